@@ -1,0 +1,11 @@
+export type Cancel = () => void
+
+export interface Clock {
+  /** For timestamps only: it may jump by years either way. */
+  wallMs(): number
+  /** For every timeout, age and expiry. Never goes back. */
+  monotonicMs(): number
+  after(delayMs: number, action: () => void): Cancel
+  /** Runs `action` once the input that has already arrived is handled, so that work is done in batches. */
+  soon(action: () => void): void
+}

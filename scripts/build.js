@@ -1,0 +1,18 @@
+import { chmodSync, rmSync } from 'node:fs'
+import { build } from 'esbuild'
+
+const forNode = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' }
+
+rmSync('dist', { recursive: true, force: true })
+
+// Splitting keeps what is imported lazily out of memory until a gateway uses it.
+await build({
+  ...forNode,
+  entryPoints: { waypost: 'gateway/cli/main.ts' },
+  outdir: 'dist',
+  chunkNames: 'chunks/[name]-[hash]',
+  format: 'esm',
+  splitting: true,
+  packages: 'external',
+})
+chmodSync('dist/waypost.js', 0o755)
