@@ -1,0 +1,14 @@
+import type { BleProfile } from './ble-profile.ts'
+
+export const ibeacon: BleProfile = {
+  name: 'ibeacon',
+  kind: 'beacon',
+  match: { manufacturer: 0x004c, pattern: /^0215/, minBytes: 23 },
+  read: (frame) => ({ uuid: frame.uuid(2), major: frame.uint16be(18), minor: frame.uint16be(20) }),
+  examples: [
+    {
+      data: '0201061aff4c00021500112233445566778899aabbccddeeff0102fffebf',
+      reading: { uuid: '00112233-4455-6677-8899-aabbccddeeff', major: 258, minor: 65534 },
+    },
+  ],
+}

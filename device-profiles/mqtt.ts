@@ -1,0 +1,29 @@
+import type { MqttProfile } from './mqtt-profile.ts'
+import { type Decoded, DecodeError, toQuantities } from './reading.ts'
+import { zigbee2mqtt } from './zigbee2mqtt.ts'
+
+export const MAX_SENSOR_MESSAGE_BYTES = 64 * 1024
+
+export const mqttProfiles: readonly MqttProfile[] = [zigbee2mqtt]
+export const mqttProfileNames: readonly string[] = mqttProfiles.map((profile) => profile.name)
+
+const utf8 = new TextDecoder()
+
+/** Gives `undefined` when the message holds no quantity. Throws `DecodeError` when it is malformed. */
+export function decodeSensorMessage(profile: string, payload: Uint8Array): Decoded | undefined {
+  const known = mqttProfiles.find((candidate) => candidate.name === profile)
+  if (!known) throw new DecodeError(`no profile "${profile}". Choose from: ${mqttProfileNames.join(', ')}`)
+  // An empty payload only clears a retained message.
+  if (payload.length === 0) return undefined
+  if (payload.length > MAX_SENSOR_MESSAGE_BYTES) {
+    throw new DecodeError(
+      `${profile}: the message has ${payload.length} bytes; the limit is ${MAX_SENSOR_MESSAGE_BYTES}`,
+    )
+  }
+  try {
+    const quantities = toQuantities(known.read(utf8.decode(payload)))
+    return Object.keys(quantities).length > 0 ? { profile, quantities } : undefined
+  } catch (error) {
+    throw error instanceof DecodeError ? new DecodeError(`${profile}: ${error.message}`) : error
+  }
+}
