@@ -1,0 +1,24 @@
+const maxPlaceNameLength = 256
+
+// Positions and areas use this punctuation, so a name that held it could not be written in one.
+const reservedCharacter = /[,@*()\p{Cc}]/u
+
+/** Why `name` cannot be the name of a place, if it cannot. */
+export function placeNameProblem(name: string): string | undefined {
+  if (name === '') return 'the place name is empty'
+  if (name.length > maxPlaceNameLength) return `a place name may have at most ${maxPlaceNameLength} characters`
+  const reserved = reservedCharacter.exec(name)
+  if (reserved) return `the place name ${JSON.stringify(name)} may not contain ${JSON.stringify(reserved[0])}`
+  if (name.split('.').includes('')) return `the place name "${name}" has an empty level`
+  return undefined
+}
+
+export function parentOf(name: string): string | undefined {
+  const lastDot = name.lastIndexOf('.')
+  return lastDot < 0 ? undefined : name.slice(0, lastDot)
+}
+
+/** Whether `inner` is `outer` or lies inside it. */
+export function isWithin(inner: string, outer: string): boolean {
+  return inner.startsWith(outer) && (inner.length === outer.length || inner[outer.length] === '.')
+}
