@@ -1,0 +1,91 @@
+import { type Filter, matchesBesidesTopic } from './filter.ts'
+import { filterRegions } from './filter-regions.ts'
+import { LevelTrie } from './level-trie.ts'
+import type { Message } from './message.ts'
+import { RegionIndex } from './region-index.ts'
+
+interface Member<Value> {
+  readonly filter: Filter
+  readonly value: Value
+  readonly regionRemovers: (() => void)[]
+}
+
+/** The filters that share one topic filter. */
+interface TopicGroup<Value> {
+  size: number
+  /** Those with neither condition nor area. */
+  readonly plain: Set<Value>
+  selective?: RegionIndex<Member<Value>>
+}
+
+/**
+ * Finds the filters that match a message. A trie narrows them down by topic, a `RegionIndex` by content and location,
+ * and only what is left is tested. Its memory follows the filters that are in it; nothing is kept for messages.
+ */
+export class FilterIndex<Value> {
+  readonly #groups = new LevelTrie<TopicGroup<Value>>()
+  readonly #members = new Map<Value, Member<Value>>()
+
+  get size(): number {
+    return this.#members.size
+  }
+
+  /** Adding a value again replaces its filter. A filter must not be changed while it is in the index. */
+  add(filter: Filter, value: Value): void {
+    this.remove(value)
+    const member: Member<Value> = { filter, value, regionRemovers: [] }
+    this.#members.set(value, member)
+    const group = this.#groups.getOrCreate(filter.topic.split('/'), () => ({ size: 0, plain: new Set() }))
+    group.size++
+    if (!filter.condition && !filter.area) {
+      group.plain.add(value)
+      return
+    }
+    group.selective ??= new RegionIndex()
+    for (const region of filterRegions(filter)) member.regionRemovers.push(group.selective.add(region, member))
+  }
+
+  remove(value: Value): void {
+    const member = this.#members.get(value)
+    if (!member) return
+    this.#members.delete(value)
+    const levels = member.filter.topic.split('/')
+    const group = this.#groups.get(levels) as TopicGroup<Value>
+    group.plain.delete(value)
+    for (const removeRegion of member.regionRemovers) removeRegion()
+    if (--group.size === 0) this.#groups.delete(levels)
+  }
+
+  /** The value of each matching filter, once, in no particular order. The array is the caller's to keep. */
+  match(message: Message): Value[] {
+    const found: Value[] = []
+    matchLevels(this.#groups, message, 0, found)
+    return found
+  }
+}
+
+/** `node` stands for the levels of the message's topic before the character at `start`. */
+function matchLevels<Value>(node: LevelTrie<TopicGroup<Value>>, message: Message, start: number, found: Value[]): void {
+  const { topic } = message
+  const wildcardsApply = start > 0 || topic[0] !== '$'
+  if (wildcardsApply) matchGroup(node.children.get('#')?.value, message, found)
+  if (start > topic.length) {
+    matchGroup(node.value, message, found)
+    return
+  }
+  const slash = topic.indexOf('/', start)
+  const end = slash < 0 ? topic.length : slash
+  const named = node.children.get(topic.slice(start, end))
+  if (named) matchLevels(named, message, end + 1, found)
+  const anyLevel = wildcardsApply && node.children.get('+')
+  if (anyLevel) matchLevels(anyLevel, message, end + 1, found)
+}
+
+function matchGroup<Value>(group: TopicGroup<Value> | undefined, message: Message, found: Value[]): void {
+  if (!group) return
+  for (const value of group.plain) found.push(value)
+  if (!group.selective) return
+  for (const { filter, value } of group.selective.containing(message)) {
+    if (matchesBesidesTopic(filter, message)) found.push(value)
+  }
+}

@@ -1,0 +1,87 @@
+import type { Axis } from './axis.ts'
+import { type Bound, BoxTree } from './box-tree.ts'
+import type { Region } from './filter-regions.ts'
+import { LevelTrie } from './level-trie.ts'
+import type { Message } from './message.ts'
+import { ownField, payloadFields } from './payload-fields.ts'
+
+/** The regions that constrain the same axes in the same order. */
+interface Space<Value> {
+  readonly key: string
+  readonly axes: readonly Axis[]
+  readonly boxes: BoxTree<Value>
+  /** A payload field without which no message is in this space; empty if it reads none. */
+  readonly anchor: readonly string[]
+}
+
+/** Up to this many anchors are each looked up in a payload; with more, the payload's fields are looked up instead. */
+const fewAnchors = 8
+
+/** Finds the regions that a message lies in, without visiting the rest. It holds nothing but what was added. */
+export class RegionIndex<Value> {
+  readonly #spaces = new Map<string, Space<Value>>()
+  readonly #byAnchor = new LevelTrie<Set<Space<Value>>>()
+
+  /** Returns the function that removes it again. */
+  add(region: Region, value: Value): () => void {
+    const space = this.#spaceOf(region.map(({ axis }) => axis))
+    const box = region.flatMap(({ range }) => range)
+    const node = space.boxes.add(box, value)
+    return (): void => {
+      space.boxes.remove(node)
+      if (space.boxes.isEmpty) this.#forget(space)
+    }
+  }
+
+  containing(message: Message): Set<Value> {
+    const found = new Set<Value>()
+    const fields = this.#byAnchor.children.size > 0 ? payloadFields(message.payload) : undefined
+    searchAnchored(this.#byAnchor, fields, message, found)
+    return found
+  }
+
+  #spaceOf(axes: Axis[]): Space<Value> {
+    const key = axes.map((axis) => axis.key).join('\n')
+    const known = this.#spaces.get(key)
+    if (known) return known
+    const crowding = (path: readonly string[]): number => this.#byAnchor.get(path)?.size ?? 0
+    const [anchor = []] = axes.flatMap(({ path }) => (path ? [path] : [])).sort((a, b) => crowding(a) - crowding(b))
+    const space = { key, axes, anchor, boxes: new BoxTree<Value>() }
+    this.#spaces.set(key, space)
+    this.#byAnchor.getOrCreate(anchor, () => new Set()).add(space)
+    return space
+  }
+
+  #forget(space: Space<Value>): void {
+    this.#spaces.delete(space.key)
+    const neighbours = this.#byAnchor.get(space.anchor)
+    neighbours?.delete(space)
+    if (neighbours?.size === 0) this.#byAnchor.delete(space.anchor)
+  }
+}
+
+/** Walks the anchors and the payload together, so that spaces over fields that it lacks cost nothing. */
+function searchAnchored<Value>(
+  anchors: LevelTrie<Set<Space<Value>>>,
+  holder: unknown,
+  message: Message,
+  found: Set<Value>,
+): void {
+  if (anchors.value) for (const space of anchors.value) searchSpace(space, message, found)
+  if (typeof holder !== 'object' || holder === null) return
+  for (const key of anchors.children.size <= fewAnchors ? anchors.children.keys() : Object.keys(holder)) {
+    const below = anchors.children.get(key)
+    const field = below && ownField(holder, key)
+    if (below && field !== undefined) searchAnchored(below, field, message, found)
+  }
+}
+
+function searchSpace<Value>({ axes, boxes }: Space<Value>, message: Message, found: Set<Value>): void {
+  const box: Bound[] = []
+  for (const axis of axes) {
+    const range = axis.locate(message)
+    if (!range) return
+    box.push(range[0], range[1])
+  }
+  boxes.collectOverlapping(box, found)
+}
