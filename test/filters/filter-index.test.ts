@@ -1,0 +1,151 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { BoxTree } from '../../gateway/filters/box-tree.ts'
+import { parseCondition } from '../../gateway/filters/condition-parser.ts'
+import { matches } from '../../gateway/filters/filter.ts'
+import { FilterIndex } from '../../gateway/filters/filter-index.ts'
+import { LevelTrie } from '../../gateway/filters/level-trie.ts'
+import { exampleMessage } from './example-message.ts'
+
+// Small vocabularies, so that filters and messages often meet, also exactly at a bound.
+const long = 'x'.repeat(100)
+const value = fc.oneof(
+  fc.constantFrom(-1, 0, 1, 1 + Number.EPSILON, 2),
+  fc.constantFrom('', 'a', 'ab', 'b', '\uffff', `${long}a`, `${long}b`, true, false, null),
+)
+const literal = value.map((chosen) => (typeof chosen === 'string' ? `'${chosen}'` : String(chosen)))
+const name = fc.constantFrom('a', 'a', 'a', 'b', 'b', 'c.d', 'value', '$topic', '$place', '(a + 1)')
+const operator = fc.constantFrom('=', '!=', '<', '<=', '>', '>=')
+const phrase = (...parts) =>
+  fc.tuple(...parts.map((part) => (typeof part === 'string' ? fc.constant(part) : part))).map((all) => all.join(' '))
+const { condition } = fc.letrec((tie) => ({
+  condition: fc.oneof(
+    { maxDepth: 3 },
+    fc.oneof(
+      phrase(name, operator, fc.oneof(literal, literal, name)),
+      phrase(literal, operator, name),
+      phrase(name, 'between', literal, 'and', literal),
+      phrase(name, 'in (', fc.array(literal, { minLength: 1, maxLength: 12 }), ')'),
+      phrase(name, 'like', fc.constantFrom("'a%'", "'a_'", "'%b'", "'ab'", `'${long}a%'`, "'!a%' escape '!'")),
+      phrase(name, 'is null'),
+      fc.constantFrom('a', 'b'),
+    ),
+    phrase('(', tie('condition'), fc.constantFrom('and', 'or'), tie('condition'), ')'),
+    phrase('not', tie('condition')),
+  ),
+}))
+
+const optional = (arbitrary) => fc.option(arbitrary, { nil: undefined, freq: 3 })
+const place = fc.constantFrom('h', 'h.g', 'h.g.a', 'h.g.ab', 'h.g-x', 'h.f.a', `${long}.a`, `${long}.b`)
+const coordinates = { lat: fc.constantFrom(0, 0.001, 90), lon: fc.constantFrom(0, 0.001, 179.9995, -180) }
+const area = fc.oneof(
+  fc.constant({ type: 'nowhere' }),
+  fc.record({ type: fc.constant('places'), places: fc.array(place, { minLength: 1, maxLength: 3 }) }),
+  fc.record({ type: fc.constant('circle'), ...coordinates, radiusM: fc.constantFrom(0, 100, 112, 2e7) }),
+)
+const topicOf = (...levels) =>
+  fc.array(fc.constantFrom(...levels), { minLength: 1, maxLength: 3 }).map((chosen) => chosen.join('/') || '/')
+const topicFilter = fc
+  .tuple(topicOf('a', 'b', '', '$s', '+', '+'), fc.constantFrom('', '/#'))
+  .map((two) => two.join(''))
+const message = fc
+  .tuple(
+    fc.oneof(value, ...Array(4).fill(fc.record({ a: optional(value), b: value, c: fc.record({ d: value }) }))),
+    fc.record({
+      topic: topicOf('a', 'b', '', '$s'),
+      location: optional(fc.record({ place: optional(place), ...coordinates, accuracy: fc.constantFrom(0, 20) })),
+    }),
+  )
+  .map(([payload, envelope]) => exampleMessage(payload, envelope))
+
+const parsed = condition.map((text) => parseCondition(text))
+const anyTopic = fc.constant('#')
+
+test.each([
+  ['topics', { topic: fc.oneof(topicFilter, topicFilter, anyTopic) }],
+  ['conditions', { topic: anyTopic, condition: parsed }],
+  ['areas', { topic: anyTopic, area }],
+  ['all three', { topic: fc.oneof(topicFilter, anyTopic), condition: optional(parsed), area: optional(area) }],
+])('over %s, the index agrees with testing each filter, while filters come and go', (_, parts) => {
+  const step = fc.record({ add: fc.record(parts), at: fc.nat(40), remove: fc.nat(40), message })
+  let matchCount = 0
+  fc.assert(
+    fc.property(fc.array(step, { minLength: 60, maxLength: 60 }), (steps) => {
+      const index = new FilterIndex()
+      const filters = new Map()
+      for (const { add, at, remove, message } of steps) {
+        index.add(add, at)
+        filters.set(at, add)
+        index.remove(remove)
+        filters.delete(remove)
+        const expected = [...filters.keys()].filter((key) => matches(filters.get(key), message))
+        expect(index.match(message).sort()).toEqual(expected.sort())
+        expect(index.size).toBe(filters.size)
+        matchCount += expected.length
+      }
+    }),
+    { seed: 3, numRuns: 100, endOnFailure: true },
+  )
+  expect(matchCount).toBeGreaterThan(3000)
+})
+
+const where = (text) => ({ condition: parseCondition(text) })
+
+test.each([
+  ['equality', (i) => where(`device = 'd${i}'`)],
+  ['in', (i) => where(`device in ('d${i}', 'e${i}') and kind in ('probe', 'tag')`)],
+  ['between', (i) => where(`n between ${i} and ${i}.5`)],
+  ['two bounds', (i) => where(`n > ${i - 1} and not n >= ${i + 1}`)],
+  ['like', (i) => where(`serial like 's${i}-%'`)],
+  ['a shared equality first', (i) => where(`kind = 'probe' and n between ${i} and ${i}.5`)],
+  ['two loose equalities', (i) => where(`row = ${Math.floor(i / 100)} and column = ${i % 100}`)],
+  ['a range that all pass first', (i) => where(`column > -${i} and n >= ${i === 7042 ? 0 : 8000 + i}`)],
+  ['or', (i) => where(`device = 'd${i}' or n > ${20_000 + i}`)],
+  ['a field each', (i) => where(`kind = 'probe' and sensors.s${i} > 0`)],
+  ['places', (i) => ({ area: { type: 'places', places: [`home.r${i}`] } })],
+  ['one place and a condition', (i) => ({ area: { type: 'places', places: ['home'] }, ...where(`n = ${i}`) })],
+  ['circles', (i) => ({ area: { type: 'circle', lat: Math.floor(i / 100), lon: i % 100, radiusM: 500 } })],
+])('of 10,000 filters with %s, only the one that matches is tested', (_, partsOf) => {
+  const index = new FilterIndex()
+  const tested = new Set()
+  for (let i = 0; i < 10_000; i++) {
+    const { area, condition } = partsOf(i)
+    const watched = Object.defineProperty({ topic: 'a/+', condition }, 'area', { get: () => tested.add(i) && area })
+    index.add(watched, i)
+  }
+  tested.clear()
+  const payload = {
+    device: 'd7042',
+    kind: 'probe',
+    n: 7042,
+    serial: 's7042-1',
+    row: 70,
+    column: 42,
+    sensors: { s7042: 1 },
+  }
+  expect(index.match(exampleMessage(payload, { location: { place: 'home.r7042', lat: 70, lon: 42 } }))).toEqual([7042])
+  expect([...tested]).toEqual([7042])
+})
+
+test('a search among 10,000 boxes added in order compares with few of them', () => {
+  const tree = new BoxTree()
+  for (let i = 0; i < 10_000; i++) tree.add([i, i + 0.5], i)
+  for (let i = 0; i < 10_000; i += 97) {
+    let comparisons = 0
+    const counted = { valueOf: () => ++comparisons && i }
+    const found = new Set()
+    tree.collectOverlapping([counted, counted], found)
+    expect([...found]).toEqual([i])
+    expect(comparisons).toBeLessThan(200)
+  }
+})
+
+test('deleting from a trie frees the nodes that nothing else needs', () => {
+  const trie = new LevelTrie()
+  trie.getOrCreate(['a'], () => 1)
+  trie.getOrCreate(['a', 'b', 'c'], () => 2)
+  trie.delete(['a', 'b', 'c'])
+  expect(trie.children.get('a')).toMatchObject({ value: 1, children: new Map() })
+  trie.delete(['a'])
+  expect(trie.isEmpty).toBe(true)
+})
