@@ -1,5 +1,6 @@
 import { chmodSync, rmSync } from 'node:fs'
 import { build } from 'esbuild'
+import { bundleNoble } from './bundle-noble.js'
 
 const forNode = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' }
 
@@ -16,3 +17,5 @@ await build({
   packages: 'external',
 })
 chmodSync('dist/waypost.js', 0o755)
+
+await bundleNoble(forNode)

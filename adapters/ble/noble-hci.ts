@@ -1,0 +1,40 @@
+import type { EventEmitter } from 'node:events'
+import { createRequire } from 'node:module'
+
+/** A driver from @stoprocent/bluetooth-hci-socket. */
+export interface HciSocket extends EventEmitter {
+  bindRaw(deviceId: number | undefined): unknown
+  start(): void
+  stop(): void
+  isDevUp(): boolean
+  setFilter(filter: Buffer): void
+  write(packet: Buffer): void
+}
+
+export type SocketError = Error & { errno?: number }
+
+/**
+ * noble's HCI layer, which brings a controller up and parses its events. The layers above it are left out: they
+ * remember every address ever heard, merge and withhold reports, print to standard output and exit on SIGINT.
+ */
+export interface NobleHci extends EventEmitter {
+  _socket: HciSocket
+  init(): void
+  stop(): void
+  setScanEnabled(enabled: boolean, filterDuplicates: boolean): void
+  onSocketData(packet: Buffer): void
+  onSocketError(error: SocketError): void
+}
+
+export type NobleOptions =
+  | { hciDriver: 'native'; deviceId: number | undefined }
+  | { hciDriver: 'uart'; bindParams: { uart: { port: string; baudRate: number } } }
+
+export function createNobleHci(options: NobleOptions): NobleHci {
+  try {
+    const Hci = createRequire(import.meta.url)('#noble-bindings') as new (options: object) => NobleHci
+    return new Hci({ ...options, userChannel: false })
+  } catch (error) {
+    throw new Error(`the Bluetooth driver cannot be loaded: ${(error as Error).message.split('\n')[0]}`)
+  }
+}

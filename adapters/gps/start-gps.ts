@@ -1,0 +1,90 @@
+import type { Cancel, Clock } from '../../gateway/log/clock.ts'
+import type { Logger } from '../../gateway/log/logger.ts'
+import { ThrottledWarnings } from '../../gateway/log/throttled-warnings.ts'
+import type { Adapter } from '../adapter.ts'
+import { type Connection, type ConnectionEvents, keepConnected } from '../keep-connected.ts'
+import { superviseSerialLine } from '../serial-line.ts'
+import { BaudSearch } from './baud-search.ts'
+import type { Fix } from './fix.ts'
+import { NmeaDecoder, type NmeaEvents } from './nmea-decoder.ts'
+
+export type { Fix }
+
+/** Longer than any gap within one moment's sentences, and well short of the second between two moments. */
+const END_OF_MOMENT_MS = 300
+
+export interface GpsOptions {
+  port: string
+  baud: number | 'auto'
+}
+
+export interface GpsHost {
+  clock: Clock
+  logger: Logger
+  onFix(fix: Fix): void
+}
+
+/** Reads fixes from an NMEA receiver on a serial port. */
+export function startGps(options: GpsOptions, host: GpsHost): Adapter {
+  const warnings = new ThrottledWarnings(host.logger, host.clock)
+  const figures = { port: options.port, fixes: 0, malformed: 0 }
+  const output: NmeaEvents = {
+    onFix(fix) {
+      figures.fixes += 1
+      try {
+        host.onFix(fix)
+      } catch (error) {
+        warnings.warn('fix', `GPS: a fix could not be handled: ${(error as Error).message}`)
+      }
+    },
+    onMalformed(cause) {
+      figures.malformed += 1
+      warnings.warn('malformed', `GPS: ignored a sentence from ${options.port}: ${cause}`)
+    },
+  }
+  return keepConnected(
+    { label: 'GPS', connect: (events) => openReceiver(options, host.clock, events, output), figures: () => figures },
+    host,
+  )
+}
+
+async function openReceiver(
+  { port: path, baud }: GpsOptions,
+  clock: Clock,
+  events: ConnectionEvents,
+  output: NmeaEvents,
+): Promise<Connection> {
+  const { SerialPort } = await import('serialport')
+  const search = new BaudSearch(baud)
+  const port = new SerialPort({ path, baudRate: search.baud })
+  const line = superviseSerialLine(port, clock, events.lost)
+  const decoder = new NmeaDecoder(output)
+  let cancelEndOfMoment: Cancel | undefined
+
+  port.on('data', (chunk: Buffer) => {
+    const soundBefore = decoder.soundSentences
+    decoder.push(chunk.toString('latin1'))
+    if (decoder.soundSentences === soundBefore) return
+    search.heard()
+    events.working(`reading ${path} at ${search.baud} baud`)
+    cancelEndOfMoment?.()
+    cancelEndOfMoment = clock.after(END_OF_MOMENT_MS, () => decoder.finishMoment())
+  })
+
+  const stopSearch = search.start(clock, {
+    // An adapter that cannot do one rate hears nothing at it, and the search moves on.
+    setBaud: (baudRate) => port.update({ baudRate }, () => {}),
+    onSilence: () =>
+      events.stalled(`no NMEA sentences from ${path} at ${baud === 'auto' ? 'any usual rate' : `${baud} baud`}`),
+  })
+
+  return {
+    close() {
+      port.removeAllListeners('data')
+      stopSearch()
+      cancelEndOfMoment?.()
+      decoder.finishMoment()
+      return line.close()
+    },
+  }
+}
