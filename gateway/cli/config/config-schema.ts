@@ -1,0 +1,134 @@
+import type { z } from 'zod'
+import {
+  count,
+  durationMs,
+  flag,
+  list,
+  name,
+  oneOf,
+  scalar,
+  section,
+  switchable,
+  text,
+  topicFilter,
+} from '../../site/setting-schemas.ts'
+import { hostAndPort, listener, serverUrl } from './network-addresses.ts'
+
+const MIN_SECRET_LENGTH = 32
+
+/** As `prefault`, for a default written as it would be in the file. */
+function orDefault<Schema extends z.ZodType>(schema: Schema, written: unknown): z.ZodPrefault<Schema> {
+  return schema.prefault(written as never)
+}
+
+const sizeBytes = scalar('a size such as 500kB, 64MB or 2GiB', (written) => {
+  const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?b|b)?$/i.exec(written) ?? []
+  const power = ['', 'k', 'm', 'g', 't'].indexOf(prefix.toLowerCase())
+  const bytes = Math.round(Number(amount) * (binary ? 1024 : 1000) ** power)
+  return Number.isSafeInteger(bytes) && bytes > 0 ? bytes : undefined
+})
+
+const baud = scalar('a baud rate such as 9600', (written) => count.safeParse(written).data)
+const baudOrAuto = scalar<number | 'auto'>('a baud rate such as 9600, or auto', (written) =>
+  written.toLowerCase() === 'auto' ? 'auto' : count.safeParse(written).data,
+)
+
+const secret = scalar(
+  `at least ${MIN_SECRET_LENGTH} characters`,
+  (written) => (written.length >= MIN_SECRET_LENGTH ? written : undefined),
+  { secret: true },
+)
+
+const mqtt = section({
+  listen: orDefault(list(listener), 'mqtt://127.0.0.1:1883').describe(
+    'Where clients connect. Port 0 takes any free port; an IPv6 host goes in brackets.',
+  ),
+  anonymous: orDefault(oneOf(['loopback', 'never', 'always']), 'loopback').describe(
+    'From where a client may connect without being a user.',
+  ),
+  tls: section({
+    cert: text.describe('The certificate file for `mqtts://` and `wss://`.'),
+    key: text.describe('Its private key file.'),
+    ca: text.optional().describe("The file of the authority that signs clients' certificates."),
+  }).optional(),
+})
+
+const webConsole = section({
+  listen: orDefault(hostAndPort(8080), '127.0.0.1:8080').describe('The web console. `console: false` turns it off.'),
+})
+
+const buffers = section({
+  messages: orDefault(count, 100_000).describe('The most messages kept for one session.'),
+  size: orDefault(sizeBytes, '64MB').describe('The most bytes kept for one session.'),
+  age: orDefault(durationMs, '7d').describe('How long a message is kept for a session.'),
+}).transform(({ messages, size, age }) => ({ messages, sizeBytes: size, ageMs: age }))
+
+const history = section({
+  size: orDefault(sizeBytes, '256MB').describe('The most bytes kept of messages that no session waits for.'),
+  age: orDefault(durationMs, '24h').describe('How long those are kept.'),
+}).transform(({ size, age }) => ({ sizeBytes: size, ageMs: age }))
+
+const overlay = section({
+  listen: hostAndPort(7883).optional().describe('Where other gateways connect.'),
+  secret: secret.optional().describe('Shared by the gateways of a site.'),
+  mesh: list(hostAndPort(7883)).optional().describe('Any members of the site; the rest are learned.'),
+  uplink: section({
+    to: hostAndPort(7883).describe('The parent gateway.'),
+    key: text.describe('The key that the parent issued for this link.'),
+  }).optional(),
+  backbone: serverUrl(['nats', 'tls']).optional().describe('A NATS JetStream cluster that joins sites.'),
+  export: list(topicFilter).optional().describe('What may leave by uplink or backbone. By default all but sightings.'),
+})
+
+const ble = section({
+  driver: orDefault(oneOf(['auto', 'hci', 'uart', 'bluez']), 'auto').describe(
+    '`hci` is a radio that the kernel knows; `uart` is an HCI controller on a serial port.',
+  ),
+  device: text.optional().describe('The serial port for `uart`, or an adapter such as `hci1`.'),
+  baud: baud.optional().describe('The speed of the serial port for `uart`.'),
+})
+
+const gps = section({
+  port: text.optional().describe('The serial port of an NMEA receiver.'),
+  baud: orDefault(baudOrAuto, 'auto').describe('The speed of that port.'),
+  gpsd: hostAndPort(2947).optional().describe('A gpsd to read instead of a port.'),
+  track: durationMs.optional().describe('How often a point is added to `waypost/track/<name>`.'),
+}).transform(({ track, ...rest }): typeof rest & { trackMs?: number } =>
+  track === undefined ? rest : { ...rest, trackMs: track },
+)
+
+const broker = section({
+  url: serverUrl(['mqtt', 'mqtts', 'ws', 'wss']).describe('Another MQTT broker to bridge to.'),
+  in: list(topicFilter).optional().describe('What to take from it.'),
+  out: list(topicFilter).optional().describe('What to send to it.'),
+})
+
+const adapters = section({
+  ble: switchable(ble).optional(),
+  gps: switchable(gps).optional(),
+  brokers: list(broker).optional(),
+})
+
+const homeassistant = section({
+  discovery: orDefault(flag, true).describe('Announces devices to Home Assistant.'),
+})
+
+/** waypost.yaml. `loadConfig` adds the defaults that depend on the machine. */
+export const configSchema = section({
+  name: name.optional().describe('This gateway, and its radio under `receivers`. Default: the short host name.'),
+  data: text
+    .optional()
+    .describe(
+      'The data folder. Default: `$STATE_DIRECTORY`, else `data` beside this file; with no file, `waypost` in `$XDG_STATE_HOME` or `~/.local/state`.',
+    ),
+  site: text.optional().describe('The site file.'),
+  mqtt: orDefault(mqtt, {}),
+  console: orDefault(switchable(webConsole), {}).transform((settings) => settings ?? (false as const)),
+  buffers: orDefault(buffers, {}),
+  history: orDefault(history, {}),
+  overlay: overlay.optional(),
+  adapters: orDefault(adapters, {}),
+  homeassistant: switchable(homeassistant).optional(),
+})
+
+export type Settings = z.output<typeof configSchema>

@@ -1,0 +1,35 @@
+import { normaliseAddress } from '../../../device-profiles/address.ts'
+import { mqttProfileNames } from '../../../device-profiles/mqtt.ts'
+import { didYouMean } from '../../site/setting-schemas.ts'
+import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
+import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
+import { findUnbuilt, plannedProfiles, unbuiltInSite } from './unbuilt-features.ts'
+import { YamlFile } from './yaml-file.ts'
+
+/** Throws `ConfigError`. */
+export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
+  const yaml = new YamlFile(file)
+  const site = yaml.parse(siteSchema(normaliseAddress))
+  const unbuilt = findUnbuilt(unbuiltInSite, yaml.content)
+  yaml.refuse([...findSiteProblems(site), ...unknownProfiles(site), ...unbuilt.errors])
+  return { site, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
+}
+
+function* unknownProfiles(site: SiteDefinition): Iterable<Problem> {
+  const known = [...mqttProfileNames, ...plannedProfiles]
+  for (const [name, { topic, profile }] of Object.entries(site.devices)) {
+    if (topic === undefined || profile === undefined || known.includes(profile)) continue
+    const advice = didYouMean(profile, known) || ` Choose from: ${mqttProfileNames.join(', ')}.`
+    yield { path: ['devices', name, 'profile'], message: `no profile "${profile}".${advice}` }
+  }
+}
+
+function* needlessProfiles(site: SiteDefinition): Iterable<Problem> {
+  for (const [name, { topic, profile }] of Object.entries(site.devices)) {
+    if (topic !== undefined || profile === undefined) continue
+    yield {
+      path: ['devices', name, 'profile'],
+      message: 'has no effect without "topic": BLE formats are recognised on air.',
+    }
+  }
+}

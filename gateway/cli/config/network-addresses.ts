@@ -1,0 +1,47 @@
+import { isIPv4, isIPv6 } from 'node:net'
+import type { z } from 'zod'
+import { scalar } from '../../site/setting-schemas.ts'
+
+const DEFAULT_PORTS = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 } as const
+
+export interface HostAndPort {
+  host: string
+  port: number
+}
+
+export interface Listener extends HostAndPort {
+  protocol: keyof typeof DEFAULT_PORTS
+}
+
+function parseHostAndPort(written: string, defaultPort: number): HostAndPort | undefined {
+  const [, ipv6, other, digits] = /^(?:\[(.+)\]|([\w.-]+))(?::(\d+))?$/.exec(written) ?? []
+  const host = ipv6 ?? other
+  const port = digits === undefined ? defaultPort : Number(digits)
+  if (host === undefined || port > 0xffff) return undefined
+  // A bare port or a mistyped IPv4 address would otherwise pass for a host name.
+  const valid = ipv6 === undefined ? isIPv4(host) || /[a-z]/i.test(host) : isIPv6(host)
+  return valid ? { host: host.toLowerCase(), port } : undefined
+}
+
+export function hostAndPort(defaultPort: number): z.ZodType<HostAndPort> {
+  return scalar(`an address such as 127.0.0.1:${defaultPort}`, (written) => parseHostAndPort(written, defaultPort))
+}
+
+function parseListener(written: string): Listener | undefined {
+  const [, scheme, rest = ''] = /^(mqtts?|wss?):\/\/([^/]*)\/?$/i.exec(written) ?? []
+  if (scheme === undefined) return undefined
+  const protocol = scheme.toLowerCase() as Listener['protocol']
+  const address = parseHostAndPort(rest, DEFAULT_PORTS[protocol])
+  return address && { protocol, ...address }
+}
+
+export const listener = scalar('a URL such as mqtt://0.0.0.0:1883', parseListener)
+
+/** The URL of another server. It may hold a password, so errors do not repeat it. */
+export function serverUrl(schemes: readonly string[]): z.ZodType<string> {
+  const parse = (written: string): string | undefined => {
+    const url = URL.canParse(written) ? new URL(written) : undefined
+    return url?.hostname && schemes.includes(url.protocol.slice(0, -1)) ? written : undefined
+  }
+  return scalar(`a URL such as ${schemes[0]}://host`, parse, { secret: true })
+}

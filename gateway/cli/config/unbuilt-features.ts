@@ -1,0 +1,131 @@
+import { mqttProfileNames } from '../../../device-profiles/mqtt.ts'
+import type { Problem } from '../../site/site-problems.ts'
+
+/** A key that is accepted although what it asks for is not built. Delete its row when it is. */
+export interface UnbuiltFeature {
+  /** `*` stands for any name or list item. */
+  key: string
+  /** Given the value as the file has it. Without this, any value counts. */
+  when?: (written: unknown) => boolean
+  feature: string
+  consequence: string
+  /** Running without the feature would be unsafe, so the gateway does not start. */
+  stopsStart?: true
+}
+
+/** MQTT sensor formats that a site may name besides those in `mqttProfileNames`. */
+export const plannedProfiles = ['tasmota', 'shelly', 'esphome', 'rtl_433', 'owntracks', 'plain']
+
+const matching =
+  (pattern: RegExp) =>
+  (written: unknown): boolean =>
+    pattern.test(String(written))
+const isOn = (written: unknown): boolean => !/^(false|no|off)$/i.test(String(written))
+
+export const unbuiltInConfig: readonly UnbuiltFeature[] = [
+  {
+    key: 'mqtt.listen.*',
+    when: matching(/^(mqtts|wss?):/i),
+    feature: 'listening with TLS or WebSocket',
+    consequence: 'Use mqtt://.',
+    stopsStart: true,
+  },
+  {
+    key: 'mqtt.tls.ca',
+    feature: 'checking client certificates',
+    consequence: 'Remove the key to run without that check.',
+    stopsStart: true,
+  },
+  { key: 'mqtt.tls.cert', feature: 'TLS', consequence: 'No connection is encrypted.' },
+  { key: 'console', when: isOn, feature: 'the console', consequence: 'No web pages are served.' },
+  { key: 'overlay', feature: 'the overlay', consequence: 'This gateway runs alone.' },
+  {
+    key: 'adapters.ble.driver',
+    when: matching(/^bluez$/i),
+    feature: 'the bluez driver',
+    consequence: 'Use hci or uart.',
+  },
+  { key: 'adapters.gps.gpsd', feature: 'reading from gpsd', consequence: 'Only "port" gives positions.' },
+  {
+    key: 'adapters.gps.track',
+    feature: 'recording a GPS track',
+    consequence: 'Only the current position is published.',
+  },
+  { key: 'adapters.brokers', feature: 'bridging to other brokers', consequence: 'Nothing is exchanged with them.' },
+  {
+    key: 'homeassistant',
+    when: (written) => isOn(written) && isOn(Object(written).discovery),
+    feature: 'Home Assistant discovery',
+    consequence: 'No devices are announced.',
+  },
+]
+
+export const unbuiltInSite: readonly UnbuiltFeature[] = [
+  {
+    key: 'rules.*',
+    feature: 'running rules',
+    consequence: 'NO RULE WILL FIRE: expect no event, alarm or alert from one.',
+  },
+  { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
+  { key: 'places.*.outline', feature: 'using outlines', consequence: 'Places are matched by name only.' },
+  { key: 'places.*.circle', feature: 'using circles', consequence: 'Coordinates are not turned into places.' },
+  { key: 'places.*.doors', feature: 'using doors', consequence: 'A device may move between any two places.' },
+  { key: 'receivers.*.x', feature: 'locating by coordinates', consequence: 'Devices get a place, but no x and y.' },
+  {
+    key: 'receivers.*.profile',
+    feature: 'reading remote radios by profile',
+    consequence: 'Only topics under waypost/sighting/ are read.',
+  },
+  {
+    key: 'receivers.*.topic',
+    feature: 'reading remote radios on other topics',
+    consequence: 'Only topics under waypost/sighting/ are read.',
+  },
+  { key: 'devices.*.key', feature: 'decrypting readings', consequence: 'Encrypted advertisements give no readings.' },
+  { key: 'devices.*.irk', feature: 'resolving private addresses', consequence: 'The key recognises nothing.' },
+  {
+    key: 'devices.*.profile',
+    when: (written) => plannedProfiles.includes(String(written)) && !mqttProfileNames.includes(String(written)),
+    feature: `reading MQTT sensors other than ${mqttProfileNames.join(', ')}`,
+    consequence: 'Those devices give no readings.',
+  },
+  {
+    key: 'devices.*.silentAfter',
+    feature: 'reporting that a device is offline',
+    consequence: 'The key sets only when the location is lost.',
+  },
+]
+
+/** One problem for each feature that the file asks for, at its first use. */
+export function findUnbuilt(
+  features: readonly UnbuiltFeature[],
+  content: unknown,
+): { errors: Problem[]; warnings: Problem[] } {
+  const errors: Problem[] = []
+  const warnings: Problem[] = []
+  for (const { key, when, feature, consequence, stopsStart } of features) {
+    const [first, ...others] = [...valuesAt(content, key.split('.'), [])].filter(({ value }) => when?.(value) ?? true)
+    if (!first) continue
+    const elsewhere = others.length > 0 ? ` (here and ${others.length} more)` : ''
+    const problems = stopsStart ? errors : warnings
+    problems.push({ path: first.path, message: `${feature} is not built yet${elsewhere}. ${consequence}` })
+  }
+  return { errors, warnings }
+}
+
+function* valuesAt(
+  value: unknown,
+  steps: string[],
+  path: PropertyKey[],
+): Iterable<{ path: PropertyKey[]; value: unknown }> {
+  const [step, ...rest] = steps
+  if (step === undefined) yield { path, value }
+  else if (typeof value === 'object' && value !== null) {
+    for (const [key, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+      if (step === '*' || step === key) yield* valuesAt(child, rest, [...path, key])
+    }
+  } else if (step === '*' && value !== null) {
+    // A list of one, written without brackets.
+    yield* valuesAt(value, rest, path)
+  }
+}

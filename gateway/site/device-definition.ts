@@ -1,0 +1,86 @@
+import type { z } from 'zod'
+import { topicProblem } from '../filters/topic.ts'
+import { decimal, durationMs, name, named, scalar, section, text } from './setting-schemas.ts'
+
+export interface ReportDefinition {
+  everyMs?: number
+  /** By quantity, in its own unit. */
+  change?: Record<string, number>
+}
+
+export interface DeviceDefinition {
+  /** Lower case, with colons. */
+  address?: string
+  /** `uuid/major/minor`, the UUID in lower case with hyphens. */
+  ibeacon?: string
+  irk?: string
+  /** Lower-case hex. */
+  key?: string
+  topic?: string
+  profile?: string
+  label?: string
+  place?: string
+  carriedBy?: string
+  silentAfterMs?: number
+  report?: ReportDefinition
+}
+
+export type NormaliseAddress = (written: string) => string | undefined
+
+function parseIbeacon(written: string): string | undefined {
+  const parts = /^(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\/(\d+)\/(\d+)$/.exec(written.replaceAll(' ', ''))
+  if (!parts) return undefined
+  const uuid = parts.slice(1, 6).join('-').toLowerCase()
+  const numbers = parts.slice(6).map(Number)
+  const valid = /^[0-9a-f-]+$/.test(uuid) && numbers.every((number) => number <= 0xffff)
+  return valid ? [uuid, ...numbers].join('/') : undefined
+}
+
+function hexKey(digitCounts: number[]): z.ZodType<string> {
+  const parse = (written: string): string | undefined => {
+    const digits = written.toLowerCase().replace(/^0x|[\s:-]/g, '')
+    return /^[0-9a-f]+$/.test(digits) && digitCounts.includes(digits.length) ? digits : undefined
+  }
+  return scalar(`${digitCounts.join(' or ')} hex digits`, parse, { secret: true })
+}
+
+function sensorTopicProblem(topic: string): string | undefined {
+  return /^(\$|waypost\/)/.test(topic) ? 'topics under waypost/ and $ belong to the gateway' : topicProblem(topic)
+}
+
+const sensorTopic = scalar('a topic', (written) => (sensorTopicProblem(written) === undefined ? written : undefined), {
+  advise: (written) => ` (${sensorTopicProblem(written)})`,
+})
+
+const report = section({
+  every: durationMs.optional().describe('How often an unchanged reading is published. Default `1min`.'),
+  change: named(
+    decimal('a number, 0 or more', (value) => value >= 0).describe(
+      'The change in this quantity that is published at once.',
+    ),
+  ).optional(),
+}).transform(({ every, ...rest }): ReportDefinition => (every === undefined ? rest : { ...rest, everyMs: every }))
+
+export function deviceSchema(normaliseAddress: NormaliseAddress): z.ZodType<DeviceDefinition> {
+  return section({
+    address: scalar('an address such as c4:7c:8d:6a:10:07', normaliseAddress)
+      .optional()
+      .describe('Recognises the device by its Bluetooth address.'),
+    ibeacon: scalar('uuid/major/minor, with numbers up to 65535', parseIbeacon)
+      .optional()
+      .describe('Recognises the device by its iBeacon identity, whatever its address.'),
+    irk: hexKey([32]).optional().describe('Recognises a phone or watch by its identity resolving key.'),
+    key: hexKey([32, 24]).optional().describe('The key of a device that encrypts its readings.'),
+    topic: sensorTopic.optional().describe('Where an MQTT sensor publishes.'),
+    profile: text.optional().describe('The format of the messages on `topic`.'),
+    label: text.optional().describe('The name shown to people.'),
+    place: name.optional().describe('Fixes the device at this place, wherever it is heard.'),
+    carriedBy: name.optional().describe('The client id, user or gateway that moves with the device.'),
+    silentAfter: durationMs
+      .optional()
+      .describe('The silence after which the device is lost. By default it is learned from the device.'),
+    report: report.optional(),
+  }).transform(({ silentAfter, ...rest }) =>
+    silentAfter === undefined ? rest : { ...rest, silentAfterMs: silentAfter },
+  )
+}

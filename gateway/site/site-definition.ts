@@ -1,0 +1,106 @@
+import { z } from 'zod'
+import type { PlaceDefinition } from '../places/place-tree.ts'
+import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './device-definition.ts'
+import { decimal, durationMs, flag, list, name, named, scalar, section, text, topicFilter } from './setting-schemas.ts'
+
+const MAX_PLACE_LEVELS = 16
+
+export interface ReceiverDefinition {
+  place?: string
+  x?: number
+  y?: number
+  z?: number
+  /** dB, added to every signal strength that the receiver reports. */
+  offset?: number
+  ignore?: boolean
+  profile?: string
+  topic?: string
+}
+
+export interface ArchiveDefinition {
+  topics?: string[]
+  ageMs?: number
+  gateways?: string[]
+}
+
+export type RuleDefinition = Record<string, unknown>
+
+export interface SiteDefinition {
+  places: Record<string, PlaceDefinition>
+  receivers: Record<string, ReceiverDefinition>
+  devices: Record<string, DeviceDefinition>
+  rules: Record<string, RuleDefinition>
+  archive?: ArchiveDefinition
+}
+
+/** An area could not name a place that looks like `myLoc`, `5m@hall`, `home.*` or coordinates. */
+function isPlaceName(written: string): boolean {
+  const levels = written.split('.')
+  return (
+    name.safeParse(written).success &&
+    levels.length <= MAX_PLACE_LEVELS &&
+    levels.every((level) => level !== '' && level !== '*' && level === level.trim()) &&
+    !/@|^myLoc($|\()|^[-\d.]+, *[-\d.]+$/.test(written)
+  )
+}
+
+const placeName = scalar(
+  'a place such as home.ground.hall',
+  (written) => (isPlaceName(written) ? written : undefined),
+  {
+    advise: () => ` Dots separate up to ${MAX_PLACE_LEVELS} levels; "@", "*", "myLoc" and coordinates are reserved.`,
+  },
+)
+
+const metres = decimal('metres')
+const corner = z.tuple([metres, metres], { error: 'expected a corner as [x, y].' })
+
+const place = section({
+  kind: name.optional().describe('Such as `floor` or `yard`. A place with none inside it is a `room` by default.'),
+  label: text.optional().describe('The name shown to people.'),
+  outline: z
+    .array(corner, { error: 'expected a list of corners such as [[0, 0], [4, 0], [4, 9]].' })
+    .min(3, { error: 'an outline needs at least three corners.' })
+    .optional()
+    .meta({ title: 'a list of [x, y]', description: 'The corners of the place, in metres on its floor.' }),
+  doors: list(name).optional().describe('The places that can be reached directly from this one.'),
+  circle: section({
+    lat: decimal('degrees from -90 to 90', (value) => Math.abs(value) <= 90).describe('The centre, in WGS84.'),
+    lon: decimal('degrees from -180 to 180', (value) => Math.abs(value) <= 180).describe('The centre, in WGS84.'),
+    radius: decimal('metres, above 0', (value) => value > 0).describe('How far the place reaches.'),
+  }).optional(),
+})
+
+const receiver = section({
+  place: name.optional().describe('Where the radio is. Without it, the radio gives readings but locates nothing.'),
+  x: metres.optional().describe('Its position on the floor.'),
+  y: metres.optional().describe('Its position on the floor.'),
+  z: metres.optional().describe('Its height above the floor.'),
+  offset: decimal('dB from -100 to 100', (value) => Math.abs(value) <= 100)
+    .optional()
+    .describe('Added to its signal strengths: negative for a radio that hears too well.'),
+  ignore: flag.optional().describe('Leaves the radio out of locating.'),
+  profile: text.optional().describe('The format of a remote radio that does not publish Waypost sightings.'),
+  topic: topicFilter.optional().describe('Where that radio publishes, if not on its usual topic.'),
+})
+
+const archive = section({
+  topics: list(topicFilter).optional().describe('What to keep for longer than `history`.'),
+  age: durationMs.optional().describe('How long to keep it.'),
+  gateways: list(name).optional().describe('Which gateways keep it.'),
+}).transform(({ age, ...rest }): ArchiveDefinition => (age === undefined ? rest : { ...rest, ageMs: age }))
+
+const rule = z
+  .record(z.string(), z.unknown(), { error: 'expected a rule, with keys such as "when: …".' })
+  .meta({ title: 'keys', description: 'A rule. Its keys are not checked.' })
+
+/** The shape of site.yaml. `findSiteProblems` checks what its parts say about each other. */
+export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDefinition> {
+  return section({
+    places: named(place, placeName).prefault({}),
+    receivers: named(receiver).prefault({}),
+    devices: named(deviceSchema(normaliseAddress)).prefault({}),
+    archive: archive.optional(),
+    rules: named(rule).prefault({}),
+  })
+}
