@@ -13,6 +13,8 @@ export interface Axis {
   readonly key: string
   /** The payload field that it reads, if it reads one. */
   readonly path?: readonly string[] | undefined
+  /** Whether a message always lies at one point of it, rather than over a range. */
+  readonly locatesPoints?: boolean
   /** Undefined if the message has no such quantity. */
   locate(message: Message): Range | undefined
 }
@@ -29,7 +31,10 @@ export function toBound(value: string | number | boolean): Bound {
 }
 
 export function textsStartingWith(prefix: string): Range {
-  return [toBound(prefix), toBound(prefix + greatestText)]
+  const start = prefix.slice(0, indexedTextLength)
+  const last = start.charCodeAt(start.length - 1)
+  // With its last character raised by one, it is just past all that starts with it.
+  return [start, last < 0xffff ? start.slice(0, -1) + String.fromCharCode(last + 1) : greatestText]
 }
 
 /** An attribute has an axis for each type, since values of different types never compare. */
@@ -39,6 +44,7 @@ export function attributeAxis(attribute: Attribute, example: string | number | b
   return {
     key: `${type} ${attribute.type === 'field' ? JSON.stringify(path) : attribute.name}`,
     path,
+    locatesPoints: true,
     locate(message: Message): Range | undefined {
       const value = readAttribute(attribute, message)
       if (typeof value !== type) return undefined
@@ -48,15 +54,20 @@ export function attributeAxis(attribute: Attribute, example: string | number | b
   }
 }
 
-/** A place spans the names of all that is in it, so two places' ranges overlap when one holds the other. */
-export function placeRange(place: string): Range {
-  return textsStartingWith(`${place}.`)
-}
-
-export const placeAxis: Axis = {
-  key: 'place',
-  locate: ({ location }: Message): Range | undefined =>
-    location?.place === undefined ? undefined : placeRange(location.place),
+/** The place, `depth` levels down the tree, that a message is at or within. */
+export function enclosingPlaceAxis(depth: number): Axis {
+  return {
+    key: `place ${depth}`,
+    locatesPoints: true,
+    locate({ location }: Message): Range | undefined {
+      const place = location?.place
+      if (place === undefined) return undefined
+      let end = place.indexOf('.')
+      for (let level = 1; level < depth && end >= 0; level++) end = place.indexOf('.', end + 1)
+      const bound = toBound(end < 0 ? place : place.slice(0, end))
+      return [bound, bound]
+    },
+  }
 }
 
 /** A straight line is never longer than the way over the surface, so a circle fits in a cube of its radius. */

@@ -50,6 +50,8 @@ export class BoxTree<Value> {
 function collect<Value>(tree: Subtree<Value>, box: Box, found: Set<Value>): void {
   for (let node = tree; node && overlap(node.hull, box); node = node.right) {
     collect(node.left, box, found)
+    // This node and all to its right start too late along the first axis.
+    if (box.length > 0 && (node.box[0] as Bound) > (box[1] as Bound)) return
     if (overlap(node.box, box)) found.add(node.value)
   }
 }

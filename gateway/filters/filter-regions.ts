@@ -1,12 +1,12 @@
 import type { Area } from '../places/area.ts'
+import { parentOf } from '../places/place-name.ts'
 import {
   type Axis,
   attributeAxis,
+  enclosingPlaceAxis,
   globeAxes,
   globeRange,
   greatestText,
-  placeAxis,
-  placeRange,
   type Range,
   textsStartingWith,
   toBound,
@@ -34,7 +34,7 @@ const opposite: Record<Comparison, Comparison> = { '=': '!=', '!=': '=', '<': '>
 
 /**
  * Regions that between them hold every message that the filter's condition and area accept, and perhaps more.
- * There are no more of them than `maxCrossedRegions` for each comparison, `in` option and place in the filter.
+ * There are no more of them than `maxCrossedRegions` for each comparison, `in` option and place level in the filter.
  */
 export function filterRegions({ condition, area }: Filter): readonly Region[] {
   return allOf([condition ? regionsWhere(condition, true) : everything, area ? areaRegions(area) : everything])
@@ -45,10 +45,23 @@ function areaRegions(area: Area): readonly Region[] {
     case 'nowhere':
       return []
     case 'places':
-      return area.places.map((place) => [{ axis: placeAxis, range: placeRange(place) }])
+      return placeRegions(area.places)
     case 'circle':
       return [globeAxes.map((axis, direction) => ({ axis, range: globeRange(direction, area, area.radiusM) }))]
   }
+}
+
+/** A message overlaps a place when it is within it, or is exactly at one of the places around it. */
+function placeRegions(places: readonly string[]): readonly Region[] {
+  const around = new Set<string>()
+  for (const place of places) {
+    for (let outer = parentOf(place); outer !== undefined; outer = parentOf(outer)) around.add(outer)
+  }
+  const at = (axis: Axis, place: string): Region => [{ axis, range: comparisonRange('=', place) }]
+  return [
+    ...places.map((place) => at(enclosingPlaceAxis(place.split('.').length), place)),
+    ...[...around].map((place) => at(attributeAxis({ type: 'envelope', name: '$place' }, place), place)),
+  ]
 }
 
 /** Where the condition can come out as `outcome`. Asking for false is how `not` reaches the comparisons. */

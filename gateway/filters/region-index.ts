@@ -1,15 +1,17 @@
 import type { Axis } from './axis.ts'
 import { type Bound, BoxTree } from './box-tree.ts'
-import type { Region } from './filter-regions.ts'
+import type { Constraint, Region } from './filter-regions.ts'
 import { LevelTrie } from './level-trie.ts'
 import type { Message } from './message.ts'
 import { ownField, payloadFields } from './payload-fields.ts'
 
-/** The regions that constrain the same axes in the same order. */
+/** The regions that constrain the same axes in the same way. */
 interface Space<Value> {
   readonly key: string
-  readonly axes: readonly Axis[]
-  readonly boxes: BoxTree<Value>
+  /** The axes on which its regions allow one value only. Hashing those beats searching along them. */
+  readonly exactAxes: readonly Axis[]
+  readonly rangeAxes: readonly Axis[]
+  readonly boxesByExactValues: Map<Bound, BoxTree<Value>>
   /** A payload field without which no message is in this space; empty if it reads none. */
   readonly anchor: readonly string[]
 }
@@ -24,12 +26,18 @@ export class RegionIndex<Value> {
 
   /** Returns the function that removes it again. */
   add(region: Region, value: Value): () => void {
-    const space = this.#spaceOf(region.map(({ axis }) => axis))
-    const box = region.flatMap(({ range }) => range)
-    const node = space.boxes.add(box, value)
+    const exact = region.filter(({ axis, range }) => axis.locatesPoints && range[0] === range[1])
+    const ranged = region.filter((constraint) => !exact.includes(constraint))
+    const space = this.#spaceOf(exact.map(axisOf), ranged.map(axisOf))
+    const exactValues = exact.reduce<Bound>((earlier, { range }) => appendValue(earlier, range[0]), '')
+    const boxes = space.boxesByExactValues.get(exactValues) ?? new BoxTree()
+    space.boxesByExactValues.set(exactValues, boxes)
+    const box = ranged.flatMap(({ range }) => range)
+    const node = boxes.add(box, value)
     return (): void => {
-      space.boxes.remove(node)
-      if (space.boxes.isEmpty) this.#forget(space)
+      boxes.remove(node)
+      if (boxes.isEmpty) space.boxesByExactValues.delete(exactValues)
+      if (space.boxesByExactValues.size === 0) this.#forget(space)
     }
   }
 
@@ -40,13 +48,14 @@ export class RegionIndex<Value> {
     return found
   }
 
-  #spaceOf(axes: Axis[]): Space<Value> {
-    const key = axes.map((axis) => axis.key).join('\n')
+  #spaceOf(exactAxes: Axis[], rangeAxes: Axis[]): Space<Value> {
+    const axes = [...exactAxes, ...rangeAxes]
+    const key = [exactAxes.length, ...axes.map((axis) => axis.key)].join('\n')
     const known = this.#spaces.get(key)
     if (known) return known
     const crowding = (path: readonly string[]): number => this.#byAnchor.get(path)?.size ?? 0
     const [anchor = []] = axes.flatMap(({ path }) => (path ? [path] : [])).sort((a, b) => crowding(a) - crowding(b))
-    const space = { key, axes, anchor, boxes: new BoxTree<Value>() }
+    const space: Space<Value> = { key, exactAxes, rangeAxes, anchor, boxesByExactValues: new Map() }
     this.#spaces.set(key, space)
     this.#byAnchor.getOrCreate(anchor, () => new Set()).add(space)
     return space
@@ -76,12 +85,29 @@ function searchAnchored<Value>(
   }
 }
 
-function searchSpace<Value>({ axes, boxes }: Space<Value>, message: Message, found: Set<Value>): void {
+function searchSpace<Value>(space: Space<Value>, message: Message, found: Set<Value>): void {
+  let exactValues: Bound = ''
+  for (const axis of space.exactAxes) {
+    const range = axis.locate(message)
+    if (!range) return
+    exactValues = appendValue(exactValues, range[0])
+  }
+  const boxes = space.boxesByExactValues.get(exactValues)
+  if (!boxes) return
   const box: Bound[] = []
-  for (const axis of axes) {
+  for (const axis of space.rangeAxes) {
     const range = axis.locate(message)
     if (!range) return
     box.push(range[0], range[1])
   }
   boxes.collectOverlapping(box, found)
+}
+
+/** Builds one map key from several values. Two lists that come out alike cost a needless test, no more. */
+function appendValue(earlier: Bound, value: Bound): Bound {
+  return earlier === '' ? value : `${earlier}\n${value}`
+}
+
+function axisOf({ axis }: Constraint): Axis {
+  return axis
 }
