@@ -8,7 +8,13 @@ import { transformSync } from 'esbuild'
 const decidingFolders = ['places', 'filters', 'log', 'sessions', 'overlay', 'site', 'devices', 'tracking', 'rules']
 /** Each imports only from those before it. */
 const gatewayFolders = [...decidingFolders, 'store', 'transport', 'endpoint', 'console', 'cli']
-const openToHardware = ['gateway/places/', 'gateway/filters/', 'gateway/log/clock.ts', 'gateway/log/logger.ts']
+const openToHardware = [
+  'gateway/places/',
+  'gateway/filters/',
+  'gateway/log/clock.ts',
+  'gateway/log/logger.ts',
+  'gateway/log/throttled-warnings.ts',
+]
 
 const pureBuiltins = ['assert', 'buffer', 'crypto', 'events', 'util']
 const impureGlobals = [
