@@ -1,0 +1,123 @@
+import { setFlagsFromString } from 'node:v8'
+import { runInNewContext } from 'node:vm'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { startBle } from '../../adapters/ble/start-ble.ts'
+import { adapterHost } from '../support/adapter-host.ts'
+import { h4Controller } from '../support/h4-controller.ts'
+import { serialPty } from '../support/serial-pty.ts'
+
+const BADGE = { address: 'c4:7c:8d:6a:10:07', rssi: -61, data: '0201060716d2fc404547ff' }
+const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 10 })
+
+function start(device, host = adapterHost()) {
+  const adapter = startBle({ driver: 'uart', device: device.path }, host)
+  onTestFinished(() => adapter.stop().then(device.close))
+  return { host, adapter, untilState: (state) => until(() => adapter.status().state === state) }
+}
+
+async function scanning(behaviour, host) {
+  const controller = h4Controller(behaviour)
+  await controller.plugIn()
+  const started = start(controller, host)
+  await started.untilState('running')
+  return { controller, ...started }
+}
+
+test.each([{ extended: false }, { extended: true }])('every report is passed on as it was heard: %j', async (kind) => {
+  const { controller, host } = await scanning(kind)
+  const reports = [BADGE, BADGE, { ...BADGE, rssi: -90, data: '020106' }, { ...BADGE, data: '' }]
+  await controller.advertise({ ...BADGE, rssi: 127 }, ...reports)
+  await until(() => host.heard.length >= reports.length)
+
+  expect(host.heard).toEqual(reports)
+  expect(controller.filtersDuplicates()).toBe(false)
+  expect(host.log.warn).toEqual([])
+})
+
+test('the tail of a fragmented advertisement is not taken for a whole one', async () => {
+  const { controller, host } = await scanning({ extended: true })
+  await controller.advertise({ ...BADGE, moreToCome: true }, BADGE, BADGE)
+  await until(() => host.heard.length >= 2)
+  expect(host.heard).toEqual([{ ...BADGE, data: '' }, BADGE])
+})
+
+test('a radio that is missing, plugged in, unplugged and plugged in again is logged once each time', async () => {
+  const controller = h4Controller()
+  const { host, untilState } = start(controller)
+  for (const outage of [1, 2]) {
+    await untilState('missing')
+    for (let retries = 0; retries < 3; retries++) await host.retry()
+    await until(() => host.timers.size === 1)
+    expect(host.log.warn).toEqual(Array(outage).fill(expect.stringContaining(`${controller.path} is not plugged in`)))
+
+    await controller.plugIn()
+    await host.retry()
+    await untilState('running')
+    await controller.advertise(BADGE)
+    await until(() => host.heard.length === outage)
+    await controller.unplug()
+    await host.pass(1000)
+  }
+})
+
+test('a device that is not a controller is reported', async () => {
+  let asked = false
+  const mute = serialPty(() => {
+    asked = true
+  })
+  await mute.plugIn()
+  const { host, adapter } = start(mute)
+  await until(() => asked)
+  await host.pass(10_000)
+  expect(adapter.status()).toMatchObject({ state: 'missing', problem: expect.stringContaining('does not answer') })
+})
+
+test('a controller that refuses to scan is reported', async () => {
+  const controller = h4Controller({ refusesToScan: true })
+  await controller.plugIn()
+  const { host, untilState } = start(controller)
+  await untilState('missing')
+  expect(host.log).toMatchObject({ info: [], warn: [expect.stringContaining('refuses to scan (HCI status 0xc)')] })
+})
+
+test('malformed packets are reported once and harm nothing', async () => {
+  const { controller, host, adapter } = await scanning()
+  await controller.sendRaw(Buffer.from('040e0101'.repeat(3), 'hex'))
+  await controller.advertise(BADGE)
+  await until(() => host.heard.length > 0)
+
+  expect(host.log.warn).toEqual([expect.stringContaining('malformed packet')])
+  expect(adapter.status()).toMatchObject({ state: 'running', malformed: 3, advertisements: 1 })
+})
+
+test('it takes no signals, and once stopped leaves the port free and no timer or exit handler', async () => {
+  const handlers = (...events) => events.map((event) => process.listenerCount(event))
+  const before = { signals: handlers('SIGINT', 'SIGTERM'), exit: handlers('exit') }
+  const { controller, host, adapter } = await scanning()
+  expect(handlers('SIGINT', 'SIGTERM')).toEqual(before.signals)
+  await adapter.stop()
+  expect(handlers('exit')).toEqual(before.exit)
+  expect(host.timers.size).toBe(0)
+
+  await startBle({ driver: 'uart', device: controller.path }, adapterHost()).stop()
+  await start(controller).untilState('running')
+})
+
+test('memory stays flat while 200,000 addresses pass by', async () => {
+  setFlagsFromString('--expose-gc')
+  const collectGarbage = runInNewContext('gc')
+  const { controller, adapter } = await scanning({}, { ...adapterHost(), onAdvertisement() {} })
+  let sent = 0
+  async function heapBytesAfter(total) {
+    while (sent < total) {
+      const address = () => (0xc00000000000 + sent++).toString(16)
+      await controller.advertise(...Array.from({ length: 1000 }, () => ({ ...BADGE, address: address() })))
+    }
+    await until(() => adapter.status().advertisements === total)
+    collectGarbage()
+    return process.memoryUsage().heapUsed
+  }
+
+  const warmBytes = await heapBytesAfter(20_000)
+  expect((await heapBytesAfter(200_000)) - warmBytes).toBeLessThan(3_000_000)
+})
