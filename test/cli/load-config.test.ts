@@ -102,6 +102,7 @@ test.each([
   ['mqtt:\n\tanonymous: never', /^2: indented with a tab/],
   ['name: a\n---\nname: b', /^2: "---" starts a second document/],
   ['name: !hall x', /^1: .*"!" needs quotes/],
+  ['name: “hall”', /^1: curly quotes/],
   ['name: *hall', /^1: .*"\*" needs quotes/],
   ['mqtt: &a\n  tls: *a', /^2: .*inside its own anchor/],
   [`name: ${'['.repeat(200)}${']'.repeat(200)}`, /^1: nested more than 64/],
@@ -119,6 +120,7 @@ test('a file that cannot be read is named', () => {
 const text = 'data: d\nname: Küche\n'
 test.each([
   ['a BOM', `\ufeff${text}`],
+  ['no-break spaces', '\u00a0data:\u00a0d\n name:\u00a0Küche'],
   ['CRLF', text.replaceAll('\n', '\r\n')],
   ['CR', text.replaceAll('\n', '\r')],
   ['UTF-16LE', Buffer.from(`\ufeff${text}`, 'utf16le')],

@@ -20,6 +20,7 @@ import { readTextFile } from './read-text-file.ts'
 
 const MAX_NESTING = 64
 const MAX_ALIAS_USES = 50_000
+const CURLY_QUOTED = /^[“„‘].*[”“’]$/
 
 const SYNTAX_ADVICE: Partial<Record<YAMLError['code'], string>> = {
   TAB_AS_INDENT: 'indented with a tab. YAML needs spaces.',
@@ -39,7 +40,7 @@ export class YamlFile {
   /** Throws `ConfigError` if the file is unreadable or not YAML. */
   constructor(file: string) {
     this.#file = file
-    this.#document = parseDocument(readTextFile(file), {
+    this.#document = parseDocument(withPlainSpaces(readTextFile(file)), {
       lineCounter: this.#lines,
       merge: true,
       // Excerpts of the file could put a secret in the log.
@@ -126,6 +127,9 @@ export class YamlFile {
           else if (ancestors.includes(target)) complain(node, `"*${node.source}" is inside its own anchor.`)
         } else if (node.anchor) anchors.set(node.anchor, node)
         if (isMap(node)) for (const [key, message] of this.#keyProblems(node)) complain(key, message)
+        if (isScalar(node) && node.type === 'PLAIN' && CURLY_QUOTED.test(node.source ?? '')) {
+          complain(node, 'curly quotes would become part of the value. Use straight ones.')
+        }
         if (isScalar(node)) keepSpelling(node, role === 'key')
         return undefined
       },
@@ -145,6 +149,11 @@ export class YamlFile {
       else yield [key, `"${key.source}" is given twice: first on line ${this.#lineAt(earlier)}.`]
     }
   }
+}
+
+/** Text copied from a web page has no-break spaces where YAML needs plain ones: in indentation and after a key. */
+function withPlainSpaces(text: string): string {
+  return text.replace(/(?<=^|:)[- \u00a0]+/gm, (spaces) => spaces.replaceAll('\u00a0', ' '))
 }
 
 /** YAML reads the room `007` as 7 and the address `1234567890e1` as 12345678900. Such values go back to their text. */
