@@ -1,0 +1,53 @@
+import type { Message } from '../filters/message.ts'
+import type { Location } from '../places/location.ts'
+import type { Qos } from './publication.ts'
+
+/** A message on its way into the log. */
+export interface Draft {
+  topic: string
+  payload: Uint8Array
+  qos: Qos
+  retain: boolean
+  publisher: string
+  location?: Location | undefined
+  extras?: Extras | undefined
+}
+
+/** The parts of an envelope that most messages lack. */
+export interface Extras {
+  /** A retained message that is kept in memory only. */
+  volatile?: boolean
+  /** The publisher's MQTT 5 properties, as they were on the wire. */
+  properties?: Uint8Array
+  expiresAfterMs?: number
+}
+
+/** A message and its envelope. `origin` and `seq` name it everywhere and for ever. */
+export interface Entry extends Message, Readonly<Draft> {
+  readonly origin: string
+  readonly seq: number
+  /** On this gateway's monotonic clock; ages come from this, never from `time`. */
+  readonly enteredMs: number
+}
+
+/** Builds every entry with one shape, which keeps the hot paths monomorphic. */
+export function entryOf(draft: Draft, origin: string, seq: number, time: number, enteredMs: number): Entry {
+  const { topic, payload, qos, retain, publisher, location, extras } = draft
+  return { origin, seq, time, enteredMs, topic, payload, qos, retain, publisher, location, extras }
+}
+
+/** What an entry counts for against size limits. */
+export function sizeOf(entry: Draft): number {
+  return entry.topic.length + entry.payload.length + (entry.extras?.properties?.length ?? 0)
+}
+
+/** A copy that does not keep alive the network or disk buffer that the payload is a slice of. */
+export function detached(entry: Entry): Entry {
+  return { ...entry, payload: new Uint8Array(entry.payload) }
+}
+
+/** Infinity for an entry that never expires. */
+export function remainingLifeMs(entry: Entry, nowMs: number): number {
+  const lifeMs = entry.extras?.expiresAfterMs
+  return lifeMs === undefined ? Number.POSITIVE_INFINITY : lifeMs - Math.max(0, nowMs - entry.enteredMs)
+}

@@ -1,0 +1,154 @@
+import type { Cancel, Clock } from './clock.ts'
+import type { Entry } from './entry.ts'
+import type { Logger } from './logger.ts'
+import type { Prune, Store, StoredRecord } from './store.ts'
+
+const LAZY_FLUSH_MS = 900
+const RETRY_MS = 1000
+
+/** The log's side of a commit. */
+export interface EntrySource {
+  gather(): Entry[]
+  settled(durable: boolean): void
+}
+
+interface Change {
+  kind: string
+  key: string
+  /** Asked when the commit starts, so that many changes cost one write. */
+  read(): unknown
+}
+
+/**
+ * Group commit. One commit runs at a time and carries everything waiting, so whatever is changed in one turn reaches
+ * the disk together or not at all. A failed commit is tried again until it works.
+ */
+export class Journal {
+  /** Why the last commit failed, while that is so. */
+  problem: string | undefined
+  private source: EntrySource | undefined
+  private changes = new Map<string, Change>()
+  private readonly drifting = new Map<string, Change>()
+  private prunes: Prune[] = []
+  private durableWaiters: (() => void)[] = []
+  private settledWaiters: (() => void)[] = []
+  private wanted = false
+  private busy = false
+  private cancelLazyFlush: Cancel | undefined
+
+  constructor(
+    private readonly store: Store,
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
+
+  takeEntriesFrom(source: EntrySource): void {
+    this.source = source
+  }
+
+  /** Rides along with the next commit, which is at most a second away. */
+  save(kind: string, key: string, read: () => unknown): void {
+    const name = `${kind}/${key}`
+    this.drifting.delete(name)
+    this.changes.set(name, { kind, key, read })
+    this.flushLater()
+  }
+
+  remove(kind: string, key: string): void {
+    this.save(kind, key, () => undefined)
+  }
+
+  /** For state that moves all the time: written once a second, not with every commit. */
+  saveEachSecond(kind: string, key: string, read: () => unknown): void {
+    this.drifting.set(`${kind}/${key}`, { kind, key, read })
+    this.flushLater()
+  }
+
+  prune(prune: Prune): void {
+    this.prunes.push(prune)
+  }
+
+  /** Calls back once everything handed over so far is on disk, however long that takes. */
+  whenDurable(action: () => void): void {
+    this.durableWaiters.push(action)
+    this.flush()
+  }
+
+  /** As `whenDurable`, but does not wait for a failing disk. */
+  whenSettled(action: () => void): void {
+    if (this.problem !== undefined) {
+      this.clock.soon(action)
+      return
+    }
+    this.settledWaiters.push(action)
+    this.flush()
+  }
+
+  /** Commits everything, drifting state included. */
+  drain(done: () => void): void {
+    this.includeDrifting()
+    this.whenSettled(done)
+  }
+
+  flush(): void {
+    this.wanted = true
+    if (this.busy) return
+    this.busy = true
+    this.clock.soon(() => this.commit())
+  }
+
+  flushLater(): void {
+    this.cancelLazyFlush ??= this.clock.after(LAZY_FLUSH_MS, () => {
+      this.cancelLazyFlush = undefined
+      this.includeDrifting()
+      this.flush()
+    })
+  }
+
+  private includeDrifting(): void {
+    for (const [name, change] of this.drifting) this.changes.set(name, change)
+    this.drifting.clear()
+  }
+
+  private commit(): void {
+    // A prune relies on the latest acknowledgements, so they must not be left behind.
+    if (this.prunes.length > 0) this.includeDrifting()
+    const entries = this.source?.gather() ?? []
+    const records: StoredRecord[] = []
+    // Reading one record may save others; the iterator reaches those too.
+    for (const { kind, key, read } of this.changes.values()) records.push({ kind, key, value: read() })
+    const { changes, prunes, durableWaiters, settledWaiters } = this
+    this.changes = new Map()
+    this.prunes = []
+    this.durableWaiters = []
+    this.settledWaiters = []
+    this.wanted = false
+
+    const settle = (error?: Error): void => {
+      this.noteOutcome(error)
+      this.source?.settled(!error)
+      if (error) {
+        this.changes = new Map([...changes, ...this.changes])
+        this.prunes = prunes.concat(this.prunes)
+        this.durableWaiters = durableWaiters.concat(this.durableWaiters)
+        for (const action of settledWaiters.concat(this.settledWaiters.splice(0))) action()
+        this.clock.after(RETRY_MS, () => this.commit())
+        return
+      }
+      for (const action of durableWaiters) action()
+      for (const action of settledWaiters) action()
+      this.busy = false
+      if (this.wanted) this.flush()
+    }
+    if (entries.length + records.length + prunes.length === 0) settle()
+    else this.store.commit({ entries, records, prunes }, settle)
+  }
+
+  private noteOutcome(error: Error | undefined): void {
+    if (error && this.problem === undefined) {
+      this.logger.error(`Cannot write to disk: ${error.message}. QoS 1 and 2 messages wait unacknowledged until it works.`)
+    }
+    if (!error && this.problem !== undefined) this.logger.info('Writing to disk works again.')
+    this.problem = error?.message
+  }
+}

@@ -1,0 +1,229 @@
+import type { Clock } from './clock.ts'
+import { type Draft, type Entry, entryOf, sizeOf } from './entry.ts'
+import type { Frontier } from './frontier.ts'
+import type { EntrySource, Journal } from './journal.ts'
+import { Queue } from './queue.ts'
+import type { Page, Store, Stored } from './store.ts'
+import { DEFAULT_TAIL_BYTES, Tail } from './tail.ts'
+
+const ENTRY_OVERHEAD_BYTES = 512
+/** Past this much waiting for the disk, publishers are held back. */
+const CONGESTED_BYTES = 16 << 20
+/** While the disk fails, this much of what nobody waits on is kept for it. Sessions report the rest as a gap. */
+const UNWRITTEN_LIMIT_BYTES = 8 << 20
+const TAIL_PAGE_ENTRIES = 1024
+
+export interface LogWatcher {
+  /** The entry has its `seq`. What is saved now is committed with it. */
+  numbered?(entry: Entry): void
+  /** The entry may be delivered. Each origin's entries come in order. */
+  revealed(entry: Entry): void
+}
+
+interface Arrival {
+  entry: Entry
+  /** Set while the entry waits for its commit. */
+  onDurable: (() => void) | undefined
+}
+
+/** What entered at this gateway and what peers sent it, keyed by origin and `seq`. */
+export class Log implements EntrySource {
+  readonly origin: string
+  private readonly heads: Map<string, number>
+  private readonly tail: Tail
+  private readonly watchers: LogWatcher[] = []
+  private lastSeq: number
+  private reservedSeq: number
+  /** Numbered and not yet revealed, because it or an entry before it waits for the disk. */
+  private readonly line = new Queue<Arrival>()
+  /** Taken out of the line after a failed commit, so that QoS 0 flows on. Numbered anew at each try. */
+  private parked: Arrival[] = []
+  private awaited: Arrival[] = []
+  private committing: Arrival[] = []
+  /** Entries that nobody waits on, and how many of them the running commit holds. */
+  private unwritten: Entry[] = []
+  private unwrittenCommitting = 0
+  private waitingBytes = 0
+  private reliefWaiters = new Set<() => void>()
+
+  constructor(
+    private readonly store: Store,
+    stored: Stored,
+    private readonly journal: Journal,
+    private readonly clock: Clock,
+    tailBytes: number = DEFAULT_TAIL_BYTES,
+  ) {
+    this.origin = stored.origin
+    this.heads = new Map(Object.entries(stored.heads))
+    this.lastSeq = this.head(this.origin)
+    this.heads.set(this.origin, this.lastSeq)
+    this.reservedSeq = this.lastSeq
+    this.tail = new Tail(tailBytes)
+    journal.takeEntriesFrom(this)
+  }
+
+  watch(watcher: LogWatcher): void {
+    this.watchers.push(watcher)
+  }
+
+  origins(): Iterable<string> {
+    return this.heads.keys()
+  }
+
+  /** How far an origin's entries have been revealed. */
+  head(origin: string): number {
+    return this.heads.get(origin) ?? 0
+  }
+
+  frontier(): Frontier {
+    return Object.fromEntries(this.heads)
+  }
+
+  get congested(): boolean {
+    return this.waitingBytes > CONGESTED_BYTES
+  }
+
+  /** Calls back once when the log is no longer congested. Returns how to stop waiting. */
+  whenRelieved(action: () => void): () => void {
+    this.reliefWaiters.add(action)
+    return () => this.reliefWaiters.delete(action)
+  }
+
+  /** Adds a message that goes nowhere until it is on disk. */
+  appendDurably(draft: Draft, onDurable: () => void): void {
+    this.waitingBytes += sizeOf(draft) + ENTRY_OVERHEAD_BYTES
+    const arrival = { entry: this.stamp(draft), onDurable }
+    if (this.journal.problem === undefined && this.parked.length === 0) this.lineUp(arrival)
+    else this.parked.push(arrival)
+    this.journal.flush()
+  }
+
+  /** Adds a message that nobody waits on. At QoS 1 or 2 it is on disk within a second. */
+  append(draft: Draft): void {
+    const entry = this.stamp(draft)
+    for (const watcher of this.watchers) watcher.numbered?.(entry)
+    if (entry.qos > 0) {
+      this.unwritten.push(entry)
+      this.journal.flushLater()
+    }
+    if (this.line.length === 0) {
+      this.reveal(entry)
+      return
+    }
+    this.waitingBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+    this.line.push({ entry, onDurable: undefined })
+  }
+
+  /** The entry, if it is still in memory. */
+  recent(origin: string, seq: number): Entry | undefined {
+    return this.tail.get(origin, seq)
+  }
+
+  /** One page of the revealed entries past `after`. */
+  read(origin: string, after: number, done: (page: Page) => void): void {
+    const head = this.head(origin)
+    const tailAfter = this.tail.wholeAfter(origin)
+    if (after >= tailAfter || after >= head) {
+      const entries = this.tail.range(origin, after, head, TAIL_PAGE_ENTRIES)
+      const through = entries.length === TAIL_PAGE_ENTRIES ? (entries.at(-1) as Entry).seq : Math.max(head, after)
+      this.clock.soon(() => done({ entries, through }))
+      return
+    }
+    const inMemory = this.unwritten.filter((entry) => entry.origin === origin && entry.seq > after)
+    this.store.read(origin, after, Math.min(head, tailAfter), (page) => done(withEntries(page, inMemory)))
+  }
+
+  /** One page of the ascending `seqs`. Those up to its `through` that it lacks are gone. */
+  pick(origin: string, seqs: readonly number[], done: (page: Page) => void): void {
+    const wanted = new Set(seqs)
+    const inMemory = this.unwritten.filter((entry) => entry.origin === origin && wanted.has(entry.seq))
+    for (const seq of seqs) {
+      const entry = this.recent(origin, seq)
+      if (entry) inMemory.push(entry)
+    }
+    this.store.pick(origin, seqs, (page) => done(withEntries(page, inMemory)))
+  }
+
+  gather(): Entry[] {
+    for (const { entry, onDurable } of this.parked.splice(0)) {
+      this.lineUp({ entry: { ...entry, seq: this.nextSeq() }, onDurable })
+    }
+    this.committing = this.awaited
+    this.awaited = []
+    this.unwrittenCommitting = this.unwritten.length
+    return this.unwritten.concat(this.committing.map((arrival) => arrival.entry))
+  }
+
+  settled(durable: boolean): void {
+    const { committing } = this
+    this.committing = []
+    if (durable) {
+      this.unwritten = this.unwritten.slice(this.unwrittenCommitting)
+      const callbacks = committing.map((arrival) => arrival.onDurable as () => void)
+      for (const arrival of committing) arrival.onDurable = undefined
+      this.revealReady()
+      for (const callback of callbacks) callback()
+    } else {
+      this.park()
+    }
+    if (this.congested) return
+    const waiters = this.reliefWaiters
+    this.reliefWaiters = new Set()
+    for (const action of waiters) action()
+  }
+
+  private stamp(draft: Draft): Entry {
+    return entryOf(draft, this.origin, this.nextSeq(), this.clock.wallMs(), this.clock.monotonicMs())
+  }
+
+  private nextSeq(): number {
+    if (this.lastSeq === this.reservedSeq) this.reservedSeq = this.store.reserve(this.lastSeq)
+    return ++this.lastSeq
+  }
+
+  private lineUp(arrival: Arrival): void {
+    for (const watcher of this.watchers) watcher.numbered?.(arrival.entry)
+    this.line.push(arrival)
+    this.awaited.push(arrival)
+  }
+
+  private park(): void {
+    const later = this.parked
+    this.parked = []
+    this.awaited = []
+    for (const arrival of this.line.takeAll()) {
+      if (arrival.onDurable) this.parked.push(arrival)
+      else this.line.push(arrival)
+    }
+    this.parked = this.parked.concat(later)
+    this.revealReady()
+
+    let bytes = 0
+    const excess = this.unwritten.findLastIndex((entry) => {
+      bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+      return bytes > UNWRITTEN_LIMIT_BYTES
+    })
+    this.unwritten = this.unwritten.slice(excess + 1)
+  }
+
+  private revealReady(): void {
+    for (let next = this.line.at(0); next && !next.onDurable; next = this.line.at(0)) {
+      this.line.shift()
+      this.waitingBytes -= sizeOf(next.entry) + ENTRY_OVERHEAD_BYTES
+      this.reveal(next.entry)
+    }
+  }
+
+  private reveal(entry: Entry): void {
+    this.tail.push(entry, this.head(entry.origin))
+    this.heads.set(entry.origin, entry.seq)
+    for (const watcher of this.watchers) watcher.revealed(entry)
+  }
+}
+
+function withEntries(page: Page, others: Entry[]): Page {
+  if (others.length === 0) return page
+  const bySeq = new Map(page.entries.map((entry) => [entry.seq, entry]))
+  for (const entry of others) if (entry.seq <= page.through) bySeq.set(entry.seq, entry)
+  return { entries: [...bySeq.values()].sort((a, b) => a.seq - b.seq), through: page.through }
+}

@@ -1,0 +1,78 @@
+import { type Entry, sizeOf } from './entry.ts'
+import { Queue } from './queue.ts'
+
+/** Roughly what an entry's objects cost beyond its topic and payload. */
+const ENTRY_OVERHEAD_BYTES = 320
+export const DEFAULT_TAIL_BYTES = 12 << 20
+
+interface Stretch {
+  entries: Queue<Entry>
+  /** Every entry past this `seq` that the log has is here. */
+  after: number
+}
+
+/** The newest entries, in memory. Live delivery reads from here, and QoS 0 lives nowhere else. */
+export class Tail {
+  private readonly stretches = new Map<string, Stretch>()
+  private readonly arrivals = new Queue<Stretch>()
+  private bytes = 0
+
+  constructor(private readonly limitBytes: number) {}
+
+  /** `previousSeq` is how far the origin had got before this entry. */
+  push(entry: Entry, previousSeq: number): void {
+    let stretch = this.stretches.get(entry.origin)
+    if (!stretch) {
+      stretch = { entries: new Queue(), after: previousSeq }
+      this.stretches.set(entry.origin, stretch)
+    }
+    stretch.entries.push(entry)
+    this.arrivals.push(stretch)
+    this.bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+    while (this.bytes > this.limitBytes && this.arrivals.length > 1) this.evictOldest()
+  }
+
+  /** The `seq` past which the tail is whole; Infinity if it has seen nothing of the origin. */
+  wholeAfter(origin: string): number {
+    return this.stretches.get(origin)?.after ?? Number.POSITIVE_INFINITY
+  }
+
+  get(origin: string, seq: number): Entry | undefined {
+    const entries = this.stretches.get(origin)?.entries
+    const entry = entries?.at(firstPast(entries, seq - 1))
+    return entry?.seq === seq ? entry : undefined
+  }
+
+  range(origin: string, after: number, through: number, limit: number): Entry[] {
+    const entries = this.stretches.get(origin)?.entries
+    const found: Entry[] = []
+    if (!entries) return found
+    for (let index = firstPast(entries, after); found.length < limit; index++) {
+      const entry = entries.at(index)
+      if (!entry || entry.seq > through) break
+      found.push(entry)
+    }
+    return found
+  }
+
+  private evictOldest(): void {
+    const stretch = this.arrivals.shift() as Stretch
+    const entry = stretch.entries.shift() as Entry
+    stretch.after = entry.seq
+    this.bytes -= sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+  }
+}
+
+function firstPast(entries: Queue<Entry>, seq: number): number {
+  // A gateway's own entries are numbered without holes, so counting back from the newest usually hits.
+  const guess = entries.length - ((entries.at(entries.length - 1)?.seq ?? 0) - seq)
+  if (guess >= 0 && entries.at(guess)?.seq === seq + 1) return guess
+  let low = 0
+  let high = entries.length
+  while (low < high) {
+    const middle = (low + high) >>> 1
+    if ((entries.at(middle) as Entry).seq > seq) high = middle
+    else low = middle + 1
+  }
+  return low
+}
