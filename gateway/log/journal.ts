@@ -146,7 +146,9 @@ export class Journal {
 
   private noteOutcome(error: Error | undefined): void {
     if (error && this.problem === undefined) {
-      this.logger.error(`Cannot write to disk: ${error.message}. QoS 1 and 2 messages wait unacknowledged until it works.`)
+      this.logger.error(
+        `Cannot write to disk: ${error.message}. QoS 1 and 2 messages wait unacknowledged until it works.`,
+      )
     }
     if (!error && this.problem !== undefined) this.logger.info('Writing to disk works again.')
     this.problem = error?.message

@@ -11,7 +11,7 @@ const ENTRY_OVERHEAD_BYTES = 512
 const CONGESTED_BYTES = 16 << 20
 /** While the disk fails, this much of what nobody waits on is kept for it. Sessions report the rest as a gap. */
 const UNWRITTEN_LIMIT_BYTES = 8 << 20
-const TAIL_PAGE_ENTRIES = 1024
+const TAIL_PAGE_ENTRIES = 8192
 
 export interface LogWatcher {
   /** The entry has its `seq`. What is saved now is committed with it. */
@@ -117,6 +117,15 @@ export class Log implements EntrySource {
   /** The entry, if it is still in memory. */
   recent(origin: string, seq: number): Entry | undefined {
     return this.tail.get(origin, seq)
+  }
+
+  /** Every revealed entry past `after`, if they are in memory and few. */
+  recentPast(origin: string, after: number): Entry[] | undefined {
+    const head = this.head(origin)
+    if (after >= head) return []
+    if (after < this.tail.wholeAfter(origin)) return undefined
+    const entries = this.tail.range(origin, after, head, TAIL_PAGE_ENTRIES)
+    return entries.length < TAIL_PAGE_ENTRIES ? entries : undefined
   }
 
   /** One page of the revealed entries past `after`. */

@@ -100,7 +100,10 @@ export class Retention implements LogWatcher {
     const { state, limits } = this
     const nowMs = this.clock.monotonicMs()
     const { open, slices } = state
-    if (open.bytes > 0 && (open.bytes >= limits.sizeBytes / SLICES || nowMs - open.startedMs >= limits.ageMs / SLICES)) {
+    if (
+      open.bytes > 0 &&
+      (open.bytes >= limits.sizeBytes / SLICES || nowMs - open.startedMs >= limits.ageMs / SLICES)
+    ) {
       slices.push({ ends: this.log.frontier(), newestMs: open.newestMs, bytes: open.bytes })
       open.bytes = 0
       this.save()

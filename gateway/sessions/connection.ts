@@ -1,0 +1,18 @@
+import type { Entry } from '../log/entry.ts'
+import type { Delivery } from './delivery.ts'
+
+export type Eviction = 'taken-over' | 'not-authorized' | 'stopping'
+
+/** A session's way to its client, whatever the MQTT version. */
+export interface Connection {
+  /** How many QoS 1 and 2 deliveries may be unacknowledged. */
+  readonly window: number
+  /** After this has been false, the connection wakes its session. */
+  readonly writable: boolean
+  /** Returns false, having sent nothing, if the message is larger than the client accepts. */
+  send(delivery: Delivery, entry: Entry, duplicate: boolean): boolean
+  /** Sends PUBREL. */
+  release(packetId: number): void
+  /** Closes the connection. The session has already let go of it. */
+  evict(reason: Eviction): void
+}

@@ -1,0 +1,51 @@
+import type { Entry } from '../log/entry.ts'
+import type { Qos } from '../log/publication.ts'
+import type { Subscription } from './subscription.ts'
+
+/** One entry on its way to one client, on one prefix. */
+export interface Delivery {
+  readonly origin: string
+  readonly seq: number
+  readonly prefix: string
+  qos: Qos
+  retain: boolean
+  identifiers: number[] | undefined
+  /** 0 until it has one. */
+  packetId: number
+  /** `released`: the client has sent PUBREC and is owed PUBREL. */
+  state: 'new' | 'sent' | 'released'
+  /** A retained message or a notice, which the log does not hold. */
+  inline: Entry | undefined
+}
+
+/** One delivery for each distinct prefix among the subscriptions, at the highest QoS. */
+export function deliveriesOf(
+  entry: Entry,
+  subscriptions: readonly Subscription[],
+  clientId: string,
+  source: 'log' | 'retained' | 'notice',
+): Delivery[] {
+  const deliveries: Delivery[] = []
+  for (const { filter, options } of subscriptions) {
+    if (options.noLocal && entry.publisher === clientId) continue
+    let delivery = deliveries.length === 0 ? undefined : deliveries.find(({ prefix }) => prefix === filter.prefix)
+    if (!delivery) {
+      delivery = {
+        origin: entry.origin,
+        seq: entry.seq,
+        prefix: filter.prefix,
+        qos: 0,
+        retain: source === 'retained',
+        identifiers: undefined,
+        packetId: 0,
+        state: 'new',
+        inline: source === 'log' ? undefined : entry,
+      }
+      deliveries.push(delivery)
+    }
+    delivery.qos = Math.max(delivery.qos, Math.min(options.qos, entry.qos)) as Qos
+    if (options.retainAsPublished && entry.retain) delivery.retain = true
+    if (options.identifier) delivery.identifiers = [...(delivery.identifiers ?? []), options.identifier]
+  }
+  return deliveries
+}

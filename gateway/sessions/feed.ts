@@ -1,0 +1,176 @@
+import { matches } from '../filters/filter.ts'
+import { type Entry, sizeOf } from '../log/entry.ts'
+import { type Frontier, seqAt } from '../log/frontier.ts'
+import type { Feeds } from './feeds.ts'
+import type { Gap, GapCause } from './gap.ts'
+import { Lane, type LaneOwner } from './lane.ts'
+import { type Span, spansEntry } from './span.ts'
+
+/** More than the log's memory tail holds, so keeping further QoS 0 positions would be pointless. */
+const MAX_BEST_EFFORT = 40_000
+/** Up to this many spans, testing each is cheaper than asking the index. */
+const FEW_SPANS = 8
+
+export interface BufferLimits {
+  messages: number
+  sizeBytes: number
+  ageMs: number
+}
+
+/** Whoever takes a feed's entries. */
+export interface Reader {
+  /** `next` may have something. */
+  wake(): void
+  gap(gap: Gap): void
+  /** Asks for the feed's position to be saved. */
+  checkpoint(): void
+  /** Entries that were taken from the feed and are still needed. */
+  inFlight(origin: string): Iterable<number>
+}
+
+/** The entries that a set of spans matches, each origin in order, with a bounded backlog. */
+export class Feed implements LaneOwner {
+  readonly spans = new Set<Span>()
+  readonly lanes: Lane[] = []
+  /** Whether anybody is there to take best-effort entries. */
+  attended = false
+  /** Scratch space for `Feeds`, while it gathers the spans that match one entry. */
+  offer: 'none' | 'best-effort' | 'keep' = 'none'
+
+  constructor(
+    private readonly feeds: Feeds,
+    readonly reader: Reader,
+    private readonly limits: BufferLimits,
+  ) {}
+
+  get backlog(): { messages: number; bytes: number } {
+    let messages = 0
+    let bytes = 0
+    for (const { backlog } of this.lanes) {
+      messages += backlog.count
+      bytes += backlog.bytes
+    }
+    return { messages, bytes }
+  }
+
+  existingLane(origin: string): Lane | undefined {
+    for (const lane of this.lanes) if (lane.origin === origin) return lane
+    return undefined
+  }
+
+  /** A lane is made when it first has something to hold. Until then it is live and empty. */
+  lane(origin: string): Lane {
+    let lane = this.existingLane(origin)
+    if (!lane) {
+      lane = new Lane(origin, this.feeds.log, this)
+      this.lanes.push(lane)
+    }
+    return lane
+  }
+
+  /** Notes a matching entry in the backlog. */
+  admit(entry: Entry, bestEffort: boolean): void {
+    if (bestEffort && !this.attended) return
+    const { backlog } = this.lane(entry.origin)
+    if (bestEffort && backlog.bestEffortCount >= MAX_BEST_EFFORT) {
+      this.reader.gap({ cause: 'slow', count: 1 })
+      return
+    }
+    backlog.push(entry.seq, bestEffort ? 0 : sizeOf(entry), entry.enteredMs)
+    if (!bestEffort) this.enforceLimits()
+    this.reader.wake()
+  }
+
+  /** Takes the earliest entry that is ready, looking no further than `limit`. */
+  next(limit?: Frontier): Entry | undefined {
+    let earliest: Entry | undefined
+    let earliestLane: Lane | undefined
+    for (const lane of this.lanes) {
+      const entry = lane.peek()
+      if (lane.loading) return undefined
+      if (!entry || (limit && entry.seq > seqAt(limit, lane.origin))) continue
+      if (earliest && earliest.time <= entry.time) continue
+      earliest = entry
+      earliestLane = lane
+    }
+    if (earliest && earliestLane) earliestLane.sent = earliest.seq
+    return earliest
+  }
+
+  /** Whether any entry that is here, at or before `frontier`, has yet to be taken. */
+  holdsThrough(frontier: Frontier): boolean {
+    return this.lanes.some(
+      (lane) => (lane.backlog.list(lane.sent, 1)[0] ?? Number.POSITIVE_INFINITY) <= seqAt(frontier, lane.origin),
+    )
+  }
+
+  /** Whether an ended span can have nothing more to deliver. */
+  isSpent({ begins, ends = {} }: Span): boolean {
+    return Object.entries(ends).every(([origin, end]) => {
+      const lane = this.existingLane(origin)
+      const begin = seqAt(begins, origin)
+      if ((lane?.indexed ?? this.feeds.log.head(origin)) < end && begin < end) return false
+      return (lane?.backlog.list(begin, 1)[0] ?? Number.POSITIVE_INFINITY) > end
+    })
+  }
+
+  /** The spans of this feed that want the entry. */
+  matching(entry: Entry): Span[] {
+    if (this.spans.size > FEW_SPANS) return this.feeds.matching(entry).filter((span) => span.feed === this)
+    const found: Span[] = []
+    for (const span of this.spans) if (spansEntry(span, entry) && matches(span.filter, entry)) found.push(span)
+    return found
+  }
+
+  /** Drops what has been taken from the backlog. Returns whether there was any. */
+  releaseTaken(): boolean {
+    let released = false
+    for (const lane of this.lanes) released = this.release(lane, lane.sent) || released
+    return released
+  }
+
+  release(lane: Lane, through: number): boolean {
+    const oldest = lane.backlog.oldest()
+    if (!oldest || oldest.seq > through) return false
+    this.feeds.noteReleased(lane.origin, oldest.seq)
+    lane.backlog.trim(through)
+    lane.sent = Math.max(lane.sent, through)
+    return true
+  }
+
+  dropExpired(nowMs: number): void {
+    for (const lane of this.lanes) {
+      for (let oldest = lane.backlog.oldest(); oldest; oldest = lane.backlog.oldest()) {
+        if (nowMs - oldest.enteredMs <= this.limits.ageMs) break
+        this.drop(lane, oldest.seq, 'age')
+      }
+    }
+  }
+
+  laneLoaded(): void {
+    this.reader.wake()
+  }
+
+  laneMissed(): void {
+    this.reader.gap({ cause: 'missing', count: 1 })
+  }
+
+  private enforceLimits(): void {
+    for (;;) {
+      const { messages, bytes } = this.backlog
+      if (messages <= this.limits.messages && bytes <= this.limits.sizeBytes) return
+      let victim: { lane: Lane; seq: number; enteredMs: number } | undefined
+      for (const lane of this.lanes) {
+        const oldest = lane.backlog.oldest()
+        if (oldest && (!victim || oldest.enteredMs < victim.enteredMs)) victim = { lane, ...oldest }
+      }
+      if (!victim) return
+      this.drop(victim.lane, victim.seq, messages > this.limits.messages ? 'messages' : 'size')
+    }
+  }
+
+  private drop(lane: Lane, seq: number, cause: GapCause): void {
+    this.release(lane, seq)
+    this.reader.gap({ cause, count: 1 })
+  }
+}

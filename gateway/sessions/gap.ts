@@ -1,0 +1,23 @@
+export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large'
+
+/** Messages that a session should have had and will not get. */
+export interface Gap {
+  cause: GapCause
+  /** How many, where that is known; otherwise 0. */
+  count: number
+}
+
+const explanations: Record<GapCause, string> = {
+  messages: 'the buffer passed the limit buffers.messages',
+  size: 'the buffer passed the limit buffers.size',
+  age: 'they waited longer than the limit buffers.age',
+  slow: 'the client read QoS 0 messages more slowly than they came',
+  missing: 'they are no longer in the log (QoS 0 that waited too long, expired history, or a damaged disk)',
+  moves: 'the client moved more than 1000 times with messages waiting',
+  'too-large': 'they are larger than the client accepts',
+}
+
+export function describeGap({ cause, count }: Gap): string {
+  const what = count === 0 ? 'Messages may have been' : count === 1 ? '1 message was' : `${count} messages were`
+  return `${what} dropped: ${explanations[cause]}.`
+}

@@ -1,0 +1,95 @@
+import { type Entry, sizeOf } from '../log/entry.ts'
+import type { Log } from '../log/log.ts'
+import { Backlog } from './backlog.ts'
+
+const PAGE_POSITIONS = 1024
+const PAGE_BYTES = 256 << 10
+
+export interface LaneOwner {
+  /** A page has come from the disk. */
+  laneLoaded(): void
+  /** An entry in the backlog is no longer in the log. */
+  laneMissed(): void
+}
+
+/** One feed's way through one origin. */
+export class Lane {
+  backlog = new Backlog()
+  /** Everything up to here has been handed out or given up. */
+  sent = 0
+  /** While set, the backlog is complete only up to here and the rest has to be looked for. Otherwise the lane is live. */
+  behindAt: number | undefined
+  loading = false
+  /** The next entries. A bare `seq` stands for one that is gone. */
+  private ready: (Entry | number)[] = []
+  private readyIndex = 0
+
+  constructor(
+    readonly origin: string,
+    private readonly log: Log,
+    private readonly owner: LaneOwner,
+  ) {}
+
+  /** How far the backlog is known to be complete. */
+  get indexed(): number {
+    return this.behindAt ?? this.log.head(this.origin)
+  }
+
+  /** Nothing up to here is left in the backlog. */
+  get finished(): number {
+    const oldest = this.backlog.oldest()
+    return oldest ? oldest.seq - 1 : this.indexed
+  }
+
+  /** The next entry, if there is one in memory. If it is on disk, it is sent for. */
+  peek(): Entry | undefined {
+    while (this.readyIndex < this.ready.length || this.refill()) {
+      const next = this.ready[this.readyIndex] as Entry | number
+      if (typeof next !== 'number') {
+        if (next.seq > this.sent) return next
+      } else if (next > this.sent) {
+        this.sent = next
+        this.owner.laneMissed()
+      }
+      this.readyIndex++
+    }
+    return undefined
+  }
+
+  /** Lets go of the entries read ahead. */
+  rest(): void {
+    this.ready = []
+    this.readyIndex = 0
+  }
+
+  private refill(): boolean {
+    if (this.ready.length > 0) this.rest()
+    if (this.loading || this.backlog.empty) return false
+    const seqs = this.backlog.list(this.sent, PAGE_POSITIONS)
+    let bytes = 0
+    for (const seq of seqs) {
+      const entry = this.log.recent(this.origin, seq)
+      if (!entry || bytes > PAGE_BYTES) break
+      this.ready.push(entry)
+      bytes += sizeOf(entry)
+    }
+    if (this.ready.length === 0 && seqs.length > 0) this.load(seqs)
+    return this.ready.length > 0
+  }
+
+  private load(seqs: number[]): void {
+    const { backlog, sent } = this
+    this.loading = true
+    this.log.pick(this.origin, seqs, ({ entries, through }) => {
+      this.loading = false
+      if (this.backlog === backlog && this.sent >= sent) {
+        let found = 0
+        this.readyIndex = 0
+        this.ready = seqs
+          .filter((seq) => seq <= through)
+          .map((seq) => (entries[found]?.seq === seq ? (entries[found++] as Entry) : seq))
+      }
+      this.owner.laneLoaded()
+    })
+  }
+}

@@ -1,0 +1,262 @@
+import { type Entry, sizeOf } from '../log/entry.ts'
+import type { Log } from '../log/log.ts'
+import { Queue } from '../log/queue.ts'
+import type { Connection } from './connection.ts'
+import type { Delivery } from './delivery.ts'
+import type { Gap } from './gap.ts'
+
+/** QoS 2 takes its packet ids from 1 up to here, so that a gateway that takes over blind can release them all. */
+export const QOS2_PACKET_IDS = 64
+const LAST_PACKET_ID = 0xffff
+const MAX_IN_FLIGHT = 1024
+/** Entries in hand, and those that have to be saved with the session, are bounded by these. */
+const MAX_QUEUED = 128
+const MAX_QUEUED_BYTES = 256 << 10
+const MAX_INLINE_BYTES = 64 << 10
+
+export interface OutboxOwner {
+  wake(): void
+  gap(gap: Gap): void
+  mayRead(entry: Entry): boolean
+  /** What is in flight has changed, and losing the change would at worst repeat a message at QoS 1. */
+  drifted(): void
+  /** The client must not hear of this change before it is on disk. */
+  secure(then: () => void): void
+  finished(delivery: Delivery): void
+}
+
+interface Turn {
+  delivery: Delivery
+  entry: Entry | undefined
+  /** Waiting for the disk, to write the packet id or to read the entry. */
+  held: boolean
+}
+
+/** A session's deliveries from the moment they leave its feed until the client has finished with them. */
+export class Outbox {
+  /** By packet id, oldest first. */
+  private readonly inFlight = new Map<number, Delivery>()
+  /** Waiting for a packet id: the deliveries of one entry at most. */
+  private readonly unnumbered = new Queue<Turn>()
+  /** To be written, in this order. */
+  private readonly queue = new Queue<Turn>()
+  /** In flight, and not yet written on this connection. */
+  private unwritten = 0
+  private queuedBytes = 0
+  private inlineBytes = 0
+  private lastQos1Id = QOS2_PACKET_IDS
+  private connection: Connection | undefined
+
+  constructor(
+    private readonly log: Log,
+    private readonly owner: OutboxOwner,
+  ) {}
+
+  get busy(): boolean {
+    return this.inFlight.size > 0
+  }
+
+  /** What must outlive the connection, oldest first. */
+  unfinished(): Delivery[] {
+    const waiting = this.unnumbered.toArray().map((turn) => turn.delivery)
+    return [...this.inFlight.values(), ...waiting.filter((delivery) => delivery.qos > 0)]
+  }
+
+  restore(deliveries: readonly Delivery[]): void {
+    for (const saved of deliveries) {
+      // It may have been sent after it was saved.
+      const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
+      if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
+      if (delivery.packetId) this.inFlight.set(delivery.packetId, delivery)
+      else this.unnumbered.push({ delivery, entry: undefined, held: false })
+      if (delivery.packetId > QOS2_PACKET_IDS) this.lastQos1Id = delivery.packetId
+    }
+  }
+
+  /** Everything in flight is sent again, in order and with the same packet ids. */
+  attach(connection: Connection): void {
+    this.connection = connection
+    for (const delivery of this.inFlight.values()) this.enqueue({ delivery, entry: undefined, held: false })
+  }
+
+  detach(): void {
+    this.connection = undefined
+    this.queue.takeAll()
+    this.unwritten = 0
+    this.queuedBytes = 0
+    for (const { delivery } of this.unnumbered.takeAll()) {
+      if (delivery.qos > 0) this.unnumbered.push({ delivery, entry: undefined, held: false })
+    }
+  }
+
+  add(delivery: Delivery, entry: Entry): void {
+    if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
+    this.unnumbered.push({ delivery, entry, held: false })
+  }
+
+  /** Writes what it can. Returns whether there is room for another entry. */
+  flush(): boolean {
+    const { connection } = this
+    if (!connection) return false
+    const window = Math.min(connection.window, MAX_IN_FLIGHT)
+    while (this.number(window) || this.write(connection, window));
+    return (
+      connection.writable &&
+      this.unnumbered.length === 0 &&
+      this.queue.length < MAX_QUEUED &&
+      this.queuedBytes < MAX_QUEUED_BYTES &&
+      this.inlineBytes < MAX_INLINE_BYTES
+    )
+  }
+
+  /** PUBACK. */
+  acknowledged(packetId: number): void {
+    const delivery = this.inFlight.get(packetId)
+    if (delivery?.qos === 1 && delivery.state === 'sent') this.finish(delivery)
+  }
+
+  /** PUBREC. A client that `refused` the message expects no PUBREL. */
+  received(packetId: number, refused: boolean): void {
+    const { connection } = this
+    const delivery = this.inFlight.get(packetId)
+    if (!delivery) {
+      if (!refused) connection?.release(packetId)
+      return
+    }
+    if (delivery.qos !== 2 || delivery.state === 'new') return
+    if (refused) {
+      this.finish(delivery)
+      return
+    }
+    delivery.state = 'released'
+    this.owner.secure(() => {
+      if (this.connection === connection && this.inFlight.get(packetId) === delivery) connection?.release(packetId)
+    })
+  }
+
+  /** PUBCOMP. */
+  completed(packetId: number): void {
+    const delivery = this.inFlight.get(packetId)
+    if (delivery?.state === 'released') this.finish(delivery)
+  }
+
+  private number(window: number): boolean {
+    const turn = this.unnumbered.at(0)
+    if (!turn) return false
+    const { delivery } = turn
+    if (delivery.qos > 0) {
+      if (this.inFlight.size >= window) return false
+      delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
+      if (delivery.packetId === 0) return false
+      this.inFlight.set(delivery.packetId, delivery)
+    }
+    this.unnumbered.shift()
+    this.enqueue(turn)
+    return true
+  }
+
+  private enqueue(turn: Turn): void {
+    this.queue.push(turn)
+    if (turn.entry) this.queuedBytes += turn.entry.payload.length
+    if (turn.delivery.qos > 0) this.unwritten++
+    if (turn.delivery.qos < 2) return
+    turn.held = true
+    this.owner.secure(() => {
+      turn.held = false
+      this.owner.wake()
+    })
+  }
+
+  private write(connection: Connection, window: number): boolean {
+    const turn = this.queue.at(0)
+    if (!turn || turn.held || !connection.writable) return false
+    const { delivery } = turn
+    const current = delivery.qos === 0 || this.inFlight.get(delivery.packetId) === delivery
+    const publishing = current && delivery.state !== 'released'
+    // A client may come back with a smaller window than it left with.
+    if (publishing && delivery.qos > 0 && this.inFlight.size - this.unwritten >= window) return false
+    const entry = turn.entry ?? delivery.inline ?? this.log.recent(delivery.origin, delivery.seq)
+    if (publishing && !entry) {
+      this.load(turn)
+      return false
+    }
+    this.dequeue(turn)
+    if (publishing && entry) this.publish(connection, delivery, entry, turn.entry === undefined)
+    else if (current) connection.release(delivery.packetId)
+    return true
+  }
+
+  private publish(connection: Connection, delivery: Delivery, entry: Entry, recheck: boolean): void {
+    if (recheck && !this.owner.mayRead(entry)) {
+      this.abandon(connection, delivery)
+    } else if (connection.send(delivery, entry, delivery.state === 'sent')) {
+      delivery.state = 'sent'
+    } else {
+      this.owner.gap({ cause: 'too-large', count: 1 })
+      this.abandon(connection, delivery)
+    }
+  }
+
+  private dequeue(turn: Turn): void {
+    this.queue.shift()
+    if (turn.entry) this.queuedBytes -= turn.entry.payload.length
+    if (turn.delivery.qos > 0) this.unwritten--
+  }
+
+  /** Reads a page of the entries that have to be sent again, starting with `first`'s. */
+  private load(first: Turn): void {
+    const { origin, seq } = first.delivery
+    const turns = this.queue
+      .toArray()
+      .filter(({ delivery, entry }) => !entry && !delivery.inline && delivery.origin === origin && delivery.seq >= seq)
+    const seqs = [...new Set(turns.map((turn) => turn.delivery.seq))].sort((a, b) => a - b)
+    first.held = true
+    this.log.pick(origin, seqs, ({ entries }) => {
+      first.held = false
+      const { connection } = this
+      if (!connection || this.queue.at(0) !== first) return
+      const bySeq = new Map(entries.map((entry) => [entry.seq, entry]))
+      for (const turn of turns) {
+        const entry = bySeq.get(turn.delivery.seq)
+        turn.entry = entry && this.owner.mayRead(entry) ? entry : undefined
+        this.queuedBytes += turn.entry?.payload.length ?? 0
+      }
+      if (!first.entry) {
+        if (!bySeq.has(seq)) this.owner.gap({ cause: 'missing', count: 1 })
+        this.dequeue(first)
+        this.abandon(connection, first.delivery)
+      }
+      this.owner.wake()
+    })
+  }
+
+  private abandon(connection: Connection, delivery: Delivery): void {
+    if (this.inFlight.get(delivery.packetId) !== delivery) return
+    if (delivery.qos === 2 && delivery.state !== 'new') {
+      // The client may be holding the packet id, and would take its next use for a repeat.
+      delivery.state = 'released'
+      connection.release(delivery.packetId)
+    } else {
+      this.finish(delivery)
+    }
+  }
+
+  private finish(delivery: Delivery): void {
+    this.inFlight.delete(delivery.packetId)
+    if (delivery.inline) this.inlineBytes -= sizeOf(delivery.inline)
+    this.owner.finished(delivery)
+    this.owner.drifted()
+    this.owner.wake()
+  }
+
+  private freeQos1Id(): number {
+    do this.lastQos1Id = this.lastQos1Id === LAST_PACKET_ID ? QOS2_PACKET_IDS + 1 : this.lastQos1Id + 1
+    while (this.inFlight.has(this.lastQos1Id))
+    return this.lastQos1Id
+  }
+
+  private freeQos2Id(): number {
+    for (let id = 1; id <= QOS2_PACKET_IDS; id++) if (!this.inFlight.has(id)) return id
+    return 0
+  }
+}

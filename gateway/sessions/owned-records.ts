@@ -1,0 +1,25 @@
+import { escapeLevel, unescapeLevel } from '../filters/topic.ts'
+import type { StoredRecord } from '../log/store.ts'
+
+/** The key of one of the many records of a kind that belong to `owner`. */
+export function ownedKey(owner: string, name: string): string {
+  return `${escapeLevel(owner)}/${name}`
+}
+
+/** The stored records, grouped once so that each owner finds its own without a search. */
+export class OwnedRecords {
+  private readonly groups = new Map<string, [key: string, value: unknown][]>()
+
+  constructor(records: readonly StoredRecord[]) {
+    for (const { kind, key, value } of records) {
+      const name = `${kind}/${unescapeLevel(key.split('/', 1)[0] as string)}`
+      const group = this.groups.get(name)
+      if (group) group.push([key, value])
+      else this.groups.set(name, [[key, value]])
+    }
+  }
+
+  of(kind: string, owner: string): [key: string, value: unknown][] {
+    return this.groups.get(`${kind}/${owner}`) ?? []
+  }
+}

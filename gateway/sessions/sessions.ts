@@ -1,0 +1,130 @@
+import type { Cancel } from '../log/clock.ts'
+import type { StoredRecord } from '../log/store.ts'
+import type { Connection, Eviction } from './connection.ts'
+import { OwnedRecords } from './owned-records.ts'
+import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from './session.ts'
+import type { Identity } from './surroundings.ts'
+import type { Will, Wills } from './wills.ts'
+
+export interface ConnectRequest extends Identity {
+  cleanStart: boolean
+  expiryMs: number
+  will?: Will | undefined
+}
+
+/** Every session at this gateway: connecting, taking over, expiring and coming back after a restart. */
+export class Sessions {
+  private readonly byId = new Map<string, Session>()
+  private readonly followers = new Set<Session>()
+  private readonly expiries = new Map<Session, Cancel>()
+
+  constructor(
+    private readonly context: SessionContext,
+    private readonly wills: Wills,
+  ) {}
+
+  get size(): number {
+    return this.byId.size
+  }
+
+  get(clientId: string): Session | undefined {
+    return this.byId.get(clientId)
+  }
+
+  values(): Iterable<Session> {
+    return this.byId.values()
+  }
+
+  restore(records: readonly StoredRecord[]): void {
+    const owned = new OwnedRecords(records)
+    for (const { kind, value } of records) {
+      if (kind !== SESSION_KIND) continue
+      const session = Session.restore(value as SessionRecord, owned, this.context)
+      session.awaySinceMs ??= this.context.clock.monotonicMs()
+      this.byId.set(session.id, session)
+      this.scheduleExpiry(session)
+      this.subscriptionsChanged(session)
+    }
+    this.somethingMoved()
+    for (const clientId of this.wills.clientIds()) {
+      if (this.byId.has(clientId)) this.wills.trigger(clientId)
+      else this.wills.fire(clientId)
+    }
+  }
+
+  /** Gives the client its session, taking it from any earlier connection. */
+  connect(request: ConnectRequest, connection: Connection): { session: Session; present: boolean } {
+    let session = this.byId.get(request.id)
+    if (session) {
+      // A client that is back before its old connection was found dead has not gone anywhere.
+      if (session.connection) this.wills.discard(session.id)
+      this.evict(session, 'taken-over')
+      this.cancelExpiry(session)
+      if (request.cleanStart || !session.persistent) {
+        this.end(session)
+        session = undefined
+      }
+    }
+    const present = session !== undefined
+    session ??= new Session(request.id, request.user, this.context)
+    this.byId.set(session.id, session)
+    session.expiryMs = request.expiryMs
+    session.attach(connection)
+    this.wills.set(session, request.will)
+    return { session, present }
+  }
+
+  disconnect(session: Session, withWill: boolean): void {
+    session.detach()
+    if (withWill) this.wills.trigger(session.id)
+    else this.wills.discard(session.id)
+    if (session.persistent) this.scheduleExpiry(session)
+    else this.end(session)
+  }
+
+  end(session: Session): void {
+    this.cancelExpiry(session)
+    this.wills.fire(session.id)
+    session.end()
+    this.byId.delete(session.id)
+    this.followers.delete(session)
+  }
+
+  subscriptionsChanged(session: Session): void {
+    if (session.following) this.followers.add(session)
+    else this.followers.delete(session)
+  }
+
+  somethingMoved(): void {
+    for (const session of this.followers) session.refreshLocation()
+  }
+
+  /** Wills stay on disk: they are published at the next start. */
+  stop(): void {
+    for (const session of this.byId.values()) this.evict(session, 'stopping')
+    for (const cancel of this.expiries.values()) cancel()
+    this.wills.stop()
+  }
+
+  private evict(session: Session, reason: Eviction): void {
+    const { connection } = session
+    if (!connection) return
+    session.detach()
+    connection.evict(reason)
+  }
+
+  private scheduleExpiry(session: Session): void {
+    const { clock } = this.context
+    const leftMs = session.expiryMs - (clock.monotonicMs() - (session.awaySinceMs ?? 0))
+    if (Number.isFinite(leftMs))
+      this.expiries.set(
+        session,
+        clock.after(leftMs, () => this.end(session)),
+      )
+  }
+
+  private cancelExpiry(session: Session): void {
+    this.expiries.get(session)?.()
+    this.expiries.delete(session)
+  }
+}

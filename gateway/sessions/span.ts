@@ -1,0 +1,19 @@
+import type { Filter } from '../filters/filter.ts'
+import type { Entry } from '../log/entry.ts'
+import { type Frontier, seqAt } from '../log/frontier.ts'
+import type { Feed } from './feed.ts'
+
+/** A fixed filter over a stretch of the log. It gives the same answer whenever and wherever it is replayed. */
+export interface Span {
+  readonly feed: Feed
+  readonly filter: Filter
+  /** It applies to entries past this frontier, and up to `ends` once it has one. */
+  begins: Frontier
+  ends?: Frontier | undefined
+  /** What it matches is delivered at QoS 0, so nothing is kept for a client that is away. */
+  bestEffort: boolean
+}
+
+export function spansEntry(span: Span, { origin, seq }: Entry): boolean {
+  return seq > seqAt(span.begins, origin) && (!span.ends || seq <= seqAt(span.ends, origin))
+}
