@@ -125,7 +125,9 @@ export class Feeds implements LogWatcher, Pins {
       feed.offer = 'none'
       const lane = feed.existingLane(entry.origin)
       const due = scanned ? lane && entry.seq > (scanned.get(lane) ?? entry.seq) : lane?.behindAt === undefined
-      if (due) feed.admit(entry, offer === 'best-effort')
+      // What is best effort may already have gone out before a restart, and must not go twice.
+      const stale = scanned && offer === 'best-effort' && !this.log.recent(entry.origin, entry.seq)
+      if (due && !stale) feed.admit(entry, offer === 'best-effort')
     }
   }
 

@@ -1,0 +1,132 @@
+import { createRequire } from 'node:module'
+import { performance } from 'node:perf_hooks'
+import { Worker } from 'node:worker_threads'
+import type { Entry } from '../log/entry.ts'
+import type { Logger } from '../log/logger.ts'
+import { Queue } from '../log/queue.ts'
+import type { Batch, Page, Store, Stored } from '../log/store.ts'
+import type { Contents } from './data-folder.ts'
+import { decodeRun, encodeRun } from './entry-codec.ts'
+import { OriginFile, RESERVED_BLOCK } from './origin-file.ts'
+import type { RunPage } from './run-table.ts'
+import { StoreError } from './store-error.ts'
+import { decodeValue, encodeValue } from './value-codec.ts'
+import type { Reply, Request } from './worker-protocol.ts'
+
+const READ_RETRY_MS = 1000
+
+/** The store on SQLite. The database runs in a worker thread, so that no sync or read stalls a client. */
+export class SqliteStore implements Store {
+  /** The latest damage that was found, for the gateway's health. */
+  damage: string | undefined
+  private readonly worker: Worker
+  private readonly awaiting = new Queue<(reply: Reply) => void>()
+  private originFile: OriginFile | undefined
+  private origin = ''
+  private clockOffsetMs = 0
+  private closed = false
+
+  private constructor(private readonly logger: Logger) {
+    // The worker keeps almost nothing, so a small nursery saves memory and costs no time.
+    const resourceLimits = { maxYoungGenerationSizeMb: 2 }
+    this.worker = new Worker(createRequire(import.meta.url).resolve('#store-worker'), { resourceLimits, execArgv: [] })
+    this.worker.on('message', (reply: Reply) => {
+      for (const what of reply.damage) this.noteDamage(what)
+      this.awaiting.shift()?.(reply)
+    })
+  }
+
+  /** Throws a `StoreError` if the folder cannot be used. */
+  static async open(folder: string, logger: Logger): Promise<{ store: SqliteStore; stored: Stored }> {
+    const store = new SqliteStore(logger)
+    const { value, error } = await new Promise<Reply>((resolve) => store.ask({ type: 'open', folder }, resolve))
+    if (error !== undefined) {
+      await store.worker.terminate()
+      throw new StoreError(error)
+    }
+    const { origin, heads, records, runningMs } = value as Contents
+    store.origin = origin
+    store.originFile = new OriginFile(folder)
+    store.clockOffsetMs = runningMs - performance.now()
+    const decoded = records.map(({ kind, key, value }) => ({ kind, key, value: decodeValue(value as Uint8Array) }))
+    return { store, stored: { origin, heads, records: decoded } }
+  }
+
+  /** Monotonic time that goes on across restarts. It stands still while the gateway is off. */
+  runningMs(): number {
+    return performance.now() + this.clockOffsetMs
+  }
+
+  reserve(after: number): number {
+    const reserved = after + RESERVED_BLOCK
+    this.originFile?.write({ origin: this.origin, reserved })
+    return reserved
+  }
+
+  commit({ entries, records, prunes }: Batch, done: (error?: Error) => void): void {
+    const runs = [...byOrigin(entries)].map(([origin, own]) => ({ origin, run: encodeRun(own) }))
+    const encoded = records.map(({ kind, key, value }) => ({
+      kind,
+      key,
+      value: value === undefined ? undefined : encodeValue(value),
+    }))
+    this.ask(
+      { type: 'commit', batch: { runs, records: encoded, prunes, runningMs: this.runningMs() } },
+      ({ error }) => done(error === undefined ? undefined : new Error(error)),
+      runs.map(({ run }) => run.buffer),
+    )
+  }
+
+  read(origin: string, after: number, through: number, done: (page: Page) => void): void {
+    this.fetch({ type: 'read', origin, after, through }, done)
+  }
+
+  pick(origin: string, seqs: readonly number[], done: (page: Page) => void): void {
+    this.fetch({ type: 'pick', origin, seqs }, done)
+  }
+
+  async close(): Promise<void> {
+    if (this.closed) return
+    const closing = new Promise<Reply>((resolve) => this.ask({ type: 'close', runningMs: this.runningMs() }, resolve))
+    this.closed = true
+    await closing
+    this.originFile?.close()
+    this.originFile = undefined
+    await this.worker.terminate()
+  }
+
+  /** A read that fails is tried again: answering "nothing" would lose messages that may still be there. */
+  private fetch(request: Request & { origin: string }, done: (page: Page) => void): void {
+    this.ask(request, ({ value, error }) => {
+      if (error === undefined) {
+        const { run, through } = value as RunPage
+        done({ entries: decodeRun(request.origin, run), through })
+        return
+      }
+      this.noteDamage(`a read failed: ${error}`)
+      setTimeout(() => this.fetch(request, done), READ_RETRY_MS).unref()
+    })
+  }
+
+  private ask(request: Request, onReply: (reply: Reply) => void, transfer: ArrayBuffer[] = []): void {
+    if (this.closed) return
+    this.awaiting.push(onReply)
+    this.worker.postMessage(request, transfer)
+  }
+
+  private noteDamage(what: string): void {
+    if (what !== this.damage) this.logger.error(`The store is damaged: ${what}.`)
+    this.damage = what
+  }
+}
+
+function byOrigin(entries: readonly Entry[]): Map<string, Entry[]> {
+  const groups = new Map<string, Entry[]>()
+  for (const entry of entries) {
+    const group = groups.get(entry.origin)
+    if (group) group.push(entry)
+    else groups.set(entry.origin, [entry])
+  }
+  for (const group of groups.values()) group.sort((a, b) => a.seq - b.seq)
+  return groups
+}

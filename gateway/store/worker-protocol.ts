@@ -1,0 +1,16 @@
+import type { EncodedBatch } from './database.ts'
+
+export type Request =
+  | { type: 'open'; folder: string }
+  | { type: 'commit'; batch: EncodedBatch }
+  | { type: 'read'; origin: string; after: number; through: number }
+  | { type: 'pick'; origin: string; seqs: readonly number[] }
+  | { type: 'close'; runningMs: number }
+
+/** Each request gets one reply, in order. */
+export interface Reply {
+  value?: unknown
+  error?: string
+  /** Damage that was met on the way. */
+  damage: string[]
+}

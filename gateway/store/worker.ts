@@ -1,0 +1,42 @@
+import { parentPort } from 'node:worker_threads'
+import { DataFolder } from './data-folder.ts'
+import { StoreError } from './store-error.ts'
+import type { Reply, Request } from './worker-protocol.ts'
+
+let data: DataFolder
+const damage: string[] = []
+
+function serve(request: Request): unknown {
+  switch (request.type) {
+    case 'open':
+      return open(request.folder)
+    case 'commit':
+      return data.database.commit(request.batch)
+    case 'read':
+      return data.database.read(request.origin, request.after, request.through)
+    case 'pick':
+      return data.database.pick(request.origin, request.seqs)
+    case 'close':
+      return data.close(request.runningMs)
+  }
+}
+
+function open(folder: string): unknown {
+  try {
+    data = new DataFolder(folder, (what) => damage.push(what))
+    return data.contents()
+  } catch (error) {
+    if (error instanceof StoreError) throw error
+    throw new StoreError(`cannot use the data folder ${folder}: ${(error as Error).message}`)
+  }
+}
+
+parentPort?.on('message', (request: Request) => {
+  let outcome: Omit<Reply, 'damage'>
+  try {
+    outcome = { value: serve(request) }
+  } catch (error) {
+    outcome = { error: (error as Error).message }
+  }
+  parentPort?.postMessage({ ...outcome, damage: damage.splice(0) })
+})
