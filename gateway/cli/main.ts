@@ -1,9 +1,37 @@
 #!/usr/bin/env node
-import { Command } from 'commander'
+import { Command, CommanderError } from 'commander'
+import manifest from '../../package.json' with { type: 'json' }
+import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 
-const program = new Command('waypost').description('An edge gateway with location-aware publish/subscribe.')
+const FAILURE = 1
+const WRONG_USAGE = 2
+
+const program = new Command('waypost')
+  .description('An edge gateway with location-aware publish/subscribe.')
+  .version(manifest.version)
+  .exitOverride()
+
+program
+  .command('run')
+  .description('run a gateway')
+  .option('--config <file>', 'waypost.yaml; without it, loopback MQTT on 1883 and whatever hardware is found')
+  .action(async (options) => (await import('./run.ts')).run(options))
 
 addDecodeCommands(program)
 
-await program.parseAsync()
+// A log that nobody reads any more must not stop the gateway.
+process.stderr.on('error', () => {})
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : WRONG_USAGE
+  } else {
+    const { message, stack } = error as Error
+    const bug = error instanceof TypeError || error instanceof ReferenceError
+    process.stderr.write(error instanceof ConfigError ? `${message}\n` : `waypost: ${bug ? stack : message}\n`)
+    process.exitCode = error instanceof ConfigError ? WRONG_USAGE : FAILURE
+  }
+}

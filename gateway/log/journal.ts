@@ -40,6 +40,7 @@ export class Journal {
     private readonly store: Store,
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly onProblemChange: () => void,
   ) {}
 
   takeEntriesFrom(source: EntrySource): void {
@@ -82,6 +83,12 @@ export class Journal {
     }
     this.settledWaiters.push(action)
     this.flush()
+  }
+
+  /** As `whenSettled`, but at once if no record is waiting, so that a client with nothing to save costs no write. */
+  whenRecordsSettled(action: () => void): void {
+    if (this.changes.size === 0) action()
+    else this.whenSettled(action)
   }
 
   /** Commits everything, drifting state included. */
@@ -151,6 +158,7 @@ export class Journal {
       )
     }
     if (!error && this.problem !== undefined) this.logger.info('Writing to disk works again.')
+    if (this.problem !== error?.message) this.onProblemChange()
     this.problem = error?.message
   }
 }

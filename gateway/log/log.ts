@@ -79,11 +79,12 @@ export class Log implements EntrySource {
     return Object.fromEntries(this.heads)
   }
 
-  get congested(): boolean {
-    return this.waitingBytes > CONGESTED_BYTES
+  /** Whether a message of this QoS should wait outside. A failing disk does not hold up QoS 0. */
+  congested(qos: number): boolean {
+    return this.waitingBytes > CONGESTED_BYTES && (qos > 0 || this.journal.problem === undefined)
   }
 
-  /** Calls back once when the log is no longer congested. Returns how to stop waiting. */
+  /** Calls back once, when the log may no longer be congested. Returns how to stop waiting. */
   whenRelieved(action: () => void): () => void {
     this.reliefWaiters.add(action)
     return () => this.reliefWaiters.delete(action)
@@ -175,7 +176,6 @@ export class Log implements EntrySource {
     } else {
       this.park()
     }
-    if (this.congested) return
     const waiters = this.reliefWaiters
     this.reliefWaiters = new Set()
     for (const action of waiters) action()

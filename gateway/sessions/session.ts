@@ -25,7 +25,7 @@ import { Whereabouts } from './whereabouts.ts'
 
 export const SESSION_KIND = 'session'
 const NOTICES_TOPIC = '$me/notices'
-const ENTRIES_PER_TURN = 2048
+const ENTRIES_PER_TURN = 8192
 const GAP_NOTICE_INTERVAL_MS = 1000
 const utf8 = new TextEncoder()
 
@@ -37,6 +37,7 @@ export interface SessionContext {
   clock: Clock
   surroundings: Surroundings
   onGap(client: Identity, gap: Gap): void
+  onEnd(client: Identity): void
 }
 
 export interface SessionRecord {

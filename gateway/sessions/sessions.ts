@@ -88,6 +88,7 @@ export class Sessions {
     session.end()
     this.byId.delete(session.id)
     this.followers.delete(session)
+    this.context.onEnd(session)
   }
 
   subscriptionsChanged(session: Session): void {

@@ -54,7 +54,8 @@ export class Database {
   }
 
   meta(key: 'origin' | 'runningMs'): unknown {
-    return (this.sqlite.prepare('SELECT value FROM meta WHERE key = ?').get(key) as { value: unknown } | undefined)?.value
+    return (this.sqlite.prepare('SELECT value FROM meta WHERE key = ?').get(key) as { value: unknown } | undefined)
+      ?.value
   }
 
   /** The last `seq` that is or was held of each origin. */

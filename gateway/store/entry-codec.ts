@@ -48,7 +48,8 @@ export function encodeRun(entries: readonly Entry[]): Uint8Array<ArrayBuffer> {
     const publisher = publisherBytes(entry.publisher)
     const location = locationBytes(entry.location)
     const extras = entry.extras ? encodeValue(entry.extras) : nothing
-    const length = HEADER_BYTES + topic.length + publisher.length + location.length + extras.length + entry.payload.length
+    const length =
+      HEADER_BYTES + topic.length + publisher.length + location.length + extras.length + entry.payload.length
     if (at + length > run.length) {
       const grown = new Uint8Array(run.length * 2 + length)
       grown.set(run)

@@ -1,0 +1,192 @@
+import { Devices } from '../devices/devices.ts'
+import type { Broker } from '../endpoint/client.ts'
+import { Intake } from '../endpoint/intake.ts'
+import type { Limits } from '../endpoint/limits.ts'
+import { quote, Refusal } from '../endpoint/refusal.ts'
+import { unescapeLevel } from '../filters/topic.ts'
+import type { Clock } from '../log/clock.ts'
+import { Journal } from '../log/journal.ts'
+import { Log } from '../log/log.ts'
+import type { Logger } from '../log/logger.ts'
+import type { Publication } from '../log/publication.ts'
+import { type HistoryLimits, Retention } from '../log/retention.ts'
+import type { Store, Stored } from '../log/store.ts'
+import { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import type { BufferLimits } from '../sessions/feed.ts'
+import { Feeds } from '../sessions/feeds.ts'
+import { Retained } from '../sessions/retained.ts'
+import { Sessions } from '../sessions/sessions.ts'
+import type { Identity, Surroundings } from '../sessions/surroundings.ts'
+import { type Posting, Wills } from '../sessions/wills.ts'
+import { Access } from '../site/access.ts'
+import { Registry } from '../site/registry.ts'
+import type { SiteDefinition } from '../site/site-definition.ts'
+import { Tracker } from '../tracking/tracker.ts'
+import { type Figures, Health } from './health.ts'
+
+const REGISTRY_KIND = 'registry'
+const LOCATION_PREFIX = 'waypost/location/'
+const utf8 = new TextEncoder()
+
+export interface CoreSettings {
+  name: string
+  buffers: BufferLimits
+  history: HistoryLimits
+  limits: Limits
+  site?: SiteDefinition | undefined
+  tailBytes?: number | undefined
+}
+
+export interface CorePorts {
+  store: Store
+  stored: Stored
+  clock: Clock
+  logger: Logger
+}
+
+/** Everything that decides, wired together. It reaches the world through its ports alone. */
+export class Core implements Broker {
+  readonly name: string
+  readonly limits: Limits
+  readonly logger: Logger
+  readonly warnings: ThrottledWarnings
+  readonly journal: Journal
+  readonly log: Log
+  readonly retained: Retained
+  readonly feeds: Feeds
+  readonly registry: Registry
+  readonly access: Access
+  readonly tracker: Tracker
+  readonly devices: Devices
+  readonly intake: Intake
+  readonly sessions: Sessions
+  readonly retention: Retention
+  readonly health: Health
+
+  constructor(settings: CoreSettings, { store, stored, clock, logger }: CorePorts) {
+    const { name, limits } = settings
+    const { records } = stored
+    const { publish } = this
+    this.name = name
+    this.limits = limits
+    this.logger = logger
+    this.warnings = new ThrottledWarnings(logger, clock)
+    this.health = new Health(name, clock, logger, publish)
+    const journal = new Journal(store, clock, logger, () => this.health.changed())
+    this.journal = journal
+    this.log = new Log(store, stored, journal, clock, settings.tailBytes)
+    this.retained = new Retained(this.log, journal, records)
+    this.feeds = new Feeds(this.log, settings.buffers, clock)
+
+    const registry = new Registry({
+      gateway: name,
+      clock,
+      stored: records.filter(({ kind }) => kind === REGISTRY_KIND).map(({ key, value }) => [key, value]),
+      save: (key, value) => journal.save(REGISTRY_KIND, key, () => value),
+    })
+    this.registry = registry
+    if (settings.site) registry.applySiteFile(settings.site)
+    this.access = new Access()
+    this.tracker = new Tracker({ gateway: name, registry, clock, logger, publish })
+    this.devices = new Devices({
+      registry,
+      clock,
+      logger,
+      publish,
+      onSighting: (sighting) => this.tracker.sight(sighting),
+      locate: (object) => this.tracker.locate(object),
+    })
+    this.intake = new Intake(this)
+
+    const { log, feeds, retained } = this
+    this.sessions = new Sessions(
+      {
+        log,
+        journal,
+        feeds,
+        retained,
+        clock,
+        surroundings: this.surroundings(),
+        onGap: (client, gap) => this.health.noteGap(client, gap),
+        onEnd: (client) => this.tracker.forget(client.id),
+      },
+      new Wills(journal, clock, this.publishWill, records),
+    )
+    const located = this.restoreLocations()
+    this.sessions.restore(records)
+    for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)
+    this.tracker.onMove(() => this.sessions.somethingMoved())
+    registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
+    this.retention = new Retention(settings.history, log, journal, feeds, clock, records)
+    this.health.include(() => this.figures())
+  }
+
+  readonly publish = ({
+    topic,
+    body,
+    qos,
+    retain = false,
+    volatile,
+    urgent,
+    publisher,
+    location,
+  }: Publication): void => {
+    this.log.append({
+      topic,
+      payload: body === undefined ? new Uint8Array(0) : utf8.encode(JSON.stringify(body)),
+      qos,
+      retain,
+      publisher: publisher ?? this.name,
+      location,
+      extras: volatile ? { volatile } : undefined,
+    })
+    if (urgent) this.journal.flush()
+  }
+
+  /** Lets go of every client, and calls back once all is on disk. */
+  stop(done: () => void): void {
+    this.devices.stop()
+    this.tracker.stop()
+    this.sessions.stop()
+    this.feeds.stop()
+    this.retention.stop()
+    this.feeds.checkpoint()
+    this.journal.drain(done)
+  }
+
+  private surroundings(): Surroundings {
+    return {
+      places: () => this.registry.places,
+      locate: (client, object) => (object === undefined ? this.tracker.whereIs(client) : this.tracker.locate(object)),
+      mayRead: (client, topic) => this.access.mayRead(client, topic),
+    }
+  }
+
+  private readonly publishWill = (client: Identity, posting: Posting): void => {
+    const outcome = this.intake.take(client, posting, () => {})
+    if (!(outcome instanceof Refusal)) return
+    const what = `The will of client ${quote(client.id)} on ${quote(posting.topic)} was refused: ${outcome.message}`
+    this.warnings.warn(`will ${client.id}`, what)
+  }
+
+  /** Returns the objects that had a location. */
+  private restoreLocations(): string[] {
+    return this.retained.matching({ topic: `${LOCATION_PREFIX}+` }).map(({ topic, payload }) => {
+      const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
+      this.tracker.restore(object, payload)
+      return object
+    })
+  }
+
+  private figures(): Figures {
+    const sessions = [...this.sessions.values()]
+    return {
+      clients: sessions.filter((session) => session.connection).length,
+      sessions: sessions.length,
+      buffered: sessions.reduce((sum, session) => sum + session.feed.backlog.messages, 0),
+      retained: { messages: this.retained.count, bytes: this.retained.bytes },
+      historyBytes: this.retention.bytes,
+      diskProblem: this.journal.problem,
+    }
+  }
+}

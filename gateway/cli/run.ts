@@ -1,0 +1,14 @@
+import { loadConfig } from './config/load-config.ts'
+import { RunningGateway } from './running-gateway.ts'
+import { stderrLogger } from './stderr-logger.ts'
+import { stopSignal } from './stop-signal.ts'
+
+export async function run(options: { config?: string }): Promise<void> {
+  const logger = stderrLogger()
+  const stopped = stopSignal()
+  const { config, warnings } = loadConfig(options.config)
+  for (const warning of warnings) logger.warn(warning)
+  const gateway = await RunningGateway.start(config, logger)
+  logger.info(`Stopping on ${await stopped}.`)
+  await gateway.stop()
+}

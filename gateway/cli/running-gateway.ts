@@ -1,0 +1,66 @@
+import type { Adapter } from '../../adapters/adapter.ts'
+import { Endpoint } from '../endpoint/endpoint.ts'
+import { defaultLimits } from '../endpoint/limits.ts'
+import type { Logger } from '../log/logger.ts'
+import { SqliteStore } from '../store/sqlite-store.ts'
+import type { Config } from './config/load-config.ts'
+import { loadSite } from './config/load-site.ts'
+import { Core } from './core.ts'
+import { startAdapters } from './start-adapters.ts'
+import { SystemClock } from './system-clock.ts'
+
+/** The core on a real disk, clock, network and hardware. */
+export class RunningGateway {
+  private stopping: Promise<void> | undefined
+
+  private constructor(
+    readonly core: Core,
+    private readonly store: SqliteStore,
+    private readonly clock: SystemClock,
+    private readonly endpoint: Endpoint,
+    private readonly adapters: Map<string, Adapter>,
+  ) {}
+
+  /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
+  static async start(config: Config, logger: Logger): Promise<RunningGateway> {
+    const { site, warnings = [] } = config.site === undefined ? {} : loadSite(config.site)
+    for (const warning of warnings) logger.warn(warning)
+    const { store, stored } = await SqliteStore.open(config.data, logger)
+    const clock = new SystemClock(() => store.runningMs())
+    try {
+      const core = new Core({ ...config, limits: defaultLimits, site }, { store, stored, clock, logger })
+      const endpoint = await Endpoint.open(config.mqtt, core)
+      const adapters = await startAdapters(config.adapters, core, clock)
+      core.health.include(() => ({
+        storeDamage: store.damage,
+        memoryBytes: process.memoryUsage.rss(),
+        adapters: Object.fromEntries([...adapters].map(([name, adapter]) => [name, adapter.status()])),
+      }))
+      core.health.announce()
+      logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
+      return new RunningGateway(core, store, clock, endpoint, adapters)
+    } catch (error) {
+      clock.stop()
+      await store.close()
+      throw error
+    }
+  }
+
+  get urls(): readonly string[] {
+    return this.endpoint.urls
+  }
+
+  stop(): Promise<void> {
+    this.stopping ??= this.shutDown()
+    return this.stopping
+  }
+
+  private async shutDown(): Promise<void> {
+    this.endpoint.stopAccepting()
+    await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
+    await new Promise<void>((resolve) => this.core.stop(resolve))
+    this.clock.stop()
+    await this.endpoint.close()
+    await this.store.close()
+  }
+}

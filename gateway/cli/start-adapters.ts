@@ -1,0 +1,25 @@
+import type { Adapter } from '../../adapters/adapter.ts'
+import type { Clock } from '../log/clock.ts'
+import type { Config } from './config/load-config.ts'
+import type { Core } from './core.ts'
+
+/** Starts the hardware that the configuration names. Each driver is loaded only if it is used. */
+export async function startAdapters(
+  { ble, gps }: Config['adapters'],
+  core: Core,
+  clock: Clock,
+): Promise<Map<string, Adapter>> {
+  const { name, logger, devices, tracker } = core
+  const adapters = new Map<string, Adapter>()
+  if (ble && ble.driver !== 'bluez') {
+    const { startBle } = await import('../../adapters/ble/start-ble.ts')
+    const options = { ...ble, driver: ble.driver }
+    adapters.set('ble', startBle(options, { clock, logger, onAdvertisement: (heard) => devices.hear(name, heard) }))
+  }
+  if (gps?.port) {
+    const { startGps } = await import('../../adapters/gps/start-gps.ts')
+    const options = { port: gps.port, baud: gps.baud }
+    adapters.set('gps', startGps(options, { clock, logger, onFix: (fix) => tracker.fix(name, fix) }))
+  }
+  return adapters
+}

@@ -1,0 +1,46 @@
+import type { Cancel, Clock } from '../log/clock.ts'
+
+/** Node fires a longer timer at once. */
+const MAX_TIMER_MS = 2 ** 31 - 1
+
+/** The machine's clock. Once stopped it runs nothing more. */
+export class SystemClock implements Clock {
+  private readonly timers = new Set<NodeJS.Timeout>()
+  private stopped = false
+
+  constructor(readonly monotonicMs: () => number) {}
+
+  wallMs(): number {
+    return Date.now()
+  }
+
+  after(delayMs: number, action: () => void): Cancel {
+    let timer: NodeJS.Timeout
+    const wait = (leftMs: number): void => {
+      timer = setTimeout(
+        () => {
+          this.timers.delete(timer)
+          if (leftMs > MAX_TIMER_MS) wait(leftMs - MAX_TIMER_MS)
+          else action()
+        },
+        Math.max(0, Math.min(leftMs, MAX_TIMER_MS)),
+      )
+      this.timers.add(timer)
+    }
+    if (!this.stopped) wait(delayMs)
+    return () => {
+      clearTimeout(timer)
+      this.timers.delete(timer)
+    }
+  }
+
+  soon(action: () => void): void {
+    if (!this.stopped) setImmediate(action)
+  }
+
+  stop(): void {
+    this.stopped = true
+    for (const timer of this.timers) clearTimeout(timer)
+    this.timers.clear()
+  }
+}

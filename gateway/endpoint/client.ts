@@ -1,0 +1,206 @@
+import { FilterError, parseSubscriptionFilter } from '../filters/subscription-filter.ts'
+import { topicProblem } from '../filters/topic.ts'
+import type { Journal } from '../log/journal.ts'
+import type { Log } from '../log/log.ts'
+import type { Logger } from '../log/logger.ts'
+import type { Qos } from '../log/publication.ts'
+import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import { checkArea } from '../places/area.ts'
+import { PlaceError } from '../places/place-error.ts'
+import type { Connection } from '../sessions/connection.ts'
+import type { Session } from '../sessions/session.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { SubscriptionOptions } from '../sessions/subscription.ts'
+import type { Posting, Will } from '../sessions/wills.ts'
+import type { Registry } from '../site/registry.ts'
+import type { Intake } from './intake.ts'
+import { describeLimit, type Limits } from './limits.ts'
+import { quote, Reason, Refusal } from './refusal.ts'
+
+const MAX_CLIENT_ID_LENGTH = 1024
+
+export interface Broker {
+  log: Log
+  journal: Journal
+  sessions: Sessions
+  intake: Intake
+  registry: Registry
+  limits: Limits
+  logger: Logger
+  warnings: ThrottledWarnings
+}
+
+/** Where a connection comes from. */
+export interface Peer {
+  address: string
+  /** Why a client from here must be a user, if it must. */
+  anonymousRefusal: string | undefined
+}
+
+export interface Hello {
+  clientId: string
+  cleanStart: boolean
+  expiryMs: number
+  username?: string | undefined
+  password?: Uint8Array | undefined
+  will?: Will | undefined
+}
+
+export interface SubscribeRequest extends SubscriptionOptions {
+  text: string
+  /** When retained messages are sent. */
+  retained: 'always' | 'if-new' | 'never'
+}
+
+/** What a connected client can ask of the gateway, whatever its MQTT version. */
+export class Client {
+  private held: Session | undefined
+  private gone = false
+  /** Publishes that await the disk. Later answers must not overtake theirs. */
+  private awaited = 0
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly connection: Connection,
+    private readonly peer: Peer,
+  ) {}
+
+  /** The session, for as long as this connection has it. */
+  get session(): Session | undefined {
+    return this.held?.connection === this.connection ? this.held : undefined
+  }
+
+  get name(): string {
+    return this.held ? `Client ${quote(this.held.id)} at ${this.peer.address}` : `A client at ${this.peer.address}`
+  }
+
+  connect(hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
+    const { sessions, journal } = this.broker
+    const refusal = this.refuse(hello)
+    if (refusal) {
+      done(refusal)
+      return
+    }
+    if (this.gone) return
+    const { clientId: id, cleanStart, expiryMs, will } = hello
+    const { session, present } = sessions.connect({ id, cleanStart, expiryMs, will }, this.connection)
+    this.held = session
+    journal.whenRecordsSettled(() => done({ present }))
+  }
+
+  /** `done` is called in the order of the publishes, for QoS 1 and 2. */
+  publish(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
+    const { session } = this
+    if (!session) return
+    const onDurable = (): void => {
+      this.awaited--
+      done()
+    }
+    const repeat = posting.qos === 2 && session.inbound.has(packetId)
+    const outcome = repeat ? 'done' : this.broker.intake.take(session, posting, onDurable)
+    if (outcome instanceof Refusal) this.reportRefused(posting, outcome)
+    else if (posting.qos === 2) {
+      session.inbound.add(packetId)
+      session.checkpoint()
+    }
+    if (outcome === 'awaited') {
+      this.awaited++
+      return
+    }
+    const refusal = outcome instanceof Refusal ? outcome : undefined
+    if (posting.qos === 0 || (this.awaited === 0 && posting.qos === 1)) {
+      done(refusal)
+      return
+    }
+    this.awaited++
+    this.broker.journal.whenDurable(() => {
+      this.awaited--
+      done(refusal)
+    })
+  }
+
+  /** PUBREL. The packet id is forgotten on disk first, or a restart could take its next use for a repeat. */
+  release(packetId: number, done: (known: boolean) => void): void {
+    const { session } = this
+    if (!session) return
+    const known = session.inbound.delete(packetId)
+    session.secure(() => done(known))
+  }
+
+  subscribe(requests: readonly SubscribeRequest[], done: (outcomes: (Qos | Refusal)[]) => void): void {
+    const { session } = this
+    if (!session) return
+    const outcomes = requests.map((request) => {
+      const refusal = this.subscribeOne(session, request)
+      if (!refusal) return request.qos
+      session.notify({ type: 'bad-subscription', message: refusal.message, filter: request.text.slice(0, 1024) })
+      this.warn('subscribe', `cannot subscribe to ${quote(request.text)}: ${refusal.message}`)
+      return refusal
+    })
+    this.afterSubscriptionChange(session, () => done(outcomes))
+  }
+
+  unsubscribe(texts: readonly string[], done: (existed: boolean[]) => void): void {
+    const { session } = this
+    if (!session) return
+    const existed = texts.map((text) => session.unsubscribe(text))
+    this.afterSubscriptionChange(session, () => done(existed))
+  }
+
+  close(withWill: boolean): void {
+    this.gone = true
+    const { session } = this
+    if (session) this.broker.sessions.disconnect(session, withWill)
+  }
+
+  warn(kind: string, what: string): void {
+    this.broker.warnings.warn(`${kind} ${this.held?.id ?? this.peer.address}`, `${this.name} ${what}`)
+  }
+
+  private refuse({ clientId, will }: Hello): Refusal | undefined {
+    const { sessions, limits } = this.broker
+    if (this.peer.anonymousRefusal) return new Refusal(Reason.notAuthorized, this.peer.anonymousRefusal)
+    if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
+      return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
+    }
+    const willProblem = will && topicProblem(will.posting.topic)
+    if (willProblem) return new Refusal(Reason.invalidTopic, `its will cannot be published: ${willProblem}`)
+    if (sessions.size >= limits.sessions && !sessions.get(clientId)) {
+      return new Refusal(Reason.quotaExceeded, `there are too many sessions: ${describeLimit(limits, 'sessions')}`)
+    }
+    return undefined
+  }
+
+  private subscribeOne(session: Session, { text, retained, ...options }: SubscribeRequest): Refusal | undefined {
+    const { limits, registry } = this.broker
+    const held = session.subscriptions.get(text)
+    if (!held && session.subscriptions.size >= limits.subscriptions) {
+      return new Refusal(Reason.quotaExceeded, `too many subscriptions: ${describeLimit(limits, 'subscriptions')}`)
+    }
+    try {
+      const filter = parseSubscriptionFilter(text, limits)
+      if (filter.past || filter.share) {
+        return new Refusal(Reason.implementationSpecific, `${filter.past ? '$past' : '$share'} is not built yet`)
+      }
+      if (filter.area) checkArea(filter.area, registry.places)
+      session.subscribe(filter, options, retained === 'always' || (retained === 'if-new' && !held))
+      return undefined
+    } catch (error) {
+      if (error instanceof FilterError || error instanceof PlaceError) {
+        return new Refusal(Reason.invalidFilter, error.message)
+      }
+      throw error
+    }
+  }
+
+  private afterSubscriptionChange(session: Session, done: () => void): void {
+    this.broker.sessions.subscriptionsChanged(session)
+    if (session.persistent) this.broker.journal.whenSettled(done)
+    else done()
+  }
+
+  private reportRefused({ topic }: Posting, { message }: Refusal): void {
+    this.session?.notify({ type: 'bad-publish', message, topic: topic.slice(0, 1024) })
+    this.warn('publish', `cannot publish on ${quote(topic)}: ${message}`)
+  }
+}

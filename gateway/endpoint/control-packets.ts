@@ -1,0 +1,88 @@
+import { type Buffer, isUtf8 } from 'node:buffer'
+import { generate, type ISubscribePacket, type IUnsubscribePacket, type Packet, parser } from 'mqtt-packet'
+import type { SubscribeRequest } from './client.ts'
+import type { Passage } from './protocol.ts'
+import { Reason, Refusal } from './refusal.ts'
+
+const RETAIN_HANDLING = ['always', 'if-new', 'never'] as const
+const REPLACEMENT_CHARACTER = '\ufffd'
+
+export interface Dialect {
+  protocolVersion: number
+  /** A Mosquitto bridge, which must not get its own messages back. */
+  bridgeMode?: boolean | undefined
+}
+
+export function parseFrame(frame: Buffer, dialect: Dialect): Packet | Refusal {
+  let outcome: Packet | Refusal | undefined
+  const malformed = (error: Error): void => {
+    outcome = new Refusal(Reason.malformedPacket, `it sent a malformed packet: ${error.message}`)
+  }
+  const frameParser = parser({ ...dialect }).on('error', malformed)
+  frameParser.on('packet', (packet) => {
+    outcome ??= packet
+  })
+  try {
+    frameParser.parse(frame)
+  } catch (error) {
+    malformed(error as Error)
+  }
+  return outcome ?? new Refusal(Reason.malformedPacket, 'it sent a packet that is cut short')
+}
+
+/** `mqtt-packet` puts U+FFFD in place of bytes that are not UTF-8; a real one is in the packet as such. */
+export function isMangled(text: string, frame: Buffer): boolean {
+  return text.includes('\0') || (text.includes(REPLACEMENT_CHARACTER) && !isUtf8(frame) && !frame.includes(text))
+}
+
+/** Answers SUBSCRIBE, in any version. */
+export function subscribe(passage: Passage, packet: ISubscribePacket, frame: Buffer, dialect: Dialect): void {
+  const { messageId, subscriptions, properties } = packet
+  const problem = listProblem(
+    messageId,
+    subscriptions.map(({ topic }) => topic),
+    frame,
+  )
+  if (problem) {
+    passage.fail(problem)
+    return
+  }
+  const requests = subscriptions.map(
+    ({ topic, qos, nl, rap, rh = 0 }): SubscribeRequest => ({
+      text: topic,
+      qos,
+      noLocal: nl,
+      retainAsPublished: rap,
+      identifier: properties?.subscriptionIdentifier,
+      retained: RETAIN_HANDLING[rh] ?? 'always',
+    }),
+  )
+  passage.client.subscribe(requests, (outcomes) => {
+    const failure = (refusal: Refusal): number => (dialect.protocolVersion === 5 ? refusal.reason : 0x80)
+    const granted = outcomes.map((outcome) => (outcome instanceof Refusal ? failure(outcome) : outcome))
+    passage.writer.raw(generate({ cmd: 'suback', messageId, granted }, dialect))
+    passage.controlAnswered()
+  })
+}
+
+/** Answers UNSUBSCRIBE, in any version. */
+export function unsubscribe(passage: Passage, packet: IUnsubscribePacket, frame: Buffer, dialect: Dialect): void {
+  const { messageId, unsubscriptions } = packet
+  const problem = listProblem(messageId, unsubscriptions, frame)
+  if (problem) {
+    passage.fail(problem)
+    return
+  }
+  passage.client.unsubscribe(unsubscriptions, (existed) => {
+    const granted = existed.map((held) => (held ? Reason.success : Reason.noSubscriptionExisted))
+    passage.writer.raw(generate({ cmd: 'unsuback', messageId, granted }, dialect))
+    passage.controlAnswered()
+  })
+}
+
+function listProblem(packetId: number | undefined, filters: string[], frame: Buffer): Refusal | undefined {
+  if (!packetId || packetId < 0) return new Refusal(Reason.malformedPacket, 'it sent a request with no packet id')
+  if (filters.length === 0) return new Refusal(Reason.protocolError, 'it sent a request with no topic filter')
+  if (!filters.some((filter) => isMangled(filter, frame))) return undefined
+  return new Refusal(Reason.malformedPacket, 'a topic filter contains NUL or is not valid UTF-8')
+}

@@ -1,0 +1,128 @@
+import { Buffer } from 'node:buffer'
+import type { Devices } from '../devices/devices.ts'
+import { isSubscriptionPrefix } from '../filters/subscription-filter.ts'
+import { topicProblem, unescapeLevel } from '../filters/topic.ts'
+import type { Draft } from '../log/entry.ts'
+import type { Log } from '../log/log.ts'
+import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import type { Location } from '../places/location.ts'
+import { PlaceError } from '../places/place-error.ts'
+import { parsePosition, readLocationReport } from '../places/position.ts'
+import { isPrivate } from '../sessions/private-topic.ts'
+import type { Retained } from '../sessions/retained.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import type { Posting } from '../sessions/wills.ts'
+import { type Access, isSighting, SIGHTING_PREFIX } from '../site/access.ts'
+import type { Registry } from '../site/registry.ts'
+import type { Tracker } from '../tracking/tracker.ts'
+import { describeLimit, type Limits } from './limits.ts'
+import { quote, Reason, Refusal } from './refusal.ts'
+
+const AT = '$at/'
+const MAX_REPORT_BYTES = 4096
+
+export interface IntakeParts {
+  log: Log
+  retained: Retained
+  access: Access
+  registry: Registry
+  tracker: Tracker
+  devices: Devices
+  limits: Limits
+  warnings: ThrottledWarnings
+}
+
+/** Decides what a client's message is, whether it may enter, and where it is. */
+export class Intake {
+  constructor(private readonly parts: IntakeParts) {}
+
+  /** Calls `onDurable` later if, and only if, it returns `'awaited'`. */
+  take(client: Identity, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
+    const draft = this.draft(client, posting)
+    if (draft instanceof Refusal) return draft
+    const { log, devices, retained, limits } = this.parts
+    if (isSighting(draft.topic)) return this.takeSighting(draft) ?? 'done'
+    if (draft.retain && retained.growthFrom(draft) > Math.max(0, limits.retainedSize - retained.bytes)) {
+      return new Refusal(Reason.quotaExceeded, `it cannot be retained: ${describeLimit(limits, 'retainedSize')}`)
+    }
+    if (draft.qos === 0) log.append(draft)
+    else log.appendDurably(draft, onDurable)
+    devices.observe(draft.topic, draft.payload)
+    return draft.qos === 0 ? 'done' : 'awaited'
+  }
+
+  private draft(client: Identity, posting: Posting): Draft | Refusal {
+    const { access, tracker, limits } = this.parts
+    let { topic, position } = posting
+    if (topic.startsWith(AT)) {
+      const slash = topic.indexOf('/', AT.length)
+      if (slash < 0) return new Refusal(Reason.invalidTopic, '$at must be written $at/<place or lat,lon>/<topic>')
+      position = unescapeLevel(topic.slice(AT.length, slash))
+      topic = topic.slice(slash + 1)
+    }
+    const problem = topicProblem(topic) ?? reservedProblem(topic)
+    if (problem) return new Refusal(Reason.invalidTopic, problem)
+    if (topic.length >= limits.topicDepth && topic.split('/').length > limits.topicDepth) {
+      return new Refusal(Reason.invalidTopic, `the topic has too many levels: ${describeLimit(limits, 'topicDepth')}`)
+    }
+    if (!access.mayWrite(client, topic)) return new Refusal(Reason.notAuthorized, 'this client may not publish there')
+    const location = position === undefined ? tracker.whereIs(client) : this.locationAt(position)
+    if (location instanceof Refusal) return location
+    const { payload, qos, retain, extras } = posting
+    return { topic, payload, qos, retain, publisher: client.id, location, extras }
+  }
+
+  private locationAt(position: string): Location | Refusal {
+    try {
+      const location = parsePosition(position)
+      const unknown = this.unknownPlace(location)
+      // An alarm must not be lost to a typing mistake.
+      if (unknown) this.parts.warnings.warn(`place ${position}`, `A message was published at ${unknown}`)
+      return location
+    } catch (error) {
+      if (error instanceof PlaceError) return new Refusal(Reason.invalidTopic, error.message)
+      throw error
+    }
+  }
+
+  /** A sighting may be of any passer-by, so it is passed on at QoS 0 and never stored. */
+  private takeSighting(draft: Draft): Refusal | undefined {
+    const receiver = unescapeLevel(draft.topic.slice(SIGHTING_PREFIX.length))
+    const problem = this.parts.devices.takeSighting(receiver, draft.payload)
+    if (problem) return new Refusal(Reason.invalidPayload, problem)
+    this.parts.log.append({ ...draft, qos: 0, retain: false })
+    return undefined
+  }
+
+  private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
+    if (topic !== '$me/location') return new Refusal(Reason.invalidTopic, 'under $me, only $me/location takes messages')
+    if (payload.length > MAX_REPORT_BYTES) {
+      return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)
+    }
+    let location: Location
+    try {
+      location = readLocationReport(JSON.parse(Buffer.from(payload).toString()))
+    } catch (error) {
+      return new Refusal(Reason.invalidPayload, error instanceof PlaceError ? error.message : 'a location must be JSON')
+    }
+    const unknown = this.unknownPlace(location)
+    if (unknown) return new Refusal(Reason.invalidPayload, `it names ${unknown}`)
+    this.parts.tracker.report(client.id, location)
+    return undefined
+  }
+
+  /** A site that lists no places at all takes any name. */
+  private unknownPlace({ place }: Location): string | undefined {
+    const { places } = this.parts.registry
+    if (place === undefined || places.has(place) || places.names().length === 0) return undefined
+    const suggestion = places.suggest(place)
+    return `${quote(place)}, which is not a place of this site.${suggestion ? ` Did you mean "${suggestion}"?` : ''}`
+  }
+}
+
+function reservedProblem(topic: string): string | undefined {
+  if (topic[0] !== '$') return undefined
+  if (isSubscriptionPrefix(topic)) return 'a subscription prefix cannot be published to'
+  return isPrivate(topic) || topic.startsWith(AT) ? '$at must be followed by an ordinary topic' : undefined
+}

@@ -1,0 +1,23 @@
+import { defaultFilterLimits, type FilterLimits } from '../filters/subscription-filter.ts'
+
+export interface Limits extends FilterLimits {
+  packetSize: number
+  /** For each session. */
+  subscriptions: number
+  sessions: number
+  connections: number
+  retainedSize: number
+}
+
+export const defaultLimits: Readonly<Limits> = {
+  ...defaultFilterLimits,
+  packetSize: 2_000_000,
+  subscriptions: 10_000,
+  sessions: 20_000,
+  connections: 10_000,
+  retainedSize: 64_000_000,
+}
+
+export function describeLimit(limits: Limits, name: keyof Limits): string {
+  return `the limit ${name} is ${limits[name]}`
+}

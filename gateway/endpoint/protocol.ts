@@ -1,0 +1,40 @@
+import type { Buffer } from 'node:buffer'
+import type { Entry } from '../log/entry.ts'
+import type { Delivery } from '../sessions/delivery.ts'
+import type { Client } from './client.ts'
+import type { PacketWriter } from './packet-writer.ts'
+import type { Refusal } from './refusal.ts'
+
+/** What the gate offers the protocol behind it. */
+export interface Passage {
+  readonly client: Client
+  readonly writer: PacketWriter
+  /** CONNACK has been written: deliveries may follow, and the keep-alive runs. */
+  connected(keepAliveS: number): void
+  /** SUBSCRIBE or UNSUBSCRIBE has been answered. */
+  controlAnswered(): void
+  /** One PUBLISH or PUBREL needs nothing more. */
+  messageAnswered(): void
+  /** The client has said goodbye. */
+  disconnected(withWill: boolean): void
+  /** Closes the connection and logs why. */
+  fail(refusal: Refusal): void
+}
+
+/** One connection's MQTT version. It is given whole packets of a permitted size. */
+export interface Protocol {
+  /** How many QoS 1 and 2 deliveries the client takes at once. */
+  readonly window: number
+  /** Whether an acknowledgement may carry a reason code and properties. */
+  readonly hasReasonCodes: boolean
+  connect(frame: Buffer): void
+  /** One or more PUBLISH and PUBREL packets, end to end. */
+  messages(frames: Buffer): void
+  /** SUBSCRIBE, UNSUBSCRIBE or DISCONNECT. */
+  control(frame: Buffer): void
+  send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): boolean
+  /** The connection is closing, for the `refusal` if there is one. */
+  close(refusal: Refusal | undefined): void
+}
+
+export type ProtocolFactory = (version: number, passage: Passage) => Protocol
