@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process'
 import { chmodSync, rmSync } from 'node:fs'
 import { build } from 'esbuild'
 import { bundleNoble } from './bundle-noble.js'
@@ -19,3 +20,5 @@ await build({
 chmodSync('dist/waypost.js', 0o755)
 
 await bundleNoble(forNode)
+
+execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' })
