@@ -1,11 +1,16 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander'
+import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 
 const FAILURE = 1
 const WRONG_USAGE = 2
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError('A port is 0 to 65535.')
+  return Number(text)
+}
 
 const program = new Command('waypost')
   .description('An edge gateway with location-aware publish/subscribe.')
@@ -17,6 +22,12 @@ program
   .description('run a gateway')
   .option('--config <file>', 'waypost.yaml; without it, loopback MQTT on 1883 and whatever hardware is found')
   .action(async (options) => (await import('./run.ts')).run(options))
+
+program
+  .command('demo')
+  .description('run a small care home with simulated radios')
+  .option('--port <number>', 'the loopback MQTT port; a free one is taken if it is busy', parsePort, 1883)
+  .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
 addDecodeCommands(program)
 

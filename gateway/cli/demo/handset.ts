@@ -1,0 +1,34 @@
+import { once } from 'node:events'
+import mqtt, { type MqttClient } from 'mqtt'
+import { HANDSET_ID } from './care-home.ts'
+
+export const handsetFilters = [
+  '$me/location',
+  '$near/room@myLoc/alarm/#',
+  '$near/room@myLoc/$where/temperature > 8/waypost/reading/#',
+]
+
+/** A stock MQTT client with a persistent session. It never says where it is. */
+export class Handset {
+  private client: MqttClient | undefined
+
+  constructor(private readonly onMessage: (topic: string, text: string) => void) {}
+
+  /** Subscribes only if the gateway has no session for it. */
+  async connect(url: string, signal: AbortSignal): Promise<void> {
+    const client = mqtt.connect(url, { clientId: HANDSET_ID, clean: false, resubscribe: false })
+    this.client = client
+    // Before CONNACK, because the backlog comes straight after it.
+    client.on('message', (topic, payload) => this.onMessage(topic, payload.toString()))
+    // It reconnects by itself.
+    client.on('error', () => {})
+    const [{ sessionPresent }] = await once(client as unknown as NodeJS.EventEmitter, 'connect', { signal })
+    if (!sessionPresent) await client.subscribeAsync(handsetFilters, { qos: 1 })
+  }
+
+  /** Without a DISCONNECT, as when Wi-Fi fades. */
+  async dropOut(): Promise<void> {
+    await this.client?.endAsync(true)
+    this.client = undefined
+  }
+}
