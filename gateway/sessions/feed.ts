@@ -97,10 +97,10 @@ export class Feed implements LaneOwner {
     return earliest
   }
 
-  /** Whether any entry that is here, at or before `frontier`, has yet to be taken. */
+  /** Whether any entry that is here, at or before `frontier`, has yet to be taken or to be looked for in the log. */
   holdsThrough(frontier: Frontier): boolean {
     return this.lanes.some(
-      (lane) => (lane.backlog.list(lane.sent, 1)[0] ?? Number.POSITIVE_INFINITY) <= seqAt(frontier, lane.origin),
+      (lane) => (lane.backlog.list(lane.sent, 1)[0] ?? lane.indexed + 1) <= seqAt(frontier, lane.origin),
     )
   }
 

@@ -1,0 +1,41 @@
+import { expect, onTestFinished, test } from 'vitest'
+import { Core } from '../../gateway/cli/core.ts'
+import { SystemClock } from '../../gateway/cli/system-clock.ts'
+import { defaultLimits } from '../../gateway/endpoint/limits.ts'
+import { parseSubscriptionFilter } from '../../gateway/filters/subscription-filter.ts'
+import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
+import { eventually, temporaryFolder } from '../support/gateway-process.ts'
+
+/** A core whose handset connects and subscribes in its very first turn, which no socket could be sure to do. */
+async function startWithHandset(folder) {
+  const { store, stored } = await SqliteStore.open(folder, console)
+  const clock = new SystemClock(() => store.runningMs())
+  const history = { sizeBytes: 1e6, ageMs: 1e6 }
+  const settings = { name: 'hall', history, buffers: { ...history, messages: 100 }, limits: defaultLimits }
+  const core = new Core(settings, { store, stored, clock, logger: console })
+  const received = []
+  const send = ({ retain }, { payload }) => received.push(`${Buffer.from(payload)}${retain ? ' retained' : ''}`) > 0
+  const request = { id: 'handset', cleanStart: false, expiryMs: Number.POSITIVE_INFINITY }
+  const { session } = core.sessions.connect(request, { window: 10, writable: true, send })
+  session.subscribe(parseSubscriptionFilter('state', defaultLimits), { qos: 1 }, true)
+  const crash = () => {
+    clock.stop()
+    return store.close()
+  }
+  onTestFinished(crash)
+  return { core, session, received, crash, durable: () => new Promise((resolve) => core.journal.drain(resolve)) }
+}
+
+test('a retained message waits for a backlog that is still being rebuilt after a crash', async () => {
+  const folder = temporaryFolder()
+  const { core, session, durable, crash } = await startWithHandset(folder)
+  core.sessions.disconnect(session, false)
+  await durable()
+  for (const body of [1, 2]) core.publish({ topic: 'state', body, qos: 1, retain: true })
+  await durable()
+  await crash()
+
+  const { received } = await startWithHandset(folder)
+  await eventually(() => expect(received).toHaveLength(3))
+  expect(received).toEqual(['1', '2', '2 retained'])
+})
