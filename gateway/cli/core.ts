@@ -151,7 +151,10 @@ export class Core implements Broker {
     this.feeds.stop()
     this.retention.stop()
     this.feeds.checkpoint()
-    this.journal.drain(done)
+    this.journal.drain(() => {
+      this.health.stop()
+      done()
+    })
   }
 
   private surroundings(): Surroundings {

@@ -2,13 +2,12 @@ import { escapeLevel } from '../filters/topic.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import type { Publish } from '../log/publication.ts'
-import { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import { describeGap, type Gap, type GapCause } from '../sessions/gap.ts'
+import type { Gap, GapCause } from '../sessions/gap.ts'
 import type { Identity } from '../sessions/surroundings.ts'
+import { GapLog } from './gap-log.ts'
 
 const INTERVAL_MS = 10_000
 const PROMPT_MS = 500
-const MAX_UNREPORTED = 1000
 
 export type Figures = Record<string, unknown>
 
@@ -16,12 +15,11 @@ export type Figures = Record<string, unknown>
 export class Health {
   private readonly sources: (() => Figures)[] = []
   private readonly startedMs: number
-  private readonly warnings: ThrottledWarnings
+  private readonly gapLog: GapLog
   private readonly gaps: { messages: number; last?: { client: string; cause: GapCause; time: string } } = {
     messages: 0,
   }
-  /** Gaps are added up for a moment, so that the log gives a count and not a line for each message. */
-  private readonly unreported = new Map<string, Gap & { client: string }>()
+  private newestGap: { client: string; cause: GapCause } | undefined
   private cancel: Cancel | undefined
   private prompted = false
 
@@ -32,7 +30,7 @@ export class Health {
     private readonly publish: Publish,
   ) {
     this.startedMs = clock.monotonicMs()
-    this.warnings = new ThrottledWarnings(logger, clock)
+    this.gapLog = new GapLog(logger, clock)
   }
 
   include(source: () => Figures): void {
@@ -45,13 +43,15 @@ export class Health {
     return Object.assign(own, ...this.sources.map((source) => source()))
   }
 
-  noteGap({ id }: Identity, { cause, count }: Gap): void {
-    this.gaps.messages += count
-    const key = `${cause} ${id}`
-    const same = this.unreported.get(key)
-    if (same) same.count += count
-    else if (this.unreported.size < MAX_UNREPORTED) this.unreported.set(key, { client: id, cause, count })
+  noteGap({ id }: Identity, gap: Gap): void {
+    this.gaps.messages += gap.count
+    this.newestGap = { client: id, cause: gap.cause }
+    this.gapLog.note(id, gap)
     this.changed()
+  }
+
+  stop(): void {
+    this.gapLog.write('all')
   }
 
   /** Something has happened that should not wait for the next round. */
@@ -63,11 +63,9 @@ export class Health {
 
   announce(): void {
     this.prompted = false
-    for (const [key, gap] of this.unreported) {
-      this.gaps.last = { client: gap.client, cause: gap.cause, time: this.now() }
-      this.warnings.warn(key, `A gap for client ${JSON.stringify(gap.client)}. ${describeGap(gap)}`)
-    }
-    this.unreported.clear()
+    if (this.newestGap) this.gaps.last = { ...this.newestGap, time: this.now() }
+    this.newestGap = undefined
+    this.gapLog.write('due')
     const topic = `waypost/gateway/${escapeLevel(this.name)}`
     this.publish({ topic, body: this.figures(), qos: 0, retain: true, volatile: true })
     this.schedule(INTERVAL_MS)
