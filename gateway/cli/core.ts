@@ -14,8 +14,10 @@ import type { Store, Stored } from '../log/store.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
 import { Feeds } from '../sessions/feeds.ts'
+import type { Gap } from '../sessions/gap.ts'
 import { Retained } from '../sessions/retained.ts'
 import { Sessions } from '../sessions/sessions.ts'
+import { ShareGroups } from '../sessions/share-groups.ts'
 import type { Identity, Surroundings } from '../sessions/surroundings.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
 import { Access } from '../site/access.ts'
@@ -48,6 +50,7 @@ export interface CorePorts {
 export class Core implements Broker {
   readonly name: string
   readonly limits: Limits
+  readonly clock: Clock
   readonly logger: Logger
   readonly warnings: ThrottledWarnings
   readonly journal: Journal
@@ -69,6 +72,7 @@ export class Core implements Broker {
     const { publish } = this
     this.name = name
     this.limits = limits
+    this.clock = clock
     this.logger = logger
     this.warnings = new ThrottledWarnings(logger, clock)
     this.health = new Health(name, clock, logger, publish)
@@ -99,19 +103,18 @@ export class Core implements Broker {
     this.intake = new Intake(this)
 
     const { log, feeds, retained } = this
-    this.sessions = new Sessions(
-      {
-        log,
-        journal,
-        feeds,
-        retained,
-        clock,
-        surroundings: this.surroundings(),
-        onGap: (client, gap) => this.health.noteGap(client, gap),
-        onEnd: (client) => this.tracker.forget(client.id),
-      },
-      new Wills(journal, clock, this.publishWill, records),
-    )
+    const context = {
+      log,
+      journal,
+      feeds,
+      retained,
+      clock,
+      surroundings: this.surroundings(),
+      onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
+      onEnd: (client: Identity) => this.tracker.forget(client.id),
+    }
+    const wills = new Wills(journal, clock, this.publishWill, records)
+    this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills)
     const located = this.restoreLocations()
     this.sessions.restore(records)
     for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)

@@ -25,7 +25,7 @@ export class RunningGateway {
   static async start(config: Config, logger: Logger): Promise<RunningGateway> {
     const { site, warnings = [] } = config.site === undefined ? {} : loadSite(config.site)
     for (const warning of warnings) logger.warn(warning)
-    const { store, stored } = await SqliteStore.open(config.data, logger)
+    const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
     const clock = new SystemClock(() => store.runningMs())
     try {
       const core = new Core({ ...config, limits: defaultLimits, site }, { store, stored, clock, logger })

@@ -1,13 +1,15 @@
 import { FilterError, parseSubscriptionFilter } from '../filters/subscription-filter.ts'
 import { topicProblem } from '../filters/topic.ts'
+import type { Clock } from '../log/clock.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
 import type { Qos } from '../log/publication.ts'
 import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import { checkArea } from '../places/area.ts'
+import { checkArea, followed } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
+import { isPrivate } from '../sessions/private-topic.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { SubscriptionOptions } from '../sessions/subscription.ts'
@@ -20,6 +22,7 @@ import { quote, Reason, Refusal } from './refusal.ts'
 const MAX_CLIENT_ID_LENGTH = 1024
 
 export interface Broker {
+  clock: Clock
   log: Log
   journal: Journal
   sessions: Sessions
@@ -44,6 +47,8 @@ export interface Hello {
   username?: string | undefined
   password?: Uint8Array | undefined
   will?: Will | undefined
+  /** Whether an acknowledgement can tell the client that its message was refused. */
+  hearsRefusals: boolean
 }
 
 export interface SubscribeRequest extends SubscriptionOptions {
@@ -56,6 +61,7 @@ export interface SubscribeRequest extends SubscriptionOptions {
 export class Client {
   private held: Session | undefined
   private gone = false
+  private hearsRefusals = false
   /** Publishes that await the disk. Later answers must not overtake theirs. */
   private awaited = 0
 
@@ -85,6 +91,7 @@ export class Client {
     const { clientId: id, cleanStart, expiryMs, will } = hello
     const { session, present } = sessions.connect({ id, cleanStart, expiryMs, will }, this.connection)
     this.held = session
+    this.hearsRefusals = hello.hearsRefusals
     journal.whenRecordsSettled(() => done({ present }))
   }
 
@@ -97,9 +104,8 @@ export class Client {
       done()
     }
     const repeat = posting.qos === 2 && session.inbound.has(packetId)
-    const outcome = repeat ? 'done' : this.broker.intake.take(session, posting, onDurable)
-    if (outcome instanceof Refusal) this.reportRefused(posting, outcome)
-    else if (posting.qos === 2) {
+    const outcome = repeat ? 'done' : this.take(session, posting, onDurable)
+    if (posting.qos === 2 && !(outcome instanceof Refusal)) {
       session.inbound.add(packetId)
       session.checkpoint()
     }
@@ -171,6 +177,15 @@ export class Client {
     return undefined
   }
 
+  private take(session: Session, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    const outcome = this.broker.intake.take(session, posting, onDurable)
+    if (!(outcome instanceof Refusal)) return outcome
+    this.reportRefused(posting, outcome)
+    // A publisher that cannot be told believes the message sent, so it goes on without being retained.
+    const unretainable = outcome.reason === Reason.quotaExceeded && (posting.qos === 0 || !this.hearsRefusals)
+    return unretainable ? this.broker.intake.take(session, { ...posting, retain: false }, onDurable) : outcome
+  }
+
   private subscribeOne(session: Session, { text, retained, ...options }: SubscribeRequest): Refusal | undefined {
     const { limits, registry } = this.broker
     const held = session.subscriptions.get(text)
@@ -179,8 +194,9 @@ export class Client {
     }
     try {
       const filter = parseSubscriptionFilter(text, limits)
-      if (filter.past || filter.share) {
-        return new Refusal(Reason.implementationSpecific, `${filter.past ? '$past' : '$share'} is not built yet`)
+      if (filter.past) return new Refusal(Reason.implementationSpecific, '$past is not built yet')
+      if (filter.share && (isPrivate(filter.topic) || (filter.area && followed(filter.area)))) {
+        return new Refusal(Reason.invalidFilter, 'a $share group is no one client, so it has no $me and no myLoc')
       }
       if (filter.area) checkArea(filter.area, registry.places)
       session.subscribe(filter, options, retained === 'always' || (retained === 'if-new' && !held))

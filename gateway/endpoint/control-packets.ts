@@ -1,5 +1,5 @@
 import { type Buffer, isUtf8 } from 'node:buffer'
-import { generate, type ISubscribePacket, type IUnsubscribePacket, type Packet, parser } from 'mqtt-packet'
+import { type IConnectPacket, type ISubscribePacket, type IUnsubscribePacket, type Packet, parser } from 'mqtt-packet'
 import type { SubscribeRequest } from './client.ts'
 import type { Passage } from './protocol.ts'
 import { Reason, Refusal } from './refusal.ts'
@@ -11,6 +11,12 @@ export interface Dialect {
   protocolVersion: number
   /** A Mosquitto bridge, which must not get its own messages back. */
   bridgeMode?: boolean | undefined
+}
+
+/** How one MQTT version words its answers. */
+export interface Answers {
+  failureCode(refusal: Refusal): number
+  answer(packet: Packet, refusal?: Refusal): void
 }
 
 export function parseFrame(frame: Buffer, dialect: Dialect): Packet | Refusal {
@@ -31,12 +37,12 @@ export function parseFrame(frame: Buffer, dialect: Dialect): Packet | Refusal {
 }
 
 /** `mqtt-packet` puts U+FFFD in place of bytes that are not UTF-8; a real one is in the packet as such. */
-export function isMangled(text: string, frame: Buffer): boolean {
+function isMangled(text: string, frame: Buffer): boolean {
   return text.includes('\0') || (text.includes(REPLACEMENT_CHARACTER) && !isUtf8(frame) && !frame.includes(text))
 }
 
 /** Answers SUBSCRIBE, in any version. */
-export function subscribe(passage: Passage, packet: ISubscribePacket, frame: Buffer, dialect: Dialect): void {
+export function subscribe(passage: Passage, packet: ISubscribePacket, frame: Buffer, answers: Answers): void {
   const { messageId, subscriptions, properties } = packet
   const problem = listProblem(
     messageId,
@@ -58,15 +64,17 @@ export function subscribe(passage: Passage, packet: ISubscribePacket, frame: Buf
     }),
   )
   passage.client.subscribe(requests, (outcomes) => {
-    const failure = (refusal: Refusal): number => (dialect.protocolVersion === 5 ? refusal.reason : 0x80)
-    const granted = outcomes.map((outcome) => (outcome instanceof Refusal ? failure(outcome) : outcome))
-    passage.writer.raw(generate({ cmd: 'suback', messageId, granted }, dialect))
+    const granted = outcomes.map((outcome) => (outcome instanceof Refusal ? answers.failureCode(outcome) : outcome))
+    answers.answer(
+      { cmd: 'suback', messageId, granted },
+      outcomes.find((outcome) => outcome instanceof Refusal),
+    )
     passage.controlAnswered()
   })
 }
 
 /** Answers UNSUBSCRIBE, in any version. */
-export function unsubscribe(passage: Passage, packet: IUnsubscribePacket, frame: Buffer, dialect: Dialect): void {
+export function unsubscribe(passage: Passage, packet: IUnsubscribePacket, frame: Buffer, answers: Answers): void {
   const { messageId, unsubscriptions } = packet
   const problem = listProblem(messageId, unsubscriptions, frame)
   if (problem) {
@@ -75,7 +83,7 @@ export function unsubscribe(passage: Passage, packet: IUnsubscribePacket, frame:
   }
   passage.client.unsubscribe(unsubscriptions, (existed) => {
     const granted = existed.map((held) => (held ? Reason.success : Reason.noSubscriptionExisted))
-    passage.writer.raw(generate({ cmd: 'unsuback', messageId, granted }, dialect))
+    answers.answer({ cmd: 'unsuback', messageId, granted })
     passage.controlAnswered()
   })
 }
@@ -85,4 +93,15 @@ function listProblem(packetId: number | undefined, filters: string[], frame: Buf
   if (filters.length === 0) return new Refusal(Reason.protocolError, 'it sent a request with no topic filter')
   if (!filters.some((filter) => isMangled(filter, frame))) return undefined
   return new Refusal(Reason.malformedPacket, 'a topic filter contains NUL or is not valid UTF-8')
+}
+
+/** What is wrong with a CONNECT that `mqtt-packet` would let pass. */
+export function connectProblem(packet: IConnectPacket, frame: Buffer): string | undefined {
+  const { protocolId, protocolVersion, clientId, username, password, will } = packet
+  if ((protocolId === 'MQIsdp') !== (protocolVersion === 3)) return 'its protocol name and level do not agree'
+  if (password !== undefined && username === undefined && protocolVersion !== 5)
+    return 'it sent a password with no user name'
+  if ((will?.qos ?? 0) > 2) return 'its will has QoS 3'
+  const mangled = [clientId, username, will?.topic].some((text) => text !== undefined && isMangled(text, frame))
+  return mangled ? 'its CONNECT has text that contains NUL or is not valid UTF-8' : undefined
 }

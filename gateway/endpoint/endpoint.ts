@@ -6,6 +6,7 @@ import type { Broker, Peer } from './client.ts'
 import { Gate } from './gate.ts'
 import { describeLimit } from './limits.ts'
 import { Mqtt3, startAedes } from './mqtt3.ts'
+import { Mqtt5 } from './mqtt5.ts'
 import type { Passage, Protocol } from './protocol.ts'
 
 export interface Listener {
@@ -98,7 +99,7 @@ export class Endpoint {
   }
 
   private readonly protocolFor = (version: number, passage: Passage): Protocol =>
-    new Mqtt3(this.aedes, version, passage)
+    version === 5 ? new Mqtt5(this.broker, passage) : new Mqtt3(this.aedes, version, passage)
 
   private anonymousRefusal(address: string): string | undefined {
     const { anonymous } = this.settings

@@ -25,7 +25,7 @@ const BARRIER_MS = 2000
 const READ_AHEAD_BYTES = 64 << 10
 /** Answers that a client may leave unread, beyond one delivery, before it is no longer listened to. */
 const MAX_UNREAD_BYTES = 256 << 10
-const LINGER_MS = 2000
+const LINGER_MS = 10_000
 
 const evictions: Record<Eviction, Refusal> = {
   'taken-over': new Refusal(Reason.takenOver, 'another connection has taken over the session'),

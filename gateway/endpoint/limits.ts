@@ -7,6 +7,8 @@ export interface Limits extends FilterLimits {
   sessions: number
   connections: number
   retainedSize: number
+  /** MQTT 5 clients that name a longer keep-alive are asked to use this one. */
+  keepAliveMs: number
 }
 
 export const defaultLimits: Readonly<Limits> = {
@@ -16,6 +18,7 @@ export const defaultLimits: Readonly<Limits> = {
   sessions: 20_000,
   connections: 10_000,
   retainedSize: 64_000_000,
+  keepAliveMs: 60_000,
 }
 
 export function describeLimit(limits: Limits, name: keyof Limits): string {

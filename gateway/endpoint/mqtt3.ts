@@ -2,18 +2,19 @@ import { Buffer } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { Duplex, Readable } from 'node:stream'
 import { Aedes, type Client as AedesClient, type AuthenticateError } from 'aedes'
-import type { IConnectPacket, IPublishPacket } from 'mqtt-packet'
+import { generate, type IConnectPacket, type IPublishPacket, type Packet } from 'mqtt-packet'
 import type { Entry } from '../log/entry.ts'
 import type { Delivery } from '../sessions/delivery.ts'
 import type { Posting } from '../sessions/wills.ts'
 import type { Hello } from './client.ts'
-import { type Dialect, isMangled, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
+import { type Answers, connectProblem, type Dialect, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
+import { MAX_PACKET_BYTES } from './packet-writer.ts'
 import type { Passage, Protocol } from './protocol.ts'
 import { Reason, Refusal } from './refusal.ts'
 
 /** MQTT 3 has no way for a client to name its window. */
 const WINDOW = 1024
-const MAX_PACKET_BYTES = 268_435_460
+const SUBSCRIPTION_FAILED = 0x80
 const UNSUPPORTED_VERSION = Uint8Array.of(0x20, 2, 0, 1)
 
 const returnCodes: Partial<Record<Refusal['reason'], number>> = {
@@ -89,7 +90,7 @@ class AedesStream extends Duplex {
  * MQTT 3.1 and 3.1.1. aedes runs the handshake and the client's publishes. SUBSCRIBE goes past it, because it closes
  * the connection over a bad filter and gives one answer for two equal ones.
  */
-export class Mqtt3 implements Protocol {
+export class Mqtt3 implements Protocol, Answers {
   readonly window = WINDOW
   readonly hasReasonCodes = false
   present = false
@@ -132,13 +133,21 @@ export class Mqtt3 implements Protocol {
   control(frame: Buffer): void {
     const packet = parseFrame(frame, this.dialect)
     if (packet instanceof Refusal) this.passage.fail(packet)
-    else if (packet.cmd === 'subscribe') subscribe(this.passage, packet, frame, this.dialect)
-    else if (packet.cmd === 'unsubscribe') unsubscribe(this.passage, packet, frame, this.dialect)
+    else if (packet.cmd === 'subscribe') subscribe(this.passage, packet, frame, this)
+    else if (packet.cmd === 'unsubscribe') unsubscribe(this.passage, packet, frame, this)
     else this.passage.disconnected(frame.length > 2)
   }
 
   send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): boolean {
     return this.passage.writer.publish(delivery, duplicate, topic, undefined, entry.payload, MAX_PACKET_BYTES)
+  }
+
+  failureCode(): number {
+    return SUBSCRIPTION_FAILED
+  }
+
+  answer(packet: Packet): void {
+    this.passage.writer.raw(generate(packet))
   }
 
   close(): void {
@@ -158,6 +167,7 @@ export class Mqtt3 implements Protocol {
       username,
       password,
       will: will && { posting: postingOf(will), delayMs: 0 },
+      hearsRefusals: false,
     }
     this.keepAliveS = packet.keepalive ?? 0
     this.dialect.bridgeMode = packet.bridgeMode
@@ -208,13 +218,4 @@ export class Mqtt3 implements Protocol {
 
 function postingOf({ topic, payload, qos = 0, retain = false }: NonNullable<IConnectPacket['will']>): Posting {
   return { topic, payload: payload as Buffer, qos, retain }
-}
-
-function connectProblem(packet: IConnectPacket, frame: Buffer): string | undefined {
-  const { protocolId, protocolVersion, clientId, username, password, will } = packet
-  if ((protocolId === 'MQIsdp') !== (protocolVersion === 3)) return 'its protocol name and level do not agree'
-  if (password !== undefined && username === undefined) return 'it sent a password with no user name'
-  if ((will?.qos ?? 0) > 2) return 'its will has QoS 3'
-  const mangled = [clientId, username, will?.topic].some((text) => text !== undefined && isMangled(text, frame))
-  return mangled ? 'its CONNECT has text that contains NUL or is not valid UTF-8' : undefined
 }

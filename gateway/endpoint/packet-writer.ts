@@ -2,6 +2,8 @@ import { Buffer } from 'node:buffer'
 import type { Duplex } from 'node:stream'
 import { PUBLISH, PUBREL } from './packet-type.ts'
 
+/** The largest packet that MQTT can express. */
+export const MAX_PACKET_BYTES = 268_435_460
 const FIRST_BYTES = 1024
 const BATCH_BYTES = 64 << 10
 const nothing = Buffer.alloc(0)
@@ -12,7 +14,7 @@ export interface OutgoingPublish {
   packetId: number
 }
 
-export function varintLength(value: number): number {
+function varintLength(value: number): number {
   return value < 0x80 ? 1 : value < 0x4000 ? 2 : value < 0x20_0000 ? 3 : 4
 }
 

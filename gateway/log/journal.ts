@@ -51,6 +51,8 @@ export class Journal {
   save(kind: string, key: string, read: () => unknown): void {
     const name = `${kind}/${key}`
     this.drifting.delete(name)
+    // Put last, so that a commit that is gathering its records reads this one again.
+    this.changes.delete(name)
     this.changes.set(name, { kind, key, read })
     this.flushLater()
   }

@@ -7,6 +7,8 @@ export interface Delivery {
   readonly origin: string
   readonly seq: number
   readonly prefix: string
+  /** The `$share` filter that it came by, if any. */
+  readonly share: string | undefined
   qos: Qos
   retain: boolean
   identifiers: number[] | undefined
@@ -34,6 +36,7 @@ export function deliveriesOf(
         origin: entry.origin,
         seq: entry.seq,
         prefix: filter.prefix,
+        share: filter.share && filter.text,
         qos: 0,
         retain: source === 'retained',
         identifiers: undefined,

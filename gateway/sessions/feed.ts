@@ -19,7 +19,7 @@ export interface BufferLimits {
 
 /** Whoever takes a feed's entries. */
 export interface Reader {
-  /** `next` may have something. */
+  /** `peek` may have something. */
   wake(): void
   gap(gap: Gap): void
   /** Asks for the feed's position to be saved. */
@@ -81,20 +81,21 @@ export class Feed implements LaneOwner {
     this.reader.wake()
   }
 
-  /** Takes the earliest entry that is ready, looking no further than `limit`. */
-  next(limit?: Frontier): Entry | undefined {
+  /** The earliest entry that is ready, looking no further than `limit`. */
+  peek(limit?: Frontier): Entry | undefined {
     let earliest: Entry | undefined
-    let earliestLane: Lane | undefined
     for (const lane of this.lanes) {
       const entry = lane.peek()
       if (lane.loading) return undefined
       if (!entry || (limit && entry.seq > seqAt(limit, lane.origin))) continue
-      if (earliest && earliest.time <= entry.time) continue
-      earliest = entry
-      earliestLane = lane
+      if (!earliest || entry.time < earliest.time) earliest = entry
     }
-    if (earliest && earliestLane) earliestLane.sent = earliest.seq
     return earliest
+  }
+
+  /** Moves past the entry that `peek` gave. */
+  take(entry: Entry): void {
+    this.lane(entry.origin).sent = entry.seq
   }
 
   /** Whether any entry that is here, at or before `frontier`, has yet to be taken or to be looked for in the log. */

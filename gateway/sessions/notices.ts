@@ -1,6 +1,15 @@
+import { matches } from '../filters/filter.ts'
+import { topicMatches } from '../filters/topic.ts'
+import type { Clock } from '../log/clock.ts'
+import { type Entry, entryOf } from '../log/entry.ts'
 import { describeGap, type Gap } from './gap.ts'
+import { addressedTo, isPrivate } from './private-topic.ts'
+import type { Subscription } from './subscription.ts'
 
+const TOPIC = '$me/notices'
 const MAX_WAITING = 32
+const GAP_INTERVAL_MS = 1000
+const utf8 = new TextEncoder()
 
 export interface Notice {
   type: 'gap' | 'bad-subscription' | 'bad-publish'
@@ -15,14 +24,23 @@ export interface NoticesRecord {
 
 /** What a session has to be told on `$me/notices`. It waits until the client subscribes, and gaps add up meanwhile. */
 export class Notices {
-  constructor(readonly record: NoticesRecord = { gaps: [], others: [] }) {}
+  record: NoticesRecord = { gaps: [], others: [] }
+  private readonly subscriptions = new Set<Subscription>()
+  private gapsPaused = false
 
-  get hasGap(): boolean {
-    return this.record.gaps.length > 0
+  constructor(
+    private readonly clientId: string,
+    private readonly clock: Clock,
+    private readonly wake: () => void,
+  ) {}
+
+  subscribed(subscription: Subscription): void {
+    const { topic } = subscription.filter
+    if (isPrivate(topic) && topicMatches(topic, TOPIC)) this.subscriptions.add(subscription)
   }
 
-  get waiting(): boolean {
-    return this.hasGap || this.record.others.length > 0
+  unsubscribed(subscription: Subscription): void {
+    this.subscriptions.delete(subscription)
   }
 
   addGap({ cause, count }: Gap): void {
@@ -37,9 +55,27 @@ export class Notices {
     if (this.record.others.length > MAX_WAITING) this.record.others.shift()
   }
 
-  take(withGaps: boolean): Notice | undefined {
-    const gap = withGaps ? this.record.gaps.shift() : undefined
-    if (!gap) return this.record.others.shift()
+  next(): { entry: Entry; subscriptions: Subscription[] } | undefined {
+    if (this.subscriptions.size === 0) return undefined
+    const notice = this.nextGap() ?? this.record.others.shift()
+    if (!notice) return undefined
+    const payload = utf8.encode(JSON.stringify(notice))
+    const draft = { topic: addressedTo(this.clientId, TOPIC), payload, qos: 1, retain: false, publisher: '' } as const
+    const entry = entryOf(draft, '', 0, this.clock.wallMs(), 0)
+    const wants = ({ spans }: Subscription): boolean => spans.some(({ filter }) => matches(filter, entry))
+    return { entry, subscriptions: [...this.subscriptions].filter(wants) }
+  }
+
+  private nextGap(): Notice | undefined {
+    const gap = this.gapsPaused ? undefined : this.record.gaps.shift()
+    if (!gap) return undefined
+    if (this.record.gaps.length === 0) {
+      this.gapsPaused = true
+      this.clock.after(GAP_INTERVAL_MS, () => {
+        this.gapsPaused = false
+        this.wake()
+      })
+    }
     return { type: 'gap', message: describeGap(gap), cause: gap.cause, ...(gap.count > 0 && { count: gap.count }) }
   }
 }

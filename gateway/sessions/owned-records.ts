@@ -19,6 +19,10 @@ export class OwnedRecords {
     }
   }
 
+  get(kind: string, key: string): unknown {
+    return this.of(kind, unescapeLevel(key.split('/', 1)[0] as string)).find(([other]) => other === key)?.[1]
+  }
+
   of(kind: string, owner: string): [key: string, value: unknown][] {
     return this.groups.get(`${kind}/${owner}`) ?? []
   }

@@ -4,8 +4,6 @@ import type { Feed } from './feed.ts'
 import type { Feeds } from './feeds.ts'
 import { type OwnedRecords, ownedKey } from './owned-records.ts'
 
-const KIND = 'backlog'
-
 interface LaneRecord {
   finished: number
   indexed: number
@@ -21,6 +19,7 @@ export class SavedFeed {
   private written = new Map<string, Chunk>()
 
   constructor(
+    private readonly kind: string,
     private readonly owner: string,
     private readonly feed: Feed,
     private readonly feeds: Feeds,
@@ -43,14 +42,15 @@ export class SavedFeed {
       laneRecord.full = full.map((chunk) => chunk.afterSeq)
       laneRecord.last = { ...last, bytes: last.bytes.slice(0, last.length) }
     }
-    for (const key of this.written.keys()) if (!current.has(key)) this.journal.remove(KIND, key)
-    for (const [key, chunk] of current) if (this.written.get(key) !== chunk) this.journal.save(KIND, key, () => chunk)
+    for (const key of this.written.keys()) if (!current.has(key)) this.journal.remove(this.kind, key)
+    for (const [key, chunk] of current)
+      if (this.written.get(key) !== chunk) this.journal.save(this.kind, key, () => chunk)
     this.written = current
     return record
   }
 
   restore(record: FeedRecord, records: OwnedRecords): void {
-    this.written = new Map(records.of(KIND, this.owner) as [string, Chunk][])
+    this.written = new Map(records.of(this.kind, this.owner) as [string, Chunk][])
     for (const origin of this.feeds.log.origins()) {
       const { finished, indexed, full = [], last } = record[origin] ?? { finished: 0, indexed: 0 }
       const chunks = full.map((afterSeq) => this.written.get(this.keyOf(origin, afterSeq)))
@@ -67,7 +67,7 @@ export class SavedFeed {
   }
 
   erase(): void {
-    for (const key of this.written.keys()) this.journal.remove(KIND, key)
+    for (const key of this.written.keys()) this.journal.remove(this.kind, key)
     this.written.clear()
   }
 

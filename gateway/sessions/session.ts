@@ -1,8 +1,6 @@
-import { matches } from '../filters/filter.ts'
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
-import { topicMatches } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
-import { type Entry, entryOf, remainingLifeMs } from '../log/entry.ts'
+import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Location } from '../places/location.ts'
@@ -14,26 +12,25 @@ import type { Gap } from './gap.ts'
 import { type Notice, Notices, type NoticesRecord } from './notices.ts'
 import { Outbox, type OutboxOwner } from './outbox.ts'
 import type { OwnedRecords } from './owned-records.ts'
-import { addressedTo, isPrivate } from './private-topic.ts'
+import { isPrivate } from './private-topic.ts'
 import type { Retained } from './retained.ts'
 import { type RetainedDebt, RetainedDebts } from './retained-debts.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
+import type { ShareGroup, ShareGroups } from './share-groups.ts'
 import type { Subscription, SubscriptionOptions, SubscriptionSpan } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
 import { Whereabouts } from './whereabouts.ts'
 
 export const SESSION_KIND = 'session'
-const NOTICES_TOPIC = '$me/notices'
 const ENTRIES_PER_TURN = 8192
-const GAP_NOTICE_INTERVAL_MS = 1000
-const utf8 = new TextEncoder()
 
 export interface SessionContext {
   log: Log
   journal: Journal
   feeds: Feeds
   retained: Retained
+  shares: ShareGroups
   clock: Clock
   surroundings: Surroundings
   onGap(client: Identity, gap: Gap): void
@@ -66,9 +63,8 @@ export class Session implements Identity, Reader, OutboxOwner {
   private readonly savedFeed: SavedFeed
   private readonly debts: RetainedDebts
   private readonly whereabouts: Whereabouts
-  private notices = new Notices()
-  private readonly noticeSubscriptions = new Set<Subscription>()
-  private gapNoticesPaused = false
+  private readonly notices: Notices
+  private readonly groups = new Map<string, ShareGroup>()
   private pumpDue = false
   private saveDue = false
   private driftDue = false
@@ -80,9 +76,10 @@ export class Session implements Identity, Reader, OutboxOwner {
   ) {
     const { feeds, journal, log, retained } = context
     this.feed = feeds.open(this)
-    this.savedFeed = new SavedFeed(id, this.feed, feeds, journal)
+    this.savedFeed = new SavedFeed('backlog', id, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this)
     this.subscriptions = new Subscriptions(id, this.feed, feeds)
+    this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
     this.whereabouts = new Whereabouts(this, this.subscriptions, this.debts, context)
   }
@@ -92,11 +89,11 @@ export class Session implements Identity, Reader, OutboxOwner {
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
     session.subscriptions.restore(records, context.journal)
-    for (const subscription of session.subscriptions.values()) session.notePrivate(subscription)
+    for (const subscription of session.subscriptions.values()) session.enrol(subscription, records)
     session.savedFeed.restore(record.feed, records)
     session.outbox.restore(record.deliveries)
     session.debts.restore(record.debts)
-    session.notices = new Notices(record.notices)
+    session.notices.record = record.notices
     session.whereabouts.told = record.told
     for (const packetId of record.inbound) session.inbound.add(packetId)
     return session
@@ -115,6 +112,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.driftDue = false
     this.subscriptions.keepIn(expiryMs > 0 ? journal : undefined)
     this.checkpoint()
+    this.tellGroups()
     if (expiryMs > 0) return
     journal.remove(SESSION_KIND, this.id)
     this.savedFeed.erase()
@@ -146,21 +144,30 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   end(): void {
+    for (const group of this.groups.values()) {
+      this.context.shares.leave(this, group)
+      group.takeBack(this.outbox.unfinished())
+    }
+    this.groups.clear()
     this.expiryMs = 0
     this.context.feeds.close(this.feed)
   }
 
   subscribe(filter: SubscriptionFilter, options: SubscriptionOptions, sendRetained: boolean): void {
     const subscription = this.subscriptions.put(filter, options, filter.area && this.whereabouts.resolve(filter.area))
-    if (this.notePrivate(subscription)) this.whereabouts.tell(1)
-    if (sendRetained && !isPrivate(filter.topic)) this.debts.add(filter.text, this.context.log.frontier())
+    if (this.enrol(subscription)) this.whereabouts.tell(1)
+    if (sendRetained && !filter.share && !isPrivate(filter.topic))
+      this.debts.add(filter.text, this.context.log.frontier())
     this.wake()
   }
 
   unsubscribe(text: string): boolean {
     const subscription = this.subscriptions.get(text)
     if (!subscription) return false
-    this.noticeSubscriptions.delete(subscription)
+    const group = this.groups.get(text)
+    if (group) this.context.shares.leave(this, group)
+    this.groups.delete(text)
+    this.notices.unsubscribed(subscription)
     this.whereabouts.unsubscribed(text)
     this.debts.cancel(text)
     return this.subscriptions.delete(text)
@@ -179,8 +186,12 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   gap(gap: Gap): void {
-    this.notices.addGap(gap)
     this.context.onGap(this, gap)
+    this.tellOf(gap)
+  }
+
+  tellOf(gap: Gap): void {
+    this.notices.addGap(gap)
     this.drifted()
     this.wake()
   }
@@ -224,13 +235,24 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   private markAway(sinceMs: number | undefined): void {
     this.awaySinceMs = sinceMs
+    this.tellGroups()
     if (Number.isFinite(this.lifeMs)) this.checkpoint()
   }
 
+  private tellGroups(): void {
+    for (const group of this.groups.values()) group.membersChanged()
+  }
+
   /** Returns whether the subscription is one to `$me/location`. */
-  private notePrivate(subscription: Subscription): boolean {
-    const { text, topic } = subscription.filter
-    if (isPrivate(topic) && topicMatches(topic, NOTICES_TOPIC)) this.noticeSubscriptions.add(subscription)
+  private enrol(subscription: Subscription, records?: OwnedRecords): boolean {
+    const { text, topic, share, area } = subscription.filter
+    if (share) {
+      this.groups.set(
+        text,
+        this.context.shares.join(this, subscription, area && this.whereabouts.resolve(area), records),
+      )
+    }
+    this.notices.subscribed(subscription)
     return this.whereabouts.subscribed(text, topic)
   }
 
@@ -261,14 +283,21 @@ export class Session implements Identity, Reader, OutboxOwner {
       if (this.outbox.busy) this.drifted()
     }
     if (budget === 0) this.wake()
+    for (const group of this.groups.values()) group.wake()
   }
 
   /** Moves one message to the outbox. Returns false if none is ready. */
   private produce(): boolean {
-    if (this.noticeSubscriptions.size > 0 && this.notices.waiting && this.produceNotice()) return true
+    const notice = this.notices.next()
+    if (notice) {
+      this.deliver(notice.entry, notice.subscriptions, 'notice')
+      this.drifted()
+      return true
+    }
     const debt = this.debts.first
-    const entry = this.feed.next(debt?.at)
+    const entry = this.feed.peek(debt?.at)
     if (entry) {
+      this.feed.take(entry)
       const spans = this.feed.matching(entry) as SubscriptionSpan[]
       this.deliver(entry, spans.map(subscriptionOf), 'log')
       return true
@@ -280,29 +309,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     return true
   }
 
-  private produceNotice(): boolean {
-    const { clock } = this.context
-    const notice = this.notices.take(!this.gapNoticesPaused)
-    if (!notice) return false
-    if (notice.type === 'gap' && !this.notices.hasGap) {
-      this.gapNoticesPaused = true
-      clock.after(GAP_NOTICE_INTERVAL_MS, () => {
-        this.gapNoticesPaused = false
-        this.wake()
-      })
-    }
-    const topic = addressedTo(this.id, NOTICES_TOPIC)
-    const payload = utf8.encode(JSON.stringify(notice))
-    const entry = entryOf({ topic, payload, qos: 1, retain: false, publisher: '' }, '', 0, clock.wallMs(), 0)
-    const wanting = [...this.noticeSubscriptions].filter(({ spans }) =>
-      spans.some(({ filter }) => matches(filter, entry)),
-    )
-    this.deliver(entry, wanting, 'notice')
-    this.drifted()
-    return true
-  }
-
-  private deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | 'retained' | 'notice'): void {
+  deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | 'retained' | 'notice'): void {
     if (entry.extras && remainingLifeMs(entry, this.context.clock.monotonicMs()) <= 0) return
     if (!this.mayRead(entry)) return
     for (const delivery of deliveriesOf(entry, subscriptions, this.id, source)) this.outbox.add(delivery, entry)

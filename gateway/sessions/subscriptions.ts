@@ -60,8 +60,9 @@ export class Subscriptions {
 
   /** Adds a subscription that begins now. One that is already held only takes the new options, and misses nothing. */
   put(filter: SubscriptionFilter, options: SubscriptionOptions, area: Area | undefined): Subscription {
-    const subscription =
-      this.byText.get(filter.text) ?? this.create(filter, options, [{ area, begins: this.feeds.log.frontier() }])
+    // A shared subscription's span belongs to its group.
+    const spans = filter.share ? [] : [{ area, begins: this.feeds.log.frontier() }]
+    const subscription = this.byText.get(filter.text) ?? this.create(filter, options, spans)
     subscription.options = options
     for (const span of subscription.spans) span.bestEffort = options.qos === 0
     this.save(subscription)

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
+import { gatewayOf, originOf } from '../log/origin.ts'
 import { Database, type EncodedRecord } from './database.ts'
 import { lockFolder } from './folder-lock.ts'
 import { OriginFile, RESERVED_BLOCK } from './origin-file.ts'
@@ -32,9 +33,9 @@ export class DataFolder {
     }
   }
 
-  contents(): Contents {
+  contents(gateway: string): Contents {
     const { database } = this
-    const { origin, reserved } = this.reservation()
+    const { origin, reserved } = this.reservation(gateway)
     const runningMs = Number(database.meta('runningMs') ?? 0)
     return { origin, heads: { ...database.heads(), [origin]: reserved }, records: database.records(), runningMs }
   }
@@ -49,14 +50,14 @@ export class DataFolder {
   }
 
   /** Unless the database and the origin file agree, nobody knows which `seq`s were used: a new origin starts. */
-  private reservation(): { origin: string; reserved: number } {
+  private reservation(gateway: string): { origin: string; reserved: number } {
     const file = new OriginFile(this.folder)
     try {
       const held = file.read()
       const former = this.database.meta('origin') as string | undefined
       const formerHead = this.database.heads()[former ?? ''] ?? 0
-      if (held && held.origin === former && held.reserved >= formerHead) return held
-      const fresh = { origin: randomBytes(8).toString('hex'), reserved: 0 }
+      if (held && held.origin === former && gatewayOf(former) === gateway && held.reserved >= formerHead) return held
+      const fresh = { origin: originOf(gateway, randomBytes(6).toString('hex')), reserved: 0 }
       this.database.adopt(fresh.origin, former ? { origin: former, head: formerHead + RESERVED_BLOCK } : undefined)
       file.write(fresh)
       return fresh

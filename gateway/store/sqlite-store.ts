@@ -37,9 +37,15 @@ export class SqliteStore implements Store {
   }
 
   /** Throws a `StoreError` if the folder cannot be used. */
-  static async open(folder: string, logger: Logger): Promise<{ store: SqliteStore; stored: Stored }> {
+  static async open(
+    folder: string,
+    logger: Logger,
+    gateway = 'gateway',
+  ): Promise<{ store: SqliteStore; stored: Stored }> {
     const store = new SqliteStore(logger)
-    const { value, error } = await new Promise<Reply>((resolve) => store.ask({ type: 'open', folder }, resolve))
+    const { value, error } = await new Promise<Reply>((resolve) =>
+      store.ask({ type: 'open', folder, gateway }, resolve),
+    )
     if (error !== undefined) {
       await store.worker.terminate()
       throw new StoreError(error)

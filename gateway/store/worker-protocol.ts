@@ -1,7 +1,7 @@
 import type { EncodedBatch } from './database.ts'
 
 export type Request =
-  | { type: 'open'; folder: string }
+  | { type: 'open'; folder: string; gateway: string }
   | { type: 'commit'; batch: EncodedBatch }
   | { type: 'read'; origin: string; after: number; through: number }
   | { type: 'pick'; origin: string; seqs: readonly number[] }

@@ -9,7 +9,7 @@ const damage: string[] = []
 function serve(request: Request): unknown {
   switch (request.type) {
     case 'open':
-      return open(request.folder)
+      return open(request.folder, request.gateway)
     case 'commit':
       return data.database.commit(request.batch)
     case 'read':
@@ -21,10 +21,10 @@ function serve(request: Request): unknown {
   }
 }
 
-function open(folder: string): unknown {
+function open(folder: string, gateway: string): unknown {
   try {
     data = new DataFolder(folder, (what) => damage.push(what))
-    return data.contents()
+    return data.contents(gateway)
   } catch (error) {
     if (error instanceof StoreError) throw error
     throw new StoreError(`cannot use the data folder ${folder}: ${(error as Error).message}`)

@@ -1,0 +1,8 @@
+/** An origin is named for its gateway, with a random part that no other data folder has. */
+export function originOf(gateway: string, randomHex: string): string {
+  return `${gateway}@${randomHex}`
+}
+
+export function gatewayOf(origin: string): string {
+  return origin.slice(0, Math.max(0, origin.lastIndexOf('@')))
+}

@@ -1,0 +1,176 @@
+import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
+import type { Entry } from '../log/entry.ts'
+import type { Frontier } from '../log/frontier.ts'
+import type { Qos } from '../log/publication.ts'
+import type { Area } from '../places/area.ts'
+import type { Delivery } from './delivery.ts'
+import type { Feed, Reader } from './feed.ts'
+import type { Gap } from './gap.ts'
+import type { OwnedRecords } from './owned-records.ts'
+import { type FeedRecord, SavedFeed } from './saved-feed.ts'
+import type { Session, SessionContext } from './session.ts'
+import type { Span } from './span.ts'
+import type { Subscription } from './subscription.ts'
+
+const KIND = 'share'
+const ENTRIES_PER_TURN = 8192
+
+interface GroupRecord {
+  area?: Area | undefined
+  begins: Frontier
+  feed: FeedRecord
+}
+
+/** The `$share` groups at this gateway, by their whole filter. */
+export class ShareGroups {
+  private readonly groups = new Map<string, ShareGroup>()
+
+  constructor(private readonly context: Omit<SessionContext, 'shares'>) {}
+
+  /** `records` are given when the member is being restored. */
+  join(session: Session, subscription: Subscription, area: Area | undefined, records?: OwnedRecords): ShareGroup {
+    const { filter } = subscription
+    const group = this.groups.get(filter.text) ?? new ShareGroup(filter, area, this.context, records)
+    this.groups.set(filter.text, group)
+    group.add(session, subscription)
+    return group
+  }
+
+  leave(session: Session, group: ShareGroup): void {
+    if (!group.remove(session)) this.groups.delete(group.text)
+  }
+}
+
+/** One feed that several sessions take from in turn. What waits belongs to the group, so no absent member holds it up. */
+export class ShareGroup implements Reader {
+  readonly text: string
+  private readonly feed: Feed
+  private readonly span: Span
+  private readonly savedFeed: SavedFeed
+  /** Whose turn it is comes first. */
+  private readonly members = new Map<Session, Subscription>()
+  private persistent = false
+  private pumpDue = false
+
+  constructor(
+    { text, topic, condition }: SubscriptionFilter,
+    area: Area | undefined,
+    private readonly context: Omit<SessionContext, 'shares'>,
+    records: OwnedRecords | undefined,
+  ) {
+    const { feeds, journal, log } = context
+    const saved = records?.get(KIND, text) as GroupRecord | undefined
+    this.text = text
+    this.feed = feeds.open(this)
+    this.savedFeed = new SavedFeed('share-backlog', text, this.feed, feeds, journal)
+    const filter = { topic, condition, area: saved?.area ?? area }
+    this.span = { feed: this.feed, filter, begins: saved?.begins ?? log.frontier(), bestEffort: false }
+    feeds.addSpan(this.span)
+    if (saved && records) this.savedFeed.restore(saved.feed, records)
+    this.persistent = saved !== undefined
+  }
+
+  add(session: Session, subscription: Subscription): void {
+    this.members.set(session, subscription)
+    this.membersChanged()
+  }
+
+  /** Returns whether the group goes on. */
+  remove(session: Session): boolean {
+    this.members.delete(session)
+    this.membersChanged()
+    if (this.members.size === 0) this.context.feeds.close(this.feed)
+    return this.members.size > 0
+  }
+
+  /** Call when a member has come, gone, or changed how long it lasts. */
+  membersChanged(): void {
+    const members = [...this.members]
+    this.feed.attended = members.some(([session]) => session.connection)
+    this.span.bestEffort = members.every(([, { options }]) => options.qos === 0)
+    const persistent = members.some(([session]) => session.persistent)
+    if (persistent !== this.persistent) {
+      this.persistent = persistent
+      this.checkpoint()
+      if (!persistent) this.context.journal.remove(KIND, this.text)
+      if (!persistent) this.savedFeed.erase()
+    }
+    this.wake()
+  }
+
+  /** Gives another member what one that has ended left unacknowledged. QoS 2 that it may have had goes to nobody else. */
+  takeBack(deliveries: readonly Delivery[]): void {
+    const members = [...this.members]
+    const [heir, subscription] = members.find(([session]) => session.connection) ?? members[0] ?? []
+    if (!heir || !subscription) return
+    const { qos, identifier } = subscription.options
+    for (const delivery of deliveries) {
+      if (delivery.share !== this.text || (delivery.qos === 2 && delivery.state !== 'new')) continue
+      const identifiers = identifier ? [identifier] : undefined
+      heir.outbox.restore([
+        { ...delivery, qos: Math.min(qos, delivery.qos) as Qos, identifiers, packetId: 0, state: 'new' },
+      ])
+    }
+    heir.checkpoint()
+    heir.wake()
+  }
+
+  wake(): void {
+    if (this.pumpDue || !this.feed.attended) return
+    this.pumpDue = true
+    this.context.clock.soon(this.pump)
+  }
+
+  gap(gap: Gap): void {
+    this.context.onGap({ id: this.text }, gap)
+    for (const session of this.members.keys()) session.tellOf(gap)
+  }
+
+  checkpoint(): void {
+    if (this.persistent) this.context.journal.save(KIND, this.text, this.record)
+  }
+
+  inFlight(): number[] {
+    return []
+  }
+
+  private readonly record = (): GroupRecord => {
+    // What has left the group must be on disk with its members no later than this.
+    for (const session of this.members.keys()) session.checkpoint()
+    return { area: this.span.filter.area, begins: this.span.begins, feed: this.savedFeed.record() }
+  }
+
+  private readonly pump = (): void => {
+    this.pumpDue = false
+    let budget = ENTRIES_PER_TURN
+    while (budget > 0 && this.handOut()) budget--
+    if (this.feed.releaseTaken() && this.persistent && !this.span.bestEffort) {
+      this.context.journal.saveEachSecond(KIND, this.text, this.record)
+    }
+    if (budget === 0) this.wake()
+  }
+
+  private handOut(): boolean {
+    const entry = this.feed.peek()
+    if (!entry) return false
+    let wanted = false
+    for (const [session, subscription] of this.members) {
+      if (!session.mayRead(entry)) continue
+      wanted = true
+      if (!session.outbox.flush()) continue
+      this.give(entry, session, subscription)
+      return true
+    }
+    if (!wanted) this.feed.take(entry)
+    return !wanted
+  }
+
+  private give(entry: Entry, session: Session, subscription: Subscription): void {
+    this.feed.take(entry)
+    this.members.delete(session)
+    this.members.set(session, subscription)
+    if (entry.qos === 2 && subscription.options.qos === 2) this.checkpoint()
+    session.deliver(entry, [subscription], 'log')
+    session.outbox.flush()
+  }
+}
