@@ -38,6 +38,8 @@ export interface Peer {
   address: string
   /** Why a client from here must be a user, if it must. */
   anonymousRefusal: string | undefined
+  /** The common name of the client's certificate, once that has been verified. */
+  certificateName?: string | undefined
 }
 
 export interface Hello {
