@@ -8,7 +8,10 @@ export async function run(options: { config?: string }): Promise<void> {
   const stopped = stopSignal()
   const { config, warnings } = loadConfig(options.config)
   for (const warning of warnings) logger.warn(warning)
-  const gateway = await RunningGateway.start(config, logger)
+  const starting = RunningGateway.start(config, logger)
+  // A failed start is reported below.
+  process.on('SIGHUP', () => starting.then((gateway) => gateway.reloadCertificates()).catch(() => {}))
+  const gateway = await starting
   logger.info(`Stopping on ${await stopped}.`)
   await gateway.stop()
 }

@@ -1,6 +1,7 @@
 import type { Adapter } from '../../adapters/adapter.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
 import { defaultLimits } from '../endpoint/limits.ts'
+import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
 import type { Config } from './config/load-config.ts'
@@ -9,12 +10,17 @@ import { Core } from './core.ts'
 import { startAdapters } from './start-adapters.ts'
 import { SystemClock } from './system-clock.ts'
 
+async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates | undefined> {
+  return tls && (await import('./config/load-certificates.ts')).loadCertificates(tls)
+}
+
 /** The core on a real disk, clock, network and hardware. */
 export class RunningGateway {
   private stopping: Promise<void> | undefined
 
   private constructor(
     readonly core: Core,
+    private readonly config: Config,
     private readonly store: SqliteStore,
     private readonly clock: SystemClock,
     private readonly endpoint: Endpoint,
@@ -25,11 +31,12 @@ export class RunningGateway {
   static async start(config: Config, logger: Logger): Promise<RunningGateway> {
     const { site, warnings = [] } = config.site === undefined ? {} : loadSite(config.site)
     for (const warning of warnings) logger.warn(warning)
+    const certificates = await readCertificates(config)
     const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
     const clock = new SystemClock(() => store.runningMs())
     try {
       const core = new Core({ ...config, limits: defaultLimits, site }, { store, stored, clock, logger })
-      const endpoint = await Endpoint.open(config.mqtt, core)
+      const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
       const adapters = await startAdapters(config.adapters, core, clock)
       core.health.include(() => ({
         storeDamage: store.damage,
@@ -38,7 +45,7 @@ export class RunningGateway {
       }))
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
-      return new RunningGateway(core, store, clock, endpoint, adapters)
+      return new RunningGateway(core, config, store, clock, endpoint, adapters)
     } catch (error) {
       clock.stop()
       await store.close()
@@ -48,6 +55,18 @@ export class RunningGateway {
 
   get urls(): readonly string[] {
     return this.endpoint.urls
+  }
+
+  /** Reads the files of `mqtt.tls` again, and logs how that went. */
+  async reloadCertificates(): Promise<void> {
+    const { logger } = this.core
+    try {
+      const certificates = await readCertificates(this.config)
+      if (certificates) this.endpoint.useCertificates(certificates)
+      logger.info(certificates ? 'Reloaded the certificates.' : 'There are no certificates to reload.')
+    } catch (error) {
+      logger.error(`The old certificates stay in use. ${(error as Error).message}`)
+    }
   }
 
   stop(): Promise<void> {

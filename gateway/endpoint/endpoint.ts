@@ -7,7 +7,14 @@ import { Gate } from './gate.ts'
 import { describeLimit } from './limits.ts'
 import { Mqtt3, startAedes } from './mqtt3.ts'
 import { Mqtt5 } from './mqtt5.ts'
+import { foreignOrigin } from './page-origin.ts'
 import type { Passage, Protocol } from './protocol.ts'
+import { quote } from './refusal.ts'
+import type { Certificates, TlsHandshakes } from './tls-handshakes.ts'
+import type { WebSocketHandshakes } from './websocket-handshakes.ts'
+
+/** For TLS and WebSocket together, however steadily the client trickles. */
+const HANDSHAKE_TIMEOUT_MS = 10_000
 
 export interface Listener {
   protocol: 'mqtt' | 'mqtts' | 'ws' | 'wss'
@@ -18,6 +25,14 @@ export interface Listener {
 export interface EndpointSettings {
   listen: readonly Listener[]
   anonymous: 'loopback' | 'never' | 'always'
+  /** Needed for `mqtts` and `wss`. */
+  certificates?: Certificates | undefined
+}
+
+/** What lies between TCP and MQTT. */
+interface Layers {
+  tls?: TlsHandshakes
+  webSocket?: WebSocketHandshakes
 }
 
 /** A listener cannot be opened. The message is one line that says why. */
@@ -35,7 +50,9 @@ export class Endpoint {
   /** Where it listens, with the ports that it was given. */
   readonly urls: string[] = []
   private readonly servers: Server[] = []
-  private readonly sockets = new Set<Duplex>()
+  /** Every TCP connection, also those still shaking hands. */
+  private readonly sockets = new Set<Socket>()
+  private tls: TlsHandshakes | undefined
 
   private constructor(
     private readonly settings: EndpointSettings,
@@ -59,6 +76,11 @@ export class Endpoint {
     return this.sockets.size
   }
 
+  /** For connections from now on. */
+  useCertificates(certificates: Certificates): void {
+    this.tls?.use(certificates)
+  }
+
   stopAccepting(): void {
     for (const server of this.servers.splice(0)) server.close()
   }
@@ -69,9 +91,26 @@ export class Endpoint {
     await new Promise<void>((resolve) => this.aedes.close(resolve))
   }
 
+  /** Loaded on demand, to keep them out of the memory of a gateway that does not use them. */
+  private async layersFor(protocol: Listener['protocol']): Promise<Layers> {
+    const layers: Layers = {}
+    if (protocol === 'mqtts' || protocol === 'wss') {
+      const { certificates } = this.settings
+      if (!certificates) throw new ListenError(`cannot listen on ${protocol}:// without mqtt.tls.`)
+      this.tls ??= new (await import('./tls-handshakes.ts')).TlsHandshakes(certificates)
+      layers.tls = this.tls
+    }
+    if (protocol === 'ws' || protocol === 'wss') {
+      const { WebSocketHandshakes } = await import('./websocket-handshakes.ts')
+      layers.webSocket = new WebSocketHandshakes(this.broker.limits.packetSize)
+    }
+    return layers
+  }
+
   private async listen({ protocol, host, port }: Listener): Promise<void> {
-    const server = createServer({ allowHalfOpen: true, noDelay: true, keepAlive: true, keepAliveInitialDelay: 300_000 })
-    server.on('connection', (socket) => this.accept(socket))
+    const layers = await this.layersFor(protocol)
+    const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: 300_000 })
+    server.on('connection', (socket) => this.accept(socket, layers))
     const base = `${protocol}://${isIPv6(host) ? `[${host}]` : host}`
     try {
       await once(server.listen({ host, port, backlog: 1024 }), 'listening')
@@ -84,7 +123,7 @@ export class Endpoint {
     this.urls.push(`${base}:${(server.address() as AddressInfo).port}`)
   }
 
-  private accept(socket: Socket): void {
+  private accept(socket: Socket, layers: Layers): void {
     const { limits, warnings } = this.broker
     const address = socket.remoteAddress?.replace(/^::ffff:/, '') ?? 'an unknown address'
     if (this.sockets.size >= limits.connections) {
@@ -94,17 +133,52 @@ export class Endpoint {
     }
     this.sockets.add(socket)
     socket.once('close', () => this.sockets.delete(socket))
-    const peer: Peer = { address, anonymousRefusal: this.anonymousRefusal(address) }
-    new Gate(socket, peer, this.broker, this.protocolFor)
+    socket.on('error', () => socket.destroy())
+
+    const warn = (reason: string): void =>
+      warnings.warn(`transport ${address}`, `A client at ${address} was disconnected: ${reason}.`)
+    const refuse = (reason: string): void => {
+      warn(reason)
+      socket.destroy()
+    }
+    const late = `it did not finish its handshake within ${HANDSHAKE_TIMEOUT_MS / 1000} s`
+    const deadline = setTimeout(refuse, HANDSHAKE_TIMEOUT_MS, late)
+    socket.once('close', () => clearTimeout(deadline))
+    this.shakeHands(socket, address, layers, warn).then(
+      ({ stream, peer }) => {
+        clearTimeout(deadline)
+        if (!socket.destroyed) new Gate(stream, peer, this.broker, this.protocolFor)
+      },
+      (error: Error) => refuse(error.message),
+    )
+  }
+
+  private async shakeHands(
+    plain: Socket,
+    address: string,
+    { tls, webSocket }: Layers,
+    warn: (reason: string) => void,
+  ): Promise<{ stream: Duplex; peer: Peer }> {
+    const { socket, certificateName } = tls ? await tls.secure(plain) : { socket: plain, certificateName: undefined }
+    // A client that has finished sending is still owed its answers.
+    if (!webSocket) socket.allowHalfOpen = true
+    const upgraded = await webSocket?.upgrade(socket, warn)
+    const page = upgraded && foreignOrigin(upgraded.headers, tls !== undefined)
+    const peer: Peer = { address, anonymousRefusal: this.anonymousRefusal(address, page) }
+    if (certificateName !== undefined) peer.certificateName = certificateName
+    return { stream: upgraded?.stream ?? socket, peer }
   }
 
   private readonly protocolFor = (version: number, passage: Passage): Protocol =>
     version === 5 ? new Mqtt5(this.broker, passage) : new Mqtt3(this.aedes, version, passage)
 
-  private anonymousRefusal(address: string): string | undefined {
+  private anonymousRefusal(address: string, page: string | undefined): string | undefined {
     const { anonymous } = this.settings
     const loopback = address === '::1' || address.startsWith('127.')
-    if (anonymous === 'always' || (anonymous === 'loopback' && loopback)) return undefined
+    if (anonymous === 'always') return undefined
+    if (anonymous === 'loopback' && loopback) {
+      return page === undefined ? undefined : `it is not a user, and comes from a web page at ${quote(page)}`
+    }
     return `it is not a user, and mqtt.anonymous is "${anonymous}"`
   }
 }

@@ -50,7 +50,6 @@ test('every key is read, and those not built are warned of', () => {
     adapters: { ble: { device: '/dev/ttyACM1', baud: 1e6 }, gps: { baud: 'auto', trackMs: 15_000 } },
   })
   expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual([
-    '7: mqtt.tls.cert',
     '8: console',
     '12: overlay',
     '21: adapters.gps.track',
@@ -86,9 +85,8 @@ test('every problem is reported with its line', () => {
 })
 
 test.each([
-  ['mqtt:\n  listen: mqtts://0.0.0.0', /^2: mqtt.listen: .*TLS.* not built/],
-  ['mqtt:\n  listen: [mqtt://a, ws://a]', /^2: mqtt.listen\[1\]: .*WebSocket.* not built/],
-  ['mqtt:\n  tls: { cert: a, key: b, ca: c }', /^2: mqtt.tls.ca: .* not built/],
+  ['mqtt:\n  listen: mqtts://0.0.0.0', /^2: mqtt.listen.*: mqtts:.. needs mqtt.tls/],
+  ['mqtt:\n  listen: [mqtt://a, wss://a]', /^2: mqtt.listen\[1\]: wss:.. needs mqtt.tls/],
   ['mqtt:\n  tls: { cert: a }', /^2: mqtt.tls.key: missing/],
   ['mqtt:\n  listen: [mqtt://a, mqtt://a:1883]', /^2: .*listed twice/],
   ['mqtt: { listen: "mqtt://1883" }', /^1: mqtt.listen\[0\]: expected a URL/],

@@ -51,7 +51,10 @@ function userStateFolder(): string {
 
 function* contradictions({ mqtt, adapters: { ble, gps } }: Settings): Iterable<Problem> {
   const taken = new Set<string>()
-  for (const [index, { host, port }] of mqtt.listen.entries()) {
+  for (const [index, { protocol, host, port }] of mqtt.listen.entries()) {
+    if (!mqtt.tls && (protocol === 'mqtts' || protocol === 'wss')) {
+      yield { path: ['mqtt', 'listen', index], message: `${protocol}:// needs mqtt.tls, with "cert" and "key".` }
+    }
     const address = `port ${port} of ${host}`
     if (port !== 0 && taken.has(address))
       yield { path: ['mqtt', 'listen', index], message: `${address} is listed twice.` }

@@ -23,20 +23,6 @@ const matching =
 const isOn = (written: unknown): boolean => !/^(false|no|off)$/i.test(String(written))
 
 export const unbuiltInConfig: readonly UnbuiltFeature[] = [
-  {
-    key: 'mqtt.listen.*',
-    when: matching(/^(mqtts|wss?):/i),
-    feature: 'listening with TLS or WebSocket',
-    consequence: 'Use mqtt://.',
-    stopsStart: true,
-  },
-  {
-    key: 'mqtt.tls.ca',
-    feature: 'checking client certificates',
-    consequence: 'Remove the key to run without that check.',
-    stopsStart: true,
-  },
-  { key: 'mqtt.tls.cert', feature: 'TLS', consequence: 'No connection is encrypted.' },
   { key: 'console', when: isOn, feature: 'the console', consequence: 'No web pages are served.' },
   { key: 'overlay', feature: 'the overlay', consequence: 'This gateway runs alone.' },
   {
