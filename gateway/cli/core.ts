@@ -2,6 +2,7 @@ import { Devices } from '../devices/devices.ts'
 import type { Broker } from '../endpoint/client.ts'
 import { Intake } from '../endpoint/intake.ts'
 import type { Limits } from '../endpoint/limits.ts'
+import { Logins } from '../endpoint/logins.ts'
 import { quote, Refusal } from '../endpoint/refusal.ts'
 import { unescapeLevel } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
@@ -20,14 +21,14 @@ import { Sessions } from '../sessions/sessions.ts'
 import { ShareGroups } from '../sessions/share-groups.ts'
 import type { Identity, Surroundings } from '../sessions/surroundings.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
-import { Access } from '../site/access.ts'
+import { Access, LOCATION_PREFIX } from '../site/access.ts'
 import { Registry } from '../site/registry.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
+import { enforceUserChanges } from '../site/user-sessions.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
 
 const REGISTRY_KIND = 'registry'
-const LOCATION_PREFIX = 'waypost/location/'
 const utf8 = new TextEncoder()
 
 export interface CoreSettings {
@@ -59,6 +60,7 @@ export class Core implements Broker {
   readonly feeds: Feeds
   readonly registry: Registry
   readonly access: Access
+  readonly logins: Logins
   readonly tracker: Tracker
   readonly devices: Devices
   readonly intake: Intake
@@ -90,7 +92,8 @@ export class Core implements Broker {
     })
     this.registry = registry
     if (settings.site) registry.applySiteFile(settings.site)
-    this.access = new Access()
+    this.access = new Access(registry)
+    this.logins = new Logins(registry, clock)
     this.tracker = new Tracker({ gateway: name, registry, clock, logger, publish })
     this.devices = new Devices({
       registry,
@@ -117,6 +120,7 @@ export class Core implements Broker {
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills)
     const located = this.restoreLocations()
     this.sessions.restore(records)
+    enforceUserChanges(registry, this.sessions)
     for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)
     this.tracker.onMove(() => this.sessions.somethingMoved())
     registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
@@ -163,7 +167,10 @@ export class Core implements Broker {
   private surroundings(): Surroundings {
     return {
       places: () => this.registry.places,
-      locate: (client, object) => (object === undefined ? this.tracker.whereIs(client) : this.tracker.locate(object)),
+      locate: (client, object) => {
+        if (object === undefined) return this.tracker.whereIs(this.access.asCarrier(client))
+        return this.access.mayFollow(client, object) ? this.tracker.locate(object) : undefined
+      },
       mayRead: (client, topic) => this.access.mayRead(client, topic),
     }
   }

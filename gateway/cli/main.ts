@@ -3,6 +3,7 @@ import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
+import { addUserCommands } from './users/user-commands.ts'
 
 const FAILURE = 1
 const WRONG_USAGE = 2
@@ -29,6 +30,7 @@ program
   .option('--port <number>', 'the loopback MQTT port; a free one is taken if it is busy', parsePort, 1883)
   .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
+addUserCommands(program)
 addDecodeCommands(program)
 
 // A log that nobody reads any more must not stop the gateway.

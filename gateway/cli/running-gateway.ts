@@ -1,11 +1,12 @@
 import type { Adapter } from '../../adapters/adapter.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
-import { defaultLimits } from '../endpoint/limits.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
 import type { Config } from './config/load-config.ts'
 import { loadSite } from './config/load-site.ts'
+import { serveControl } from './control/control-socket.ts'
+import { controlOf } from './control/gateway-control.ts'
 import { Core } from './core.ts'
 import { startAdapters } from './start-adapters.ts'
 import { SystemClock } from './system-clock.ts'
@@ -25,6 +26,7 @@ export class RunningGateway {
     private readonly clock: SystemClock,
     private readonly endpoint: Endpoint,
     private readonly adapters: Map<string, Adapter>,
+    private readonly closeControl: () => void,
   ) {}
 
   /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
@@ -35,7 +37,7 @@ export class RunningGateway {
     const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
     const clock = new SystemClock(() => store.runningMs())
     try {
-      const core = new Core({ ...config, limits: defaultLimits, site }, { store, stored, clock, logger })
+      const core = new Core({ ...config, site }, { store, stored, clock, logger })
       const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
       const adapters = await startAdapters(config.adapters, core, clock)
       core.health.include(() => ({
@@ -43,9 +45,10 @@ export class RunningGateway {
         memoryBytes: process.memoryUsage.rss(),
         adapters: Object.fromEntries([...adapters].map(([name, adapter]) => [name, adapter.status()])),
       }))
+      const closeControl = await serveControl(config.data, controlOf(core), logger)
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
-      return new RunningGateway(core, config, store, clock, endpoint, adapters)
+      return new RunningGateway(core, config, store, clock, endpoint, adapters, closeControl)
     } catch (error) {
       clock.stop()
       await store.close()
@@ -75,6 +78,7 @@ export class RunningGateway {
   }
 
   private async shutDown(): Promise<void> {
+    this.closeControl()
     this.endpoint.stopAccepting()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
     await new Promise<void>((resolve) => this.core.stop(resolve))

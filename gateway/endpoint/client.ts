@@ -14,9 +14,11 @@ import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { SubscriptionOptions } from '../sessions/subscription.ts'
 import type { Posting, Will } from '../sessions/wills.ts'
+import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Intake } from './intake.ts'
 import { describeLimit, type Limits } from './limits.ts'
+import type { Login, Logins } from './logins.ts'
 import { quote, Reason, Refusal } from './refusal.ts'
 
 const MAX_CLIENT_ID_LENGTH = 1024
@@ -28,6 +30,8 @@ export interface Broker {
   sessions: Sessions
   intake: Intake
   registry: Registry
+  access: Access
+  logins: Logins
   limits: Limits
   logger: Logger
   warnings: ThrottledWarnings
@@ -83,18 +87,17 @@ export class Client {
   }
 
   connect(hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
-    const { sessions, journal } = this.broker
-    const refusal = this.refuse(hello)
-    if (refusal) {
-      done(refusal)
+    const login = this.broker.logins.identify(this.peer, hello, () => this.gone)
+    if (!(login instanceof Promise)) {
+      this.admit(login, hello, done)
       return
     }
-    if (this.gone) return
-    const { clientId: id, cleanStart, expiryMs, will } = hello
-    const { session, present } = sessions.connect({ id, cleanStart, expiryMs, will }, this.connection)
-    this.held = session
-    this.hearsRefusals = hello.hearsRefusals
-    journal.whenRecordsSettled(() => done({ present }))
+    login
+      .then((user) => this.admit(user, hello, done))
+      .catch((error: Error) => {
+        this.broker.logger.error(`${this.name} met a fault in the gateway: ${error.stack}`)
+        done(new Refusal(Reason.implementationSpecific, 'the gateway met a fault'))
+      })
   }
 
   /** `done` is called in the order of the publishes, for QoS 1 and 2. */
@@ -165,9 +168,32 @@ export class Client {
     this.broker.warnings.warn(`${kind} ${this.held?.id ?? this.peer.address}`, `${this.name} ${what}`)
   }
 
-  private refuse({ clientId, will }: Hello): Refusal | undefined {
+  private admit(user: Login, hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
+    const { sessions, journal } = this.broker
+    if (user instanceof Refusal) {
+      done(user)
+      return
+    }
+    const refusal = this.refuse(hello, user)
+    if (refusal) done(refusal)
+    if (refusal || this.gone) return
+    const { clientId: id, expiryMs, will } = hello
+    // Anybody could have made an anonymous session, so a user who takes its id inherits nothing from it.
+    const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
+    const cleanStart = hello.cleanStart || displaces
+    const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
+    this.held = session
+    this.hearsRefusals = hello.hearsRefusals
+    if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
+    journal.whenRecordsSettled(() => done({ present }))
+  }
+
+  private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {
     const { sessions, limits } = this.broker
-    if (this.peer.anonymousRefusal) return new Refusal(Reason.notAuthorized, this.peer.anonymousRefusal)
+    const owner = sessions.get(clientId)?.user
+    if (owner !== undefined && owner !== user) {
+      return new Refusal(Reason.notAuthorized, `the session ${quote(clientId)} belongs to another user`)
+    }
     if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
       return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
     }
@@ -189,7 +215,7 @@ export class Client {
   }
 
   private subscribeOne(session: Session, { text, retained, ...options }: SubscribeRequest): Refusal | undefined {
-    const { limits, registry } = this.broker
+    const { limits, registry, access } = this.broker
     const held = session.subscriptions.get(text)
     if (!held && session.subscriptions.size >= limits.subscriptions) {
       return new Refusal(Reason.quotaExceeded, `too many subscriptions: ${describeLimit(limits, 'subscriptions')}`)
@@ -199,6 +225,10 @@ export class Client {
       if (filter.past) return new Refusal(Reason.implementationSpecific, '$past is not built yet')
       if (filter.share && (isPrivate(filter.topic) || (filter.area && followed(filter.area)))) {
         return new Refusal(Reason.invalidFilter, 'a $share group is no one client, so it has no $me and no myLoc')
+      }
+      const object = filter.area && followed(filter.area)?.object
+      if (object !== undefined && !access.mayFollow(session, object)) {
+        return new Refusal(Reason.notAuthorized, `myLoc needs the right to read the location of ${quote(object)}`)
       }
       if (filter.area) checkArea(filter.area, registry.places)
       session.subscribe(filter, options, retained === 'always' || (retained === 'if-new' && !held))

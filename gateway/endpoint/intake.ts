@@ -67,7 +67,7 @@ export class Intake {
       return new Refusal(Reason.invalidTopic, `the topic has too many levels: ${describeLimit(limits, 'topicDepth')}`)
     }
     if (!access.mayWrite(client, topic)) return new Refusal(Reason.notAuthorized, 'this client may not publish there')
-    const location = position === undefined ? tracker.whereIs(client) : this.locationAt(position)
+    const location = position === undefined ? tracker.whereIs(access.asCarrier(client)) : this.locationAt(position)
     if (location instanceof Refusal) return location
     const { payload, qos, retain, extras } = posting
     return { topic, payload, qos, retain, publisher: client.id, location, extras }
@@ -97,6 +97,9 @@ export class Intake {
 
   private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
     if (topic !== '$me/location') return new Refusal(Reason.invalidTopic, 'under $me, only $me/location takes messages')
+    if (this.parts.access.borrowsName(client)) {
+      return new Refusal(Reason.notAuthorized, "its client id is another user's name, so it cannot say where that is")
+    }
     if (payload.length > MAX_REPORT_BYTES) {
       return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)
     }

@@ -5,6 +5,7 @@ import type { DeviceDefinition } from './device-definition.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
+import type { User } from './user.ts'
 
 export const MAX_RECORDS_OF_A_KIND = 100_000
 export const MAX_TOMBSTONES = 10_000
@@ -18,7 +19,7 @@ export interface RecordValues {
   rules: RuleDefinition
   /** One record, named `site`. */
   archive: ArchiveDefinition
-  users: Record<string, unknown>
+  users: User
 }
 
 export type RecordKind = keyof RecordValues
@@ -73,6 +74,10 @@ export class Registry {
 
   all<Kind extends RecordKind>(kind: Kind): Map<string, RecordValues[Kind]> {
     return new Map([...this.#ofKind(kind)].map(([name, record]) => [name, record.value as RecordValues[Kind]]))
+  }
+
+  count(kind: RecordKind): number {
+    return this.#ofKind(kind).size
   }
 
   set<Kind extends RecordKind>(kind: Kind, name: string, value: RecordValues[Kind]): void {

@@ -2,6 +2,7 @@ import { hostname } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
 import { loadConfig } from '../../gateway/cli/config/load-config.ts'
+import { defaultLimits } from '../../gateway/endpoint/limits.ts'
 import { problemsOf, writeConfig } from './config-folder.ts'
 
 beforeEach(() => vi.stubEnv('STATE_DIRECTORY', ''))
@@ -12,6 +13,7 @@ test.each(['', '# nothing yet\n', '---\n', 'mqtt:\nadapters:\n'])('the file %j g
   expect(loadConfig(file)).toEqual({
     warnings: [],
     config: {
+      limits: defaultLimits,
       file,
       name: hostname().split('.')[0],
       data: join(dirname(file), 'data'),

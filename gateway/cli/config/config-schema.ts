@@ -1,4 +1,5 @@
 import type { z } from 'zod'
+import { defaultLimits, type Limits } from '../../endpoint/limits.ts'
 import {
   count,
   durationMs,
@@ -68,6 +69,40 @@ const history = section({
   age: orDefault(durationMs, '24h').describe('How long those are kept.'),
 }).transform(({ size, age }) => ({ sizeBytes: size, ageMs: age }))
 
+/** Narrows `schema` to a range. The ends are written as they would be in the file. */
+function between(schema: z.ZodType<number>, least: string, most: string): z.ZodType<number> {
+  return scalar(`${least} to ${most}`, (written) => {
+    const value = schema.safeParse(written).data
+    return value !== undefined && value >= schema.parse(least) && value <= schema.parse(most) ? value : undefined
+  })
+}
+
+function countLimit(name: keyof Limits, most: number): z.ZodPrefault<z.ZodType<number>> {
+  return orDefault(between(count, '1', String(most)), defaultLimits[name])
+}
+
+// The ceilings keep one packet within the log's memory, and parsers and indexes within the stack.
+const limits = section({
+  packetSize: orDefault(between(sizeBytes, '100B', '10MB'), `${defaultLimits.packetSize / 1e6}MB`).describe(
+    'The largest packet that a client may send.',
+  ),
+  topicDepth: countLimit('topicDepth', 512).describe('Levels in a topic or filter, not counting prefixes.'),
+  conditionLength: countLimit('conditionLength', 16_384).describe('Characters in a `$where` condition.'),
+  conditionNesting: countLimit('conditionNesting', 128).describe('Parentheses, `not` and signs inside one another.'),
+  likeCost: countLimit('likeCost', 1024).describe(
+    "Characters after the first `%`, over a condition's `like` patterns.",
+  ),
+  subscriptions: countLimit('subscriptions', 1_000_000).describe('Subscriptions of one session.'),
+  sessions: countLimit('sessions', 1_000_000).describe('Sessions, including those that are away.'),
+  connections: countLimit('connections', 1_000_000).describe('Open connections, over all listeners.'),
+  retainedSize: orDefault(between(sizeBytes, '1B', '2GB'), `${defaultLimits.retainedSize / 1e6}MB`).describe(
+    'All retained messages, counting 400 bytes extra for each. They are held in memory.',
+  ),
+  keepAlive: orDefault(between(durationMs, '1s', '18h'), `${defaultLimits.keepAliveMs / 1000}s`).describe(
+    'MQTT 5 clients that name a longer keep-alive are told to use this one.',
+  ),
+}).transform(({ keepAlive, ...rest }): Limits => ({ ...rest, keepAliveMs: Math.round(keepAlive / 1000) * 1000 }))
+
 const overlay = section({
   listen: hostAndPort(7883).optional().describe('Where other gateways connect.'),
   secret: secret.optional().describe('Shared by the gateways of a site.'),
@@ -126,6 +161,7 @@ export const configSchema = section({
   console: orDefault(switchable(webConsole), {}).transform((settings) => settings ?? (false as const)),
   buffers: orDefault(buffers, {}),
   history: orDefault(history, {}),
+  limits: orDefault(limits, {}),
   overlay: overlay.optional(),
   adapters: orDefault(adapters, {}),
   homeassistant: switchable(homeassistant).optional(),

@@ -1,0 +1,91 @@
+import type { z } from 'zod'
+import { hashPassword } from '../../endpoint/password-hash.ts'
+import { quote } from '../../endpoint/refusal.ts'
+import { name as nameSchema } from '../../site/setting-schemas.ts'
+import { ConfigError } from '../config/config-error.ts'
+import { type Config, loadConfig } from '../config/load-config.ts'
+import { askGateway } from '../control/ask-gateway.ts'
+import { readPasswordFile } from './password-file.ts'
+import { readPassword } from './password-input.ts'
+import { filters, type ListedUser, role } from './user-requests.ts'
+
+export interface UserOptions {
+  config?: string
+  role?: string
+  read?: string[]
+  write?: string[]
+  clearRead?: boolean
+  clearWrite?: boolean
+  passwordStdin?: boolean
+  certificateOnly?: boolean
+  json?: boolean
+}
+
+export async function add(name: string, options: UserOptions): Promise<void> {
+  if (!options.passwordStdin && !options.certificateOnly) {
+    throw new ConfigError('Give --password-stdin, or --certificate-only for a user with no password.')
+  }
+  await askGateway(configOf(options), 'user add', await userFrom(name, options))
+  console.log(`Added user ${quote(name)}.`)
+}
+
+export async function set(name: string, options: UserOptions): Promise<void> {
+  const { config: _, ...changes } = options
+  if (Object.keys(changes).length === 0) throw new ConfigError('Nothing to change. See "waypost user set --help".')
+  await askGateway(configOf(options), 'user set', await userFrom(name, options))
+  console.log(`Changed user ${quote(name)}.`)
+}
+
+export async function remove(name: string, options: UserOptions): Promise<void> {
+  await askGateway(configOf(options), 'user remove', await userFrom(name, options))
+  console.log(`Removed user ${quote(name)}.`)
+}
+
+export async function list(options: UserOptions): Promise<void> {
+  const users = await askGateway<ListedUser[]>(configOf(options), 'user list')
+  console.log(options.json ? JSON.stringify(users) : table(users))
+}
+
+export async function importFile(file: string, options: UserOptions): Promise<void> {
+  const request = { role: checked('--role', role, options.role), rows: readPasswordFile(file) }
+  const added = await askGateway<number>(configOf(options), 'user import', request)
+  const kept = request.rows.length - added
+  const rest = kept > 0 ? ` Already there: ${kept}.` : ''
+  console.log(`Added ${added} ${added === 1 ? 'user' : 'users'} with the role ${request.role}.${rest}`)
+}
+
+function configOf(options: UserOptions): Config {
+  return loadConfig(options.config).config
+}
+
+/** The password is hashed here, so that it never leaves this process. */
+async function userFrom(name: string, options: UserOptions): Promise<Record<string, unknown>> {
+  return {
+    name: checked('the user name', nameSchema, name),
+    role: checked('--role', role.optional(), options.role),
+    read: options.clearRead ? null : checked('--read', filters.optional(), options.read),
+    write: options.clearWrite ? null : checked('--write', filters.optional(), options.write),
+    passwordHash: options.passwordStdin ? await hashPassword(await readPassword()) : undefined,
+  }
+}
+
+function checked<Value>(what: string, schema: z.ZodType<Value>, written: unknown): Value {
+  const parsed = schema.safeParse(written)
+  if (parsed.success) return parsed.data
+  throw new ConfigError(parsed.error.issues.map(({ message }) => `${what}: ${message}`))
+}
+
+function table(users: ListedUser[]): string {
+  const headings = ['NAME', 'ROLE', 'PASSWORD', 'READ', 'WRITE']
+  const cells = ({ name, role, password, read = ['-'], write = ['-'] }: ListedUser): string[] => [
+    name,
+    role,
+    password ? 'yes' : 'no',
+    read.join(' '),
+    write.join(' '),
+  ]
+  const rows = [headings, ...users.map(cells)]
+  const widths = headings.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0))
+  const line = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ')
+  return rows.map((row) => line(row).trimEnd()).join('\n')
+}

@@ -1,0 +1,49 @@
+import { type Command, Option } from 'commander'
+import { roles } from '../../site/user.ts'
+
+const actions = (): Promise<typeof import('./user-actions.ts')> => import('./user-actions.ts')
+const collect = (filter: string, earlier: string[] = []): string[] => [...earlier, filter]
+
+const ROLE = ['--role <role>', roles.join(', ')] as const
+const PASSWORD = ['--password-stdin', 'read the password from standard input'] as const
+const READ = ['--read <filter>', 'read only these topics; may be repeated', collect] as const
+const WRITE = ['--write <filter>', 'publish only on these topics; may be repeated', collect] as const
+
+export function addUserCommands(program: Command): void {
+  const user = program.command('user').description('manage who may connect, whether or not the gateway is running')
+  const command = (usage: string, description: string): Command =>
+    user.command(usage).description(description).option('--config <file>', "the gateway's waypost.yaml")
+
+  command('add <name>', 'add a user')
+    .requiredOption(...ROLE)
+    .option(...PASSWORD)
+    .addOption(new Option('--certificate-only', 'give the user no password').conflicts('passwordStdin'))
+    .option(...READ)
+    .option(...WRITE)
+    .action(async (name, options) => (await actions()).add(name, options))
+
+  command('set <name>', "change a user's role, lists or password; a list that is given replaces the old one")
+    .option(...ROLE)
+    .option(...PASSWORD)
+    .option(...READ)
+    .option(...WRITE)
+    .addOption(new Option('--clear-read', 'take the read list away').conflicts('read'))
+    .addOption(new Option('--clear-write', 'take the write list away').conflicts('write'))
+    .action(async (name, options) => (await actions()).set(name, options))
+
+  command('passwd <name>', "change a user's password, and disconnect its clients")
+    .requiredOption(...PASSWORD)
+    .action(async (name, options) => (await actions()).set(name, options))
+
+  command('remove <name>', 'remove a user, disconnect its clients and end their sessions').action(
+    async (name, options) => (await actions()).remove(name, options),
+  )
+
+  command('list', 'list the users')
+    .option('--json', 'print JSON')
+    .action(async (options) => (await actions()).list(options))
+
+  command('import <file>', 'add the users of a Mosquitto password file, with their passwords')
+    .option(...ROLE, 'service')
+    .action(async (file, options) => (await actions()).importFile(file, options))
+}

@@ -1,0 +1,54 @@
+import { Buffer } from 'node:buffer'
+import { createHash, pbkdf2, randomBytes, scrypt, timingSafeEqual } from 'node:crypto'
+import { promisify } from 'node:util'
+
+const KEY_BYTES = 64
+const SALT_BYTES = 16
+/** 16 MiB for each hash, which the smallest gateway can spare twice over. */
+const SCRYPT_COST = { N: 2 ** 14, r: 8, p: 1 }
+const SCRYPT_SCHEME = 'scrypt$ln=14,r=8,p=1'
+const MAX_PBKDF2_ITERATIONS = 1_000_000
+const HASH = /^\$(scrypt\$ln=14,r=8,p=1|6|7\$([1-9]\d{0,6}))\$([A-Za-z0-9+/]{8,128}={0,2})\$([A-Za-z0-9+/]{86}==)$/
+
+interface Hash {
+  scheme: string
+  iterations: number
+  salt: Buffer
+  key: Buffer
+}
+
+export async function hashPassword(password: Uint8Array): Promise<string> {
+  const salt = randomBytes(SALT_BYTES)
+  const key = await scryptKey(password, salt)
+  return `$${SCRYPT_SCHEME}$${salt.toString('base64')}$${key.toString('base64')}`
+}
+
+/** Whether `text` is from `hashPassword`, or is one of Mosquitto's: `$6$` (SHA-512) or `$7$` (PBKDF2). */
+export function isPasswordHash(text: string): boolean {
+  return parse(text) !== undefined
+}
+
+/** Always costs one scrypt, so that the time taken does not tell which users exist. */
+export async function verifyPassword(password: Uint8Array, text: string | undefined): Promise<boolean> {
+  const hash = text === undefined ? undefined : parse(text)
+  const scrypted = await scryptKey(password, hash?.salt ?? Buffer.alloc(SALT_BYTES))
+  if (!hash) return false
+  return timingSafeEqual(hash.scheme === SCRYPT_SCHEME ? scrypted : await mosquittoKey(password, hash), hash.key)
+}
+
+function parse(text: string): Hash | undefined {
+  const [, scheme, iterations = 0, salt = '', key = ''] = HASH.exec(text) ?? []
+  if (scheme === undefined || Number(iterations) > MAX_PBKDF2_ITERATIONS) return undefined
+  return { scheme, iterations: Number(iterations), salt: Buffer.from(salt, 'base64'), key: Buffer.from(key, 'base64') }
+}
+
+function scryptKey(password: Uint8Array, salt: Buffer): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    scrypt(password, salt, KEY_BYTES, SCRYPT_COST, (error, key) => (error ? reject(error) : resolve(key)))
+  })
+}
+
+async function mosquittoKey(password: Uint8Array, { scheme, iterations, salt }: Hash): Promise<Buffer> {
+  if (scheme === '6') return createHash('sha512').update(password).update(salt).digest()
+  return promisify(pbkdf2)(password, salt, iterations, KEY_BYTES, 'sha512')
+}

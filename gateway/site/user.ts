@@ -1,0 +1,15 @@
+export const roles = ['admin', 'handset', 'service', 'sensor'] as const
+
+export type Role = (typeof roles)[number]
+
+/** A registry record of the kind `users`. */
+export interface User {
+  role: Role
+  /** Topic filters that narrow the role. A sensor reads nothing without them. */
+  read?: string[] | undefined
+  write?: string[] | undefined
+  /** Without one, only a certificate logs the user in. */
+  passwordHash?: string | undefined
+  /** Tells this user from an earlier one of the same name, whose removal a gateway may never have seen. */
+  incarnation: string
+}
