@@ -52,6 +52,8 @@ export async function startAedes(): Promise<Aedes> {
     // aedes acknowledges as soon as this calls back, so this is where a message is logged.
     authorizePublish: (client, packet, done) => of(client as AedesClient).publish(packet as IPublishPacket, done),
   })
+  // Its own ceiling protects a matcher that is not used, and would disconnect where `topicDepth` refuses.
+  Object.assign(aedes, { maxTopicLevels: Number.POSITIVE_INFINITY })
   aedes.publish = (_packet: unknown, ...rest: unknown[]): void => (rest.at(-1) as () => void)()
   aedes.on('clientReady', (client) => of(client).ready())
   aedes.on('clientError', (client, error) => of(client).broken(error))
