@@ -8,9 +8,9 @@ import { stringify } from 'yaml'
 
 export const program = resolve('dist/waypost.js')
 
-export function temporaryFolder() {
+export function temporaryFolder(atEnd = onTestFinished) {
   const folder = mkdtempSync(join(tmpdir(), 'waypost-test-'))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  atEnd(() => rmSync(folder, { recursive: true, force: true }))
   return folder
 }
 
@@ -23,7 +23,14 @@ export function eventually(check, timeout = 20_000) {
  * The built program, on a free loopback port and in a folder of its own. It is killed when the test ends.
  * `config` is merged into waypost.yaml, `site` is site.yaml, and `wrapper` is a command to run node under.
  */
-export async function startGateway({ config = {}, site, folder = temporaryFolder(), env = {}, wrapper = [] } = {}) {
+export async function startGateway({
+  config = {},
+  site,
+  atEnd = onTestFinished,
+  folder = temporaryFolder(atEnd),
+  env = {},
+  wrapper = [],
+} = {}) {
   const configFile = join(folder, 'waypost.yaml')
   let child: ReturnType<typeof spawn>
   let closed: Promise<unknown[]>
@@ -79,7 +86,7 @@ export async function startGateway({ config = {}, site, folder = temporaryFolder
   }
 
   if (site) writeFileSync(join(folder, 'site.yaml'), typeof site === 'string' ? site : stringify(site))
-  onTestFinished(() => child && gateway.kill())
+  atEnd(() => child && gateway.kill())
   await gateway.start()
   return gateway
 }
