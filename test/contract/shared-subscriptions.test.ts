@@ -3,7 +3,7 @@ import { eventually } from '../support/gateway-process.ts'
 import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
 import { statement } from './versions.ts'
 
-const gateway = sharedGateway()
+const gateway = sharedGateway({ site: { places: { 'home.hall': {}, depot: {} } } })
 const textsOf = (messages) => messages.map(({ text }) => text)
 const waiting = (client) => textsOf(client.inbox.filter(({ cmd }) => cmd === 'publish'))
 

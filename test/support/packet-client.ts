@@ -38,6 +38,8 @@ export class PacketClient {
     this.socket = connect({ port, host: '127.0.0.1', noDelay: true })
     this.closed = new Promise((resolve) => this.socket.on('close', resolve).on('error', () => {}))
     const packets = parser({ protocolVersion: version }).on('packet', (packet) => this.#receive(packet))
+    // What cannot be parsed is kept for a test to find: a damaged CONNECT may be answered in the other version.
+    packets.on('error', (error) => this.#receive({ cmd: 'unreadable', message: error.message }))
     this.socket.on('data', (chunk) => {
       this.bytes = Buffer.concat([this.bytes, chunk])
       packets.parse(chunk)
