@@ -56,6 +56,11 @@ export class Outbox {
     return this.inFlight.size > 0
   }
 
+  /** Whether a message at QoS 1 or 2 would have to wait for an acknowledgement. */
+  get windowFull(): boolean {
+    return this.inFlight.size >= Math.min(this.connection?.window ?? 0, MAX_IN_FLIGHT)
+  }
+
   /** What must outlive the connection, oldest first. */
   unfinished(): Delivery[] {
     const waiting = this.unnumbered.toArray().map((turn) => turn.delivery)

@@ -157,7 +157,7 @@ export class ShareGroup implements Reader {
     for (const [session, subscription] of this.members) {
       if (!session.mayRead(entry)) continue
       wanted = true
-      if (!session.outbox.flush()) continue
+      if (!session.outbox.flush() || session.outbox.windowFull) continue
       this.give(entry, session, subscription)
       return true
     }
