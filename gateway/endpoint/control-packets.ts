@@ -1,6 +1,8 @@
 import { type Buffer, isUtf8 } from 'node:buffer'
 import { type IConnectPacket, type ISubscribePacket, type IUnsubscribePacket, type Packet, parser } from 'mqtt-packet'
 import type { SubscribeRequest } from './client.ts'
+import { hasDisallowedCharacter } from './disallowed-characters.ts'
+import { FieldReader } from './message-properties.ts'
 import type { Passage } from './protocol.ts'
 import { Reason, Refusal } from './refusal.ts'
 
@@ -103,5 +105,29 @@ export function connectProblem(packet: IConnectPacket, frame: Buffer): string | 
     return 'it sent a password with no user name'
   if ((will?.qos ?? 0) > 2) return 'its will has QoS 3'
   const mangled = [clientId, username, will?.topic].some((text) => text !== undefined && isMangled(text, frame))
-  return mangled ? 'its CONNECT has text that contains NUL or is not valid UTF-8' : undefined
+  if (mangled) return 'its CONNECT has text that contains NUL or is not valid UTF-8'
+  // A client id becomes a level of the topic that tells its location.
+  if (hasDisallowedCharacter(clientId) || hasDisallowedCharacter(will?.topic ?? '')) {
+    return 'its client id or will topic contains a control character or non-character'
+  }
+  return fieldsFillFrame(packet, frame) ? undefined : 'its CONNECT does not hold the fields that its flags announce'
+}
+
+function fieldsFillFrame({ protocolVersion, will, username, password }: IConnectPacket, frame: Buffer): boolean {
+  const reader = new FieldReader(frame, 1, frame.length)
+  const skipProperties = (): number => reader.skip(protocolVersion === 5 ? reader.varint() : 0)
+  try {
+    // The length, the protocol name, then its level, the flags and the keep-alive.
+    reader.varint()
+    reader.binary()
+    reader.skip(4)
+    skipProperties()
+    reader.binary()
+    if (will) skipProperties()
+    for (const field of [will?.topic, will?.payload, username, password]) if (field !== undefined) reader.binary()
+  } catch (error) {
+    if (error instanceof Refusal) return false
+    throw error
+  }
+  return reader.at === frame.length
 }

@@ -1,4 +1,5 @@
 import { Buffer, isUtf8 } from 'node:buffer'
+import { hasDisallowedCharacter } from './disallowed-characters.ts'
 import { Reason, Refusal } from './refusal.ts'
 
 const nothing = Buffer.alloc(0)
@@ -64,15 +65,21 @@ export class FrameReader {
     const qos = (this.flags >> 1) & 3
     const topicEnd = body + 2 + (body + 2 <= end ? bytes.readUInt16BE(body) : 0)
     if (qos === 3) return 'a PUBLISH has QoS 3'
+    if (qos === 0 && this.flags & 8) return 'a PUBLISH at QoS 0 is marked as a repeat'
     if (topicEnd + (qos > 0 ? 2 : 0) > end) return 'a PUBLISH is shorter than its topic and packet id'
     if (qos > 0 && bytes.readUInt16BE(topicEnd) === 0) return 'a PUBLISH has packet id 0'
-    let highBits = 0
+    let printableAscii = true
     for (let at = body + 2; at < topicEnd; at++) {
       const byte = bytes[at] as number
       if (byte === 0 || byte === 0x23 || byte === 0x2b) return 'a topic to publish on contains +, # or NUL'
-      highBits |= byte
+      if (byte < 0x20 || byte > 0x7e) printableAscii = false
     }
-    return highBits < 128 || isUtf8(bytes.subarray(body + 2, topicEnd)) ? undefined : 'a topic is not valid UTF-8'
+    if (printableAscii) return undefined
+    const topic = bytes.subarray(body + 2, topicEnd)
+    if (!isUtf8(topic)) return 'a topic is not valid UTF-8'
+    return hasDisallowedCharacter(topic.toString())
+      ? 'a topic contains a control character or non-character'
+      : undefined
   }
 
   private replace(bytes: Buffer): void {

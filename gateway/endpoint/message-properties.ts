@@ -1,7 +1,9 @@
 import { Buffer, isUtf8 } from 'node:buffer'
+import { topicProblem } from '../filters/topic.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import { gatewayOf } from '../log/origin.ts'
 import type { Delivery } from '../sessions/delivery.ts'
+import { hasDisallowedCharacter, withoutDisallowedCharacters } from './disallowed-characters.ts'
 import { Reason, Refusal } from './refusal.ts'
 
 // These are read and written here because `mqtt-packet` does not keep user properties in order, as MQTT requires.
@@ -56,8 +58,9 @@ export class FieldReader {
 
   text(): string {
     const bytes = this.binary()
-    if (isUtf8(bytes) && !bytes.includes(0)) return bytes.toString()
-    throw new Refusal(Reason.malformedPacket, 'a property contains NUL or is not valid UTF-8')
+    const text = bytes.toString()
+    if (isUtf8(bytes) && !hasDisallowedCharacter(text)) return text
+    throw new Refusal(Reason.malformedPacket, 'a property is not UTF-8, or has a control character or non-character')
   }
 
   /** Returns where the skipped bytes start. */
@@ -105,7 +108,9 @@ function readForwarded(id: number, reader: FieldReader, properties: MessagePrope
       reader.text()
       return undefined
     case RESPONSE_TOPIC:
-      if (/[+#]/.test(reader.text())) throw new Refusal(Reason.protocolError, 'the response topic has a wildcard')
+      if (topicProblem(reader.text())) {
+        throw new Refusal(Reason.protocolError, 'the response topic is empty or has a wildcard')
+      }
       return undefined
     case CORRELATION_DATA:
       reader.binary()
@@ -171,7 +176,7 @@ function withoutEnvelopeNames(forwarded: Uint8Array): Uint8Array[] {
 }
 
 function textField(text: string): Uint8Array[] {
-  const bytes = Buffer.from(text)
+  const bytes = Buffer.from(withoutDisallowedCharacters(text))
   return [Buffer.of(bytes.length >> 8, bytes.length & 255), bytes]
 }
 

@@ -7,6 +7,7 @@ import type { Delivery } from '../sessions/delivery.ts'
 import type { Posting, Will } from '../sessions/wills.ts'
 import type { Broker } from './client.ts'
 import { type Answers, connectProblem, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
+import { withoutDisallowedCharacters } from './disallowed-characters.ts'
 import {
   deliveryProperties,
   FieldReader,
@@ -113,7 +114,7 @@ export class Mqtt5 implements Protocol, Answers {
   answer(packet: Packet, refusal?: Refusal): void {
     const always = packet.cmd === 'connack' || packet.cmd === 'disconnect'
     if (refusal && (always || this.wantsReasons)) {
-      const properties = { reasonString: refusal.message.replaceAll('\0', '').slice(0, MAX_REASON_LENGTH) }
+      const properties = { reasonString: withoutDisallowedCharacters(refusal.message.slice(0, MAX_REASON_LENGTH)) }
       const explained = generate({ ...packet, properties } as Packet, dialect)
       if (explained.length <= this.maxPacketBytes) {
         this.passage.writer.raw(explained)
@@ -172,7 +173,6 @@ export class Mqtt5 implements Protocol, Answers {
   private publish(header: number, reader: FieldReader): void {
     const { passage } = this
     const qos = ((header >> 1) & 3) as Qos
-    if (qos === 0 && header & 8) throw new Refusal(Reason.malformedPacket, 'a PUBLISH at QoS 0 is marked as a repeat')
     const written = reader.bytes.toString('utf8', reader.skip(reader.number(2)), reader.at)
     const packetId = qos > 0 ? reader.number(2) : 0
     const properties = readMessageProperties(reader, 'publish')

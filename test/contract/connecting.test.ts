@@ -24,6 +24,8 @@ inBothVersions((version, statement) => {
     ['3.1.2-18 | 3.1.2-16', 'a user name with no flag', connectFrame({ rest: [field('ann')] })],
     ['4.7.1-1 | 4.7.0-1', 'a wildcard in the will topic', connectFrame({ flags: 6, rest: willOn('a/#') })],
     ['1.5.3-1 | 1.5.4-1', 'a client id that is not UTF-8', connectFrame({ id: Buffer.of(0xed, 0xa0, 0x80) })],
+    ['3.1.3-4', 'a control character in the client id', connectFrame({ id: 'a\nb' })],
+    ['3.1.3-10 | 3.1.3-11', 'a control character in the will topic', connectFrame({ flags: 6, rest: willOn('a\n') })],
     ['1.5.3-2 | 1.5.4-2', 'NUL in the client id', connectFrame({ id: 'a\0b' })],
   ]) {
     statement(numbers, `${what} is not accepted`, async () => {
@@ -136,6 +138,7 @@ inBothVersions((version, statement) => {
     ['2.3.1-1 | 2.2.1-3', 'PUBLISH with packet id 0', publishOn('a', 0x32, [0, 0])],
     ['3.3.2-2', 'PUBLISH to a wildcard', publishOn('a/+')],
     ['4.7.3-1', 'PUBLISH to an empty topic', publishOn('')],
+    ['3.3.2-1', 'a control character in a topic', publishOn('a\x85')],
     ['4.7.3-2', 'NUL in a topic', publishOn('a\0')],
     ['1.5.3-1 | 1.5.4-1', 'a topic that is not UTF-8', publishOn(Buffer.of(0xc0, 0x80))],
     ['1.5.3-1 | 1.5.4-1', 'a filter that is not UTF-8', frame(0x82, [0, 1], noProperties, field([0xff]), [0])],

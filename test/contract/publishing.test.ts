@@ -69,13 +69,20 @@ inBothVersions((version, statement) => {
     expect([await wild.texts(), await exact.texts()]).toEqual([[], ['x']])
   })
 
-  statement('3.8.4-2 3.9.3-1 4.7.1-2', 'SUBACK answers each filter in order, and a bad one fails alone', async () => {
-    const [client, topic] = [await gateway.connect(version), ownTopic()]
-    const subscriptions = [`${topic}/a`, 'a/#/b', topic, 'a+', topic].map((topic, index) => ({ topic, qos: index % 3 }))
-    client.send({ cmd: 'subscribe', messageId: 77, subscriptions })
-    const bad = version === 5 ? 0x8f : 0x80
-    expect(await client.next('suback')).toMatchObject({ messageId: 77, granted: [0, bad, 2, bad, 1] })
-  })
+  statement(
+    '3.8.4-2 3.9.3-1 4.7.1-2 4.7.1-3 | 3.8.4-2 3.9.3-1 4.7.1-1 4.7.1-2',
+    'SUBACK answers each filter in order, and a bad one fails alone',
+    async () => {
+      const [client, topic] = [await gateway.connect(version), ownTopic()]
+      const subscriptions = [`${topic}/a`, 'a/#/b', topic, 'a+', topic].map((topic, index) => ({
+        topic,
+        qos: index % 3,
+      }))
+      client.send({ cmd: 'subscribe', messageId: 77, subscriptions })
+      const bad = version === 5 ? 0x8f : 0x80
+      expect(await client.next('suback')).toMatchObject({ messageId: 77, granted: [0, bad, 2, bad, 1] })
+    },
+  )
 
   statement('3.3.5-1 | 3.3.4-2', 'overlapping subscriptions give one message, at the highest QoS', async () => {
     const root = ownTopic()

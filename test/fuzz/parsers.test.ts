@@ -100,7 +100,8 @@ test('NMEA: fixes stay on the globe, and good sentences after noise are understo
   const property = fc.property(fc.array(chunk, { maxLength: 5 }), (chunks) => {
     const fixes = []
     const decoder = new NmeaDecoder({ onFix: (fix) => fixes.push(fix), onMalformed: () => {} })
-    for (const each of [...chunks, '\r\n', nmea(rmc('130000.00', { lat: '1000.000' }))]) decoder.push(Buffer.from(each))
+    for (const each of [...chunks, '\r\n', nmea(rmc('130000.00', { lat: '1000.000' }))])
+      decoder.push(Buffer.from(each).toString('latin1'))
     decoder.end()
     expect(fixes.filter(({ lat, lon }) => !(Math.abs(lat) <= 90 && Math.abs(lon) <= 180))).toEqual([])
     expect(fixes.at(-1).lat).toBe(10)
