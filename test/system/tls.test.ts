@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
 import { stockClient } from '../support/stock-client.ts'
+import { userCommand } from '../support/user-command.ts'
 
 function certificates() {
   const folder = temporaryFolder()
@@ -85,4 +86,17 @@ test('a client that never shakes hands is disconnected', async () => {
   const gateway = await certificates().start()
   await once(connect(gateway.port, '127.0.0.1').resume(), 'close')
   await eventually(() => expect(gateway.log).toContain('did not finish its handshake'))
+})
+
+test('a certificate logs in as the user of its name, with the rights of that user', async () => {
+  const { ca, issue, start } = certificates()
+  const gateway = await start({ ca: 'authority.crt' })
+  await userCommand(gateway, ['add', 'porch', '--role', 'sensor', '--certificate-only', '--write', 'door'])
+  for (const url of gateway.urls) {
+    const porch = await stockClient(url, { ca, ...issue('porch', 'authority'), protocolVersion: 5 })
+    await porch.publishAsync('door', 'open', { qos: 1 })
+    await expect(porch.publishAsync('alarm', 'fire', { qos: 1 })).rejects.toMatchObject({ code: 0x87 })
+    await expect(stockClient(url, { ca, ...issue('nobody', 'authority') })).rejects.toMatchObject({ code: 5 })
+    await expect(stockClient(url, { ca, username: 'porch', password: '' })).rejects.toMatchObject({ code: 4 })
+  }
 })
