@@ -95,6 +95,12 @@ function unbuiltRow({ key, feature, consequence, stopsStart }: UnbuiltFeature): 
   return [`\`${key}\``, feature, stopsStart ? `**Stops the start.** ${consequence}` : consequence]
 }
 
+/** Padded as the formatter wants it. */
 function table(headings: string[], rows: string[][]): string {
-  return [headings, headings.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n')
+  const widths = headings.map((heading, column) =>
+    Math.max(heading.length, ...rows.map((row) => row[column]?.length ?? 0)),
+  )
+  const line = (cells: string[]): string =>
+    `| ${cells.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join(' | ')} |`
+  return [headings, widths.map((width) => '-'.repeat(width)), ...rows].map(line).join('\n')
 }
