@@ -223,8 +223,15 @@ statement('4.9.0-2 4.3.3-4', 'a refusing PUBREC frees its place, and gets no PUB
 statement('3.3.4-7', "one QoS 2 message over the gateway's Receive Maximum ends the connection", async () => {
   const [client, topic] = [await connect(), ownTopic()]
   const length = client.connack.properties.receiveMaximum + 1
+  client.socket.allowHalfOpen = true
   client.send(...Array.from({ length }, (_, id) => ({ cmd: 'publish', topic, payload: '', qos: 2, messageId: id + 1 })))
-  await client.closed
+  await client.next('disconnect')
+  // A client that is still answering earlier packets must not be reset before it has read the reason.
+  for (let messageId = 1; messageId <= 20; messageId++) {
+    const bytes = client.encode({ cmd: 'pubrel', messageId })
+    expect(await new Promise((resolve) => client.socket.write(bytes, resolve))).toBeFalsy()
+  }
+  await client.vanish()
   expect(client.history.at(-1)).toMatchObject({ cmd: 'disconnect', reasonCode: 0x93 })
 })
 
@@ -270,3 +277,10 @@ for (const [numbers, what, reasonCode, bytes] of [
     expect(client.inbox).toMatchObject([{ cmd: 'disconnect', reasonCode }])
   })
 }
+
+test('a gateway that stops says so', async () => {
+  const client = await connect()
+  await gateway.process.stop()
+  await gateway.process.start()
+  expect((await client.next('disconnect')).reasonCode).toBe(0x8b)
+})
