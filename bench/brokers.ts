@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process'
+import { type ChildProcess, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { type AddressInfo, connect, createServer } from 'node:net'
@@ -10,6 +10,10 @@ export interface Broker {
   readonly port: number
   /** User and system time of all its threads so far. NaN where there is no /proc. */
   cpuSeconds(): number
+  /** Of the process that runs now. NaN where there is no /proc. */
+  peakResidentMb(): number
+  /** On the same folder and port. */
+  restart(signal: NodeJS.Signals): Promise<void>
   stop(): Promise<void>
 }
 
@@ -21,11 +25,11 @@ const keptLogLength = 4000
 /** USER_HZ, the unit of times in /proc. */
 const ticksPerSecond = 100
 
-export function startWaypost(): Promise<Broker> {
+export function startWaypost(moreSettings: string[] = []): Promise<Broker> {
   return startBroker('Waypost', (folder, port) => {
     const config = join(folder, 'waypost.yaml')
     const lines = ['name: bench', 'data: data', `mqtt: { listen: ["mqtt://127.0.0.1:${port}"] }`, 'console: false']
-    writeFileSync(config, `${lines.join('\n')}\n`)
+    writeFileSync(config, `${[...lines, ...moreSettings].join('\n')}\n`)
     return [process.execPath, 'dist/waypost.js', 'run', '--config', config]
   })
 }
@@ -62,33 +66,55 @@ async function startBroker(
   const folder = mkdtempSync(join(scratchFolder, 'broker-'))
   const port = await freePort()
   const [program, ...args] = prepare(folder, port)
-  const child = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'] })
-  let log = ''
-  child.stderr.on('data', (chunk: Buffer) => {
-    log = (log + chunk).slice(-keptLogLength)
-  })
-  child.on('error', (error) => {
-    log += error.message
-  })
-  const closed = new Promise((resolve) => child.once('close', resolve))
+  let child: ChildProcess
+  let closed: Promise<unknown>
 
-  async function stop(): Promise<void> {
-    child.kill()
+  async function end(signal: NodeJS.Signals): Promise<void> {
+    child.kill(signal)
     const force = setTimeout(() => child.kill('SIGKILL'), stopTimeoutMs)
     await closed
     clearTimeout(force)
+  }
+
+  async function stop(): Promise<void> {
+    await end('SIGTERM')
     rmSync(folder, { recursive: true, force: true })
   }
 
-  const deadlineMs = performance.now() + startTimeoutMs
-  while (!(await isListening(port))) {
-    if (child.exitCode !== null || performance.now() > deadlineMs) {
-      await stop()
-      throw new Error(`${name} did not start listening. Its log:\n${log}`)
+  async function launch(): Promise<void> {
+    child = spawn(program, args, { stdio: ['ignore', 'ignore', 'pipe'] })
+    let log = ''
+    child.stderr?.on('data', (chunk: Buffer) => {
+      log = (log + chunk).slice(-keptLogLength)
+    })
+    child.on('error', (error) => {
+      log += error.message
+    })
+    closed = new Promise((resolve) => child.once('close', resolve))
+    const deadlineMs = performance.now() + startTimeoutMs
+    while (!(await isListening(port))) {
+      if (child.exitCode !== null || performance.now() > deadlineMs) {
+        await stop()
+        throw new Error(`${name} did not start listening. Its log:\n${log}`)
+      }
+      await sleep(50)
     }
-    await sleep(50)
   }
-  return { name, port, stop, cpuSeconds: (): number => cpuSecondsOf(child.pid) }
+
+  await launch()
+  return {
+    name,
+    port,
+    stop,
+    restart: (signal: NodeJS.Signals): Promise<void> => end(signal).then(launch),
+    cpuSeconds: (): number => cpuSecondsOf(child.pid),
+    peakResidentMb: (): number => peakResidentMbOf(child.pid),
+  }
+}
+
+function peakResidentMbOf(pid: number | undefined): number {
+  const file = `/proc/${pid}/status`
+  return existsSync(file) ? (Number(/VmHWM:\s+(\d+)/.exec(readFileSync(file, 'utf8'))?.[1]) * 1024) / 1e6 : Number.NaN
 }
 
 function cpuSecondsOf(pid: number | undefined): number {

@@ -13,7 +13,7 @@ export const publisherWindow = 1000
 /** A payload ends in its message's number. */
 export const payloadBytes = 64
 
-const topic = 'bench/load'
+export const topic = 'bench/load'
 const roundTimeoutMs = 120_000
 const pubackHeader = 0x4002
 
@@ -55,7 +55,7 @@ export async function runLoad(port: number, load: Load): Promise<number> {
   }
 }
 
-function encodePublishes({ messages, protocolVersion }: Load): Buffer {
+export function encodePublishes({ messages, protocolVersion }: Load): Buffer {
   const payload = Buffer.alloc(payloadBytes, 'x')
   const template = generate(
     { cmd: 'publish', topic, payload, qos: 1, messageId: 1, dup: false, retain: false },
@@ -70,7 +70,7 @@ function encodePublishes({ messages, protocolVersion }: Load): Buffer {
   return packets
 }
 
-function publishAll(publisher: RawClient, packets: Buffer, messages: number): Promise<void> {
+export function publishAll(publisher: RawClient, packets: Buffer, messages: number): Promise<void> {
   const packetBytes = packets.length / messages
   let sent = 0
   let acknowledged = 0
@@ -88,7 +88,7 @@ function publishAll(publisher: RawClient, packets: Buffer, messages: number): Pr
   })
 }
 
-function receiveAll(subscriber: RawClient, messages: number): Promise<void> {
+export function receiveAll(subscriber: RawClient, messages: number): Promise<void> {
   const packetIds: number[] = []
   let received = 0
   return new Promise((resolve) => {

@@ -1,4 +1,5 @@
 import { cpus } from 'node:os'
+import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkThroughput } from './throughput.ts'
 
@@ -6,6 +7,7 @@ import { benchmarkThroughput } from './throughput.ts'
 const benchmarks = new Map<string, () => void | Promise<void>>([
   ['one-to-one', () => benchmarkThroughput({ protocolVersion: 4, subscribers: 1, messages: 200_000 }, 1000)],
   ['one-to-twenty', () => benchmarkThroughput({ protocolVersion: 4, subscribers: 20, messages: 20_000 }, 100)],
+  ['backlog', benchmarkBacklog],
   ['filter-index', benchmarkFilterIndex],
 ])
 

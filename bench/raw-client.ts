@@ -38,9 +38,9 @@ export class RawClient {
     this.#socket.on('end', () => fail(new Error('the broker closed a connection')))
   }
 
-  connect(clientId: string): Promise<void> {
+  connect(clientId: string, { clean = true } = {}): Promise<void> {
     const protocolVersion = this.#protocolVersion
-    const packet: Packet = { cmd: 'connect', protocolVersion, clientId, clean: true, keepalive: 0 }
+    const packet: Packet = { cmd: 'connect', protocolVersion, clientId, clean, keepalive: 0 }
     return this.#request(packet, packetType.connack, (body) => body[1] === 0)
   }
 
@@ -59,11 +59,13 @@ export class RawClient {
 
   #request(packet: Packet, answerType: number, isGranted: (body: Buffer) => boolean): Promise<void> {
     this.write(generate(packet, { protocolVersion: this.#protocolVersion }))
+    const following = this.onPacket
     return new Promise((resolve) => {
       this.onPacket = (type, bytes, start, end): void => {
         if (type !== answerType || !isGranted(bytes.subarray(start, end))) {
           throw new Error(`the broker refused ${packet.cmd}`)
         }
+        this.onPacket = following
         resolve()
       }
     })

@@ -12,6 +12,8 @@ export async function run(options: { config?: string }): Promise<void> {
   // A failed start is reported below.
   process.on('SIGHUP', () => starting.then((gateway) => gateway.reloadCertificates()).catch(() => {}))
   const gateway = await starting
-  logger.info(`Stopping on ${await stopped}.`)
+  const cause = await Promise.race([stopped, gateway.failed])
+  if (typeof cause === 'string') logger.info(`Stopping on ${cause}.`)
   await gateway.stop()
+  if (cause instanceof Error) throw cause
 }

@@ -56,6 +56,11 @@ export class RunningGateway {
     }
   }
 
+  /** Resolves if the store fails in a way that only a restart mends. */
+  get failed(): Promise<Error> {
+    return this.store.died
+  }
+
   get urls(): readonly string[] {
     return this.endpoint.urls
   }

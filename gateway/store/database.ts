@@ -1,11 +1,13 @@
+import { closeSync, openSync } from 'node:fs'
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
 import type { Prune } from '../log/store.ts'
 import { checksum } from './checksum.ts'
+import { Damage } from './damage.ts'
 import { type RunPage, RunTable } from './run-table.ts'
 import { prepareSchema } from './schema.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
-const RUNNING_TIME_STEP_MS = 10_000
+export const RUNNING_TIME_STEP_MS = 10_000
 
 export interface EncodedRecord {
   kind: string
@@ -29,13 +31,14 @@ export class Database {
   private readonly deleteRecord: StatementSyncInstance
   private readonly putMeta: StatementSyncInstance
   private readonly raiseHead: StatementSyncInstance
+  private readonly allOrigins: StatementSyncInstance
+  private readonly walState: StatementSyncInstance
   private originNumbers = new Map<string, number>()
   private savedRunningMs = 0
 
-  constructor(
-    file: string,
-    private readonly onDamage: (what: string) => void,
-  ) {
+  constructor(file: string, onDamage: (what: string) => void) {
+    // SQLite would let everybody read a new file. It gives the WAL the database's permissions.
+    closeSync(openSync(file, 'a', 0o600))
     this.sqlite = new DatabaseSync(file)
     try {
       prepareSchema(this.sqlite, file)
@@ -46,6 +49,8 @@ export class Database {
       this.deleteRecord = this.sqlite.prepare('DELETE FROM records WHERE kind = ? AND key = ?')
       this.putMeta = this.sqlite.prepare('INSERT OR REPLACE INTO meta VALUES (?, ?)')
       this.raiseHead = this.sqlite.prepare('UPDATE origins SET head = ?2 WHERE number = ?1 AND head < ?2')
+      this.allOrigins = this.sqlite.prepare('SELECT number, id, head FROM origins')
+      this.walState = this.sqlite.prepare('PRAGMA wal_checkpoint(NOOP)')
       this.loadOrigins()
     } catch (error) {
       this.sqlite.close()
@@ -58,19 +63,41 @@ export class Database {
       ?.value
   }
 
-  /** The last `seq` that is or was held of each origin. */
-  heads(): Record<string, number> {
-    const rows = this.sqlite.prepare('SELECT number, id, head FROM origins').all() as OriginRow[]
-    return Object.fromEntries(rows.map(({ number, id, head }) => [id, Math.max(head, this.runs.lastSeq(number))]))
+  /** Each with the last `seq` that is or was held of it. */
+  origins(): OriginRow[] {
+    const rows = this.allOrigins.all() as OriginRow[]
+    return rows.map(({ number, id, head }) => ({ number, id, head: Math.max(head, this.runs.lastSeq(number)) }))
+  }
+
+  restoreOrigins(origins: readonly OriginRow[]): void {
+    const insert = this.sqlite.prepare('INSERT OR IGNORE INTO origins VALUES (?, ?, ?)')
+    this.transaction(() => {
+      for (const { number, id, head } of origins) insert.run(number, id, head)
+    })
+    this.loadOrigins()
   }
 
   records(): EncodedRecord[] {
     const rows = this.sqlite.prepare('SELECT * FROM records').all() as RecordRow[]
-    return rows.flatMap(({ kind, key, value, checksum: expected }) => {
-      if (checksum(value) === expected) return { kind, key, value }
-      this.onDamage(`the ${kind} record "${key}" fails its checksum`)
-      return []
+    return rows.map(({ kind, key, value, checksum: expected }) => {
+      if (value instanceof Uint8Array && checksum(value) === expected) return { kind, key, value }
+      throw new Damage('a record fails its checksum')
     })
+  }
+
+  /** Reads the whole file. It finds spoilt pages that a search would pass over in silence. */
+  checkStructure(): void {
+    const [result] = this.sqlite.prepare('PRAGMA quick_check(1)').all() as { quick_check: string }[]
+    if (result?.quick_check !== 'ok') throw new Damage('waypost.db has a malformed page')
+  }
+
+  walFrames(): number {
+    return (this.walState.all() as { log: number }[])[0]?.log ?? 0
+  }
+
+  /** Afterwards the WAL holds nothing that the database lacks. */
+  checkpoint(): void {
+    this.sqlite.exec('PRAGMA wal_checkpoint(FULL)')
   }
 
   /** Makes `origin` this gateway's own. The one before it, if any, is closed at `formerHead`. */
@@ -113,6 +140,11 @@ export class Database {
     this.savedRunningMs = runningMs
   }
 
+  /** Leaves one whole, unlocked file. `close` cannot: the library finishes it only once the statements are collected. */
+  release(): void {
+    this.sqlite.exec('PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; PRAGMA schema_version')
+  }
+
   close(): void {
     this.sqlite.close()
   }
@@ -131,7 +163,8 @@ export class Database {
   }
 
   private loadOrigins(): void {
-    const rows = this.sqlite.prepare('SELECT number, id FROM origins').all() as OriginRow[]
+    const rows = this.allOrigins.all() as OriginRow[]
+    if (rows.some(({ id }) => typeof id !== 'string')) throw new Damage('the table of origins is malformed')
     this.originNumbers = new Map(rows.map(({ id, number }) => [id, number]))
   }
 
@@ -145,7 +178,7 @@ export class Database {
   }
 }
 
-interface OriginRow {
+export interface OriginRow {
   number: number
   id: string
   head: number

@@ -2,12 +2,11 @@ import { Buffer } from 'node:buffer'
 import { type Entry, type Extras, entryOf } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Location } from '../places/location.ts'
-import { SEQ_OFFSET, viewOf } from './run.ts'
+import { ENTERED_OFFSET, SEQ_OFFSET, viewOf } from './run.ts'
 import { decodeValue, encodeValue } from './value-codec.ts'
 
 // Little-endian. After the header come the topic, the publisher, the location, the extras and the payload.
 const TIME_OFFSET = 12
-const ENTERED_OFFSET = 20
 const FLAGS_OFFSET = 28
 const TOPIC_LENGTH_OFFSET = 29
 const PUBLISHER_LENGTH_OFFSET = 31

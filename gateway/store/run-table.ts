@@ -1,6 +1,7 @@
 import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite'
 import type { Prune } from '../log/store.ts'
 import { checksum } from './checksum.ts'
+import { Damage } from './damage.ts'
 import { type Framed, joinRun, rowsOf, splitRun } from './run.ts'
 import { SEQ_BITS } from './schema.ts'
 
@@ -118,11 +119,15 @@ export class RunTable {
   }
 
   private rowFrom(origin: number, seq: number): RowOutline | undefined {
-    return this.outline.get(origin, seq) as RowOutline | undefined
+    const row = this.outline.get(origin, seq) as RowOutline | undefined
+    // A row out of order would keep a scan going round for ever.
+    if (row && !(row.last >= seq && row.first > 0 && row.first <= row.last)) throw new Damage('a row is out of order')
+    return row
   }
 
   private frames(origin: number, row: RowOutline): Framed[] {
-    const stored = this.content.get(origin, row.last) as { checksum: number; entries: Uint8Array }
+    const stored = this.content.get(origin, row.last) as { checksum: number; entries: unknown } | undefined
+    if (!(stored?.entries instanceof Uint8Array)) throw new Damage('a row of entries is malformed')
     if (checksum(stored.entries) === stored.checksum) return splitRun(stored.entries)
     this.onDamage(`${row.count} entries fail their checksum`)
     return []

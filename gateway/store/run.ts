@@ -3,6 +3,8 @@
  * which is all that the database needs to know of it.
  */
 export const SEQ_OFFSET = 4
+/** The running time at which it entered, from which a salvage can tell how far that had got. */
+export const ENTERED_OFFSET = 20
 
 export interface Framed {
   seq: number

@@ -19,20 +19,40 @@ const READ_RETRY_MS = 1000
 export class SqliteStore implements Store {
   /** The latest damage that was found, for the gateway's health. */
   damage: string | undefined
+  /** Resolves if the worker thread dies. From then on every commit fails. */
+  readonly died: Promise<StoreError>
+  private death: StoreError | undefined
   private readonly worker: Worker
   private readonly awaiting = new Queue<(reply: Reply) => void>()
-  private originFile: OriginFile | undefined
+  /** Reserved, but not yet on disk. Nothing is committed until it is. */
+  private unsavedReserved: number | undefined
+  private readProblem: string | undefined
   private origin = ''
   private clockOffsetMs = 0
   private closed = false
 
-  private constructor(private readonly logger: Logger) {
+  private constructor(
+    private readonly logger: Logger,
+    private readonly originFile: OriginFile,
+  ) {
     // The worker keeps almost nothing, so a small nursery saves memory and costs no time.
     const resourceLimits = { maxYoungGenerationSizeMb: 2 }
     this.worker = new Worker(createRequire(import.meta.url).resolve('#store-worker'), { resourceLimits, execArgv: [] })
     this.worker.on('message', (reply: Reply) => {
       for (const what of reply.damage) this.noteDamage(what)
       this.awaiting.shift()?.(reply)
+    })
+    this.died = new Promise((resolve) => {
+      let cause = 'it exited'
+      this.worker.on('error', (error) => {
+        cause = error.message
+      })
+      this.worker.on('exit', () => {
+        if (this.closed && this.awaiting.length === 0) return
+        this.death = new StoreError(`the store's thread has died: ${cause}`)
+        for (const onReply of this.awaiting.takeAll()) onReply({ error: this.death.message, damage: [] })
+        resolve(this.death)
+      })
     })
   }
 
@@ -42,7 +62,7 @@ export class SqliteStore implements Store {
     logger: Logger,
     gateway = 'gateway',
   ): Promise<{ store: SqliteStore; stored: Stored }> {
-    const store = new SqliteStore(logger)
+    const store = new SqliteStore(logger, new OriginFile(folder))
     const { value, error } = await new Promise<Reply>((resolve) =>
       store.ask({ type: 'open', folder, gateway }, resolve),
     )
@@ -52,7 +72,8 @@ export class SqliteStore implements Store {
     }
     const { origin, heads, records, runningMs } = value as Contents
     store.origin = origin
-    store.originFile = new OriginFile(folder)
+    store.unsavedReserved = heads[origin]
+    store.saveReservation()
     store.clockOffsetMs = runningMs - performance.now()
     const decoded = records.map(({ kind, key, value }) => ({ kind, key, value: decodeValue(value as Uint8Array) }))
     return { store, stored: { origin, heads, records: decoded } }
@@ -65,11 +86,17 @@ export class SqliteStore implements Store {
 
   reserve(after: number): number {
     const reserved = after + RESERVED_BLOCK
-    this.originFile?.write({ origin: this.origin, reserved })
+    this.unsavedReserved = reserved
+    this.saveReservation()
     return reserved
   }
 
   commit({ entries, records, prunes }: Batch, done: (error?: Error) => void): void {
+    const cause = this.saveReservation()
+    if (cause !== undefined) {
+      this.ask({ type: 'fail', cause }, () => done(new Error(cause)))
+      return
+    }
     const runs = [...byOrigin(entries)].map(([origin, own]) => ({ origin, run: encodeRun(own) }))
     const encoded = records.map(({ kind, key, value }) => ({
       kind,
@@ -96,9 +123,19 @@ export class SqliteStore implements Store {
     const closing = new Promise<Reply>((resolve) => this.ask({ type: 'close', runningMs: this.runningMs() }, resolve))
     this.closed = true
     await closing
-    this.originFile?.close()
-    this.originFile = undefined
     await this.worker.terminate()
+  }
+
+  /** Returns why it failed, if it did. */
+  private saveReservation(): string | undefined {
+    if (this.unsavedReserved === undefined || this.closed) return undefined
+    try {
+      this.originFile.write({ origin: this.origin, reserved: this.unsavedReserved })
+      this.unsavedReserved = undefined
+      return undefined
+    } catch (error) {
+      return (error as Error).message
+    }
   }
 
   /** A read that fails is tried again: answering "nothing" would lose messages that may still be there. */
@@ -109,13 +146,19 @@ export class SqliteStore implements Store {
         done({ entries: decodeRun(request.origin, run), through })
         return
       }
-      this.noteDamage(`a read failed: ${error}`)
+      if (error !== this.readProblem) this.logger.error(`Cannot read from disk: ${error}. Trying again each second.`)
+      this.readProblem = error
+      this.damage ??= `a read failed: ${error}`
       setTimeout(() => this.fetch(request, done), READ_RETRY_MS).unref()
     })
   }
 
   private ask(request: Request, onReply: (reply: Reply) => void, transfer: ArrayBuffer[] = []): void {
     if (this.closed) return
+    if (this.death) {
+      setImmediate(onReply, { error: this.death.message, damage: [] })
+      return
+    }
     this.awaiting.push(onReply)
     this.worker.postMessage(request, transfer)
   }

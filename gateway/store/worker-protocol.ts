@@ -5,6 +5,8 @@ export type Request =
   | { type: 'commit'; batch: EncodedBatch }
   | { type: 'read'; origin: string; after: number; through: number }
   | { type: 'pick'; origin: string; seqs: readonly number[] }
+  /** Keeps a failure in its place among the replies. */
+  | { type: 'fail'; cause: string }
   | { type: 'close'; runningMs: number }
 
 /** Each request gets one reply, in order. */

@@ -11,11 +11,13 @@ function serve(request: Request): unknown {
     case 'open':
       return open(request.folder, request.gateway)
     case 'commit':
-      return data.database.commit(request.batch)
+      return data.commit(request.batch)
     case 'read':
-      return data.database.read(request.origin, request.after, request.through)
+      return data.use((database) => database.read(request.origin, request.after, request.through))
     case 'pick':
-      return data.database.pick(request.origin, request.seqs)
+      return data.use((database) => database.pick(request.origin, request.seqs))
+    case 'fail':
+      throw new Error(request.cause)
     case 'close':
       return data.close(request.runningMs)
   }
@@ -23,8 +25,8 @@ function serve(request: Request): unknown {
 
 function open(folder: string, gateway: string): unknown {
   try {
-    data = new DataFolder(folder, (what) => damage.push(what))
-    return data.contents(gateway)
+    data = new DataFolder(folder, gateway, (what) => damage.push(what))
+    return data.contents
   } catch (error) {
     if (error instanceof StoreError) throw error
     throw new StoreError(`cannot use the data folder ${folder}: ${(error as Error).message}`)
