@@ -1,9 +1,12 @@
+import { setFlagsFromString } from 'node:v8'
 import { loadConfig } from './config/load-config.ts'
 import { RunningGateway } from './running-gateway.ts'
 import { stderrLogger } from './stderr-logger.ts'
 import { stopSignal } from './stop-signal.ts'
 
 export async function run(options: { config?: string }): Promise<void> {
+  // Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects.
+  setFlagsFromString('--heap-growing-percent=30')
   const logger = stderrLogger()
   const stopped = stopSignal()
   const { config, warnings } = loadConfig(options.config)
