@@ -9,21 +9,28 @@ import type { Clock } from '../log/clock.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
+import { gatewayOf } from '../log/origin.ts'
 import type { Publication } from '../log/publication.ts'
 import { type HistoryLimits, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import type { RoutingStrategy } from '../overlay/link.ts'
+import { Overlay } from '../overlay/overlay.ts'
+import { savedHeads } from '../overlay/routes.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
 import { Feeds } from '../sessions/feeds.ts'
 import type { Gap } from '../sessions/gap.ts'
 import { Retained } from '../sessions/retained.ts'
+import type { SessionWatcher } from '../sessions/session.ts'
 import { Sessions } from '../sessions/sessions.ts'
 import { ShareGroups } from '../sessions/share-groups.ts'
 import type { Identity, Surroundings } from '../sessions/surroundings.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
 import { Access, LOCATION_PREFIX } from '../site/access.ts'
 import { Registry } from '../site/registry.ts'
+import { replicateRegistry } from '../site/registry-table.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
+import { uplinkPolicy } from '../site/uplink-policy.ts'
 import { enforceUserChanges } from '../site/user-sessions.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
@@ -37,6 +44,8 @@ export interface CoreSettings {
   history: HistoryLimits
   limits: Limits
   site?: SiteDefinition | undefined
+  overlay?: { export?: readonly string[] | undefined } | undefined
+  strategy?: RoutingStrategy | undefined
   tailBytes?: number | undefined
 }
 
@@ -66,6 +75,7 @@ export class Core implements Broker {
   readonly intake: Intake
   readonly sessions: Sessions
   readonly retention: Retention
+  readonly overlay: Overlay
   readonly health: Health
 
   constructor(settings: CoreSettings, { store, stored, clock, logger }: CorePorts) {
@@ -80,9 +90,11 @@ export class Core implements Broker {
     this.health = new Health(name, clock, logger, publish)
     const journal = new Journal(store, clock, logger, () => this.health.changed())
     this.journal = journal
-    this.log = new Log(store, stored, journal, clock, settings.tailBytes)
-    this.retained = new Retained(this.log, journal, records)
+    const heads = { ...stored.heads, ...savedHeads(records) }
+    this.log = new Log(store, { ...stored, heads }, journal, clock, settings.tailBytes)
+    this.retained = new Retained(this.log, journal, clock, limits.retainedSize, records)
     this.feeds = new Feeds(this.log, settings.buffers, clock)
+    this.retention = new Retention(settings.history, this.log, journal, this.feeds, clock, records)
 
     const registry = new Registry({
       gateway: name,
@@ -115,16 +127,31 @@ export class Core implements Broker {
       surroundings: this.surroundings(),
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
       onEnd: (client: Identity) => this.tracker.forget(client.id),
+      watcher: this.sessionWatcher(),
     }
     const wills = new Wills(journal, clock, this.publishWill, records)
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills)
+    const overlayParts = {
+      ...context,
+      name,
+      logger,
+      publish,
+      retention: this.retention,
+      policy: uplinkPolicy(settings.overlay?.export),
+      strategy: settings.strategy ?? 'advertising',
+      onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
+      onChange: () => this.health.changed(),
+    }
+    this.overlay = new Overlay(overlayParts, this.sessions, records)
+    replicateRegistry(registry, this.overlay.replicas)
     const located = this.restoreLocations()
     this.sessions.restore(records)
+    if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
     enforceUserChanges(registry, this.sessions)
     for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)
     this.tracker.onMove(() => this.sessions.somethingMoved())
     registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
-    this.retention = new Retention(settings.history, log, journal, feeds, clock, records)
+    this.overlay.start()
     this.health.include(() => this.figures())
   }
 
@@ -155,6 +182,7 @@ export class Core implements Broker {
     this.devices.stop()
     this.tracker.stop()
     this.sessions.stop()
+    this.overlay.stop()
     this.feeds.stop()
     this.retention.stop()
     this.feeds.checkpoint()
@@ -162,6 +190,15 @@ export class Core implements Broker {
       this.health.stop()
       done()
     })
+  }
+
+  /** The sessions are made first, since the overlay needs them. */
+  private sessionWatcher(): SessionWatcher {
+    return {
+      connected: (session, cleanStart) => this.overlay.sessionWatcher.connected(session, cleanStart),
+      changed: (session) => this.overlay.sessionWatcher.changed(session),
+      ended: (session) => this.overlay.sessionWatcher.ended(session),
+    }
   }
 
   private surroundings(): Surroundings {
@@ -184,11 +221,14 @@ export class Core implements Broker {
 
   /** Returns the objects that had a location. */
   private restoreLocations(): string[] {
-    return this.retained.matching({ topic: `${LOCATION_PREFIX}+` }).map(({ topic, payload }) => {
-      const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
-      this.tracker.restore(object, payload)
-      return object
-    })
+    const retained = this.retained.matching({ topic: `${LOCATION_PREFIX}+` })
+    return retained
+      .filter(({ origin }) => gatewayOf(origin) === this.name)
+      .map(({ topic, payload }) => {
+        const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
+        this.tracker.restore(object, payload)
+        return object
+      })
   }
 
   private figures(): Figures {
@@ -200,6 +240,7 @@ export class Core implements Broker {
       retained: { messages: this.retained.count, bytes: this.retained.bytes },
       historyBytes: this.retention.bytes,
       diskProblem: this.journal.problem,
+      ...this.overlay.figures(),
     }
   }
 }

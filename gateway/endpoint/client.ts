@@ -6,6 +6,7 @@ import type { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
 import type { Qos } from '../log/publication.ts'
 import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import type { Overlay } from '../overlay/overlay.ts'
 import { checkArea, followed } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
@@ -28,6 +29,7 @@ export interface Broker {
   log: Log
   journal: Journal
   sessions: Sessions
+  overlay: Overlay
   intake: Intake
   registry: Registry
   access: Access
@@ -141,6 +143,7 @@ export class Client {
   subscribe(requests: readonly SubscribeRequest[], done: (outcomes: (Qos | Refusal)[]) => void): void {
     const { session } = this
     if (!session) return
+    const held = new Set(requests.map(({ text }) => session.subscriptions.get(text)))
     const outcomes = requests.map((request) => {
       const refusal = this.subscribeOne(session, request)
       if (!refusal) return request.qos
@@ -148,14 +151,18 @@ export class Client {
       this.warn('subscribe', `cannot subscribe to ${quote(request.text)}: ${refusal.message}`)
       return refusal
     })
-    this.afterSubscriptionChange(session, () => done(outcomes))
+    const made = requests.flatMap(({ text }) => session.subscriptions.get(text) ?? [])
+    const fresh = made.filter((subscription) => !held.has(subscription))
+    this.broker.sessions.subscriptionsChanged(session)
+    this.broker.overlay.install(session, made, fresh, () => this.whenSaved(session, () => done(outcomes)))
   }
 
   unsubscribe(texts: readonly string[], done: (existed: boolean[]) => void): void {
     const { session } = this
     if (!session) return
     const existed = texts.map((text) => session.unsubscribe(text))
-    this.afterSubscriptionChange(session, () => done(existed))
+    this.broker.sessions.subscriptionsChanged(session)
+    this.whenSaved(session, () => done(existed))
   }
 
   close(withWill: boolean): void {
@@ -169,14 +176,21 @@ export class Client {
   }
 
   private admit(user: Login, hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
-    const { sessions, journal } = this.broker
-    if (user instanceof Refusal) {
-      done(user)
-      return
-    }
-    const refusal = this.refuse(hello, user)
+    const refusal = user instanceof Refusal ? user : this.refuse(hello, user)
     if (refusal) done(refusal)
-    if (refusal || this.gone) return
+    if (refusal || user instanceof Refusal || this.gone) return
+    this.broker.overlay.summon({ id: hello.clientId, user }, hello.cleanStart, (won) => {
+      // Much may have happened while the session was fetched.
+      const late = won
+        ? this.refuse(hello, user)
+        : new Refusal(Reason.serverBusy, 'it has since connected to another gateway')
+      if (late) done(late)
+      else if (!this.gone) this.takeSession(user, hello, done)
+    })
+  }
+
+  private takeSession(user: string | undefined, hello: Hello, done: (outcome: { present: boolean }) => void): void {
+    const { sessions, journal, overlay } = this.broker
     const { clientId: id, expiryMs, will } = hello
     // Anybody could have made an anonymous session, so a user who takes its id inherits nothing from it.
     const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
@@ -184,16 +198,21 @@ export class Client {
     const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
     this.held = session
     this.hearsRefusals = hello.hearsRefusals
+    if (user !== undefined) overlay.wipe({ id })
     if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
     journal.whenRecordsSettled(() => done({ present }))
   }
 
   private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {
-    const { sessions, limits } = this.broker
-    const owner = sessions.get(clientId)?.user
+    const { sessions, limits, overlay, registry } = this.broker
+    const elsewhere = overlay.directory.withId(clientId).map((ownership) => ownership.user)
+    const rival = elsewhere.includes(user) ? undefined : elsewhere.find((name) => name && registry.get('users', name))
+    const owner = sessions.get(clientId)?.user ?? rival
     if (owner !== undefined && owner !== user) {
       return new Refusal(Reason.notAuthorized, `the session ${quote(clientId)} belongs to another user`)
     }
+    if (user !== undefined && !registry.get('users', user))
+      return new Refusal(Reason.notAuthorized, 'its user has been removed')
     if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
       return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
     }
@@ -241,8 +260,7 @@ export class Client {
     }
   }
 
-  private afterSubscriptionChange(session: Session, done: () => void): void {
-    this.broker.sessions.subscriptionsChanged(session)
+  private whenSaved(session: Session, done: () => void): void {
     if (session.persistent) this.broker.journal.whenSettled(done)
     else done()
   }

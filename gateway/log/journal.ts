@@ -77,6 +77,12 @@ export class Journal {
     this.flush()
   }
 
+  /** As `whenDurable`, but in no hurry: within a second. */
+  whenFlushed(action: () => void): void {
+    this.durableWaiters.push(action)
+    this.flushLater()
+  }
+
   /** As `whenDurable`, but does not wait for a failing disk. */
   whenSettled(action: () => void): void {
     if (this.problem !== undefined) {

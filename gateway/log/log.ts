@@ -1,7 +1,9 @@
 import type { Clock } from './clock.ts'
 import { type Draft, type Entry, entryOf, sizeOf } from './entry.ts'
+import { Fills } from './fills.ts'
 import type { Frontier } from './frontier.ts'
 import type { EntrySource, Journal } from './journal.ts'
+import { mergedPage } from './merged-page.ts'
 import { Queue } from './queue.ts'
 import type { Page, Store, Stored } from './store.ts'
 import { DEFAULT_TAIL_BYTES, Tail } from './tail.ts'
@@ -31,9 +33,12 @@ export class Log implements EntrySource {
   readonly origin: string
   private readonly heads: Map<string, number>
   private readonly tail: Tail
+  private readonly fills = new Fills()
   private readonly watchers: LogWatcher[] = []
   private lastSeq: number
   private reservedSeq: number
+  private readonly firstSeq: number
+  private namesGiven = 0
   /** Numbered and not yet revealed, because it or an entry before it waits for the disk. */
   private readonly line = new Queue<Arrival>()
   /** Taken out of the line after a failed commit, so that QoS 0 flows on. Numbered anew at each try. */
@@ -57,7 +62,8 @@ export class Log implements EntrySource {
     this.heads = new Map(Object.entries(stored.heads))
     this.lastSeq = this.head(this.origin)
     this.heads.set(this.origin, this.lastSeq)
-    this.reservedSeq = this.lastSeq
+    this.firstSeq = this.lastSeq
+    this.reservedSeq = store.reserve(this.lastSeq)
     this.tail = new Tail(tailBytes)
     journal.takeEntriesFrom(this)
   }
@@ -73,6 +79,11 @@ export class Log implements EntrySource {
   /** How far an origin's entries have been revealed. */
   head(origin: string): number {
     return this.heads.get(origin) ?? 0
+  }
+
+  /** A name that no gateway has given or will give again. */
+  uniqueName(): string {
+    return `${this.origin}/${this.firstSeq}/${++this.namesGiven}`
   }
 
   frontier(): Frontier {
@@ -103,10 +114,7 @@ export class Log implements EntrySource {
   append(draft: Draft): void {
     const entry = this.stamp(draft)
     for (const watcher of this.watchers) watcher.numbered?.(entry)
-    if (entry.qos > 0) {
-      this.unwritten.push(entry)
-      this.journal.flushLater()
-    }
+    this.writeLater(entry)
     if (this.line.length === 0) {
       this.reveal(entry)
       return
@@ -115,9 +123,35 @@ export class Log implements EntrySource {
     this.line.push({ entry, onDurable: undefined })
   }
 
+  /** Takes the next entry that a peer has sent of an origin. */
+  receive(entry: Entry): void {
+    if (entry.seq <= this.head(entry.origin)) return
+    this.writeLater(entry)
+    this.reveal(entry)
+  }
+
+  /** A peer has sent all that it will of an origin up to `seq`. */
+  advance(origin: string, seq: number): void {
+    this.heads.set(origin, Math.max(seq, this.head(origin)))
+  }
+
+  /** Keeps entries that were fetched for one feed. They are not revealed: nobody else asked for them. */
+  fill(entries: readonly Entry[]): void {
+    for (const entry of entries) {
+      if (this.recent(entry.origin, entry.seq)) continue
+      this.fills.add(entry)
+      this.writeLater(entry)
+    }
+  }
+
   /** The entry, if it is still in memory. */
   recent(origin: string, seq: number): Entry | undefined {
-    return this.tail.get(origin, seq)
+    return this.tail.get(origin, seq) ?? this.fills.get(origin, seq)
+  }
+
+  /** Past this `seq`, all that the origin's stream has brought is in memory. */
+  inMemoryAfter(origin: string): number {
+    return Math.min(this.tail.wholeAfter(origin), this.head(origin))
   }
 
   /** Every revealed entry past `after`, if they are in memory and few. */
@@ -140,7 +174,7 @@ export class Log implements EntrySource {
       return
     }
     const inMemory = this.unwritten.filter((entry) => entry.origin === origin && entry.seq > after)
-    this.store.read(origin, after, Math.min(head, tailAfter), (page) => done(withEntries(page, inMemory)))
+    this.store.read(origin, after, Math.min(head, tailAfter), (page) => done(mergedPage(page, inMemory)))
   }
 
   /** One page of the ascending `seqs`. Those up to its `through` that it lacks are gone. */
@@ -151,7 +185,7 @@ export class Log implements EntrySource {
       const entry = this.recent(origin, seq)
       if (entry) inMemory.push(entry)
     }
-    this.store.pick(origin, seqs, (page) => done(withEntries(page, inMemory)))
+    this.store.pick(origin, seqs, (page) => done(mergedPage(page, inMemory)))
   }
 
   gather(): Entry[] {
@@ -179,6 +213,12 @@ export class Log implements EntrySource {
     const waiters = this.reliefWaiters
     this.reliefWaiters = new Set()
     for (const action of waiters) action()
+  }
+
+  private writeLater(entry: Entry): void {
+    if (entry.qos === 0) return
+    this.unwritten.push(entry)
+    this.journal.flushLater()
   }
 
   private stamp(draft: Draft): Entry {
@@ -228,11 +268,4 @@ export class Log implements EntrySource {
     this.heads.set(entry.origin, entry.seq)
     for (const watcher of this.watchers) watcher.revealed(entry)
   }
-}
-
-function withEntries(page: Page, others: Entry[]): Page {
-  if (others.length === 0) return page
-  const bySeq = new Map(page.entries.map((entry) => [entry.seq, entry]))
-  for (const entry of others) if (entry.seq <= page.through) bySeq.set(entry.seq, entry)
-  return { entries: [...bySeq.values()].sort((a, b) => a.seq - b.seq), through: page.through }
 }

@@ -1,6 +1,6 @@
 import type { Cancel, Clock } from './clock.ts'
 import { type Entry, sizeOf } from './entry.ts'
-import { type Frontier, seqAt } from './frontier.ts'
+import { type Frontier, joined, seqAt } from './frontier.ts'
 import type { Journal } from './journal.ts'
 import type { Log, LogWatcher } from './log.ts'
 import type { StoredRecord } from './store.ts'
@@ -110,7 +110,7 @@ export class Retention implements LogWatcher {
     }
     for (let oldest = slices[0]; oldest; oldest = slices[0]) {
       if (this.bytes <= limits.sizeBytes && nowMs - oldest.newestMs < limits.ageMs) break
-      state.expired = oldest.ends
+      state.expired = joined(state.expired, oldest.ends)
       slices.shift()
       this.save()
     }

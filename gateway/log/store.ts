@@ -34,6 +34,8 @@ export interface Stored {
   origin: string
   /** The last `seq` held of each origin; for this gateway's own, the last that may ever have been used. */
   heads: Frontier
+  /** The store was damaged, and entries may be gone. */
+  mayHaveLost?: boolean
   records: StoredRecord[]
 }
 

@@ -134,6 +134,23 @@ export class Backlog {
     front.offset = 0
   }
 
+  /** Forgets the best-effort positions up to `through` that nothing else comes before. */
+  trimBestEffort(through: number): void {
+    let last = 0
+    for (scout.copyFrom(this.front); scout.step(this.chunks) && scout.size === 0 && scout.seq <= through; )
+      last = scout.seq
+    if (last > 0) this.trim(last)
+  }
+
+  /** The positions up to `through`, as a backlog of their own. */
+  upTo(through: number): Backlog {
+    const kept = new Backlog()
+    for (const cursor = new Cursor().copyFrom(this.front); cursor.step(this.chunks) && cursor.seq <= through; ) {
+      kept.push(cursor.seq, cursor.size, cursor.second * 1000)
+    }
+    return kept
+  }
+
   private tally(size: number, sign: 1 | -1): void {
     if (size === 0) this.bestEffortCount += sign
     else this.count += sign

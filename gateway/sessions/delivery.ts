@@ -6,6 +6,7 @@ import type { Subscription } from './subscription.ts'
 export interface Delivery {
   readonly origin: string
   readonly seq: number
+  readonly size: number
   readonly prefix: string
   /** The `$share` filter that it came by, if any. */
   readonly share: string | undefined
@@ -35,6 +36,7 @@ export function deliveriesOf(
       delivery = {
         origin: entry.origin,
         seq: entry.seq,
+        size: entry.payload.length,
         prefix: filter.prefix,
         share: filter.share && filter.text,
         qos: 0,

@@ -5,6 +5,7 @@ import type { Feeds } from './feeds.ts'
 import type { Gap, GapCause } from './gap.ts'
 import { Lane, type LaneOwner } from './lane.ts'
 import { type Span, spansEntry } from './span.ts'
+import type { Source } from './upstream.ts'
 
 /** More than the log's memory tail holds, so keeping further QoS 0 positions would be pointless. */
 const MAX_BEST_EFFORT = 40_000
@@ -28,12 +29,28 @@ export interface Reader {
   inFlight(origin: string): Iterable<number>
 }
 
+export interface FeedOptions {
+  limits?: BufferLimits
+  /** The peer that it is for. Its filters then go only to the links from which that peer is served. */
+  peer?: string
+  /** By default, every origin. */
+  carries?(origin: string): boolean
+  /** It only keeps what enters here, so no other gateway needs its filters. */
+  pinsOnly?: boolean
+}
+
 /** The entries that a set of spans matches, each origin in order, with a bounded backlog. */
 export class Feed implements LaneOwner {
   readonly spans = new Set<Span>()
   readonly lanes: Lane[] = []
-  /** Whether anybody is there to take best-effort entries. */
-  attended = false
+  /** Since when somebody has been there to take best-effort entries; Infinity while nobody is. */
+  attendedSinceMs = Number.POSITIVE_INFINITY
+  /** Gateways that hold this backlog from before a handover. */
+  sources: Source[] = []
+  /** Origins that go no further than a `seq` until their gateway has said what it delivered itself. */
+  holds: Record<string, number> = {}
+  /** Counts new spans and rewinds, either of which outdates a page that is on its way. */
+  revision = 0
   /** Scratch space for `Feeds`, while it gathers the spans that match one entry. */
   offer: 'none' | 'best-effort' | 'keep' = 'none'
 
@@ -41,7 +58,74 @@ export class Feed implements LaneOwner {
     private readonly feeds: Feeds,
     readonly reader: Reader,
     private readonly limits: BufferLimits,
+    readonly options: FeedOptions,
   ) {}
+
+  get attended(): boolean {
+    return this.attendedSinceMs < Number.POSITIVE_INFINITY
+  }
+
+  attend(attended: boolean): void {
+    if (attended !== this.attended)
+      this.attendedSinceMs = attended ? this.feeds.clock.monotonicMs() : Number.POSITIVE_INFINITY
+  }
+
+  carries(origin: string): boolean {
+    return this.options.carries?.(origin) ?? true
+  }
+
+  origins(): Set<string> {
+    return new Set([...this.feeds.log.origins(), ...this.lanes.map((lane) => lane.origin)])
+  }
+
+  /** How far the backlog is known to be complete. */
+  indexed(origin: string): number {
+    return this.existingLane(origin)?.indexed ?? this.feeds.log.head(origin)
+  }
+
+  frontierOf(seqOf: (origin: string) => number): Frontier {
+    const frontier: Record<string, number> = {}
+    for (const origin of this.origins()) frontier[origin] = seqOf(origin)
+    return frontier
+  }
+
+  /** Where a span that starts now begins: past all that this gateway has received. */
+  present(): Frontier {
+    return this.frontierOf((origin) => Math.max(this.feeds.log.head(origin), this.indexed(origin)))
+  }
+
+  /** Nothing up to here is left in the backlog. */
+  finished(): Frontier {
+    return this.frontierOf((origin) => this.existingLane(origin)?.finished ?? this.feeds.log.head(origin))
+  }
+
+  /** For a feed that has just come from another gateway. */
+  startAt(position: Frontier): void {
+    for (const origin of new Set([...this.origins(), ...Object.keys(position)])) {
+      this.lane(origin).sent = seqAt(position, origin)
+      this.feeds.catchUp.resume(this, origin, seqAt(position, origin))
+    }
+  }
+
+  /** Looks again at everything past `after`. Spans that have had those entries must begin past them first. */
+  rewind(origin: string, after: number): void {
+    if (after >= this.indexed(origin)) return
+    const lane = this.lane(origin)
+    lane.backlog = lane.backlog.upTo(after)
+    lane.sent = Math.min(lane.sent, after)
+    lane.rest()
+    this.revision++
+    this.feeds.catchUp.resume(this, origin, after)
+  }
+
+  hold(origin: string): void {
+    if (origin !== this.feeds.log.origin) this.holds[origin] ??= this.feeds.log.head(origin)
+  }
+
+  unhold(origin: string): void {
+    delete this.holds[origin]
+    this.feeds.catchUp.retryAll()
+  }
 
   get backlog(): { messages: number; bytes: number } {
     let messages = 0
@@ -70,7 +154,7 @@ export class Feed implements LaneOwner {
 
   /** Notes a matching entry in the backlog. */
   admit(entry: Entry, bestEffort: boolean): void {
-    if (bestEffort && !this.attended) return
+    if ((bestEffort && !this.attended) || !this.carries(entry.origin)) return
     const { backlog } = this.lane(entry.origin)
     if (bestEffort && backlog.bestEffortCount >= MAX_BEST_EFFORT) {
       this.reader.gap({ cause: 'slow', count: 1 })
@@ -100,9 +184,11 @@ export class Feed implements LaneOwner {
 
   /** Whether any entry that is here, at or before `frontier`, has yet to be taken or to be looked for in the log. */
   holdsThrough(frontier: Frontier): boolean {
-    return this.lanes.some(
-      (lane) => (lane.backlog.list(lane.sent, 1)[0] ?? lane.indexed + 1) <= seqAt(frontier, lane.origin),
-    )
+    return this.lanes.some((lane) => {
+      const searching = lane.behindAt !== undefined && !lane.stalled
+      const next = lane.backlog.list(lane.sent, 1)[0] ?? (searching ? lane.indexed + 1 : Number.POSITIVE_INFINITY)
+      return next <= seqAt(frontier, lane.origin)
+    })
   }
 
   /** Whether an ended span can have nothing more to deliver. */
@@ -110,7 +196,7 @@ export class Feed implements LaneOwner {
     return Object.entries(ends).every(([origin, end]) => {
       const lane = this.existingLane(origin)
       const begin = seqAt(begins, origin)
-      if ((lane?.indexed ?? this.feeds.log.head(origin)) < end && begin < end) return false
+      if (this.indexed(origin) < end && begin < end) return false
       return (lane?.backlog.list(begin, 1)[0] ?? Number.POSITIVE_INFINITY) > end
     })
   }
@@ -172,6 +258,7 @@ export class Feed implements LaneOwner {
 
   private drop(lane: Lane, seq: number, cause: GapCause): void {
     this.release(lane, seq)
+    lane.lost = Math.max(lane.lost, seq)
     this.reader.gap({ cause, count: 1 })
   }
 }

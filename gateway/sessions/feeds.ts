@@ -4,9 +4,10 @@ import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { Log, LogWatcher } from '../log/log.ts'
 import type { Pins } from '../log/retention.ts'
-import { type BufferLimits, Feed, type Reader } from './feed.ts'
-import type { Lane } from './lane.ts'
+import { CatchUp, type CatchUpHost, type Ranges } from './catch-up.ts'
+import { type BufferLimits, Feed, type FeedOptions, type Reader } from './feed.ts'
 import { type Span, spansEntry } from './span.ts'
+import { noUpstream, type Upstream } from './upstream.ts'
 
 /** Backlogs are saved after this much has entered the log, which bounds what a restart has to read again. */
 const CHECKPOINT_BYTES = 8 << 20
@@ -15,26 +16,27 @@ const ENTRY_OVERHEAD_BYTES = 128
 const PINS_PER_STEP = 2048
 
 /** Matches each entry once, through one index, and notes it in the backlog of every feed that wants it. */
-export class Feeds implements LogWatcher, Pins {
+export class Feeds implements LogWatcher, Pins, CatchUpHost {
+  upstream: Upstream = noUpstream
+  readonly catchUp: CatchUp
   private readonly index = new FilterIndex<Span>()
   private readonly all = new Set<Feed>()
-  /** Lanes that are behind, by origin. One scan of the log serves them all. */
-  private readonly behind = new Map<string, Map<Lane, Feed>>()
   private readonly released = new Map<string, number>()
   private bytesSinceCheckpoint = 0
   private cancelAgeCheck: Cancel | undefined
 
   constructor(
     readonly log: Log,
-    private readonly limits: BufferLimits,
-    private readonly clock: Clock,
+    readonly limits: BufferLimits,
+    readonly clock: Clock,
   ) {
+    this.catchUp = new CatchUp(this, clock)
     log.watch(this)
     this.scheduleAgeCheck()
   }
 
-  open(reader: Reader): Feed {
-    const feed = new Feed(this, reader, this.limits)
+  open(reader: Reader, options: FeedOptions = {}): Feed {
+    const feed = new Feed(this, reader, options.limits ?? this.limits, options)
     this.all.add(feed)
     return feed
   }
@@ -42,7 +44,7 @@ export class Feeds implements LogWatcher, Pins {
   close(feed: Feed): void {
     for (const span of feed.spans) this.removeSpan(span)
     for (const lane of feed.lanes) {
-      this.behind.get(lane.origin)?.delete(lane)
+      this.catchUp.forget(lane)
       this.noteReleased(lane.origin, 0)
     }
     this.all.delete(feed)
@@ -50,26 +52,30 @@ export class Feeds implements LogWatcher, Pins {
 
   addSpan(span: Span): void {
     span.feed.spans.add(span)
+    span.feed.revision++
     this.index.add(span.filter, span)
+    this.upstream.spanAdded(span)
+    for (const origin of span.feed.origins()) this.catchUp.review(span.feed, origin, [span])
   }
 
   removeSpan(span: Span): void {
-    span.feed.spans.delete(span)
+    if (!span.feed.spans.delete(span)) return
     this.index.remove(span)
+    this.upstream.spanRemoved(span)
+    for (const lane of span.feed.lanes) this.catchUp.retry(lane.origin)
   }
 
   matching(entry: Entry): Span[] {
     return this.index.match(entry).filter((span) => spansEntry(span, entry))
   }
 
-  /** Has the feed's backlog completed from the log past `indexed`, after which the lane is live. */
-  catchUp(feed: Feed, origin: string, indexed: number): void {
-    if (indexed >= this.log.head(origin)) return
-    const lane = feed.lane(origin)
-    lane.behindAt = indexed
-    const scanning = this.behind.get(origin)
-    this.behind.set(origin, (scanning ?? new Map()).set(lane, feed))
-    if (!scanning) this.clock.soon(() => this.scan(origin))
+  isWanted(entry: Entry): boolean {
+    return this.index.match(entry).length > 0
+  }
+
+  /** Call before an origin's head moves, if the log may no longer be sent all that it was. */
+  review(origin: string): void {
+    for (const feed of this.all) this.catchUp.review(feed, origin)
   }
 
   revealed(entry: Entry): void {
@@ -112,8 +118,8 @@ export class Feeds implements LogWatcher, Pins {
     this.cancelAgeCheck?.()
   }
 
-  /** Offers the entry to the live lanes, or else to those among `scanned` that are behind it. */
-  private offer(entry: Entry, scanned: ReadonlyMap<Lane, number> | undefined): void {
+  /** Offers the entry to the live lanes, or else to those whose range it is in. */
+  offer(entry: Entry, ranges: Ranges | undefined): void {
     const spans = this.index.match(entry)
     for (const span of spans) {
       if (span.feed.offer === 'keep' || !spansEntry(span, entry)) continue
@@ -123,37 +129,20 @@ export class Feeds implements LogWatcher, Pins {
       const { offer } = feed
       if (offer === 'none') continue
       feed.offer = 'none'
-      const lane = feed.existingLane(entry.origin)
-      const due = scanned ? lane && entry.seq > (scanned.get(lane) ?? entry.seq) : lane?.behindAt === undefined
-      // What is best effort may already have gone out before a restart, and must not go twice.
-      const stale = scanned && offer === 'best-effort' && !this.log.recent(entry.origin, entry.seq)
-      if (due && !stale) feed.admit(entry, offer === 'best-effort')
+      const bestEffort = offer === 'best-effort'
+      if (this.isDue(feed, entry, bestEffort, ranges)) feed.admit(entry, bestEffort)
     }
   }
 
-  private scan(origin: string): void {
-    const lanes = this.behind.get(origin) as Map<Lane, Feed>
-    if (lanes.size === 0) {
-      this.behind.delete(origin)
-      return
-    }
-    let after = Number.POSITIVE_INFINITY
-    for (const lane of lanes.keys()) after = Math.min(after, lane.indexed)
-    this.log.read(origin, after, (page) => {
-      const scanned = new Map<Lane, number>()
-      for (const lane of lanes.keys()) if (lane.indexed >= after) scanned.set(lane, lane.indexed)
-      for (const entry of page.entries) this.offer(entry, scanned)
-      // What came in while the page was read is in memory; taking it now lets a lane go live under any load.
-      const rest = this.log.recentPast(origin, page.through)
-      for (const entry of rest ?? []) this.offer(entry, scanned)
-      for (const [lane, indexed] of scanned) {
-        lane.behindAt = rest ? undefined : Math.max(indexed, page.through)
-        if (!rest) continue
-        lanes.get(lane)?.reader.wake()
-        lanes.delete(lane)
-      }
-      this.scan(origin)
-    })
+  private isDue(feed: Feed, entry: Entry, bestEffort: boolean, ranges: Ranges | undefined): boolean {
+    const lane = feed.existingLane(entry.origin)
+    if (!ranges) return !lane || (lane.behindAt === undefined && entry.seq > lane.floor)
+    const range = lane && ranges.get(lane)
+    if (!range || entry.seq <= range.after || entry.seq > range.through) return false
+    // What is best effort may have gone out on an earlier connection, and must not go twice.
+    return (
+      !bestEffort || (entry.enteredMs >= feed.attendedSinceMs && this.log.recent(entry.origin, entry.seq) !== undefined)
+    )
   }
 
   private scheduleAgeCheck(): void {

@@ -1,4 +1,4 @@
-export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large'
+export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large' | 'retained'
 
 /** Messages that a session should have had and will not get. */
 export interface Gap {
@@ -15,6 +15,7 @@ const explanations: Record<GapCause, string> = {
   missing: 'they are no longer in the log (QoS 0 that waited too long, expired history, or a damaged disk)',
   moves: 'the client moved more than 1000 times with messages waiting',
   'too-large': 'they are larger than the client accepts',
+  retained: 'one subscription matched more than 8 MB of retained messages across a link',
 }
 
 export function describeGap({ cause, count }: Gap): string {

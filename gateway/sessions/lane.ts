@@ -19,6 +19,12 @@ export class Lane {
   sent = 0
   /** While set, the backlog is complete only up to here and the rest has to be looked for. Otherwise the lane is live. */
   behindAt: number | undefined
+  /** Behind, and waiting for another gateway that may be gone for days. */
+  stalled = false
+  /** Catch-up may have got further than the log has. */
+  floor = 0
+  /** Up to here, entries that matched may have been dropped. */
+  lost = 0
   loading = false
   /** The next entries. A bare `seq` stands for one that is gone. */
   private ready: (Entry | number)[] = []
@@ -32,13 +38,19 @@ export class Lane {
 
   /** How far the backlog is known to be complete. */
   get indexed(): number {
-    return this.behindAt ?? this.log.head(this.origin)
+    return this.behindAt ?? Math.max(this.floor, this.log.head(this.origin))
   }
 
   /** Nothing up to here is left in the backlog. */
   get finished(): number {
     const oldest = this.backlog.oldest()
     return oldest ? oldest.seq - 1 : this.indexed
+  }
+
+  /** Everything up to here has been handed out. */
+  get handedOut(): number {
+    const [next] = this.backlog.list(this.sent, 1)
+    return next === undefined ? this.indexed : next - 1
   }
 
   /** The next entry, if there is one in memory. If it is on disk, it is sent for. */

@@ -9,6 +9,8 @@ import type { Gap } from './gap.ts'
 export const QOS2_PACKET_IDS = 64
 const LAST_PACKET_ID = 0xffff
 const MAX_IN_FLIGHT = 1024
+/** A handover carries what is in flight in one message. */
+const MAX_IN_FLIGHT_BYTES = 4 << 20
 /** Entries in hand, and those that have to be saved with the session, are bounded by these. */
 const MAX_QUEUED = 128
 const MAX_QUEUED_BYTES = 256 << 10
@@ -44,6 +46,7 @@ export class Outbox {
   private unwritten = 0
   private queuedBytes = 0
   private inlineBytes = 0
+  private inFlightBytes = 0
   private lastQos1Id = QOS2_PACKET_IDS
   private connection: Connection | undefined
 
@@ -72,7 +75,7 @@ export class Outbox {
       // It may have been sent after it was saved.
       const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
-      if (delivery.packetId) this.inFlight.set(delivery.packetId, delivery)
+      if (delivery.packetId) this.launch(delivery)
       else this.unnumbered.push({ delivery, entry: undefined, held: false })
       if (delivery.packetId > QOS2_PACKET_IDS) this.lastQos1Id = delivery.packetId
     }
@@ -150,14 +153,19 @@ export class Outbox {
     if (!turn) return false
     const { delivery } = turn
     if (delivery.qos > 0) {
-      if (this.inFlight.size >= window) return false
+      if (this.inFlight.size >= window || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
       delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
       if (delivery.packetId === 0) return false
-      this.inFlight.set(delivery.packetId, delivery)
+      this.launch(delivery)
     }
     this.unnumbered.shift()
     this.enqueue(turn)
     return true
+  }
+
+  private launch(delivery: Delivery): void {
+    this.inFlight.set(delivery.packetId, delivery)
+    this.inFlightBytes += delivery.size
   }
 
   private enqueue(turn: Turn): void {
@@ -248,6 +256,7 @@ export class Outbox {
 
   private finish(delivery: Delivery): void {
     this.inFlight.delete(delivery.packetId)
+    this.inFlightBytes -= delivery.size
     if (delivery.inline) this.inlineBytes -= sizeOf(delivery.inline)
     this.owner.finished(delivery)
     this.owner.drifted()

@@ -10,13 +10,17 @@ export function ownedKey(owner: string, name: string): string {
 export class OwnedRecords {
   private readonly groups = new Map<string, [key: string, value: unknown][]>()
 
-  constructor(records: readonly StoredRecord[]) {
+  constructor(private readonly records: readonly StoredRecord[]) {
     for (const { kind, key, value } of records) {
       const name = `${kind}/${unescapeLevel(key.split('/', 1)[0] as string)}`
       const group = this.groups.get(name)
       if (group) group.push([key, value])
       else this.groups.set(name, [[key, value]])
     }
+  }
+
+  all(kind: string): [key: string, value: unknown][] {
+    return this.records.filter((record) => record.kind === kind).map(({ key, value }) => [key, value])
   }
 
   get(kind: string, key: string): unknown {

@@ -1,4 +1,4 @@
-import { escapeLevel } from '../filters/topic.ts'
+import { escapeLevel, unescapeLevel } from '../filters/topic.ts'
 
 const ME = '$me'
 
@@ -14,4 +14,8 @@ export function addressedTo(clientId: string, topic: string): string {
 /** The topic as its client knows it. */
 export function asDelivered(topic: string): string {
   return isPrivate(topic) ? ME + topic.slice(topic.indexOf('/', ME.length + 1)) : topic
+}
+
+export function addresseeOf(topic: string): string {
+  return unescapeLevel(topic.split('/', 2)[1] ?? '')
 }

@@ -1,4 +1,4 @@
-import { type Filter, matches } from '../filters/filter.ts'
+import { matches } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import { type Area, overlaps } from '../places/area.ts'
@@ -53,14 +53,14 @@ export class RetainedDebts {
   next(debt: RetainedDebt): { entry: Entry; subscription: Subscription } | undefined {
     const subscription = this.subscriptions.get(debt.text)
     if (subscription) {
-      const { filter } = subscription.spans.at(-1) as SubscriptionSpan
+      const span = subscription.spans.at(-1) as SubscriptionSpan
       this.topics ??= this.retained
-        .matching(filter)
+        .matching(span.filter)
         .sort((a, b) => b.seq - a.seq)
         .map((entry) => entry.topic)
       for (let topic = this.topics.pop(); topic !== undefined; topic = this.topics.pop()) {
         const entry = this.retained.get(topic)
-        if (!entry || !owes(debt, filter, entry)) continue
+        if (!entry || !owes(debt, span, entry)) continue
         debt.sent[entry.origin] = entry.seq
         return { entry, subscription }
       }
@@ -70,8 +70,10 @@ export class RetainedDebts {
   }
 }
 
-function owes({ at, except, sent }: RetainedDebt, filter: Filter, entry: Entry): boolean {
-  // One that is newer than the subscription arrives as an ordinary message.
-  if (entry.seq > seqAt(at, entry.origin) || entry.seq <= seqAt(sent, entry.origin)) return false
+function owes({ at, except, sent }: RetainedDebt, { filter, begins, feed }: SubscriptionSpan, entry: Entry): boolean {
+  const { origin, seq } = entry
+  // One that has come by the log since the subscription began arrives as an ordinary message.
+  const ordinary = seq > Math.max(seqAt(at, origin), seqAt(begins, origin)) && seq <= feed.indexed(origin)
+  if (ordinary || seq <= seqAt(sent, origin)) return false
   return matches(filter, entry) && !(except && overlaps(except, entry.location))
 }

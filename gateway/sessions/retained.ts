@@ -1,5 +1,6 @@
 import { type Filter, matches } from '../filters/filter.ts'
-import { type Draft, detached, type Entry, sizeOf } from '../log/entry.ts'
+import type { Clock } from '../log/clock.ts'
+import { type Draft, detached, type Entry, remainingLifeMs, sizeOf } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log, LogWatcher } from '../log/log.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -7,57 +8,174 @@ import type { StoredRecord } from '../log/store.ts'
 const KIND = 'retained'
 /** Roughly what a retained message costs in memory beyond its topic and payload. */
 const OVERHEAD_BYTES = 400
+const MAX_TOMBSTONES = 10_000
+const EXPIRY_CHECK_MS = 60_000
 
-/** The last retained message of each topic. It is saved in the same commit as its entry. */
+/** A topic's retained message as the site keeps it. An empty payload is a tombstone. */
+export interface KeptMessage {
+  entry: Entry
+  /** The writer's wall time, or one more than the version that it replaced: a later write wins whatever the clocks say. */
+  version: number
+}
+
+/**
+ * The last retained message of each topic. Those that entered in this site are kept on disk, in the commit of their
+ * entry. Those that change all the time, or that come from another site, lie over them in memory.
+ */
 export class Retained implements LogWatcher {
   bytes = 0
-  private readonly byTopic = new Map<string, Entry>()
+  /** Whether an origin is in this site, so that its retained messages come as copies and not by the log. */
+  isInSite: (origin: string) => boolean = () => true
+  onWrite: (topic: string) => void = () => {}
+  private readonly kept = new Map<string, KeptMessage>()
+  /** Numbered, and waiting for the disk. */
+  private readonly staged = new Map<string, KeptMessage>()
+  private readonly tombstones = new Set<string>()
+  private readonly passing = new Map<string, Entry>()
 
   constructor(
-    log: Log,
+    private readonly log: Log,
     private readonly journal: Journal,
+    private readonly clock: Clock,
+    private readonly limitBytes: number,
     records: readonly StoredRecord[],
   ) {
-    for (const { kind, value } of records) if (kind === KIND) this.hold(value as Entry)
+    for (const { kind, value } of records) if (kind === KIND) this.keep(value as KeptMessage)
     log.watch(this)
+    clock.after(EXPIRY_CHECK_MS, () => this.dropExpired())
   }
 
   get count(): number {
-    return this.byTopic.size
+    return (
+      this.kept.size - this.tombstones.size + [...this.passing.keys()].filter((topic) => !this.kept.has(topic)).length
+    )
   }
 
   get(topic: string): Entry | undefined {
-    return this.byTopic.get(topic)
+    const entry = this.passing.get(topic) ?? this.kept.get(topic)?.entry
+    return entry?.payload.length ? entry : undefined
   }
 
   /** How much more would be held once the message is retained. */
   growthFrom(draft: Draft): number {
-    return costOf(draft) - costOf(this.byTopic.get(draft.topic))
+    return costOf(draft) - costOf(this.kept.get(draft.topic)?.entry)
   }
 
-  matching(filter: Filter): Entry[] {
+  matching(filter: Filter, passingOnly = false): Entry[] {
     const wild = filter.topic.includes('+') || filter.topic.includes('#')
+    const topics = wild ? new Set([...(passingOnly ? [] : this.kept.keys()), ...this.passing.keys()]) : [filter.topic]
     const found: Entry[] = []
-    for (const entry of wild ? this.byTopic.values() : [this.byTopic.get(filter.topic)]) {
-      if (entry && matches(filter, entry)) found.push(entry)
+    for (const topic of topics) {
+      const entry = this.get(topic)
+      if (entry && matches(filter, entry) && (!passingOnly || this.isPassing(entry))) found.push(entry)
     }
     return found
   }
 
+  keptTopics(): Iterable<string> {
+    return this.kept.keys()
+  }
+
+  keptMessage(topic: string): KeptMessage | undefined {
+    return this.kept.get(topic)
+  }
+
+  passingMessages(): Iterable<Entry> {
+    return this.passing.values()
+  }
+
+  isPassing(entry: Entry): boolean {
+    return this.passing.get(entry.topic) === entry
+  }
+
+  /** Takes another gateway's copy. Returns whether it was newer. */
+  merge(message: KeptMessage): boolean {
+    const { topic } = message.entry
+    const held = this.kept.get(topic)
+    if (held && !isNewer(message, held)) return false
+    this.keep(message)
+    this.save(topic)
+    return true
+  }
+
+  /** Holds a message in memory only, unless its origin has said something later. */
+  pass(entry: Entry): void {
+    const { topic } = entry
+    const held = this.passing.get(topic) ?? this.kept.get(topic)?.entry
+    if (held?.origin === entry.origin && held.seq >= entry.seq) return
+    this.forgetPassing(topic)
+    if (entry.payload.length === 0 && !this.kept.has(topic)) return
+    // It is still at its origin, and is fetched again for the next subscription.
+    if (entry.origin !== this.log.origin && this.bytes + costOf(entry) > this.limitBytes) return
+    this.passing.set(topic, detached(entry))
+    this.bytes += costOf(entry)
+  }
+
+  forgetPassing(topic: string): void {
+    this.bytes -= costOf(this.passing.get(topic))
+    this.passing.delete(topic)
+  }
+
+  /** Frees the messages whose expiry interval has passed. */
+  private dropExpired(): void {
+    this.clock.after(EXPIRY_CHECK_MS, () => this.dropExpired())
+    const nowMs = this.clock.monotonicMs()
+    for (const [topic, { entry, version }] of this.kept) {
+      if (remainingLifeMs(entry, nowMs) > 0) continue
+      this.keep({ entry: { ...entry, payload: new Uint8Array(0), extras: undefined }, version })
+      this.save(topic)
+    }
+  }
+
   numbered(entry: Entry): void {
     if (!entry.retain || entry.extras?.volatile) return
-    this.journal.save(KIND, entry.topic, () => (entry.payload.length > 0 ? entry : undefined))
+    const { topic } = entry
+    const replaced = Math.max(this.staged.get(topic)?.version ?? 0, this.kept.get(topic)?.version ?? 0)
+    this.staged.set(topic, { entry, version: Math.max(entry.time, replaced + 1) })
+    this.save(topic)
   }
 
   revealed(entry: Entry): void {
-    if (entry.retain) this.hold(entry)
+    if (!entry.retain) return
+    const { topic, origin } = entry
+    if (entry.extras?.volatile || !this.isInSite(origin)) {
+      this.pass(entry)
+    } else if (origin === this.log.origin) {
+      const staged = this.staged.get(topic)
+      const held = this.kept.get(topic)
+      // One with a later message on the topic behind it gets the least version that wins.
+      const version = Math.max((held?.version ?? 0) + 1, staged?.entry === entry ? staged.version : 0)
+      if (staged?.entry === entry) this.staged.delete(topic)
+      if (staged?.version !== version) this.save(topic)
+      this.keep({ entry, version })
+      this.onWrite(topic)
+    }
   }
 
-  private hold(entry: Entry): void {
-    this.bytes += this.growthFrom(entry)
-    this.byTopic.delete(entry.topic)
-    if (entry.payload.length > 0) this.byTopic.set(entry.topic, detached(entry))
+  private save(topic: string): void {
+    this.journal.save(KIND, topic, () => this.staged.get(topic) ?? this.kept.get(topic))
   }
+
+  private keep({ entry, version }: KeptMessage): void {
+    const { topic } = entry
+    const passing = this.passing.get(topic)
+    if (passing && !(passing.origin === entry.origin && passing.seq > entry.seq)) this.forgetPassing(topic)
+    this.bytes += this.growthFrom(entry)
+    this.kept.set(topic, { entry: detached(entry), version })
+    this.tombstones.delete(topic)
+    if (entry.payload.length === 0) this.tombstones.add(topic)
+    for (const oldest of this.tombstones) {
+      if (this.tombstones.size <= MAX_TOMBSTONES) break
+      this.tombstones.delete(oldest)
+      this.kept.delete(oldest)
+      this.save(oldest)
+    }
+  }
+}
+
+function isNewer(a: KeptMessage, b: KeptMessage): boolean {
+  if (a.version !== b.version) return a.version > b.version
+  return a.entry.origin === b.entry.origin ? a.entry.seq > b.entry.seq : a.entry.origin > b.entry.origin
 }
 
 function costOf(draft: Draft | undefined): number {

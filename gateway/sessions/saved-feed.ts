@@ -7,6 +7,7 @@ import { type OwnedRecords, ownedKey } from './owned-records.ts'
 interface LaneRecord {
   finished: number
   indexed: number
+  lost?: number
   /** The full chunks by name. Each is a record of its own, written once. */
   full?: number[]
   last?: Chunk
@@ -30,10 +31,12 @@ export class SavedFeed {
   record(): FeedRecord {
     const record: FeedRecord = {}
     const current = new Map<string, Chunk>()
-    for (const origin of this.feeds.log.origins()) {
+    for (const origin of this.feed.origins()) {
+      if (!this.feed.carries(origin)) continue
       const lane = this.feed.existingLane(origin)
       const head = this.feeds.log.head(origin)
       const laneRecord: LaneRecord = { finished: lane?.finished ?? head, indexed: lane?.indexed ?? head }
+      if (lane?.lost) laneRecord.lost = lane.lost
       record[origin] = laneRecord
       const last = lane?.backlog.chunks.at(-1)
       if (!lane || !last) continue
@@ -51,8 +54,9 @@ export class SavedFeed {
 
   restore(record: FeedRecord, records: OwnedRecords): void {
     this.written = new Map(records.of(this.kind, this.owner) as [string, Chunk][])
-    for (const origin of this.feeds.log.origins()) {
-      const { finished, indexed, full = [], last } = record[origin] ?? { finished: 0, indexed: 0 }
+    for (const origin of new Set([...this.feeds.log.origins(), ...Object.keys(record)])) {
+      if (!this.feed.carries(origin)) continue
+      const { finished, indexed, lost, full = [], last } = record[origin] ?? { finished: 0, indexed: 0 }
       const chunks = full.map((afterSeq) => this.written.get(this.keyOf(origin, afterSeq)))
       const whole = chunks.every((chunk) => chunk !== undefined)
       if (last && whole) {
@@ -61,8 +65,11 @@ export class SavedFeed {
         lane.backlog.trim(finished)
         lane.sent = finished
       }
+      if (lost) this.feed.lane(origin).lost = lost
       // A backlog is only an index: if the disk has lost part of it, the log gives it again.
-      this.feeds.catchUp(this.feed, origin, whole ? indexed : finished)
+      const complete = whole ? indexed : finished
+      if (complete === this.feeds.log.head(origin)) this.feeds.catchUp.review(this.feed, origin)
+      else this.feeds.catchUp.resume(this.feed, origin, complete)
     }
   }
 

@@ -3,27 +3,35 @@ import type { Clock } from '../log/clock.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
-import type { Location } from '../places/location.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery.ts'
 import type { Feed, Reader } from './feed.ts'
 import type { Feeds } from './feeds.ts'
 import type { Gap } from './gap.ts'
-import { type Notice, Notices, type NoticesRecord } from './notices.ts'
+import { type Notice, Notices } from './notices.ts'
 import { Outbox, type OutboxOwner } from './outbox.ts'
 import type { OwnedRecords } from './owned-records.ts'
 import { isPrivate } from './private-topic.ts'
 import type { Retained } from './retained.ts'
-import { type RetainedDebt, RetainedDebts } from './retained-debts.ts'
+import { RetainedDebts } from './retained-debts.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
+import type { Exchange, Lineage } from './session-version.ts'
 import type { ShareGroup, ShareGroups } from './share-groups.ts'
-import type { Subscription, SubscriptionOptions, SubscriptionSpan } from './subscription.ts'
+import type { Subscription, SubscriptionOptions, SubscriptionRecord, SubscriptionSpan } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
+import type { Source } from './upstream.ts'
 import { Whereabouts } from './whereabouts.ts'
 
 export const SESSION_KIND = 'session'
 const ENTRIES_PER_TURN = 8192
+
+/** Told of what other gateways have to know. */
+export interface SessionWatcher {
+  connected(session: Session, cleanStart: boolean): void
+  changed(session: Session): void
+  ended(session: Session): void
+}
 
 export interface SessionContext {
   log: Log
@@ -35,19 +43,20 @@ export interface SessionContext {
   surroundings: Surroundings
   onGap(client: Identity, gap: Gap): void
   onEnd(client: Identity): void
+  watcher: SessionWatcher
 }
 
-export interface SessionRecord {
+export interface SessionRecord extends Exchange, Lineage {
   id: string
+  key: string
   user?: string | undefined
   expiryMs: number
   awaySinceMs?: number | undefined
+  retired: boolean
   feed: FeedRecord
-  deliveries: Delivery[]
-  inbound: number[]
-  debts: RetainedDebt[]
-  notices: NoticesRecord
-  told?: Location | undefined
+  unsubscribed: string[]
+  sources: Source[]
+  holds: Record<string, number>
 }
 
 /** One client's subscriptions and how far it has got. Live delivery is simply a session that has caught up. */
@@ -59,6 +68,9 @@ export class Session implements Identity, Reader, OutboxOwner {
   readonly inbound = new Set<number>()
   connection: Connection | undefined
   awaySinceMs: number | undefined
+  lineage: Lineage = { visits: {}, absorbed: {} }
+  /** Another gateway owns the session now. This version only keeps its backlog until that one has it. */
+  retired = false
   private lifeMs = 0
   private readonly savedFeed: SavedFeed
   private readonly debts: RetainedDebts
@@ -72,30 +84,33 @@ export class Session implements Identity, Reader, OutboxOwner {
   constructor(
     readonly id: string,
     readonly user: string | undefined,
+    /** Its name among the records. A retired version and the session itself may be here together. */
+    readonly key: string,
     private readonly context: SessionContext,
   ) {
     const { feeds, journal, log, retained } = context
     this.feed = feeds.open(this)
-    this.savedFeed = new SavedFeed('backlog', id, this.feed, feeds, journal)
+    this.savedFeed = new SavedFeed('backlog', key, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this)
-    this.subscriptions = new Subscriptions(id, this.feed, feeds)
+    this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
     this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
     this.whereabouts = new Whereabouts(this, this.subscriptions, this.debts, context)
   }
 
   static restore(record: SessionRecord, records: OwnedRecords, context: SessionContext): Session {
-    const session = new Session(record.id, record.user, context)
+    const session = new Session(record.id, record.user, record.key, context)
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
+    session.retired = record.retired
+    session.lineage = { visits: record.visits, absorbed: record.absorbed }
+    session.feed.sources = record.sources
+    session.feed.holds = record.holds
+    for (const token of record.unsubscribed) session.subscriptions.noteEnded(token)
     session.subscriptions.restore(records, context.journal)
-    for (const subscription of session.subscriptions.values()) session.enrol(subscription, records)
+    if (!record.retired) for (const subscription of session.subscriptions.values()) session.enrol(subscription, records)
     session.savedFeed.restore(record.feed, records)
-    session.outbox.restore(record.deliveries)
-    session.debts.restore(record.debts)
-    session.notices.record = record.notices
-    session.whereabouts.told = record.told
-    for (const packetId of record.inbound) session.inbound.add(packetId)
+    session.resumeExchange(record)
     return session
   }
 
@@ -114,7 +129,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.checkpoint()
     this.tellGroups()
     if (expiryMs > 0) return
-    journal.remove(SESSION_KIND, this.id)
+    this.context.watcher.changed(this)
+    journal.remove(SESSION_KIND, this.key)
     this.savedFeed.erase()
   }
 
@@ -128,7 +144,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   attach(connection: Connection): void {
     this.connection = connection
-    this.feed.attended = true
+    this.feed.attend(true)
     this.feed.dropExpired(this.context.clock.monotonicMs())
     this.outbox.attach(connection)
     this.markAway(undefined)
@@ -137,10 +153,35 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   detach(): void {
     this.connection = undefined
-    this.feed.attended = false
+    this.feed.attend(false)
     for (const lane of this.feed.lanes) lane.rest()
     this.outbox.detach()
     this.markAway(this.context.clock.monotonicMs())
+  }
+
+  exchange(): Exchange {
+    return {
+      deliveries: this.outbox.unfinished(),
+      inbound: [...this.inbound],
+      debts: this.debts.record(),
+      notices: this.notices.record,
+      told: this.whereabouts.told,
+    }
+  }
+
+  resumeExchange({ deliveries, inbound, debts, notices, told }: Exchange): void {
+    this.outbox.restore(deliveries)
+    this.debts.restore(debts)
+    this.notices.record = notices
+    this.whereabouts.told = told
+    for (const packetId of inbound) this.inbound.add(packetId)
+  }
+
+  retire(): void {
+    this.retired = true
+    for (const group of this.groups.values()) this.context.shares.leave(this, group)
+    this.groups.clear()
+    this.checkpoint()
   }
 
   end(): void {
@@ -156,9 +197,12 @@ export class Session implements Identity, Reader, OutboxOwner {
   subscribe(filter: SubscriptionFilter, options: SubscriptionOptions, sendRetained: boolean): void {
     const subscription = this.subscriptions.put(filter, options, filter.area && this.whereabouts.resolve(filter.area))
     if (this.enrol(subscription)) this.whereabouts.tell(1)
-    if (sendRetained && !filter.share && !isPrivate(filter.topic))
-      this.debts.add(filter.text, this.context.log.frontier())
+    if (sendRetained && !filter.share && !isPrivate(filter.topic)) this.debts.add(filter.text, this.feed.present())
     this.wake()
+  }
+
+  putRecord(record: SubscriptionRecord): void {
+    this.enrol(this.subscriptions.putRecord(record))
   }
 
   unsubscribe(text: string): boolean {
@@ -203,15 +247,17 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   checkpoint(): void {
-    if (!this.persistent || this.saveDue) return
+    if (!this.persistent) return
+    this.context.watcher.changed(this)
+    if (this.saveDue) return
     this.saveDue = true
-    this.context.journal.save(SESSION_KIND, this.id, this.record)
+    this.context.journal.save(SESSION_KIND, this.key, this.record)
   }
 
   drifted(): void {
     if (!this.persistent || this.driftDue || this.saveDue) return
     this.driftDue = true
-    this.context.journal.saveEachSecond(SESSION_KIND, this.id, this.record)
+    this.context.journal.saveEachSecond(SESSION_KIND, this.key, this.record)
   }
 
   secure(then: () => void): void {
@@ -259,17 +305,20 @@ export class Session implements Identity, Reader, OutboxOwner {
   private readonly record = (): SessionRecord => {
     this.saveDue = false
     this.driftDue = false
+    this.context.watcher.changed(this)
     return {
       id: this.id,
       user: this.user,
       expiryMs: this.lifeMs,
       awaySinceMs: this.awaySinceMs,
+      key: this.key,
+      retired: this.retired,
       feed: this.savedFeed.record(),
-      deliveries: this.outbox.unfinished(),
-      inbound: [...this.inbound],
-      debts: this.debts.record(),
-      notices: this.notices.record,
-      told: this.whereabouts.told,
+      unsubscribed: [...this.subscriptions.ended],
+      sources: this.feed.sources,
+      holds: this.feed.holds,
+      ...this.lineage,
+      ...this.exchange(),
     }
   }
 

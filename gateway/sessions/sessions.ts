@@ -15,6 +15,8 @@ export interface ConnectRequest extends Identity {
 /** Every session at this gateway: connecting, taking over, expiring and coming back after a restart. */
 export class Sessions {
   private readonly byId = new Map<string, Session>()
+  /** By key: versions that wait for their new owner to release them. */
+  readonly retired = new Map<string, Session>()
   private readonly followers = new Set<Session>()
   private readonly expiries = new Map<Session, Cancel>()
 
@@ -40,16 +42,55 @@ export class Sessions {
     for (const { kind, value } of records) {
       if (kind !== SESSION_KIND) continue
       const session = Session.restore(value as SessionRecord, owned, this.context)
-      session.awaySinceMs ??= this.context.clock.monotonicMs()
-      this.byId.set(session.id, session)
-      this.scheduleExpiry(session)
-      this.subscriptionsChanged(session)
+      if (session.retired) this.retired.set(session.key, session)
+      else this.house(session)
     }
     this.somethingMoved()
-    for (const clientId of this.wills.clientIds()) {
-      if (this.byId.has(clientId)) this.wills.trigger(clientId)
-      else this.wills.fire(clientId)
+  }
+
+  /** The clients that had a will here when the gateway last stopped, and have not been heard of since. */
+  orphanedWills(): Identity[] {
+    return this.wills.orphans()
+  }
+
+  withdrawOrphanedWill({ id, user }: Identity): void {
+    if (this.wills.orphans().some((orphan) => orphan.id === id && orphan.user === user)) this.wills.discard(id)
+  }
+
+  publishOrphanedWills(): void {
+    for (const { id } of this.wills.orphans()) {
+      if (this.byId.has(id)) this.wills.trigger(id)
+      else this.wills.fire(id)
     }
+  }
+
+  /** Makes a session whose client is away, to be filled in by `prepare` from another gateway's version. */
+  adopt({ id, user }: Identity, prepare: (session: Session) => void): Session {
+    const session = this.create(id, user)
+    prepare(session)
+    this.house(session)
+    session.refreshLocation()
+    return session
+  }
+
+  /** The client is at another gateway now: no will is sent for it. A persistent session is retired. */
+  surrender(clientId: string): void {
+    this.wills.discard(clientId)
+    const session = this.byId.get(clientId)
+    if (!session) return
+    this.evict(session, 'taken-over')
+    if (!session.persistent) {
+      this.end(session)
+      return
+    }
+    this.unlist(session)
+    this.retired.set(session.key, session)
+    session.retire()
+  }
+
+  release(session: Session): void {
+    this.retired.delete(session.key)
+    session.end()
   }
 
   /** Gives the client its session, taking it from any earlier connection. */
@@ -66,11 +107,12 @@ export class Sessions {
       }
     }
     const present = session !== undefined
-    session ??= new Session(request.id, request.user, this.context)
+    session ??= this.create(request.id, request.user)
     this.byId.set(session.id, session)
     session.expiryMs = request.expiryMs
     session.attach(connection)
     this.wills.set(session, request.will)
+    this.context.watcher.connected(session, request.cleanStart)
     return { session, present }
   }
 
@@ -83,12 +125,10 @@ export class Sessions {
   }
 
   end(session: Session): void {
-    this.cancelExpiry(session)
     this.wills.fire(session.id)
+    this.unlist(session)
     session.end()
-    this.byId.delete(session.id)
-    this.followers.delete(session)
-    this.context.onEnd(session)
+    this.context.watcher.ended(session)
   }
 
   subscriptionsChanged(session: Session): void {
@@ -105,6 +145,26 @@ export class Sessions {
     for (const session of this.byId.values()) this.evict(session, 'stopping')
     for (const cancel of this.expiries.values()) cancel()
     this.wills.stop()
+  }
+
+  private create(id: string, user: string | undefined): Session {
+    let number = 0
+    while (this.retired.has(`${number}:${id}`)) number++
+    return new Session(id, user, `${number}:${id}`, this.context)
+  }
+
+  private house(session: Session): void {
+    session.awaySinceMs ??= this.context.clock.monotonicMs()
+    this.byId.set(session.id, session)
+    this.scheduleExpiry(session)
+    this.subscriptionsChanged(session)
+  }
+
+  private unlist(session: Session): void {
+    this.cancelExpiry(session)
+    this.byId.delete(session.id)
+    this.followers.delete(session)
+    this.context.onEnd(session)
   }
 
   private evict(session: Session, reason: Eviction): void {

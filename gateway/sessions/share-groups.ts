@@ -86,7 +86,7 @@ export class ShareGroup implements Reader {
   /** Call when a member has come, gone, or changed how long it lasts. */
   membersChanged(): void {
     const members = [...this.members]
-    this.feed.attended = members.some(([session]) => session.connection)
+    this.feed.attend(members.some(([session]) => session.connection))
     this.span.bestEffort = members.every(([, { options }]) => options.qos === 0)
     const persistent = members.some(([session]) => session.persistent)
     if (persistent !== this.persistent) {

@@ -10,6 +10,8 @@ export interface Span {
   /** It applies to entries past this frontier, and up to `ends` once it has one. */
   begins: Frontier
   ends?: Frontier | undefined
+  /** Up to here this gateway's log may have lost its entries, since it came from elsewhere. */
+  unpinned?: Frontier | undefined
   /** What it matches is delivered at QoS 0, so nothing is kept for a client that is away. */
   bestEffort: boolean
 }

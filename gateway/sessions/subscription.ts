@@ -15,6 +15,10 @@ export interface SubscriptionOptions {
 export interface Subscription {
   readonly filter: SubscriptionFilter
   options: SubscriptionOptions
+  /** Everything that it matches past here has been delivered, or is in one of its spans. */
+  began: Frontier
+  /** One for each SUBSCRIBE, so that an UNSUBSCRIBE in another version of the session ends only what it knew of. */
+  tokens: string[]
   spans: SubscriptionSpan[]
 }
 
@@ -26,18 +30,23 @@ export interface SpanRecord {
   area?: Area | undefined
   begins: Frontier
   ends?: Frontier | undefined
+  unpinned?: Frontier | undefined
 }
 
 export interface SubscriptionRecord {
   text: string
   options: SubscriptionOptions
+  began: Frontier
+  tokens: string[]
   spans: SpanRecord[]
 }
 
-export function subscriptionRecord({ filter, options, spans }: Subscription): SubscriptionRecord {
+export function subscriptionRecord({ filter, options, began, tokens, spans }: Subscription): SubscriptionRecord {
   return {
     text: filter.text,
     options,
-    spans: spans.map(({ filter, begins, ends }) => ({ area: filter.area, begins, ends })),
+    began,
+    tokens,
+    spans: spans.map(({ filter, begins, ends, unpinned }) => ({ area: filter.area, begins, ends, unpinned })),
   }
 }

@@ -1,8 +1,10 @@
+import type { Filter } from '../filters/filter.ts'
 import {
   defaultFilterLimits,
   parseSubscriptionFilter,
   type SubscriptionFilter,
 } from '../filters/subscription-filter.ts'
+import { type Frontier, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import type { Feed } from './feed.ts'
@@ -17,22 +19,42 @@ import {
   type SubscriptionSpan,
   subscriptionRecord,
 } from './subscription.ts'
+import { MAX_TOKENS } from './subscription-merge.ts'
 
 const KIND = 'subscription'
 const MAX_SPANS = 1000
+const MAX_ENDED_TOKENS = 256
 /** What was accepted once stays, even if the limits have been lowered since. */
 const noLimits = Object.fromEntries(
   Object.keys(defaultFilterLimits).map((name) => [name, Number.POSITIVE_INFINITY]),
 ) as unknown as typeof defaultFilterLimits
 
+export function parseHeldFilter(text: string): SubscriptionFilter {
+  return parseSubscriptionFilter(text, noLimits)
+}
+
+/** What one span of a client's subscription matches. */
+export function fixedFilter(
+  clientId: string,
+  { topic, condition }: SubscriptionFilter,
+  area: Area | undefined,
+): Filter {
+  return { topic: addressedTo(clientId, topic), condition, area }
+}
+
 /** One feed's subscriptions, as spans in the index and, where they are to last, as records on disk. */
 export class Subscriptions {
   /** Those whose area follows something that moves. */
   readonly moving = new Set<Subscription>()
+  /** The latest tokens of subscriptions that were ended. */
+  readonly ended = new Set<string>()
+  /** Counts changes, so that copies need not be sent what they have. */
+  revision = 0
   private readonly byText = new Map<string, Subscription>()
   private journal: Journal | undefined
 
   constructor(
+    private readonly clientId: string,
     private readonly owner: string,
     private readonly feed: Feed,
     private readonly feeds: Feeds,
@@ -60,13 +82,41 @@ export class Subscriptions {
 
   /** Adds a subscription that begins now. One that is already held only takes the new options, and misses nothing. */
   put(filter: SubscriptionFilter, options: SubscriptionOptions, area: Area | undefined): Subscription {
+    const began = this.feed.present()
     // A shared subscription's span belongs to its group.
-    const spans = filter.share ? [] : [{ area, begins: this.feeds.log.frontier() }]
-    const subscription = this.byText.get(filter.text) ?? this.create(filter, options, spans)
+    const spans = filter.share ? [] : [{ area, begins: began }]
+    const subscription = this.byText.get(filter.text) ?? this.create(filter, { options, began, tokens: [], spans })
+    subscription.tokens = [...subscription.tokens, this.feeds.log.uniqueName()].slice(-MAX_TOKENS)
     subscription.options = options
     for (const span of subscription.spans) span.bestEffort = options.qos === 0
     this.save(subscription)
     return subscription
+  }
+
+  /** Adds or replaces a subscription that comes from another version of the session. */
+  putRecord(record: SubscriptionRecord): Subscription {
+    const held = this.byText.get(record.text)
+    const replaced = held?.spans.splice(0) ?? []
+    if (held) for (const span of record.spans) this.addSpan(held, span)
+    for (const span of replaced) this.feeds.removeSpan(span)
+    const subscription = held ?? this.create(parseHeldFilter(record.text), record)
+    Object.assign(subscription, { began: record.began, tokens: record.tokens })
+    this.save(subscription)
+    return subscription
+  }
+
+  /** A new subscription begins where the other gateways say that they have installed it. */
+  beginAt(subscription: Subscription, frontier: Frontier): void {
+    if (this.byText.get(subscription.filter.text) !== subscription) return
+    subscription.began = joined(subscription.began, frontier)
+    for (const span of subscription.spans) span.begins = joined(span.begins, frontier)
+    this.feeds.catchUp.retryAll()
+    this.save(subscription)
+  }
+
+  noteEnded(token: string): void {
+    this.ended.add(token)
+    if (this.ended.size > MAX_ENDED_TOKENS) this.ended.delete(this.ended.values().next().value as string)
   }
 
   delete(text: string): boolean {
@@ -75,7 +125,10 @@ export class Subscriptions {
     for (const span of subscription.spans) this.feeds.removeSpan(span)
     this.byText.delete(text)
     this.moving.delete(subscription)
+    for (const token of subscription.tokens) this.noteEnded(token)
+    this.revision++
     this.journal?.remove(KIND, ownedKey(this.owner, text))
+    this.feed.reader.checkpoint()
     return true
   }
 
@@ -83,7 +136,7 @@ export class Subscriptions {
   move(subscription: Subscription, area: Area): SubscriptionSpan | undefined {
     const current = subscription.spans.at(-1) as SubscriptionSpan
     if (sameArea(current.filter.area, area)) return undefined
-    const frontier = this.feeds.log.frontier()
+    const frontier = this.feed.present()
     current.ends = frontier
     if (this.feed.isSpent(current)) this.feeds.removeSpan(subscription.spans.pop() as SubscriptionSpan)
     this.addSpan(subscription, { area, begins: frontier })
@@ -103,27 +156,30 @@ export class Subscriptions {
 
   restore(records: OwnedRecords, journal: Journal): void {
     for (const [, value] of records.of(KIND, this.owner)) {
-      const { text, options, spans } = value as SubscriptionRecord
-      this.create(parseSubscriptionFilter(text, noLimits), options, spans)
+      const record = value as SubscriptionRecord
+      this.create(parseHeldFilter(record.text), record)
     }
     this.journal = journal
   }
 
-  private create(filter: SubscriptionFilter, options: SubscriptionOptions, spans: SpanRecord[]): Subscription {
-    const subscription: Subscription = { filter, options, spans: [] }
+  private create(
+    filter: SubscriptionFilter,
+    { options, began, tokens, spans }: Omit<SubscriptionRecord, 'text'>,
+  ): Subscription {
+    const subscription: Subscription = { filter, options, began, tokens, spans: [] }
     this.byText.set(filter.text, subscription)
     if (filter.area && followed(filter.area)) this.moving.add(subscription)
     for (const span of spans) this.addSpan(subscription, span)
     return subscription
   }
 
-  private addSpan(subscription: Subscription, { area, begins, ends }: SpanRecord): void {
-    const { topic, condition } = subscription.filter
+  private addSpan(subscription: Subscription, { area, begins, ends, unpinned }: SpanRecord): void {
     const span: SubscriptionSpan = {
       feed: this.feed,
-      filter: { topic: addressedTo(this.owner, topic), condition, area },
+      filter: fixedFilter(this.clientId, subscription.filter, area),
       begins,
       ends,
+      unpinned,
       bestEffort: subscription.options.qos === 0,
       subscription,
     }
@@ -138,6 +194,7 @@ export class Subscriptions {
   }
 
   private save(subscription: Subscription): void {
+    this.revision++
     if (!this.journal) return
     this.journal.save(KIND, ownedKey(this.owner, subscription.filter.text), () => subscriptionRecord(subscription))
     // A dropped span must not leave the disk before the position that made it spent gets there.

@@ -30,6 +30,7 @@ interface HeldWill extends Will {
 /** Each client's will, kept on disk so that a gateway that died can publish it when it is back. */
 export class Wills {
   private readonly held = new Map<string, HeldWill>()
+  private readonly orphaned = new Set<string>()
   private readonly timers = new Map<string, Cancel>()
 
   constructor(
@@ -39,10 +40,12 @@ export class Wills {
     records: readonly StoredRecord[],
   ) {
     for (const { kind, key, value } of records) if (kind === KIND) this.held.set(key, value as HeldWill)
+    for (const clientId of this.held.keys()) this.orphaned.add(clientId)
   }
 
-  clientIds(): string[] {
-    return [...this.held.keys()]
+  /** Whose wills were found on disk at the start and are still held. */
+  orphans(): Identity[] {
+    return [...this.orphaned].map((clientId) => (this.held.get(clientId) as HeldWill).client)
   }
 
   set({ id, user }: Identity, will: Will | undefined): void {
@@ -57,11 +60,13 @@ export class Wills {
   discard(clientId: string): void {
     this.timers.get(clientId)?.()
     this.timers.delete(clientId)
+    this.orphaned.delete(clientId)
     if (this.held.delete(clientId)) this.journal.remove(KIND, clientId)
   }
 
   /** The client has gone without saying so. */
   trigger(clientId: string): void {
+    if (this.timers.has(clientId)) return
     const delayMs = this.held.get(clientId)?.delayMs
     if (!delayMs) this.fire(clientId)
     else

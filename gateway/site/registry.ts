@@ -100,7 +100,7 @@ export class Registry {
 
   /** Takes a record written elsewhere, if it is newer than the one here. */
   merge(record: RegistryRecord): void {
-    const known = this.#record(record.kind, record.name)
+    const known = this.record(record.kind, record.name)
     if (!known || compareStamps(record.stamp, known.stamp) > 0) this.#write([record])
   }
 
@@ -110,7 +110,7 @@ export class Registry {
     const changes = this.#siteFile.changesIn(site)
     const records: RegistryRecord[] = []
     for (const { kind, name, before, after } of changes) {
-      const known = this.#record(kind, name)
+      const known = this.record(kind, name)
       if (firstTime) {
         // The weakest stamp, so that what the rest of the site knows wins when it arrives.
         if (!known) records.push({ kind, name, value: after, stamp: this.#stamps.weakest() })
@@ -162,7 +162,8 @@ export class Registry {
     if (kind === 'places') this.#places = undefined
   }
 
-  #record(kind: RecordKind, name: string): RegistryRecord | undefined {
+  /** Tombstones too. */
+  record(kind: RecordKind, name: string): RegistryRecord | undefined {
     return this.#ofKind(kind).get(name) ?? this.#tombstones.get(storageKey(kind, name))
   }
 

@@ -23,6 +23,8 @@ export interface Contents {
   records: EncodedRecord[]
   /** How long gateways have run on this folder. Monotonic time goes on from here. */
   runningMs: number
+  /** The database had to be salvaged, now or in the last run. */
+  mayHaveLost: boolean
 }
 
 /** An open, locked data folder. It replaces a damaged database, and puts off any write that the disk refuses. */
@@ -102,6 +104,7 @@ export class DataFolder {
   private load(gateway: string, held: Reservation | undefined): Contents {
     const noted = this.progressFile.read()
     this.progress = noted ?? this.progress
+    let mayHaveLost = this.progress.lostEntries === true
     let found: Remains & { origin?: string | undefined }
     try {
       found = this.openDatabase(held !== undefined || this.progress.origins.length > 0)
@@ -109,6 +112,7 @@ export class DataFolder {
       if (!isDamage(error)) throw error
       this.database?.close()
       this.database = undefined
+      mayHaveLost = true
       found = readRemains(this.path, this.progress.origins)
       this.onDamage(salvageNotice((error as Error).message))
     }
@@ -121,7 +125,7 @@ export class DataFolder {
     const heads = Object.fromEntries(found.origins.map(({ id, head }) => [id, head]))
     const own = this.chooseOrigin(gateway, held, found.origin, heads)
     Object.assign(this.progress, { origins: found.origins, runningMs, lostEntries: false })
-    return { ...own, records: found.records, runningMs }
+    return { ...own, records: found.records, runningMs, mayHaveLost }
   }
 
   private openDatabase(wasUsed: boolean): Remains & { origin?: string | undefined } {

@@ -70,13 +70,13 @@ export class SqliteStore implements Store {
       await store.worker.terminate()
       throw new StoreError(error)
     }
-    const { origin, heads, records, runningMs } = value as Contents
+    const { origin, heads, records, runningMs, mayHaveLost } = value as Contents
     store.origin = origin
     store.unsavedReserved = heads[origin]
     store.saveReservation()
     store.clockOffsetMs = runningMs - performance.now()
     const decoded = records.map(({ kind, key, value }) => ({ kind, key, value: decodeValue(value as Uint8Array) }))
-    return { store, stored: { origin, heads, records: decoded } }
+    return { store, stored: { origin, heads, records: decoded, mayHaveLost } }
   }
 
   /** Monotonic time that goes on across restarts. It stands still while the gateway is off. */

@@ -1,0 +1,131 @@
+import type { Filter } from '../filters/filter.ts'
+import { type Entry, sizeOf } from '../log/entry.ts'
+import { type Frontier, joined } from '../log/frontier.ts'
+import { forwards } from './link.ts'
+import type { MessageOf } from './messages.ts'
+import type { LinkWatcher, Network } from './network.ts'
+import type { Peer } from './peer.ts'
+import type { Routing } from './routing.ts'
+
+const WAIT_MS = 850
+/** Each hop gives up this much sooner, so that its answer is in time. */
+const HOP_MARGIN_MS = 150
+const RETAINED_PAGE_BYTES = 128 << 10
+/** For one SUBSCRIBE, over one link. */
+const MAX_RETAINED_BYTES = 8 << 20
+
+interface Round {
+  waiting: Set<Peer>
+  frontier: Frontier
+  finish(): void
+}
+
+/** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
+export class Beginnings implements LinkWatcher {
+  private readonly rounds = new Map<number, Round>()
+  private lastId = 0
+
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+  ) {
+    network.on('begin', (request, peer) => this.answer(request, peer))
+    network.on('retained', ({ entries }, peer) => this.takeRetained(entries, peer))
+    network.on('begun', ({ id, frontier }, peer) => {
+      const round = this.rounds.get(id)
+      const own = Object.entries(frontier).filter(([origin]) => network.peerFor(origin) === peer)
+      if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
+      this.heardFrom(peer, round)
+    })
+  }
+
+  /** With `wholeMesh`, even members that publish no such topic are asked: their answer says that they have the copy. */
+  begin(filters: Filter[], wholeMesh: boolean, done: (frontier: Frontier) => void): void {
+    this.ask(this.network.upPeers(), filters, wholeMesh, WAIT_MS, done)
+  }
+
+  /** What changes all the time may have changed while the link was down. */
+  up(peer: Peer): void {
+    this.ask([peer], [...this.routing.channel(peer).wants.table.values()], false, WAIT_MS, () => {})
+  }
+
+  down(peer: Peer): void {
+    for (const round of [...this.rounds.values()]) this.heardFrom(peer, round)
+  }
+
+  private ask(
+    peers: Peer[],
+    filters: Filter[],
+    wholeMesh: boolean,
+    waitMs: number,
+    done: (frontier: Frontier) => void,
+  ): void {
+    const id = ++this.lastId
+    const waiting = new Set<Peer>()
+    for (const peer of peers) {
+      const { wants } = this.routing.channel(peer)
+      const relevant = filters.filter((filter) => !wants.isQuiet(filter))
+      if (relevant.length === 0 && !(wholeMesh && peer.kind === 'mesh')) continue
+      peer.pump()
+      wants.flush()
+      peer.send({ type: 'begin', id, filters: relevant, waitMs: waitMs - HOP_MARGIN_MS })
+      waiting.add(peer)
+    }
+    if (waiting.size === 0) {
+      done({})
+      return
+    }
+    const finish = (): void => {
+      cancel()
+      this.rounds.delete(id)
+      done(round.frontier)
+    }
+    const round = { waiting, frontier: {}, finish }
+    const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
+    this.rounds.set(id, round)
+  }
+
+  private heardFrom(peer: Peer, round: Round | undefined): void {
+    if (round?.waiting.delete(peer) && round.waiting.size === 0) round.finish()
+  }
+
+  private answer({ id, filters, waitMs }: MessageOf<'begin'>, peer: Peer): void {
+    const { link } = peer
+    const beyond = this.network.upPeers().filter((other) => forwards(other.key, peer.key))
+    this.ask(beyond, filters, false, waitMs, (frontier) => {
+      if (peer.link !== link) return
+      peer.pump()
+      this.sendRetained(filters, peer)
+      peer.send({ type: 'begun', id, frontier: joined(frontier, this.routing.channel(peer).supply.present()) })
+    })
+  }
+
+  private sendRetained(filters: readonly Filter[], peer: Peer): void {
+    const { retained, onGap } = this.network.parts
+    const isMine = (entry: Entry): boolean =>
+      retained.isPassing(entry) ? this.network.serves(peer.key, entry.origin) : peer.kind !== 'mesh'
+    const owed = [...new Set(filters.flatMap((filter) => retained.matching(filter, peer.kind === 'mesh')))].filter(
+      isMine,
+    )
+    let total = 0
+    while (owed.length > 0 && total < MAX_RETAINED_BYTES) {
+      const entries: Entry[] = []
+      for (const end = total + RETAINED_PAGE_BYTES; total < end && owed.length > 0; ) {
+        entries.push(owed.pop() as Entry)
+        total += sizeOf(entries.at(-1) as Entry)
+      }
+      peer.send({ type: 'retained', entries })
+    }
+    if (owed.length > 0) onGap(`link to ${peer.name}`, { cause: 'retained', count: owed.length })
+  }
+
+  private takeRetained(entries: readonly Entry[], peer: Peer): void {
+    const { retained } = this.network.parts
+    for (const entry of entries) {
+      const held = retained.get(entry.topic)
+      const stale = held && held.origin !== entry.origin && held.time > entry.time
+      const spoofed = this.network.isOwn(entry.origin) || (this.network.peerFor(entry.origin) ?? peer) !== peer
+      if (!stale && !spoofed) retained.pass(entry)
+    }
+  }
+}

@@ -1,0 +1,131 @@
+import type { Cancel } from '../log/clock.ts'
+import type { Entry } from '../log/entry.ts'
+import { type Frontier, isWithin, joined } from '../log/frontier.ts'
+import type { SessionVersion } from '../sessions/session-version.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { type Directory, epochOf, type Ownership, withVisit } from './directory.ts'
+import type { SessionCopy } from './messages.ts'
+import type { Network } from './network.ts'
+import type { WholeCopy } from './shadow.ts'
+
+/** Two gateways that a client connects to at once must not outbid each other for ever. */
+const MAX_BIDS = 4
+
+export interface Offer {
+  version: SessionVersion
+  entries: readonly Entry[]
+}
+
+/** One gateway's search for a session whose client has just connected to it. */
+export class Claim {
+  readonly offers = new Map<string, Offer>()
+  readonly asked = new Set<string>()
+  readonly answered = new Set<string>()
+  /** The newest copy that any peer has. */
+  copy: WholeCopy | undefined
+  private visits: Frontier = {}
+  private readonly waiting = new Set<string>()
+  private copiesWaiting: Set<string> | undefined
+  private readonly timers: Cancel[] = []
+  private bids = 0
+  private over = false
+
+  constructor(
+    private readonly client: Identity,
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly finish: (won: boolean) => void,
+  ) {}
+
+  start(known: Ownership, waitMs: number): void {
+    const { clock } = this.network.parts
+    this.timers.push(
+      clock.after(waitMs / 2, () => this.askForCopies()),
+      clock.after(waitMs, () => this.end(true)),
+    )
+    this.bid(known)
+    this.check()
+  }
+
+  /** Word of an ownership that this claim may not have known of. */
+  heard(other: Ownership): void {
+    if (this.over || isWithin(other.visits, this.visits)) return
+    // One that knew of this claim is the client's next connection.
+    if (isWithin(this.visits, other.visits)) this.end(false)
+    else if (this.bids < MAX_BIDS) this.bid(other)
+    else if (!this.network.isOwn(this.directory.of(this.client)?.owner ?? '')) this.end(false)
+  }
+
+  passed(from: string, leads: readonly string[]): void {
+    this.answered.add(from)
+    this.waiting.delete(from)
+    for (const lead of leads) if (!this.asked.has(lead)) this.ask(lead)
+    this.check()
+  }
+
+  takeCopy(from: string | undefined, copy: SessionCopy | undefined): void {
+    const held = this.copy
+    const newer = copy && (!held || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)
+    if (newer && copy.subscriptions) this.copy = copy as WholeCopy
+    if (from === undefined) return
+    this.copiesWaiting?.delete(from)
+    this.check()
+  }
+
+  routesChanged(): void {
+    for (const waiting of [this.waiting, this.copiesWaiting ?? new Set<string>()]) {
+      for (const origin of waiting) if (!this.network.reaches(origin)) waiting.delete(origin)
+    }
+    this.check()
+  }
+
+  end(won: boolean): void {
+    if (this.over) return
+    this.over = true
+    for (const cancel of this.timers) cancel()
+    this.finish(won)
+  }
+
+  private bid(known: Ownership): void {
+    const { origin } = this.network.parts.log
+    const current = this.directory.of(this.client) ?? known
+    const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
+    this.bids++
+    this.visits = withVisit(joined(joined(this.visits, current.visits), known.visits), origin)
+    const from = [...new Set([...this.asked, ...holders])]
+    this.directory.write({ ...current, owner: origin, visits: this.visits, ended: false, from })
+    // Those who answered an earlier bid may have taken it for outbid, and kept what they have.
+    for (const holder of from) this.ask(holder)
+  }
+
+  private ask(holder: string): void {
+    const { network, client } = this
+    if (network.isOwn(holder)) return
+    this.asked.add(holder)
+    this.answered.delete(holder)
+    if (!network.reaches(holder)) return
+    this.waiting.add(holder)
+    network.send(holder, { type: 'claim', client, ownership: this.directory.of(client) as Ownership })
+  }
+
+  private askForCopies(): void {
+    if (this.copiesWaiting) return
+    const { network } = this
+    const members = network.upPeers().filter((peer) => peer.kind === 'mesh')
+    const elsewhere = [...this.asked]
+      .filter((origin) => !network.isInSite(origin))
+      .map((origin) => network.peerFor(origin))
+    const sides = new Set([...members, ...elsewhere])
+    const origins = [...network.routes.entries()].map(([origin]) => origin)
+    const copyHolders = origins.filter((origin) => network.reaches(origin) && sides.has(network.peerFor(origin)))
+    this.copiesWaiting = new Set(copyHolders.filter((origin) => !this.asked.has(origin) || this.answered.has(origin)))
+    for (const holder of this.copiesWaiting) network.send(holder, { type: 'copy-request', client: this.client })
+  }
+
+  private check(): void {
+    if (this.over || this.waiting.size > 0) return
+    const everyoneAnswered = [...this.asked].every((origin) => this.answered.has(origin))
+    if (!everyoneAnswered || (this.offers.size === 0 && this.asked.size > 0)) this.askForCopies()
+    if ((everyoneAnswered && this.offers.size > 0) || !this.copiesWaiting?.size) this.end(true)
+  }
+}

@@ -1,0 +1,49 @@
+import type { LinkMessage } from './messages.ts'
+
+/** What the gateway at the other end is to this one. */
+export type LinkKind = 'mesh' | 'parent' | 'child'
+
+export interface PeerName {
+  readonly kind: LinkKind
+  readonly name: string
+}
+
+/** An authenticated connection to another gateway. Messages arrive whole and in order, or the link closes. */
+export interface Link extends PeerName {
+  /** After this has been false, the transport calls `drained`. `send` takes messages all the same. */
+  readonly writable: boolean
+  /** Encodes the message at once, and moves the `enteredMs` of its `entries` onto the other gateway's clock. */
+  send(message: LinkMessage): void
+  /** Tells the other end the reason, if it can. */
+  close(reason: string): void
+}
+
+/** How the transport tells the overlay of one link. */
+export interface LinkEvents {
+  receive(message: LinkMessage): void
+  /** Some bytes have come, though perhaps not a whole message. */
+  heard(): void
+  drained(): void
+  closed(reason: string): void
+}
+
+/** What may cross an uplink. Everything crosses between the members of a mesh. */
+export interface UplinkPolicy {
+  carriesTopic(peer: PeerName, direction: 'in' | 'out', topic: string): boolean
+  /** No user means an anonymous client. */
+  carriesSessionsOf(peer: PeerName, user: string | undefined): boolean
+}
+
+/** Each does what the one before it does, and more. All but the last are baselines for the simulator. */
+export const routingStrategies = ['flooding', 'simple', 'covering', 'merging', 'advertising'] as const
+export type RoutingStrategy = (typeof routingStrategies)[number]
+
+/** A gateway has one parent, whatever its name. */
+export function peerKey({ kind, name }: PeerName): string {
+  return kind === 'parent' ? kind : `${kind}:${name}`
+}
+
+/** The rule of a tree of meshes: nothing goes back where it came from, nor from one mesh peer to another. */
+export function forwards(fromKey: string, toKey: string): boolean {
+  return fromKey !== toKey && !(fromKey.startsWith('mesh:') && toKey.startsWith('mesh:'))
+}

@@ -1,0 +1,75 @@
+import type { Filter } from '../filters/filter.ts'
+import type { Entry } from '../log/entry.ts'
+import type { Frontier } from '../log/frontier.ts'
+import type { SessionSummary, SessionVersion } from '../sessions/session-version.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import type { Wanted } from '../sessions/upstream.ts'
+import type { Ownership } from './directory.ts'
+
+export interface AnnouncedOrigin {
+  id: string
+  reachable: boolean
+  /** Past this `seq`, all its entries are on advertised topics. */
+  quietAfter: number
+}
+
+/** What lies on the sender's side of a link. */
+export interface Announcement {
+  origins: AnnouncedOrigin[]
+  /** The first levels of the topics published there. */
+  adverts: string[]
+  /** The members of its mesh that the sender is linked to. */
+  peers: string[]
+}
+
+/** With this batch the stream is complete up to `through`. If `after` is past what was sent before, some were dropped. */
+export type Progress = [origin: string, after: number, through: number]
+
+/** A copy's subscriptions are left out if the receiver has them already. */
+export type SessionCopy = Omit<SessionSummary, 'subscriptions'> &
+  Partial<Pick<SessionSummary, 'subscriptions'>> & {
+    /** On the holder's clock: it orders copies of one epoch. */
+    takenMs: number
+    /** How long the session had left, if its client was away. */
+    leftMs: number
+  }
+
+/** For the gateway at the other end. */
+export type NeighbourMessage =
+  | ({ type: 'hello'; heads: Frontier; held: Filter[] } & Announcement)
+  | ({ type: 'announce' } & Announcement)
+  | { type: 'want'; version: number; add: Filter[]; remove: Filter[] }
+  | { type: 'installed'; version: number; since: Frontier }
+  | { type: 'begin'; id: number; filters: Filter[]; waitMs: number }
+  | { type: 'retained'; entries: Entry[] }
+  | { type: 'begun'; id: number; frontier: Frontier }
+  | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
+  | { type: 'ack'; heads: Frontier; bytes: number }
+  | { type: 'digest'; table: string; buckets: number[] }
+  | { type: 'records'; table: string; values: unknown[]; entries: Entry[] }
+  | { type: 'synced' }
+  | { type: 'copy'; copy: SessionCopy; idle: boolean }
+
+/** For one gateway anywhere in the tree. */
+export type Letter =
+  | { type: 'claim'; client: Identity; ownership: Ownership }
+  | { type: 'offer'; client: Identity; version: SessionVersion; entries: Entry[] }
+  | { type: 'pass'; client: Identity; known: Ownership[]; leads: string[] }
+  | { type: 'release'; client: Identity; key: string }
+  | { type: 'copy-request'; client: Identity }
+  | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }
+  | { type: 'present'; client: Identity }
+  | { type: 'fetch'; client?: Identity | undefined; id: string; key?: string | undefined; wanted: Wanted }
+  | { type: 'page'; id: string; page?: { through: number; gap: boolean } | undefined; entries: Entry[] }
+
+/** For every gateway in the tree. */
+export type Circular = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }
+
+/** `from` and `to` are origins. */
+export type Addressed =
+  (Letter & { from: string; to: string; hops: number }) | (Circular & { from: string; hops: number })
+
+/** Plain data. Entries stand only in a top-level `entries`, so that the transport and the policy can find them. */
+export type LinkMessage = NeighbourMessage | Addressed
+
+export type MessageOf<Type extends LinkMessage['type']> = Extract<LinkMessage, { type: Type }>

@@ -1,0 +1,159 @@
+import type { Publish } from '../log/publication.ts'
+import type { StoredRecord } from '../log/store.ts'
+import { OwnedRecords } from '../sessions/owned-records.ts'
+import type { Session, SessionWatcher } from '../sessions/session.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Subscription } from '../sessions/subscription.ts'
+import { fixedFilter } from '../sessions/subscriptions.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { Adverts } from './adverts.ts'
+import { Beginnings } from './beginnings.ts'
+import { CatchUpAnswers } from './catch-up-answers.ts'
+import { CatchUpRequests } from './catch-up-requests.ts'
+import { Copies } from './copies.ts'
+import { Directory } from './directory.ts'
+import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
+import { Links } from './links.ts'
+import { Network, type OverlayParts } from './network.ts'
+import { Obituaries } from './obituaries.ts'
+import { Replicas } from './replicas.ts'
+import { replicateRetained } from './retained-table.ts'
+import { Roaming } from './roaming.ts'
+import { Routing } from './routing.ts'
+import { Startup } from './startup.ts'
+
+/** CONNACK waits a second at most, and the disk needs some of it. */
+const CONNECT_WAIT_MS = 850
+const LINK_WAIT_MS = 400
+
+export interface LinkFigures extends PeerName {
+  up: boolean
+  /** Messages kept for it. */
+  backlog: number
+  /** The size of its routing table here. */
+  filters: number
+}
+
+/** This gateway among the others. With no links it has nothing to do, and keeps only what a first link will need. */
+export class Overlay {
+  readonly replicas: Replicas
+  readonly directory: Directory
+  readonly sessionWatcher: SessionWatcher
+  private readonly network: Network
+  private readonly routing: Routing
+  private readonly links: Links
+  private readonly beginnings: Beginnings
+  private readonly roaming: Roaming
+  private readonly obituaries: Obituaries
+  private readonly startup: Startup
+
+  /** Make it before the sessions are restored, and call `start` after. */
+  constructor(
+    parts: OverlayParts & { publish: Publish; onChange(): void },
+    sessions: Sessions,
+    records: readonly StoredRecord[],
+  ) {
+    const owned = new OwnedRecords(records)
+    const network = new Network(parts, records)
+    const routing = new Routing(network, records)
+    const requests = new CatchUpRequests(network)
+    parts.feeds.upstream = {
+      spanAdded: (span) => routing.spanAdded(span),
+      spanRemoved: (span) => routing.spanRemoved(span),
+      coveredAfter: ({ filter }, origin) => routing.coveredAfter(filter, origin),
+      fetch: (feed, wanted, done) => requests.fetch(feed, wanted, done),
+    }
+    parts.retained.isInSite = (origin): boolean => network.isInSite(origin)
+    const adverts = new Adverts(network, owned)
+    this.network = network
+    this.routing = routing
+    this.startup = new Startup(network, sessions)
+    this.links = new Links(network, routing, adverts, () => {
+      this.startup.check()
+      parts.onChange()
+    })
+    for (const record of Links.remembered(owned)) this.links.remember(record, record.adverts)
+    routing.restore(owned)
+
+    this.replicas = new Replicas(network)
+    replicateRetained(parts.retained, this.replicas)
+    this.directory = new Directory(network, this.replicas, records)
+    network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
+    const copies = new Copies(network, this.directory, sessions, owned)
+    const roaming = new Roaming(network, this.directory, copies, sessions)
+    this.roaming = roaming
+    this.sessionWatcher = roaming
+    this.beginnings = new Beginnings(network, routing)
+    this.obituaries = new Obituaries(network, parts.publish)
+    new CatchUpAnswers(network, routing, adverts, {
+      retired: (client, key) => roaming.retirees.get(client, key)?.feed,
+      shadow: (client) => copies.shadowOf(client)?.feed,
+    })
+    // In the order in which they write to a link: what is said of a session depends on the directory before it.
+    network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
+  }
+
+  start(): void {
+    this.roaming.restore()
+    this.startup.start()
+  }
+
+  stop(): void {
+    this.links.stop()
+  }
+
+  /** Call once the transport knows who is at the other end. */
+  attach(link: Link): LinkEvents {
+    return this.links.attach(link)
+  }
+
+  /** Drops all that is kept for a gateway that has been removed. */
+  forget(name: PeerName): void {
+    const peer = this.network.peers.get(peerKey(name))
+    if (!peer) return
+    this.links.forget(peer)
+    this.obituaries.forget(peer)
+  }
+
+  /** Brings a connecting client's session here. `done` gets false if the client has connected elsewhere since. */
+  summon(client: Identity, cleanStart: boolean, done: (won: boolean) => void): void {
+    const { clock } = this.network.parts
+    const deadlineMs = clock.monotonicMs() + CONNECT_WAIT_MS
+    this.startup.whenLinked(LINK_WAIT_MS, () => {
+      if (cleanStart) done(true)
+      else this.roaming.summon(client, deadlineMs - clock.monotonicMs(), done)
+    })
+  }
+
+  /** Removes a session wherever it is. */
+  wipe(client: Identity): void {
+    this.roaming.wipe(client)
+  }
+
+  /** Calls back once reachable peers have the subscriptions, or a second is up. The `fresh` ones begin at their answers. */
+  install(session: Session, all: readonly Subscription[], fresh: readonly Subscription[], done: () => void): void {
+    const filters = all.map(({ filter, spans }) => spans.at(-1)?.filter ?? fixedFilter(session.id, filter, undefined))
+    this.beginnings.begin(filters, session.persistent, (frontier) => {
+      if (Object.keys(frontier).length > 0 && !session.retired) {
+        for (const subscription of fresh) session.subscriptions.beginAt(subscription, frontier)
+      }
+      done()
+    })
+  }
+
+  linkFigures(): LinkFigures[] {
+    return [...this.network.peers.values()].map((peer) => {
+      const { supply } = this.routing.channel(peer)
+      return { name: peer.name, kind: peer.kind, up: peer.up, backlog: supply.backlog, filters: supply.held().length }
+    })
+  }
+
+  /** For the gateway's health. `cutOffFrom` are members that this gateway cannot reach although another can. */
+  figures(): Record<string, unknown> {
+    const linked = this.network.upPeers()
+    const peers = linked.map(({ name }) => name).sort()
+    const known = new Set([this.network.parts.name, ...peers])
+    const cutOffFrom = [...new Set(linked.flatMap(({ meshPeers }) => meshPeers))].filter((name) => !known.has(name))
+    return { peers, links: this.linkFigures(), ...(cutOffFrom.length > 0 && { cutOffFrom }) }
+  }
+}

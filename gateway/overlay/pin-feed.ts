@@ -1,0 +1,17 @@
+import type { Feed, Reader } from '../sessions/feed.ts'
+import { SavedFeed } from '../sessions/saved-feed.ts'
+import type { Network } from './network.ts'
+
+/** A feed that nobody reads. It keeps entries that entered here in the log, for a gateway that may come and ask. */
+export function openPinFeed(
+  network: Network,
+  kind: string,
+  key: string,
+  checkpoint: () => void,
+): { feed: Feed; saved: SavedFeed } {
+  const { feeds, journal } = network.parts
+  // What its limits drop is reported to whoever asks for it.
+  const reader: Reader = { wake: () => {}, gap: () => {}, inFlight: () => [], checkpoint }
+  const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => network.isOwn(origin) })
+  return { feed, saved: new SavedFeed(kind, key, feed, feeds, journal) }
+}

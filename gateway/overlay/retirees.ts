@@ -1,0 +1,70 @@
+import type { Session } from '../sessions/session.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { type Directory, isWiped } from './directory.ts'
+import type { Network } from './network.ts'
+import { prepareOffer } from './offers.ts'
+
+const OFFER_AGAIN_MS = 5000
+
+/** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
+export class Retirees {
+  private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly sessions: Sessions,
+  ) {
+    network.on('release', ({ client, key }) => {
+      const session = this.get(client, key)
+      if (session) sessions.release(session)
+    })
+  }
+
+  get(client: Identity, key: string): Session | undefined {
+    const session = this.sessions.retired.get(key)
+    return session?.id === client.id && session.user === client.user ? session : undefined
+  }
+
+  of({ id, user }: Identity): Session[] {
+    return [...this.sessions.retired.values()].filter((session) => session.id === id && session.user === user)
+  }
+
+  dropWiped(client: Identity): void {
+    const ownership = this.directory.of(client)
+    for (const session of this.of(client)) if (isWiped(session.lineage, ownership)) this.sessions.release(session)
+  }
+
+  /** Offers every version of the client's session to `owner`, and then calls back. */
+  offerAll(client: Identity, owner: string, done: () => void): void {
+    const next = ([session, ...rest]: Session[]): void => {
+      if (session) this.offer(session, owner, () => next(rest))
+      else done()
+    }
+    next(this.of(client))
+  }
+
+  /** Offers again what has not been released, in case a letter was lost. `moved` are origins with a new route. */
+  offerOverdue(moved?: ReadonlySet<string>): void {
+    const nowMs = this.network.parts.clock.monotonicMs()
+    for (const session of this.sessions.retired.values()) {
+      const { owner, ended } = this.directory.of(session) ?? {}
+      if (owner === undefined || ended || !this.network.reaches(owner)) continue
+      const last = this.offered.get(session)
+      if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))
+        this.offer(session, owner, () => {})
+    }
+  }
+
+  private offer(session: Session, to: string, done: () => void): void {
+    const { log, clock } = this.network.parts
+    this.offered.set(session, { to, atMs: clock.monotonicMs() })
+    prepareOffer(session, log, ({ version, entries }) => {
+      const client = { id: session.id, user: session.user }
+      if (this.sessions.retired.has(session.key))
+        this.network.send(to, { type: 'offer', client, version, entries: [...entries] })
+      done()
+    })
+  }
+}

@@ -1,0 +1,261 @@
+import type { Cancel } from '../log/clock.ts'
+import { isWithin, joined } from '../log/frontier.ts'
+import { versionOf } from '../sessions/handover.ts'
+import type { Session, SessionWatcher } from '../sessions/session.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { Adoption } from './adoption.ts'
+import { Claim } from './claim.ts'
+import type { Copies } from './copies.ts'
+import { clientKey, type Directory, isWiped, type Ownership, withVisit } from './directory.ts'
+import type { MessageOf } from './messages.ts'
+import type { LinkWatcher, Network } from './network.ts'
+import { Retirees } from './retirees.ts'
+
+const REVIEW_MS = 500
+const MAX_HINTS = 10_000
+
+/** What a gateway can tell a claimant besides what it holds. */
+interface Hint {
+  /** An ownership that the winner did not know of. */
+  rival?: Ownership
+  /** Whom this gateway was asking, when it lost the session before it had it. */
+  leads?: string[]
+}
+
+/**
+ * Moves sessions to where their clients are. The gateway that a client connects to names itself owner in the
+ * directory; any gateway that has a version and is not the owner retires it and offers it to the one that is.
+ */
+export class Roaming implements SessionWatcher, LinkWatcher {
+  readonly retirees: Retirees
+  private readonly adoption: Adoption
+  private readonly claims = new Map<string, { claim: Claim; waiters: ((won: boolean) => void)[] }>()
+  private readonly hints = new Map<string, Hint>()
+  private cancelReview: Cancel | undefined
+
+  constructor(
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly copies: Copies,
+    private readonly sessions: Sessions,
+  ) {
+    this.retirees = new Retirees(network, directory, sessions)
+    this.adoption = new Adoption(network, directory, sessions)
+    directory.onHeard = (heard, before): void => this.heard(heard, before)
+    network.on('claim', (claim) => this.answerClaim(claim))
+    network.on('offer', (offer) => this.takeOffer(offer))
+    network.on('pass', (pass) => this.takePass(pass))
+    network.on('copy-answer', ({ client, from, copy }) =>
+      this.claimFor(client)?.takeCopy(from, copy && isFor(client, copy) ? copy : undefined),
+    )
+    network.on('connected', ({ client }) => this.dropTransient(client))
+  }
+
+  /** Call once the sessions are restored. */
+  restore(): void {
+    for (const session of [...this.sessions.values()]) {
+      if (!this.directory.of(session)) this.assert(session)
+      this.adoption.watch(session)
+      this.judge(session)
+    }
+    this.reviewLater()
+  }
+
+  /** Brings the client's session here, if it has one elsewhere. `done` gets false if the client has moved on. */
+  summon({ id, user }: Identity, waitMs: number, done: (won: boolean) => void): void {
+    const client = { id, user }
+    const key = clientKey(client)
+    const known = this.directory.of(client)
+    if (this.claims.get(key)?.waiters.push(done)) return
+    if (this.sessions.get(id)?.persistent || !known || (known.ended && this.retirees.of(client).length === 0)) {
+      done(true)
+      return
+    }
+    const waiters = [done]
+    const claim = new Claim(client, this.network, this.directory, (won) => {
+      this.claims.delete(key)
+      if (won) this.adopt(client, claim)
+      else this.hint(key, { leads: [...claim.asked] })
+      for (const waiter of waiters) waiter(won)
+    })
+    this.claims.set(key, { claim, waiters })
+    claim.takeCopy(undefined, this.copies.of(client))
+    claim.start(known, waitMs)
+  }
+
+  connected(session: Session, cleanStart: boolean): void {
+    const client = { id: session.id, user: session.user }
+    const known = this.directory.of(client)
+    if (cleanStart) this.claimFor(client)?.end(false)
+    if (!session.persistent) {
+      if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+      this.network.circulate({ type: 'connected', client })
+      return
+    }
+    this.assert(session, cleanStart ? known?.visits : undefined)
+  }
+
+  changed(session: Session): void {
+    if (this.sessions.get(session.id) !== session) return
+    if (session.persistent) this.copies.sessionChanged(session)
+    else this.ended(session)
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    for (const { claim } of [...this.claims.values()]) claim.routesChanged()
+    this.retirees.offerOverdue(origins)
+  }
+
+  ended(session: Session): void {
+    const known = this.directory.of(session)
+    const mine = known && this.network.isOwn(known.owner) && isWithin(known.visits, session.lineage.visits)
+    if (mine && !known.ended) this.bury(known, known.visits)
+  }
+
+  /** Removes a session wherever it is, as a clean start does. */
+  wipe(client: Identity): void {
+    const known = this.directory.of(client)
+    if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+  }
+
+  private claimFor(client: Identity): Claim | undefined {
+    return this.claims.get(clientKey(client))?.claim
+  }
+
+  /** Names this gateway the session's owner, at a new epoch. */
+  private assert(session: Session, wipe: Ownership['wiped'] = {}): void {
+    const { origin } = this.network.parts.log
+    const { id, user, lineage } = session
+    const known = this.directory.of(session)
+    const visits = withVisit(joined(lineage.visits, known?.visits ?? {}), origin)
+    session.lineage = { ...lineage, visits }
+    this.directory.write({
+      id,
+      user,
+      owner: origin,
+      visits,
+      wiped: joined(known?.wiped ?? {}, wipe),
+      ended: false,
+      from: [],
+    })
+    session.checkpoint()
+    this.clearWiped(session)
+  }
+
+  private bury(known: Ownership, visits: Ownership['visits']): void {
+    const owner = this.network.parts.log.origin
+    this.directory.write({ ...known, owner, visits, wiped: joined(known.wiped, visits), ended: true, from: [] })
+    this.clearWiped(known)
+  }
+
+  private clearWiped(client: Identity): void {
+    this.retirees.dropWiped(client)
+    this.copies.ownerChanged(client)
+  }
+
+  private heard(heard: Ownership, before: Ownership | undefined): void {
+    const key = clientKey(heard)
+    const current = this.directory.of(heard) as Ownership
+    for (const loser of [heard, before])
+      if (loser && !isWithin(loser.visits, current.visits)) this.hint(key, { rival: loser })
+    const lostUnhad =
+      before && this.network.isOwn(before.owner) && !this.network.isOwn(current.owner) && !this.local(heard)
+    if (lostUnhad) this.hint(key, { leads: before.from })
+    this.claimFor(heard)?.heard(heard)
+    if (current !== before && current.owner !== before?.owner && !current.ended) this.dropTransient(heard)
+    this.judge(heard)
+  }
+
+  /** Acts on what the directory says of the versions that are here. */
+  private judge(client: Identity): void {
+    const ownership = this.directory.of(client)
+    const session = this.local(client)
+    if (!ownership) return
+    if (session?.persistent) {
+      const wiped = isWiped(session.lineage, ownership)
+      // A tombstone that did not know of this version's last connection does not end it.
+      if (ownership.ended && !wiped) this.assert(session)
+      else if (wiped || !this.network.isOwn(ownership.owner)) this.sessions.surrender(session.id)
+    }
+    this.clearWiped(client)
+    this.reviewLater()
+  }
+
+  private local({ id, user }: Identity): Session | undefined {
+    const session = this.sessions.get(id)
+    return session?.user === user ? session : undefined
+  }
+
+  /** A session that ends with its connection is in no directory, but its client id is still one connection's only. */
+  private dropTransient(client: Identity): void {
+    if (this.local(client)?.persistent === false) this.sessions.surrender(client.id)
+  }
+
+  private answerClaim({ client, ownership, from }: MessageOf<'claim'>): void {
+    if (!isFor(client, ownership)) return
+    this.directory.hear(ownership)
+    const pass = (): void => {
+      const { rival, leads = [] } = this.hints.get(clientKey(client)) ?? {}
+      const known = [this.directory.of(client), rival].filter((each) => each !== undefined)
+      this.network.send(from, { type: 'pass', client, known, leads: this.retirees.of(client).length > 0 ? [] : leads })
+    }
+    if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
+    else pass()
+  }
+
+  private takePass({ client, known, leads, from }: MessageOf<'pass'>): void {
+    const current = known[0]
+    const outbid = current !== undefined && !this.network.isOwn(current.owner)
+    for (const ownership of known) if (isFor(client, ownership)) this.directory.hear(ownership)
+    // One that names another owner has kept what it has, and is asked again if this gateway bids again.
+    if (outbid) return
+    this.claimFor(client)?.passed(from, leads)
+    const session = this.local(client)
+    if (!session || !(from in session.feed.holds)) return
+    session.feed.unhold(from)
+    session.checkpoint()
+  }
+
+  private takeOffer({ client, version, entries }: MessageOf<'offer'>): void {
+    const ownership = this.directory.of(client)
+    const claim = this.claimFor(client)
+    const session = this.local(client)
+    const mine = ownership && !ownership.ended && this.network.isOwn(ownership.owner)
+    if (!mine || !isFor(client, version) || isWiped(version, ownership)) return
+    if (claim) claim.offers.set(version.key, { version, entries })
+    else if (session?.persistent) this.adoption.merge(session, { version, entries })
+    // This gateway died, or gave up waiting, between its claim and the answer.
+    else this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
+    this.reviewLater()
+  }
+
+  private adopt(client: Identity, claim: Claim): void {
+    const { origin } = this.network.parts.log
+    const own = this.retirees.of(client).map((session) => ({ version: versionOf(session, origin), entries: [] }))
+    this.dropTransient(client)
+    this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)
+    this.reviewLater()
+  }
+
+  private hint(key: string, hint: Hint): void {
+    const held = this.hints.get(key)
+    this.hints.delete(key)
+    this.hints.set(key, { ...held, ...hint })
+    if (this.hints.size > MAX_HINTS) this.hints.delete(this.hints.keys().next().value as string)
+  }
+
+  private reviewLater(): void {
+    if (!this.adoption.busy && this.sessions.retired.size === 0) return
+    this.cancelReview ??= this.network.parts.clock.after(REVIEW_MS, () => {
+      this.cancelReview = undefined
+      this.adoption.review()
+      this.retirees.offerOverdue()
+      this.reviewLater()
+    })
+  }
+}
+
+function isFor(client: Identity, record: Identity): boolean {
+  return record.id === client.id && record.user === client.user
+}

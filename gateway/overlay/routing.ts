@@ -1,0 +1,148 @@
+import type { Filter } from '../filters/filter.ts'
+import type { Cancel } from '../log/clock.ts'
+import { seqAt } from '../log/frontier.ts'
+import type { StoredRecord } from '../log/store.ts'
+import type { OwnedRecords } from '../sessions/owned-records.ts'
+import type { Span } from '../sessions/span.ts'
+import { Inflow } from './inflow.ts'
+import { Interests, LOCAL } from './interests.ts'
+import type { MessageOf } from './messages.ts'
+import type { LinkWatcher, Network } from './network.ts'
+import type { Peer } from './peer.ts'
+import { Supply } from './supply.ts'
+import { Wants } from './wants.ts'
+
+const COMPACT_MS = 2000
+const UNKNOWN = Number.POSITIVE_INFINITY
+
+export interface Channel {
+  wants: Wants
+  supply: Supply
+  inflow: Inflow
+}
+
+/** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
+export class Routing implements LinkWatcher {
+  private readonly interests: Interests
+  private readonly channels = new Map<Peer, Channel>()
+  private cancelCompaction: Cancel | undefined
+
+  constructor(
+    private readonly network: Network,
+    records: readonly StoredRecord[],
+  ) {
+    const { journal, feeds } = network.parts
+    this.interests = new Interests(journal, records)
+    network.on('want', ({ version, add, remove }, peer) => {
+      peer.send({ type: 'installed', version, since: this.channel(peer).supply.change(add, remove) })
+      peer.heartbeatDue = true
+      peer.wake()
+    })
+    network.on('installed', ({ version, since }, peer) => {
+      this.channel(peer).wants.installed(version, since)
+      feeds.catchUp.retryAll()
+    })
+    network.on('batch', (batch, peer) => this.channel(peer).inflow.receive(batch))
+    network.on('ack', ({ heads, bytes }, peer) => this.channel(peer).supply.acknowledged(heads, bytes))
+    this.compactLater()
+  }
+
+  channel(peer: Peer): Channel {
+    return this.channels.get(peer) as Channel
+  }
+
+  add(peer: Peer): void {
+    const wants = new Wants(peer, this.interests, this.network.parts.strategy)
+    this.channels.set(peer, { wants, supply: new Supply(peer, this.network), inflow: new Inflow(peer, this.network) })
+  }
+
+  restore(records: OwnedRecords): void {
+    for (const { supply } of this.channels.values()) supply.restore(records)
+  }
+
+  remove(peer: Peer): void {
+    this.channel(peer).supply.remove()
+    this.channels.delete(peer)
+    for (const interest of this.interests.values()) this.interests.setSince(interest, peer.key, undefined)
+  }
+
+  spanAdded({ feed, filter }: Span): void {
+    if (feed.options.pinsOnly) return
+    const interest = this.interests.hold(filter, feed.options.peer ?? LOCAL, 1)
+    for (const { wants } of this.channels.values()) wants.need(interest)
+    this.compactLater()
+  }
+
+  spanRemoved({ feed, filter }: Span): void {
+    if (feed.options.pinsOnly) return
+    this.interests.hold(filter, feed.options.peer ?? LOCAL, -1)
+    this.compactLater()
+  }
+
+  /** The `seq` past which this gateway is sent all of the origin's entries that the filter matches. */
+  coveredAfter(filter: Filter, origin: string): number {
+    const { network, interests } = this
+    if (network.isOwn(origin) || filter.area?.type === 'nowhere') return 0
+    const route = network.routes.get(origin)
+    const peer = network.peerFor(origin)
+    const end = route?.gone ? network.parts.log.head(origin) : UNKNOWN
+    if (!route || !peer) return end
+    const since = interests.get(filter)?.since.get(peer.key)
+    const installed = since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
+    return Math.min(end, installed, this.channel(peer).wants.isQuiet(filter) ? route.quietAfter : UNKNOWN)
+  }
+
+  /** As `coveredAfter`, for a filter that no feed here need have. */
+  passesAfter(filter: Filter, origin: string): number {
+    const route = this.network.routes.get(origin)
+    const since = route?.via === undefined ? undefined : this.interests.coveredSince(route.via, filter)
+    return route && since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
+  }
+
+  resume(peer: Peer, { heads, held }: MessageOf<'hello'>): void {
+    const { wants, supply, inflow } = this.channel(peer)
+    wants.resume(held)
+    supply.resume(heads)
+    inflow.resume()
+  }
+
+  /** The peer's side has new topics or origins, or its link is new. Nothing of its stream has been read since. */
+  reconsider(peer: Peer): void {
+    this.channel(peer).wants.advertsChanged()
+    for (const [origin, { via }] of this.network.routes.entries()) {
+      if (via === peer.key) this.network.parts.feeds.review(origin)
+    }
+    this.compactLater()
+  }
+
+  rerouted(origin: string): void {
+    for (const { supply } of this.channels.values()) supply.routeChanged(origin)
+  }
+
+  down(peer: Peer): void {
+    this.channel(peer).supply.pause()
+  }
+
+  pump(peer: Peer): void {
+    const { wants, supply } = this.channel(peer)
+    wants.flush()
+    supply.pump()
+  }
+
+  /** Filters are withdrawn late, and only once whatever ended them is on disk: a crash must not bring one back. */
+  private compactLater(): void {
+    const { clock, journal, retained, feeds } = this.network.parts
+    this.cancelCompaction ??= clock.after(COMPACT_MS, () => {
+      this.cancelCompaction = undefined
+      const dropIdle = this.interests.markIdle()
+      journal.whenDurable(() => {
+        dropIdle()
+        for (const { wants } of this.channels.values()) wants.compact()
+        // Nothing keeps another gateway's retained message fresh once nobody here subscribes to it.
+        for (const entry of [...retained.passingMessages()]) {
+          if (!this.network.isOwn(entry.origin) && !feeds.isWanted(entry)) retained.forgetPassing(entry.topic)
+        }
+      })
+    })
+  }
+}

@@ -1,0 +1,133 @@
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import type { Delivery } from './delivery.ts'
+import { QOS2_PACKET_IDS } from './outbox.ts'
+import type { Session } from './session.ts'
+import type { SessionSummary, SessionVersion } from './session-version.ts'
+import { type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
+import { mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
+import type { Source } from './upstream.ts'
+
+const MAX_SOURCES = 32
+
+export function summaryOf(session: Session, holder: string): SessionSummary {
+  const { id, user, expiryMs, feed, lineage, subscriptions } = session
+  return {
+    id,
+    user,
+    holder,
+    expiryMs,
+    ...lineage,
+    acknowledged: acknowledgedBy(session),
+    subscriptions: [...subscriptions.values()].map(subscriptionRecord),
+    unsubscribed: [...subscriptions.ended],
+    sources: [...feed.sources],
+    awaited: Object.keys(feed.holds),
+  }
+}
+
+export function versionOf(session: Session, holder: string): SessionVersion {
+  const { key, feed } = session
+  const indexed = feed.frontierOf((origin) => feed.indexed(origin))
+  return { ...summaryOf(session, holder), key, taken: feed.finished(), indexed, exchange: session.exchange() }
+}
+
+/** Makes a new session go on exactly where `version` stopped. `expired` is what this gateway's history has let go. */
+export function continueFrom(session: Session, version: SessionVersion, expired: Frontier): void {
+  // The holder's backlog says which entries matter, which is quicker than reading this gateway's log.
+  begin(session, version, version.taken, joined(expired, version.indexed))
+  session.resumeExchange(version.exchange)
+  absorb(session, version)
+}
+
+/** Makes a new session go on from a copy, because its holder does not answer. */
+export function continueBlind(
+  session: Session,
+  copy: SessionSummary,
+  expired: Frontier,
+  holderAnswered: boolean,
+): void {
+  const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
+  begin(session, { ...copy, awaited }, copy.acknowledged, expired)
+  if (!copy.subscriptions.some(({ options }) => options.qos === 2)) return
+  // The client may hold any QoS 2 packet id, and would take its next use for a repeat.
+  const release = { origin: '', seq: 0, size: 0, prefix: '', qos: 2, retain: false, state: 'released' }
+  session.outbox.restore(
+    Array.from({ length: QOS2_PACKET_IDS }, (_, id) => ({ ...release, packetId: id + 1 }) as Delivery),
+  )
+}
+
+/** Takes in a version that has turned up late. What only it had is caught up, and so arrives late. */
+export function mergeInto(session: Session, version: SessionVersion, expired: Frontier): void {
+  const { feed, subscriptions } = session
+  if (!hasAbsorbed(session.lineage.absorbed, version)) {
+    const finished = feed.finished()
+    for (const token of version.unsubscribed) subscriptions.noteEnded(token)
+    const isLive = ({ tokens }: SubscriptionRecord): boolean => tokens.some((token) => !subscriptions.ended.has(token))
+    const mine = [...subscriptions.values()].map((each) => pastAcknowledged(subscriptionRecord(each), finished))
+    const records = new Map(mine.filter(isLive).map((record) => [record.text, record]))
+    for (const offered of version.subscriptions.filter(isLive)) {
+      const theirs = withUnpinned(pastAcknowledged(offered, version.acknowledged), expired)
+      const own = records.get(theirs.text)
+      records.set(theirs.text, own ? mergedSubscription(own, theirs, version.acknowledged) : theirs)
+      const added = own ? records.get(theirs.text)?.spans.slice(0, -own.spans.length || undefined) : theirs.spans
+      for (const span of added ?? []) rewindFor(session, span.begins, span.ends)
+    }
+    for (const { text } of mine) if (!records.has(text)) session.unsubscribe(text)
+    for (const record of records.values()) session.putRecord(record)
+    for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
+    for (const source of version.sources) addSource(session, source)
+  }
+  absorb(session, version)
+}
+
+export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
+  return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
+}
+
+function acknowledgedBy({ feed, outbox }: Session): Frontier {
+  const acknowledged = { ...feed.finished() }
+  for (const { origin, seq, state, inline } of outbox.unfinished()) {
+    if (state !== 'released' && !inline) acknowledged[origin] = Math.min(seqAt(acknowledged, origin), seq - 1)
+  }
+  return acknowledged
+}
+
+function begin(session: Session, summary: SessionSummary, position: Frontier, unpinned: Frontier): void {
+  const { feed, subscriptions } = session
+  session.lineage = { visits: summary.visits, absorbed: summary.absorbed }
+  session.expiryMs = summary.expiryMs
+  for (const token of summary.unsubscribed) subscriptions.noteEnded(token)
+  for (const source of summary.sources) addSource(session, source)
+  for (const holder of summary.awaited) feed.hold(holder)
+  feed.startAt(position)
+  for (const record of summary.subscriptions) session.putRecord(withUnpinned(record, unpinned))
+}
+
+function withUnpinned(record: SubscriptionRecord, unpinned: Frontier): SubscriptionRecord {
+  return { ...record, spans: record.spans.map((span) => ({ ...span, unpinned })) }
+}
+
+function rewindFor({ feed }: Session, begins: Frontier, ends: Frontier | undefined): void {
+  for (const origin of feed.origins()) {
+    const after = seqAt(begins, origin)
+    if (!ends || after < seqAt(ends, origin)) feed.rewind(origin, after)
+  }
+}
+
+function absorb(session: Session, version: SessionVersion): void {
+  const { holder, key, indexed, visits } = version
+  const { lineage } = session
+  session.lineage = {
+    visits: joined(lineage.visits, visits),
+    absorbed: joined(joined(lineage.absorbed, version.absorbed), { [holder]: seqAt(visits, holder) }),
+  }
+  addSource(session, { holder, key, through: indexed })
+  session.feed.unhold(holder)
+  session.checkpoint()
+}
+
+/** The latest is asked first. */
+function addSource({ feed }: Session, source: Source): void {
+  const others = feed.sources.filter(({ holder, key }) => holder !== source.holder || key !== source.key)
+  feed.sources = [source, ...others].slice(0, MAX_SOURCES)
+}

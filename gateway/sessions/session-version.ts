@@ -1,0 +1,51 @@
+import type { Frontier } from '../log/frontier.ts'
+import type { Location } from '../places/location.ts'
+import type { Delivery } from './delivery.ts'
+import type { NoticesRecord } from './notices.ts'
+import type { RetainedDebt } from './retained-debts.ts'
+import type { SubscriptionRecord } from './subscription.ts'
+import type { Source } from './upstream.ts'
+
+/** Where a version of a session comes from. Both count connections, by the origin of the gateway that took them. */
+export interface Lineage {
+  /** Every connection that this version knows of. Their sum is its epoch. */
+  visits: Frontier
+  /** The versions that have been taken into this one whole. */
+  absorbed: Frontier
+}
+
+/** Enough of a session to go on without its owner, at the price of repeating what was acknowledged since. */
+export interface SessionSummary extends Lineage {
+  id: string
+  user?: string | undefined
+  /** The origin of the gateway that has this version. */
+  holder: string
+  expiryMs: number
+  acknowledged: Frontier
+  subscriptions: SubscriptionRecord[]
+  /** The tokens of subscriptions that were ended. */
+  unsubscribed: string[]
+  sources: Source[]
+  /** Former owners that have not been heard from. */
+  awaited: string[]
+}
+
+/** All of a session, as it is handed over. */
+export interface SessionVersion extends SessionSummary {
+  /** Its name among the holder's records. */
+  key: string
+  /** Up to here entries have left the backlog. Those that are not acknowledged are in `deliveries`. */
+  taken: Frontier
+  /** Up to here the holder's backlog is complete. */
+  indexed: Frontier
+  exchange: Exchange
+}
+
+/** What is under way between a session and its client. */
+export interface Exchange {
+  deliveries: Delivery[]
+  inbound: number[]
+  debts: RetainedDebt[]
+  notices: NoticesRecord
+  told?: Location | undefined
+}

@@ -1,0 +1,50 @@
+import type { Filter } from '../filters/filter.ts'
+import type { Frontier } from '../log/frontier.ts'
+import type { Page } from '../log/store.ts'
+import type { Feed } from './feed.ts'
+import type { Span } from './span.ts'
+
+/** A filter over part of one origin: past `after`, and up to `through`. */
+export interface Stretch {
+  filter: Filter
+  after: number
+  through: number
+}
+
+export interface Wanted {
+  origin: string
+  after: number
+  /** Infinity while the origin has yet to say from where it sends these by itself. */
+  through: number
+  stretches: Stretch[]
+}
+
+export interface FetchedPage extends Page {
+  /** Retention or a buffer's limit may have taken some of them. */
+  gap: boolean
+}
+
+/** Another gateway that still holds a session's backlog, complete up to `through`. */
+export interface Source {
+  holder: string
+  key: string
+  through: Frontier
+}
+
+/** The other gateways, as feeds see them. */
+export interface Upstream {
+  spanAdded(span: Span): void
+  spanRemoved(span: Span): void
+  /** The `seq` past which this gateway is sent all of an origin's entries that the span matches. Infinity if unknown. */
+  coveredAfter(span: Span, origin: string): number
+  /** Asks for one page. Returns false if there is nobody to ask just now; `done` gets nothing if asking failed. */
+  fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean
+}
+
+/** For a gateway with no peers. */
+export const noUpstream: Upstream = {
+  spanAdded: () => {},
+  spanRemoved: () => {},
+  coveredAfter: () => 0,
+  fetch: () => false,
+}
