@@ -1,0 +1,92 @@
+import { Core, type CoreSettings } from '../gateway/cli/core.ts'
+import type { Clock } from '../gateway/log/clock.ts'
+import type { Logger } from '../gateway/log/logger.ts'
+import { originOf } from '../gateway/log/origin.ts'
+import { MemoryDisk } from './memory-disk.ts'
+import type { Random } from './random.ts'
+import type { Timeline } from './timeline.ts'
+
+const START_OF_TIME_MS = Date.UTC(2026, 0, 1)
+
+export interface LogLine {
+  atMs: number
+  gateway: string
+  level: keyof Logger
+  message: string
+}
+
+/** The production core on a simulated clock and disk. */
+export class SimulatedGateway {
+  /** Absent while it is dead. */
+  core: Core | undefined
+  clock: Clock | undefined
+  disk: MemoryDisk
+  wallOffsetMs = START_OF_TIME_MS
+  /** Told when it dies, so that its connections can end. */
+  readonly mourners = new Set<() => void>()
+  private runningMs: number
+  private cutPower: () => void = () => {}
+  private disks = 0
+
+  constructor(
+    private readonly settings: CoreSettings,
+    private readonly timeline: Timeline,
+    private readonly random: Random,
+    private readonly syncMs: number,
+    private readonly lines: LogLine[],
+  ) {
+    this.runningMs = random.between(0, 1e6)
+    this.disk = this.newDisk()
+  }
+
+  get name(): string {
+    return this.settings.name
+  }
+
+  start(): void {
+    if (this.core) return
+    const { timeline } = this
+    const { store, stored, cutPower } = this.disk.open()
+    const offsetMs = this.runningMs - timeline.nowMs
+    let alive = true
+    const after = (delayMs: number, action: () => void): (() => void) =>
+      timeline.after(delayMs, () => alive && action())
+    const clock: Clock = {
+      wallMs: () => Math.floor(timeline.nowMs + this.wallOffsetMs),
+      monotonicMs: () => timeline.nowMs + offsetMs,
+      after,
+      soon: (action) => void after(0, action),
+    }
+    const writer = (level: keyof Logger) => (message: string) => {
+      this.lines.push({ atMs: timeline.nowMs, gateway: this.name, level, message })
+    }
+    const logger = { debug: writer('debug'), info: writer('info'), warn: writer('warn'), error: writer('error') }
+    this.cutPower = (): void => {
+      alive = false
+      this.runningMs = clock.monotonicMs()
+      cutPower()
+    }
+    this.clock = clock
+    this.core = new Core(this.settings, { store, stored, clock, logger })
+    this.core.health.announce()
+  }
+
+  /** Loses whatever has not been synced. */
+  crash(): void {
+    if (!this.core) return
+    this.cutPower()
+    this.core = undefined
+    for (const mourn of [...this.mourners]) mourn()
+    this.mourners.clear()
+  }
+
+  /** As when the card is flashed anew. */
+  wipe(): void {
+    this.crash()
+    this.disk = this.newDisk()
+  }
+
+  private newDisk(): MemoryDisk {
+    return new MemoryDisk(originOf(this.name, String(this.disks++)), this.timeline, this.random, this.syncMs)
+  }
+}

@@ -1,0 +1,160 @@
+import type { CoreSettings } from '../gateway/cli/core.ts'
+import { defaultLimits } from '../gateway/endpoint/limits.ts'
+import type { Qos } from '../gateway/log/publication.ts'
+import type { Happening, Recorder } from './history.ts'
+import { Random } from './random.ts'
+import { SimulatedClient } from './simulated-client.ts'
+import { type LogLine, SimulatedGateway } from './simulated-gateway.ts'
+import { Timeline } from './timeline.ts'
+import { type Tap, Wire } from './wire.ts'
+
+const DAY_MS = 86_400_000
+
+export interface Layout {
+  /** The members of one site; `meshes` gives several. */
+  mesh?: string[]
+  meshes?: string[][]
+  /** Each child's parent. */
+  uplinks?: Record<string, string>
+  seed?: number
+  /** The longest that a message takes over a link, and that a sync takes. */
+  linkDelayMs?: number
+  syncMs?: number
+  settings?: Partial<CoreSettings>
+  /** By default a client's call runs the simulation until it is answered. */
+  waits?: boolean
+  tap?: Tap
+}
+
+/** Gateways, the wires between them and their clients, in simulated time. One seed always gives one history. */
+export class Simulation {
+  readonly timeline = new Timeline()
+  readonly random: Random
+  readonly history: Happening[] = []
+  readonly logs: LogLine[] = []
+  readonly gateways = new Map<string, SimulatedGateway>()
+  readonly wires: Wire[] = []
+  waits: boolean
+  private readonly clients = new Map<string, SimulatedClient>()
+
+  constructor(private readonly layout: Layout) {
+    const { mesh, meshes = mesh ? [mesh] : [], uplinks = {}, seed = 1, syncMs = 3 } = layout
+    this.random = new Random(seed)
+    this.waits = layout.waits ?? true
+    for (const name of new Set([...meshes.flat(), ...Object.entries(uplinks).flat()])) {
+      const settings = {
+        buffers: { messages: 100_000, sizeBytes: 64e6, ageMs: 7 * DAY_MS },
+        history: { sizeBytes: 256e6, ageMs: DAY_MS },
+        limits: defaultLimits,
+        ...layout.settings,
+        name,
+      }
+      this.gateways.set(name, new SimulatedGateway(settings, this.timeline, this.random, syncMs, this.logs))
+      this.gateway(name).start()
+    }
+    for (const members of meshes) {
+      for (const [index, a] of members.entries()) for (const b of members.slice(index + 1)) this.lay(a, b, 'mesh')
+    }
+    for (const [child, parent] of Object.entries(uplinks)) this.lay(child, parent, 'uplink')
+    this.run(1000)
+  }
+
+  readonly record: Recorder = (happening) => {
+    this.history.push({ ...happening, atMs: this.timeline.nowMs })
+  }
+
+  gateway(name: string): SimulatedGateway {
+    const gateway = this.gateways.get(name)
+    if (!gateway) throw new Error(`no gateway "${name}"`)
+    return gateway
+  }
+
+  client(id: string): SimulatedClient {
+    const client = this.clients.get(id) ?? new SimulatedClient(id, this)
+    this.clients.set(id, client)
+    return client
+  }
+
+  /** For an uplink, `a` is the child. */
+  lay(a: string, b: string, kind: 'mesh' | 'uplink'): this {
+    const { linkDelayMs = 5, tap = (): undefined => undefined } = this.layout
+    this.wires.push(new Wire(this.gateway(a), this.gateway(b), kind, this.timeline, this.random, linkDelayMs, tap))
+    return this
+  }
+
+  /** Through a client that stays at that gateway. */
+  publish(gateway: string, topic: string, payload: string, qos: Qos = 1, retain = false): this {
+    const client = this.client(`publisher at ${gateway}`)
+    if (!client.at) client.connect(gateway, { cleanStart: true, expiryMs: 0 })
+    client.publish(topic, payload, qos, retain)
+    return this
+  }
+
+  stall(a: string, b: string): this {
+    return this.rewire('stall', a, b)
+  }
+
+  cut(a: string, b: string): this {
+    return this.rewire('cut', a, b)
+  }
+
+  /** Without names, every wire. */
+  heal(a?: string, b?: string): this {
+    return this.rewire('heal', a, b)
+  }
+
+  crash(gateway: string): this {
+    if (this.gateway(gateway).core) this.record({ type: 'crash', gateway })
+    this.gateway(gateway).crash()
+    return this
+  }
+
+  start(gateway: string): this {
+    if (!this.gateway(gateway).core) this.record({ type: 'start', gateway })
+    this.gateway(gateway).start()
+    return this
+  }
+
+  /** The gateway dies, and its next start is on an empty data folder. */
+  wipe(gateway: string): this {
+    this.crash(gateway).record({ type: 'wipe', gateway })
+    this.gateway(gateway).wipe()
+    return this
+  }
+
+  jumpClock(gateway: string, byMs: number): this {
+    this.record({ type: 'clock-jump', gateway })
+    this.gateway(gateway).wallOffsetMs += byMs
+    return this
+  }
+
+  fillDisk(gateway: string, full: boolean): this {
+    this.record({ type: full ? 'disk-full' : 'disk-freed', gateway })
+    this.gateway(gateway).disk.full = full
+    return this
+  }
+
+  run(durationMs: number): this {
+    this.timeline.run(durationMs)
+    return this
+  }
+
+  /** Long enough for links to come back and for everything that waits on them. */
+  settle(): this {
+    return this.run(15_000)
+  }
+
+  private rewire(type: 'stall' | 'cut' | 'heal', a?: string, b?: string): this {
+    for (const wire of this.wires) {
+      const between: [string, string] = [wire.a.name, wire.b.name]
+      if (![a, b].every((name) => name === undefined || between.includes(name))) continue
+      this.record({ type, between })
+      wire.set(type === 'heal' ? 'whole' : type === 'stall' ? 'stalled' : 'cut')
+    }
+    return this
+  }
+}
+
+export function simulate(layout: Layout): Simulation {
+  return new Simulation(layout)
+}

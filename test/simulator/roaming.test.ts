@@ -1,0 +1,132 @@
+import { expect, onTestFinished, test } from 'vitest'
+import { simulate } from '../../simulator/simulation.ts'
+
+const mesh = ['hall', 'lounge', 'stairs']
+const forgetful = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+
+function site(layout) {
+  const simulation = simulate(layout)
+  onTestFinished(() => expect(simulation.logs.filter(({ level }) => level === 'error')).toEqual([]))
+  return simulation
+}
+
+test('a handset takes its backlog with it', () => {
+  const home = site({ mesh })
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').drop()
+  home.publish('stairs', 'alarm/fire', 'one').publish('hall', 'alarm/fire', 'two').publish('lounge', 'alarm/x', 'three')
+
+  handset.connect('lounge')
+  home.publish('hall', 'alarm/fire', 'four').settle()
+
+  expect(handset.sessionPresent).toBe(true)
+  expect(handset.received.toSorted()).toEqual(['four', 'one', 'three', 'two'])
+  expect(home.gateway('hall').core.sessions.retired.size).toBe(0)
+})
+
+test('a handset that moves again mid-handover misses nothing', () => {
+  const home = site({ mesh })
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').drop()
+  home.publish('stairs', 'alarm/fire', 'one')
+
+  home.stall('hall', 'lounge')
+  handset.connect('lounge').drop().connect('stairs')
+  home.publish('hall', 'alarm/fire', 'two')
+  home.heal().settle()
+
+  expect(new Set(handset.received)).toEqual(new Set(['one', 'two']))
+})
+
+test('origins keep what a session at a dead gateway has not had, long after history has let go', () => {
+  const home = site({ mesh, settings: forgetful })
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  home.publish('stairs', 'alarm/fire', 'one').publish('lounge', 'alarm/fire', 'two').publish('hall', 'alarm/x', 'three')
+  home.run(120_000).crash('hall').publish('stairs', 'alarm/fire', 'four').run(120_000)
+
+  handset.connect('lounge')
+  home.run(500)
+  expect(handset.sessionPresent).toBe(true)
+  expect(handset.received.toSorted()).toEqual(['four', 'one', 'two'])
+
+  home.start('hall').settle()
+  expect(handset.received.slice(3)).toEqual(['three'])
+})
+
+test('a session that was not found is merged when it turns up', () => {
+  const home = site({ mesh })
+  home.cut('hall', 'lounge').cut('hall', 'stairs')
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  home.publish('hall', 'alarm/fire', 'one')
+
+  handset.connect('lounge').subscribe('door/#')
+  expect(handset.sessionPresent).toBe(false)
+  home.heal().settle().publish('stairs', 'alarm/fire', 'two').publish('hall', 'door/front', 'three').settle()
+
+  expect(handset.received).toEqual(['one', 'two', 'three'])
+})
+
+test('a clean start removes the session at a gateway that was dead at the time', () => {
+  const home = site({ mesh })
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  home.publish('hall', 'alarm/fire', 'old').crash('hall')
+
+  handset.connect('lounge', { cleanStart: true })
+  home.start('hall').settle().publish('stairs', 'alarm/fire', 'new').settle()
+
+  expect(handset.received).toEqual([])
+  expect(home.gateway('hall').core.sessions.get('handset')).toBeUndefined()
+  expect(home.gateway('hall').core.sessions.retired.size).toBe(0)
+})
+
+test('a van that is cut off for a day catches up both ways, on topics that are new too', () => {
+  const fleet = site({ mesh: ['depot', 'office'], uplinks: { van: 'depot' }, settings: forgetful })
+  const desk = fleet.client('desk').connect('office').subscribe('probe/#')
+  const driver = fleet.client('driver').connect('van').subscribe('job/#')
+  fleet.run(5000).cut('van', 'depot')
+  fleet.publish('van', 'probe/1', 'warm').publish('office', 'job/7', 'collect').run(3_600_000)
+  fleet
+    .crash('van')
+    .start('van')
+    .run(23 * 3_600_000)
+
+  driver.connect('van')
+  fleet.heal().settle()
+
+  expect(desk.received).toEqual(['warm'])
+  expect(driver.received).toEqual(['collect'])
+})
+
+test('a handset roams across uplinks', () => {
+  const fleet = site({ mesh: ['depot', 'office'], uplinks: { van: 'depot', lorry: 'office' } })
+  const handset = fleet.client('handset').connect('van').subscribe('job/#', 2)
+  for (const [turn, gateway] of ['office', 'lorry', 'depot', 'van', 'lorry'].entries()) {
+    handset.drop()
+    for (const origin of fleet.gateways.keys()) fleet.publish(origin, 'job/new', `${origin} ${turn}`, 2)
+    expect(handset.connect(gateway).sessionPresent).toBe(true)
+  }
+  fleet.settle()
+
+  expect(handset.received).toHaveLength(20)
+  for (const origin of fleet.gateways.keys()) {
+    expect(handset.received.filter((text) => text.startsWith(origin))).toEqual(
+      [0, 1, 2, 3, 4].map((n) => `${origin} ${n}`),
+    )
+  }
+})
+
+test('a will is published for a client that died with its gateway, and not for one that has moved', () => {
+  const home = site({ mesh })
+  const watcher = home.client('watcher').connect('stairs').subscribe('gone')
+  const withWill = (payload, options = {}) => ({ will: { topic: 'gone', payload }, ...options })
+  const transient = { cleanStart: true, expiryMs: 0 }
+  home.client('stays').connect('hall', withWill('stays'))
+  home.client('moves').connect('hall', withWill('moves'))
+  home.client('moves clean').connect('hall', withWill('moves clean', transient))
+  home.client('moves early').connect('hall', withWill('moves early', transient)).connect('lounge', transient)
+
+  home.run(100).crash('hall')
+  home.client('moves').connect('lounge')
+  home.client('moves clean').connect('lounge', transient)
+  home.start('hall').settle()
+
+  expect(watcher.received).toEqual(['stays'])
+})
