@@ -62,7 +62,7 @@ export class Adoption {
   /** Releases the holders whose backlog has all been fetched, and asks those who never answered again. */
   review(): void {
     const { network } = this
-    for (const session of this.dependent) {
+    for (const session of [...this.dependent]) {
       const { feed } = session
       const client = { id: session.id, user: session.user }
       const ownership = this.directory.of(client)
