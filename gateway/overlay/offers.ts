@@ -1,4 +1,5 @@
 import type { Entry } from '../log/entry.ts'
+import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Delivery } from '../sessions/delivery.ts'
 import { versionOf } from '../sessions/handover.ts'
@@ -6,7 +7,11 @@ import type { Session } from '../sessions/session.ts'
 import type { Offer } from './claim.ts'
 
 /** A retired session with the entries that it has in flight. It stands still, so reading them may take its time. */
-export function prepareOffer(session: Session, log: Log, done: (offer: Offer) => void): void {
+export function prepareOffer(
+  session: Session,
+  { log, journal }: { log: Log; journal: Journal },
+  done: (offer: Offer) => void,
+): void {
   const needed = session.outbox.unfinished().filter(({ inline, state }) => !inline && state !== 'released')
   const entries = new Map<string, Entry>()
   const keep = (entry: Entry): unknown => entries.set(`${entry.seq} ${entry.origin}`, entry)
@@ -31,5 +36,7 @@ export function prepareOffer(session: Session, log: Log, done: (offer: Offer) =>
       },
     )
   }
-  gather(needed)
+  // The new owner will acknowledge these packet ids as known, so their messages must be on disk first.
+  if (session.inbound.size > 0) journal.whenDurable(() => gather(needed))
+  else gather(needed)
 }

@@ -58,9 +58,9 @@ export class Retirees {
   }
 
   private offer(session: Session, to: string, done: () => void): void {
-    const { log, clock } = this.network.parts
-    this.offered.set(session, { to, atMs: clock.monotonicMs() })
-    prepareOffer(session, log, ({ version, entries }) => {
+    const { parts } = this.network
+    this.offered.set(session, { to, atMs: parts.clock.monotonicMs() })
+    prepareOffer(session, parts, ({ version, entries }) => {
       const client = { id: session.id, user: session.user }
       if (this.sessions.retired.has(session.key))
         this.network.send(to, { type: 'offer', client, version, entries: [...entries] })

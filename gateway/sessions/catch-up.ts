@@ -173,7 +173,7 @@ export class CatchUp {
       lane.lost = Math.max(lane.lost, through)
       feed.reader.gap({ cause: 'missing', count: 0 })
     }
-    if (gap || entries.length > 0) feed.reader.checkpoint()
+    feed.reader.checkpoint()
     feed.reader.wake()
   }
 }

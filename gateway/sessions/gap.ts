@@ -1,4 +1,4 @@
-export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large' | 'retained'
+export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large' | 'retained' | 'share'
 
 /** Messages that a session should have had and will not get. */
 export interface Gap {
@@ -16,6 +16,7 @@ const explanations: Record<GapCause, string> = {
   moves: 'the client moved more than 1000 times with messages waiting',
   'too-large': 'they are larger than the client accepts',
   retained: 'one subscription matched more than 8 MB of retained messages across a link',
+  share: 'they waited for a $share group whose last member has moved to another gateway',
 }
 
 export function describeGap({ cause, count }: Gap): string {

@@ -179,7 +179,10 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   retire(): void {
     this.retired = true
-    for (const group of this.groups.values()) this.context.shares.leave(this, group)
+    for (const group of this.groups.values()) {
+      const count = this.context.shares.leave(this, group)
+      if (count > 0) this.gap({ cause: 'share', count })
+    }
     this.groups.clear()
     this.checkpoint()
   }

@@ -36,15 +36,18 @@ export class ShareGroups {
     return group
   }
 
-  leave(session: Session, group: ShareGroup): void {
-    if (!group.remove(session)) this.groups.delete(group.text)
+  /** Returns how many messages were still waiting, if the group has ended with this member. */
+  leave(session: Session, group: ShareGroup): number {
+    if (group.remove(session)) return 0
+    this.groups.delete(group.text)
+    return group.feed.backlog.messages
   }
 }
 
 /** One feed that several sessions take from in turn. What waits belongs to the group, so no absent member holds it up. */
 export class ShareGroup implements Reader {
   readonly text: string
-  private readonly feed: Feed
+  readonly feed: Feed
   private readonly span: Span
   private readonly savedFeed: SavedFeed
   /** Whose turn it is comes first. */

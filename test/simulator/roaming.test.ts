@@ -130,3 +130,27 @@ test('a will is published for a client that died with its gateway, and not for o
 
   expect(watcher.received).toEqual(['stays'])
 })
+
+test('a QoS 2 message is not acknowledged at the next gateway before it is on disk at the first', () => {
+  const home = site({ mesh })
+  const watcher = home.client('watcher').connect('stairs').subscribe('note', 2)
+  const writer = home.client('writer').connect('hall')
+  home.fillDisk('hall', true)
+  writer.publish('note', 'one', 2).connect('lounge')
+  home.run(100).crash('hall').fillDisk('hall', false).start('hall').settle()
+  home.logs.length = 0
+
+  expect(watcher.received).toEqual(['one'])
+})
+
+test('the last member of a $share group is told of what it leaves behind', () => {
+  const home = site({ mesh })
+  const worker = home.client('worker').connect('hall').subscribe('$share/g/job').subscribe('$me/notices').disconnect()
+  home.publish('hall', 'job', 'left behind')
+
+  worker.connect('lounge')
+  home.run(1000).publish('hall', 'job', 'new').settle()
+
+  expect(JSON.parse(worker.received[0])).toMatchObject({ type: 'gap', cause: 'share', count: 1 })
+  expect(worker.received.slice(1)).toEqual(['new'])
+})
