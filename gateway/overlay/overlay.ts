@@ -135,7 +135,7 @@ export class Overlay {
     const filters = all.map(({ filter, spans }) => spans.at(-1)?.filter ?? fixedFilter(session.id, filter, undefined))
     this.beginnings.begin(filters, session.persistent, (frontier) => {
       if (Object.keys(frontier).length > 0 && !session.retired) {
-        for (const subscription of fresh) session.subscriptions.beginAt(subscription, frontier)
+        for (const subscription of fresh) session.beginAt(subscription, frontier)
       }
       done()
     })

@@ -1,6 +1,7 @@
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Clock } from '../log/clock.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
+import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Connection } from './connection.ts'
@@ -202,6 +203,12 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (this.enrol(subscription)) this.whereabouts.tell(1)
     if (sendRetained && !filter.share && !isPrivate(filter.topic)) this.debts.add(filter.text, this.feed.present())
     this.wake()
+  }
+
+  /** A new subscription begins where the other gateways say that they have installed it. */
+  beginAt(subscription: Subscription, frontier: Frontier): void {
+    this.subscriptions.beginAt(subscription, frontier)
+    this.groups.get(subscription.filter.text)?.beginAt(frontier, subscription)
   }
 
   putRecord(record: SubscriptionRecord): void {

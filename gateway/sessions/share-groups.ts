@@ -1,6 +1,6 @@
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Frontier } from '../log/frontier.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery.ts'
@@ -52,6 +52,7 @@ export class ShareGroup implements Reader {
   private readonly savedFeed: SavedFeed
   /** Whose turn it is comes first. */
   private readonly members = new Map<Session, Subscription>()
+  private founder: Subscription | undefined
   private persistent = false
   private pumpDue = false
 
@@ -74,8 +75,18 @@ export class ShareGroup implements Reader {
   }
 
   add(session: Session, subscription: Subscription): void {
+    this.founder ??= subscription
     this.members.set(session, subscription)
     this.membersChanged()
+  }
+
+  /** Only the subscription that made the group says where it begins. */
+  beginAt(frontier: Frontier, subscription: Subscription): void {
+    if (subscription !== this.founder) return
+    this.span.begins = joined(this.span.begins, frontier)
+    for (const lane of this.feed.lanes) this.feed.release(lane, seqAt(this.span.begins, lane.origin))
+    this.context.feeds.catchUp.retryAll()
+    this.checkpoint()
   }
 
   /** Returns whether the group goes on. */

@@ -105,7 +105,6 @@ export class Subscriptions {
     return subscription
   }
 
-  /** A new subscription begins where the other gateways say that they have installed it. */
   beginAt(subscription: Subscription, frontier: Frontier): void {
     if (this.byText.get(subscription.filter.text) !== subscription) return
     subscription.began = joined(subscription.began, frontier)

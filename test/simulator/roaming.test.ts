@@ -146,7 +146,7 @@ test('a QoS 2 message is not acknowledged at the next gateway before it is on di
 test('the last member of a $share group is told of what it leaves behind', () => {
   const home = site({ mesh })
   const worker = home.client('worker').connect('hall').subscribe('$share/g/job').subscribe('$me/notices').disconnect()
-  home.publish('hall', 'job', 'left behind')
+  home.publish('hall', 'job', 'left behind').run(2000)
 
   worker.connect('lounge')
   home.run(1000).publish('hall', 'job', 'new').settle()
@@ -154,3 +154,18 @@ test('the last member of a $share group is told of what it leaves behind', () =>
   expect(JSON.parse(worker.received[0])).toMatchObject({ type: 'gap', cause: 'share', count: 1 })
   expect(worker.received.slice(1)).toEqual(['new'])
 })
+
+test.each(['job', '$share/g/job'])(
+  'a subscription to %s does not apply to what was published just before it',
+  (filter) => {
+    const home = site({ mesh })
+    home.publish('hall', 'job', 'first').run(2000)
+    const worker = home.client('worker').connect('lounge')
+
+    home.publish('hall', 'job', 'before')
+    worker.subscribe(filter)
+    home.publish('hall', 'job', 'after').settle()
+
+    expect(worker.received).toEqual(['after'])
+  },
+)
