@@ -1,0 +1,144 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { parseCondition } from '../../gateway/filters/condition-parser.ts'
+import { covers, keyOf } from '../../gateway/filters/cover.ts'
+import { matches } from '../../gateway/filters/filter.ts'
+import { FilterSet } from '../../gateway/filters/filter-set.ts'
+import { merged, widened, withoutCovered } from '../../gateway/filters/merge.ts'
+import { area, condition, message, optional, topicFilter } from './arbitraries.ts'
+
+const seeded = (numRuns) => ({ seed: 5, numRuns, endOnFailure: true })
+const messages = fc.sample(message, { seed: 5, numRuns: 400 })
+const bound = fc.constantFrom(-1, 0, 1, 2)
+const range = fc.oneof(
+  fc.tuple(fc.constantFrom('=', '!=', '<', '<=', '>', '>='), bound).map(([operator, at]) => `a ${operator} ${at}`),
+  fc.tuple(bound, bound).map(([low, high]) => `a between ${low} and ${high}`),
+  fc.tuple(bound, bound).map((options) => `a in (${options})`),
+)
+const ranges = fc.oneof(
+  range,
+  fc.tuple(range, fc.constantFrom('and', 'or', 'and not'), fc.oneof(range, condition)).map((parts) => parts.join(' ')),
+)
+const parsed = (texts) => texts.map((text) => parseCondition(text))
+const anyTopic = fc.constant('#')
+const kinds = Object.entries({
+  topics: { topic: fc.oneof(topicFilter, topicFilter, topicFilter, anyTopic) },
+  ranges: { topic: anyTopic, condition: parsed(ranges) },
+  conditions: { topic: anyTopic, condition: parsed(fc.oneof(condition, ranges)) },
+  areas: { topic: anyTopic, area },
+  'all three': {
+    topic: fc.oneof(topicFilter, anyTopic, anyTopic),
+    condition: optional(parsed(range)),
+    area: optional(area),
+  },
+}).map(([kind, parts]) => [kind, fc.array(fc.record(parts), { minLength: 2, maxLength: 8 })])
+
+const wanted = (table, each) => table.some((filter) => matches(filter, each))
+/** A message that `table` matches and `other` does not. */
+const lost = (table, other) => messages.find((each) => wanted(table, each) && !wanted(other, each))
+
+test.each(kinds)('over %s, a filter matches whatever one that it covers matches', (_, tables) => {
+  let covered = 0
+  const sound = (table) => {
+    for (const wide of table) {
+      expect(covers(wide, structuredClone(wide))).toBe(true)
+      for (const narrow of table.filter((each) => keyOf(each) !== keyOf(wide) && covers(wide, each))) {
+        expect(lost([narrow], [wide])).toBeUndefined()
+        covered++
+      }
+    }
+  }
+  fc.assert(fc.property(tables, sound), seeded(300))
+  expect(covered).toBeGreaterThan(100)
+})
+
+test.each(kinds)('over %s, dropping covered filters and merging change no match', (_, tables) => {
+  let shrunk = 0
+  const exact = (table) => {
+    for (const smaller of [withoutCovered(table), merged(table), merged(withoutCovered(table))]) {
+      expect(lost(table, smaller)).toBeUndefined()
+      expect(lost(smaller, table)).toBeUndefined()
+      expect(smaller.length).toBeLessThanOrEqual(table.length)
+      if (smaller.length < table.length) shrunk++
+    }
+  }
+  fc.assert(fc.property(tables, exact), seeded(150))
+  expect(shrunk).toBeGreaterThan(100)
+})
+
+test.each(kinds)('over %s, each filter is still covered by the table that is made from it', (_, tables) => {
+  // A gateway whose link comes back asks again for whatever it cannot find in the table that its peer holds.
+  const recognised = (table) => {
+    const held = new FilterSet(merged(withoutCovered(table)))
+    const uncovered = withoutCovered(table).filter((filter) => !held.covering(filter, Number.POSITIVE_INFINITY))
+    expect(uncovered).toEqual([])
+  }
+  fc.assert(fc.property(tables, recognised), seeded(300))
+})
+
+test.each(kinds)('over %s, a widened table is never narrower, and keeps to its limit', (_, tables) => {
+  const wider = (table, limit) => {
+    const wide = widened(table, limit)
+    expect(lost(table, wide)).toBeUndefined()
+    // `#` and `$s/#` cannot be joined.
+    expect(wide.length).toBeLessThanOrEqual(Math.max(limit, 2))
+  }
+  fc.assert(fc.property(tables, fc.nat(5), wider), seeded(150))
+})
+
+test.each(kinds)('over %s, a set finds a cover just when it holds one, as filters come and go', (_, tables) => {
+  const agrees = (added, probes, removals) => {
+    const set = new FilterSet(added)
+    const model = new Map(added.map((filter) => [keyOf(filter), filter]))
+    for (const filter of [...added.slice(0, removals), probes[0]]) {
+      set.delete(structuredClone(filter))
+      model.delete(keyOf(filter))
+    }
+    expect([...set.values()].map(keyOf).sort()).toEqual([...model.keys()].sort())
+    expect(set.size).toBe(model.size)
+    for (const probe of [...probes, ...added]) {
+      const found = set.covering(probe, Number.POSITIVE_INFINITY)
+      expect(set.has(probe)).toBe(model.has(keyOf(probe)))
+      expect(found !== undefined).toBe([...model.values()].some((member) => covers(member, probe)))
+      if (found) expect(model.has(keyOf(found)) && covers(found, probe)).toBe(true)
+    }
+  }
+  fc.assert(fc.property(tables, tables, fc.nat(3), agrees), seeded(150))
+})
+
+const on = (topic) => ({ topic })
+const where = (text, topic = 'reading/#') => ({ topic, condition: parseCondition(text) })
+const within = (...places) => ({ topic: 'alarm/#', area: { type: 'places', places } })
+const circle = (lat, radiusM) => ({ topic: 'van', area: { type: 'circle', lat, lon: 0, radiusM } })
+
+test.each([
+  [on('alarm/#'), on('alarm'), on('alarm/+/hall'), within('home')],
+  [where('t > 5'), where('t > 8'), where('t between 6 and 7', 'reading/fridge'), where('t in (6, 9) and b < 20')],
+  [within('home.ground'), within('home.ground.hall'), within('home.ground.hall', 'home.ground.lounge')],
+  [circle(51.5, 1000), circle(51.501, 500)],
+])('covering leaves only the widest: table %#', (widest, ...others) => {
+  expect(withoutCovered([...others, widest])).toEqual([widest])
+})
+
+test('of two filters that cover each other, one stays', () => {
+  expect(withoutCovered([where('t = 1'), where('t in (1)')])).toHaveLength(1)
+})
+
+test('merging joins places, and joins equalities into lists of bounded length', () => {
+  expect(merged([within('b'), within('a'), within('c', 'a')])).toEqual([within('a', 'b', 'c')])
+  expect(merged([where("d = 'x'"), where("d = 'y'")])).toEqual([where("d in ('x', 'y')")])
+  const table = merged(Array.from({ length: 200 }, (_, number) => where(`d = ${number}`)))
+  expect(table.map((filter) => filter.condition.options.length)).toEqual([64, 64, 64, 8])
+})
+
+test('widening gives up conditions first, and then one topic level after another', () => {
+  const table = [where('t > 1', 'a/b/c'), where('t < 0', 'a/b/c'), on('a/b/d'), on('a/e/f'), on('g/h')]
+  const topics = (limit) => widened(table, limit).map(({ topic }) => topic)
+  expect(widened(table, 5)).toEqual(table)
+  expect([4, 3, 2, 1].map(topics)).toEqual([
+    ['a/b/c', 'a/b/d', 'a/e/f', 'g/h'],
+    ['a/b/#', 'a/e/#', 'g/h'],
+    ['a/#', 'g/#'],
+    ['#'],
+  ])
+})
