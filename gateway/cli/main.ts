@@ -3,6 +3,7 @@ import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
+import { addSiteCommands } from './site/site-commands.ts'
 import { addUserCommands } from './users/user-commands.ts'
 
 const FAILURE = 1
@@ -31,6 +32,7 @@ program
   .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
 addUserCommands(program)
+addSiteCommands(program)
 addDecodeCommands(program)
 
 // A log that nobody reads any more must not stop the gateway.

@@ -88,6 +88,11 @@ export class Registry {
     this.#change(kind, name, undefined)
   }
 
+  /** Listeners hear of none before all are in. A `value` of `undefined` removes. */
+  changeTogether(changes: readonly Omit<RegistryRecord, 'stamp'>[]): void {
+    this.#write(changes.map(({ kind, name, value }) => ({ kind, name, value, stamp: this.#stamps.next() })))
+  }
+
   onChange(listener: (record: RegistryRecord) => void): void {
     this.#listeners.push(listener)
   }

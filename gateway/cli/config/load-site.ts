@@ -9,10 +9,17 @@ import { YamlFile } from './yaml-file.ts'
 /** Throws `ConfigError`. */
 export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
   const yaml = new YamlFile(file)
+  const { site, problems, warnings } = readSiteEntries(yaml)
+  yaml.refuse([...findSiteProblems(site), ...problems])
+  return { site, warnings }
+}
+
+/** Checks each entry by itself, not what the entries say about each other. Throws `ConfigError` at a malformed one. */
+export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
   const site = yaml.parse(siteSchema(normaliseAddress))
   const unbuilt = findUnbuilt(unbuiltInSite, yaml.content)
-  yaml.refuse([...findSiteProblems(site), ...unknownProfiles(site), ...unbuilt.errors])
-  return { site, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
+  const problems = [...unknownProfiles(site), ...unbuilt.errors]
+  return { site, problems, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
 }
 
 function* unknownProfiles(site: SiteDefinition): Iterable<Problem> {

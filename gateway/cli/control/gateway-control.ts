@@ -1,4 +1,5 @@
 import type { Core } from '../core.ts'
+import { handleSiteRequests } from '../site/site-requests.ts'
 import { handleUserRequests } from '../users/user-requests.ts'
 import { Control } from './control.ts'
 
@@ -6,5 +7,6 @@ import { Control } from './control.ts'
 export function controlOf(core: Core): Control {
   const control = new Control(core.journal)
   handleUserRequests(control, core.registry, core.logger)
+  handleSiteRequests(control, core.registry, core.logger)
   return control
 }

@@ -1,0 +1,51 @@
+import { ConfigError } from '../config/config-error.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { readSiteEntries } from '../config/load-site.ts'
+import { YamlFile } from '../config/yaml-file.ts'
+import { askGateway } from '../control/ask-gateway.ts'
+import type { SiteChange } from './import-plan.ts'
+import type { ExportAnswer, ImportAnswer } from './site-requests.ts'
+import { siteYaml } from './site-yaml.ts'
+
+interface ImportOptions {
+  config?: string
+  dryRun?: boolean
+  prune?: boolean
+}
+
+export async function importSite(file: string, options: ImportOptions): Promise<void> {
+  const { dryRun = false, prune = false } = options
+  const { config } = loadConfig(options.config)
+  const yaml = new YamlFile(file)
+  // A failed "site export > file" leaves such a file, and pruning to it would remove everything.
+  if (yaml.content === null) throw new ConfigError(`${file}:1: the file is empty.`)
+  const { problems, warnings } = readSiteEntries(yaml)
+  yaml.refuse(problems)
+  const answer = await askGateway<ImportAnswer>(config, 'site import', { site: yaml.content, dryRun, prune })
+  yaml.refuse(answer.problems)
+  for (const warning of warnings) console.error(warning)
+  for (const change of answer.changes) console.log(describe(change))
+  console.log(summary(answer.changes.length, dryRun))
+}
+
+export async function exportSite(options: { config?: string; withKeys?: boolean }): Promise<void> {
+  const request = { withKeys: options.withKeys ?? false }
+  const { site, keysLeftOut } = await askGateway<ExportAnswer>(
+    loadConfig(options.config).config,
+    'site export',
+    request,
+  )
+  process.stdout.write(siteYaml(site))
+  if (keysLeftOut > 0) console.error(`Device keys left out: ${keysLeftOut}. Another site needs them: use --with-keys.`)
+}
+
+function describe({ action, kind, name, settings }: SiteChange): string {
+  const entry = kind === 'archive' ? kind : `${kind}.${name}`
+  return `${action.padEnd(6)} ${entry}${settings.length > 0 ? `: ${settings.join(', ')}` : ''}`
+}
+
+function summary(count: number, dryRun: boolean): string {
+  if (count === 0) return 'Nothing to change.'
+  const changes = `${count} ${count === 1 ? 'change' : 'changes'}`
+  return dryRun ? `Would make ${changes}. Nothing was changed.` : `Made ${changes}.`
+}

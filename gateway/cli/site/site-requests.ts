@@ -1,0 +1,57 @@
+import { z } from 'zod'
+import { normaliseAddress } from '../../../device-profiles/address.ts'
+import type { Logger } from '../../log/logger.ts'
+import type { Registry } from '../../site/registry.ts'
+import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
+import type { Problem } from '../../site/site-problems.ts'
+import type { Control } from '../control/control.ts'
+import { deviceKeys, planImport, type SiteChange } from './import-plan.ts'
+
+export interface ImportAnswer {
+  /** If there are any, nothing was changed. */
+  problems: Problem[]
+  changes: SiteChange[]
+}
+
+export interface ExportAnswer {
+  site: SiteDefinition
+  keysLeftOut: number
+}
+
+export function handleSiteRequests(control: Control, registry: Registry, logger: Logger): void {
+  const importing = z.object({ site: siteSchema(normaliseAddress), dryRun: z.boolean(), prune: z.boolean() })
+
+  control.handle('site import', importing, ({ site, dryRun, prune }): ImportAnswer => {
+    const { problems, changes } = planImport(siteIn(registry), site, prune)
+    if (problems.length > 0) return { problems, changes: [] }
+    if (!dryRun && changes.length > 0) {
+      registry.changeTogether(changes)
+      logger.info(`Entries of the site changed by an import: ${changes.length}.`)
+    }
+    return { problems, changes: changes.map(({ value: _, ...change }) => change) }
+  })
+
+  control.handle('site export', z.object({ withKeys: z.boolean() }), ({ withKeys }): ExportAnswer => {
+    const site = structuredClone(siteIn(registry))
+    let keysLeftOut = 0
+    for (const device of withKeys ? [] : Object.values(site.devices)) {
+      for (const key of deviceKeys) {
+        if (device[key] !== undefined) keysLeftOut++
+        delete device[key]
+      }
+    }
+    return { site, keysLeftOut }
+  })
+}
+
+/** Names each kind, so that a new kind of record, which may be secret, is never exported by accident. */
+function siteIn(registry: Registry): SiteDefinition {
+  const archive = registry.get('archive', 'site')
+  return {
+    places: Object.fromEntries(registry.all('places')),
+    receivers: Object.fromEntries(registry.all('receivers')),
+    devices: Object.fromEntries(registry.all('devices')),
+    rules: Object.fromEntries(registry.all('rules')),
+    ...(archive && { archive }),
+  }
+}
