@@ -3,6 +3,7 @@ import { type PlaceDefinition, PlaceTree } from '../places/place-tree.ts'
 import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
+import type { Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
 import type { User } from './user.ts'
@@ -20,6 +21,11 @@ export interface RecordValues {
   /** One record, named `site`. */
   archive: ArchiveDefinition
   users: User
+  gateways: Member
+  removals: Removal
+  uplinks: Invitation
+  grants: Grant
+  secrets: RotatedSecret
 }
 
 export type RecordKind = keyof RecordValues

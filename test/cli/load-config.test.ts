@@ -53,7 +53,7 @@ test('every key is read, and those not built are warned of', () => {
   })
   expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual([
     '8: console',
-    '12: overlay',
+    '17: overlay.backbone',
     '21: adapters.gps.track',
     '21: adapters.gps.gpsd',
     '22: adapters.brokers',

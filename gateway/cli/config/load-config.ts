@@ -49,7 +49,7 @@ function userStateFolder(): string {
   return chosen && isAbsolute(chosen) ? chosen : join(homedir(), '.local', 'state')
 }
 
-function* contradictions({ mqtt, adapters: { ble, gps } }: Settings): Iterable<Problem> {
+function* contradictions({ mqtt, overlay, adapters: { ble, gps } }: Settings): Iterable<Problem> {
   const taken = new Set<string>()
   for (const [index, { protocol, host, port }] of mqtt.listen.entries()) {
     if (!mqtt.tls && (protocol === 'mqtts' || protocol === 'wss')) {
@@ -59,6 +59,9 @@ function* contradictions({ mqtt, adapters: { ble, gps } }: Settings): Iterable<P
     if (port !== 0 && taken.has(address))
       yield { path: ['mqtt', 'listen', index], message: `${address} is listed twice.` }
     taken.add(address)
+  }
+  if (overlay?.mesh?.length && overlay.secret === undefined) {
+    yield { path: ['overlay', 'mesh'], message: 'a mesh needs overlay.secret, the same at every member.' }
   }
   if (ble?.driver === 'uart' && ble.device === undefined) {
     yield { path: ['adapters', 'ble'], message: 'the uart driver needs "device", such as /dev/ttyACM0.' }

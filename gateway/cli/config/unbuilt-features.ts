@@ -24,7 +24,7 @@ const isOn = (written: unknown): boolean => !/^(false|no|off)$/i.test(String(wri
 
 export const unbuiltInConfig: readonly UnbuiltFeature[] = [
   { key: 'console', when: isOn, feature: 'the console', consequence: 'No web pages are served.' },
-  { key: 'overlay', feature: 'the overlay', consequence: 'This gateway runs alone.' },
+  { key: 'overlay.backbone', feature: 'the backbone', consequence: 'Sites are joined by uplinks only.' },
   {
     key: 'adapters.ble.driver',
     when: matching(/^bluez$/i),

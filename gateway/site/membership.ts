@@ -1,0 +1,46 @@
+// The registry's records of who belongs to a site.
+
+export interface Address {
+  host: string
+  port: number
+}
+
+/** Kind `gateways`: a member, as another one last met it. */
+export interface Member {
+  origin: string
+  /** None if it only dials. */
+  address?: Address | undefined
+}
+
+/** Kind `removals`. It is apart from `Member`, so that a gateway that has not heard of it cannot write over it. */
+export interface Removal {
+  by: string
+}
+
+/** Kind `uplinks`: a child's invitation. */
+export interface Invitation {
+  /** From `linkKeyOf`. */
+  linkKey: string
+  users: string[]
+  /** Without them, all but sightings. */
+  topics?: string[] | undefined
+  /** The key is kept so that the child can be told why it is refused. */
+  revoked?: boolean | undefined
+}
+
+/** Kind `grants`, under a child's own name: what its parent last said may cross. */
+export interface Grant {
+  topics?: string[] | undefined
+  anonymous: boolean
+}
+
+/** Kind `secrets`: one record, named `site`, once the secret has been rotated. */
+export interface RotatedSecret {
+  secret: string
+  /** From `keyIdOf`, oldest first. */
+  retiredIds: string[]
+}
+
+export function addressText({ host, port }: Address): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
+}

@@ -1,0 +1,40 @@
+import type { Clock } from '../log/clock.ts'
+import type { Link, LinkEvents, PeerName } from '../overlay/link.ts'
+import type { Connection } from './connection.ts'
+import { decodeMessage, encodeMessage } from './message-codec.ts'
+import type { Signal } from './signals.ts'
+
+export interface LinkParts {
+  clock: Clock
+  attach(link: Link): LinkEvents
+  onSignal(signal: Signal): void
+  /** The overlay has accepted the other end's first message. From here on it logs the link's fate itself. */
+  onUp(): void
+}
+
+/** Hands a connection to the overlay. */
+export function carryOverlay(connection: Connection, { kind, name }: PeerName, parts: LinkParts): void {
+  const { clock } = parts
+  const events = parts.attach({
+    kind,
+    name,
+    get writable(): boolean {
+      return connection.writable
+    },
+    send: (message) => connection.message(encodeMessage(message, clock.monotonicMs())),
+    close: (reason) => connection.close(reason),
+  })
+  let up = false
+  connection.events = {
+    heard: () => events.heard(),
+    drained: () => events.drained(),
+    signal: parts.onSignal,
+    message(body): void {
+      events.receive(decodeMessage(body, clock.monotonicMs()))
+      if (up || connection.ending) return
+      up = true
+      parts.onUp()
+    },
+  }
+  connection.onEnd(({ reason }) => events.closed(reason))
+}
