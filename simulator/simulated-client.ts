@@ -41,6 +41,7 @@ export class SimulatedClient {
   /** Of the latest CONNACK. */
   sessionPresent = false
   connected = false
+  onConnected: (() => void) | undefined
   private socket: ClientSocket | undefined
   private readonly heldIds = new Set<number>()
   private readonly outgoing = new Map<number, Outgoing>()
@@ -168,6 +169,7 @@ export class SimulatedClient {
     this.site.record({ type: 'connack', client: this.id, gateway: socket.gateway.name, present })
     if (!present) this.forgetExchange()
     for (const [packetId, message] of this.outgoing) this.transmit(socket, packetId, message)
+    this.onConnected?.()
   }
 
   private transmit(socket: ClientSocket, packetId: number, message: Outgoing): void {

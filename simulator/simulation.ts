@@ -35,12 +35,14 @@ export class Simulation {
   readonly gateways = new Map<string, SimulatedGateway>()
   readonly wires: Wire[] = []
   waits: boolean
+  tap: Tap | undefined
   private readonly clients = new Map<string, SimulatedClient>()
 
-  constructor(private readonly layout: Layout) {
+  constructor(readonly layout: Layout) {
     const { mesh, meshes = mesh ? [mesh] : [], uplinks = {}, seed = 1, syncMs = 3 } = layout
     this.random = new Random(seed)
     this.waits = layout.waits ?? true
+    this.tap = layout.tap
     for (const name of new Set([...meshes.flat(), ...Object.entries(uplinks).flat()])) {
       const settings = {
         buffers: { messages: 100_000, sizeBytes: 64e6, ageMs: 7 * DAY_MS },
@@ -77,7 +79,8 @@ export class Simulation {
 
   /** For an uplink, `a` is the child. */
   lay(a: string, b: string, kind: 'mesh' | 'uplink'): this {
-    const { linkDelayMs = 5, tap = (): undefined => undefined } = this.layout
+    const { linkDelayMs = 5 } = this.layout
+    const tap: Tap = (message, from, to, bytes) => this.tap?.(message, from, to, bytes)
     this.wires.push(new Wire(this.gateway(a), this.gateway(b), kind, this.timeline, this.random, linkDelayMs, tap))
     return this
   }
@@ -129,7 +132,7 @@ export class Simulation {
   }
 
   fillDisk(gateway: string, full: boolean): this {
-    this.record({ type: full ? 'disk-full' : 'disk-freed', gateway })
+    if (this.gateway(gateway).disk.full !== full) this.record({ type: full ? 'disk-full' : 'disk-freed', gateway })
     this.gateway(gateway).disk.full = full
     return this
   }
@@ -148,8 +151,10 @@ export class Simulation {
     for (const wire of this.wires) {
       const between: [string, string] = [wire.a.name, wire.b.name]
       if (![a, b].every((name) => name === undefined || between.includes(name))) continue
+      const state = type === 'heal' ? 'whole' : type === 'stall' ? 'stalled' : 'cut'
+      if (wire.state === state) continue
       this.record({ type, between })
-      wire.set(type === 'heal' ? 'whole' : type === 'stall' ? 'stalled' : 'cut')
+      wire.set(state)
     }
     return this
   }

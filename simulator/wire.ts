@@ -20,7 +20,7 @@ interface Connection {
 /** The path between two gateways. They dial each other whenever both are alive and neither has a link. */
 export class Wire {
   /** `stalled`: nothing passes and nobody is told. `cut`: connections are reset. */
-  private state: 'whole' | 'stalled' | 'cut' = 'whole'
+  state: 'whole' | 'stalled' | 'cut' = 'whole'
   private connection: Connection | undefined
 
   /** For an uplink, `a` is the child. */

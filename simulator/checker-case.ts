@@ -1,0 +1,54 @@
+import type { Outages, Path, Period } from './checker-outages.ts'
+import type { Message, Story } from './checker-stories.ts'
+import type { Happening } from './history.ts'
+import type { SmallLimit } from './random-layout.ts'
+import type { LogLine } from './simulated-gateway.ts'
+
+/** All that the checker is shown of a run that has settled. */
+export interface Evidence {
+  history: readonly Happening[]
+  logs: readonly LogLine[]
+  wires: readonly Path[]
+  smallLimits: readonly SmallLimit[]
+  /** The sessions that the gateways have at the end. */
+  sessions: readonly { gateway: string; client: string; retired: boolean }[]
+  endMs: number
+}
+
+export type ViolationKind =
+  | 'G1 lost'
+  | 'G2 lost'
+  | 'G2 session absent'
+  | 'G2 slow CONNACK'
+  | 'G3 out of order'
+  | 'G4 repeated'
+  | 'G4 QoS 2 doubled'
+  | 'G5 held up'
+  | 'G6 false gap'
+  | 'G6 silent loss'
+  | 'G6 gap not logged'
+  | 'unwanted'
+  | 'error logged'
+  | 'unsettled'
+  | 'exception'
+
+export interface Violation {
+  kind: ViolationKind
+  atMs: number
+  detail: string
+}
+
+/** One client's part of a run, as each check is given it. */
+export interface Case {
+  evidence: Evidence
+  story: Story
+  messages: ReadonlyMap<string, Message>
+  outages: Outages
+  splits: readonly Period[]
+  report(kind: ViolationKind, atMs: number, detail: string): void
+}
+
+export function describe({ payload, topic, qos, sentOn, publishedMs }: Message): string {
+  const gateways = sentOn.map(({ gateway }) => gateway).join(', ')
+  return `${payload} (${topic}, QoS ${qos}, published at ${gateways} at ${publishedMs.toFixed(1)})`
+}

@@ -1,0 +1,91 @@
+import type { Happening } from './history.ts'
+
+/** How long after a fault has ended its effects may last: a link is dialled again, and its ends catch up. */
+export const RECOVERY_MS = 2000
+
+export interface Period {
+  fromMs: number
+  untilMs: number
+}
+
+export interface Path {
+  between: [string, string]
+  kind: 'mesh' | 'uplink'
+}
+
+const wireName = (ends: readonly string[]): string => `wire ${ends.toSorted().join(' ')}`
+
+/** When each gateway, disk and wire was out of order, and so who could not reach whom. */
+export class Outages {
+  /** Clock jumps are not counted: they excuse nothing. */
+  count = 0
+  private readonly periods = new Map<string, Period[]>()
+
+  constructor(
+    history: readonly Happening[],
+    private readonly wires: readonly Path[],
+  ) {
+    for (const happening of history) {
+      const { type, atMs } = happening
+      if ('between' in happening) this.note(wireName(happening.between), type !== 'heal', atMs)
+      else if (type === 'crash' || type === 'start') this.note(`gateway ${happening.gateway}`, type === 'crash', atMs)
+      else if (type === 'disk-full' || type === 'disk-freed') {
+        this.note(`disk ${happening.gateway}`, type === 'disk-full', atMs)
+      }
+    }
+  }
+
+  crashes(gateway: string): Period[] {
+    return this.periods.get(`gateway ${gateway}`) ?? []
+  }
+
+  /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
+  between(a: string, b: string): Period[] {
+    const route = this.route(a, b)
+    const parts = route.flatMap((name, hop) => [
+      `gateway ${name}`,
+      `disk ${name}`,
+      wireName([name, route[hop + 1] ?? '']),
+    ])
+    const joined: Period[] = []
+    const periods = parts.flatMap((part) => this.periods.get(part) ?? [])
+    for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
+      const last = joined.at(-1)
+      if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + RECOVERY_MS)
+      else joined.push({ fromMs, untilMs: untilMs + RECOVERY_MS })
+    }
+    return joined
+  }
+
+  /** The last outage between the two that touches that time. */
+  during(a: string, b: string, fromMs: number, untilMs: number): Period | undefined {
+    return this.between(a, b).findLast((period) => period.fromMs <= untilMs && period.untilMs >= fromMs)
+  }
+
+  inOneMesh(a: string, b: string): boolean {
+    return a === b || this.wires.some(({ between, kind }) => kind === 'mesh' && wireName(between) === wireName([a, b]))
+  }
+
+  /** In a tree of meshes the shortest way is the only one used. */
+  private route(from: string, to: string): string[] {
+    const routes = new Map([[from, [from]]])
+    for (const [name, route] of routes) {
+      if (name === to) return route
+      for (const { between } of this.wires) {
+        const next = between[1 - between.indexOf(name)]
+        if (next !== undefined && !routes.has(next)) routes.set(next, [...route, next])
+      }
+    }
+    throw new Error(`no wires lead from "${from}" to "${to}"`)
+  }
+
+  private note(part: string, broken: boolean, atMs: number): void {
+    const periods = this.periods.get(part) ?? []
+    const open = periods.find(({ untilMs }) => untilMs === Number.POSITIVE_INFINITY)
+    this.periods.set(part, periods)
+    if (open && !broken) open.untilMs = atMs
+    if (open || !broken) return
+    periods.push({ fromMs: atMs, untilMs: Number.POSITIVE_INFINITY })
+    this.count++
+  }
+}

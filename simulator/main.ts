@@ -1,0 +1,89 @@
+import { once } from 'node:events'
+import { availableParallelism } from 'node:os'
+import { parseArgs } from 'node:util'
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
+import { noTotals, type Totals, type Verdict } from './checker.ts'
+import { runSeed } from './run-seed.ts'
+import { trace } from './trace.ts'
+
+interface Share {
+  first: number
+  end: number
+  step: number
+}
+
+type Outcome = Verdict & { seed: number; faultless: boolean }
+
+function work({ first, end, step }: Share): void {
+  for (let seed = first; seed < end; seed += step) {
+    const { violations, totals } = runSeed(seed)
+    parentPort?.postMessage({ seed, violations: violations.slice(0, 1), totals, faultless: totals.faults === 0 })
+  }
+}
+
+async function survey(from: number, seeds: number, jobs: number): Promise<boolean> {
+  const startMs = performance.now()
+  const sums = noTotals()
+  const tally = new Map<string, number>()
+  const take = ({ seed, violations: [first], totals, faultless }: Outcome): void => {
+    for (const key of Object.keys(sums) as (keyof Totals)[]) sums[key] += totals[key]
+    if (!first) return
+    tally.set(first.kind, (tally.get(first.kind) ?? 0) + 1)
+    console.log(
+      `seed ${seed}${faultless ? ' (no faults)' : ''}: ${first.kind} at ${first.atMs.toFixed(1)}: ${first.detail}`,
+    )
+  }
+  const workers = Array.from({ length: jobs }, (_, job) => {
+    const share: Share = { first: from + job, end: from + seeds, step: jobs }
+    return new Worker(new URL(import.meta.url), { workerData: share }).on('message', take)
+  })
+  await Promise.all(workers.map((worker) => once(worker, 'exit')))
+  for (const [kind, count] of [...tally].sort((a, b) => b[1] - a[1]))
+    console.log(`${String(count).padStart(6)} ${kind}`)
+  const failed = [...tally.values()].reduce((sum, count) => sum + count, 0)
+  console.log(
+    `${seeds} seeds from ${from}, ${failed} failed, in ${((performance.now() - startMs) / 1000).toFixed(1)} s`,
+  )
+  console.log(
+    Object.entries(sums)
+      .map(([name, sum]) => `${sum} ${name}`)
+      .join(', '),
+  )
+  return failed === 0
+}
+
+function wholeNumber(option: string, text: string, least: number): number {
+  if (/^\d{1,9}$/.test(text) && Number(text) >= least) return Number(text)
+  throw new Error(`--${option} takes a whole number of ${least} or more, not "${text}"`)
+}
+
+async function main(): Promise<boolean> {
+  const { values } = parseArgs({
+    options: {
+      from: { type: 'string', default: '1' },
+      seeds: { type: 'string', default: '300' },
+      jobs: { type: 'string', default: String(availableParallelism()) },
+      seed: { type: 'string' },
+      trace: { type: 'boolean' },
+    },
+  })
+  if (values.seed === undefined) {
+    if (values.trace) throw new Error('--trace needs --seed')
+    const { from, seeds, jobs } = values
+    return survey(wholeNumber('from', from, 0), wholeNumber('seeds', seeds, 1), wholeNumber('jobs', jobs, 1))
+  }
+  const seed = wholeNumber('seed', values.seed, 0)
+  if (!values.trace) return survey(seed, 1, 1)
+  const { lines, violations } = trace(seed)
+  console.log(lines.join('\n'))
+  return violations.length === 0
+}
+
+if (isMainThread) {
+  try {
+    process.exitCode = (await main()) ? 0 : 1
+  } catch (error) {
+    console.error((error as Error).message)
+    process.exitCode = 2
+  }
+} else work(workerData)

@@ -1,0 +1,30 @@
+import { check, noTotals, type Verdict } from './checker.ts'
+import type { Evidence } from './checker-case.ts'
+import type { SmallLimit } from './random-layout.ts'
+import type { Simulation } from './simulation.ts'
+import { Workload } from './workload.ts'
+
+export function evidenceOf(site: Simulation, smallLimits: readonly SmallLimit[] = []): Evidence {
+  const sessions = [...site.gateways].flatMap(([gateway, { core }]) => [
+    ...[...(core?.sessions.values() ?? [])].map(({ id }) => ({ gateway, client: id, retired: false })),
+    ...[...(core?.sessions.retired.values() ?? [])].map(({ id }) => ({ gateway, client: id, retired: true })),
+  ])
+  const wires = site.wires.map(({ a, b, kind }) => ({ between: [a.name, b.name] as [string, string], kind }))
+  return { history: site.history, logs: site.logs, wires, smallLimits, sessions, endMs: site.timeline.nowMs }
+}
+
+/** Plays a seed's workload and judges it. `prepare` may tap or sabotage the site first. */
+export function runSeed(seed: number, prepare?: (site: Simulation) => void): Verdict & { site: Simulation } {
+  const workload = new Workload(seed)
+  const { site } = workload
+  prepare?.(site)
+  try {
+    workload.play()
+  } catch (error) {
+    const detail = String((error as Error).stack)
+      .split(/\n\s*/, 4)
+      .join(' ')
+    return { site, violations: [{ kind: 'exception', atMs: site.timeline.nowMs, detail }], totals: noTotals() }
+  }
+  return { site, ...check(evidenceOf(site, workload.smallLimits)) }
+}

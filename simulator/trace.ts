@@ -1,0 +1,37 @@
+import type { Verdict } from './checker.ts'
+import { runSeed } from './run-seed.ts'
+
+const utf8 = new TextDecoder()
+
+/** A seed's history, logs, link messages and violations, a line each, in order of time. */
+export function trace(seed: number): Verdict & { lines: string[] } {
+  const events: { atMs: number; text: string }[] = []
+  const { site, violations, totals } = runSeed(seed, (tapped) => {
+    tapped.tap = ({ type, ...fields }, from, to): undefined => {
+      events.push({ atMs: tapped.timeline.nowMs, text: `    ${from}>${to} ${type} ${brief(fields)}` })
+    }
+  })
+  for (const { atMs, type, ...fields } of site.history) {
+    const words = Object.entries(fields).map(([key, value]) => (typeof value === 'string' ? value : `${key}=${value}`))
+    events.push({ atMs, text: `${type} ${words.join(' ')}` })
+  }
+  for (const { atMs, gateway, level, message } of site.logs) {
+    events.push({ atMs, text: `  log ${gateway} ${level}: ${message}` })
+  }
+  for (const { atMs, kind, detail } of violations) events.push({ atMs, text: `VIOLATION ${kind}: ${detail}` })
+  const lines = events.sort((a, b) => a.atMs - b.atMs).map(({ atMs, text }) => `${atMs.toFixed(1).padStart(8)} ${text}`)
+  return { lines: [JSON.stringify(site.layout), ...lines], violations, totals }
+}
+
+/** JSON without its quotes, with entries and filters cut down to what names them. */
+function brief(fields: object): string {
+  const shorten = (_key: string, value: unknown): unknown => {
+    if (typeof value === 'number') return Math.round(value)
+    if (typeof value !== 'object' || value === null) return value
+    if ('seq' in value && 'origin' in value && 'payload' in value && value.payload instanceof Uint8Array) {
+      return `${value.origin}#${value.seq}=${/"n":\d+/.exec(utf8.decode(value.payload))?.[0].replace('"n":', 'n') ?? ''}`
+    }
+    return Array.isArray(value) && value.length === 0 ? undefined : value
+  }
+  return JSON.stringify(fields, shorten).replaceAll('"', '').slice(1, -1)
+}
