@@ -49,12 +49,17 @@ export class Journal {
 
   /** Rides along with the next commit, which is at most a second away. */
   save(kind: string, key: string, read: () => unknown): void {
+    this.saveWithNext(kind, key, read)
+    this.flushLater()
+  }
+
+  /** For what matters only together with something else: it causes no commit of its own. */
+  saveWithNext(kind: string, key: string, read: () => unknown): void {
     const name = `${kind}/${key}`
     this.drifting.delete(name)
     // Put last, so that a commit that is gathering its records reads this one again.
     this.changes.delete(name)
     this.changes.set(name, { kind, key, read })
-    this.flushLater()
   }
 
   remove(kind: string, key: string): void {
@@ -95,7 +100,7 @@ export class Journal {
 
   /** As `whenSettled`, but at once if no record is waiting, so that a client with nothing to save costs no write. */
   whenRecordsSettled(action: () => void): void {
-    if (this.changes.size === 0) action()
+    if (this.changes.size === 0 || (!this.cancelLazyFlush && !this.busy)) action()
     else this.whenSettled(action)
   }
 

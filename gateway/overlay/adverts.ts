@@ -153,7 +153,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
   }
 
   private save(): void {
-    this.network.parts.journal.save(
+    this.network.parts.journal.saveWithNext(
       KIND,
       '',
       (): AdvertsRecord => ({

@@ -191,7 +191,7 @@ export class Links {
   }
 
   private save(peer: Peer): void {
-    this.network.parts.journal.save(
+    this.network.parts.journal.saveWithNext(
       KIND,
       peer.key,
       (): PeerRecord => ({ kind: peer.kind, name: peer.name, adverts: peer.adverts }),

@@ -135,7 +135,9 @@ export class Routing implements LinkWatcher {
     this.cancelCompaction ??= clock.after(COMPACT_MS, () => {
       this.cancelCompaction = undefined
       const dropIdle = this.interests.markIdle()
-      journal.whenDurable(() => {
+      // With no peer there is nobody to withdraw from, and no reason to write.
+      const whenSafe = (action: () => void): void => (this.channels.size > 0 ? journal.whenFlushed(action) : action())
+      whenSafe(() => {
         dropIdle()
         for (const { wants } of this.channels.values()) wants.compact()
         // Nothing keeps another gateway's retained message fresh once nobody here subscribes to it.

@@ -186,3 +186,20 @@ test('a session and a retained message outlive a salvage, and the session hears 
     expect(observer.bodies('hall')[0].storeDamage).toContain('MAY HAVE BEEN LOST')
   })
 })
+
+test('a session hears of a loss that no saved backlog lists', async () => {
+  const gateway = await startGateway()
+  const resume = () => stockClient(gateway.url, { clientId: 'nurse', clean: false })
+  const away = await resume()
+  await away.subscribeAsync(['alarm', '$me/notices'], { qos: 1 })
+  await away.endAsync()
+  await gateway.stop()
+  await gateway.start()
+  await (await stockClient(gateway.url)).publishAsync('alarm', 'doomed', { qos: 1 })
+  await gateway.kill()
+  change(join(gateway.data, 'waypost.db-wal'), (bytes) => bytes.fill(0))
+
+  await gateway.start()
+  const back = await resume()
+  await eventually(() => expect(back.bodies()).toMatchObject([{ type: 'gap', cause: 'missing' }]))
+})
