@@ -25,10 +25,10 @@ const keptLogLength = 4000
 /** USER_HZ, the unit of times in /proc. */
 const ticksPerSecond = 100
 
-export function startWaypost(moreSettings: string[] = []): Promise<Broker> {
+export function startWaypost(moreSettings: string[] = [], name = 'bench'): Promise<Broker> {
   return startBroker('Waypost', (folder, port) => {
     const config = join(folder, 'waypost.yaml')
-    const lines = ['name: bench', 'data: data', `mqtt: { listen: ["mqtt://127.0.0.1:${port}"] }`, 'console: false']
+    const lines = [`name: ${name}`, 'data: data', `mqtt: { listen: ["mqtt://127.0.0.1:${port}"] }`, 'console: false']
     writeFileSync(config, `${[...lines, ...moreSettings].join('\n')}\n`)
     return [process.execPath, 'dist/waypost.js', 'run', '--config', config]
   })
@@ -126,7 +126,7 @@ function cpuSecondsOf(pid: number | undefined): number {
   return (Number(fields[11]) + Number(fields[12])) / ticksPerSecond
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1')
   await once(server, 'listening')
   const { port } = server.address() as AddressInfo

@@ -1,6 +1,8 @@
 import { cpus } from 'node:os'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
+import { benchmarkHandover } from './handover.ts'
+import { benchmarkRouting } from './routing.ts'
 import { benchmarkThroughput } from './throughput.ts'
 
 // Mosquitto gets the in-flight window, of 20, 100 and 1000, with which it is fastest under each load.
@@ -9,6 +11,8 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['one-to-twenty', () => benchmarkThroughput({ protocolVersion: 4, subscribers: 20, messages: 20_000 }, 100)],
   ['backlog', benchmarkBacklog],
   ['filter-index', benchmarkFilterIndex],
+  ['routing', benchmarkRouting],
+  ['handover', benchmarkHandover],
 ])
 
 const chosen = process.argv.slice(2)
