@@ -1,11 +1,14 @@
 import { type Case, describe } from './checker-case.ts'
+import type { Outages } from './checker-outages.ts'
 import { HANDOVER_MS, splitsOf, touches } from './checker-splits.ts'
-import type { Connection, Delivery, Message, Subscription } from './checker-stories.ts'
+import { type Connection, type Delivery, type Message, NEVER, type Subscription } from './checker-stories.ts'
 
 /** Acknowledgement positions are flushed within a second. */
 const UNFLUSHED_MS = 1500
 /** What is still on its way to a gateway is new there. */
 const TRANSIT_MS = 500
+/** Until its SUBACK a subscription begins at the last entries known, which a heartbeat brings up to date. */
+const HEARTBEAT_MS = 11_000
 
 /** Nothing arrives that no subscription could have brought. */
 export function checkWanted(subject: Case): void {
@@ -44,7 +47,8 @@ function objection(
   const unreached = message.sentOn.some(({ gateway }) =>
     outages.during(gateway, grantedAt, askedMs, askedMs + HANDOVER_MS),
   )
-  return message.acknowledgedMs + TRANSIT_MS < askedMs && !unreached ? 'began later' : undefined
+  const slackMs = subscription.grantedMs === NEVER ? HEARTBEAT_MS : TRANSIT_MS
+  return message.acknowledgedMs + slackMs < askedMs && !unreached ? 'began later' : undefined
 }
 
 /** A clean start spares a version with a connection that it could not know of, or that could not know of it. */
@@ -59,7 +63,8 @@ function mayOutlive({ story, outages }: Case, clean: Connection, atMs: number): 
 }
 
 /** G3. A message that was sent more than once has no one place in any gateway's order. */
-export function checkOrder({ story, messages, splits, report }: Case): void {
+export function checkOrder(subject: Case): void {
+  const { story, messages, splits, outages, report } = subject
   const streams = new Map<string, Message[]>()
   for (const { prefix, payload, atMs } of story.deliveries) {
     const message = messages.get(payload)
@@ -67,15 +72,25 @@ export function checkOrder({ story, messages, splits, report }: Case): void {
     const key = `${message.sentOn[0]?.gateway} ${prefix}`
     const earlier = streams.get(key) ?? []
     if (earlier.includes(message)) continue
-    const overtaker = earlier.find((other) => enteredBefore(message, other))
+    const overtaker = earlier.find((other) => enteredBefore(message, other, outages))
     streams.set(key, [...earlier, message])
-    if (overtaker && !touches(splits, message.publishedMs, atMs)) {
+    if (overtaker && !touches(splits, message.publishedMs, atMs) && isConfirmed(subject, prefix, message)) {
       report('G3 out of order', atMs, `got ${prefix}${describe(message)} after ${describe(overtaker)}`)
     }
   }
 }
 
-function enteredBefore(a: Message, b: Message): boolean {
+/** A subscription whose SUBACK never came may be in one version of the session only, and be merged late. */
+function isConfirmed({ story }: Case, prefix: string, { topic, payload }: Message): boolean {
+  return story.subscriptions.some(
+    (each) => each.prefix === prefix && each.grantedMs !== NEVER && each.matches(topic, payload),
+  )
+}
+
+function enteredBefore(a: Message, b: Message, outages: Outages): boolean {
+  // What a full disk has refused has not entered yet, and QoS 0 flows on past it.
+  const refused = touches(outages.fullDisks((a.sentOn[0] as Connection).gateway), a.publishedMs, a.acknowledgedMs)
+  if (a.qos > 0 && b.qos === 0 && refused) return a.acknowledgedMs < b.publishedMs
   return a.sentOn[0] === b.sentOn[0] ? a.order < b.order : a.acknowledgedMs < b.publishedMs
 }
 

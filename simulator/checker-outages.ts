@@ -39,6 +39,12 @@ export class Outages {
     return this.periods.get(`gateway ${gateway}`) ?? []
   }
 
+  /** Each until the gateway has tried its disk again. */
+  fullDisks(gateway: string): Period[] {
+    const periods = this.periods.get(`disk ${gateway}`) ?? []
+    return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + RECOVERY_MS }))
+  }
+
   /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
   between(a: string, b: string): Period[] {
     const route = this.route(a, b)

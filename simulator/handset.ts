@@ -50,6 +50,7 @@ export class Handset {
     this.gateways = [...site.gateways.keys()]
     this.window = random.pick([1, 2, 8, 32])
     this.restingPlace = random.pick(this.gateways)
+    this.client.reusesPacketIds = random.chance(0.3)
     this.client.onConnected = (): void => {
       this.wantsCleanStart = false
       for (const errand of this.errands.splice(0)) errand()

@@ -6,6 +6,9 @@ import { noTotals, type Totals, type Verdict } from './checker.ts'
 import { runSeed } from './run-seed.ts'
 import { trace } from './trace.ts'
 
+/** Nearly all that a run allocates is soon garbage. */
+const resourceLimits = { maxYoungGenerationSizeMb: 192 }
+
 interface Share {
   first: number
   end: number
@@ -35,7 +38,7 @@ async function survey(from: number, seeds: number, jobs: number): Promise<boolea
   }
   const workers = Array.from({ length: jobs }, (_, job) => {
     const share: Share = { first: from + job, end: from + seeds, step: jobs }
-    return new Worker(new URL(import.meta.url), { workerData: share }).on('message', take)
+    return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on('message', take)
   })
   await Promise.all(workers.map((worker) => once(worker, 'exit')))
   for (const [kind, count] of [...tally].sort((a, b) => b[1] - a[1]))

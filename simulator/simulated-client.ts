@@ -41,6 +41,8 @@ export class SimulatedClient {
   /** Of the latest CONNACK. */
   sessionPresent = false
   connected = false
+  /** Whether it takes the lowest free packet id, as the standard allows, rather than the next. */
+  reusesPacketIds = false
   onConnected: (() => void) | undefined
   private socket: ClientSocket | undefined
   private readonly heldIds = new Set<number>()
@@ -117,7 +119,8 @@ export class SimulatedClient {
   /** What is not acknowledged is sent again on the next connection that resumes the session. */
   publish(topic: string, payload: string, qos: Qos = 1, retain = false): this {
     if (!this.socket || !this.connected) return this
-    const packetId = ++this.lastPacketId
+    let packetId = this.reusesPacketIds ? 1 : ++this.lastPacketId
+    while (this.outgoing.has(packetId)) packetId++
     const message = { topic, payload, qos, retain, received: false }
     if (qos > 0) this.outgoing.set(packetId, message)
     this.transmit(this.socket, packetId, message)

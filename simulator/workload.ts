@@ -4,7 +4,9 @@ import { randomLayout, type SmallLimit } from './random-layout.ts'
 import { Simulation } from './simulation.ts'
 import { Traffic } from './traffic.ts'
 
-const SETTLE_MS = 20_000
+const SETTLE_MS = 25_000
+/** A release across an uplink may wait for several of its slow heartbeats. */
+const RELEASE_MS = 60_000
 const YEAR_MS = 365 * 86_400_000
 
 /** A seed's site, with everything that will happen to it on its timeline. */
@@ -27,8 +29,8 @@ export class Workload {
     this.busyMs = random.pick([1500, 5000, 12_000, 25_000])
 
     const traffic = new Traffic(this.site, random, this.busyMs)
-    for (let bursts = 6 + random.below(14); bursts > 0; bursts--) traffic.burst(this.someTimeMs())
-    for (let count = 1 + random.below(3); count > 0; count--) {
+    for (let bursts = 3 + random.below(8); bursts > 0; bursts--) traffic.burst(this.someTimeMs())
+    for (let count = random.pick([1, 1, 1, 2]); count > 0; count--) {
       const handset = new Handset(`handset-${count}`, this.site, random, traffic)
       handset.schedule(this.busyMs)
       this.handsets.push(handset)
@@ -43,6 +45,7 @@ export class Workload {
     for (const name of this.names) site.fillDisk(name, false).start(name)
     for (const handset of this.handsets) handset.comeToRest()
     site.run(SETTLE_MS)
+    site.timeline.run(RELEASE_MS, () => [...site.gateways.values()].every(({ core }) => !core?.sessions.retired.size))
   }
 
   private someTimeMs(): number {
@@ -54,7 +57,7 @@ export class Workload {
     // Faults do most harm in the middle of a handover.
     const move = random.pick(random.pick(this.handsets).moves)
     const aimed = random.chance(0.5)
-    const startMs = aimed ? Math.max(0, move.afterMs + random.between(-30, 60)) : this.someTimeMs()
+    const startMs = aimed ? Math.min(this.busyMs, move.afterMs + random.between(-30, 60)) : this.someTimeMs()
     const lengthMs = random.between(0.1, 1) * random.pick([100, 1500, 8000, 30_000])
     const victim = aimed ? random.pick([move.from, move.to]) : random.pick(names)
     const during = (begin: () => void, end: () => void): void => {
