@@ -56,7 +56,9 @@ export class Claim {
     else if (!this.network.isOwn(this.directory.of(this.client)?.owner ?? '')) this.end(false)
   }
 
-  passed(from: string, leads: readonly string[]): void {
+  passed(from: string, epoch: number, leads: readonly string[]): void {
+    // The answer to an earlier bid says nothing of what that gateway has had since.
+    if (epoch < epochOf({ visits: this.visits })) return
     this.answered.add(from)
     this.waiting.delete(from)
     for (const lead of leads) if (!this.asked.has(lead)) this.ask(lead)

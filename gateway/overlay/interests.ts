@@ -85,7 +85,7 @@ export class Interests {
     return () => {
       for (const { interest, holders } of idle) {
         for (const holder of holders) if (interest.holders.get(holder) === 0) interest.holders.delete(holder)
-        if (interest.holders.size > 0) continue
+        if (interest.holders.size > 0 || this.get(interest.filter) !== interest) continue
         for (const peerKey of [...interest.since.keys()]) this.setSince(interest, peerKey, undefined)
         this.byKey.delete(keyOf(interest.filter))
         this.filters.delete(interest.filter)

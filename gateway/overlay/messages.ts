@@ -54,7 +54,7 @@ export type NeighbourMessage =
 export type Letter =
   | { type: 'claim'; client: Identity; ownership: Ownership }
   | { type: 'offer'; client: Identity; version: SessionVersion; entries: Entry[] }
-  | { type: 'pass'; client: Identity; known: Ownership[]; leads: string[] }
+  | { type: 'pass'; client: Identity; epoch: number; known: Ownership[]; leads: string[] }
   | { type: 'release'; client: Identity; key: string }
   | { type: 'copy-request'; client: Identity }
   | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }

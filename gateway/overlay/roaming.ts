@@ -7,7 +7,7 @@ import type { Identity } from '../sessions/surroundings.ts'
 import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
 import type { Copies } from './copies.ts'
-import { clientKey, type Directory, isWiped, type Ownership, withVisit } from './directory.ts'
+import { clientKey, type Directory, epochOf, isWiped, type Ownership, withVisit } from './directory.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import { Retirees } from './retirees.ts'
@@ -198,19 +198,25 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const pass = (): void => {
       const { rival, leads = [] } = this.hints.get(clientKey(client)) ?? {}
       const known = [this.directory.of(client), rival].filter((each) => each !== undefined)
-      this.network.send(from, { type: 'pass', client, known, leads: this.retirees.of(client).length > 0 ? [] : leads })
+      this.network.send(from, {
+        type: 'pass',
+        client,
+        epoch: epochOf(ownership),
+        known,
+        leads: this.retirees.of(client).length > 0 ? [] : leads,
+      })
     }
     if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
     else pass()
   }
 
-  private takePass({ client, known, leads, from }: MessageOf<'pass'>): void {
+  private takePass({ client, epoch, known, leads, from }: MessageOf<'pass'>): void {
     const current = known[0]
     const outbid = current !== undefined && !this.network.isOwn(current.owner)
     for (const ownership of known) if (isFor(client, ownership)) this.directory.hear(ownership)
     // One that names another owner has kept what it has, and is asked again if this gateway bids again.
     if (outbid) return
-    this.claimFor(client)?.passed(from, leads)
+    this.claimFor(client)?.passed(from, epoch, leads)
     const session = this.local(client)
     if (!session || !(from in session.feed.holds)) return
     session.feed.unhold(from)

@@ -148,9 +148,7 @@ export class Sessions {
   }
 
   private create(id: string, user: string | undefined): Session {
-    let number = 0
-    while (this.retired.has(`${number}:${id}`)) number++
-    return new Session(id, user, `${number}:${id}`, this.context)
+    return new Session(id, user, this.context.log.uniqueName(), this.context)
   }
 
   private house(session: Session): void {
