@@ -21,9 +21,12 @@ async function startDemo(port) {
   return Object.assign(demo, { folder })
 }
 
-test('the handset follows the badge, drops out and catches up', { timeout: 120_000 }, async () => {
+test('the handset follows the badge, roams among three gateways and catches up', { timeout: 120_000 }, async () => {
   const demo = await startDemo(0)
-  await eventually(() => expect(demo.stdout).toMatch(/round 1[\s\S]*<- .*ground\.hall/), 100_000)
+  await eventually(() => expect(demo.stdout).toMatch(/round 1[\s\S]*walks to the lounge/), 100_000)
+  const visited = [...demo.stdout.matchAll(/The handset \w+ \w+ the (\w+) gateway/g)].map(([, name]) => name)
+  expect(visited.slice(0, 4)).toEqual(['hall', 'lounge', 'bedroom', 'hall'])
+  expect(new Set(demo.stdout.match(/mqtt:\/\/127\.0\.0\.1:\d+/g)).size).toBe(3)
 
   const gist = (text) =>
     [...text.matchAll(/handset <- (\S+) (.*)/g)].map(
@@ -33,6 +36,7 @@ test('the handset follows the badge, drops out and catches up', { timeout: 120_0
   const [before, away, after] = demo.stdout.split(/The handset (?:drops|reconnects).*/).map(gist)
   expect(away).toEqual([])
   expect(after).toContain('Hob left on')
+  expect(before.filter((text) => text === '"temperature":9.5')).toHaveLength(1)
   // QoS 1 may repeat a message that was in flight at the drop.
   expect([...new Set([...before, ...after])]).toEqual([
     'home.ground.hall',

@@ -15,6 +15,14 @@ export const rooms = {
 export type Room = keyof typeof rooms
 export const roomNames = Object.keys(rooms) as Room[]
 
+export const gatewayNames = ['hall', 'lounge', 'bedroom'] as const
+export type GatewayName = (typeof gatewayNames)[number]
+
+/** The gateway to which a client in this room connects. */
+export function gatewayFor(room: Room): GatewayName {
+  return room === 'kitchen' ? 'lounge' : room
+}
+
 export const HANDSET_ID = 'handset-7'
 export const BADGE = { name: 'badge-7', address: 'c4:7c:8d:6a:10:07' }
 export const FRIDGE = { name: 'fridge', address: 'a4:c1:38:05:8e:e9', at: { x: 7.5, y: 7 } }

@@ -1,10 +1,9 @@
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import mqtt from 'mqtt'
-import type { RunningGateway } from '../running-gateway.ts'
-import { BADGE } from './care-home.ts'
-import { startDemoGateway } from './demo-gateway.ts'
+import mqtt, { type MqttClient } from 'mqtt'
+import { BADGE, gatewayFor, gatewayNames, placeOf } from './care-home.ts'
+import { DemoMesh } from './demo-mesh.ts'
 import { Handset } from './handset.ts'
 import { introduction } from './introduction.ts'
 import { SimulatedHardware } from './simulated-hardware.ts'
@@ -13,12 +12,14 @@ import { playStory } from './story.ts'
 export async function demo({ port }: { port: number }): Promise<void> {
   const signal = interruption()
   const folder = mkdtempSync(join(tmpdir(), 'waypost-demo-'))
+  const mesh = new DemoMesh(folder)
   try {
-    const gateway = await startDemoGateway(folder, 'hall', port)
-    await perform(gateway, signal).finally(() => gateway.stop())
+    await mesh.start(port, signal)
+    await perform(mesh, signal)
   } catch (error) {
     if (!signal.aborted) throw error
   } finally {
+    await mesh.stop()
     rmSync(folder, { recursive: true, force: true })
   }
 }
@@ -31,26 +32,28 @@ function interruption(): AbortSignal {
   return controller.signal
 }
 
-async function perform({ core, urls }: RunningGateway, signal: AbortSignal): Promise<void> {
-  const url = urls[0] as string
-  const callButtons = await mqtt.connectAsync(url, { clientId: 'call-buttons' })
-  const hardware = new SimulatedHardware((receiver, heard) => core.devices.hear(receiver, heard))
+async function perform(mesh: DemoMesh, signal: AbortSignal): Promise<void> {
+  const callButtons = new Map<string, MqttClient>()
+  for (const name of gatewayNames) {
+    callButtons.set(name, await mqtt.connectAsync(mesh.urlOf(name), { clientId: `call-buttons-${name}` }))
+  }
+  const hardware = new SimulatedHardware((receiver, heard) => mesh.hear(receiver, heard))
   // Anybody may publish to the handset, so control characters are kept from the terminal.
   const handset = new Handset((topic, text) => print(`    handset <- ${topic} ${text}`.replace(/\p{Cc}/gu, '\uFFFD')))
-  print(introduction(url))
+  print(introduction((name) => mesh.urlOf(name)))
   try {
     await playStory({
       hardware,
       handset,
-      urlIn: () => url,
-      badgePlace: () => core.tracker.locate(BADGE.name)?.place,
-      publish: (topic, text) => callButtons.publishAsync(topic, text, { qos: 1 }),
+      urlOf: (name) => mesh.urlOf(name),
+      isBadgeIn: (room) => mesh.allLocate(BADGE.name, placeOf(room)),
+      publish: async (room, topic, text) => callButtons.get(gatewayFor(room))?.publishAsync(topic, text, { qos: 1 }),
       narrate: print,
       signal,
     })
   } finally {
     hardware.stop()
-    await Promise.all([handset.dropOut(), callButtons.endAsync(true)])
+    await Promise.all([handset.dropOut(), ...[...callButtons.values()].map((client) => client.endAsync(true))])
   }
 }
 

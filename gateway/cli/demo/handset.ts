@@ -14,8 +14,8 @@ export class Handset {
 
   constructor(private readonly onMessage: (topic: string, text: string) => void) {}
 
-  /** Subscribes only if the gateway has no session for it. */
-  async connect(url: string, signal: AbortSignal): Promise<void> {
+  /** Gives whether the gateway had its session. */
+  async connect(url: string, signal: AbortSignal): Promise<boolean> {
     const client = mqtt.connect(url, { clientId: HANDSET_ID, clean: false, resubscribe: false })
     this.client = client
     // Before CONNACK, because the backlog comes straight after it.
@@ -23,7 +23,11 @@ export class Handset {
     // It reconnects by itself.
     client.on('error', () => {})
     const [{ sessionPresent }] = await once(client as unknown as NodeJS.EventEmitter, 'connect', { signal })
-    if (!sessionPresent) await client.subscribeAsync(handsetFilters, { qos: 1 })
+    return sessionPresent
+  }
+
+  async subscribe(): Promise<void> {
+    await this.client?.subscribeAsync(handsetFilters, { qos: 1 })
   }
 
   /** Without a DISCONNECT, as when Wi-Fi fades. */

@@ -1,11 +1,12 @@
-import { BADGE, roomNames } from './care-home.ts'
+import { BADGE, type GatewayName, gatewayNames, roomNames } from './care-home.ts'
 import { handsetFilters } from './handset.ts'
 
-export function introduction(url: string): string {
-  const { hostname, port } = new URL(url)
+export function introduction(urlOf: (name: GatewayName) => string): string {
+  const { hostname, port } = new URL(urlOf('hall'))
   const server = `-h ${hostname} -p ${port}`
-  return `Waypost demo: a care home (${roomNames.join(', ')}) with a gateway on ${url}
-Only the hardware is simulated. A carer wears a Bluetooth badge, and carries a handset that subscribes to:
+  return `Waypost demo: a care home (${roomNames.join(', ')}) with three gateways in a mesh:
+${gatewayNames.map((name) => `  ${name.padEnd(8)} ${urlOf(name)}`).join('\n')}
+Only the hardware is simulated. A carer wears a Bluetooth badge, and carries a handset that subscribes once, to:
 ${handsetFilters.map((filter) => `  ${filter}`).join('\n')}
 
 Join in from another terminal. Follow the badge, or raise an alarm in the whole home:

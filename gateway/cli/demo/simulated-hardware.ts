@@ -33,7 +33,7 @@ export class SimulatedHardware {
   private badgeAt: Point = rooms.hall
   private readonly timer: NodeJS.Timeout
 
-  /** `hear` hands an advertisement to whichever gateway the receiver belongs to. */
+  /** `hear` hands an advertisement from a receiver to the gateways. */
   constructor(private readonly hear: (receiver: Room, heard: HeardAdvertisement) => void) {
     this.advertise()
     this.timer = setInterval(() => this.advertise(), ADVERTISING_MS)

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { placeOf, type Room } from './care-home.ts'
+import { type GatewayName, gatewayFor, placeOf, type Room } from './care-home.ts'
 import type { Handset } from './handset.ts'
 import { COLD_C, type SimulatedHardware } from './simulated-hardware.ts'
 
@@ -10,12 +10,11 @@ const WARM_C = 9.5
 export interface Stage {
   hardware: SimulatedHardware
   handset: Handset
-  /** The gateway that a client in this room connects to. */
-  urlIn(room: Room): string
-  /** Where the gateway has located the badge. */
-  badgePlace(): string | undefined
-  /** Resolves once a gateway has acknowledged it. */
-  publish(topic: string, text: string): Promise<unknown>
+  urlOf(gateway: GatewayName): string
+  /** Whether the gateways have located the badge there. */
+  isBadgeIn(room: Room): boolean
+  /** Resolves once the room's gateway has acknowledged it. */
+  publish(room: Room, topic: string, text: string): Promise<unknown>
   narrate(line: string): void
   signal: AbortSignal
 }
@@ -28,22 +27,33 @@ export async function playStory(stage: Stage): Promise<never> {
   async function walkTo(room: Room): Promise<void> {
     narrate(`The carer walks to the ${room}.`)
     await hardware.walkTo(room, signal)
-    while (stage.badgePlace() !== placeOf(room)) await sleep(POLL_MS, undefined, { signal })
+    while (!stage.isBadgeIn(room)) await sleep(POLL_MS, undefined, { signal })
     await pause()
   }
 
   async function raise(room: Room, kind: string, text: string): Promise<void> {
     narrate(`Alarm in the ${room}: "${text}"`)
-    await stage.publish(`$at/${placeOf(room)}/alarm/${kind}`, text)
+    await stage.publish(room, `$at/${placeOf(room)}/alarm/${kind}`, text)
     await pause()
   }
 
-  narrate('The carer is in the hall, and switches the handset on.')
-  await handset.connect(stage.urlIn('hall'), signal)
+  async function roamTo(room: Room, verb: string): Promise<void> {
+    const gateway = gatewayFor(room)
+    await handset.dropOut()
+    narrate(`The handset ${verb} the ${gateway} gateway, without subscribing again.`)
+    const sessionPresent = await handset.connect(stage.urlOf(gateway), signal)
+    if (!sessionPresent) throw new Error(`the ${gateway} gateway did not find the handset's session.`)
+    await pause()
+  }
+
+  narrate('The carer is in the hall. The handset connects to the hall gateway, and subscribes.')
+  await handset.connect(stage.urlOf('hall'), signal)
+  await handset.subscribe()
   await pause()
 
   for (let round = 1; ; round++) {
     await walkTo('lounge')
+    await roamTo('lounge', 'roams to')
     await raise('lounge', 'call', 'Ada would like a hand')
     await raise('bedroom', 'window', 'Window open')
 
@@ -60,10 +70,9 @@ export async function playStory(stage: Stage): Promise<never> {
     await raise('kitchen', 'door', 'Back door open')
     await raise('bedroom', 'call', 'Ben is out of bed')
 
-    narrate('The handset reconnects, without subscribing again.')
-    await handset.connect(stage.urlIn('bedroom'), signal)
-    await pause()
+    await roamTo('bedroom', 'reconnects at')
     narrate(`That was round ${round}.\n`)
     await walkTo('hall')
+    await roamTo('hall', 'roams to')
   }
 }

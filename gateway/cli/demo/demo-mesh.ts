@@ -1,0 +1,82 @@
+import { randomBytes } from 'node:crypto'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { stringify } from 'yaml'
+import type { HeardAdvertisement } from '../../devices/sighting-payload.ts'
+import { ListenError } from '../../endpoint/endpoint.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { RunningGateway } from '../running-gateway.ts'
+import { stderrLogger } from '../stderr-logger.ts'
+import { type GatewayName, gatewayNames, type Room, site } from './care-home.ts'
+
+const POLL_MS = 20
+const LINK_TIMEOUT_MS = 30_000
+const DECODING_GATEWAY: GatewayName = 'lounge'
+
+/** The home's gateways, each with its own data folder and linked to the others over TLS on loopback. */
+export class DemoMesh {
+  private readonly gateways = new Map<GatewayName, RunningGateway>()
+  private readonly secret = randomBytes(24).toString('hex')
+  private stopping = false
+
+  constructor(private readonly folder: string) {}
+
+  /** The first gateway takes `port`, or a free one if that cannot be had. Call `stop` even if this fails. */
+  async start(port: number, signal: AbortSignal): Promise<void> {
+    writeFileSync(join(this.folder, 'site.yaml'), stringify(site))
+    for (const name of gatewayNames) await this.startGateway(name, this.gateways.size === 0 ? port : 0)
+    const deadlineMs = performance.now() + LINK_TIMEOUT_MS
+    while (!this.isLinked()) {
+      if (performance.now() > deadlineMs) throw new Error("the demo's gateways did not link up over loopback.")
+      await sleep(POLL_MS, undefined, { signal })
+    }
+  }
+
+  async stop(): Promise<void> {
+    this.stopping = true
+    await Promise.all([...this.gateways.values()].map((gateway) => gateway.stop()))
+  }
+
+  urlOf(name: GatewayName): string {
+    return this.gateways.get(name)?.urls[0] as string
+  }
+
+  /**
+   * Gateways do not share sightings, so every receiver reports its signal strengths to all of them. Only one is given
+   * the advertisement's content, or each would publish the reading.
+   */
+  hear(receiver: Room, heard: HeardAdvertisement): void {
+    const { address, rssi } = heard
+    for (const [name, { core }] of this.gateways) {
+      core.devices.hear(receiver, name === DECODING_GATEWAY ? heard : { address, rssi })
+    }
+  }
+
+  allLocate(object: string, place: string): boolean {
+    return [...this.gateways.values()].every(({ core }) => core.tracker.locate(object)?.place === place)
+  }
+
+  private isLinked(): boolean {
+    return [...this.gateways.values()].every(
+      ({ core }) => core.overlay.linkFigures().filter(({ up }) => up).length === gatewayNames.length - 1,
+    )
+  }
+
+  private async startGateway(name: GatewayName, port: number): Promise<void> {
+    const file = join(this.folder, `${name}.yaml`)
+    const members = [...this.gateways.values()].map(({ overlayAddress }) => `127.0.0.1:${overlayAddress?.port}`)
+    const overlay = { listen: '127.0.0.1:0', secret: this.secret, mesh: members }
+    const mqtt = { listen: `mqtt://127.0.0.1:${port}` }
+    writeFileSync(file, stringify({ name, data: name, site: 'site.yaml', mqtt, overlay }))
+    const logger = stderrLogger()
+    // As they stop, the gateways would warn of losing each other.
+    const warn = (message: string): void => void (this.stopping || logger.warn(message))
+    try {
+      this.gateways.set(name, await RunningGateway.start(loadConfig(file).config, { ...logger, warn, info: () => {} }))
+    } catch (error) {
+      if (!(error instanceof ListenError) || port === 0) throw error
+      await this.startGateway(name, 0)
+    }
+  }
+}
