@@ -3,7 +3,7 @@ import { formatDuration } from '../../filters/duration.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
 
-const PLAIN_TEXT = /^[\p{L}\p{N}_ ./-]+$/u
+const PLAIN_TEXT = /^[\p{L}\p{M}\p{N}_ ./-]+$/u
 
 /** The site as site.yaml would have it, one line for each entry and sorted by name, so that exports compare well. */
 export function siteYaml({ places, receivers, devices, archive, rules }: SiteDefinition): string {
