@@ -179,7 +179,7 @@ export class Client {
     const refusal = user instanceof Refusal ? user : this.refuse(hello, user)
     if (refusal) done(refusal)
     if (refusal || user instanceof Refusal || this.gone) return
-    this.broker.overlay.summon({ id: hello.clientId, user }, hello.cleanStart, (won) => {
+    this.broker.overlay.summon({ id: hello.clientId, user }, (won) => {
       // Much may have happened while the session was fetched.
       const late = won
         ? this.refuse(hello, user)

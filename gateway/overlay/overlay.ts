@@ -115,14 +115,14 @@ export class Overlay {
     this.obituaries.forget(peer)
   }
 
-  /** Brings a connecting client's session here. `done` gets false if the client has connected elsewhere since. */
-  summon(client: Identity, cleanStart: boolean, done: (won: boolean) => void): void {
+  /**
+   * Brings a connecting client's session here, also for a clean start: its former owner must know before the client
+   * can be back there. `done` gets false if the client has connected elsewhere since.
+   */
+  summon(client: Identity, done: (won: boolean) => void): void {
     const { clock } = this.network.parts
     const deadlineMs = clock.monotonicMs() + CONNECT_WAIT_MS
-    this.startup.whenLinked(LINK_WAIT_MS, () => {
-      if (cleanStart) done(true)
-      else this.roaming.summon(client, deadlineMs - clock.monotonicMs(), done)
-    })
+    this.startup.whenLinked(LINK_WAIT_MS, () => this.roaming.summon(client, deadlineMs - clock.monotonicMs(), done))
   }
 
   /** Removes a session wherever it is. */

@@ -87,7 +87,6 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   connected(session: Session, cleanStart: boolean): void {
     const client = { id: session.id, user: session.user }
     const known = this.directory.of(client)
-    if (cleanStart) this.claimFor(client)?.end(false)
     if (!session.persistent) {
       if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
       this.network.circulate({ type: 'connected', client })

@@ -126,8 +126,8 @@ function absorb(session: Session, version: SessionVersion): void {
   session.checkpoint()
 }
 
-/** The latest is asked first. */
+/** The latest is asked first. A holder that offers again is not waited on for what it has had since. */
 function addSource({ feed }: Session, source: Source): void {
-  const others = feed.sources.filter(({ holder, key }) => holder !== source.holder || key !== source.key)
-  feed.sources = [source, ...others].slice(0, MAX_SOURCES)
+  if (!feed.sources.some(({ key }) => key === source.key))
+    feed.sources = [source, ...feed.sources].slice(0, MAX_SOURCES)
 }
