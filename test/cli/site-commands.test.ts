@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { loadSite } from '../../gateway/cli/config/load-site.ts'
 import { eventually, program, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { startMesh } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 import { addUser } from '../support/user-command.ts'
 
@@ -111,4 +112,10 @@ test('one error stops the whole import, and names its file and line', async () =
     expect(site.import(text, ...flags)).toMatchObject({ status: 2, stdout: '', stderr: expect.stringContaining(error) })
   }
   expect(site.export().stdout).toBe(before)
+})
+
+test('an import at one gateway reaches the rest of its mesh, whose export has no members or secret', async () => {
+  const [hall, lounge] = await startMesh('hall', 'lounge')
+  expect(commandsOn(hall).import(home).status).toBe(0)
+  await eventually(() => expect(read(commandsOn(lounge).export().stdout)).toEqual(read(home)))
 })
