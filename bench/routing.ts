@@ -5,7 +5,7 @@ import { CareHomeLoad } from './care-home-load.ts'
 import { printTable } from './table.ts'
 
 const gatewayCounts = [3, 10, 30]
-const loadSeconds = 20
+const loadSeconds = 10
 /** Long enough for the tables to be compacted, and for the last entries to be acknowledged. */
 const settleMs = 5000
 
@@ -21,7 +21,18 @@ export function benchmarkRouting(): void {
       `\n  ${gateways} gateways: ${subscriptions} subscriptions, ${published} messages, ${delivered} deliveries`,
     )
     printTable([
-      ['strategy', 'filters', 'filter kB', 'entries', 'entry kB', 'heartbeats', 'heartbeat kB', 'ack kB', 'copy kB', 'other kB'],
+      [
+        'strategy',
+        'filters',
+        'filter kB',
+        'entries',
+        'entry kB',
+        'heartbeats',
+        'heartbeat kB',
+        'ack kB',
+        'copy kB',
+        'other kB',
+      ],
       ...rounds.map(({ strategy, filters, filterBytes, entries, heartbeats, bytes }) => [
         strategy,
         filters.toFixed(0),
