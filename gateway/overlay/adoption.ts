@@ -29,7 +29,7 @@ export class Adoption {
 
   /** Goes on from the version with the highest epoch, and merges the others into it. */
   adopt(client: Identity, offered: Iterable<Offer>, found: WholeCopy | undefined, answered: ReadonlySet<string>): void {
-    const { log, retention } = this.network.parts
+    const { retention } = this.network.parts
     const ownership = this.directory.of(client) as Ownership
     const offers = [...offered].filter(({ version }) => !isWiped(version, ownership))
     offers.sort((a, b) => epochOf(b.version) - epochOf(a.version))
@@ -38,22 +38,24 @@ export class Adoption {
       found && offers.some(({ version }) => epochOf(version) >= epochOf(found) || hasAbsorbed(version.absorbed, found))
     const copy = found && !outdated && !isWiped(found, ownership) ? found : undefined
     if (this.sessions.get(client.id) || (!best && !copy)) return
+    for (const offer of offers) this.keepEntries(offer)
     const session = this.sessions.adopt(client, (fresh) => {
       if (copy) {
         continueBlind(fresh, copy, retention.expired, answered.has(copy.holder) || this.network.isOwn(copy.holder))
       } else if (best) {
-        this.network.learnOrigins(best.entries)
-        log.fill(best.entries)
         continueFrom(fresh, best.version, retention.expired)
       }
-      for (const { version } of offers.slice(copy ? 0 : 1)) mergeInto(fresh, version, retention.expired)
+      for (const { version, entries } of offers.slice(copy ? 0 : 1))
+        mergeInto(fresh, version, entries, retention.expired)
       for (const origin of answered) fresh.feed.unhold(origin)
     })
     this.settle(session)
   }
 
-  merge(session: Session, { version }: Offer): void {
-    mergeInto(session, version, this.network.parts.retention.expired)
+  merge(session: Session, offer: Offer): void {
+    this.keepEntries(offer)
+    mergeInto(session, offer.version, offer.entries, this.network.parts.retention.expired)
+    session.wake()
     this.sessions.subscriptionsChanged(session)
     session.refreshLocation()
     this.settle(session)
@@ -84,6 +86,11 @@ export class Adoption {
         for (const { holder, key } of fetched) network.send(holder, { type: 'release', client, key })
       })
     }
+  }
+
+  private keepEntries({ entries }: Offer): void {
+    this.network.learnOrigins(entries)
+    this.network.parts.log.fill(entries)
   }
 
   /** The session and the directory each learn of the connections that only the other knew of. */

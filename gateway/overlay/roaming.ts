@@ -202,7 +202,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
         client,
         epoch: epochOf(ownership),
         known,
-        leads: this.retirees.of(client).length > 0 ? [] : leads,
+        leads,
       })
     }
     if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
@@ -236,8 +236,15 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   private adopt(client: Identity, claim: Claim): void {
-    const { origin } = this.network.parts.log
-    const own = this.retirees.of(client).map((session) => ({ version: versionOf(session, origin), entries: [] }))
+    const { log } = this.network.parts
+    const { origin } = log
+    const own = this.retirees
+      .of(client)
+      .map((session) => ({
+        version: versionOf(session, origin),
+        entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
+      }))
+    this.hints.delete(clientKey(client))
     this.dropTransient(client)
     this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)
     this.reviewLater()

@@ -1,10 +1,14 @@
+import { matches } from '../filters/filter.ts'
+import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Delivery } from './delivery.ts'
 import { QOS2_PACKET_IDS } from './outbox.ts'
 import type { Session } from './session.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
+import { spansEntry } from './span.ts'
 import { type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
 import { mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
+import { fixedFilter, parseHeldFilter } from './subscriptions.ts'
 import type { Source } from './upstream.ts'
 
 const MAX_SOURCES = 32
@@ -57,7 +61,12 @@ export function continueBlind(
 }
 
 /** Takes in a version that has turned up late. What only it had is caught up, and so arrives late. */
-export function mergeInto(session: Session, version: SessionVersion, expired: Frontier): void {
+export function mergeInto(
+  session: Session,
+  version: SessionVersion,
+  entries: readonly Entry[],
+  expired: Frontier,
+): void {
   const { feed, subscriptions } = session
   if (!hasAbsorbed(session.lineage.absorbed, version)) {
     const finished = feed.finished()
@@ -74,6 +83,7 @@ export function mergeInto(session: Session, version: SessionVersion, expired: Fr
     }
     for (const { text } of mine) if (!records.has(text)) session.unsubscribe(text)
     for (const record of records.values()) session.putRecord(record)
+    session.outbox.restore(strandedDeliveries(version, entries))
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     for (const source of version.sources) addSource(session, source)
   }
@@ -82,6 +92,22 @@ export function mergeInto(session: Session, version: SessionVersion, expired: Fr
 
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
+}
+
+/** What a version has in flight and its spans would not find again, since they have been cut past it. */
+function strandedDeliveries({ id, subscriptions, exchange }: SessionVersion, entries: readonly Entry[]): Delivery[] {
+  const spans = subscriptions.flatMap(({ text, spans }) => {
+    const parsed = parseHeldFilter(text)
+    return spans.map((span) => ({ ...span, prefix: parsed.prefix, filter: fixedFilter(id, parsed, span.area) }))
+  })
+  const isStranded = ({ origin, seq, prefix, state, inline }: Delivery): boolean => {
+    if (inline || state === 'released') return false
+    const entry = entries.find((each) => each.seq === seq && each.origin === origin)
+    return (
+      !entry || !spans.some((span) => span.prefix === prefix && spansEntry(span, entry) && matches(span.filter, entry))
+    )
+  }
+  return exchange.deliveries.filter(isStranded).map((delivery) => ({ ...delivery, packetId: 0, state: 'new' }))
 }
 
 function acknowledgedBy({ feed, outbox }: Session): Frontier {

@@ -16,6 +16,6 @@ export interface Span {
   bestEffort: boolean
 }
 
-export function spansEntry(span: Span, { origin, seq }: Entry): boolean {
+export function spansEntry(span: Pick<Span, 'begins' | 'ends'>, { origin, seq }: Entry): boolean {
   return seq > seqAt(span.begins, origin) && (!span.ends || seq <= seqAt(span.ends, origin))
 }
