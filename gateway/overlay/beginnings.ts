@@ -14,6 +14,8 @@ const RETAINED_PAGE_BYTES = 128 << 10
 /** For one SUBSCRIBE, over one link. */
 const MAX_RETAINED_BYTES = 8 << 20
 
+export type Reach = 'publishers' | 'mesh' | 'tree'
+
 interface Round {
   waiting: Set<Peer>
   frontier: Frontier
@@ -39,14 +41,14 @@ export class Beginnings implements LinkWatcher {
     })
   }
 
-  /** With `wholeMesh`, even members that publish no such topic are asked: their answer says that they have the copy. */
-  begin(filters: Filter[], wholeMesh: boolean, done: (frontier: Frontier) => void): void {
-    this.ask(this.network.upPeers(), filters, wholeMesh, WAIT_MS, done)
+  /** Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session. */
+  begin(filters: Filter[], reach: Reach, done: (frontier: Frontier) => void): void {
+    this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done)
   }
 
   /** What changes all the time may have changed while the link was down. */
   up(peer: Peer): void {
-    this.ask([peer], [...this.routing.channel(peer).wants.table.values()], false, WAIT_MS, () => {})
+    this.ask([peer], [...this.routing.channel(peer).wants.table.values()], 'publishers', WAIT_MS, () => {})
   }
 
   down(peer: Peer): void {
@@ -56,7 +58,7 @@ export class Beginnings implements LinkWatcher {
   private ask(
     peers: Peer[],
     filters: Filter[],
-    wholeMesh: boolean,
+    reach: Reach,
     waitMs: number,
     done: (frontier: Frontier) => void,
   ): void {
@@ -65,10 +67,11 @@ export class Beginnings implements LinkWatcher {
     for (const peer of peers) {
       const { wants } = this.routing.channel(peer)
       const relevant = filters.filter((filter) => !wants.isQuiet(filter))
-      if (relevant.length === 0 && !(wholeMesh && peer.kind === 'mesh')) continue
+      const everywhere = reach === 'tree'
+      if (relevant.length === 0 && !everywhere && !(reach === 'mesh' && peer.kind === 'mesh')) continue
       peer.pump()
       wants.flush()
-      peer.send({ type: 'begin', id, filters: relevant, waitMs: waitMs - HOP_MARGIN_MS })
+      peer.send({ type: 'begin', id, filters: relevant, everywhere, waitMs: waitMs - HOP_MARGIN_MS })
       waiting.add(peer)
     }
     if (waiting.size === 0) {
@@ -89,10 +92,10 @@ export class Beginnings implements LinkWatcher {
     if (round?.waiting.delete(peer) && round.waiting.size === 0) round.finish()
   }
 
-  private answer({ id, filters, waitMs }: MessageOf<'begin'>, peer: Peer): void {
+  private answer({ id, filters, everywhere, waitMs }: MessageOf<'begin'>, peer: Peer): void {
     const { link } = peer
     const beyond = this.network.upPeers().filter((other) => forwards(other.key, peer.key))
-    this.ask(beyond, filters, false, waitMs, (frontier) => {
+    this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (frontier) => {
       if (peer.link !== link) return
       peer.pump()
       this.sendRetained(filters, peer)

@@ -40,7 +40,7 @@ export type NeighbourMessage =
   | ({ type: 'announce' } & Announcement)
   | { type: 'want'; version: number; add: Filter[]; remove: Filter[] }
   | { type: 'installed'; version: number; since: Frontier }
-  | { type: 'begin'; id: number; filters: Filter[]; waitMs: number }
+  | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
   | { type: 'retained'; entries: Entry[] }
   | { type: 'begun'; id: number; frontier: Frontier }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }

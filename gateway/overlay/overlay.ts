@@ -133,7 +133,9 @@ export class Overlay {
   /** Calls back once reachable peers have the subscriptions, or a second is up. The `fresh` ones begin at their answers. */
   install(session: Session, all: readonly Subscription[], fresh: readonly Subscription[], done: () => void): void {
     const filters = all.map(({ filter, spans }) => spans.at(-1)?.filter ?? fixedFilter(session.id, filter, undefined))
-    this.beginnings.begin(filters, session.persistent, (frontier) => {
+    // The mesh must have its copy, and the whole tree must know of a new session, before the client can turn up there.
+    const isNew = fresh.length === session.subscriptions.size
+    this.beginnings.begin(filters, !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh', (frontier) => {
       if (Object.keys(frontier).length > 0 && !session.retired) {
         for (const subscription of fresh) session.beginAt(subscription, frontier)
       }

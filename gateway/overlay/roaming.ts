@@ -238,12 +238,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private adopt(client: Identity, claim: Claim): void {
     const { log } = this.network.parts
     const { origin } = log
-    const own = this.retirees
-      .of(client)
-      .map((session) => ({
-        version: versionOf(session, origin),
-        entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
-      }))
+    const own = this.retirees.of(client).map((session) => ({
+      version: versionOf(session, origin),
+      entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
+    }))
     this.hints.delete(clientKey(client))
     this.dropTransient(client)
     this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)

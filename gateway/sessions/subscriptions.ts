@@ -106,7 +106,8 @@ export class Subscriptions {
   }
 
   beginAt(subscription: Subscription, frontier: Frontier): void {
-    if (this.byText.get(subscription.filter.text) !== subscription) return
+    // One that has meanwhile been merged with an older version began long ago.
+    if (this.byText.get(subscription.filter.text) !== subscription || subscription.tokens.length > 1) return
     subscription.began = joined(subscription.began, frontier)
     for (const span of subscription.spans) span.begins = joined(span.begins, frontier)
     this.feeds.catchUp.retryAll()
