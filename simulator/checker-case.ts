@@ -4,6 +4,9 @@ import type { Happening } from './history.ts'
 import type { SmallLimit } from './random-layout.ts'
 import type { LogLine } from './simulated-gateway.ts'
 
+/** How long a connected client may wait for what a working gateway within reach owes it. */
+export const PATIENCE_MS = 4000
+
 /** All that the checker is shown of a run that has settled. */
 export interface Evidence {
   history: readonly Happening[]
@@ -20,10 +23,12 @@ export type ViolationKind =
   | 'G2 lost'
   | 'G2 session absent'
   | 'G2 slow CONNACK'
+  | 'G2 evicted'
   | 'G3 out of order'
   | 'G4 repeated'
   | 'G4 QoS 2 doubled'
   | 'G5 held up'
+  | 'G5 unanswered'
   | 'G6 false gap'
   | 'G6 silent loss'
   | 'G6 gap not logged'

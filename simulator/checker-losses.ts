@@ -1,9 +1,6 @@
-import { type Case, describe } from './checker-case.ts'
+import { type Case, describe, PATIENCE_MS } from './checker-case.ts'
 import { touches } from './checker-splits.ts'
 import { type Connection, type Message, NEVER, type Subscription } from './checker-stories.ts'
-
-/** How long a connected client may wait for a message from a gateway that it can reach. */
-const PATIENCE_MS = 4000
 
 /** G1, G2, G5 and G6: what is owed arrives, and soon, or the client is told. Returns how many never arrived. */
 export function checkLosses(subject: Case): number {

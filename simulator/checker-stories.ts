@@ -11,6 +11,7 @@ export interface Connection {
   acceptedMs: number
   closedMs: number
   present: boolean
+  closedByGateway: boolean
 }
 
 export interface Subscription extends Matcher {
@@ -110,7 +111,7 @@ function noteConnection(story: Story, happening: ClientHappening): void {
   const { atMs } = happening
   if (happening.type === 'connect') {
     const { gateway, cleanStart, persistent } = happening
-    const unanswered = { acceptedMs: NEVER, closedMs: NEVER, present: false }
+    const unanswered = { acceptedMs: NEVER, closedMs: NEVER, present: false, closedByGateway: false }
     story.connections.push({ gateway, cleanStart, persistent, askedMs: atMs, ...unanswered })
     if (cleanStart) for (const each of story.subscriptions) each.givenUpMs = Math.min(each.givenUpMs, atMs)
   } else if (happening.type === 'connack') {
@@ -119,7 +120,9 @@ function noteConnection(story: Story, happening: ClientHappening): void {
       each.ended ??= { atMs, by: 'clean start', on }
       each.wiped ??= on
     }
-  } else if (happening.type === 'closed') latest(story).closedMs = atMs
+  } else if (happening.type === 'closed') {
+    Object.assign(latest(story), { closedMs: atMs, closedByGateway: happening.by === 'gateway' })
+  }
 }
 
 function noteSubscription(story: Story, happening: ClientHappening): void {

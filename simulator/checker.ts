@@ -1,12 +1,10 @@
 import type { Case, Evidence, Violation } from './checker-case.ts'
+import { checkAnswers, checkConnections, checkEvictions, checkSettled } from './checker-connections.ts'
 import { checkOrder, checkRepeats, checkWanted } from './checker-deliveries.ts'
 import { checkLosses } from './checker-losses.ts'
 import { Outages } from './checker-outages.ts'
-import { splitsOf, touches } from './checker-splits.ts'
+import { splitsOf } from './checker-splits.ts'
 import { NEVER, Stories } from './checker-stories.ts'
-
-/** A second at the gateway, and the way there and back. */
-const CONNACK_MS = 1010
 
 export interface Totals {
   messages: number
@@ -42,6 +40,8 @@ export function check(evidence: Evidence): Verdict {
     }
     const subject = { evidence, story, messages, outages, splits: splitsOf(story, outages), report }
     checkConnections(subject)
+    checkEvictions(subject)
+    checkAnswers(subject)
     checkWanted(subject)
     checkOrder(subject)
     checkSettled(subject)
@@ -60,30 +60,4 @@ export function check(evidence: Evidence): Verdict {
       violations.push({ kind: 'error logged', atMs, detail: `${gateway}: ${message}` })
   }
   return { violations: violations.sort((a, b) => a.atMs - b.atMs), totals }
-}
-
-function checkConnections({ story, outages, splits, evidence, report }: Case): void {
-  let hasSession = false
-  for (const { gateway, cleanStart, persistent, askedMs, acceptedMs, closedMs, present } of story.connections) {
-    const waitedMs = Math.min(acceptedMs, closedMs, evidence.endMs) - askedMs
-    if (waitedMs > CONNACK_MS && !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)) {
-      report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
-    }
-    if (cleanStart) hasSession = false
-    if (acceptedMs === NEVER) continue
-    if (cleanStart && present) report('unwanted', acceptedMs, `started clean at ${gateway} and found a session`)
-    if (hasSession && !present && !touches(splits, askedMs, acceptedMs)) {
-      report('G2 session absent', acceptedMs, `found no session at ${gateway}`)
-    }
-    hasSession = persistent
-  }
-}
-
-function checkSettled({ story, evidence: { sessions, endMs }, report }: Case): void {
-  const last = story.connections.at(-1)
-  if (!last?.persistent) return
-  const held = sessions.filter(({ client }) => client === story.client)
-  const places = held.map(({ gateway, retired }) => (retired ? `${gateway} (retired)` : gateway)).join(', ')
-  if (last.acceptedMs === NEVER || last.closedMs !== NEVER) report('unsettled', endMs, 'is not connected at the end')
-  else if (places !== last.gateway) report('unsettled', endMs, `is at ${last.gateway}, and its session at [${places}]`)
 }

@@ -1,0 +1,69 @@
+import { type Case, describe, PATIENCE_MS } from './checker-case.ts'
+import { HANDOVER_MS, touches } from './checker-splits.ts'
+import { type Connection, NEVER } from './checker-stories.ts'
+
+/** A second at the gateway, and the way there and back. */
+const CONNACK_MS = 1010
+
+export function checkConnections({ story, outages, splits, evidence, report }: Case): void {
+  let hasSession = false
+  for (const { gateway, cleanStart, persistent, askedMs, acceptedMs, closedMs, present } of story.connections) {
+    const waitedMs = Math.min(acceptedMs, closedMs, evidence.endMs) - askedMs
+    if (waitedMs > CONNACK_MS && !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)) {
+      report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
+    }
+    if (cleanStart) hasSession = false
+    if (acceptedMs === NEVER) continue
+    if (cleanStart && present) report('unwanted', acceptedMs, `started clean at ${gateway} and found a session`)
+    if (hasSession && !present && !touches(splits, askedMs, acceptedMs)) {
+      report('G2 session absent', acceptedMs, `found no session at ${gateway}`)
+    }
+    hasSession = persistent
+  }
+}
+
+export function checkSettled({ story, evidence: { sessions, endMs }, report }: Case): void {
+  const last = story.connections.at(-1)
+  if (!last?.persistent) return
+  const held = sessions.filter(({ client }) => client === story.client)
+  const places = held.map(({ gateway, retired }) => (retired ? `${gateway} (retired)` : gateway)).join(', ')
+  if (last.acceptedMs === NEVER || last.closedMs !== NEVER) report('unsettled', endMs, 'is not connected at the end')
+  else if (places !== last.gateway) report('unsettled', endMs, `is at ${last.gateway}, and its session at [${places}]`)
+}
+
+/** A gateway closes a client's newest connection only if it dies, or takes an earlier one elsewhere for the later. */
+export function checkEvictions({ story: { connections }, outages, splits, report }: Case): void {
+  for (const [index, { gateway, askedMs, closedMs, closedByGateway }] of connections.entries()) {
+    if (!closedByGateway || touches(outages.crashes(gateway), askedMs, closedMs)) continue
+    const raced = connections
+      .slice(0, index)
+      .some((other) => other.gateway !== gateway && other.askedMs + HANDOVER_MS > closedMs)
+    if (!raced && !touches(splits, askedMs, closedMs)) report('G2 evicted', closedMs, `was disconnected by ${gateway}`)
+  }
+}
+
+/** G5: a working gateway answers its own clients, whatever has become of the others. */
+export function checkAnswers({ story, messages, outages, evidence, report }: Case): void {
+  const ignored = ({ gateway, closedMs }: Connection, askedMs: number, answeredMs: number): boolean =>
+    Math.min(answeredMs, closedMs, evidence.endMs) > askedMs + PATIENCE_MS &&
+    !outages.during(gateway, gateway, askedMs, askedMs + PATIENCE_MS)
+  for (const message of messages.values()) {
+    if (message.publisher !== story || message.qos === 0) continue
+    if (
+      message.sentOn.some((on) => ignored(on, Math.max(message.publishedMs, on.acceptedMs), message.acknowledgedMs))
+    ) {
+      report('G5 unanswered', message.publishedMs, `was not acknowledged for ${describe(message)}`)
+    }
+  }
+  for (const on of story.connections) {
+    // They are answered one at a time.
+    let turnMs = 0
+    for (const { filter, askedMs, grantedMs } of story.subscriptions) {
+      if (askedMs < on.acceptedMs || askedMs > on.closedMs) continue
+      turnMs = Math.max(turnMs, askedMs)
+      if (ignored(on, turnMs, grantedMs))
+        report('G5 unanswered', turnMs, `got no SUBACK for ${filter} at ${on.gateway}`)
+      turnMs = grantedMs
+    }
+  }
+}
