@@ -2,7 +2,7 @@ import { matches } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Delivery } from './delivery.ts'
-import { QOS2_PACKET_IDS } from './outbox.ts'
+import { blockFor, firstIdOf, QOS2_BLOCK_IDS } from './packet-ids.ts'
 import type { Session } from './session.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
 import { spansEntry } from './span.ts'
@@ -22,6 +22,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     expiryMs,
     ...lineage,
     acknowledged: acknowledgedBy(session),
+    qos2Block: session.outbox.qos2Block,
     subscriptions: [...subscriptions.values()].map(subscriptionRecord),
     unsubscribed: [...subscriptions.ended],
     sources: [...feed.sources],
@@ -39,6 +40,7 @@ export function versionOf(session: Session, holder: string): SessionVersion {
 export function continueFrom(session: Session, version: SessionVersion, expired: Frontier): void {
   // The holder's backlog says which entries matter, which is quicker than reading this gateway's log.
   begin(session, version, version.taken, joined(expired, version.indexed))
+  session.outbox.qos2Block = version.qos2Block
   session.resumeExchange(version.exchange)
   absorb(session, version)
 }
@@ -52,12 +54,10 @@ export function continueBlind(
 ): void {
   const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
   begin(session, { ...copy, awaited }, copy.acknowledged, expired)
+  session.outbox.qos2Block = blockFor(session.key, copy.qos2Block)
   if (!copy.subscriptions.some(({ options }) => options.qos === 2)) return
-  // The client may hold any QoS 2 packet id, and would take its next use for a repeat.
-  const release = { origin: '', seq: 0, size: 0, prefix: '', qos: 2, retain: false, state: 'released' }
-  session.outbox.restore(
-    Array.from({ length: QOS2_PACKET_IDS }, (_, id) => ({ ...release, packetId: id + 1 }) as Delivery),
-  )
+  // Some clients hand a message to their application only at PUBREL.
+  session.outbox.releaseForeign(Array.from({ length: QOS2_BLOCK_IDS }, (_, index) => firstIdOf(copy.qos2Block) + index))
 }
 
 /** Takes in a version that has turned up late. What only it had is caught up, and so arrives late. */
@@ -83,6 +83,8 @@ export function mergeInto(
     }
     for (const { text } of mine) if (!records.has(text)) session.unsubscribe(text)
     for (const record of records.values()) session.putRecord(record)
+    const held = version.exchange.deliveries.filter(({ qos, packetId }) => qos === 2 && packetId > 0)
+    session.outbox.releaseForeign(held.map(({ packetId }) => packetId))
     session.outbox.restore(strandedDeliveries(version, entries))
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     for (const source of version.sources) addSource(session, source)

@@ -4,10 +4,8 @@ import { Queue } from '../log/queue.ts'
 import type { Connection } from './connection.ts'
 import type { Delivery } from './delivery.ts'
 import type { Gap } from './gap.ts'
+import { FIRST_QOS1_ID, firstIdOf, LAST_PACKET_ID, QOS2_BLOCK_IDS } from './packet-ids.ts'
 
-/** QoS 2 takes its packet ids from 1 up to here, so that a gateway that takes over blind can release them all. */
-export const QOS2_PACKET_IDS = 64
-const LAST_PACKET_ID = 0xffff
 const MAX_IN_FLIGHT = 1024
 /** A handover carries what is in flight in one message. */
 const MAX_IN_FLIGHT_BYTES = 4 << 20
@@ -47,12 +45,13 @@ export class Outbox {
   private queuedBytes = 0
   private inlineBytes = 0
   private inFlightBytes = 0
-  private lastQos1Id = QOS2_PACKET_IDS
+  private lastQos1Id = LAST_PACKET_ID
   private connection: Connection | undefined
 
   constructor(
     private readonly log: Log,
     private readonly owner: OutboxOwner,
+    public qos2Block: number,
   ) {}
 
   get busy(): boolean {
@@ -77,7 +76,26 @@ export class Outbox {
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
       if (delivery.packetId) this.launch(delivery)
       else this.unnumbered.push({ delivery, entry: undefined, held: false })
-      if (delivery.packetId > QOS2_PACKET_IDS) this.lastQos1Id = delivery.packetId
+      if (delivery.packetId >= FIRST_QOS1_ID) this.lastQos1Id = delivery.packetId
+    }
+  }
+
+  /** Sends PUBREL for packet ids that another version of the session may have left with the client. */
+  releaseForeign(packetIds: readonly number[]): void {
+    for (const packetId of packetIds) {
+      if (this.inFlight.has(packetId)) continue
+      const nothing = {
+        origin: '',
+        seq: 0,
+        size: 0,
+        prefix: '',
+        share: undefined,
+        identifiers: undefined,
+        inline: undefined,
+      }
+      const delivery: Delivery = { ...nothing, qos: 2, retain: false, packetId, state: 'released' }
+      this.launch(delivery)
+      if (this.connection) this.enqueue({ delivery, entry: undefined, held: false })
     }
   }
 
@@ -264,13 +282,14 @@ export class Outbox {
   }
 
   private freeQos1Id(): number {
-    do this.lastQos1Id = this.lastQos1Id === LAST_PACKET_ID ? QOS2_PACKET_IDS + 1 : this.lastQos1Id + 1
+    do this.lastQos1Id = this.lastQos1Id === LAST_PACKET_ID ? FIRST_QOS1_ID : this.lastQos1Id + 1
     while (this.inFlight.has(this.lastQos1Id))
     return this.lastQos1Id
   }
 
   private freeQos2Id(): number {
-    for (let id = 1; id <= QOS2_PACKET_IDS; id++) if (!this.inFlight.has(id)) return id
+    const first = firstIdOf(this.qos2Block)
+    for (let id = first; id < first + QOS2_BLOCK_IDS; id++) if (!this.inFlight.has(id)) return id
     return 0
   }
 }

@@ -22,6 +22,7 @@ export interface SessionSummary extends Lineage {
   holder: string
   expiryMs: number
   acknowledged: Frontier
+  qos2Block: number
   subscriptions: SubscriptionRecord[]
   /** The tokens of subscriptions that were ended. */
   unsubscribed: string[]

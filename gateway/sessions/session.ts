@@ -12,6 +12,7 @@ import type { Gap } from './gap.ts'
 import { type Notice, Notices } from './notices.ts'
 import { Outbox, type OutboxOwner } from './outbox.ts'
 import type { OwnedRecords } from './owned-records.ts'
+import { blockFor } from './packet-ids.ts'
 import { isPrivate } from './private-topic.ts'
 import type { Retained } from './retained.ts'
 import { RetainedDebts } from './retained-debts.ts'
@@ -54,6 +55,7 @@ export interface SessionRecord extends Exchange, Lineage {
   expiryMs: number
   awaySinceMs?: number | undefined
   retired: boolean
+  qos2Block: number
   feed: FeedRecord
   unsubscribed: string[]
   sources: Source[]
@@ -92,7 +94,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     const { feeds, journal, log, retained } = context
     this.feed = feeds.open(this)
     this.savedFeed = new SavedFeed('backlog', key, this.feed, feeds, journal)
-    this.outbox = new Outbox(log, this)
+    this.outbox = new Outbox(log, this, blockFor(key))
     this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
     this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
@@ -104,6 +106,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
     session.retired = record.retired
+    session.outbox.qos2Block = record.qos2Block
     session.lineage = { visits: record.visits, absorbed: record.absorbed }
     session.feed.sources = record.sources
     session.feed.holds = record.holds
@@ -323,6 +326,7 @@ export class Session implements Identity, Reader, OutboxOwner {
       awaySinceMs: this.awaySinceMs,
       key: this.key,
       retired: this.retired,
+      qos2Block: this.outbox.qos2Block,
       feed: this.savedFeed.record(),
       unsubscribed: [...this.subscriptions.ended],
       sources: this.feed.sources,
