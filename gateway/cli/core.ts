@@ -29,8 +29,9 @@ import { type Posting, Wills } from '../sessions/wills.ts'
 import { Access, LOCATION_PREFIX } from '../site/access.ts'
 import { Registry } from '../site/registry.ts'
 import { replicateRegistry } from '../site/registry-table.ts'
+import { forgetRemovedGateways } from '../site/removals.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
-import { uplinkPolicy } from '../site/uplink-policy.ts'
+import { type UplinkSettings, uplinkPolicy } from '../site/uplink-policy.ts'
 import { enforceUserChanges } from '../site/user-sessions.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
@@ -38,13 +39,11 @@ import { type Figures, Health } from './health.ts'
 const REGISTRY_KIND = 'registry'
 const utf8 = new TextEncoder()
 
-export interface CoreSettings {
-  name: string
+export interface CoreSettings extends UplinkSettings {
   buffers: BufferLimits
   history: HistoryLimits
   limits: Limits
   site?: SiteDefinition | undefined
-  overlay?: { export?: readonly string[] | undefined } | undefined
   strategy?: RoutingStrategy | undefined
   tailBytes?: number | undefined
 }
@@ -137,7 +136,7 @@ export class Core implements Broker {
       logger,
       publish,
       retention: this.retention,
-      policy: uplinkPolicy(settings.overlay?.export),
+      policy: uplinkPolicy(registry, settings),
       strategy: settings.strategy ?? 'advertising',
       onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
       onChange: () => this.health.changed(),
@@ -152,6 +151,7 @@ export class Core implements Broker {
     this.tracker.onMove(() => this.sessions.somethingMoved())
     registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
     this.overlay.start()
+    forgetRemovedGateways(registry, this.overlay, clock)
     this.health.include(() => this.figures())
   }
 

@@ -3,6 +3,7 @@ import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
+import { addGatewayCommands } from './gateways/gateway-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
 import { addUserCommands } from './users/user-commands.ts'
 
@@ -32,6 +33,7 @@ program
   .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
 addUserCommands(program)
+addGatewayCommands(program)
 addSiteCommands(program)
 addDecodeCommands(program)
 

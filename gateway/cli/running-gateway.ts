@@ -3,12 +3,12 @@ import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
-import type { Switchboard } from '../transport/switchboard.ts'
 import type { Config } from './config/load-config.ts'
 import { loadSite } from './config/load-site.ts'
 import { serveControl } from './control/control-socket.ts'
 import { controlOf } from './control/gateway-control.ts'
 import { Core } from './core.ts'
+import type { RunningLinks } from './gateways/start-links.ts'
 import { startAdapters } from './start-adapters.ts'
 import { SystemClock } from './system-clock.ts'
 
@@ -27,7 +27,7 @@ export class RunningGateway {
     private readonly clock: SystemClock,
     private readonly endpoint: Endpoint,
     private readonly adapters: Map<string, Adapter>,
-    private readonly links: Switchboard | undefined,
+    private readonly links: RunningLinks | undefined,
     private readonly closeControl: () => void,
   ) {}
 
@@ -38,11 +38,11 @@ export class RunningGateway {
     const certificates = await readCertificates(config)
     const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
     const clock = new SystemClock(() => store.runningMs())
-    let links: Switchboard | undefined
+    let links: RunningLinks | undefined
     try {
       const core = new Core({ ...config, site }, { store, stored, clock, logger })
       if (config.overlay) {
-        links = await (await import('./gateways/start-links.ts')).startLinks(config.overlay, core, stored.records)
+        links = await (await import('./gateways/start-links.ts')).startLinks(config, core, stored.records)
       }
       const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
       const adapters = await startAdapters(config.adapters, core, clock)
@@ -51,12 +51,12 @@ export class RunningGateway {
         memoryBytes: process.memoryUsage.rss(),
         adapters: Object.fromEntries([...adapters].map(([name, adapter]) => [name, adapter.status()])),
       }))
-      const closeControl = await serveControl(config.data, controlOf(core), logger)
+      const closeControl = await serveControl(config.data, controlOf(core, links), logger)
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
       return new RunningGateway(core, config, store, clock, endpoint, adapters, links, closeControl)
     } catch (error) {
-      links?.abort()
+      links?.switchboard.abort()
       clock.stop()
       await store.close()
       throw error
@@ -74,7 +74,7 @@ export class RunningGateway {
 
   /** Where other gateways link to, with the port that was taken. */
   get overlayAddress(): { host: string; port: number } | undefined {
-    return this.links?.address
+    return this.links?.switchboard.address
   }
 
   /** Reads the files of `mqtt.tls` again, and logs how that went. */
@@ -96,7 +96,7 @@ export class RunningGateway {
 
   private async shutDown(): Promise<void> {
     this.closeControl()
-    this.links?.stop()
+    this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
     await new Promise<void>((resolve) => this.core.stop(resolve))

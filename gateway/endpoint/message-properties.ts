@@ -127,6 +127,18 @@ function readForwarded(id: number, reader: FieldReader, properties: MessagePrope
   }
 }
 
+/** Whether the bytes are well-formed properties, all of the kinds that go on to subscribers. */
+export function areForwardable(bytes: Buffer): boolean {
+  try {
+    const all = Buffer.concat([Buffer.from(varint(bytes.length)), bytes])
+    return (
+      (readMessageProperties(new FieldReader(all, 0, all.length), 'publish')?.forwarded?.length ?? 0) === bytes.length
+    )
+  } catch {
+    return false
+  }
+}
+
 /** What a delivery carries, but for a topic alias. */
 export function deliveryProperties({ identifiers, prefix }: Delivery, entry: Entry, nowMs: number): Uint8Array {
   const forwarded = entry.extras?.properties ?? nothing

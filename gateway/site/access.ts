@@ -27,7 +27,7 @@ export class Access {
       case 'service':
         return !isSighting(topic) && within(user.read, topic)
       case 'sensor':
-        return user.read !== undefined && names(user.read, topic)
+        return user.read !== undefined && namedBy(user.read, topic)
       default:
         return false
     }
@@ -73,7 +73,7 @@ function within(filters: readonly string[] | undefined, topic: string): boolean 
 }
 
 /** Sightings are of passers-by too, so a broad wildcard does not name them. */
-function names(filters: readonly string[], topic: string): boolean {
+export function namedBy(filters: readonly string[], topic: string): boolean {
   if (!isSighting(topic)) return within(filters, topic)
   for (const filter of filters) if (isSighting(filter) && topicMatches(filter, topic)) return true
   return false

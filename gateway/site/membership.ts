@@ -19,8 +19,7 @@ export interface Removal {
 
 /** Kind `uplinks`: a child's invitation. */
 export interface Invitation {
-  /** From `linkKeyOf`. */
-  linkKey: string
+  key: string
   users: string[]
   /** Without them, all but sightings. */
   topics?: string[] | undefined
@@ -39,6 +38,10 @@ export interface RotatedSecret {
   secret: string
   /** From `keyIdOf`, oldest first. */
   retiredIds: string[]
+}
+
+export function isWildcard(host: string): boolean {
+  return /^[0:.]+$/.test(host)
 }
 
 export function addressText({ host, port }: Address): string {

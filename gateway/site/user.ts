@@ -12,4 +12,6 @@ export interface User {
   passwordHash?: string | undefined
   /** Tells this user from an earlier one of the same name, whose removal a gateway may never have seen. */
   incarnation: string
+  /** The gateway whose parent shares this user. Only that parent changes it. */
+  inheritedBy?: string | undefined
 }

@@ -75,7 +75,12 @@ export function encodeRun(entries: readonly Entry[]): Uint8Array<ArrayBuffer> {
 }
 
 /** The payloads are views of `run`. `shiftMs` is added to each `enteredMs`. */
-export function decodeRun(origin: string, run: Uint8Array, shiftMs = 0): Entry[] {
+export function decodeRun(
+  origin: string,
+  run: Uint8Array,
+  shiftMs = 0,
+  decode: typeof decodeValue = decodeValue,
+): Entry[] {
   const bytes = Buffer.from(run.buffer, run.byteOffset, run.length)
   const view = viewOf(run)
   const entries: Entry[] = []
@@ -90,8 +95,8 @@ export function decodeRun(origin: string, run: Uint8Array, shiftMs = 0): Entry[]
     const draft = {
       topic: bytes.toString('utf8', start + HEADER_BYTES, topicEnd),
       publisher: bytes.toString('utf8', topicEnd, publisherEnd),
-      location: optionalValue<Location>(bytes, publisherEnd, locationEnd),
-      extras: optionalValue<Extras>(bytes, locationEnd, extrasEnd),
+      location: optionalValue<Location>(bytes, publisherEnd, locationEnd, decode),
+      extras: optionalValue<Extras>(bytes, locationEnd, extrasEnd, decode),
       payload: bytes.subarray(extrasEnd, end),
       qos: (flags & QOS_MASK) as Qos,
       retain: (flags & RETAIN_FLAG) !== 0,
@@ -104,6 +109,6 @@ export function decodeRun(origin: string, run: Uint8Array, shiftMs = 0): Entry[]
   return entries
 }
 
-function optionalValue<T>(bytes: Buffer, start: number, end: number): T | undefined {
-  return start === end ? undefined : (decodeValue(bytes.subarray(start, end)) as T)
+function optionalValue<T>(bytes: Buffer, start: number, end: number, decode: typeof decodeValue): T | undefined {
+  return start === end ? undefined : (decode(bytes.subarray(start, end)) as T)
 }

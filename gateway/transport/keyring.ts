@@ -41,10 +41,10 @@ export class Keyring {
     const { mesh } = this
     if (identity === mesh?.identity) return { linkKey: mesh.linkKey }
     this.children ??= new Map(
-      [...this.registry.all('uplinks')].map(([child, { linkKey }]) => [
-        identityOf('uplink', linkKey),
-        { linkKey, child },
-      ]),
+      [...this.registry.all('uplinks')].map(([child, { key }]) => {
+        const { identity, linkKey } = uplinkCredential(key)
+        return [identity, { linkKey, child }]
+      }),
     )
     return this.children.get(identity)
   }

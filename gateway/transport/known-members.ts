@@ -1,10 +1,6 @@
-import type { Address } from '../site/membership.ts'
+import { type Address, isWildcard } from '../site/membership.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Greeting } from './signals.ts'
-
-export function isWildcard(host: string): boolean {
-  return /^[0:.]+$/.test(host)
-}
 
 function isLoopback(host: string): boolean {
   return host === '::1' || host.startsWith('127.')

@@ -19,10 +19,10 @@ export function encodeMessage(message: LinkMessage, nowMs: number): Uint8Array {
 }
 
 /** Throws if the bytes are not a message. Its fields are not checked. */
-export function decodeMessage(bytes: Uint8Array, nowMs: number): LinkMessage {
-  const decoded = decodeValue(bytes) as { type: string; entries?: Run[]; nowMs?: number }
+export function decodeMessage(bytes: Uint8Array, nowMs: number, decode: typeof decodeValue = decodeValue): LinkMessage {
+  const decoded = decode(bytes) as { type: string; entries?: Run[]; nowMs?: number }
   if (decoded.entries === undefined) return decoded as LinkMessage
   const { nowMs: sentMs = 0, ...message } = decoded
-  const entries = decoded.entries.flatMap(([origin, run]) => decodeRun(origin, run, nowMs - sentMs))
+  const entries = decoded.entries.flatMap(([origin, run]) => decodeRun(origin, run, nowMs - sentMs, decode))
   return { ...message, entries } as LinkMessage
 }

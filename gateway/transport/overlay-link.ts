@@ -1,5 +1,7 @@
 import type { Clock } from '../log/clock.ts'
+import type { Entry } from '../log/entry.ts'
 import type { Link, LinkEvents, PeerName } from '../overlay/link.ts'
+import { decodeChildMessage } from './child-messages.ts'
 import type { Connection } from './connection.ts'
 import { decodeMessage, encodeMessage } from './message-codec.ts'
 import type { Signal } from './signals.ts'
@@ -7,6 +9,7 @@ import type { Signal } from './signals.ts'
 export interface LinkParts {
   clock: Clock
   attach(link: Link): LinkEvents
+  isDeliverable(entry: Entry): boolean
   onSignal(signal: Signal): void
   /** The overlay has accepted the other end's first message. From here on it logs the link's fate itself. */
   onUp(): void
@@ -30,7 +33,10 @@ export function carryOverlay(connection: Connection, { kind, name }: PeerName, p
     drained: () => events.drained(),
     signal: parts.onSignal,
     message(body): void {
-      events.receive(decodeMessage(body, clock.monotonicMs()))
+      const nowMs = clock.monotonicMs()
+      events.receive(
+        kind === 'child' ? decodeChildMessage(body, nowMs, parts.isDeliverable) : decodeMessage(body, nowMs),
+      )
       if (up || connection.ending) return
       up = true
       parts.onUp()

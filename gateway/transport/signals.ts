@@ -2,6 +2,7 @@ import { z } from 'zod'
 import { gatewayOf } from '../log/origin.ts'
 import { name, topicFilter } from '../site/setting-schemas.ts'
 import { roles } from '../site/user.ts'
+import { origin } from './entry-shapes.ts'
 
 const MAX_REASON_LENGTH = 400
 
@@ -9,7 +10,7 @@ const greeting = z
   .object({
     type: z.literal('greeting'),
     name,
-    origin: z.string().regex(/^\P{Cc}{1,200}@\w{1,64}$/u),
+    origin,
     /** New at each start. It tells a gateway that has dialled itself from a copy of its data folder. */
     run: z.string().max(64),
     listen: z.object({ host: z.string().regex(/^[\w.:%-]{1,255}$/), port: z.int().min(1).max(0xffff) }).optional(),

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { TLSSocket } from 'node:tls'
 import type { Clock } from '../log/clock.ts'
+import type { Entry } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -9,7 +10,16 @@ import type { Overlay } from '../overlay/overlay.ts'
 import { type Address, addressText } from '../site/membership.ts'
 import type { Registry } from '../site/registry.ts'
 import { SiteSecret } from '../site/site-secret.ts'
-import { type AdmissionFacts, banOn, type Candidate, ITSELF, objectionTo, SPARE, STOPPING } from './admission.ts'
+import {
+  type AdmissionFacts,
+  banOn,
+  type Candidate,
+  ITSELF,
+  objectionTo,
+  removalReason,
+  SPARE,
+  STOPPING,
+} from './admission.ts'
 import { Connection, type Ending } from './connection.ts'
 import { shakeHands } from './handshake.ts'
 import { type Credential, Keyring, uplinkCredential } from './keyring.ts'
@@ -42,6 +52,7 @@ export interface SwitchboardParts {
   records: readonly StoredRecord[]
   clock: Clock
   logger: Logger
+  isDeliverable(entry: Entry): boolean
 }
 
 export interface OpenLink extends Candidate {
@@ -53,6 +64,8 @@ export interface LinkListener {
   /** Before the overlay has sent anything. */
   opened?(link: OpenLink): void
   signal?(link: OpenLink, signal: Signal): void
+  /** The parent says that this gateway has been removed. */
+  disowned?(): void
 }
 
 interface Call {
@@ -185,7 +198,7 @@ export class Switchboard {
   }
 
   private greet(socket: TLSSocket, { kind, identity, dialled }: Call): void {
-    const { name, origin, registry, overlay, clock } = this.parts
+    const { name, origin, registry, overlay, clock, isDeliverable } = this.parts
     const host = remoteHostOf(socket)
     const where = dialled ? addressText(dialled.address) : host
     const connection = new Connection(socket)
@@ -204,6 +217,9 @@ export class Switchboard {
     connection.onEnd((ending) => {
       this.greeting.delete(connection)
       if (!up) this.reportRefusal(other, where, ending)
+      if (kind === 'parent' && ending.by === 'the other end' && ending.reason === removalReason(name)) {
+        for (const listener of this.listeners) listener.disowned?.()
+      }
       dialled?.over(up)
     })
     shakeHands(
@@ -232,6 +248,7 @@ export class Switchboard {
           for (const listener of this.listeners) listener.opened?.(link)
           carryOverlay(connection, peer, {
             clock,
+            isDeliverable,
             attach: (each) => overlay.attach(each),
             onSignal: (signal) => {
               for (const listener of this.listeners) listener.signal?.(link, signal)

@@ -1,5 +1,6 @@
+import { execFile } from 'node:child_process'
 import { expect } from 'vitest'
-import { eventually, startGateway } from './gateway-process.ts'
+import { eventually, program, startGateway } from './gateway-process.ts'
 import { stockClient } from './stock-client.ts'
 
 export const SECRET = 'the secret that this test site shares'
@@ -34,4 +35,30 @@ export async function startMesh(...names) {
     )
   }
   return gateways
+}
+
+/** Runs `waypost …` on the gateway's configuration. */
+export function command({ configFile }, ...args) {
+  return new Promise((resolve) => {
+    execFile(process.execPath, [program, ...args, '--config', configFile], (error, stdout, stderr) => {
+      resolve({ code: error?.code ?? 0, stdout, stderr })
+    })
+  })
+}
+
+/** Gives the child's key. */
+export async function inviteChild(parent, name, ...flags) {
+  const { code, stdout, stderr } = await command(parent, 'gateway', 'invite', name, '--uplink', ...flags)
+  expect(code, stderr).toBe(0)
+  return stdout.trim()
+}
+
+/** A gateway with an uplink, and neither a secret nor a listener. */
+export async function startChild(name, to, key, overlay = {}) {
+  const settings = { uplink: { to, key }, ...overlay }
+  return Object.assign(await startGateway({ config: { name, overlay: settings } }), { name, overlay: settings })
+}
+
+export function expectLog(gateway, text) {
+  return eventually(() => expect(gateway.log).toContain(text))
 }

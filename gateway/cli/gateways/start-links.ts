@@ -1,18 +1,26 @@
+import { isDeliverable } from '../../endpoint/deliverable.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import { addressText } from '../../site/membership.ts'
-import { type LinkSettings, Switchboard } from '../../transport/switchboard.ts'
+import { Grants } from '../../transport/grants.ts'
+import { SecretRotation } from '../../transport/secret-rotation.ts'
+import { Switchboard } from '../../transport/switchboard.ts'
+import type { Config } from '../config/load-config.ts'
 import type { Core } from '../core.ts'
 
+export interface RunningLinks {
+  switchboard: Switchboard
+  rotation: SecretRotation
+  hasUplink: boolean
+}
+
 /** Throws if `overlay.listen` cannot be listened on. */
-export async function startLinks(
-  settings: LinkSettings,
-  core: Core,
-  records: readonly StoredRecord[],
-): Promise<Switchboard> {
+export async function startLinks(config: Config, core: Core, records: readonly StoredRecord[]): Promise<RunningLinks> {
   const { name, overlay, registry, journal, clock, logger } = core
-  const parts = { name, origin: core.log.origin, overlay, registry, journal, records, clock, logger }
-  const switchboard = new Switchboard(settings, parts)
+  const parts = { name, origin: core.log.origin, overlay, registry, journal, records, clock, logger, isDeliverable }
+  const switchboard = new Switchboard(config.overlay ?? {}, parts)
+  const rotation = new SecretRotation(switchboard, parts)
+  new Grants(switchboard, { ...parts, sharesAnonymous: config.mqtt.anonymous !== 'never' })
   await switchboard.start()
   if (switchboard.address) logger.info(`Other gateways can link to ${addressText(switchboard.address)}`)
-  return switchboard
+  return { switchboard, rotation, hasUplink: config.overlay?.uplink !== undefined }
 }

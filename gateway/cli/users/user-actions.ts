@@ -1,10 +1,11 @@
-import type { z } from 'zod'
 import { hashPassword } from '../../endpoint/password-hash.ts'
 import { quote } from '../../endpoint/refusal.ts'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
+import { checkedOption } from '../checked-option.ts'
 import { ConfigError } from '../config/config-error.ts'
 import { type Config, loadConfig } from '../config/load-config.ts'
 import { askGateway } from '../control/ask-gateway.ts'
+import { textTable } from '../text-table.ts'
 import { readPasswordFile } from './password-file.ts'
 import { readPassword } from './password-input.ts'
 import { filters, type ListedUser, role } from './user-requests.ts'
@@ -47,7 +48,7 @@ export async function list(options: UserOptions): Promise<void> {
 }
 
 export async function importFile(file: string, options: UserOptions): Promise<void> {
-  const request = { role: checked('--role', role, options.role), rows: readPasswordFile(file) }
+  const request = { role: checkedOption('--role', role, options.role), rows: readPasswordFile(file) }
   const added = await askGateway<number>(configOf(options), 'user import', request)
   const kept = request.rows.length - added
   const rest = kept > 0 ? ` Already there: ${kept}.` : ''
@@ -61,31 +62,22 @@ function configOf(options: UserOptions): Config {
 /** The password is hashed here, so that it never leaves this process. */
 async function userFrom(name: string, options: UserOptions): Promise<Record<string, unknown>> {
   return {
-    name: checked('the user name', nameSchema, name),
-    role: checked('--role', role.optional(), options.role),
-    read: options.clearRead ? null : checked('--read', filters.optional(), options.read),
-    write: options.clearWrite ? null : checked('--write', filters.optional(), options.write),
+    name: checkedOption('the user name', nameSchema, name),
+    role: checkedOption('--role', role.optional(), options.role),
+    read: options.clearRead ? null : checkedOption('--read', filters.optional(), options.read),
+    write: options.clearWrite ? null : checkedOption('--write', filters.optional(), options.write),
     passwordHash: options.passwordStdin ? await hashPassword(await readPassword()) : undefined,
   }
 }
 
-function checked<Value>(what: string, schema: z.ZodType<Value>, written: unknown): Value {
-  const parsed = schema.safeParse(written)
-  if (parsed.success) return parsed.data
-  throw new ConfigError(parsed.error.issues.map(({ message }) => `${what}: ${message}`))
-}
-
 function table(users: ListedUser[]): string {
   const headings = ['NAME', 'ROLE', 'PASSWORD', 'READ', 'WRITE']
-  const cells = ({ name, role, password, read = ['-'], write = ['-'] }: ListedUser): string[] => [
+  const cells = ({ name, role, inherited, password, read = ['-'], write = ['-'] }: ListedUser): string[] => [
     name,
-    role,
+    inherited ? `${role} (inherited)` : role,
     password ? 'yes' : 'no',
     read.join(' '),
     write.join(' '),
   ]
-  const rows = [headings, ...users.map(cells)]
-  const widths = headings.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0))
-  const line = (row: string[]): string => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  ')
-  return rows.map((row) => line(row).trimEnd()).join('\n')
+  return textTable(headings, users.map(cells))
 }

@@ -36,11 +36,17 @@ const batch = z.object({ role, rows: z.array(z.object({ name, passwordHash, wher
 export interface ListedUser extends Pick<User, 'role' | 'read' | 'write'> {
   name: string
   password: boolean
+  inherited?: true | undefined
 }
 
 export function handleUserRequests(control: Control, registry: Registry, logger: Logger): void {
   const existing = (name: string): User => {
     const user = registry.get('users', name)
+    if (user?.inheritedBy !== undefined) {
+      throw new Error(
+        `the user ${quote(name)} is inherited. Change or unshare it at the parent of "${user.inheritedBy}".`,
+      )
+    }
     if (user) return user
     throw new Error(`there is no user ${quote(name)}.${didYouMean(name, registry.all('users').keys())}`)
   }
@@ -78,7 +84,14 @@ export function handleUserRequests(control: Control, registry: Registry, logger:
   control.handle('user list', z.object({}), (): ListedUser[] =>
     [...registry.all('users')]
       .sort(([a], [b]) => (a < b ? -1 : 1))
-      .map(([name, { role, read, write, passwordHash }]) => ({ name, role, read, write, password: !!passwordHash })),
+      .map(([name, { role, read, write, passwordHash, inheritedBy }]) => ({
+        name,
+        role,
+        read,
+        write,
+        password: !!passwordHash,
+        inherited: inheritedBy === undefined ? undefined : true,
+      })),
   )
 
   control.handle('user import', batch, ({ role, rows }): number => {

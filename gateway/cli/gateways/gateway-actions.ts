@@ -1,0 +1,86 @@
+import { stringify } from 'yaml'
+import { name as nameSchema } from '../../site/setting-schemas.ts'
+import type { Rotation } from '../../transport/secret-rotation.ts'
+import { checkedOption } from '../checked-option.ts'
+import { ConfigError } from '../config/config-error.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { askGateway } from '../control/ask-gateway.ts'
+import { textTable } from '../text-table.ts'
+import { filters } from '../users/user-requests.ts'
+import type { ListedGateway } from './gateway-list.ts'
+import type { MemberInvitation, UplinkInvitation } from './invitations.ts'
+
+export interface GatewayOptions {
+  config?: string
+  uplink?: boolean
+  user?: string[]
+  topic?: string[]
+  replace?: boolean
+  json?: boolean
+}
+
+function ask<Result>(options: GatewayOptions, request: string, args?: unknown): Promise<Result> {
+  return askGateway<Result>(loadConfig(options.config).config, request, args)
+}
+
+/** Only what a script would want goes to standard output. */
+export async function invite(written: string, options: GatewayOptions): Promise<void> {
+  const name = checkedOption('the gateway name', nameSchema, written)
+  if (options.uplink) return inviteChild(name, options)
+  if (options.user || options.topic)
+    throw new ConfigError('--user and --topic need --uplink: members share everything.')
+  const settings = await ask<MemberInvitation>(options, 'gateway invite', { name, replace: options.replace })
+  console.log(options.json ? JSON.stringify(settings) : stringify(settings).trimEnd())
+  console.error(`Put this in the waypost.yaml of "${name}". It holds the site secret, so pass it on privately.`)
+}
+
+async function inviteChild(name: string, options: GatewayOptions): Promise<void> {
+  const topics = checkedOption('--topic', filters.optional(), options.topic)
+  const request = { name, users: options.user ?? [], topics, replace: options.replace }
+  const invitation = await ask<UplinkInvitation>(options, 'gateway invite uplink', request)
+  console.log(options.json ? JSON.stringify(invitation) : invitation.key)
+  console.error(
+    invitation.newKey
+      ? `In the child's waypost.yaml, set name to "${name}", overlay.uplink.to to ${invitation.to} and overlay.uplink.key to this key.`
+      : `"${name}" was invited before, and keeps its key. For a new key, add --replace.`,
+  )
+  console.error(`Users shared: ${invitation.users.join(', ') || 'none'}.`)
+  console.error(`Topics that cross: ${topics?.join(' ') ?? 'all but sightings'}.`)
+}
+
+export async function remove(written: string, options: GatewayOptions): Promise<void> {
+  const name = checkedOption('the gateway name', nameSchema, written)
+  const roles = await ask<ListedGateway['role'][]>(options, 'gateway remove', { name })
+  console.log(`Removed gateway "${name}".`)
+  if (roles.includes('member')) console.log('It still knows the site secret until you run "waypost secret rotate".')
+  if (roles.includes('child'))
+    console.log('Its key is revoked. If it was stolen, change the passwords of its shared users.')
+}
+
+export async function list(options: GatewayOptions): Promise<void> {
+  const gateways = await ask<ListedGateway[]>(options, 'gateway list')
+  const rows = gateways.map(({ name, role, state, address = '-', backlog, users = [], topics = [] }) => [
+    name,
+    role,
+    state,
+    address,
+    String(backlog),
+    users.join(' ') || '-',
+    topics.join(' ') || '-',
+  ])
+  const headings = ['NAME', 'ROLE', 'STATE', 'ADDRESS', 'BACKLOG', 'USERS', 'TOPICS']
+  console.log(options.json ? JSON.stringify(gateways) : textTable(headings, rows))
+}
+
+export async function rotate(options: GatewayOptions): Promise<void> {
+  const rotation = await ask<Rotation>(options, 'secret rotate')
+  const lines = [`The site has a new secret. Switched: ${rotation.switched.join(', ')}.`]
+  if (rotation.unreached.length > 0) {
+    lines.push(
+      `Not reached, and now shut out: ${rotation.unreached.join(', ')}.`,
+      'To bring one back, run "waypost gateway invite NAME --replace" here, put the secret that it prints',
+      "in that gateway's waypost.yaml, and restart it. Its data folder stays as it is.",
+    )
+  }
+  console.log(options.json ? JSON.stringify(rotation) : lines.join('\n'))
+}

@@ -1,0 +1,113 @@
+import { z } from 'zod'
+import type { Entry } from '../log/entry.ts'
+import type { LinkMessage } from '../overlay/messages.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
+import { filter } from './filter-shapes.ts'
+import { decodeMessage } from './message-codec.ts'
+import { decodePlainValue } from './plain-cbor.ts'
+import { copy, identity, ownership, unbounded, version } from './session-shapes.ts'
+
+const MAX_ORIGINS = 10_000
+const MAX_ADVERTS = 4096
+const MAX_FILTERS = 100_000
+
+const filters = z.array(filter).max(MAX_FILTERS)
+const entries = z.array(entry)
+const announcement = {
+  origins: z.array(z.strictObject({ id: origin, reachable: z.boolean(), quietAfter: seq })).max(MAX_ORIGINS),
+  adverts: z.array(z.string().max(256)).max(MAX_ADVERTS),
+  peers: z.array(z.never()),
+}
+const circular = { from: origin, hops: seq, client: identity }
+const letter = { ...circular, to: origin }
+const range = { after: seq, through: unbounded }
+
+/** Every type must be here, and every field, or the compiler and the tests say so. */
+const fields = {
+  hello: { ...announcement, heads: frontier, held: filters },
+  announce: announcement,
+  want: { version: seq, add: filters, remove: filters },
+  installed: { version: seq, since: frontier },
+  begin: { id: seq, filters, waitMs: z.number() },
+  retained: { entries },
+  begun: { id: seq, frontier },
+  batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },
+  ack: { heads: frontier, bytes: seq },
+  digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024) },
+  records: { table: z.literal('sessions'), values: z.array(ownership), entries: z.array(z.never()) },
+  synced: {},
+  copy: { copy, idle: z.boolean() },
+  claim: { ...letter, ownership },
+  offer: { ...letter, version, entries },
+  pass: { ...letter, epoch: seq, known: z.array(ownership), leads: z.array(origin) },
+  release: { ...letter, key: text },
+  'copy-request': letter,
+  'copy-answer': { ...letter, copy: copy.optional() },
+  present: letter,
+  fetch: {
+    ...letter,
+    client: identity.optional(),
+    id: text,
+    key: text.optional(),
+    wanted: z.strictObject({
+      origin,
+      ...range,
+      stretches: z.array(z.strictObject({ filter, ...range })).max(MAX_FILTERS),
+    }),
+  },
+  page: {
+    from: origin,
+    to: origin,
+    hops: seq,
+    id: text,
+    page: z.strictObject({ through: seq, gap: z.boolean() }).optional(),
+    entries,
+  },
+  connected: circular,
+  probe: circular,
+} satisfies { [Message in LinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
+
+const shapes = new Map<unknown, z.ZodType>(
+  Object.entries(fields).map(([type, shape]) => [type, z.strictObject({ type: z.literal(type), ...shape })]),
+)
+
+/** The policy judges a letter by its `client`, so what is inside must be about that client. */
+function speaksOfAnother(message: LinkMessage): boolean {
+  if (!('client' in message) || !message.client) return false
+  const { id, user } = message.client
+  const inside: (Identity | undefined)[] = 'known' in message ? [...message.known] : []
+  if ('ownership' in message) inside.push(message.ownership)
+  if ('version' in message) inside.push(message.version)
+  if ('copy' in message) inside.push(message.copy)
+  return inside.some((other) => other && (other.id !== id || other.user !== user))
+}
+
+function entriesIn(message: LinkMessage): Entry[] {
+  if (message.type !== 'offer') return 'entries' in message ? message.entries : []
+  return [...message.entries, ...message.version.exchange.deliveries.flatMap(({ inline }) => inline ?? [])]
+}
+
+/**
+ * A child may have been stolen, so nothing of its message is used until all of it is known to be well formed. Throws
+ * otherwise. `isDeliverable` judges what only MQTT can: whether an entry can be written to a client.
+ */
+export function decodeChildMessage(
+  bytes: Uint8Array,
+  nowMs: number,
+  isDeliverable: (entry: Entry) => boolean,
+): LinkMessage {
+  try {
+    const message = decodeMessage(bytes, nowMs, decodePlainValue)
+    const shape = shapes.get(message.type)
+    if (!shape) throw new Error('its type is unknown')
+    const [issue] = shape.safeParse(message).error?.issues ?? []
+    if (issue) throw new Error(`${[message.type, ...issue.path].join('.')} is not valid`)
+    if (speaksOfAnother(message)) throw new Error('it names one client and speaks of another')
+    if (!entriesIn(message).every(isDeliverable)) throw new Error('an entry is not valid MQTT')
+    return message
+  } catch (error) {
+    const cause = (error as Error).message.slice(0, 200).replace(/\p{Cc}/gu, ' ')
+    throw new Error(`the child sent a malformed message: ${cause}`)
+  }
+}

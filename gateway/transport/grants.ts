@@ -1,0 +1,78 @@
+import type { Logger } from '../log/logger.ts'
+import { inheritUsers } from '../site/inherited-users.ts'
+import type { Registry } from '../site/registry.ts'
+import type { User } from '../site/user.ts'
+import { LinkTroubles } from './link-troubles.ts'
+import type { Signal } from './signals.ts'
+import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
+
+export interface GrantParts {
+  name: string
+  registry: Registry
+  logger: Logger
+  sharesAnonymous: boolean
+}
+
+/** Tells each child what is shared with it, and takes what this gateway's parent shares. Nothing goes upwards. */
+export class Grants implements LinkListener {
+  private readonly troubles: LinkTroubles
+  /** The lists of the invitation under which each child's link was opened. */
+  private readonly terms = new WeakMap<OpenLink, string>()
+
+  constructor(
+    switchboard: Switchboard,
+    private readonly parts: GrantParts,
+  ) {
+    this.troubles = new LinkTroubles(parts.logger)
+    switchboard.listeners.push(this)
+    parts.registry.onChange(({ kind, name }) => {
+      if (kind !== 'users' && kind !== 'uplinks') return
+      for (const link of switchboard.links.values()) {
+        const invitation = link.kind === 'child' ? parts.registry.get('uplinks', link.greeting.name) : undefined
+        if (!invitation || invitation.revoked) continue
+        if (kind === 'users' && invitation.users.includes(name)) this.send(link)
+        // A new link compares its records afresh, and so finds those that could not cross before.
+        if (this.terms.get(link) !== this.termsOf(link))
+          link.connection.close('what is shared with the child has changed')
+      }
+    })
+  }
+
+  opened(link: OpenLink): void {
+    if (link.kind !== 'child') return
+    this.terms.set(link, this.termsOf(link))
+    this.send(link)
+  }
+
+  signal({ kind }: OpenLink, signal: Signal): void {
+    if (signal.type !== 'grant') return
+    if (kind !== 'parent') throw new Error('only a parent may share users')
+    const { name, registry } = this.parts
+    const { topics, anonymous, users } = signal
+    registry.set('grants', name, topics ? { topics, anonymous } : { anonymous })
+    for (const clash of inheritUsers(registry, name, new Map(users))) {
+      const line = `The parent shares the user "${clash}", but this site has its own of that name, which stays.`
+      this.troubles.report(clash, line)
+    }
+  }
+
+  /** A child that has been removed keeps none of its parent's users. */
+  disowned(): void {
+    inheritUsers(this.parts.registry, this.parts.name, new Map())
+  }
+
+  private termsOf({ greeting }: OpenLink): string {
+    const invitation = this.parts.registry.get('uplinks', greeting.name)
+    return JSON.stringify([invitation?.users, invitation?.topics])
+  }
+
+  private send({ greeting, connection }: OpenLink): void {
+    const { registry, sharesAnonymous } = this.parts
+    const invitation = registry.get('uplinks', greeting.name)
+    const users = (invitation?.users ?? []).flatMap((name): [string, User][] => {
+      const user = registry.get('users', name)
+      return user ? [[name, user]] : []
+    })
+    connection.signal({ type: 'grant', topics: invitation?.topics, anonymous: sharesAnonymous, users })
+  }
+}

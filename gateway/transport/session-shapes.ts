@@ -1,0 +1,93 @@
+// What a child may say of a session.
+import { z } from 'zod'
+import { topicProblem } from '../filters/topic.ts'
+import { entry, frontier, location, origin, qos, seq, text } from './entry-shapes.ts'
+import { area, subscriptionText } from './filter-shapes.ts'
+
+const MAX_NOTICES = 1000
+
+const { strictObject: object } = z
+
+/** Or for ever. */
+export const unbounded = z.union([z.number(), z.literal(Number.POSITIVE_INFINITY)])
+const subscriptionIdentifier = z.int().min(1).max(268_435_455)
+const packetId = z.int().min(0).max(0xffff)
+/** A notice, or a packet id that is only being released, has none. */
+const originOrNone = z.union([origin, z.literal('')])
+
+export const identity = object({ id: text, user: text.optional() })
+
+export const ownership = identity.extend({
+  owner: origin,
+  visits: frontier,
+  wiped: frontier,
+  ended: z.boolean(),
+  from: z.array(origin),
+})
+
+const subscription = object({
+  text: subscriptionText,
+  options: object({
+    qos,
+    noLocal: z.boolean().optional(),
+    retainAsPublished: z.boolean().optional(),
+    identifier: subscriptionIdentifier.optional(),
+  }),
+  began: frontier,
+  tokens: z.array(text),
+  spans: z.array(
+    object({ area: area.optional(), begins: frontier, ends: frontier.optional(), unpinned: frontier.optional() }),
+  ),
+}).refine(({ text, spans }) => spans.length > 0 || text.startsWith('$share/'))
+
+const summary = identity.extend({
+  visits: frontier,
+  absorbed: frontier,
+  holder: origin,
+  expiryMs: unbounded,
+  acknowledged: frontier,
+  subscriptions: z.array(subscription),
+  unsubscribed: z.array(text),
+  sources: z.array(object({ holder: origin, key: text, through: frontier })),
+  awaited: z.array(origin),
+})
+
+export const copy = summary.partial({ subscriptions: true }).extend({ takenMs: z.number(), leftMs: unbounded })
+
+const delivery = object({
+  origin: originOrNone,
+  seq,
+  size: seq,
+  prefix: text.refine((prefix) => prefix === '' || topicProblem(prefix) === undefined),
+  share: subscriptionText.optional(),
+  qos,
+  retain: z.boolean(),
+  identifiers: z.array(subscriptionIdentifier).optional(),
+  packetId,
+  state: z.enum(['new', 'sent', 'released']),
+  inline: entry.extend({ origin: originOrNone }).optional(),
+})
+
+const detail = z.union([z.string(), z.number(), z.boolean(), z.null(), z.undefined()])
+
+export const version = summary.extend({
+  key: text,
+  taken: frontier,
+  indexed: frontier,
+  exchange: object({
+    deliveries: z.array(delivery),
+    inbound: z.array(packetId),
+    debts: z.array(
+      object({ text: subscriptionText, at: frontier, except: area.optional(), sent: z.record(z.string(), z.number()) }),
+    ),
+    notices: object({
+      gaps: z.array(object({ cause: z.string().regex(/^[a-z-]{1,32}$/), count: seq })).max(MAX_NOTICES),
+      others: z
+        .array(
+          z.object({ type: z.enum(['gap', 'bad-subscription', 'bad-publish']), message: z.string() }).catchall(detail),
+        )
+        .max(MAX_NOTICES),
+    }),
+    told: location.optional(),
+  }),
+})

@@ -1,0 +1,117 @@
+import { expect, test } from 'vitest'
+import { Connection } from '../../gateway/transport/connection.ts'
+import { shakeHands } from '../../gateway/transport/handshake.ts'
+import { uplinkCredential } from '../../gateway/transport/keyring.ts'
+import { encodeMessage } from '../../gateway/transport/message-codec.ts'
+import { dialPsk } from '../../gateway/transport/psk-sockets.ts'
+import { eventually } from '../support/gateway-process.ts'
+import {
+  command,
+  expectLog,
+  expectPeers,
+  inviteChild,
+  startChild,
+  startMember,
+  startMesh,
+} from '../support/site-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+import { addUser, userCommand } from '../support/user-command.ts'
+
+const usersAt = async (gateway) => JSON.parse((await userCommand(gateway, ['list', '--json'])).stdout)
+const expectUsers = (gateway, names) =>
+  eventually(async () => expect((await usersAt(gateway)).map(({ name }) => name)).toEqual(names))
+
+test('a key opens one link, under one name, at any member, until it is revoked', async () => {
+  const [hall, lounge] = await startMesh('hall', 'lounge')
+  await addUser(hall, 'driver', 'handset')
+  const key = await inviteChild(hall, 'van', '--user', 'driver')
+  const [van, lorry, joiner, guesser] = await Promise.all([
+    startChild('van', lounge.address, key),
+    startChild('lorry', hall.address, key),
+    startMember('joiner', { secret: key, mesh: [hall.address] }),
+    startChild('van', hall.address, `${key}0`),
+  ])
+  await expectPeers(lounge, ['hall', 'van'])
+  await expectLog(lorry, 'the uplink key was issued to "van"')
+  await expectLog(joiner, 'its secret is not the same')
+  await expectLog(guesser, 'it does not know this uplink key')
+  await expectUsers(van, ['driver'])
+
+  await command(hall, 'gateway', 'remove', 'van')
+  for (const gateway of [van, lounge]) await expectLog(gateway, 'is refused: gateway "van" has been removed')
+  await expectUsers(van, [])
+  expect(await inviteChild(hall, 'van')).not.toBe(key)
+  expect(hall.log + lounge.log + van.log).not.toContain(key)
+}, 60_000)
+
+test('only the invited topics cross, and only exported ones leave', async () => {
+  const hq = await startMember('hq', { secret: undefined })
+  const key = await inviteChild(hq, 'van', '--topic', 'alarm/#', '--topic', 'job/#')
+  const van = await startChild('van', hq.address, key, { export: ['alarm/#', 'private/#'] })
+  await expectPeers(hq, ['van'])
+  const clients = { hq: await stockClient(hq.url), van: await stockClient(van.url) }
+  for (const client of Object.values(clients)) await client.subscribeAsync(['+/hq', '+/van'], { qos: 1 })
+  for (const [name, client] of Object.entries(clients)) {
+    for (const kind of ['private', 'job', 'alarm']) await client.publishAsync(`${kind}/${name}`, kind, { qos: 1 })
+  }
+  await eventually(() => expect(clients.hq.texts('/van')).toEqual(['alarm']))
+  await eventually(() => expect(clients.van.texts('/hq')).toEqual(['job', 'alarm']))
+})
+
+test('shared users flow down and never up, and only their sessions cross', async () => {
+  const hq = await startMember('hq', {}, { config: { mqtt: { anonymous: 'never' } } })
+  const [driver, clerk] = await Promise.all(['driver', 'clerk', 'mate'].map((name) => addUser(hq, name, 'handset')))
+  const key = await inviteChild(hq, 'van', '--user', 'driver', '--user', 'mate')
+  const van = await startChild('van', hq.address, key)
+  await expectPeers(van, ['hq'])
+  await addUser(van, 'clerk', 'handset')
+  await addUser(van, 'fitter', 'admin')
+  expect((await usersAt(van)).filter(({ inherited }) => inherited)).toMatchObject([
+    { name: 'driver' },
+    { name: 'mate' },
+  ])
+  expect((await userCommand(van, ['set', 'driver', '--role', 'admin'])).stderr).toContain('is inherited')
+
+  for (const [login, sessionPresent] of [
+    [driver, true],
+    [clerk, false],
+  ]) {
+    const options = { ...login, clientId: login.username, clean: false }
+    const client = await stockClient(hq.url, options)
+    await client.subscribeAsync('job/#', { qos: 1 })
+    await client.endAsync()
+    expect((await stockClient(van.url, options)).connack).toMatchObject({ sessionPresent })
+  }
+
+  await userCommand(hq, ['remove', 'mate'])
+  await expectUsers(van, ['clerk', 'driver', 'fitter'])
+  expect(await inviteChild(hq, 'van', '--user', 'clerk')).toBe(key)
+  await expectUsers(van, ['clerk', 'fitter'])
+  await expectLog(van, 'this site has its own of that name')
+  await expectUsers(hq, ['clerk', 'driver'])
+}, 60_000)
+
+test("a child's malformed message or grant closes its link and nothing else", async () => {
+  const [hall] = await startMesh('hall', 'lounge')
+  const { identity, linkKey } = uplinkCredential(await inviteChild(hall, 'van'))
+  const greeting = { type: 'greeting', name: 'van', origin: 'van@1', run: '1', configured: true }
+  const hello = { type: 'hello', origins: [], adverts: [], peers: [], heads: {}, held: [] }
+  const reasonFor = (act) => {
+    const address = { host: '127.0.0.1', port: Number(hall.address.split(':')[1]) }
+    const connection = new Connection(dialPsk(address, identity, linkKey))
+    const agreed = () => {
+      connection.events = undefined
+      connection.message(encodeMessage(hello, 0))
+      act(connection)
+    }
+    shakeHands(connection, greeting, { greeted: () => false, objection: () => undefined, agreed })
+    return new Promise((resolve) => connection.onEnd(({ reason }) => resolve(reason)))
+  }
+  const want = { type: 'want', version: 1, add: [{ topic: 'a/#/b' }], remove: [] }
+  expect(await reasonFor((link) => link.message(encodeMessage(want, 0)))).toContain('want.add.0.topic is not valid')
+  const users = [['thief', { role: 'admin', incarnation: '1' }]]
+  expect(await reasonFor((link) => link.signal({ type: 'grant', anonymous: true, users }))).toContain('only a parent')
+  await expectUsers(hall, [])
+  await expectPeers(hall, ['lounge'])
+  expect(hall.log).not.toContain('"lounge" is down')
+})
