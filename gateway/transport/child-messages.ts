@@ -29,7 +29,7 @@ const fields = {
   announce: announcement,
   want: { version: seq, add: filters, remove: filters },
   installed: { version: seq, since: frontier },
-  begin: { id: seq, filters, waitMs: z.number() },
+  begin: { id: seq, filters, everywhere: z.boolean(), waitMs: z.number() },
   retained: { entries },
   begun: { id: seq, frontier },
   batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },

@@ -46,6 +46,7 @@ const summary = identity.extend({
   holder: origin,
   expiryMs: unbounded,
   acknowledged: frontier,
+  qos2Block: z.int().min(0).max(0xffff),
   subscriptions: z.array(subscription),
   unsubscribed: z.array(text),
   sources: z.array(object({ holder: origin, key: text, through: frontier })),

@@ -14,7 +14,7 @@ const want = (filter) => ({ type: 'want', version: 1, add: [{ topic: 'a', ...fil
 const nested = (depth) => (depth === 0 ? { type: 'literal', value: true } : { type: 'not', operand: nested(depth - 1) })
 const subscription = { text: 'a', options: { qos: 1 }, began: {}, tokens: [], spans: [{ begins: {} }] }
 const lists = { unsubscribed: [], sources: [], awaited: [], subscriptions: [subscription] }
-const copy = { id: 'c', holder: 'van@1', visits: {}, absorbed: {}, acknowledged: {}, ...lists }
+const copy = { id: 'c', holder: 'van@1', visits: {}, absorbed: {}, acknowledged: {}, qos2Block: 0, ...lists }
 const answer = (changes) => ({
   ...{ type: 'copy-answer', from: 'van@1', to: 'hq@1', hops: 0, client: { id: 'c' } },
   copy: { ...copy, expiryMs: Number.POSITIVE_INFINITY, takenMs: 0, leftMs: 1, ...changes },
