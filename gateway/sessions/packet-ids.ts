@@ -4,7 +4,7 @@
  * would otherwise take one's new message for a repeat of the other's.
  */
 export const QOS2_BLOCK_IDS = 64
-const QOS2_BLOCKS = 509
+export const QOS2_BLOCKS = 509
 export const FIRST_QOS1_ID = QOS2_BLOCKS * QOS2_BLOCK_IDS + 1
 export const LAST_PACKET_ID = 0xffff
 

@@ -1,6 +1,7 @@
 // What a child may say of a session.
 import { z } from 'zod'
 import { topicProblem } from '../filters/topic.ts'
+import { QOS2_BLOCKS } from '../sessions/packet-ids.ts'
 import { entry, frontier, location, origin, qos, seq, text } from './entry-shapes.ts'
 import { area, subscriptionText } from './filter-shapes.ts'
 
@@ -46,7 +47,7 @@ const summary = identity.extend({
   holder: origin,
   expiryMs: unbounded,
   acknowledged: frontier,
-  qos2Block: z.int().min(0).max(0xffff),
+  qos2Block: z.int().min(0).lt(QOS2_BLOCKS),
   subscriptions: z.array(subscription),
   unsubscribed: z.array(text),
   sources: z.array(object({ holder: origin, key: text, through: frontier })),
