@@ -90,7 +90,16 @@ export class Peer implements PeerName {
       return { ...message, client: undefined }
     }
     if (!('entries' in message)) return message
-    return { ...message, entries: message.entries.filter((entry) => this.carries(entry, direction)) }
+    const entries = message.entries.filter((entry) => this.carries(entry, direction))
+    if (message.type !== 'offer') return { ...message, entries }
+    // A retained message in flight travels inside its delivery. Without it, the delivery becomes a gap.
+    const { version } = message
+    const deliveries = version.exchange.deliveries.map((delivery) => {
+      const { inline } = delivery
+      const own = inline && isPrivate(inline.topic) && addresseeOf(inline.topic) === version.id
+      return !inline || own || this.carries(inline, direction) ? delivery : { ...delivery, inline: undefined }
+    })
+    return { ...message, entries, version: { ...version, exchange: { ...version.exchange, deliveries } } }
   }
 
   private carries({ topic }: Entry, direction: 'in' | 'out'): boolean {

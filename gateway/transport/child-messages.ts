@@ -23,7 +23,7 @@ const circular = { from: origin, hops: seq, client: identity }
 const letter = { ...circular, to: origin }
 const range = { after: seq, through: unbounded }
 
-/** Every type must be here, and every field, or the compiler and the tests say so. */
+/** shape-drift.ts holds these to `LinkMessage`, at every depth. */
 const fields = {
   hello: { ...announcement, heads: frontier, held: filters },
   announce: announcement,
@@ -67,6 +67,12 @@ const fields = {
   connected: circular,
   probe: circular,
 } satisfies { [Message in LinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
+
+type Outputs<Shapes> = { [Key in keyof Shapes]: z.output<Shapes[Key]> }
+
+export type ChildMessage = {
+  [Type in keyof typeof fields]: { type: Type } & Outputs<(typeof fields)[Type]>
+}[keyof typeof fields]
 
 const shapes = new Map<unknown, z.ZodType>(
   Object.entries(fields).map(([type, shape]) => [type, z.strictObject({ type: z.literal(type), ...shape })]),

@@ -1,11 +1,9 @@
 // What a filter from a child must look like. How deep it may be is bounded as it is decoded.
 import { z } from 'zod'
 import { type Condition, envelopeNames } from '../filters/condition.ts'
-import type { Filter } from '../filters/filter.ts'
 import { likeCost } from '../filters/like.ts'
 import { parseSubscriptionFilter } from '../filters/subscription-filter.ts'
 import { topicFilterProblem } from '../filters/topic.ts'
-import type { Area } from '../places/area.ts'
 
 /** The most that `limits` can be set to, since a child's limits may be higher than its parent's. */
 const CEILINGS = { topicDepth: 512, conditionLength: 16_384, conditionNesting: 128, likeCost: 1024 }
@@ -17,7 +15,7 @@ const { strictObject: object, literal } = z
 
 export const placeName = z.string().max(4096)
 
-export const area: z.ZodType<Area> = z.discriminatedUnion('type', [
+export const area = z.discriminatedUnion('type', [
   object({ type: literal('nowhere') }),
   object({ type: literal('places'), places: z.array(placeName).max(MAX_PLACES) }),
   object({
@@ -31,7 +29,7 @@ export const area: z.ZodType<Area> = z.discriminatedUnion('type', [
 const operand: z.ZodType<Condition> = z.lazy(() => condition)
 const operands = z.array(operand).min(1)
 
-const condition: z.ZodType<Condition> = z.discriminatedUnion('type', [
+export const condition = z.discriminatedUnion('type', [
   object({ type: literal('field'), path: z.array(z.string()).min(1) }),
   object({ type: literal('envelope'), name: z.enum(envelopeNames) }),
   object({ type: literal('literal'), value: z.union([z.string(), z.number(), z.boolean(), z.null()]) }),
@@ -64,9 +62,9 @@ export function isShallow(topic: string): boolean {
   return topic.split('/', CEILINGS.topicDepth + 2).length <= CEILINGS.topicDepth + 1
 }
 
-export const filter: z.ZodType<Filter> = object({
+export const filter = object({
   topic: z.string().refine((topic) => topicFilterProblem(topic) === undefined && isShallow(topic)),
-  condition: condition.refine((whole) => JSON.stringify(whole).length <= MAX_CONDITION_LENGTH).optional(),
+  condition: operand.refine((whole) => JSON.stringify(whole).length <= MAX_CONDITION_LENGTH).optional(),
   area: area.optional(),
 })
 

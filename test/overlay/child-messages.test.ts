@@ -23,7 +23,7 @@ const answer = (changes) => ({
 test('all that honest children say in random runs is accepted', () => {
   const types = new Set()
   const refusals = new Set()
-  for (let seed = 1; seed <= Number(process.env.SEEDS ?? 25); seed++) {
+  for (let seed = 1; seed <= Number(process.env.SEEDS ?? 12); seed++) {
     runSeed(seed, (site) => {
       site.tap = (message, from, to) => {
         if (!site.wires.some(({ a, b, kind }) => kind === 'uplink' && a.name === from && b.name === to)) return

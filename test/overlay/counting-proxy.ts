@@ -40,6 +40,10 @@ export async function countingProxy(target?) {
       proxy.isCut = true
       for (const socket of sockets) socket.destroy()
     },
+    /** Open connections stay open, and carry nothing more. */
+    silence() {
+      for (const socket of sockets) socket.unpipe().resume()
+    },
     heal() {
       proxy.isCut = false
     },

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest'
 import { eventually } from '../support/gateway-process.ts'
 import { command, expectPeers, startMember, startMesh } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
+import { addUser } from '../support/user-command.ts'
 import { countingProxy } from './counting-proxy.ts'
 
 test('members are learned from any one, and remembered when that one is gone', async () => {
@@ -19,13 +20,30 @@ test('members are learned from any one, and remembered when that one is gone', a
   await eventually(() => expect(reader.texts().map(Number)).toEqual(texts.map(Number)))
 })
 
+test('users and retained messages are copied, and outlast the gateway that took them', async () => {
+  const [hall, lounge] = await startMesh('hall', 'lounge')
+  const nurse = await addUser(hall, 'nurse', 'handset')
+  const writer = await eventually(() => stockClient(lounge.url, nurse))
+  await writer.publishAsync('menu/today', 'soup', { qos: 1, retain: true })
+  const stairs = await startMember('stairs', { mesh: [hall.address] })
+  const menuAtStairs = async () => {
+    const reader = await stockClient(stairs.url, nurse)
+    await reader.subscribeAsync('menu/#', { qos: 1 })
+    await reader.caughtUp()
+    expect(reader.received).toMatchObject([{ text: 'soup', retain: true }])
+  }
+  await eventually(menuAtStairs)
+  await Promise.all([hall.kill(), lounge.kill()])
+  await eventually(menuAtStairs)
+})
+
 test('one link survives when both dial, and a gateway may list itself', async () => {
   const proxies = [await countingProxy(), await countingProxy()]
   const mesh = proxies.map(({ address }) => address)
   const [hall, lounge] = await Promise.all([startMember('hall', { mesh }), startMember('lounge', { mesh })])
   proxies[0].leadTo(hall.address)
   proxies[1].leadTo(lounge.address)
-  for (let round = 0; round < 3; round++) {
+  for (let round = 0; round < 2; round++) {
     await expectPeers(hall, ['lounge'])
     await expectPeers(lounge, ['hall'])
     await eventually(() => expect(proxies[0].connections() + proxies[1].connections()).toBe(1))

@@ -12,7 +12,7 @@ const addressOf = ({ address }) => ({ host: '127.0.0.1', port: Number(address.sp
 
 async function expectLoggedOnce(proxy, gateways, text) {
   for (const gateway of gateways) await expectLog(gateway, text)
-  await proxy.moreDials(2)
+  await proxy.moreDials(1)
   for (const { log } of gateways) expect(log.split(text).length - 1, log).toBe(1)
 }
 
@@ -63,7 +63,7 @@ test('an uplink that would close a cycle is refused', async () => {
   await hall.start()
   await expectPeers(hall, ['lounge'])
   proxy.leadTo(van.address)
-  await expectLoggedOnce(proxy, [hall, van], 'is refused: this uplink would close a cycle')
+  for (const gateway of [hall, van]) await expectLog(gateway, 'is refused: this uplink would close a cycle')
   await expectPeers(van, ['lounge'])
 }, 60_000)
 

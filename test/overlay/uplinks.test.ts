@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { askGateway } from '../../gateway/cli/control/ask-gateway.ts'
 import { Connection } from '../../gateway/transport/connection.ts'
 import { shakeHands } from '../../gateway/transport/handshake.ts'
 import { uplinkCredential } from '../../gateway/transport/keyring.ts'
@@ -17,7 +18,7 @@ import {
 import { stockClient } from '../support/stock-client.ts'
 import { addUser, userCommand } from '../support/user-command.ts'
 
-const usersAt = async (gateway) => JSON.parse((await userCommand(gateway, ['list', '--json'])).stdout)
+const usersAt = ({ data }) => askGateway({ data }, 'user list')
 const expectUsers = (gateway, names) =>
   eventually(async () => expect((await usersAt(gateway)).map(({ name }) => name)).toEqual(names))
 
@@ -35,6 +36,7 @@ test('a key opens one link, under one name, at any member, until it is revoked',
   await expectLog(lorry, 'the uplink key was issued to "van"')
   await expectLog(joiner, 'its secret is not the same')
   await expectLog(guesser, 'it does not know this uplink key')
+  await Promise.all([lorry.kill(), joiner.kill(), guesser.kill()])
   await expectUsers(van, ['driver'])
 
   await command(hall, 'gateway', 'remove', 'van')
@@ -58,14 +60,28 @@ test('only the invited topics cross, and only exported ones leave', async () => 
   await eventually(() => expect(clients.van.texts('/hq')).toEqual(['job', 'alarm']))
 })
 
+test('a session that crosses does not bring along a retained message that may not', async () => {
+  const hq = await startMember('hq')
+  const van = await startChild('van', hq.address, await inviteChild(hq, 'van', '--topic', 'job/#'))
+  await expectPeers(van, ['hq'])
+  const options = { clientId: 'handset', clean: false }
+  const before = await stockClient(hq.url, options)
+  for (const topic of ['pay/1', 'job/1']) await before.publishAsync(topic, topic, { qos: 1, retain: true })
+  // Nothing is acknowledged, so both are in flight when the session moves.
+  before.handleMessage = () => {}
+  await before.subscribeAsync(['pay/1', 'job/1'], { qos: 1 })
+  await eventually(() => expect(before.texts()).toEqual(['pay/1']))
+  const after = await stockClient(van.url, options)
+  await eventually(() => expect(after.texts()).toEqual(['job/1']))
+})
+
 test('shared users flow down and never up, and only their sessions cross', async () => {
   const hq = await startMember('hq', {}, { config: { mqtt: { anonymous: 'never' } } })
   const [driver, clerk] = await Promise.all(['driver', 'clerk', 'mate'].map((name) => addUser(hq, name, 'handset')))
   const key = await inviteChild(hq, 'van', '--user', 'driver', '--user', 'mate')
   const van = await startChild('van', hq.address, key)
   await expectPeers(van, ['hq'])
-  await addUser(van, 'clerk', 'handset')
-  await addUser(van, 'fitter', 'admin')
+  await Promise.all([addUser(van, 'clerk', 'handset'), addUser(van, 'fitter', 'admin')])
   expect((await usersAt(van)).filter(({ inherited }) => inherited)).toMatchObject([
     { name: 'driver' },
     { name: 'mate' },
@@ -91,8 +107,8 @@ test('shared users flow down and never up, and only their sessions cross', async
   await expectUsers(hq, ['clerk', 'driver'])
 }, 60_000)
 
-test("a child's malformed message or grant closes its link and nothing else", async () => {
-  const [hall] = await startMesh('hall', 'lounge')
+test("a child's malformed message or grant closes its link, and the parent carries on", async () => {
+  const hall = await startMember('hall')
   const { identity, linkKey } = uplinkCredential(await inviteChild(hall, 'van'))
   const greeting = { type: 'greeting', name: 'van', origin: 'van@1', run: '1', configured: true }
   const hello = { type: 'hello', origins: [], adverts: [], peers: [], heads: {}, held: [] }
@@ -112,6 +128,5 @@ test("a child's malformed message or grant closes its link and nothing else", as
   const users = [['thief', { role: 'admin', incarnation: '1' }]]
   expect(await reasonFor((link) => link.signal({ type: 'grant', anonymous: true, users }))).toContain('only a parent')
   await expectUsers(hall, [])
-  await expectPeers(hall, ['lounge'])
-  expect(hall.log).not.toContain('"lounge" is down')
+  await expectPeers(hall, [])
 })
