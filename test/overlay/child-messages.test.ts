@@ -37,7 +37,7 @@ test('all that honest children say in random runs is accepted', () => {
     })
   }
   expect([...refusals]).toEqual([])
-  expect([...types]).toEqual(expect.arrayContaining(['hello', 'want', 'batch', 'claim', 'offer', 'fetch', 'page']))
+  expect([...types]).toEqual(expect.arrayContaining(['announce', 'want', 'batch', 'claim', 'offer', 'fetch', 'page']))
 }, 120_000)
 
 test('every kind of condition and a full envelope are accepted', () => {

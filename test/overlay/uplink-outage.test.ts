@@ -59,9 +59,9 @@ test('a child notices a silent link within a minute, and its new link replaces t
   const van = await RunningGateway.start(loadConfig(file).config, { info: write, warn: write, error: write })
   onTestFinished(() => van.stop())
   await eventually(() => expect(log).toContain('Linked to gateway "hq"'))
+  await expectPeers(hq, ['van'])
 
   proxy.silence()
-  await expectPeers(hq, ['van'])
   vi.advanceTimersByTime(59_000)
   expect(log).toContain('is down: nothing has come')
   await eventually(() => expect(log.match(/Linked to gateway "hq"/g)).toHaveLength(2))
