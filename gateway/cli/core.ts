@@ -20,6 +20,7 @@ import { savedHeads } from '../overlay/routes.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
 import { Feeds } from '../sessions/feeds.ts'
 import type { Gap } from '../sessions/gap.ts'
+import type { PastSource } from '../sessions/past-source.ts'
 import { Retained } from '../sessions/retained.ts'
 import type { SessionWatcher } from '../sessions/session.ts'
 import { Sessions } from '../sessions/sessions.ts'
@@ -127,6 +128,7 @@ export class Core implements Broker {
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
       onEnd: (client: Identity) => this.tracker.forget(client.id),
       watcher: this.sessionWatcher(),
+      past: this.pastSource(),
     }
     const wills = new Wills(journal, clock, this.publishWill, records)
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills)
@@ -148,7 +150,9 @@ export class Core implements Broker {
     if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
     enforceUserChanges(registry, this.sessions)
     for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)
-    this.tracker.onMove(() => this.sessions.somethingMoved())
+    this.tracker.onMove(({ object, carriers, isGateway }) =>
+      this.sessions.somethingMoved(isGateway ? undefined : [object, ...carriers]),
+    )
     registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
     this.overlay.start()
     forgetRemovedGateways(registry, this.overlay, clock)
@@ -201,6 +205,13 @@ export class Core implements Broker {
     }
   }
 
+  private pastSource(): PastSource {
+    return {
+      origins: (filter, reach) => this.overlay.past.origins(filter, reach),
+      read: (query, done) => this.overlay.past.read(query, done),
+    }
+  }
+
   private surroundings(): Surroundings {
     return {
       places: () => this.registry.places,
@@ -208,6 +219,7 @@ export class Core implements Broker {
         if (object === undefined) return this.tracker.whereIs(this.access.asCarrier(client))
         return this.access.mayFollow(client, object) ? this.tracker.locate(object) : undefined
       },
+      watch: () => () => {},
       mayRead: (client, topic) => this.access.mayRead(client, topic),
     }
   }

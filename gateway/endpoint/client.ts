@@ -241,7 +241,9 @@ export class Client {
     }
     try {
       const filter = parseSubscriptionFilter(text, limits)
-      if (filter.past) return new Refusal(Reason.implementationSpecific, '$past is not built yet')
+      if (filter.past && (filter.share || isPrivate(filter.topic))) {
+        return new Refusal(Reason.invalidFilter, '$past cannot be used with $share, nor on a $me topic')
+      }
       if (filter.share && (isPrivate(filter.topic) || (filter.area && followed(filter.area)))) {
         return new Refusal(Reason.invalidFilter, 'a $share group is no one client, so it has no $me and no myLoc')
       }

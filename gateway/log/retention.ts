@@ -33,6 +33,8 @@ interface Slice {
 interface HistoryRecord {
   slices: Slice[]
   expired: Frontier
+  /** When the newest expired entry entered. */
+  expiredMs?: number
   /** What the open slice holds, which has no end yet. */
   open: { startedMs: number; newestMs: number; bytes: number }
 }
@@ -63,6 +65,11 @@ export class Retention implements LogWatcher {
   /** Entries up to here are no longer history, though a session may still pin some. */
   get expired(): Frontier {
     return this.state.expired
+  }
+
+  /** How old the newest expired entry is. */
+  get expiredAgeMs(): number {
+    return this.clock.monotonicMs() - (this.state.expiredMs ?? 0)
   }
 
   get bytes(): number {
@@ -111,6 +118,7 @@ export class Retention implements LogWatcher {
     for (let oldest = slices[0]; oldest; oldest = slices[0]) {
       if (this.bytes <= limits.sizeBytes && nowMs - oldest.newestMs < limits.ageMs) break
       state.expired = joined(state.expired, oldest.ends)
+      state.expiredMs = oldest.newestMs
       slices.shift()
       this.save()
     }

@@ -11,6 +11,13 @@ const KIND = 'interest'
 /** Holds a filter for this gateway's own sessions, as a peer's key does for that peer. */
 export const LOCAL = 'local'
 
+const ONLY_FROM = 'from '
+
+/** Holds a filter towards one peer alone. */
+export function onlyFrom(peerKey: string): string {
+  return ONLY_FROM + peerKey
+}
+
 /** A distinct filter that some feed at this gateway has. */
 export interface Interest {
   readonly filter: Filter
@@ -56,7 +63,9 @@ export class Interests {
   }
 
   isWantedFrom(peerKey: string, { holders }: Interest): boolean {
-    for (const holder of holders.keys()) if (forwards(peerKey, holder)) return true
+    for (const holder of holders.keys()) {
+      if (holder.startsWith(ONLY_FROM) ? holder === onlyFrom(peerKey) : forwards(peerKey, holder)) return true
+    }
     return false
   }
 

@@ -1,9 +1,11 @@
 import type { Filter } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
+import type { HistoryPage, HistoryQuery } from '../log/history.ts'
+import type { Area } from '../places/area.ts'
 import type { SessionSummary, SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
-import type { Wanted } from '../sessions/upstream.ts'
+import type { Outlook, Wanted } from '../sessions/upstream.ts'
 import type { Ownership } from './directory.ts'
 
 export interface AnnouncedOrigin {
@@ -34,6 +36,13 @@ export type SessionCopy = Omit<SessionSummary, 'subscriptions'> &
     leftMs: number
   }
 
+/** A moving subscription, with its area after one step, after two and so on. */
+export interface Forecast extends Omit<Outlook, 'areaAt'> {
+  areas: Area[]
+  /** The delay of the links that it has come by, this one included. */
+  spentMs: number
+}
+
 /** For the gateway at the other end. */
 export type NeighbourMessage =
   | ({ type: 'hello'; heads: Frontier; held: Filter[] } & Announcement)
@@ -43,6 +52,8 @@ export type NeighbourMessage =
   | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
   | { type: 'retained'; entries: Entry[] }
   | { type: 'begun'; id: number; frontier: Frontier }
+  | { type: 'forecast'; id: string; forecast?: Forecast | undefined }
+  | { type: 'ready'; id: string; area: Area }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
   | { type: 'ack'; heads: Frontier; bytes: number }
   | { type: 'digest'; table: string; buckets: number[] }
@@ -60,6 +71,8 @@ export type Letter =
   | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }
   | { type: 'present'; client: Identity }
   | { type: 'fetch'; client?: Identity | undefined; id: string; key?: string | undefined; wanted: Wanted }
+  | { type: 'recall'; id: string; query: HistoryQuery }
+  | { type: 'recalled'; id: string; page: Omit<HistoryPage, 'entries'>; entries: Entry[] }
   | { type: 'page'; id: string; page?: { through: number; gap: boolean } | undefined; entries: Entry[] }
 
 /** For every gateway in the tree. */

@@ -90,6 +90,14 @@ export class Network {
     return via === undefined ? this.isOwn(origin) : forwards(via, key)
   }
 
+  /** Whether other gateways lie behind the peer. */
+  relays(peer: Peer): boolean {
+    for (const [origin, { via, gone }] of this.routes.entries()) {
+      if (via === peer.key && !gone && gatewayOf(origin) !== peer.name) return true
+    }
+    return false
+  }
+
   upPeers(): Peer[] {
     return [...this.peers.values()].filter((peer) => peer.up)
   }

@@ -1,6 +1,8 @@
+import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
 import { OwnedRecords } from '../sessions/owned-records.ts'
+import type { PastSource } from '../sessions/past-source.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Subscription } from '../sessions/subscription.ts'
@@ -12,10 +14,12 @@ import { CatchUpAnswers } from './catch-up-answers.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
 import { Copies } from './copies.ts'
 import { Directory } from './directory.ts'
+import { Foresight } from './foresight.ts'
 import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import { Links } from './links.ts'
 import { Network, type OverlayParts } from './network.ts'
 import { Obituaries } from './obituaries.ts'
+import { Recollection } from './recollection.ts'
 import { Replicas } from './replicas.ts'
 import { replicateRetained } from './retained-table.ts'
 import { Roaming } from './roaming.ts'
@@ -38,6 +42,7 @@ export interface LinkFigures extends PeerName {
 export class Overlay {
   readonly replicas: Replicas
   readonly directory: Directory
+  readonly past: PastSource
   readonly sessionWatcher: SessionWatcher
   private readonly network: Network
   private readonly routing: Routing
@@ -57,11 +62,19 @@ export class Overlay {
     const network = new Network(parts, records)
     const routing = new Routing(network, records)
     const requests = new CatchUpRequests(network)
+    const foresight = new Foresight(network, routing)
+    routing.onInstalled = (): void => foresight.answerReady()
+    routing.onReconsider = (peer): void => foresight.reconsider(peer)
+    const recollection = new Recollection(network, routing, new History(parts.log, parts.retention, parts.clock))
+    this.past = recollection
     parts.feeds.upstream = {
       spanAdded: (span) => routing.spanAdded(span),
       spanRemoved: (span) => routing.spanRemoved(span),
       coveredAfter: ({ filter }, origin) => routing.coveredAfter(filter, origin),
       fetch: (feed, wanted, done) => requests.fetch(feed, wanted, done),
+      begin: (filters, done) => this.beginnings.begin(filters, 'publishers', done),
+      whenCopied: (done) => this.beginnings.begin([], 'mesh', done),
+      foresee: (id, outlook) => foresight.foresee(id, outlook),
     }
     parts.retained.isInSite = (origin): boolean => network.isInSite(origin)
     const adverts = new Adverts(network, owned)
@@ -91,6 +104,7 @@ export class Overlay {
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
+    network.watchers.push(foresight, recollection)
   }
 
   start(): void {
@@ -136,9 +150,7 @@ export class Overlay {
     // The mesh must have its copy, and the whole tree must know of a new session, before the client can turn up there.
     const isNew = fresh.length === session.subscriptions.size
     this.beginnings.begin(filters, !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh', (frontier) => {
-      if (Object.keys(frontier).length > 0 && !session.retired) {
-        for (const subscription of fresh) session.beginAt(subscription, frontier)
-      }
+      if (!session.retired) for (const subscription of fresh) session.beginAt(subscription, frontier)
       done()
     })
   }

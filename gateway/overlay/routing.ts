@@ -5,7 +5,7 @@ import type { StoredRecord } from '../log/store.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Span } from '../sessions/span.ts'
 import { Inflow } from './inflow.ts'
-import { Interests, LOCAL } from './interests.ts'
+import { Interests, LOCAL, onlyFrom } from './interests.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import type { Peer } from './peer.ts'
@@ -23,6 +23,9 @@ export interface Channel {
 
 /** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
 export class Routing implements LinkWatcher {
+  /** A peer has begun to send what some more filters match. */
+  onInstalled: () => void = () => {}
+  onReconsider: (peer: Peer) => void = () => {}
   private readonly interests: Interests
   private readonly channels = new Map<Peer, Channel>()
   private cancelCompaction: Cancel | undefined
@@ -41,6 +44,7 @@ export class Routing implements LinkWatcher {
     network.on('installed', ({ version, since }, peer) => {
       this.channel(peer).wants.installed(version, since)
       feeds.catchUp.retryAll()
+      this.onInstalled()
     })
     network.on('batch', (batch, peer) => this.channel(peer).inflow.receive(batch))
     network.on('ack', ({ heads, bytes }, peer) => this.channel(peer).supply.acknowledged(heads, bytes))
@@ -52,7 +56,7 @@ export class Routing implements LinkWatcher {
   }
 
   add(peer: Peer): void {
-    const wants = new Wants(peer, this.interests, this.network.parts.strategy)
+    const wants = new Wants(peer, this.interests, this.network.parts)
     this.channels.set(peer, { wants, supply: new Supply(peer, this.network), inflow: new Inflow(peer, this.network) })
   }
 
@@ -77,6 +81,17 @@ export class Routing implements LinkWatcher {
     if (feed.options.pinsOnly) return
     this.interests.hold(filter, feed.options.peer ?? LOCAL, -1)
     this.compactLater()
+  }
+
+  /** Asks one peer for a filter that no feed here has, or with -1 stops asking. */
+  holdFor(peer: Peer, filter: Filter, change: 1 | -1): void {
+    const interest = this.interests.hold(filter, onlyFrom(peer.key), change)
+    if (change > 0) this.channel(peer).wants.need(interest)
+    this.compactLater()
+  }
+
+  isSentBy(peer: Peer, filter: Filter): boolean {
+    return this.interests.coveredSince(peer.key, filter) !== undefined
   }
 
   /** The `seq` past which this gateway is sent all of the origin's entries that the filter matches. */
@@ -109,6 +124,7 @@ export class Routing implements LinkWatcher {
   /** The peer's side has new topics or origins, or its link is new. Nothing of its stream has been read since. */
   reconsider(peer: Peer): void {
     this.channel(peer).wants.advertsChanged()
+    if (peer.up) this.onReconsider(peer)
     for (const [origin, { via }] of this.network.routes.entries()) {
       if (via === peer.key) this.network.parts.feeds.review(origin)
     }

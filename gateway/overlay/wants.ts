@@ -1,6 +1,7 @@
 import type { Filter } from '../filters/filter.ts'
 import { FilterSet } from '../filters/filter-set.ts'
 import { COVER_EFFORT, merged, widened, withoutCovered } from '../filters/merge.ts'
+import type { Clock } from '../log/clock.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Interest, Interests } from './interests.ts'
 import { type RoutingStrategy, routingStrategies } from './link.ts'
@@ -14,6 +15,9 @@ const MAX_TABLE = 4096
 export class Wants {
   /** As the peer will have them once it has read what has been sent. */
   table = new FilterSet()
+  /** How long the peer takes to install a filter and say so, as measured. */
+  delayMs = 0
+  private timed: { version: number; sentMs: number } | undefined
   private readonly unsent = new Set<Interest>()
   private readonly unanswered = new Map<number, Interest[]>()
   private readonly asked = new Set<Interest>()
@@ -23,7 +27,7 @@ export class Wants {
   constructor(
     private readonly peer: Peer,
     private readonly interests: Interests,
-    private readonly strategy: RoutingStrategy,
+    private readonly parts: { strategy: RoutingStrategy; clock: Clock },
   ) {}
 
   /** Whether nothing that the filter matches can come from that side, so that it need not be told. */
@@ -38,7 +42,7 @@ export class Wants {
   need(interest: Interest): void {
     const { peer, interests } = this
     if (interest.since.has(peer.key) || this.asked.has(interest) || !this.concerns(interest)) return
-    const since = this.strategy === 'simple' ? undefined : interests.coveredSince(peer.key, interest.filter)
+    const since = this.parts.strategy === 'simple' ? undefined : interests.coveredSince(peer.key, interest.filter)
     if (since) interests.setSince(interest, peer.key, since)
     else if (peer.up) this.unsent.add(interest)
     peer.wake()
@@ -52,6 +56,7 @@ export class Wants {
   /** The peer has said which filters it holds. What it has lost, it has not been sending. */
   resume(held: readonly Filter[]): void {
     this.table = new FilterSet(held)
+    this.timed = undefined
     this.unsent.clear()
     this.unanswered.clear()
     this.asked.clear()
@@ -76,6 +81,11 @@ export class Wants {
   }
 
   installed(version: number, since: Frontier): void {
+    if (this.timed?.version === version) {
+      const tookMs = this.parts.clock.monotonicMs() - this.timed.sentMs
+      this.delayMs = this.delayMs === 0 ? tookMs : (3 * this.delayMs + tookMs) / 4
+      this.timed = undefined
+    }
     for (const interest of this.unanswered.get(version) ?? []) {
       // One that was withdrawn meanwhile is no longer among those asked for.
       if (this.asked.delete(interest)) this.interests.setSince(interest, this.peer.key, since)
@@ -109,7 +119,7 @@ export class Wants {
 
   private tableFor(interests: readonly Interest[]): readonly Filter[] {
     const filters = interests.map(({ filter }) => filter)
-    if (this.strategy === 'flooding') return widened([{ topic: '#' }, ...filters], 0)
+    if (this.parts.strategy === 'flooding') return widened([{ topic: '#' }, ...filters], 0)
     if (!this.uses('covering')) return filters
     const uncovered = withoutCovered(filters)
     return widened(this.uses('merging') ? merged(uncovered) : uncovered, MAX_TABLE)
@@ -119,10 +129,11 @@ export class Wants {
     for (const filter of add) this.table.add(filter)
     for (const filter of remove) this.table.delete(filter)
     this.peer.send({ type: 'want', version: ++this.version, add, remove })
+    this.timed ??= { version: this.version, sentMs: this.parts.clock.monotonicMs() }
     return this.version
   }
 
   private uses(strategy: RoutingStrategy): boolean {
-    return routingStrategies.indexOf(this.strategy) >= routingStrategies.indexOf(strategy)
+    return routingStrategies.indexOf(this.parts.strategy) >= routingStrategies.indexOf(strategy)
   }
 }

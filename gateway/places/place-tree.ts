@@ -58,6 +58,12 @@ export class PlaceTree {
     return undefined
   }
 
+  /** The places that are one move away: those that share a door with it. */
+  neighbours(name: string): string[] {
+    const leadHere = [...this.#definitions].filter(([, { doors }]) => doors?.includes(name)).map(([other]) => other)
+    return [...new Set([...(this.#definitions.get(name)?.doors ?? []), ...leadHere])]
+  }
+
   /** The place probably meant by a name that is misspelt or lacks its outer levels. */
   suggest(name: string): string | undefined {
     const names = this.names()

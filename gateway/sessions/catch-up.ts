@@ -6,7 +6,7 @@ import type { Page } from '../log/store.ts'
 import { nextStep, type Step } from './catch-up-plan.ts'
 import type { Feed } from './feed.ts'
 import type { Lane } from './lane.ts'
-import type { Span } from './span.ts'
+import { type Span, skipEarlierThanMove } from './span.ts'
 import type { Upstream } from './upstream.ts'
 
 const NEVER = Number.POSITIVE_INFINITY
@@ -167,6 +167,7 @@ export class CatchUp {
   private admit(feed: Feed, lane: Lane, { entries, through }: Page, gap: boolean): void {
     const ranges = new Map([[lane, { after: lane.indexed, through }]])
     this.host.log.fill(entries)
+    for (const span of feed.spans) skipEarlierThanMove(span, entries)
     for (const entry of entries) this.host.offer(entry, ranges)
     lane.behindAt = through
     if (gap) {

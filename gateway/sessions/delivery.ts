@@ -1,5 +1,6 @@
 import type { Entry } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
+import type { Insertion } from './interlude.ts'
 import type { Subscription } from './subscription.ts'
 
 /** One entry on its way to one client, on one prefix. */
@@ -17,7 +18,7 @@ export interface Delivery {
   packetId: number
   /** `released`: the client has sent PUBREC and is owed PUBREL. */
   state: 'new' | 'sent' | 'released'
-  /** A retained message or a notice, which the log does not hold. */
+  /** A retained or past message or a notice, which the log need not hold. */
   inline: Entry | undefined
 }
 
@@ -26,7 +27,7 @@ export function deliveriesOf(
   entry: Entry,
   subscriptions: readonly Subscription[],
   clientId: string,
-  source: 'log' | 'retained' | 'notice',
+  source: 'log' | Insertion['source'],
 ): Delivery[] {
   const deliveries: Delivery[] = []
   for (const { filter, options } of subscriptions) {

@@ -13,7 +13,7 @@ const explanations: Record<GapCause, string> = {
   age: 'they waited longer than the limit buffers.age',
   slow: 'the client read QoS 0 messages more slowly than they came',
   missing: 'they are no longer in the log (QoS 0 that waited too long, expired history, or a damaged disk)',
-  moves: 'the client moved more than 1000 times with messages waiting',
+  moves: 'the client moved too often with messages waiting, or while its gateway was out of reach',
   'too-large': 'they are larger than the client accepts',
   retained: 'one subscription matched more than 8 MB of retained messages across a link',
   share: 'they waited for a $share group whose last member has moved to another gateway',

@@ -86,6 +86,7 @@ export function mergeInto(
     const held = version.exchange.deliveries.filter(({ qos, packetId }) => qos === 2 && packetId > 0)
     session.outbox.releaseForeign(held.map(({ packetId }) => packetId))
     session.outbox.restore(strandedDeliveries(version, entries))
+    session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     for (const source of version.sources) addSource(session, source)
   }
@@ -102,8 +103,10 @@ function strandedDeliveries({ id, subscriptions, exchange }: SessionVersion, ent
     const parsed = parseHeldFilter(text)
     return spans.map((span) => ({ ...span, prefix: parsed.prefix, filter: fixedFilter(id, parsed, span.area) }))
   })
-  const isStranded = ({ origin, seq, prefix, state, inline }: Delivery): boolean => {
-    if (inline || state === 'released') return false
+  const isStranded = ({ origin, seq, prefix, state, inline, retain }: Delivery): boolean => {
+    if (state === 'released') return false
+    // Of what is not in the log, only the past is as good late as ever.
+    if (inline) return origin !== '' && !retain
     const entry = entries.find((each) => each.seq === seq && each.origin === origin)
     return (
       !entry || !spans.some((span) => span.prefix === prefix && spansEntry(span, entry) && matches(span.filter, entry))

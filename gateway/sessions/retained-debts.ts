@@ -2,8 +2,9 @@ import { matches } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import { type Area, overlaps } from '../places/area.ts'
+import type { Insertion, Interludes } from './interlude.ts'
 import type { Retained } from './retained.ts'
-import type { Subscription, SubscriptionSpan } from './subscription.ts'
+import type { SubscriptionSpan } from './subscription.ts'
 import type { Subscriptions } from './subscriptions.ts'
 
 /** A subscription's claim to the retained messages as they stood at a frontier. */
@@ -17,18 +18,20 @@ export interface RetainedDebt {
 }
 
 /** The retained messages that a session is owed: one debt at most for each subscription. */
-export class RetainedDebts {
+export class RetainedDebts implements Interludes {
   private readonly debts = new Map<string, RetainedDebt>()
-  /** The topics left of the first debt, last first. */
-  private topics: string[] | undefined
+  /** Those whose messages are still being fetched from other gateways. They hold up nothing. */
+  private readonly fetching = new WeakSet<RetainedDebt>()
+  /** The topics left of the debt that is being paid, last first. */
+  private paying: { debt: RetainedDebt; topics: string[] } | undefined
 
   constructor(
     private readonly retained: Retained,
     private readonly subscriptions: Subscriptions,
   ) {}
 
-  get first(): RetainedDebt | undefined {
-    return this.debts.size === 0 ? undefined : this.debts.values().next().value
+  get at(): Frontier | undefined {
+    return this.debts.size === 0 ? undefined : this.first()?.at
   }
 
   record(): RetainedDebt[] {
@@ -44,28 +47,42 @@ export class RetainedDebts {
     this.debts.set(text, { text, at, except: unpaid ? undefined : except, sent: {} })
   }
 
+  /** As `add`, but it is not paid until the result is called. */
+  addLater(text: string, at: Frontier, except?: Area): () => void {
+    this.add(text, at, except)
+    const debt = this.debts.get(text) as RetainedDebt
+    this.fetching.add(debt)
+    return () => this.fetching.delete(debt)
+  }
+
   cancel(text: string): boolean {
-    if (this.first?.text === text) this.topics = undefined
     return this.debts.delete(text)
   }
 
-  /** The next message of the first debt. When there is none, that debt is paid. */
-  next(debt: RetainedDebt): { entry: Entry; subscription: Subscription } | undefined {
+  next(): Insertion | 'ended' {
+    const debt = this.first() as RetainedDebt
     const subscription = this.subscriptions.get(debt.text)
     if (subscription) {
       const span = subscription.spans.at(-1) as SubscriptionSpan
-      this.topics ??= this.retained
-        .matching(span.filter)
-        .sort((a, b) => b.seq - a.seq)
-        .map((entry) => entry.topic)
-      for (let topic = this.topics.pop(); topic !== undefined; topic = this.topics.pop()) {
+      if (this.paying?.debt !== debt) {
+        const newestFirst = this.retained.matching(span.filter).sort((a, b) => b.seq - a.seq)
+        this.paying = { debt, topics: newestFirst.map((entry) => entry.topic) }
+      }
+      const { topics } = this.paying
+      for (let topic = topics.pop(); topic !== undefined; topic = topics.pop()) {
         const entry = this.retained.get(topic)
         if (!entry || !owes(debt, span, entry)) continue
         debt.sent[entry.origin] = entry.seq
-        return { entry, subscription }
+        return { entry, subscriptions: [subscription], source: 'retained' }
       }
     }
+    this.paying = undefined
     this.cancel(debt.text)
+    return 'ended'
+  }
+
+  private first(): RetainedDebt | undefined {
+    for (const debt of this.debts.values()) if (!this.fetching.has(debt)) return debt
     return undefined
   }
 }

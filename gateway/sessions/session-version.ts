@@ -1,7 +1,9 @@
 import type { Frontier } from '../log/frontier.ts'
 import type { Location } from '../places/location.ts'
 import type { Delivery } from './delivery.ts'
+import type { Tiding } from './location-news.ts'
 import type { NoticesRecord } from './notices.ts'
+import type { PastRecord } from './past-debts.ts'
 import type { RetainedDebt } from './retained-debts.ts'
 import type { SubscriptionRecord } from './subscription.ts'
 import type { Source } from './upstream.ts'
@@ -47,6 +49,8 @@ export interface Exchange {
   deliveries: Delivery[]
   inbound: number[]
   debts: RetainedDebt[]
+  past: PastRecord
   notices: NoticesRecord
+  tidings: Tiding[]
   told?: Location | undefined
 }

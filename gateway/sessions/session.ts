@@ -9,10 +9,14 @@ import { type Delivery, deliveriesOf } from './delivery.ts'
 import type { Feed, Reader } from './feed.ts'
 import type { Feeds } from './feeds.ts'
 import type { Gap } from './gap.ts'
+import { firstDue, type Insertion, type Interludes } from './interlude.ts'
+import { LocationNews } from './location-news.ts'
 import { type Notice, Notices } from './notices.ts'
 import { Outbox, type OutboxOwner } from './outbox.ts'
 import type { OwnedRecords } from './owned-records.ts'
 import { blockFor } from './packet-ids.ts'
+import { PastDebts } from './past-debts.ts'
+import type { PastSource } from './past-source.ts'
 import { isPrivate } from './private-topic.ts'
 import type { Retained } from './retained.ts'
 import { RetainedDebts } from './retained-debts.ts'
@@ -43,6 +47,7 @@ export interface SessionContext {
   shares: ShareGroups
   clock: Clock
   surroundings: Surroundings
+  past: PastSource
   onGap(client: Identity, gap: Gap): void
   onEnd(client: Identity): void
   watcher: SessionWatcher
@@ -76,7 +81,12 @@ export class Session implements Identity, Reader, OutboxOwner {
   retired = false
   private lifeMs = 0
   private readonly savedFeed: SavedFeed
+  readonly past: PastDebts
   private readonly debts: RetainedDebts
+  private readonly news: LocationNews
+  private readonly interludes: readonly Interludes[]
+  /** New subscriptions whose past waits for their beginning. */
+  private readonly unsettled = new WeakMap<Subscription, () => void>()
   private readonly whereabouts: Whereabouts
   private readonly notices: Notices
   private readonly groups = new Map<string, ShareGroup>()
@@ -98,7 +108,10 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
     this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
-    this.whereabouts = new Whereabouts(this, this.subscriptions, this.debts, context)
+    this.past = new PastDebts(this, this.subscriptions, context)
+    this.news = new LocationNews(id)
+    this.interludes = [this.news, this.past, this.debts]
+    this.whereabouts = new Whereabouts(this, { news: this.news, past: this.past, retained: this.debts }, context)
   }
 
   static restore(record: SessionRecord, records: OwnedRecords, context: SessionContext): Session {
@@ -142,8 +155,9 @@ export class Session implements Identity, Reader, OutboxOwner {
     return this.lifeMs > 0
   }
 
-  get following(): boolean {
-    return this.whereabouts.following
+  /** The objects whose moves matter to it. `undefined` is the client itself. */
+  followed(): Set<string | undefined> {
+    return this.whereabouts.followed()
   }
 
   attach(connection: Connection): void {
@@ -168,14 +182,18 @@ export class Session implements Identity, Reader, OutboxOwner {
       deliveries: this.outbox.unfinished(),
       inbound: [...this.inbound],
       debts: this.debts.record(),
+      past: this.past.record(),
       notices: this.notices.record,
+      tidings: this.news.record(),
       told: this.whereabouts.told,
     }
   }
 
-  resumeExchange({ deliveries, inbound, debts, notices, told }: Exchange): void {
+  resumeExchange({ deliveries, inbound, debts, past, notices, tidings, told }: Exchange): void {
     this.outbox.restore(deliveries)
     this.debts.restore(debts)
+    this.past.restore(past)
+    this.news.restore(tidings)
     this.notices.record = notices
     this.whereabouts.told = told
     for (const packetId of inbound) this.inbound.add(packetId)
@@ -183,6 +201,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   retire(): void {
     this.retired = true
+    this.whereabouts.stopLookingAhead()
     for (const group of this.groups.values()) {
       const count = this.context.shares.leave(this, group)
       if (count > 0) this.gap({ cause: 'share', count })
@@ -197,21 +216,28 @@ export class Session implements Identity, Reader, OutboxOwner {
       group.takeBack(this.outbox.unfinished())
     }
     this.groups.clear()
+    this.whereabouts.stopLookingAhead()
     this.expiryMs = 0
     this.context.feeds.close(this.feed)
   }
 
   subscribe(filter: SubscriptionFilter, options: SubscriptionOptions, sendRetained: boolean): void {
+    const isNew = !this.subscriptions.get(filter.text)
     const subscription = this.subscriptions.put(filter, options, filter.area && this.whereabouts.resolve(filter.area))
-    if (this.enrol(subscription)) this.whereabouts.tell(1)
-    if (sendRetained && !filter.share && !isPrivate(filter.topic)) this.debts.add(filter.text, this.feed.present())
+    if (this.enrol(subscription)) this.whereabouts.tell(1, false, this.feed.present())
+    this.whereabouts.lookAhead(subscription)
+    // The past has the retained messages in it.
+    const owesRetained = sendRetained && !filter.past && !filter.share && !isPrivate(filter.topic)
+    if (owesRetained) this.debts.add(filter.text, this.feed.present())
+    if (filter.past && isNew) this.unsettled.set(subscription, this.past.add(subscription))
     this.wake()
   }
 
   /** A new subscription begins where the other gateways say that they have installed it. */
   beginAt(subscription: Subscription, frontier: Frontier): void {
     this.subscriptions.beginAt(subscription, frontier)
-    this.groups.get(subscription.filter.text)?.beginAt(frontier, subscription)
+    if (Object.keys(frontier).length > 0) this.groups.get(subscription.filter.text)?.beginAt(frontier, subscription)
+    this.unsettled.get(subscription)?.()
   }
 
   putRecord(record: SubscriptionRecord): void {
@@ -225,15 +251,18 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (group) this.context.shares.leave(this, group)
     this.groups.delete(text)
     this.notices.unsubscribed(subscription)
-    this.whereabouts.unsubscribed(text)
+    this.news.unsubscribed(subscription)
+    this.whereabouts.stopLookingAhead([subscription])
+    this.past.cancel(text)
     this.debts.cancel(text)
     return this.subscriptions.delete(text)
   }
 
-  refreshLocation(): void {
-    if (!this.whereabouts.refresh()) return
-    this.checkpoint()
-    this.wake()
+  /** Returns whether any subscription has moved. */
+  refreshLocation(): boolean {
+    const moved = this.whereabouts.refresh()
+    if (moved) this.wake()
+    return moved
   }
 
   notify(notice: Notice): void {
@@ -304,7 +333,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   /** Returns whether the subscription is one to `$me/location`. */
   private enrol(subscription: Subscription, records?: OwnedRecords): boolean {
-    const { text, topic, share, area } = subscription.filter
+    const { text, share, area } = subscription.filter
     if (share) {
       this.groups.set(
         text,
@@ -312,7 +341,7 @@ export class Session implements Identity, Reader, OutboxOwner {
       )
     }
     this.notices.subscribed(subscription)
-    return this.whereabouts.subscribed(text, topic)
+    return this.news.subscribed(subscription)
   }
 
   private readonly record = (): SessionRecord => {
@@ -357,22 +386,25 @@ export class Session implements Identity, Reader, OutboxOwner {
       this.drifted()
       return true
     }
-    const debt = this.debts.first
-    const entry = this.feed.peek(debt?.at)
+    const interlude = firstDue(this.interludes)
+    const at = interlude?.at
+    const entry = this.feed.peek(at)
     if (entry) {
       this.feed.take(entry)
       const spans = this.feed.matching(entry) as SubscriptionSpan[]
       this.deliver(entry, spans.map(subscriptionOf), 'log')
       return true
     }
-    if (!debt || this.feed.holdsThrough(debt.at)) return false
-    const owed = this.debts.next(debt)
-    if (owed) this.deliver(owed.entry, [owed.subscription], 'retained')
-    this.drifted()
+    if (!at || this.feed.holdsThrough(at)) return false
+    const next = interlude.next()
+    if (next === 'waiting') return false
+    if (next !== 'ended') this.deliver(next.entry, next.subscriptions, next.source)
+    // Coordinates are told at QoS 0 all the time, and are worth no write.
+    if (next === 'ended' || next.entry.qos > 0) this.drifted()
     return true
   }
 
-  deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | 'retained' | 'notice'): void {
+  deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | Insertion['source']): void {
     if (entry.extras && remainingLifeMs(entry, this.context.clock.monotonicMs()) <= 0) return
     if (!this.mayRead(entry)) return
     for (const delivery of deliveriesOf(entry, subscriptions, this.id, source)) this.outbox.add(delivery, entry)

@@ -1,6 +1,7 @@
 import type { Cancel } from '../log/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { Connection, Eviction } from './connection.ts'
+import { Followers } from './followers.ts'
 import { OwnedRecords } from './owned-records.ts'
 import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from './session.ts'
 import type { Identity } from './surroundings.ts'
@@ -17,13 +18,15 @@ export class Sessions {
   private readonly byId = new Map<string, Session>()
   /** By key: versions that wait for their new owner to release them. */
   readonly retired = new Map<string, Session>()
-  private readonly followers = new Set<Session>()
+  private readonly followers: Followers
   private readonly expiries = new Map<Session, Cancel>()
 
   constructor(
     private readonly context: SessionContext,
     private readonly wills: Wills,
-  ) {}
+  ) {
+    this.followers = new Followers(context.surroundings)
+  }
 
   get size(): number {
     return this.byId.size
@@ -69,7 +72,9 @@ export class Sessions {
     const session = this.create(id, user)
     prepare(session)
     this.house(session)
-    session.refreshLocation()
+    // A former owner that is still awaited has not been following it meanwhile.
+    if (session.refreshLocation() && Object.keys(session.feed.holds).length > 0)
+      session.gap({ cause: 'moves', count: 0 })
     return session
   }
 
@@ -132,12 +137,12 @@ export class Sessions {
   }
 
   subscriptionsChanged(session: Session): void {
-    if (session.following) this.followers.add(session)
-    else this.followers.delete(session)
+    this.followers.update(session)
   }
 
-  somethingMoved(): void {
-    for (const session of this.followers) session.refreshLocation()
+  /** `names` are objects, client ids and users. Without them, anything may have moved. */
+  somethingMoved(names?: readonly string[]): void {
+    this.followers.moved(names)
   }
 
   /** Wills stay on disk: they are published at the next start. */
@@ -161,7 +166,7 @@ export class Sessions {
   private unlist(session: Session): void {
     this.cancelExpiry(session)
     this.byId.delete(session.id)
-    this.followers.delete(session)
+    this.followers.remove(session)
     this.context.onEnd(session)
   }
 

@@ -4,7 +4,7 @@ import {
   parseSubscriptionFilter,
   type SubscriptionFilter,
 } from '../filters/subscription-filter.ts'
-import { type Frontier, joined } from '../log/frontier.ts'
+import { type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import type { Feed } from './feed.ts'
@@ -106,6 +106,7 @@ export class Subscriptions {
   }
 
   beginAt(subscription: Subscription, frontier: Frontier): void {
+    if (Object.keys(frontier).length === 0) return
     // One that has meanwhile been merged with an older version began long ago.
     if (this.byText.get(subscription.filter.text) !== subscription || subscription.tokens.length > 1) return
     subscription.began = joined(subscription.began, frontier)
@@ -133,13 +134,17 @@ export class Subscriptions {
   }
 
   /** Ends the current span and begins one for `area`, if that is somewhere else. Returns the ended span. */
-  move(subscription: Subscription, area: Area): SubscriptionSpan | undefined {
+  move(subscription: Subscription, area: Area, present: Frontier): SubscriptionSpan | undefined {
     const current = subscription.spans.at(-1) as SubscriptionSpan
     if (sameArea(current.filter.area, area)) return undefined
-    const frontier = this.feed.present()
+    // The gateway that had the session before may have received more.
+    const frontier = joined(present, current.begins)
     current.ends = frontier
     if (this.feed.isSpent(current)) this.feeds.removeSpan(subscription.spans.pop() as SubscriptionSpan)
-    this.addSpan(subscription, { area, begins: frontier })
+    const span = this.addSpan(subscription, { area, begins: frontier })
+    if (!subscription.filter.past) {
+      span.entered = { atMs: this.feeds.clock.monotonicMs(), postpone: (begins): void => this.postpone(span, begins) }
+    }
     this.dropSpent(subscription)
     if (subscription.spans.length > MAX_SPANS) {
       this.feeds.removeSpan(subscription.spans.shift() as SubscriptionSpan)
@@ -147,6 +152,14 @@ export class Subscriptions {
     }
     this.save(subscription)
     return current
+  }
+
+  /** Makes a span begin no earlier than `frontier`. */
+  postpone(span: SubscriptionSpan, frontier: Frontier): void {
+    if (!this.feed.spans.has(span) || isWithin(frontier, span.begins)) return
+    span.begins = joined(span.begins, frontier)
+    this.feeds.catchUp.retryAll()
+    this.save(span.subscription)
   }
 
   /** Forgets the spans that have nothing left to deliver. */
@@ -173,7 +186,7 @@ export class Subscriptions {
     return subscription
   }
 
-  private addSpan(subscription: Subscription, { area, begins, ends, unpinned }: SpanRecord): void {
+  private addSpan(subscription: Subscription, { area, begins, ends, unpinned }: SpanRecord): SubscriptionSpan {
     const span: SubscriptionSpan = {
       feed: this.feed,
       filter: fixedFilter(this.clientId, subscription.filter, area),
@@ -185,6 +198,7 @@ export class Subscriptions {
     }
     subscription.spans.push(span)
     this.feeds.addSpan(span)
+    return span
   }
 
   private dropSpent({ spans }: Subscription): void {

@@ -1,3 +1,4 @@
+import type { Cancel } from '../log/clock.ts'
 import type { Location } from '../places/location.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
 
@@ -12,5 +13,7 @@ export interface Surroundings {
   places(): PlaceTree
   /** The client's own location, or that of the `object` that it follows. */
   locate(client: Identity, object?: string): Location | undefined
+  /** Keeps `locate` up to date for an object that may be tracked in another site. */
+  watch(object: string): Cancel
   mayRead(client: Identity, topic: string): boolean
 }

@@ -1,6 +1,7 @@
 import type { Filter } from '../filters/filter.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Page } from '../log/store.ts'
+import type { Area } from '../places/area.ts'
 import type { Feed } from './feed.ts'
 import type { Span } from './span.ts'
 
@@ -31,6 +32,14 @@ export interface Source {
   through: Frontier
 }
 
+/** A moving subscription, as far as it can be foreseen. */
+export interface Outlook extends Omit<Filter, 'area'> {
+  /** How long its object usually stays in one place. */
+  dwellMs: number
+  /** All that its area can come to hold within that many moves. */
+  areaAt(steps: number): Area
+}
+
 /** The other gateways, as feeds see them. */
 export interface Upstream {
   spanAdded(span: Span): void
@@ -39,6 +48,12 @@ export interface Upstream {
   coveredAfter(span: Span, origin: string): number
   /** Asks for one page. Returns false if there is nobody to ask just now; `done` gets nothing if asking failed. */
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean
+  /** Fetches the filters' retained messages, and finds how far each origin has got. It takes a second at most. */
+  begin(filters: Filter[], done: (frontier: Frontier) => void): void
+  /** Calls back once the reachable members have the sessions' records as they are now, or a second is up. */
+  whenCopied(done: () => void): void
+  /** Replaces what was said under that id. Without an outlook, the subscription has ended. */
+  foresee(id: string, outlook?: Outlook): void
 }
 
 /** For a gateway with no peers. */
@@ -47,4 +62,7 @@ export const noUpstream: Upstream = {
   spanRemoved: () => {},
   coveredAfter: () => 0,
   fetch: () => false,
+  begin: (_, done) => done({}),
+  whenCopied: (done) => done(),
+  foresee: () => {},
 }

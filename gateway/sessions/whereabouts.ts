@@ -1,83 +1,131 @@
-import { topicMatches } from '../filters/topic.ts'
+import type { Filter } from '../filters/filter.ts'
 import type { Clock } from '../log/clock.ts'
-import type { Log } from '../log/log.ts'
+import type { Frontier } from '../log/frontier.ts'
+import type { Journal } from '../log/journal.ts'
 import { type Area, type AreaSpec, followed, resolveArea } from '../places/area.ts'
 import type { Location } from '../places/location.ts'
-import { addressedTo, isPrivate } from './private-topic.ts'
+import { reachableArea } from '../places/reachable-area.ts'
+import type { Feed } from './feed.ts'
+import type { Feeds } from './feeds.ts'
+import type { LocationNews } from './location-news.ts'
+import { Pace } from './pace.ts'
+import type { PastDebts } from './past-debts.ts'
 import type { RetainedDebts } from './retained-debts.ts'
+import type { Subscription, SubscriptionSpan } from './subscription.ts'
 import type { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
 
-const LOCATION_TOPIC = '$me/location'
-const utf8 = new TextEncoder()
+export interface Follower extends Identity {
+  readonly key: string
+  readonly feed: Feed
+  readonly subscriptions: Subscriptions
+  readonly persistent: boolean
+  checkpoint(): void
+  wake(): void
+}
+
+export interface Owed {
+  news: LocationNews
+  past: PastDebts
+  retained: RetainedDebts
+}
 
 /** Keeps a session's `myLoc` subscriptions where their objects are, and tells it on `$me/location`. */
 export class Whereabouts {
-  /** What the client was last told. */
+  /** The latest location that the client has been told, or will be. */
   told: Location | undefined
-  /** The subscriptions to `$me/location`. */
-  private readonly listening = new Set<string>()
+  private readonly paces = new Map<Subscription, Pace>()
 
   constructor(
-    private readonly client: Identity,
-    private readonly subscriptions: Subscriptions,
-    private readonly debts: RetainedDebts,
-    private readonly context: { log: Log; clock: Clock; surroundings: Surroundings },
+    private readonly session: Follower,
+    private readonly owed: Owed,
+    private readonly context: { clock: Clock; journal: Journal; feeds: Feeds; surroundings: Surroundings },
   ) {}
 
-  get following(): boolean {
-    return this.subscriptions.moving.size + this.listening.size > 0
+  /** The objects whose moves matter. `undefined` is the client itself. */
+  followed(): Set<string | undefined> {
+    const objects = [...this.session.subscriptions.moving].map(
+      ({ filter }) => followed(filter.area as AreaSpec)?.object,
+    )
+    return new Set(this.owed.news.listening ? [...objects, undefined] : objects)
   }
 
   resolve(spec: AreaSpec): Area {
-    const { surroundings } = this.context
-    const target = followed(spec)
-    return resolveArea(spec, surroundings.places(), target && surroundings.locate(this.client, target.object))
+    return resolveArea(spec, this.context.surroundings.places(), this.locate(spec))
   }
 
-  /** Returns whether the subscription is one to `$me/location`. */
-  subscribed(text: string, topic: string): boolean {
-    const listens = isPrivate(topic) && topicMatches(topic, LOCATION_TOPIC)
-    if (listens) this.listening.add(text)
-    return listens
-  }
-
-  unsubscribed(text: string): void {
-    this.listening.delete(text)
-  }
-
-  /** Call when anything may have moved. Returns whether the session has changed. */
+  /** Call when anything that is followed may have moved. Returns whether any span has. */
   refresh(): boolean {
-    const { log, surroundings } = this.context
-    let changed = false
-    for (const subscription of this.subscriptions.moving) {
-      const ended = this.subscriptions.move(subscription, this.resolve(subscription.filter.area as AreaSpec))
-      if (!ended) continue
-      this.debts.add(subscription.filter.text, log.frontier(), ended.filter.area)
-      changed = true
+    const { session, owed } = this
+    const at = session.feed.present()
+    let moved = false
+    for (const subscription of session.subscriptions.moving) {
+      const ended = session.subscriptions.move(subscription, this.resolve(subscription.filter.area as AreaSpec), at)
+      if (ended) this.entered(subscription, ended.filter.area)
+      moved ||= ended !== undefined
+      this.lookAhead(subscription)
     }
-    if (this.listening.size === 0) return changed
-    const location = surroundings.locate(this.client)
-    if (sameLocation(location, this.told)) return changed
-    // Coordinates change all the time; only a change of place is worth the disk.
-    const newPlace = location?.place !== this.told?.place
-    this.tell(newPlace ? 1 : 0)
-    return changed || newPlace
+    const location = this.context.surroundings.locate(session)
+    if (owed.news.listening && !sameLocation(location, this.told)) {
+      // Coordinates change all the time; only a change of place is worth the disk.
+      this.tell(location?.place !== this.told?.place ? 1 : 0, moved, at)
+    }
+    return moved
   }
 
-  /** Through the log, so that it arrives after what was published at the old place and before the new. */
-  tell(qos: 0 | 1): void {
-    const { log, clock, surroundings } = this.context
-    const location = surroundings.locate(this.client)
-    this.told = location
-    const body = { place: null, ...location, time: new Date(clock.wallMs()).toISOString() }
-    log.append({
-      topic: addressedTo(this.client.id, LOCATION_TOPIC),
-      payload: utf8.encode(JSON.stringify(body)),
-      qos,
-      retain: false,
-      publisher: '',
-      location,
+  /** After a move, a crash must not take back what the client has been told: the disk and the mesh have it first. */
+  tell(qos: 0 | 1, moved: boolean, at: Frontier): void {
+    const { session } = this
+    const { clock, journal, feeds, surroundings } = this.context
+    this.told = surroundings.locate(session)
+    if (qos === 0 && !session.feed.attended) return
+    const confirm = this.owed.news.add({ location: this.told, time: clock.wallMs(), qos, at })
+    const confirmed = (): void => {
+      confirm()
+      session.wake()
+    }
+    if (qos > 0) session.checkpoint()
+    if (qos === 0 || !moved || !session.persistent || !session.feed.attended) confirmed()
+    else feeds.upstream.whenCopied(() => journal.whenSettled(confirmed))
+  }
+
+  /** Asks the other gateways for where the object can be next, so that an ordinary move needs no round trip. */
+  lookAhead(subscription: Subscription): void {
+    const { clock, feeds, surroundings } = this.context
+    const { area: spec, topic, condition, text } = subscription.filter
+    const location = spec && this.locate(spec)
+    const pace = this.paces.get(subscription) ?? new Pace()
+    if (!location || !pace.stepped(location, clock.monotonicMs())) return
+    this.paces.set(subscription, pace)
+    const { dwellMs, stepM } = pace
+    const areaAt = (steps: number): Area => reachableArea(spec, surroundings.places(), location, steps, stepM)
+    feeds.upstream.foresee(`${this.session.key} ${text}`, { topic, condition, dwellMs, areaAt })
+  }
+
+  /** Of one subscription, or of all. */
+  stopLookingAhead(subscriptions: Iterable<Subscription> = this.paces.keys()): void {
+    for (const each of subscriptions) {
+      if (this.paces.delete(each)) this.context.feeds.upstream.foresee(`${this.session.key} ${each.filter.text}`)
+    }
+  }
+
+  private locate(spec: AreaSpec): Location | undefined {
+    const target = followed(spec)
+    return target && this.context.surroundings.locate(this.session, target.object)
+  }
+
+  /** The new area's past or retained messages are owed once the other gateways have answered for it. */
+  private entered(subscription: Subscription, left: Area | undefined): void {
+    const { session, owed } = this
+    const { text, past } = subscription.filter
+    const span = subscription.spans.at(-1) as SubscriptionSpan
+    const ready = past ? owed.past.add(subscription) : owed.retained.addLater(text, span.begins, left)
+    const filters: Filter[] = span.filter.area?.type === 'nowhere' ? [] : [span.filter]
+    this.context.feeds.upstream.begin(filters, (frontier) => {
+      // What came before the answers is the past, and is counted.
+      if (past) session.subscriptions.postpone(span, frontier)
+      ready()
+      session.wake()
     })
   }
 }

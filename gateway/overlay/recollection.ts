@@ -1,0 +1,85 @@
+import type { Filter } from '../filters/filter.ts'
+import type { PastBound } from '../filters/past-bound.ts'
+import type { History, HistoryQuery } from '../log/history.ts'
+import type { PastPage, PastSource } from '../sessions/past-source.ts'
+import type { MessageOf } from './messages.ts'
+import type { LinkWatcher, Network } from './network.ts'
+import type { Routing } from './routing.ts'
+
+/** For one page. A session's live messages wait behind its past, so this is short. */
+const TIMEOUT_MS = 5000
+
+interface Request {
+  origin: string
+  finish(answer?: MessageOf<'recalled'>): void
+}
+
+/** Reads each origin's history where it is complete: at its own gateway. */
+export class Recollection implements PastSource, LinkWatcher {
+  private readonly pending = new Map<string, Request>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+    private readonly history: History,
+  ) {
+    network.on('recall', ({ id, query, from }) =>
+      history.read(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
+    )
+    network.on('recalled', (answer) => this.pending.get(answer.id)?.finish(answer))
+  }
+
+  origins(filter: Filter, reach: PastBound['reach']): string[] {
+    const { network } = this
+    if (filter.area?.type === 'nowhere') return []
+    return [...network.parts.log.origins()].filter((origin) => {
+      if (network.isOwn(origin)) return true
+      const inSite = network.isInSite(origin)
+      if (reach === 'local' || (reach === 'site' && !inSite)) return false
+      const peer = network.peerFor(origin)
+      // A member that is cut off may have begun such topics since.
+      return !peer || (inSite && !peer.up) || !this.routing.channel(peer).wants.isQuiet(filter)
+    })
+  }
+
+  read(query: HistoryQuery, done: (page: PastPage) => void): void {
+    const { network, history } = this
+    const { origin } = query
+    // Of an origin that is gone, what this gateway has is all there is.
+    if (network.isOwn(origin) || network.routes.get(origin)?.gone) {
+      history.read(query, done)
+      return
+    }
+    const makeDo = (): void =>
+      history.read(query, (page) => done({ ...page, expiredAgeMs: undefined, unreachable: true }))
+    if (!network.reaches(origin)) {
+      makeDo()
+      return
+    }
+    const id = network.parts.log.uniqueName()
+    const finish = (answer?: MessageOf<'recalled'>): void => {
+      cancel()
+      this.pending.delete(id)
+      if (answer && advances(answer, query)) done(within(answer, query))
+      else makeDo()
+    }
+    const cancel = network.parts.clock.after(TIMEOUT_MS, finish)
+    this.pending.set(id, { origin, finish })
+    network.send(origin, { type: 'recall', id, query })
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    for (const request of [...this.pending.values()]) if (origins.has(request.origin)) request.finish()
+  }
+}
+
+function advances({ page }: MessageOf<'recalled'>, query: HistoryQuery): boolean {
+  return page.last || (query.newest ? page.after < query.through : page.through > query.after)
+}
+
+function within({ page, entries }: MessageOf<'recalled'>, { origin, after, through }: HistoryQuery): PastPage {
+  return {
+    ...page,
+    entries: entries.filter((each) => each.origin === origin && each.seq > after && each.seq <= through),
+  }
+}

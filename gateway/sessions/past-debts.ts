@@ -1,0 +1,156 @@
+import type { Clock } from '../log/clock.ts'
+import { type Entry, remainingLifeMs } from '../log/entry.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import { type Area, overlaps, sameArea } from '../places/area.ts'
+import type { Gap } from './gap.ts'
+import type { Insertion, Interludes } from './interlude.ts'
+import type { Notice } from './notices.ts'
+import { type PastQuestion, PastReading } from './past-reading.ts'
+import type { PastSource } from './past-source.ts'
+import type { Subscription, SubscriptionSpan } from './subscription.ts'
+import { fixedFilter, type Subscriptions } from './subscriptions.ts'
+
+/** Beyond these, the oldest is given up. */
+const MAX_DEBTS_FOR_MOVES = 64
+const MAX_STAYS = 16
+
+/** A subscription's claim to what it matched before it began, or before it moved into an area. */
+export interface PastDebt {
+  text: string
+  area?: Area | undefined
+  /** Its place among the feed's entries. */
+  at: Frontier
+  /** Where live delivery takes over. */
+  through: Frontier
+  after?: Record<string, number> | undefined
+  /** Wall time, since the session may be elsewhere when it is paid. It only widens an age. */
+  owedSince: number
+}
+
+/** An area whose messages a subscription has had, up to `through` once it has left. */
+export interface Stay {
+  text: string
+  area: Area
+  through?: Frontier | undefined
+}
+
+export interface PastRecord {
+  debts: PastDebt[]
+  stays: Stay[]
+}
+
+export interface PastOwner {
+  readonly id: string
+  mayRead(entry: Entry): boolean
+  wake(): void
+  notify(notice: Notice): void
+  gap(gap: Gap): void
+}
+
+/** The past that a session is owed. It stays in the origins' logs until the client is there to take it. */
+export class PastDebts implements Interludes {
+  private debts: PastDebt[] = []
+  private stays: Stay[] = []
+  /** Those whose end the other gateways have yet to give. */
+  private readonly unsettled = new WeakSet<PastDebt>()
+  private paying: { debt: PastDebt; question: PastQuestion; reading: PastReading } | undefined
+
+  constructor(
+    private readonly owner: PastOwner,
+    private readonly subscriptions: Subscriptions,
+    private readonly context: { clock: Clock; past: PastSource },
+  ) {}
+
+  get at(): Frontier | undefined {
+    return this.debts[0]?.at
+  }
+
+  record(): PastRecord {
+    return structuredClone({ debts: this.debts, stays: this.stays })
+  }
+
+  restore({ debts, stays }: PastRecord): void {
+    this.debts.push(...debts)
+    this.stays.push(...stays)
+  }
+
+  /** Owes the past of the subscription's newest span. Call the result once that span's beginning is final. */
+  add({ filter, spans }: Subscription): () => void {
+    const span = spans.at(-1) as SubscriptionSpan
+    const { text } = filter
+    const owedSince = this.context.clock.wallMs()
+    const debt = { text, area: span.filter.area, at: span.begins, through: span.begins, owedSince }
+    const waiting = this.debts.filter((each) => each.text === text)
+    if (waiting.length >= MAX_DEBTS_FOR_MOVES) {
+      this.debts = this.debts.filter((each) => each !== waiting[1])
+      this.owner.gap({ cause: 'moves', count: 0 })
+    }
+    this.debts.push(debt)
+    this.unsettled.add(debt)
+    return () => {
+      debt.through = joined(debt.through, span.begins)
+      this.unsettled.delete(debt)
+      this.owner.wake()
+    }
+  }
+
+  cancel(text: string): void {
+    this.debts = this.debts.filter((debt) => debt.text !== text)
+    this.stays = this.stays.filter((stay) => stay.text !== text)
+  }
+
+  next(): Insertion | 'waiting' | 'ended' {
+    const debt = this.debts[0] as PastDebt
+    if (this.unsettled.has(debt)) return 'waiting'
+    const subscription = this.subscriptions.get(debt.text)
+    if (!subscription) return this.settle(debt)
+    if (this.paying?.debt !== debt) this.paying = this.begin(debt, subscription)
+    const { question, reading } = this.paying
+    for (;;) {
+      const entry = reading.next()
+      debt.after = question.after
+      if (entry === 'waiting') return entry
+      if (entry === 'ended') return this.settle(debt)
+      if (!this.stays.some((stay) => hadDuring(stay, debt.text, entry))) {
+        return { entry, subscriptions: [subscription], source: 'past' }
+      }
+    }
+  }
+
+  private begin(debt: PastDebt, { filter, options }: Subscription): NonNullable<PastDebts['paying']> {
+    const { owner } = this
+    const { clock, past } = this.context
+    for (const stay of this.stays) if (stay.text === debt.text) stay.through ??= debt.at
+    const ageMs = filter.past?.ageMs
+    const bound = { ...filter.past, ...(ageMs && { ageMs: ageMs + Math.max(0, clock.wallMs() - debt.owedSince) }) }
+    const question = {
+      filter: fixedFilter(owner.id, filter, debt.area),
+      bound,
+      through: debt.through,
+      after: debt.after,
+    }
+    const reader = {
+      accepts: (entry: Entry): boolean =>
+        owner.mayRead(entry) &&
+        remainingLifeMs(entry, clock.monotonicMs()) > 0 &&
+        !(options.noLocal && entry.publisher === owner.id),
+      wake: (): void => owner.wake(),
+      notify: (notice: Notice): void => owner.notify({ ...notice, filter: debt.text }),
+    }
+    return { debt, question, reading: new PastReading(question, past, reader, () => clock.monotonicMs()) }
+  }
+
+  private settle({ text, area }: PastDebt): 'ended' {
+    this.debts.shift()
+    this.paying = undefined
+    if (area && this.subscriptions.moving.has(this.subscriptions.get(text) as Subscription)) {
+      const others = this.stays.filter((stay) => stay.text !== text || !sameArea(stay.area, area))
+      this.stays = [...others, { text, area }].slice(-MAX_STAYS)
+    }
+    return 'ended'
+  }
+}
+
+function hadDuring({ text, area, through }: Stay, wanted: string, { origin, seq, location }: Entry): boolean {
+  return text === wanted && through !== undefined && seq <= seqAt(through, origin) && overlaps(area, location)
+}

@@ -1,0 +1,16 @@
+import type { Filter } from '../filters/filter.ts'
+import type { PastBound } from '../filters/past-bound.ts'
+import type { HistoryPage, HistoryQuery } from '../log/history.ts'
+
+export interface PastPage extends HistoryPage {
+  /** The origin could not be asked. The entries are those that this gateway happened to have. */
+  unreachable?: boolean | undefined
+}
+
+/** The histories of this gateway and the others. */
+export interface PastSource {
+  /** The origins that may have entries for the filter. */
+  origins(filter: Filter, reach: PastBound['reach']): string[]
+  /** Always calls back, and never from inside the call. */
+  read(query: HistoryQuery, done: (page: PastPage) => void): void
+}
