@@ -1,0 +1,159 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { simulate } from '../../simulator/simulation.ts'
+
+const mesh = ['hall', 'lounge', 'stairs']
+const HOUR_MS = 3_600_000
+
+/** Publishes 1, 2, 3… a second apart, at each of the gateways in turn. */
+function count(site, gateways, total, { topic = 'door/front', qos = 1, pad = 0 } = {}) {
+  for (let n = 1; n <= total; n++) {
+    site.publish(gateways[n % gateways.length], topic, String(n).padEnd(pad), qos).run(total > 50 ? 5 : 1000)
+  }
+  return site
+}
+
+const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index)
+const past = ({ arrivals }) => arrivals.filter(({ topic }) => topic.startsWith('$past')).map(({ payload }) => +payload)
+const notices = ({ arrivals }) =>
+  arrivals.filter(({ topic }) => topic === '$me/notices').map(({ payload }) => JSON.parse(payload))
+const listener = (site, at = 'hall') => site.client('handset').connect(at).subscribe('$me/notices')
+
+test.each([
+  ['4', numbers(9, 12)],
+  ['0', []],
+  ['100', numbers(1, 12)],
+  ['5500ms', numbers(8, 12)],
+  ['3,5500ms', numbers(10, 12)],
+  ['9,5500ms', numbers(8, 12)],
+  ['3,local', [4, 8, 12]],
+  ['4,site', [8, 9, 10, 12]],
+])('$past/%s gives its part of what entered at four gateways, by time, and then live', (bound, expected) => {
+  const site = count(simulate({ mesh, uplinks: { van: 'lounge' } }), [...mesh, 'van'], 12)
+  const handset = listener(site).subscribe(`$past/${bound}/door/#`)
+  site.publish('van', 'door/back', '13').settle()
+
+  expect(past(handset)).toEqual([...expected, 13])
+  expect(notices(handset)).toEqual([])
+})
+
+test('QoS 0 has a past while it is in memory, also for a subscription at QoS 0', () => {
+  const site = count(simulate({ mesh }), mesh, 5, { qos: 0 })
+  const handset = listener(site).subscribe('$past/3/door/#', 0)
+  site.settle()
+  expect(past(handset)).toEqual([3, 4, 5])
+})
+
+test('only what matches is counted, and a retained message comes once', () => {
+  const site = count(simulate({ mesh }), mesh, 9).publish('stairs', 'door/back', '2', 1, true)
+  const handset = listener(site).subscribe('$past/3/$where/value < 5/door/#')
+  site.settle()
+  expect(past(handset)).toEqual([3, 4, 2])
+})
+
+test('subscribing again does not repeat the past', () => {
+  const site = count(simulate({ mesh }), mesh, 3)
+  const handset = listener(site).subscribe('$past/2/door/#').subscribe('$past/2/door/#')
+  site.settle()
+  handset.connect('lounge').subscribe('$past/2/door/#')
+  site.settle()
+  expect(past(handset)).toEqual([2, 3])
+})
+
+test.each(['1500', '1h'])(
+  '$past/%s is read from disk across restarts, and goes on where the handset roams',
+  (bound) => {
+    const site = count(simulate({ mesh, settings: { tailBytes: 4000 } }), mesh, 1500, { pad: 400 })
+    site.crash('lounge').start('lounge').settle()
+    const handset = listener(site).subscribe(`$past/${bound}/door/#`, 2)
+    while (handset.arrivals.length < 200) site.run(5)
+    handset.connect('stairs')
+    expect(handset.arrivals.length).toBeLessThan(1000)
+    site.publish('hall', 'door/back', '1501').settle()
+    expect(past(handset)).toEqual(numbers(1, 1501))
+  },
+)
+
+test('a gateway that cannot be reached is named in a notice', () => {
+  const site = count(simulate({ mesh }), mesh, 6).crash('stairs').settle()
+  const handset = listener(site).subscribe('$past/3/door/#')
+  site.settle()
+  expect(past(handset)).toEqual([3, 4, 6])
+  expect(notices(handset)).toMatchObject([{ type: 'gap', cause: 'unreachable', gateways: ['stairs'] }])
+})
+
+test('one that falls silent in the middle holds up live messages for seconds only', () => {
+  const site = count(simulate({ mesh }), mesh, 3).stall('hall', 'stairs')
+  const handset = listener(site).subscribe('$past/3/door/#')
+  site.publish('lounge', 'door/back', '4').run(6000)
+  expect(past(handset)).toEqual([1, 3, 4])
+  expect(notices(handset)).toMatchObject([{ cause: 'unreachable', gateways: ['stairs'] }])
+})
+
+test.each([
+  ['2', [7, 8], []],
+  ['5', [7, 8], ['history']],
+  ['30s', [7, 8], []],
+  ['2h', [7, 8], ['history']],
+])('after retention, $past/%s says whether it is cut short', (bound, expected, causes) => {
+  const settings = { history: { sizeBytes: 1e6, ageMs: 60_000 }, tailBytes: 1 }
+  const site = count(simulate({ mesh: ['hall', 'lounge'], settings }), ['lounge'], 6).run(200_000)
+  site.publish('lounge', 'door/front', '7').publish('lounge', 'door/front', '8')
+  const handset = listener(site).subscribe(`$past/${bound}/door/#`)
+  site.settle()
+  expect(past(handset)).toEqual(expected)
+  expect(notices(handset).map(({ cause }) => cause)).toEqual(causes)
+})
+
+test('an age counts the time that a gateway was off, and not a jump of its clock while it runs', () => {
+  const site = count(simulate({ mesh: ['hall'] }), ['hall'], 2)
+    .crash('hall')
+    .run(HOUR_MS)
+    .start('hall')
+    .run(1000)
+  site.publish('hall', 'door/front', '3').jumpClock('hall', 1000 * HOUR_MS)
+  const handset = listener(site).subscribe('$past/10min/door/#')
+  site.settle()
+  expect(past(handset)).toEqual([3])
+})
+
+test('with myLoc, each place that is entered gives its past, and nothing comes twice', () => {
+  const site = simulate({ mesh })
+  const alarm = (room, n) => site.publish('stairs', `$at/${room}/alarm/x`, String(n)).run(20)
+  for (const n of numbers(1, 6)) alarm(n % 2 ? 'kitchen' : 'garden', n)
+  const handset = listener(site).publish('$me/location', '{"place":"kitchen"}').subscribe('$past/2/$near/room@myLoc/#')
+  const enter = (place) => handset.publish('$me/location', JSON.stringify({ place })) && site.run(200)
+  alarm('kitchen', 7)
+  enter('garden')
+  alarm('kitchen', 8)
+  enter('kitchen')
+  site.settle()
+  const alarms = handset.arrivals.filter(({ topic }) => topic.endsWith('alarm/x')).map(({ payload }) => +payload)
+  expect(alarms).toEqual([3, 5, 7, 4, 6, 8])
+})
+
+test('while others publish, the past joins the live messages with no gap or repeat', () => {
+  const runs = fc.record({ seed: fc.nat(), at: fc.nat(40), wanted: fc.integer({ min: 1, max: 15 }) })
+  const property = fc.property(runs, ({ seed, at, wanted }) => {
+    const site = simulate({ mesh, uplinks: { van: 'lounge' }, seed, linkDelayMs: 30 })
+    const gateways = [...mesh, 'van']
+    count(site, gateways, 16)
+    const handset = listener(site)
+    site.waits = false
+    for (const n of numbers(17, 60)) {
+      if (n === 17 + at) handset.subscribe(`$past/${wanted}/door/#`)
+      site.publish(gateways[n % 4], 'door/front', String(n)).run(7)
+    }
+    site.settle()
+
+    const received = past(handset)
+    expect(received.length).toBeGreaterThanOrEqual(wanted)
+    for (const remainder of [0, 1, 2, 3]) {
+      const own = received.filter((n) => n % 4 === remainder)
+      expect(own).toEqual(numbers(own[0] ?? 61, 60).filter((n) => n % 4 === remainder))
+    }
+    expect(received).toEqual(expect.arrayContaining(numbers(18 + at + 20, 60)))
+    expect(received.slice(0, wanted)).toEqual(received.slice(0, wanted).toSorted((a, b) => a - b))
+  })
+  fc.assert(property, { seed: 6, numRuns: 25 })
+})
