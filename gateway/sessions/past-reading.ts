@@ -107,8 +107,8 @@ export class PastReading {
   }
 
   private reportShortfall(): void {
-    const gateways = [...this.unreachable].sort()
-    if (gateways.length > 0) this.tellOnce('unreachable', `${gateways.join(', ')} could not be reached`, { gateways })
+    const gateways = [...this.unreachable].sort().join(', ')
+    if (gateways.length > 0) this.tellOnce('unreachable', `${gateways} could not be reached`, { gateways })
     if (this.expiredMs > Number.NEGATIVE_INFINITY) this.tellOnce('history', 'older ones have passed the history limits')
   }
 

@@ -1,9 +1,10 @@
 import { z } from 'zod'
 import type { Entry } from '../log/entry.ts'
+import { MAX_STEPS } from '../overlay/foresight.ts'
 import type { LinkMessage } from '../overlay/messages.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
-import { filter } from './filter-shapes.ts'
+import { area, filter } from './filter-shapes.ts'
 import { decodeMessage } from './message-codec.ts'
 import { decodePlainValue } from './plain-cbor.ts'
 import { copy, identity, ownership, unbounded, version } from './session-shapes.ts'
@@ -21,6 +22,7 @@ const announcement = {
 }
 const circular = { from: origin, hops: seq, client: identity }
 const letter = { ...circular, to: origin }
+const addressed = { from: origin, to: origin, hops: seq }
 const range = { after: seq, through: unbounded }
 
 /** shape-drift.ts holds these to `LinkMessage`, at every depth. */
@@ -32,6 +34,18 @@ const fields = {
   begin: { id: seq, filters, everywhere: z.boolean(), waitMs: z.number() },
   retained: { entries },
   begun: { id: seq, frontier },
+  forecast: {
+    id: text,
+    forecast: filter
+      .omit({ area: true })
+      .extend({
+        dwellMs: z.number().positive(),
+        spentMs: z.number().min(0),
+        areas: z.array(area).min(1).max(MAX_STEPS),
+      })
+      .optional(),
+  },
+  ready: { id: text, area },
   batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },
   ack: { heads: frontier, bytes: seq },
   digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024) },
@@ -57,11 +71,26 @@ const fields = {
     }),
   },
   page: {
-    from: origin,
-    to: origin,
-    hops: seq,
+    ...addressed,
     id: text,
     page: z.strictObject({ through: seq, gap: z.boolean() }).optional(),
+    entries,
+  },
+  recall: {
+    ...addressed,
+    id: text,
+    query: z.strictObject({
+      origin,
+      filter,
+      after: seq,
+      through: seq,
+      newest: z.strictObject({ count: seq, ageMs: z.number().optional() }).optional(),
+    }),
+  },
+  recalled: {
+    ...addressed,
+    id: text,
+    page: z.strictObject({ after: seq, through: seq, last: z.boolean(), expiredAgeMs: z.number().optional() }),
     entries,
   },
   connected: circular,

@@ -12,6 +12,7 @@ const { strictObject: object } = z
 /** Or for ever. */
 export const unbounded = z.union([z.number(), z.literal(Number.POSITIVE_INFINITY)])
 const subscriptionIdentifier = z.int().min(1).max(268_435_455)
+const wallTime = z.number().min(-8e15).max(8e15)
 const packetId = z.int().min(0).max(0xffff)
 /** A notice, or a packet id that is only being released, has none. */
 const originOrNone = z.union([origin, z.literal('')])
@@ -82,6 +83,20 @@ export const version = summary.extend({
     debts: z.array(
       object({ text: subscriptionText, at: frontier, except: area.optional(), sent: z.record(z.string(), z.number()) }),
     ),
+    past: object({
+      debts: z.array(
+        object({
+          text: subscriptionText,
+          area: area.optional(),
+          at: frontier,
+          through: frontier,
+          after: frontier.optional(),
+          owedSince: z.number(),
+        }),
+      ),
+      stays: z.array(object({ text: subscriptionText, area, through: frontier.optional() })),
+    }),
+    tidings: z.array(object({ location: location.optional(), time: wallTime, qos: z.literal([0, 1]), at: frontier })),
     notices: object({
       gaps: z.array(object({ cause: z.string().regex(/^[a-z-]{1,32}$/), count: seq })).max(MAX_NOTICES),
       others: z

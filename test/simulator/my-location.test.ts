@@ -68,7 +68,7 @@ test('a move that has been told outlives its gateway', () => {
   const { handset, story, enter } = follower(site)
   enter('d')
   while (!story().includes('in d')) site.run(1)
-  alarm(site.crash('hall'), 'stairs', 'd')
+  alarm(site.crash('hall'), 'stairs', 'd').run(1500)
   handset.connect('lounge')
   site.settle()
   expect(story()).toContain('d')

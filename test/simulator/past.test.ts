@@ -63,7 +63,7 @@ test('subscribing again does not repeat the past', () => {
 test.each(['1500', '1h'])(
   '$past/%s is read from disk across restarts, and goes on where the handset roams',
   (bound) => {
-    const site = count(simulate({ mesh, settings: { tailBytes: 4000 } }), mesh, 1500, { pad: 400 })
+    const site = count(simulate({ mesh, settings: { tailBytes: 4000 } }), mesh, 1500, { pad: 400, qos: 2 })
     site.crash('lounge').start('lounge').settle()
     const handset = listener(site).subscribe(`$past/${bound}/door/#`, 2)
     while (handset.arrivals.length < 200) site.run(5)
@@ -79,7 +79,7 @@ test('a gateway that cannot be reached is named in a notice', () => {
   const handset = listener(site).subscribe('$past/3/door/#')
   site.settle()
   expect(past(handset)).toEqual([3, 4, 6])
-  expect(notices(handset)).toMatchObject([{ type: 'gap', cause: 'unreachable', gateways: ['stairs'] }])
+  expect(notices(handset)).toMatchObject([{ type: 'gap', cause: 'unreachable', gateways: 'stairs' }])
 })
 
 test('one that falls silent in the middle holds up live messages for seconds only', () => {
@@ -87,7 +87,7 @@ test('one that falls silent in the middle holds up live messages for seconds onl
   const handset = listener(site).subscribe('$past/3/door/#')
   site.publish('lounge', 'door/back', '4').run(6000)
   expect(past(handset)).toEqual([1, 3, 4])
-  expect(notices(handset)).toMatchObject([{ cause: 'unreachable', gateways: ['stairs'] }])
+  expect(notices(handset)).toMatchObject([{ cause: 'unreachable', gateways: 'stairs' }])
 })
 
 test.each([
@@ -121,7 +121,9 @@ test('with myLoc, each place that is entered gives its past, and nothing comes t
   const site = simulate({ mesh })
   const alarm = (room, n) => site.publish('stairs', `$at/${room}/alarm/x`, String(n)).run(20)
   for (const n of numbers(1, 6)) alarm(n % 2 ? 'kitchen' : 'garden', n)
-  const handset = listener(site).publish('$me/location', '{"place":"kitchen"}').subscribe('$past/2/$near/room@myLoc/#')
+  const handset = listener(site)
+    .publish('$me/location', '{"place":"kitchen"}')
+    .subscribe('$past/2/$near/room@myLoc/alarm/#')
   const enter = (place) => handset.publish('$me/location', JSON.stringify({ place })) && site.run(200)
   alarm('kitchen', 7)
   enter('garden')
