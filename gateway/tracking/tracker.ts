@@ -6,12 +6,11 @@ import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry, RegistryRecord } from '../site/registry.ts'
 import { Carriers } from './carriers.ts'
+import { HeardDevices } from './heard-devices.ts'
 import { LocationTopics } from './location-topics.ts'
 import { copyLocation, type Position, sameLocation } from './position.ts'
-import { TrackedDevice } from './tracked-device.ts'
 
 export const MAX_SELF_REPORTS = 20_000
-const MAX_UNLISTED_RECEIVERS = 100
 
 /** Puts what was restored before everything live, in the order of its wall times. */
 const RESTORED_TURN = -Number.MAX_SAFE_INTEGER
@@ -41,7 +40,6 @@ export interface TrackerOptions {
 
 /** Freshness is counted in turns, one for each sighting or report, because clocks tie and jump. */
 interface Sighted {
-  device: TrackedDevice
   heardTurn: number
   movedTurn: number
   /** Somebody was given a fresher self-report instead, so the next sighting moves them though the device stays. */
@@ -66,8 +64,7 @@ export class Tracker {
   readonly #sighted = new Map<string, Sighted>()
   /** By client id, stalest first. */
   readonly #reports = new Map<string, SelfReport>()
-  /** Receivers that have been warned of. */
-  readonly #unlisted = new Set<string>()
+  readonly #heard: HeardDevices
   #fix: Fix | undefined
   #turn = 0
   #announcingSoon = false
@@ -78,6 +75,7 @@ export class Tracker {
     this.#registry = registry
     this.#clock = clock
     this.#warnings = new ThrottledWarnings(logger, clock)
+    this.#heard = new HeardDevices({ registry, clock, logger, onChange: (device) => this.#update(device) })
     this.#topics = new LocationTopics(clock, publish)
     for (const [name, { carriedBy }] of registry.all('devices')) this.#carriers.assign(name, carriedBy)
     for (const object of [gateway, ...registry.all('devices').keys()]) this.#relocate(object)
@@ -87,19 +85,14 @@ export class Tracker {
     registry.onChange((record) => this.#follow(record))
   }
 
-  sight({ device, receiver, rssi }: Sighting): void {
+  sight(sighting: Sighting): void {
+    const { device } = sighting
     if (this.#stopped || !this.#isMobile(device)) return
-    const { place, offset = 0, ignore } = this.#registry.get('receivers', receiver) ?? {}
-    if (ignore) return
-    if (place === undefined) {
-      this.#warnOfUnplaced(receiver)
-      return
-    }
+    const before = this.#ownPlace(device)
+    if (!this.#heard.sight(sighting, this.#clock.monotonicMs())) return
     const sighted = this.#track(device)
-    const before = sighted.device.place
-    sighted.device.sight(receiver, place, rssi + offset)
     sighted.heardTurn = ++this.#turn
-    const moved = sighted.device.place !== before
+    const moved = this.#ownPlace(device) !== before
     if (moved) sighted.movedTurn = sighted.heardTurn
     if (!moved && !sighted.outranked) return
     sighted.outranked = false
@@ -140,7 +133,8 @@ export class Tracker {
       this.#reports.set(object, { location, source, turn })
       this.#notify({ object, carriers: [object], isGateway: false })
     } else if (source === 'ble' && location.place !== undefined && this.#isMobile(object)) {
-      Object.assign(this.#track(object), { heardTurn: turn, movedTurn: turn }).device.assume(location.place)
+      Object.assign(this.#track(object), { heardTurn: turn, movedTurn: turn })
+      this.#heard.assume(object, location)
       this.#move(object, true)
     }
   }
@@ -162,7 +156,7 @@ export class Tracker {
 
   stop(): void {
     this.#stopped = true
-    for (const { device } of this.#sighted.values()) device.stop()
+    this.#heard.stop()
   }
 
   #ownLocation(clientId: string, user: string | undefined): Location | undefined {
@@ -190,7 +184,7 @@ export class Tracker {
   }
 
   #ownPlace(device: string): string | undefined {
-    return this.#registry.get('devices', device)?.place ?? this.#sighted.get(device)?.device.place
+    return this.#registry.get('devices', device)?.place ?? this.#heard.locationOf(device)?.place
   }
 
   #gatewayPosition(): Position | undefined {
@@ -281,33 +275,16 @@ export class Tracker {
     this.#announce(clientId)
   }
 
-  /** A misspelt receiver would otherwise locate nothing, silently. One that is listed without a place is meant so. */
-  #warnOfUnplaced(receiver: string): void {
-    const known = this.#unlisted.has(receiver) || this.#registry.get('receivers', receiver) !== undefined
-    if (known || this.#unlisted.size >= MAX_UNLISTED_RECEIVERS) return
-    this.#unlisted.add(receiver)
-    const name = JSON.stringify(receiver)
-    this.#warnings.warn(
-      `receiver ${name}`,
-      `receiver ${name} is not under "receivers" in the site, so it locates nothing`,
-    )
-  }
-
   #track(name: string): Sighted {
     const known = this.#sighted.get(name)
     if (known) return known
-    const device = new TrackedDevice({
-      clock: this.#clock,
-      silentAfterMs: () => this.#registry.get('devices', name)?.silentAfterMs,
-      onLost: () => this.#update(name),
-    })
-    const sighted = { device, heardTurn: NEVER, movedTurn: NEVER, outranked: false }
+    const sighted = { heardTurn: NEVER, movedTurn: NEVER, outranked: false }
     this.#sighted.set(name, sighted)
     return sighted
   }
 
   #untrack(name: string): void {
-    this.#sighted.get(name)?.device.stop()
+    this.#heard.drop(name)
     this.#sighted.delete(name)
   }
 
@@ -330,13 +307,13 @@ export class Tracker {
   }
 
   #followReceiver(name: string): void {
-    for (const { device } of this.#sighted.values()) device.forgetReceiver(name)
+    this.#heard.receiverChanged(name)
     if (name === this.#gateway) this.#update(name)
   }
 
   #leaveRemovedPlaces(): void {
-    for (const [name, { device }] of this.#sighted) {
-      if (this.#placeExists(device.place)) continue
+    for (const name of this.#heard.names()) {
+      if (this.#placeExists(this.#heard.locationOf(name)?.place)) continue
       this.#untrack(name)
       this.#update(name)
     }

@@ -1,0 +1,93 @@
+import type { Sighting } from '../devices/devices.ts'
+import type { Clock } from '../log/clock.ts'
+import type { Logger } from '../log/logger.ts'
+import { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import type { Location } from '../places/location.ts'
+import type { Registry } from '../site/registry.ts'
+import { TrackedDevice } from './tracked-device.ts'
+
+const MAX_UNLISTED_RECEIVERS = 100
+
+export interface HeardDevicesOptions {
+  registry: Registry
+  clock: Clock
+  logger: Logger
+  /** The device's location has changed between sightings: it is lost, for one. */
+  onChange(device: string): void
+}
+
+/** Where radios put the devices that this gateway tracks. The only caller of the locator; the registry bounds it. */
+export class HeardDevices {
+  readonly #ports: HeardDevicesOptions
+  readonly #warnings: ThrottledWarnings
+  readonly #devices = new Map<string, TrackedDevice>()
+  /** Receivers that have been warned of. */
+  readonly #unlisted = new Set<string>()
+
+  constructor(options: HeardDevicesOptions) {
+    this.#ports = options
+    this.#warnings = new ThrottledWarnings(options.logger, options.clock)
+  }
+
+  names(): string[] {
+    return [...this.#devices.keys()]
+  }
+
+  /** `undefined` once it is lost. */
+  locationOf(device: string): Location | undefined {
+    const place = this.#devices.get(device)?.place
+    return place === undefined ? undefined : { place }
+  }
+
+  /** `atMs` is when it was heard, on this gateway's monotonic clock. Returns whether the sighting counted. */
+  sight({ device, receiver, rssi }: Sighting, _atMs: number): boolean {
+    const { place, offset = 0, ignore } = this.#ports.registry.get('receivers', receiver) ?? {}
+    if (place === undefined && !ignore) this.#warnOfUnplaced(receiver)
+    if (place === undefined || ignore) return false
+    this.#track(device).sight(receiver, place, rssi + offset)
+    return true
+  }
+
+  /** Starts from where the device was before a restart or a takeover. */
+  assume(device: string, { place }: Location): void {
+    if (place !== undefined) this.#track(device).assume(place)
+  }
+
+  drop(device: string): void {
+    this.#devices.get(device)?.stop()
+    this.#devices.delete(device)
+  }
+
+  receiverChanged(receiver: string): void {
+    for (const device of this.#devices.values()) device.forgetReceiver(receiver)
+  }
+
+  stop(): void {
+    for (const device of this.#devices.values()) device.stop()
+  }
+
+  #track(name: string): TrackedDevice {
+    const { registry, clock, onChange } = this.#ports
+    const device =
+      this.#devices.get(name) ??
+      new TrackedDevice({
+        clock,
+        silentAfterMs: () => registry.get('devices', name)?.silentAfterMs,
+        onLost: () => onChange(name),
+      })
+    this.#devices.set(name, device)
+    return device
+  }
+
+  /** A misspelt receiver would otherwise locate nothing, silently. One that is listed without a place is meant so. */
+  #warnOfUnplaced(receiver: string): void {
+    const known = this.#unlisted.has(receiver) || this.#ports.registry.get('receivers', receiver) !== undefined
+    if (known || this.#unlisted.size >= MAX_UNLISTED_RECEIVERS) return
+    this.#unlisted.add(receiver)
+    const name = JSON.stringify(receiver)
+    this.#warnings.warn(
+      `receiver ${name}`,
+      `receiver ${name} is not under "receivers" in the site, so it locates nothing`,
+    )
+  }
+}
