@@ -21,10 +21,12 @@ export class GapLog {
     private readonly clock: Clock,
   ) {}
 
-  note(clientId: string, { cause, count }: Gap): void {
+  /** Returns whether it is the first of its kind, and so has a line due. */
+  note(clientId: string, { cause, count }: Gap): boolean {
     const named = this.tallies.size < MAX_TALLIES || this.tallies.has(`${cause} ${clientId}`)
     const key = named ? `${cause} ${clientId}` : cause
     let tally = this.tallies.get(key)
+    const first = !tally
     if (!tally) {
       const who = named ? `client ${JSON.stringify(clientId)}` : 'further clients'
       tally = { who, unlogged: undefined, quietUntilMs: Number.NEGATIVE_INFINITY }
@@ -32,6 +34,7 @@ export class GapLog {
     }
     tally.unlogged ??= { cause, count: 0 }
     tally.unlogged.count += count
+    return first
   }
 
   write(which: 'due' | 'all'): void {

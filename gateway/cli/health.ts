@@ -46,7 +46,8 @@ export class Health {
   noteGap({ id }: Identity, gap: Gap): void {
     this.gaps.messages += gap.count
     this.newestGap = { client: id, cause: gap.cause }
-    this.gapLog.note(id, gap)
+    // A client is told at once, so the line must not wait for the next round, which a crash may prevent.
+    if (this.gapLog.note(id, gap)) this.clock.soon(() => this.gapLog.write('due'))
     this.changed()
   }
 

@@ -1,6 +1,7 @@
 import type { Filter } from '../filters/filter.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined } from '../log/frontier.ts'
+import type { Session } from '../sessions/session.ts'
 import { forwards } from './link.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
@@ -10,6 +11,8 @@ import type { Routing } from './routing.ts'
 const WAIT_MS = 850
 /** Each hop gives up this much sooner, so that its answer is in time. */
 const HOP_MARGIN_MS = 150
+/** A CONNACK waits for this, here or at another gateway. */
+const HANDOVER_WAIT_MS = 300
 const RETAINED_PAGE_BYTES = 128 << 10
 /** For one SUBSCRIBE, over one link. */
 const MAX_RETAINED_BYTES = 8 << 20
@@ -20,6 +23,8 @@ interface Round {
   waiting: Set<Peer>
   frontier: Frontier
   finish(): void
+  session: Session | undefined
+  afterwards: (() => void)[]
 }
 
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
@@ -42,8 +47,22 @@ export class Beginnings implements LinkWatcher {
   }
 
   /** Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session. */
-  begin(filters: Filter[], reach: Reach, done: (frontier: Frontier) => void): void {
-    this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done)
+  begin(session: Session, filters: Filter[], reach: Reach, done: (frontier: Frontier) => void): void {
+    this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
+  }
+
+  /** Calls back once the session's subscriptions know where they begin. Resumed sooner, they would replay history. */
+  whenBegun(session: Session, then: () => void): void {
+    const open = [...this.rounds.values()].filter((round) => round.session === session)
+    let left = open.length
+    if (left === 0) then()
+    for (const round of open) {
+      const cancel = this.network.parts.clock.after(HANDOVER_WAIT_MS, round.finish)
+      round.afterwards.push(() => {
+        cancel()
+        if (--left === 0) then()
+      })
+    }
   }
 
   /** What changes all the time may have changed while the link was down. */
@@ -61,6 +80,7 @@ export class Beginnings implements LinkWatcher {
     reach: Reach,
     waitMs: number,
     done: (frontier: Frontier) => void,
+    session?: Session,
   ): void {
     const id = ++this.lastId
     const waiting = new Set<Peer>()
@@ -82,8 +102,9 @@ export class Beginnings implements LinkWatcher {
       cancel()
       this.rounds.delete(id)
       done(round.frontier)
+      for (const action of round.afterwards) action()
     }
-    const round = { waiting, frontier: {}, finish }
+    const round: Round = { waiting, frontier: {}, finish, session, afterwards: [] }
     const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
     this.rounds.set(id, round)
   }

@@ -37,13 +37,15 @@ export class Claim {
     private readonly finish: (won: boolean) => void,
   ) {}
 
-  start(known: Ownership, waitMs: number): void {
+  /** `rival` has lost to `known` without being known to it. A clean start has to cover both. */
+  start(known: Ownership, waitMs: number, rival: Ownership | undefined): void {
     const { clock } = this.network.parts
     this.timers.push(
       clock.after(waitMs / 2, () => this.askForCopies()),
       clock.after(waitMs, () => this.end(true)),
     )
     this.bid(known)
+    if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
     this.check()
   }
 

@@ -93,10 +93,10 @@ export class Overlay {
     this.directory = new Directory(network, this.replicas, records)
     network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
     const copies = new Copies(network, this.directory, sessions, owned)
-    const roaming = new Roaming(network, this.directory, copies, sessions)
+    this.beginnings = new Beginnings(network, routing)
+    const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings)
     this.roaming = roaming
     this.sessionWatcher = roaming
-    this.beginnings = new Beginnings(network, routing)
     this.obituaries = new Obituaries(network, parts.publish)
     new CatchUpAnswers(network, routing, adverts, {
       retired: (client, key) => roaming.retirees.get(client, key)?.feed,
@@ -149,8 +149,9 @@ export class Overlay {
     const filters = all.map(({ filter, spans }) => spans.at(-1)?.filter ?? fixedFilter(session.id, filter, undefined))
     // The mesh must have its copy, and the whole tree must know of a new session, before the client can turn up there.
     const isNew = fresh.length === session.subscriptions.size
-    this.beginnings.begin(filters, !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh', (frontier) => {
-      if (!session.retired) for (const subscription of fresh) session.beginAt(subscription, frontier)
+    const reach = !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh'
+    this.beginnings.begin(session, filters, reach, (frontier) => {
+      for (const subscription of fresh) session.beginAt(subscription, frontier)
       done()
     })
   }

@@ -1,6 +1,8 @@
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
+import type { Beginnings } from './beginnings.ts'
+import type { Offer } from './claim.ts'
 import { type Directory, isWiped } from './directory.ts'
 import type { Network } from './network.ts'
 import { prepareOffer } from './offers.ts'
@@ -15,6 +17,7 @@ export class Retirees {
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
+    private readonly beginnings: Beginnings,
   ) {
     network.on('release', ({ client, key }) => {
       const session = this.get(client, key)
@@ -60,11 +63,12 @@ export class Retirees {
   private offer(session: Session, to: string, done: () => void): void {
     const { parts } = this.network
     this.offered.set(session, { to, atMs: parts.clock.monotonicMs() })
-    prepareOffer(session, parts, ({ version, entries }) => {
+    const send = ({ version, entries }: Offer): void => {
       const client = { id: session.id, user: session.user }
       if (this.sessions.retired.has(session.key))
         this.network.send(to, { type: 'offer', client, version, entries: [...entries] })
       done()
-    })
+    }
+    this.beginnings.whenBegun(session, () => prepareOffer(session, parts, send))
   }
 }

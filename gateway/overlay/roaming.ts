@@ -5,6 +5,7 @@ import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { Adoption } from './adoption.ts'
+import type { Beginnings } from './beginnings.ts'
 import { Claim } from './claim.ts'
 import type { Copies } from './copies.ts'
 import { clientKey, type Directory, epochOf, isWiped, type Ownership, withVisit } from './directory.ts'
@@ -39,8 +40,9 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     private readonly directory: Directory,
     private readonly copies: Copies,
     private readonly sessions: Sessions,
+    private readonly beginnings: Beginnings,
   ) {
-    this.retirees = new Retirees(network, directory, sessions)
+    this.retirees = new Retirees(network, directory, sessions, beginnings)
     this.adoption = new Adoption(network, directory, sessions)
     directory.onHeard = (heard, before): void => this.heard(heard, before)
     network.on('claim', (claim) => this.answerClaim(claim))
@@ -68,7 +70,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const key = clientKey(client)
     const known = this.directory.of(client)
     if (this.claims.get(key)?.waiters.push(done)) return
-    if (this.sessions.get(id)?.persistent || !known || (known.ended && this.retirees.of(client).length === 0)) {
+    const here = this.sessions.get(id)
+    if (here?.persistent) {
+      this.beginnings.whenBegun(here, () => done(!here.retired))
+      return
+    }
+    if (!known || (known.ended && this.retirees.of(client).length === 0)) {
       done(true)
       return
     }
@@ -81,7 +88,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     })
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
-    claim.start(known, waitMs)
+    claim.start(known, waitMs, this.hints.get(key)?.rival)
   }
 
   connected(session: Session, cleanStart: boolean): void {

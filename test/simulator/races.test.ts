@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest'
+import { simulate } from '../../simulator/simulation.ts'
+
+test.each(['trailer', 'van'])('a subscription resumed at the %s before its SUBACK does not replay history', (next) => {
+  const fleet = simulate({ mesh: ['depot', 'office'], uplinks: { van: 'depot', trailer: 'van' } })
+  fleet.publish('office', 'alarm/fire', 'old').run(2000)
+  const handset = fleet.client('handset').connect('van')
+  fleet.run(100).stall('depot', 'office').waits = false
+
+  handset.subscribe('alarm/#')
+  fleet.run(10)
+  handset.connect(next)
+  fleet.run(100).heal().run(1000).waits = true
+  fleet.publish('office', 'alarm/fire', 'new').settle()
+
+  expect(handset.received).toEqual(['new'])
+})
+
+test('a clean start covers both sides of a partition that its gateway has heard from', () => {
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = home.client('handset').connect('stairs').subscribe('alarm/#')
+  home.run(1000).cut('lounge', 'stairs')
+  handset.connect('lounge').connect('stairs')
+  home.run(200)
+
+  handset.connect('hall', { cleanStart: true })
+  home.heal().settle().publish('hall', 'alarm/fire', 'unwanted').settle()
+
+  expect(handset.received).toEqual([])
+})
+
+test('a gap is in the log by the time that its client is told', () => {
+  const home = simulate({ mesh: ['hall'], settings: { buffers: { messages: 1, sizeBytes: 1e6, ageMs: 1e6 } } })
+  const handset = home.client('handset').connect('hall').subscribe('$me/notices').subscribe('job').disconnect()
+  home.publish('hall', 'job', 'one').publish('hall', 'job', 'two')
+
+  handset.connect('hall')
+  home.run(50).crash('hall')
+
+  expect(JSON.parse(handset.received[0])).toMatchObject({ type: 'gap', count: 1 })
+  expect(home.logs.map(({ message }) => message)).toContainEqual(expect.stringContaining('A gap for client "handset"'))
+})
