@@ -5,21 +5,34 @@ import { type Connection, NEVER } from './checker-stories.ts'
 /** A second at the gateway, and the way there and back. */
 const CONNACK_MS = 1010
 
-export function checkConnections({ story, outages, splits, evidence, report }: Case): void {
-  let hasSession = false
-  for (const { gateway, cleanStart, persistent, askedMs, acceptedMs, closedMs, present } of story.connections) {
+/** Word of a new session crosses the tree in this time. Only its first SUBACK waits for that. */
+const SPREAD_MS = 250
+
+export function checkConnections(subject: Case): void {
+  const { story, outages, splits, evidence, report } = subject
+  /** The accepted connections of the session that the client has. */
+  let held: Connection[] = []
+  for (const connection of story.connections) {
+    const { gateway, cleanStart, persistent, askedMs, acceptedMs, closedMs, present } = connection
     const waitedMs = Math.min(acceptedMs, closedMs, evidence.endMs) - askedMs
     if (waitedMs > CONNACK_MS && !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)) {
       report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
     }
-    if (cleanStart) hasSession = false
+    if (cleanStart) held = []
     if (acceptedMs === NEVER) continue
     if (cleanStart && present) report('unwanted', acceptedMs, `started clean at ${gateway} and found a session`)
-    if (hasSession && !present && !touches(splits, askedMs, acceptedMs)) {
+    if (!present && mustBeFound(subject, held, connection) && !touches(splits, askedMs, acceptedMs)) {
       report('G2 session absent', acceptedMs, `found no session at ${gateway}`)
     }
-    hasSession = persistent
+    held = persistent ? [...(present ? held : []), connection] : []
   }
+}
+
+function mustBeFound({ story, outages }: Case, held: readonly Connection[], { gateway, askedMs }: Connection): boolean {
+  const [first] = held
+  if (!first || held.every((each) => outages.diedUnsaved(each.gateway, each.acceptedMs))) return false
+  const subscribed = story.subscriptions.some(({ grantedMs }) => grantedMs > first.acceptedMs && grantedMs <= askedMs)
+  return subscribed || first.gateway === gateway || askedMs > first.acceptedMs + SPREAD_MS
 }
 
 export function checkSettled({ story, evidence: { sessions, endMs }, report }: Case): void {

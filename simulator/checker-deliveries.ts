@@ -37,18 +37,33 @@ function objection(
   { atMs }: Delivery,
 ): string | undefined {
   const { outages, splits } = subject
-  const { askedMs, grantedAt, ended, wiped } = subscription
+  const { askedMs, ended, wiped } = subscription
   if (wiped && wiped.acceptedMs <= atMs && !mayOutlive(subject, wiped, atMs)) return 'was ended by a clean start'
   // What was waiting at an UNSUBSCRIBE may still be sent.
   if (ended?.by === 'unsubscribe' && message.publishedMs > ended.atMs && !touches(splits, ended.atMs, atMs)) {
     return 'was unsubscribed'
   }
-  // For an origin out of reach, a subscription begins at the last entry known.
-  const unreached = message.sentOn.some(({ gateway }) =>
-    outages.during(gateway, grantedAt, askedMs, askedMs + HANDOVER_MS),
-  )
+  const unreached = isUnreached(outages, subscription, message)
   const slackMs = subscription.grantedMs === NEVER ? HEARTBEAT_MS : TRANSIT_MS
   return message.acknowledgedMs + slackMs < askedMs && !unreached ? 'began later' : undefined
+}
+
+/** For an origin out of reach, a subscription begins at the last entry known. */
+function isUnreached(outages: Outages, { grantedAt, askedMs }: Subscription, { sentOn }: Message): boolean {
+  return sentOn.some(({ gateway }) => outages.during(gateway, grantedAt, askedMs, askedMs + HANDOVER_MS))
+}
+
+/** Whether a subscription made since `sinceMs`, in a session started clean since then, may have begun before the message. */
+function reachesBack({ story, outages }: Case, message: Message, { prefix, atMs }: Delivery, sinceMs: number): boolean {
+  const clean = story.connections.find(({ cleanStart, askedMs }) => cleanStart && askedMs >= sinceMs)
+  return story.subscriptions.some(
+    (each) =>
+      each.askedMs > (clean?.askedMs ?? NEVER) &&
+      each.askedMs < atMs &&
+      each.prefix === prefix &&
+      each.matches(message.topic, message.payload) &&
+      isUnreached(outages, each, message),
+  )
 }
 
 /** A clean start spares a version with a connection that it could not know of, or that could not know of it. */
@@ -66,13 +81,20 @@ function mayOutlive({ story, outages }: Case, clean: Connection, atMs: number): 
 export function checkOrder(subject: Case): void {
   const { story, messages, splits, outages, report } = subject
   const streams = new Map<string, Message[]>()
-  for (const { prefix, payload, atMs } of story.deliveries) {
+  const arrivedMs = new Map<string, number>()
+  for (const delivery of story.deliveries) {
+    const { prefix, payload, atMs } = delivery
     const message = messages.get(payload)
     if (message?.sentOn.length !== 1) continue
     const key = `${message.sentOn[0]?.gateway} ${prefix}`
     const earlier = streams.get(key) ?? []
     if (earlier.includes(message)) continue
-    const overtaker = earlier.find((other) => enteredBefore(message, other, outages))
+    arrivedMs.set(prefix + payload, atMs)
+    const overtaker = earlier.find(
+      (other) =>
+        enteredBefore(message, other, outages) &&
+        !reachesBack(subject, message, delivery, arrivedMs.get(prefix + other.payload) as number),
+    )
     streams.set(key, [...earlier, message])
     if (overtaker && !touches(splits, message.publishedMs, atMs) && isConfirmed(subject, prefix, message)) {
       report('G3 out of order', atMs, `got ${prefix}${describe(message)} after ${describe(overtaker)}`)
@@ -112,8 +134,9 @@ export function checkRepeats(subject: Case): number {
   return story.deliveries.length - seen.size
 }
 
-function mayRepeat({ splits, outages }: Case, message: Message, first: Delivery, again: Delivery): boolean {
-  if (touches(splits, message.publishedMs, again.atMs)) return true
+function mayRepeat(subject: Case, message: Message, first: Delivery, again: Delivery): boolean {
+  const { splits, outages } = subject
+  if (touches(splits, message.publishedMs, again.atMs) || reachesBack(subject, message, again, first.atMs)) return true
   if (first.on === again.on || first.qos === 2) return false
   if (first.qos === 1 && !first.acknowledged) return true
   const { gateway } = first.on

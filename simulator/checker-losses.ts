@@ -4,10 +4,11 @@ import { type Connection, type Message, NEVER, type Subscription } from './check
 
 /** G1, G2, G5 and G6: what is owed arrives, and soon, or the client is told. Returns how many never arrived. */
 export function checkLosses(subject: Case): number {
-  const { story, messages } = subject
+  const { story, messages, outages } = subject
   const arrivals = new Map(story.deliveries.toReversed().map(({ prefix, payload, atMs }) => [prefix + payload, atMs]))
   const lost = new Set<string>()
   for (const subscription of story.subscriptions) {
+    if (outages.diedUnsaved(subscription.grantedAt, subscription.grantedMs)) continue
     for (const message of messages.values()) {
       if (!isOwed(message, subscription)) continue
       const key = subscription.prefix + message.payload
@@ -76,11 +77,25 @@ function isKnownAt({ story, splits, outages }: Case, subscription: Subscription,
   return !touches(splits, askedMs, grantedMs) && since.every(copied)
 }
 
-function checkNotices({ story, evidence, report }: Case): void {
+/** QoS 0 is kept only in memory, so a crash can take one that the session was waiting to be sent. */
+function crashTookQos0({ story, messages, outages }: Case, noticeMs: number): boolean {
+  const crashes = story.connections.flatMap(({ gateway }) => outages.crashes(gateway))
+  return [...messages.values()].some(
+    ({ qos, topic, payload, publishedMs }) =>
+      qos === 0 &&
+      crashes.some(({ fromMs }) => fromMs > publishedMs && fromMs < noticeMs) &&
+      story.subscriptions.some((each) => each.askedMs < noticeMs && each.matches(topic, payload)) &&
+      !story.deliveries.some((each) => each.payload === payload),
+  )
+}
+
+function checkNotices(subject: Case): void {
+  const { story, evidence, report } = subject
   const [notice] = story.gapNotices
   if (!notice) return
   const detail = `was told of a gap (${notice.cause})`
   const logged = evidence.logs.some(({ message }) => message.includes(`gap for client "${story.client}"`))
-  if (evidence.smallLimits.length === 0) report('G6 false gap', notice.atMs, `${detail} though no limit was near`)
+  const founded = evidence.smallLimits.length > 0 || (notice.cause === 'missing' && crashTookQos0(subject, notice.atMs))
+  if (!founded) report('G6 false gap', notice.atMs, `${detail} though no limit was near`)
   else if (!logged) report('G6 gap not logged', notice.atMs, `${detail} that is in no gateway's log`)
 }

@@ -45,6 +45,15 @@ export class Outages {
     return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + RECOVERY_MS }))
   }
 
+  /** Whether the gateway died before its full disk could take what it had answered at that time. */
+  diedUnsaved(gateway: string, answeredMs: number): boolean {
+    return this.fullDisks(gateway).some(
+      (full) =>
+        full.fromMs <= answeredMs &&
+        this.crashes(gateway).some((crash) => crash.fromMs >= answeredMs && crash.fromMs <= full.untilMs),
+    )
+  }
+
   /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
   between(a: string, b: string): Period[] {
     const route = this.route(a, b)

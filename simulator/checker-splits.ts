@@ -12,7 +12,8 @@ export function splitsOf({ connections }: Story, outages: Outages): Period[] {
   const splits: Period[] = []
   /** Until when each gateway may have a version. */
   const holders = new Map<string, number>()
-  for (const [index, { gateway, askedMs }] of connections.entries()) {
+  for (const [index, { gateway, askedMs, closedMs, closedByGateway }] of connections.entries()) {
+    const evicted = closedByGateway && !touches(outages.crashes(gateway), askedMs, closedMs)
     for (const [holder, heldUntilMs] of holders) {
       if (holder === gateway || heldUntilMs < askedMs) continue
       const outage = outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
@@ -20,7 +21,10 @@ export function splitsOf({ connections }: Story, outages: Outages): Period[] {
       const releasedMs = outage ? outage.untilMs + RECOVERY_MS : askedMs + HANDOVER_MS
       // A connection that was never accepted may never have reached its gateway.
       const accepted = Number.isFinite(connections[index]?.acceptedMs)
-      if (Number.isFinite(heldUntilMs)) holders.set(holder, outage ? Math.max(heldUntilMs, releasedMs) : heldUntilMs)
+      // An earlier connection has won the session back.
+      if (evicted) holders.set(holder, Number.POSITIVE_INFINITY)
+      else if (Number.isFinite(heldUntilMs))
+        holders.set(holder, outage ? Math.max(heldUntilMs, releasedMs) : heldUntilMs)
       else if (accepted) holders.set(holder, releasedMs)
     }
     holders.set(gateway, Number.POSITIVE_INFINITY)

@@ -181,3 +181,53 @@ test('a gateway that is cut off still answers its clients', () => {
   expect(kinds([...alone, subscribe('#')[0], 5000])).toEqual(['G5 unanswered'])
   expect(kinds([{ type: 'disk-full', gateway: 'c' }, publish('1')[0], 5000])).toEqual([])
 })
+
+test('a subscription is forfeit only if its gateway dies before its full disk has room', () => {
+  const disk = (type) => ({ type, gateway: 'a' })
+  const loss = (...steps) => kinds([unsubscribe('alarm/#'), ...steps, publish('1')])
+
+  expect(loss(disk('disk-full'), subscribe('#'), restart('a'))).toEqual([])
+  expect(loss(disk('disk-full'), subscribe('#'))).toEqual(['G2 lost'])
+  expect(loss(subscribe('#'), disk('disk-full'), restart('a'))).toEqual(['G2 lost'])
+  expect(loss(disk('disk-full'), subscribe('#'), disk('disk-freed'), 3000, restart('a'))).toEqual(['G2 lost'])
+})
+
+test('a session may be absent only if it is moments old with no SUBACK, or never reached a disk', () => {
+  const absent = (...steps) => kinds([connect('a', clean), ...steps, connect('b', { present: false })])
+  const full = { type: 'disk-full', gateway: 'a' }
+  const reborn = [restart('a'), connect('a', { present: false })]
+
+  expect(absent()).toEqual([])
+  expect(absent(300)).toEqual(['G2 session absent'])
+  expect(absent(subscribe('#'))).toEqual(['G2 session absent'])
+  expect(kinds([full, connect('a', clean), ...reborn])).toEqual([])
+  expect(kinds([full, connect('a'), ...reborn])).toEqual(['G2 session absent'])
+})
+
+test('a crash that takes a waiting QoS 0 message may be reported as a gap', () => {
+  const logs = [{ level: 'warn', gateway: 'a', atMs: 0, message: 'A gap for client "handset".' }]
+  const missing = { ...gapNotice, payload: '{"type":"gap","cause":"missing"}' }
+
+  expect(kinds([publish('1', 0), restart('a'), missing], { logs })).toEqual([])
+  expect(kinds([publish('1', 0), missing], { logs })).toEqual(['G6 false gap'])
+  expect(kinds([publish('1', 0), deliver('1', 0), restart('a'), missing], { logs })).toEqual(['G6 false gap'])
+})
+
+test('a gateway that has won a session back from a later connection still has it', () => {
+  const repeat = (...steps) => kinds([connect('b'), publish('1', 2), deliver('1', 2), ...steps, deliver('1', 2)].flat())
+  const later = [5000, wire('cut', 'ac')]
+
+  expect(repeat(...later, connect('c'))).toEqual(['G4 QoS 2 doubled'])
+  expect(repeat({ type: 'closed', client, by: 'gateway' }, ...later, connect('c').slice(1))).not.toContain(
+    'G4 QoS 2 doubled',
+  )
+})
+
+test('a new session may get again what the old one had, but only from an origin that it could not reach', () => {
+  const again = (...steps) =>
+    kinds([publish('1', 2), deliver('1', 2), acknowledge('1'), ...steps, subscribe('#'), deliver('1', 2)])
+
+  expect(again(wire('cut', 'bc'), connect('b', clean))).toEqual([])
+  expect(again(wire('cut', 'ac'), connect('b', clean))).toEqual(['G4 QoS 2 doubled'])
+  expect(again(wire('cut', 'bc'), connect('b'))).toEqual(['G4 QoS 2 doubled'])
+})
