@@ -125,7 +125,8 @@ export function checkRepeats(subject: Case): number {
     const message = messages.get(payload)
     const before = seen.get(prefix + payload)
     const fresh = !before || !message || !mayRepeat(subject, message, before.last, delivery)
-    const copies = (before?.copies ?? 0) + (fresh ? 1 : 0)
+    // After an excused repeat, the other entries that its publisher's resends made may follow again too.
+    const copies = fresh ? (before?.copies ?? 0) + 1 : 1
     seen.set(prefix + payload, { last: delivery, copies })
     if (!before || !message || !fresh || copies <= entriesOf(subject, message)) continue
     const where = `at ${before.last.on.gateway} at ${before.last.atMs.toFixed(1)} and again at ${delivery.on.gateway}`

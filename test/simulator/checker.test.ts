@@ -231,3 +231,11 @@ test('a new session may get again what the old one had, but only from an origin 
   expect(again(wire('cut', 'ac'), connect('b', clean))).toEqual(['G4 QoS 2 doubled'])
   expect(again(wire('cut', 'bc'), connect('b'))).toEqual(['G4 QoS 2 doubled'])
 })
+
+test('a crash may repeat each entry of a message that its publisher sent twice, and no more', () => {
+  const twice = [deliver('1'), acknowledge('1'), deliver('1'), acknowledge('1')]
+  const steps = [publish('1')[0], publish('1'), twice, restart('a'), connect('a'), twice]
+
+  expect(kinds(steps)).toEqual([])
+  expect(kinds([...steps, deliver('1')])).toEqual(['G4 repeated'])
+})

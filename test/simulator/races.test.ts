@@ -40,3 +40,20 @@ test('a gap is in the log by the time that its client is told', () => {
   expect(JSON.parse(handset.received[0])).toMatchObject({ type: 'gap', count: 1 })
   expect(home.logs.map(({ message }) => message)).toContainEqual(expect.stringContaining('A gap for client "handset"'))
 })
+
+test('a version that is resumed a second time, across a cut, does not share QoS 2 packet ids with the first', () => {
+  const fleet = simulate({ mesh: ['depot'], uplinks: { van: 'depot' } })
+  const handset = fleet.client('handset').connect('van').subscribe('job', 2).connect('depot')
+  fleet.cut('van', 'depot')
+  handset.connect('van')
+  fleet.publish('van', 'other', 'connects the publisher').run(100).waits = false
+
+  // The handset leaves with the packet id still held.
+  fleet.publish('van', 'job', 'one', 2)
+  fleet.timeline.run(1000, () => handset.received.length > 0)
+  fleet.waits = true
+  handset.connect('depot')
+  fleet.publish('depot', 'job', 'two', 2).run(1000).heal().settle()
+
+  expect(new Set(handset.received)).toEqual(new Set(['one', 'two']))
+})
