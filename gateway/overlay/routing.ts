@@ -1,6 +1,6 @@
 import type { Filter } from '../filters/filter.ts'
 import type { Cancel } from '../log/clock.ts'
-import { seqAt } from '../log/frontier.ts'
+import { joined, seqAt } from '../log/frontier.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Span } from '../sessions/span.ts'
@@ -42,7 +42,10 @@ export class Routing implements LinkWatcher {
       peer.wake()
     })
     network.on('installed', ({ version, since }, peer) => {
-      this.channel(peer).wants.installed(version, since)
+      const { wants, inflow } = this.channel(peer)
+      // A relay that has crashed may be behind what it once passed on, and that came without these filters.
+      const received = Object.entries(inflow.heads()).filter(([origin]) => network.peerFor(origin) === peer)
+      wants.installed(version, joined(since, Object.fromEntries(received)))
       feeds.catchUp.retryAll()
       this.onInstalled()
     })

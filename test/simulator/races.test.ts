@@ -57,3 +57,21 @@ test('a version that is resumed a second time, across a cut, does not share QoS 
 
   expect(new Set(handset.received)).toEqual(new Set(['one', 'two']))
 })
+
+test('a relay that has lost entries in a crash does not vouch for what it passed on before a filter was added', () => {
+  const fleet = simulate({ mesh: ['depot', 'office'], uplinks: { van: 'depot' } })
+  fleet.publish('office', 'job', 'too early').publish('office', 'door', 'too early').run(2000)
+  fleet.client('watcher').connect('van').subscribe('door')
+  const handset = fleet.client('handset').connect('depot').subscribe('job').disconnect()
+  fleet.run(10_000).fillDisk('depot', true)
+
+  // The van's new filter is still on its way when the depot dies.
+  fleet.tap = (message, from) =>
+    message.type === 'want' && from === 'van' ? { ...message, version: 0, add: [] } : undefined
+  handset.connect('van')
+  fleet.publish('office', 'job', 'one').publish('office', 'door', 'open').run(50).tap = undefined
+  fleet.crash('depot').fillDisk('depot', false).cut('depot', 'office').start('depot').run(3000)
+  fleet.heal().settle()
+
+  expect(handset.received).toEqual(['one'])
+})
