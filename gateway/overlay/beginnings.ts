@@ -47,7 +47,7 @@ export class Beginnings implements LinkWatcher {
   }
 
   /** Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session. */
-  begin(session: Session, filters: Filter[], reach: Reach, done: (frontier: Frontier) => void): void {
+  begin(filters: Filter[], reach: Reach, done: (frontier: Frontier) => void, session?: Session): void {
     this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
   }
 

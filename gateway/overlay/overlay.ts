@@ -1,3 +1,4 @@
+import type { Frontier } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -150,10 +151,11 @@ export class Overlay {
     // The mesh must have its copy, and the whole tree must know of a new session, before the client can turn up there.
     const isNew = fresh.length === session.subscriptions.size
     const reach = !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh'
-    this.beginnings.begin(session, filters, reach, (frontier) => {
+    const begun = (frontier: Frontier): void => {
       for (const subscription of fresh) session.beginAt(subscription, frontier)
       done()
-    })
+    }
+    this.beginnings.begin(filters, reach, begun, session)
   }
 
   linkFigures(): LinkFigures[] {
