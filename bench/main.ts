@@ -2,6 +2,7 @@ import { cpus } from 'node:os'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
+import { benchmarkMoving } from './moving.ts'
 import { benchmarkRouting } from './routing.ts'
 import { benchmarkThroughput } from './throughput.ts'
 
@@ -12,6 +13,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['backlog', benchmarkBacklog],
   ['filter-index', benchmarkFilterIndex],
   ['routing', benchmarkRouting],
+  ['moving', benchmarkMoving],
   ['handover', benchmarkHandover],
 ])
 

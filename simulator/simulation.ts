@@ -20,6 +20,8 @@ export interface Layout {
   /** The longest that a message takes over a link, and that a sync takes. */
   linkDelayMs?: number
   syncMs?: number
+  /** Replaces `linkDelayMs` by an exact time for each link. For an uplink, `a` is the child. */
+  delayBetween?(a: string, b: string): number
   settings?: Partial<CoreSettings>
   /** By default a client's call runs the simulation until it is answered. */
   waits?: boolean
@@ -79,9 +81,10 @@ export class Simulation {
 
   /** For an uplink, `a` is the child. */
   lay(a: string, b: string, kind: 'mesh' | 'uplink'): this {
-    const { linkDelayMs = 5 } = this.layout
+    const { linkDelayMs = 5, delayBetween } = this.layout
+    const delayMs = (): number => delayBetween?.(a, b) ?? this.random.between(linkDelayMs / 10, linkDelayMs)
     const tap: Tap = (message, from, to, bytes) => this.tap?.(message, from, to, bytes)
-    this.wires.push(new Wire(this.gateway(a), this.gateway(b), kind, this.timeline, this.random, linkDelayMs, tap))
+    this.wires.push(new Wire(this.gateway(a), this.gateway(b), kind, this.timeline, this.random, delayMs, tap))
     return this
   }
 

@@ -30,7 +30,7 @@ export class Wire {
     readonly kind: 'mesh' | 'uplink',
     private readonly timeline: Timeline,
     private readonly random: Random,
-    private readonly delayMs: number,
+    private readonly delayMs: () => number,
     private readonly tap: Tap,
   ) {
     this.dialLater(random.between(1, 20))
@@ -67,7 +67,7 @@ export class Wire {
   }
 
   private plug({ pipes, ends }: Connection, near: SimulatedGateway, far: SimulatedGateway, kind: LinkKind): void {
-    const pipe = new Pipe(this.timeline, () => this.random.between(this.delayMs / 10, this.delayMs))
+    const pipe = new Pipe(this.timeline, this.delayMs)
     pipes.push(pipe)
     const close = (reason: string): void => {
       ends.delete(near)

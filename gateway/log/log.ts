@@ -138,7 +138,9 @@ export class Log implements EntrySource {
   /** Keeps entries that were fetched for one feed. They are not revealed: nobody else asked for them. */
   fill(entries: readonly Entry[]): void {
     for (const entry of entries) {
-      if (this.recent(entry.origin, entry.seq)) continue
+      // Kept, one that this gateway has yet to number would take the place of the real one.
+      const forged = entry.origin === this.origin && entry.seq > this.head(this.origin)
+      if (forged || this.recent(entry.origin, entry.seq)) continue
       this.fills.add(entry)
       this.writeLater(entry)
     }

@@ -1,3 +1,4 @@
+import type { Filter } from '../filters/filter.ts'
 import type { Frontier } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
@@ -156,6 +157,12 @@ export class Overlay {
       done()
     }
     this.beginnings.begin(filters, reach, begun, session)
+  }
+
+  /** A peer's routing table here. */
+  filtersFrom(name: PeerName): Filter[] {
+    const peer = this.network.peers.get(peerKey(name))
+    return peer ? this.routing.channel(peer).supply.held() : []
   }
 
   linkFigures(): LinkFigures[] {

@@ -13,5 +13,5 @@ export function ploc(tree: PlaceTree, place: string, steps: number): string[] {
 
 /** How many moves to allow for where a filter arrives `delayMs` late. The next place is always allowed for. */
 export function stepsWithin(delayMs: number, dwellMs: number): number {
-  return Math.max(1, Math.ceil(delayMs / dwellMs))
+  return Math.max(1, Math.floor(delayMs / dwellMs))
 }
