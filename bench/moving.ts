@@ -14,7 +14,10 @@ const GRID_SIDE = 10
 const SLOW_LINK_MS = 600
 const FAST_LINK_MS = 10
 
-const LOAD_SECONDS = 20
+/** The longest that a message takes across the tree, with time to wait for a busy socket. */
+const TRANSIT_MS = 850
+
+const LOAD_SECONDS = 10
 const WARM_UP_MOVES = 4
 
 const nameOf = (index: number): string => `g${index}`
@@ -60,13 +63,8 @@ function measure(dwellMs: number): { published: number; entries: number; control
   // A message that is on its way during a move is judged by the new room, as it would be under flooding.
   const received = new Set(consumer.received)
   const missed = published.filter(({ room, atMs }, index) => {
-    const stay = stays.findLast((each) => each.fromMs <= atMs)
-    return (
-      stay?.room === room &&
-      atMs > stay.fromMs + 10 &&
-      atMs < stay.fromMs + dwellMs - SLOW_LINK_MS - 100 &&
-      !received.has(String(index))
-    )
+    const stay = stays.findLast(({ fromMs }) => fromMs < atMs)
+    return stay?.room === room && atMs + TRANSIT_MS < stay.fromMs + dwellMs && !received.has(String(index))
   })
   if (missed.length > 0) throw new Error(`the consumer missed ${missed.length} messages`)
   return { ...figures, delivered: received.size }

@@ -2,6 +2,7 @@ import type { Filter } from '../filters/filter.ts'
 import { type Area, sameArea } from '../places/area.ts'
 import { stepsWithin } from '../places/movement-graph.ts'
 import type { Outlook } from '../sessions/upstream.ts'
+import { onlyFrom } from './interests.ts'
 import { forwards } from './link.ts'
 import type { Forecast, MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
@@ -18,9 +19,8 @@ interface Prospect {
   /** The delay of the links that it has come by. */
   spentMs: number
   from: Peer | undefined
-  /** What each peer is asked for on its account, and what it will be asked for once it is ready. */
+  /** What each peer is asked for on its account. */
   asked: Map<Peer, Filter>
-  offered: Map<Peer, Filter>
 }
 
 /**
@@ -29,18 +29,12 @@ interface Prospect {
  */
 export class Foresight implements LinkWatcher {
   private readonly prospects = new Map<string, Prospect>()
-  private readonly unanswered = new Set<string>()
 
   constructor(
     private readonly network: Network,
     private readonly routing: Routing,
   ) {
     network.on('forecast', (message, peer) => this.receive(message, peer))
-    network.on('ready', ({ id, area }, peer) => {
-      const prospect = this.prospects.get(id)
-      const filter = prospect?.offered.get(peer)
-      if (prospect && filter && sameArea(filter.area, area)) this.ask(prospect, peer, filter)
-    })
   }
 
   /** Without an outlook, the subscription has ended. */
@@ -52,11 +46,9 @@ export class Foresight implements LinkWatcher {
       return
     }
     if (!known && this.prospects.size >= MAX_PROSPECTS) return
-    const prospect = { asked: new Map(), offered: new Map(), ...known, outlook, spentMs, from }
+    const prospect = { asked: known?.asked ?? new Map(), outlook, spentMs, from }
     this.prospects.set(id, prospect)
-    if (from) this.unanswered.add(id)
     for (const peer of this.network.upPeers()) this.extend(id, prospect, peer)
-    this.answerReady()
   }
 
   up(peer: Peer): void {
@@ -65,25 +57,13 @@ export class Foresight implements LinkWatcher {
 
   /** The peer's side has new topics or origins. */
   reconsider(peer: Peer): void {
-    for (const [id, prospect] of this.prospects) if (!prospect.offered.has(peer)) this.extend(id, prospect, peer)
+    for (const [id, prospect] of this.prospects) if (!prospect.asked.has(peer)) this.extend(id, prospect, peer)
   }
 
   down(peer: Peer): void {
     for (const [id, prospect] of this.prospects) {
       if (prospect.from === peer) this.drop(id, prospect)
       else this.release(prospect, peer)
-    }
-    this.answerReady()
-  }
-
-  /** Tells each peer of the forecasts whose areas this gateway is now being sent. */
-  answerReady(): void {
-    for (const id of this.unanswered) {
-      const { outlook, spentMs, from, offered } = this.prospects.get(id) as Prospect
-      const filter = filterAt(outlook, spentMs)
-      if (![...offered.keys()].every((peer) => this.routing.isSentBy(peer, filter))) continue
-      this.unanswered.delete(id)
-      from?.send({ type: 'ready', id, area: filter.area as Area })
     }
   }
 
@@ -102,33 +82,24 @@ export class Foresight implements LinkWatcher {
     const spentMs = prospect.spentMs + wants.delayMs
     const filter = filterAt(prospect.outlook, spentMs)
     if ((prospect.from && !forwards(peer.key, prospect.from.key)) || wants.isQuiet(filter)) return
-    prospect.offered.set(peer, filter)
-    // A peer that relays others is asked last: it would hold up its stream to fetch what it does not yet get itself.
     if (this.network.relays(peer)) peer.send({ type: 'forecast', id, forecast: forecastOf(prospect.outlook, spentMs) })
-    else this.ask(prospect, peer, filter)
-  }
-
-  private ask(prospect: Prospect, peer: Peer, filter: Filter): void {
-    const before = prospect.asked.get(peer)
+    this.routing.hold(filter, onlyFrom(peer.key), 1)
+    this.release(prospect, peer)
     prospect.asked.set(peer, filter)
-    this.routing.holdFor(peer, filter, 1)
-    if (before) this.routing.holdFor(peer, before, -1)
   }
 
   private release(prospect: Prospect, peer: Peer): void {
     const filter = prospect.asked.get(peer)
-    if (filter) this.routing.holdFor(peer, filter, -1)
+    if (filter) this.routing.hold(filter, onlyFrom(peer.key), -1)
     prospect.asked.delete(peer)
-    prospect.offered.delete(peer)
   }
 
   private drop(id: string, prospect: Prospect): void {
-    for (const peer of prospect.offered.keys()) {
+    for (const peer of prospect.asked.keys()) {
       this.release(prospect, peer)
       if (this.network.relays(peer)) peer.send({ type: 'forecast', id })
     }
     this.prospects.delete(id)
-    this.unanswered.delete(id)
   }
 }
 

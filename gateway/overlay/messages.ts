@@ -48,12 +48,11 @@ export type NeighbourMessage =
   | ({ type: 'hello'; heads: Frontier; held: Filter[] } & Announcement)
   | ({ type: 'announce' } & Announcement)
   | { type: 'want'; version: number; add: Filter[]; remove: Filter[] }
-  | { type: 'installed'; version: number; since: Frontier }
+  | { type: 'installed'; version: number; since: Frontier; waitedMs: number }
   | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
   | { type: 'retained'; entries: Entry[] }
   | { type: 'begun'; id: number; frontier: Frontier }
   | { type: 'forecast'; id: string; forecast?: Forecast | undefined }
-  | { type: 'ready'; id: string; area: Area }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
   | { type: 'ack'; heads: Frontier; bytes: number }
   | { type: 'digest'; table: string; buckets: number[] }

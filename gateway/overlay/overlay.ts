@@ -65,7 +65,6 @@ export class Overlay {
     const routing = new Routing(network, records)
     const requests = new CatchUpRequests(network)
     const foresight = new Foresight(network, routing)
-    routing.onInstalled = (): void => foresight.answerReady()
     routing.onReconsider = (peer): void => foresight.reconsider(peer)
     const recollection = new Recollection(network, routing, new History(parts.log, parts.retention, parts.clock))
     this.past = recollection

@@ -5,11 +5,12 @@ import type { StoredRecord } from '../log/store.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Span } from '../sessions/span.ts'
 import { Inflow } from './inflow.ts'
-import { Interests, LOCAL, onlyFrom } from './interests.ts'
+import { Interests, LOCAL } from './interests.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import type { Peer } from './peer.ts'
 import { Supply } from './supply.ts'
+import { type Installer, WaitingWants } from './waiting-wants.ts'
 import { Wants } from './wants.ts'
 
 const COMPACT_MS = 2000
@@ -18,13 +19,12 @@ const UNKNOWN = Number.POSITIVE_INFINITY
 export interface Channel {
   wants: Wants
   supply: Supply
+  waiting: WaitingWants
   inflow: Inflow
 }
 
 /** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
 export class Routing implements LinkWatcher {
-  /** A peer has begun to send what some more filters match. */
-  onInstalled: () => void = () => {}
   onReconsider: (peer: Peer) => void = () => {}
   private readonly interests: Interests
   private readonly channels = new Map<Peer, Channel>()
@@ -36,20 +36,19 @@ export class Routing implements LinkWatcher {
   ) {
     const { journal, feeds } = network.parts
     this.interests = new Interests(journal, records)
-    network.on('want', ({ version, add, remove }, peer) => {
-      peer.send({ type: 'installed', version, since: this.channel(peer).supply.change(add, remove) })
-      peer.heartbeatDue = true
-      peer.wake()
-    })
-    network.on('installed', ({ version, since }, peer) => {
+    network.on('want', (want, peer) => this.channel(peer).waiting.add(want))
+    network.on('installed', ({ version, since, waitedMs }, peer) => {
       const { wants, inflow } = this.channel(peer)
       // A relay that has crashed may be behind what it once passed on, and that came without these filters.
       const received = Object.entries(inflow.heads()).filter(([origin]) => network.peerFor(origin) === peer)
-      wants.installed(version, joined(since, Object.fromEntries(received)))
+      wants.installed(version, joined(since, Object.fromEntries(received)), waitedMs)
       feeds.catchUp.retryAll()
-      this.onInstalled()
+      this.reviewWaiting()
     })
-    network.on('batch', (batch, peer) => this.channel(peer).inflow.receive(batch))
+    network.on('batch', (batch, peer) => {
+      this.channel(peer).inflow.receive(batch)
+      this.reviewWaiting()
+    })
     network.on('ack', ({ heads, bytes }, peer) => this.channel(peer).supply.acknowledged(heads, bytes))
     this.compactLater()
   }
@@ -60,7 +59,18 @@ export class Routing implements LinkWatcher {
 
   add(peer: Peer): void {
     const wants = new Wants(peer, this.interests, this.network.parts)
-    this.channels.set(peer, { wants, supply: new Supply(peer, this.network), inflow: new Inflow(peer, this.network) })
+    const supply = new Supply(peer, this.network)
+    const installer: Installer = {
+      hold: (filter, change) => this.hold(filter, peer.key, change),
+      flows: (filter) => this.flowsFor(peer, filter),
+      install({ version, add, remove }, waitedMs) {
+        peer.send({ type: 'installed', version, since: supply.change(add, remove), waitedMs })
+        peer.heartbeatDue = true
+        peer.wake()
+      },
+    }
+    const waiting = new WaitingWants(installer, this.network.parts.clock)
+    this.channels.set(peer, { wants, supply, waiting, inflow: new Inflow(peer, this.network) })
   }
 
   restore(records: OwnedRecords): void {
@@ -74,27 +84,18 @@ export class Routing implements LinkWatcher {
   }
 
   spanAdded({ feed, filter }: Span): void {
-    if (feed.options.pinsOnly) return
-    const interest = this.interests.hold(filter, feed.options.peer ?? LOCAL, 1)
-    for (const { wants } of this.channels.values()) wants.need(interest)
-    this.compactLater()
+    if (!feed.options.pinsOnly) this.hold(filter, feed.options.peer ?? LOCAL, 1)
   }
 
   spanRemoved({ feed, filter }: Span): void {
-    if (feed.options.pinsOnly) return
-    this.interests.hold(filter, feed.options.peer ?? LOCAL, -1)
-    this.compactLater()
+    if (!feed.options.pinsOnly) this.hold(filter, feed.options.peer ?? LOCAL, -1)
   }
 
-  /** Asks one peer for a filter that no feed here has, or with -1 stops asking. */
-  holdFor(peer: Peer, filter: Filter, change: 1 | -1): void {
-    const interest = this.interests.hold(filter, onlyFrom(peer.key), change)
-    if (change > 0) this.channel(peer).wants.need(interest)
+  /** Asks for what the filter matches on the holder's account, or with -1 stops asking. */
+  hold(filter: Filter, holder: string, change: 1 | -1): void {
+    const interest = this.interests.hold(filter, holder, change)
+    if (change > 0) for (const { wants } of this.channels.values()) wants.need(interest)
     this.compactLater()
-  }
-
-  isSentBy(peer: Peer, filter: Filter): boolean {
-    return this.interests.coveredSince(peer.key, filter) !== undefined
   }
 
   /** The `seq` past which this gateway is sent all of the origin's entries that the filter matches. */
@@ -140,12 +141,27 @@ export class Routing implements LinkWatcher {
 
   down(peer: Peer): void {
     this.channel(peer).supply.pause()
+    this.channel(peer).waiting.clear()
+    this.reviewWaiting()
   }
 
   pump(peer: Peer): void {
     const { wants, supply } = this.channel(peer)
     wants.flush()
     supply.pump()
+  }
+
+  private reviewWaiting(): void {
+    for (const { waiting } of this.channels.values()) waiting.review()
+  }
+
+  private flowsFor(peer: Peer, filter: Filter): boolean {
+    const { network } = this
+    for (const [origin] of network.routes.entries()) {
+      const relayed = network.serves(peer.key, origin) && network.reaches(origin)
+      if (relayed && this.coveredAfter(filter, origin) > network.parts.log.head(origin)) return false
+    }
+    return true
   }
 
   /** Filters are withdrawn late, and only once whatever ended them is on disk: a crash must not bring one back. */

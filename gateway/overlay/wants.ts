@@ -15,7 +15,7 @@ const MAX_TABLE = 4096
 export class Wants {
   /** As the peer will have them once it has read what has been sent. */
   table = new FilterSet()
-  /** How long the peer takes to install a filter and say so, as measured. */
+  /** How long the peer takes to install a filter and say so, without its wait for those beyond it. */
   delayMs = 0
   private timed: { version: number; sentMs: number } | undefined
   private readonly unsent = new Set<Interest>()
@@ -80,9 +80,9 @@ export class Wants {
     this.unanswered.set(this.send(add, []), interests)
   }
 
-  installed(version: number, since: Frontier): void {
+  installed(version: number, since: Frontier, waitedMs: number): void {
     if (this.timed?.version === version) {
-      const tookMs = this.parts.clock.monotonicMs() - this.timed.sentMs
+      const tookMs = Math.max(0, this.parts.clock.monotonicMs() - this.timed.sentMs - waitedMs)
       this.delayMs = this.delayMs === 0 ? tookMs : (3 * this.delayMs + tookMs) / 4
       this.timed = undefined
     }

@@ -1,5 +1,6 @@
 import type { Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
+import { seqAt } from '../log/frontier.ts'
 import type { Log } from '../log/log.ts'
 import { mergedPage } from '../log/merged-page.ts'
 import type { Page } from '../log/store.ts'
@@ -139,12 +140,18 @@ export class CatchUp {
   private fetch(feed: Feed, lane: Lane, step: Step): boolean {
     const { log, upstream } = this.host
     const { origin, indexed: after } = lane
-    const { revision } = feed
+    const { rewinds } = feed
+    const spans = new Set(feed.spans)
     const current = (): boolean =>
-      feed.revision === revision && this.behind.get(origin)?.get(lane)?.indexed(origin) === after
+      feed.rewinds === rewinds && this.behind.get(origin)?.get(lane)?.indexed(origin) === after
     const finish = (page: Page | undefined, gap: boolean): void => {
       this.fetching.delete(lane)
-      if (page && page.through > after && current()) this.admit(feed, lane, page, gap)
+      // The page knows nothing of spans that were added meanwhile. Discarded whole, it could never outrun a walker.
+      const added = [...feed.spans].filter((span) => !spans.has(span))
+      const through = Math.min(page?.through ?? after, ...added.map(({ begins }) => seqAt(begins, origin)))
+      if (page && through > after && current()) {
+        this.admit(feed, lane, { entries: page.entries.filter(({ seq }) => seq <= through), through }, gap)
+      }
       this.retry(origin)
     }
     const through = step.local && step.until < NEVER ? Math.min(step.until, log.head(origin)) : step.until

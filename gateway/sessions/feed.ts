@@ -49,8 +49,8 @@ export class Feed implements LaneOwner {
   sources: Source[] = []
   /** Origins that go no further than a `seq` until their gateway has said what it delivered itself. */
   holds: Record<string, number> = {}
-  /** Counts new spans and rewinds, either of which outdates a page that is on its way. */
-  revision = 0
+  /** A rewind outdates a page that is on its way. */
+  rewinds = 0
   /** Scratch space for `Feeds`, while it gathers the spans that match one entry. */
   offer: 'none' | 'best-effort' | 'keep' = 'none'
 
@@ -114,7 +114,7 @@ export class Feed implements LaneOwner {
     lane.backlog = lane.backlog.upTo(after)
     lane.sent = Math.min(lane.sent, after)
     lane.rest()
-    this.revision++
+    this.rewinds++
     this.feeds.catchUp.resume(this, origin, after)
   }
 

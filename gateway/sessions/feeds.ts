@@ -52,7 +52,6 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
 
   addSpan(span: Span): void {
     span.feed.spans.add(span)
-    span.feed.revision++
     this.index.add(span.filter, span)
     this.upstream.spanAdded(span)
     for (const origin of span.feed.origins()) this.catchUp.review(span.feed, origin, [span])

@@ -369,11 +369,9 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.pumpDue = false
     let budget = ENTRIES_PER_TURN
     while (budget > 0 && this.outbox.flush() && this.produce()) budget--
-    if (this.feed.releaseTaken()) {
-      this.subscriptions.tidy()
-      // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.
-      if (this.outbox.busy) this.drifted()
-    }
+    // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.
+    if (this.feed.releaseTaken() && this.outbox.busy) this.drifted()
+    this.subscriptions.tidy()
     if (budget === 0) this.wake()
     for (const group of this.groups.values()) group.wake()
   }

@@ -30,7 +30,7 @@ const fields = {
   hello: { ...announcement, heads: frontier, held: filters },
   announce: announcement,
   want: { version: seq, add: filters, remove: filters },
-  installed: { version: seq, since: frontier },
+  installed: { version: seq, since: frontier, waitedMs: z.number() },
   begin: { id: seq, filters, everywhere: z.boolean(), waitMs: z.number() },
   retained: { entries },
   begun: { id: seq, frontier },
@@ -45,7 +45,6 @@ const fields = {
       })
       .optional(),
   },
-  ready: { id: text, area },
   batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },
   ack: { heads: frontier, bytes: seq },
   digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024) },
