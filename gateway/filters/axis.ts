@@ -1,5 +1,5 @@
+import type { Bound } from '../places/box-tree.ts'
 import { type Coordinates, earthCentredM } from '../places/globe.ts'
-import type { Bound } from './box-tree.ts'
 import type { Attribute } from './condition.ts'
 import { readAttribute } from './condition-evaluator.ts'
 import type { Message } from './message.ts'

@@ -1,4 +1,5 @@
 import type { Area } from '../places/area.ts'
+import { greater, lesser } from '../places/box-tree.ts'
 import { parentOf } from '../places/place-name.ts'
 import {
   type Axis,
@@ -11,7 +12,6 @@ import {
   textsStartingWith,
   toBound,
 } from './axis.ts'
-import { greater, lesser } from './box-tree.ts'
 import type { Attribute, Comparison, Condition } from './condition.ts'
 import type { Filter } from './filter.ts'
 import { likePrefix } from './like.ts'

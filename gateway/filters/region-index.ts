@@ -1,5 +1,5 @@
+import { type Bound, BoxTree } from '../places/box-tree.ts'
 import type { Axis } from './axis.ts'
-import { type Bound, BoxTree } from './box-tree.ts'
 import type { Constraint, Region } from './filter-regions.ts'
 import { LevelTrie } from './level-trie.ts'
 import type { Message } from './message.ts'

@@ -22,3 +22,16 @@ export function parentOf(name: string): string | undefined {
 export function isWithin(inner: string, outer: string): boolean {
   return inner.startsWith(outer) && (inner.length === outer.length || inner[outer.length] === '.')
 }
+
+/** The place, then each that holds it, outwards. */
+export function lineageOf(name: string): string[] {
+  const lineage = []
+  for (let place: string | undefined = name; place !== undefined; place = parentOf(place)) lineage.push(place)
+  return lineage
+}
+
+/** Those that hold none of the others, in the same order. */
+export function innermost(names: readonly string[]): string[] {
+  const holders = new Set(names.flatMap((name) => lineageOf(name).slice(1)))
+  return [...new Set(names)].filter((name) => !holders.has(name))
+}

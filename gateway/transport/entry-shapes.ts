@@ -1,6 +1,7 @@
 // What entries from a child, and positions among them, must look like.
 import { z } from 'zod'
 import { topicProblem } from '../filters/topic.ts'
+import { maxAlsoIn } from '../places/location.ts'
 import { isShallow, placeName } from './filter-shapes.ts'
 
 const MAX_ORIGINS = 10_000
@@ -15,9 +16,14 @@ export const frontier = z.record(origin, seq).refine((seqs) => Object.keys(seqs)
 export const qos = z.literal([0, 1, 2])
 export const text = z.string().refine((value) => Buffer.byteLength(value) <= MAX_TEXT_BYTES)
 
+/** A whole location must fit the 64 KiB that the store has for it. */
+const shortPlaceName = z.string().max(256)
+
 export const location = z
   .strictObject({
     place: placeName,
+    alsoIn: z.array(shortPlaceName).max(maxAlsoIn),
+    floor: shortPlaceName,
     x: z.number(),
     y: z.number(),
     lat: z.number().min(-90).max(90),

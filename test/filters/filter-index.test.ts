@@ -1,10 +1,10 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { BoxTree } from '../../gateway/filters/box-tree.ts'
 import { parseCondition } from '../../gateway/filters/condition-parser.ts'
 import { matches } from '../../gateway/filters/filter.ts'
 import { FilterIndex } from '../../gateway/filters/filter-index.ts'
 import { LevelTrie } from '../../gateway/filters/level-trie.ts'
+import { BoxTree } from '../../gateway/places/box-tree.ts'
 import { area, condition, message, optional, topicFilter } from './arbitraries.ts'
 import { exampleMessage } from './example-message.ts'
 
