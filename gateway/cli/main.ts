@@ -32,6 +32,14 @@ program
   .option('--port <number>', 'the loopback MQTT port; a free one is taken if it is busy', parsePort, 1883)
   .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
+program
+  .command('locate')
+  .description('print where each device in a recording was, as one JSON line a second')
+  .argument('<recording>', 'CSV with the columns time, receiver, device and rssi')
+  .requiredOption('--site <file>', 'site.yaml')
+  .option('--survey <file>', 'CSV like a recording, with the further columns place and optionally x and y')
+  .action(async (recording, options) => (await import('./locate/locate.ts')).locate(recording, options))
+
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)

@@ -6,6 +6,7 @@ import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
 import type { Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
+import type { SurveyPoint } from './survey-point.ts'
 import type { User } from './user.ts'
 
 export const MAX_RECORDS_OF_A_KIND = 100_000
@@ -20,6 +21,8 @@ export interface RecordValues {
   rules: RuleDefinition
   /** One record, named `site`. */
   archive: ArchiveDefinition
+  /** By `surveyPointName`. */
+  survey: SurveyPoint
   users: User
   gateways: Member
   removals: Removal

@@ -4,6 +4,7 @@ import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
+import { siteModelOf } from './locator/site-model.ts'
 import { TrackedDevice } from './tracked-device.ts'
 
 const MAX_UNLISTED_RECEIVERS = 100
@@ -35,16 +36,15 @@ export class HeardDevices {
 
   /** `undefined` once it is lost. */
   locationOf(device: string): Location | undefined {
-    const place = this.#devices.get(device)?.place
-    return place === undefined ? undefined : { place }
+    return this.#devices.get(device)?.location
   }
 
   /** `atMs` is when it was heard, on this gateway's monotonic clock. Returns whether the sighting counted. */
-  sight({ device, receiver, rssi }: Sighting, _atMs: number): boolean {
+  sight({ device, receiver, rssi }: Sighting, atMs: number): boolean {
     const { place, offset = 0, ignore } = this.#ports.registry.get('receivers', receiver) ?? {}
     if (place === undefined && !ignore) this.#warnOfUnplaced(receiver)
     if (place === undefined || ignore) return false
-    this.#track(device).sight(receiver, place, rssi + offset)
+    this.#track(device).sight(receiver, place, rssi + offset, atMs)
     return true
   }
 
@@ -72,8 +72,9 @@ export class HeardDevices {
       this.#devices.get(name) ??
       new TrackedDevice({
         clock,
+        site: () => siteModelOf(registry),
         silentAfterMs: () => registry.get('devices', name)?.silentAfterMs,
-        onLost: () => onChange(name),
+        onChange: () => onChange(name),
       })
     this.#devices.set(name, device)
     return device

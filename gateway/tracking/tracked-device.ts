@@ -1,41 +1,53 @@
 import type { Cancel, Clock } from '../log/clock.ts'
+import type { Location } from '../places/location.ts'
+import { Locator } from './locator/locator.ts'
+import type { SiteModel } from './locator/site-model.ts'
 import { MIN_PATIENCE_MS, Rhythm } from './rhythm.ts'
-import { StrongestReceiver } from './strongest-receiver.ts'
+
+/** Long enough for every receiver's report of one advertisement to arrive, from any gateway of the site. */
+const GATHER_MS = 300
 
 export interface TrackedDeviceOptions {
   clock: Clock
-  /** Replaces the learned rhythm. Asked each time, as the registry may change. */
+  /** Asked each time, as the registry may change. */
+  site(): SiteModel
+  /** Replaces the learned rhythm. Asked each time too. */
   silentAfterMs(): number | undefined
-  onLost(): void
+  /** `location` has changed other than within a call: the device has moved, or is lost. */
+  onChange(): void
 }
 
 /** Where radios put one device, until it has been silent for too long. */
 export class TrackedDevice {
   readonly #ports: TrackedDeviceOptions
   readonly #rhythm = new Rhythm()
-  #locator = new StrongestReceiver()
-  #heardAtMs = 0
+  #locator = new Locator()
+  #heardAtMs = Number.NEGATIVE_INFINITY
   #cancelWatch: Cancel | undefined
+  #cancelStep: Cancel | undefined
 
   constructor(options: TrackedDeviceOptions) {
     this.#ports = options
   }
 
-  get place(): string | undefined {
-    return this.#locator.place
+  /** The same object for as long as it is unchanged. */
+  get location(): Location | undefined {
+    return this.#locator.location
   }
 
-  sight(receiver: string, place: string, rssi: number): void {
-    this.#heardAtMs = this.#ports.clock.monotonicMs()
+  /** `dbm` includes the receiver's offset, and `atMs` is on the monotonic clock. */
+  sight(receiver: string, place: string, dbm: number, atMs: number): void {
+    this.#heardAtMs = Math.max(this.#heardAtMs, atMs)
     this.#rhythm.hear(this.#heardAtMs)
-    this.#locator.sight(receiver, place, rssi, this.#heardAtMs)
+    this.#locator.sight(receiver, place, dbm, atMs)
+    this.#cancelStep ??= this.#ports.clock.after(GATHER_MS, () => this.#step())
     if (!this.#cancelWatch) this.#watch()
   }
 
   /** Starts from where the device was before a restart, as if it had just been heard there. */
   assume(place: string): void {
     this.#heardAtMs = this.#ports.clock.monotonicMs()
-    this.#locator = new StrongestReceiver(place)
+    this.#locator = new Locator(place)
     if (!this.#cancelWatch) this.#watch()
   }
 
@@ -45,20 +57,30 @@ export class TrackedDevice {
 
   stop(): void {
     this.#cancelWatch?.()
+    this.#cancelStep?.()
     this.#cancelWatch = undefined
+    this.#cancelStep = undefined
+  }
+
+  #step(): void {
+    const { clock, site, onChange } = this.#ports
+    const before = this.location
+    this.#cancelStep = undefined
+    this.#locator.step(site(), clock.monotonicMs())
+    if (this.location !== before) onChange()
   }
 
   /** One timer that looks again when it fires costs far less than a new one for each sighting. */
   #watch(): void {
-    const { clock, silentAfterMs, onLost } = this.#ports
+    const { clock, silentAfterMs, onChange } = this.#ports
     const remainingMs = this.#heardAtMs + (silentAfterMs() ?? this.#rhythm.patienceMs) - clock.monotonicMs()
     if (remainingMs > 0) {
       // Patience may shrink as the rhythm is learned, but never below its minimum.
       this.#cancelWatch = clock.after(Math.min(remainingMs, MIN_PATIENCE_MS), () => this.#watch())
       return
     }
-    this.#cancelWatch = undefined
-    this.#locator = new StrongestReceiver()
-    onLost()
+    this.stop()
+    this.#locator = new Locator()
+    onChange()
   }
 }

@@ -28,7 +28,7 @@ test('a receiver that stops hearing fades out, however strong it was', () => {
   advertise({ lounge: -45 }, { times: 10 })
   advertise({ kitchen: -75 }, { times: 5 })
   expect(placesOf('badge')).toEqual(['lounge'])
-  advertise({ kitchen: -75 }, { times: 12 })
+  advertise({ kitchen: -75 }, { times: 15 })
   expect(placesOf('badge')).toEqual(['lounge', 'kitchen'])
 })
 
@@ -120,8 +120,9 @@ test('no timer runs once everything is lost, or after stop', () => {
   expect(timers).toBe(0)
 
   advertise({ lounge: -60 })
+  const started = timers
   tracker.stop()
   clock.advance(86_400_000)
-  expect(timers).toBe(1)
+  expect(timers).toBe(started)
   expect(placesOf('badge')).toEqual(['lounge', null, 'lounge'])
 })

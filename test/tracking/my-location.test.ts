@@ -148,7 +148,7 @@ test('a restart keeps the last known places and publishes nothing', () => {
 
 test('a badge that moved or left during a restart does not stay where it was', () => {
   const moved = trackedHome({ retained: beforeRestart() })
-  moved.advertise({ kitchen: -60 }, { times: 2 })
+  moved.advertise({ kitchen: -60 }, { times: 3 })
   expect(moved.placesOf('badge')).toEqual(['kitchen'])
 
   const left = trackedHome({ retained: beforeRestart() })

@@ -11,8 +11,8 @@ const CAUSES: Record<string, string> = {
 }
 
 /** Reads text as any editor saves it: UTF-8 or UTF-16, with or without a BOM, with any line endings. */
-export function readTextFile(file: string): string {
-  const text = decode(file, readBytes(file))
+export function readTextFile(file: string, maxBytes = MAX_FILE_BYTES): string {
+  const text = decode(file, readBytes(file, maxBytes))
     .replace(/^\ufeff+/, '')
     .replace(/\r*\n|\r/g, '\n')
   const nul = text.indexOf('\0')
@@ -21,13 +21,13 @@ export function readTextFile(file: string): string {
   throw new ConfigError(`${file}:${line}: holds zero bytes, so it is damaged or not a text file.`)
 }
 
-function readBytes(file: string): Buffer {
+function readBytes(file: string, maxBytes: number): Buffer {
   let cause: string
   try {
     const stats = statSync(file)
     if (stats.isDirectory()) cause = 'it is a folder'
     else if (!stats.isFile()) cause = 'it is not a regular file'
-    else if (stats.size > MAX_FILE_BYTES) cause = `it is larger than ${MAX_FILE_BYTES / 1e6} MB`
+    else if (stats.size > maxBytes) cause = `it is larger than ${maxBytes / 1e6} MB`
     else return readFileSync(file)
   } catch (error) {
     const { code = '', message } = error as NodeJS.ErrnoException
