@@ -15,8 +15,8 @@ export interface Axis {
   readonly path?: readonly string[] | undefined
   /** Whether a message always lies at one point of it, rather than over a range. */
   readonly locatesPoints?: boolean
-  /** Undefined if the message has no such quantity. */
-  locate(message: Message): Range | undefined
+  /** Undefined if the message has no such quantity. One in several places is asked once for each `place`. */
+  locate(message: Message, place: string | undefined): Range | undefined
 }
 
 /** Text is indexed by its start. That keeps its order, and gives the axis a greatest value. */
@@ -59,13 +59,37 @@ export function enclosingPlaceAxis(depth: number): Axis {
   return {
     key: `place ${depth}`,
     locatesPoints: true,
-    locate({ location }: Message): Range | undefined {
-      const place = location?.place
+    locate(_: Message, place: string | undefined): Range | undefined {
       if (place === undefined) return undefined
       let end = place.indexOf('.')
       for (let level = 1; level < depth && end >= 0; level++) end = place.indexOf('.', end + 1)
       const bound = toBound(end < 0 ? place : place.slice(0, end))
       return [bound, bound]
+    },
+  }
+}
+
+export const exactPlaceAxis: Axis = {
+  key: 'place',
+  locatesPoints: true,
+  locate: (_, place) => (place === undefined ? undefined : [toBound(place), toBound(place)]),
+}
+
+export const floorAxis: Axis = {
+  key: 'floor',
+  locatesPoints: true,
+  locate: ({ location }) => location && [toBound(location.floor ?? ''), toBound(location.floor ?? '')],
+}
+
+export const planAxes = { x: planAxis('x'), y: planAxis('y') }
+
+function planAxis(direction: 'x' | 'y'): Axis {
+  return {
+    key: `plan ${direction}`,
+    locate({ location }: Message): Range | undefined {
+      const centreM = location?.[direction]
+      const radiusM = (location?.accuracy ?? 0) + roundingSlackM
+      return centreM === undefined ? undefined : [centreM - radiusM, centreM + radiusM]
     },
   }
 }

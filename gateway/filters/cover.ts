@@ -1,6 +1,5 @@
 import type { Area } from '../places/area.ts'
-import { greatCircleDistanceM } from '../places/globe.ts'
-import { isWithin } from '../places/place-name.ts'
+import { areaCovers } from './area-cover.ts'
 import type { Condition } from './condition.ts'
 import type { Filter } from './filter.ts'
 
@@ -33,15 +32,6 @@ export function topicCovers(wide: string, narrow: string): boolean {
     if (other === undefined || other === '#' || (level !== '+' && level !== other)) return false
   }
   return wideLevels.length === narrowLevels.length
-}
-
-function areaCovers(wide: Area | undefined, narrow: Area | undefined): boolean {
-  if (!wide || narrow?.type === 'nowhere') return true
-  if (wide.type === 'places' && narrow?.type === 'places') {
-    return narrow.places.every((place) => wide.places.some((outer) => isWithin(place, outer)))
-  }
-  if (wide.type !== 'circle' || narrow?.type !== 'circle') return false
-  return keyOf(wide) === keyOf(narrow) || greatCircleDistanceM(wide, narrow) + narrow.radiusM < wide.radiusM
 }
 
 function implies(a: Condition, b: Condition): boolean {

@@ -1,17 +1,6 @@
-import type { Area } from '../places/area.ts'
 import { greater, lesser } from '../places/box-tree.ts'
-import { parentOf } from '../places/place-name.ts'
-import {
-  type Axis,
-  attributeAxis,
-  enclosingPlaceAxis,
-  globeAxes,
-  globeRange,
-  greatestText,
-  type Range,
-  textsStartingWith,
-  toBound,
-} from './axis.ts'
+import { areaRegions } from './area-regions.ts'
+import { type Axis, attributeAxis, greatestText, type Range, textsStartingWith, toBound } from './axis.ts'
 import type { Attribute, Comparison, Condition } from './condition.ts'
 import type { Filter } from './filter.ts'
 import { likePrefix } from './like.ts'
@@ -38,30 +27,6 @@ const opposite: Record<Comparison, Comparison> = { '=': '!=', '!=': '=', '<': '>
  */
 export function filterRegions({ condition, area }: Filter): readonly Region[] {
   return allOf([condition ? regionsWhere(condition, true) : everything, area ? areaRegions(area) : everything])
-}
-
-function areaRegions(area: Area): readonly Region[] {
-  switch (area.type) {
-    case 'nowhere':
-      return []
-    case 'places':
-      return placeRegions(area.places)
-    case 'circle':
-      return [globeAxes.map((axis, direction) => ({ axis, range: globeRange(direction, area, area.radiusM) }))]
-  }
-}
-
-/** A message overlaps a place when it is within it, or is exactly at one of the places around it. */
-function placeRegions(places: readonly string[]): readonly Region[] {
-  const around = new Set<string>()
-  for (const place of places) {
-    for (let outer = parentOf(place); outer !== undefined; outer = parentOf(outer)) around.add(outer)
-  }
-  const at = (axis: Axis, place: string): Region => [{ axis, range: comparisonRange('=', place) }]
-  return [
-    ...places.map((place) => at(enclosingPlaceAxis(place.split('.').length), place)),
-    ...[...around].map((place) => at(attributeAxis({ type: 'envelope', name: '$place' }, place), place)),
-  ]
 }
 
 /** Where the condition can come out as `outcome`. Asking for false is how `not` reaches the comparisons. */

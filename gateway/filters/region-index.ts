@@ -44,7 +44,9 @@ export class RegionIndex<Value> {
   containing(message: Message): Set<Value> {
     const found = new Set<Value>()
     const fields = this.#byAnchor.children.size > 0 ? payloadFields(message.payload) : undefined
-    searchAnchored(this.#byAnchor, fields, message, found)
+    const { place, alsoIn } = message.location ?? {}
+    searchAnchored(this.#byAnchor, fields, message, place, found)
+    if (alsoIn) for (const other of alsoIn) searchAnchored(this.#byAnchor, fields, message, other, found)
     return found
   }
 
@@ -74,21 +76,22 @@ function searchAnchored<Value>(
   anchors: LevelTrie<Set<Space<Value>>>,
   holder: unknown,
   message: Message,
+  place: string | undefined,
   found: Set<Value>,
 ): void {
-  if (anchors.value) for (const space of anchors.value) searchSpace(space, message, found)
+  if (anchors.value) for (const space of anchors.value) searchSpace(space, message, place, found)
   if (typeof holder !== 'object' || holder === null) return
   for (const key of anchors.children.size <= fewAnchors ? anchors.children.keys() : Object.keys(holder)) {
     const below = anchors.children.get(key)
     const field = below && ownField(holder, key)
-    if (below && field !== undefined) searchAnchored(below, field, message, found)
+    if (below && field !== undefined) searchAnchored(below, field, message, place, found)
   }
 }
 
-function searchSpace<Value>(space: Space<Value>, message: Message, found: Set<Value>): void {
+function searchSpace<Value>(space: Space<Value>, message: Message, place: string | undefined, found: Set<Value>): void {
   let exactValues: Bound = ''
   for (const axis of space.exactAxes) {
-    const range = axis.locate(message)
+    const range = axis.locate(message, place)
     if (!range) return
     exactValues = appendValue(exactValues, range[0])
   }
@@ -96,7 +99,7 @@ function searchSpace<Value>(space: Space<Value>, message: Message, found: Set<Va
   if (!boxes) return
   const box: Bound[] = []
   for (const axis of space.rangeAxes) {
-    const range = axis.locate(message)
+    const range = axis.locate(message, place)
     if (!range) return
     box.push(range[0], range[1])
   }

@@ -2,6 +2,9 @@ import type { Anchor } from './anchor.ts'
 import type { LatLon } from './globe-shape.ts'
 import type { Point } from './plane.ts'
 
+/** Its outline, or all the parts and holes of its polygon together. */
+export const maxCornersOfPlace = 2000
+
 export interface PolygonDefinition {
   corners: readonly LatLon[]
   holes?: ReadonlyArray<readonly LatLon[]> | undefined

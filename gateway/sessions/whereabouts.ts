@@ -3,7 +3,7 @@ import type { Clock } from '../log/clock.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import { type Area, type AreaSpec, followed, resolveArea } from '../places/area.ts'
-import type { Location } from '../places/location.ts'
+import { type Location, sameLocation } from '../places/location.ts'
 import { reachableArea } from '../places/reachable-area.ts'
 import type { Feed } from './feed.ts'
 import type { Feeds } from './feeds.ts'
@@ -66,7 +66,7 @@ export class Whereabouts {
       this.lookAhead(subscription)
     }
     const location = this.context.surroundings.locate(session)
-    if (owed.news.listening && !sameLocation(location, this.told)) {
+    if (owed.news.listening && !samePosition(location, this.told)) {
       // Coordinates change all the time; only a change of place is worth the disk.
       this.tell(location?.place !== this.told?.place ? 1 : 0, moved, at)
     }
@@ -130,6 +130,7 @@ export class Whereabouts {
   }
 }
 
-function sameLocation(a: Location | undefined, b: Location | undefined): boolean {
-  return a?.place === b?.place && a?.lat === b?.lat && a?.lon === b?.lon && a?.x === b?.x && a?.y === b?.y
+/** A change of accuracy alone is no news. */
+function samePosition(a: Location | undefined, b: Location | undefined): boolean {
+  return sameLocation({ ...a, accuracy: 0 }, { ...b, accuracy: 0 })
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { PlaceDefinition } from '../places/place-tree.ts'
 import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './device-definition.ts'
+import { placeSchema } from './place-schema.ts'
 import { decimal, durationMs, flag, list, name, named, scalar, section, text, topicFilter } from './setting-schemas.ts'
 
 const MAX_PLACE_LEVELS = 16
@@ -53,23 +54,6 @@ const placeName = scalar(
 )
 
 const metres = decimal('metres')
-const corner = z.tuple([metres, metres], { error: 'expected a corner as [x, y].' })
-
-const place = section({
-  kind: name.optional().describe('Such as `floor` or `yard`. A place with none inside it is a `room` by default.'),
-  label: text.optional().describe('The name shown to people.'),
-  outline: z
-    .array(corner, { error: 'expected a list of corners such as [[0, 0], [4, 0], [4, 9]].' })
-    .min(3, { error: 'an outline needs at least three corners.' })
-    .optional()
-    .meta({ title: 'a list of [x, y]', description: 'The corners of the place, in metres on its floor.' }),
-  doors: list(name).optional().describe('The places that can be reached directly from this one.'),
-  circle: section({
-    lat: decimal('degrees from -90 to 90', (value) => Math.abs(value) <= 90).describe('The centre, in WGS84.'),
-    lon: decimal('degrees from -180 to 180', (value) => Math.abs(value) <= 180).describe('The centre, in WGS84.'),
-    radius: decimal('metres, above 0', (value) => value > 0).describe('How far the place reaches.'),
-  }).optional(),
-})
 
 const receiver = section({
   place: name.optional().describe('Where the radio is. Without it, the radio gives readings but locates nothing.'),
@@ -97,7 +81,7 @@ const rule = z
 /** The shape of site.yaml. `findSiteProblems` checks what its parts say about each other. */
 export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDefinition> {
   return section({
-    places: named(place, placeName).prefault({}),
+    places: named(placeSchema, placeName).prefault({}),
     receivers: named(receiver).prefault({}),
     devices: named(deviceSchema(normaliseAddress)).prefault({}),
     archive: archive.optional(),

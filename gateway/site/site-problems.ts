@@ -1,4 +1,5 @@
 import { PlaceTree } from '../places/place-tree.ts'
+import { findPlaceProblems } from './place-problems.ts'
 import type { SiteDefinition } from './site-definition.ts'
 
 /** Something wrong with the setting at `path`. */
@@ -11,20 +12,26 @@ const IDENTITIES = ['address', 'ibeacon', 'irk', 'topic'] as const
 
 /** Checks what the parts of a well-formed site say about each other. */
 export function findSiteProblems(site: SiteDefinition): Problem[] {
-  return [...unknownPlaces(site), ...unrecognisableDevices(site), ...sharedIdentities(site)]
+  const places = new PlaceTree(site.places)
+  return [
+    ...unknownPlaces(site, places),
+    ...findPlaceProblems(site, places),
+    ...unrecognisableDevices(site),
+    ...sharedIdentities(site),
+  ]
 }
 
 function* placeReferences(site: SiteDefinition): Iterable<[place: string | undefined, path: PropertyKey[]]> {
-  for (const [name, { doors = [] }] of Object.entries(site.places)) {
+  for (const [name, { doors = [], members = [] }] of Object.entries(site.places)) {
     for (const [index, door] of doors.entries()) yield [door, ['places', name, 'doors', index]]
+    for (const [index, member] of members.entries()) yield [member, ['places', name, 'members', index]]
   }
   for (const kind of ['receivers', 'devices'] as const) {
     for (const [name, { place }] of Object.entries(site[kind])) yield [place, [kind, name, 'place']]
   }
 }
 
-function* unknownPlaces(site: SiteDefinition): Iterable<Problem> {
-  const places = new PlaceTree(site.places)
+function* unknownPlaces(site: SiteDefinition, places: PlaceTree): Iterable<Problem> {
   for (const [place, path] of placeReferences(site)) {
     if (place === undefined || places.has(place)) continue
     const nearest = places.suggest(place)

@@ -4,25 +4,40 @@ import { type Condition, envelopeNames } from '../filters/condition.ts'
 import { likeCost } from '../filters/like.ts'
 import { parseSubscriptionFilter } from '../filters/subscription-filter.ts'
 import { topicFilterProblem } from '../filters/topic.ts'
+import { maxCornersOfPlace } from '../places/place-definition.ts'
 
 /** The most that `limits` can be set to, since a child's limits may be higher than its parent's. */
 const CEILINGS = { topicDepth: 512, conditionLength: 16_384, conditionNesting: 128, likeCost: 1024 }
 /** As JSON. Merging joins up to 64 conditions into one. */
 const MAX_CONDITION_LENGTH = 2 << 20
 const MAX_PLACES = 100_000
+const MAX_PLAN_M = 1e9
 
 const { strictObject: object, literal } = z
 
 export const placeName = z.string().max(4096)
 
+const placeNames = z.array(placeName).max(MAX_PLACES)
+const lat = z.number().min(-90).max(90)
+const lon = z.number().min(-180).max(180)
+const metres = z.number().min(-MAX_PLAN_M).max(MAX_PLAN_M)
+const reachM = z.number().min(0)
+
+function rings<Corner extends z.ZodType>(corner: Corner): z.ZodArray<z.ZodArray<Corner>> {
+  return z.array(z.array(corner).min(1).max(maxCornersOfPlace)).min(1).max(maxCornersOfPlace)
+}
+
 export const area = z.discriminatedUnion('type', [
   object({ type: literal('nowhere') }),
-  object({ type: literal('places'), places: z.array(placeName).max(MAX_PLACES) }),
+  object({ type: literal('places'), places: placeNames }),
+  object({ type: literal('circle'), lat, lon, radiusM: reachM }),
   object({
-    type: literal('circle'),
-    lat: z.number().min(-90).max(90),
-    lon: z.number().min(-180).max(180),
-    radiusM: z.number().min(0),
+    type: literal('parts'),
+    places: placeNames,
+    touched: placeNames,
+    holders: placeNames,
+    onFloors: z.array(object({ floor: placeName, rings: rings(z.tuple([metres, metres])), reachM })).max(MAX_PLACES),
+    onGlobe: z.array(object({ rings: rings(z.tuple([lat, lon])), reachM, exceptFloors: placeNames })).max(MAX_PLACES),
   }),
 ])
 

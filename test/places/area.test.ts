@@ -86,8 +86,7 @@ test.each([
   ['depot.*', 'no place "depot.*"'],
   ['flor@myLoc', 'Did you mean "floor"?'],
   ['floor@depot', 'not in any floor'],
-  ['5m@depot', 'not supported yet'],
-  ['room@1,1', 'not supported yet'],
+  ['room@1,1', '"1,1" is not in any room'],
 ])('the area %s is refused', (text, cause) => {
   const check = () => checkArea(parseArea(text), places)
   expect(check).toThrow(PlaceError)

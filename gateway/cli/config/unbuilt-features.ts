@@ -53,8 +53,6 @@ export const unbuiltInSite: readonly UnbuiltFeature[] = [
     consequence: 'NO RULE WILL FIRE: expect no event, alarm or alert from one.',
   },
   { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
-  { key: 'places.*.outline', feature: 'using outlines', consequence: 'Places are matched by name only.' },
-  { key: 'places.*.circle', feature: 'using circles', consequence: 'Coordinates are not turned into places.' },
   { key: 'places.*.doors', feature: 'using doors', consequence: 'A device may move between any two places.' },
   { key: 'receivers.*.x', feature: 'locating by coordinates', consequence: 'Devices get a place, but no x and y.' },
   {

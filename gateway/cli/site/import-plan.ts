@@ -35,6 +35,16 @@ export function planImport(
   return { problems, changes: [...differences(current, result)] }
 }
 
+/** The file's places with what else the site knows of them, such as their doors. Only the old shape goes. */
+export function reshaped(current: SiteDefinition, file: SiteDefinition): SiteDefinition {
+  const places = Object.entries(file.places).map(([name, place]) => {
+    const known = Object.hasOwn(current.places, name) ? current.places[name] : undefined
+    const { outline: _outline, circle: _circle, polygon: _polygon, ...kept } = known ?? {}
+    return [name, { ...kept, ...place }]
+  })
+  return { ...file, places: Object.fromEntries(places) }
+}
+
 /** An export leaves keys out, and importing it must not remove them. */
 function withKnownKeys(
   devices: SiteDefinition['devices'],

@@ -1,8 +1,7 @@
 import { ConfigError } from '../config/config-error.ts'
 import { loadConfig } from '../config/load-config.ts'
-import { readSiteEntries } from '../config/load-site.ts'
-import { YamlFile } from '../config/yaml-file.ts'
 import { askGateway } from '../control/ask-gateway.ts'
+import { readImportFile } from './import-file.ts'
 import type { SiteChange } from './import-plan.ts'
 import type { ExportAnswer, ImportAnswer } from './site-requests.ts'
 import { siteYaml } from './site-yaml.ts'
@@ -16,13 +15,12 @@ interface ImportOptions {
 export async function importSite(file: string, options: ImportOptions): Promise<void> {
   const { dryRun = false, prune = false } = options
   const { config } = loadConfig(options.config)
-  const yaml = new YamlFile(file)
-  // A failed "site export > file" leaves such a file, and pruning to it would remove everything.
-  if (yaml.content === null) throw new ConfigError(`${file}:1: the file is empty.`)
-  const { problems, warnings } = readSiteEntries(yaml)
-  yaml.refuse(problems)
-  const answer = await askGateway<ImportAnswer>(config, 'site import', { site: yaml.content, dryRun, prune })
-  yaml.refuse(answer.problems)
+  const { content, shapesOnly, warnings, refuse } = readImportFile(file)
+  if (shapesOnly && prune) {
+    throw new ConfigError(`${file}: GeoJSON holds only places, so --prune would remove all else. Leave it out.`)
+  }
+  const answer = await askGateway<ImportAnswer>(config, 'site import', { site: content, dryRun, prune, shapesOnly })
+  refuse(answer.problems)
   for (const warning of warnings) console.error(warning)
   for (const change of answer.changes) console.log(describe(change))
   console.log(summary(answer.changes.length, dryRun))

@@ -7,7 +7,10 @@ export function addSiteCommands(program: Command): void {
   const command = (usage: string, description: string): Command =>
     site.command(usage).description(description).option('--config <file>', "the gateway's waypost.yaml")
 
-  command('import <file>', 'add or replace the entries of a file that is written like site.yaml: all of them or none')
+  command(
+    'import <file>',
+    'add or replace the entries of a file like site.yaml, or the places of a GeoJSON file: all of them or none',
+  )
     .option('--dry-run', 'print what would change, and change nothing')
     .option('--prune', 'also remove the entries that the file does not have')
     .action(async (file, options) => (await actions()).importSite(file, options))

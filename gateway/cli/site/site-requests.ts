@@ -5,7 +5,7 @@ import type { Registry } from '../../site/registry.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import type { Problem } from '../../site/site-problems.ts'
 import type { Control } from '../control/control.ts'
-import { deviceKeys, planImport, type SiteChange } from './import-plan.ts'
+import { deviceKeys, planImport, reshaped, type SiteChange } from './import-plan.ts'
 
 export interface ImportAnswer {
   /** If there are any, nothing was changed. */
@@ -19,10 +19,16 @@ export interface ExportAnswer {
 }
 
 export function handleSiteRequests(control: Control, registry: Registry, logger: Logger): void {
-  const importing = z.object({ site: siteSchema(normaliseAddress), dryRun: z.boolean(), prune: z.boolean() })
+  const importing = z.object({
+    site: siteSchema(normaliseAddress),
+    dryRun: z.boolean(),
+    prune: z.boolean(),
+    shapesOnly: z.boolean().default(false),
+  })
 
-  control.handle('site import', importing, ({ site, dryRun, prune }): ImportAnswer => {
-    const { problems, changes } = planImport(siteIn(registry), site, prune)
+  control.handle('site import', importing, ({ site, dryRun, prune, shapesOnly }): ImportAnswer => {
+    const current = siteIn(registry)
+    const { problems, changes } = planImport(current, shapesOnly ? reshaped(current, site) : site, prune)
     if (problems.length > 0) return { problems, changes: [] }
     if (!dryRun && changes.length > 0) {
       registry.changeTogether(changes)
