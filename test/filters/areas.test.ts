@@ -19,7 +19,11 @@ const coordinates = fc.record({
   accuracy,
 })
 const indoors = fc.constantFrom('home.ground.hall', 'home.ground.cupboard', 'home.first.bed', 'van.cargo')
-const stated = fc.oneof(fc.record({ place }), coordinates, fc.record({ place: indoors, x: metres, y: metres, accuracy }))
+const stated = fc.oneof(
+  fc.record({ place }),
+  coordinates,
+  fc.record({ place: indoors, x: metres, y: metres, accuracy }),
+)
 const location = fc.tuple(stated, stated, stated).map(([own, van, tag]) => completed(own, { 'van-3': van, tag }))
 const extent = fc.constantFrom('room', 'floor', 'zone', 'yard', '0m', '3m', '12m', '150m', '20km')
 const { condition: inCargo } = parseSubscriptionFilter("$where/$place = 'van.cargo'/a")
@@ -27,7 +31,9 @@ const filter = fc
   .tuple(extent, fc.oneof(place, fc.constant('myLoc')), location, fc.constantFrom(undefined, undefined, inCargo))
   .map(([reach, position, myLoc, condition]) => ({ topic: 'a', condition, area: area(`${reach}@${position}`, myLoc) }))
 const filters = fc.sample(filter, { seed: 6, numRuns: 300 })
-const messages = fc.sample(location, { seed: 7, numRuns: 400 }).map((at) => exampleMessage(1, { topic: 'a', location: at }))
+const messages = fc
+  .sample(location, { seed: 7, numRuns: 400 })
+  .map((at) => exampleMessage(1, { topic: 'a', location: at }))
 const matched = new Map(filters.map((each) => [each, new Set(messages.filter((message) => matches(each, message)))]))
 
 test('the index misses no area', () => {
@@ -40,9 +46,13 @@ test('the index misses no area', () => {
 })
 
 test('an area covers only what it holds', () => {
-  const pairs = filters.flatMap((wide) => filters.filter((narrow) => covers(wide, narrow)).map((narrow) => [wide, narrow]))
+  const pairs = filters.flatMap((wide) =>
+    filters.filter((narrow) => covers(wide, narrow)).map((narrow) => [wide, narrow]),
+  )
   expect(pairs.filter(([wide, narrow]) => wide !== narrow && narrow.area.type === 'parts').length).toBeGreaterThan(500)
-  expect(pairs.filter(([wide, narrow]) => [...matched.get(narrow)].some((each) => !matched.get(wide).has(each)))).toEqual([])
+  expect(
+    pairs.filter(([wide, narrow]) => [...matched.get(narrow)].some((each) => !matched.get(wide).has(each))),
+  ).toEqual([])
 })
 
 test('merged areas match the same messages', () => {

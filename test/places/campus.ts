@@ -2,7 +2,12 @@ import { parseArea, resolveArea } from '../../gateway/places/area.ts'
 import { completeLocation } from '../../gateway/places/complete-location.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
 
-export const box = (x, y, width, depth) => [[x, y], [x + width, y], [x + width, y + depth], [x, y + depth]]
+export const box = (x, y, width, depth) => [
+  [x, y],
+  [x + width, y],
+  [x + width, y + depth],
+  [x, y + depth],
+]
 
 /** Metres in a degree of latitude. */
 export const degreeM = 111_195.08
@@ -23,8 +28,40 @@ export const campus = new PlaceTree({
   wet: { members: ['home.ground.bath', 'home.first.bath'] },
   depot: { kind: 'yard', circle: { lat: 51.51, lon: 0, radius: 200 } },
   'depot.bay': { kind: 'bay', polygon: [{ corners: box(51.51, 0, 0.0005, 0.0005) }] },
-  atoll: { kind: 'yard', polygon: [{ corners: [[-1, 179], [-1, -179], [1, -179], [1, 179]], holes: [[[-0.1, 179.9], [-0.1, -179.9], [0.1, -179.9], [0.1, 179.9]]] }] },
-  pole: { kind: 'yard', polygon: [{ corners: [[-89, 0], [-89, 90], [-89, 180], [-89, -90]] }] },
+  atoll: {
+    kind: 'yard',
+    polygon: [
+      {
+        corners: [
+          [-1, 179],
+          [-1, -179],
+          [1, -179],
+          [1, 179],
+        ],
+        holes: [
+          [
+            [-0.1, 179.9],
+            [-0.1, -179.9],
+            [0.1, -179.9],
+            [0.1, 179.9],
+          ],
+        ],
+      },
+    ],
+  },
+  pole: {
+    kind: 'yard',
+    polygon: [
+      {
+        corners: [
+          [-89, 0],
+          [-89, 90],
+          [-89, 180],
+          [-89, -90],
+        ],
+      },
+    ],
+  },
   van: { kind: 'vehicle', carriedBy: 'van-3' },
   'van.cab': {},
   'van.cargo': {},

@@ -86,7 +86,11 @@ test.each([
 test('all in a van is in the yard once the van is, also when its gateway is in the van itself', () => {
   const at = (metres) => ({ 'van-3': { place: 'van.cab', ...northOfDepot(metres) }, tag: { place: 'van.cargo' } })
   expect(overlaps(area('depot'), completed({ place: 'crate' }, at(900)))).toBe(false)
-  expect(completed({ place: 'crate' }, at(-100))).toEqual({ place: 'crate', alsoIn: ['depot', 'van.cargo'], ...northOfDepot(-100) })
+  expect(completed({ place: 'crate' }, at(-100))).toEqual({
+    place: 'crate',
+    alsoIn: ['depot', 'van.cargo'],
+    ...northOfDepot(-100),
+  })
   const inCargo = completed({ place: 'van.cargo' }, at(-100))
   expect(overlaps(area('depot'), inCargo)).toBe(true)
   expect(overlaps(area('van.cab'), inCargo)).toBe(false)
@@ -110,7 +114,9 @@ test('neighbours come from doors, else from touching outlines on one floor, else
   expect(hotel.neighbours('inn.300')).toEqual(expect.arrayContaining(['inn.299', 'inn.301']))
 })
 
-const spec = fc.constantFrom('room', 'floor', 'zone', 'yard', '0m', '5m', '99m', '2km').map((extent) => `${extent}@myLoc`)
+const spec = fc
+  .constantFrom('room', 'floor', 'zone', 'yard', '0m', '5m', '99m', '2km')
+  .map((extent) => `${extent}@myLoc`)
 const share = fc.integer({ min: 0, max: 100 }).map((percent) => percent / 100)
 const expectCovered = (text, from, to, steps, stepM) => {
   const wide = reachableArea(parseArea(text), campus, completed(from), steps, stepM)
@@ -126,7 +132,8 @@ test('a reachable area covers wherever a walk from place to place ends', () => {
   }
   const walk = fc.tuple(spec, fc.constantFrom(...campus.names()), fc.integer({ min: 1, max: 3 }), spot, spot)
   const check = ([text, place, steps, first, last]) => {
-    for (const next of ploc(campus, place, steps)) expectCovered(text, within(place, first), within(next, last), steps, 1)
+    for (const next of ploc(campus, place, steps))
+      expectCovered(text, within(place, first), within(next, last), steps, 1)
   }
   fc.assert(fc.property(walk, check), { seed: 6, numRuns: 300 })
 })

@@ -5,8 +5,12 @@ import { siteSchema } from '../../gateway/site/site-definition.ts'
 import { findSiteProblems } from '../../gateway/site/site-problems.ts'
 
 function problems(places, devices = '') {
-  const { data, error } = siteSchema((address) => address).safeParse(parse(`{places: {${places}}, devices: {${devices}}}`))
-  return (error?.issues ?? findSiteProblems(data)).map(({ path, message }) => `${path.join('.')}: ${message}`).join('\n')
+  const { data, error } = siteSchema((address) => address).safeParse(
+    parse(`{places: {${places}}, devices: {${devices}}}`),
+  )
+  return (error?.issues ?? findSiteProblems(data))
+    .map(({ path, message }) => `${path.join('.')}: ${message}`)
+    .join('\n')
 }
 
 test.each([
@@ -31,7 +35,11 @@ test('carriers may not go round in a circle', () => {
   expect(problems(places, 'a: {address: a, place: box}, b: {address: b, place: van}')).toContain('van → a → b → a')
 })
 
-const point = (coordinates, properties = { name: 'a', radius: 1 }) => ({ type: 'Feature', properties, geometry: { type: 'Point', coordinates } })
+const point = (coordinates, properties = { name: 'a', radius: 1 }) => ({
+  type: 'Feature',
+  properties,
+  geometry: { type: 'Point', coordinates },
+})
 
 test.each([
   [point([-33, 151]), /feature 1 \("a"\): .*longitude first/],
