@@ -11,7 +11,7 @@ export interface GeoJsonPlaces {
 }
 
 const MAX_COLLECTION_DEPTH = 8
-const COPIED_PROPERTIES = ['kind', 'label', 'doors', 'carriedBy']
+const COPIED_PROPERTIES = ['kind', 'label', 'doors']
 const WGS84_NAMES = /CRS:?84$|EPSG:.*\b(4326|4979)$/i
 
 class FeatureError extends Error {}
