@@ -5,8 +5,20 @@ export const nowhere: Area = { type: 'nowhere' }
 
 const noParts: AreaParts = { places: [], touched: [], holders: [], onFloors: [], onGlobe: [] }
 
+/** Covering compares each area with many others. */
+const known = new WeakMap<Area, AreaParts>()
+
 /** Any area in the one form that can express them all. */
 export function partsOf(area: Area): AreaParts {
+  let parts = known.get(area)
+  if (!parts) {
+    parts = split(area)
+    known.set(area, parts)
+  }
+  return parts
+}
+
+function split(area: Area): AreaParts {
   switch (area.type) {
     case 'nowhere':
       return noParts

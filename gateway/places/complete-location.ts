@@ -24,7 +24,8 @@ export function completeLocation(
     // A van's gateway is in the van that it carries. Its coordinates still say where both are.
     const outer = passed.includes(carrier) || passed.length >= maxCarriers ? undefined : whereIs(carrier)
     const carried = outer ? aboard(own, complete(outer, [...passed, carrier]), carrier, places) : own
-    return stated.lat === undefined ? carried : withPlacesAtCoordinates(carried, places)
+    // With `alsoIn` it was completed before, and its coordinates may be a carrier's on some upper floor.
+    return stated.lat === undefined || stated.alsoIn ? carried : withPlacesAtCoordinates(carried, places)
   }
   return complete(location, [])
 }

@@ -147,3 +147,10 @@ test('a reachable area covers wherever a drive ends, also in a yard or a buildin
   }
   fc.assert(fc.property(drive, check), { seed: 6, numRuns: 1000, examples: [[['5m@myLoc', -1000, -115]]] })
 })
+
+test('a crate that is carried through the hall is not in the room above', () => {
+  const crate = completed({ place: 'crate' }, { tag: inHall })
+  expect(crate).toMatchObject({ alsoIn: ['home.ground.hall'], floor: 'home.ground', x: 2, y: 5 })
+  expect(completed(crate, { tag: inHall })).toEqual(crate)
+  expect(area('room@myLoc', crate)).toEqual({ type: 'places', places: ['crate', 'home.ground.hall'] })
+})
