@@ -5,6 +5,7 @@ import { benchmarkHandover } from './handover.ts'
 import { benchmarkMoving } from './moving.ts'
 import { benchmarkRouting } from './routing.ts'
 import { benchmarkThroughput } from './throughput.ts'
+import { benchmarkTracking } from './tracking.ts'
 
 // Mosquitto gets the in-flight window, of 20, 100 and 1000, with which it is fastest under each load.
 const benchmarks = new Map<string, () => void | Promise<void>>([
@@ -15,6 +16,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['routing', benchmarkRouting],
   ['moving', benchmarkMoving],
   ['handover', benchmarkHandover],
+  ['tracking', benchmarkTracking],
 ])
 
 const chosen = process.argv.slice(2)

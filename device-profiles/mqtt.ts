@@ -1,10 +1,11 @@
 import type { MqttProfile } from './mqtt-profile.ts'
+import { owntracks } from './owntracks.ts'
 import { type Decoded, DecodeError, toQuantities } from './reading.ts'
 import { zigbee2mqtt } from './zigbee2mqtt.ts'
 
 export const MAX_SENSOR_MESSAGE_BYTES = 64 * 1024
 
-export const mqttProfiles: readonly MqttProfile[] = [zigbee2mqtt]
+export const mqttProfiles: readonly MqttProfile[] = [zigbee2mqtt, owntracks]
 export const mqttProfileNames: readonly string[] = mqttProfiles.map((profile) => profile.name)
 
 const utf8 = new TextDecoder()

@@ -96,6 +96,15 @@ export class Simulation {
     return this
   }
 
+  /** One advertisement, with the signal strength at each gateway whose radio hears it. `data` is in hex. */
+  advertise(address: string, signals: Record<string, number>, data?: string): this {
+    for (const [gateway, rssi] of Object.entries(signals)) {
+      const heard = { address, rssi, data: data === undefined ? undefined : Buffer.from(data, 'hex') }
+      this.gateway(gateway).core?.devices.hear(gateway, heard)
+    }
+    return this
+  }
+
   stall(a: string, b: string): this {
     return this.rewire('stall', a, b)
   }

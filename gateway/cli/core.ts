@@ -4,17 +4,17 @@ import { Intake } from '../endpoint/intake.ts'
 import type { Limits } from '../endpoint/limits.ts'
 import { Logins } from '../endpoint/logins.ts'
 import { quote, Refusal } from '../endpoint/refusal.ts'
-import { unescapeLevel } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
+import type { Entry } from '../log/entry.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
-import { gatewayOf } from '../log/origin.ts'
 import type { Publication } from '../log/publication.ts'
 import { type HistoryLimits, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { RoutingStrategy } from '../overlay/link.ts'
+import { Mesh } from '../overlay/mesh.ts'
 import { Overlay } from '../overlay/overlay.ts'
 import { savedHeads } from '../overlay/routes.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
@@ -27,7 +27,7 @@ import { Sessions } from '../sessions/sessions.ts'
 import { ShareGroups } from '../sessions/share-groups.ts'
 import type { Identity, Surroundings } from '../sessions/surroundings.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
-import { Access, LOCATION_PREFIX } from '../site/access.ts'
+import { Access } from '../site/access.ts'
 import { Registry } from '../site/registry.ts'
 import { replicateRegistry } from '../site/registry-table.ts'
 import { forgetRemovedGateways } from '../site/removals.ts'
@@ -36,6 +36,7 @@ import { type UplinkSettings, uplinkPolicy } from '../site/uplink-policy.ts'
 import { enforceUserChanges } from '../site/user-sessions.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
+import { SiteTracking } from './site-tracking.ts'
 
 const REGISTRY_KIND = 'registry'
 const utf8 = new TextEncoder()
@@ -70,6 +71,7 @@ export class Core implements Broker {
   readonly registry: Registry
   readonly access: Access
   readonly logins: Logins
+  readonly mesh: Mesh
   readonly tracker: Tracker
   readonly devices: Devices
   readonly intake: Intake
@@ -77,6 +79,7 @@ export class Core implements Broker {
   readonly retention: Retention
   readonly overlay: Overlay
   readonly health: Health
+  private readonly tracking: SiteTracking
 
   constructor(settings: CoreSettings, { store, stored, clock, logger }: CorePorts) {
     const { name, limits } = settings
@@ -106,13 +109,17 @@ export class Core implements Broker {
     if (settings.site) registry.applySiteFile(settings.site)
     this.access = new Access(registry)
     this.logins = new Logins(registry, clock)
-    this.tracker = new Tracker({ gateway: name, registry, clock, logger, publish })
+    const mesh = new Mesh(name)
+    this.mesh = mesh
+    const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
+    this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
     this.devices = new Devices({
+      mesh,
       registry,
       clock,
       logger,
       publish,
-      onSighting: (sighting) => this.tracker.sight(sighting),
+      onObservations: (observations) => this.tracker.observe(observations),
       locate: (object) => this.tracker.locate(object),
     })
     this.intake = new Intake(this)
@@ -126,7 +133,7 @@ export class Core implements Broker {
       clock,
       surroundings: this.surroundings(),
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
-      onEnd: (client: Identity) => this.tracker.forget(client.id),
+      onEnd: (client: Identity) => this.tracking.lifetimes.left(client),
       watcher: this.sessionWatcher(),
       past: this.pastSource(),
     }
@@ -137,24 +144,23 @@ export class Core implements Broker {
       name,
       logger,
       publish,
+      mesh,
       retention: this.retention,
       policy: uplinkPolicy(registry, settings),
       strategy: settings.strategy ?? 'advertising',
       onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
+      onRetained: (entry: Entry) => this.tracking.takeRetained(entry),
       onChange: () => this.health.changed(),
     }
     this.overlay = new Overlay(overlayParts, this.sessions, records)
     replicateRegistry(registry, this.overlay.replicas)
-    const located = this.restoreLocations()
+    this.tracking = new SiteTracking(this)
     this.sessions.restore(records)
     if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
     enforceUserChanges(registry, this.sessions)
-    for (const object of located) if (!this.sessions.get(object)) this.tracker.forget(object)
-    this.tracker.onMove(({ object, carriers, isGateway }) =>
-      this.sessions.somethingMoved(isGateway ? undefined : [object, ...carriers]),
-    )
-    registry.onChange(({ kind }) => kind === 'places' && this.sessions.somethingMoved())
+    this.tracking.followMoves()
     this.overlay.start()
+    this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
     this.health.include(() => this.figures())
   }
@@ -186,6 +192,7 @@ export class Core implements Broker {
     this.devices.stop()
     this.tracker.stop()
     this.sessions.stop()
+    this.tracking.lifetimes.stop()
     this.overlay.stop()
     this.feeds.stop()
     this.retention.stop()
@@ -199,9 +206,15 @@ export class Core implements Broker {
   /** The sessions are made first, since the overlay needs them. */
   private sessionWatcher(): SessionWatcher {
     return {
-      connected: (session, cleanStart) => this.overlay.sessionWatcher.connected(session, cleanStart),
+      connected: (session, cleanStart) => {
+        this.tracking.lifetimes.connected(session, session.persistent && !cleanStart)
+        this.overlay.sessionWatcher.connected(session, cleanStart)
+      },
       changed: (session) => this.overlay.sessionWatcher.changed(session),
-      ended: (session) => this.overlay.sessionWatcher.ended(session),
+      ended: (session) => {
+        this.tracking.lifetimes.ended(session)
+        this.overlay.sessionWatcher.ended(session)
+      },
     }
   }
 
@@ -219,7 +232,7 @@ export class Core implements Broker {
         if (object === undefined) return this.tracker.whereIs(this.access.asCarrier(client))
         return this.access.mayFollow(client, object) ? this.tracker.locate(object) : undefined
       },
-      watch: () => () => {},
+      watch: (object) => this.tracking.watch(object),
       mayRead: (client, topic) => this.access.mayRead(client, topic),
     }
   }
@@ -229,18 +242,6 @@ export class Core implements Broker {
     if (!(outcome instanceof Refusal)) return
     const what = `The will of client ${quote(client.id)} on ${quote(posting.topic)} was refused: ${outcome.message}`
     this.warnings.warn(`will ${client.id}`, what)
-  }
-
-  /** Returns the objects that had a location. */
-  private restoreLocations(): string[] {
-    const retained = this.retained.matching({ topic: `${LOCATION_PREFIX}+` })
-    return retained
-      .filter(({ origin }) => gatewayOf(origin) === this.name)
-      .map(({ topic, payload }) => {
-        const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
-        this.tracker.restore(object, payload)
-        return object
-      })
   }
 
   private figures(): Figures {

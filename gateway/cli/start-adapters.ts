@@ -19,7 +19,7 @@ export async function startAdapters(
   if (gps?.port) {
     const { startGps } = await import('../../adapters/gps/start-gps.ts')
     const options = { port: gps.port, baud: gps.baud }
-    adapters.set('gps', startGps(options, { clock, logger, onFix: (fix) => tracker.fix(name, fix) }))
+    adapters.set('gps', startGps(options, { clock, logger, onFix: (fix) => tracker.fix(fix) }))
   }
   return adapters
 }

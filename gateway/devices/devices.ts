@@ -1,45 +1,68 @@
 import { normaliseAddress } from '../../device-profiles/address.ts'
 import { decodeAdvertisement } from '../../device-profiles/ble.ts'
 import { decodeSensorMessage, mqttProfileNames } from '../../device-profiles/mqtt.ts'
+import { owntracks } from '../../device-profiles/owntracks.ts'
 import { type Decoded, DecodeError } from '../../device-profiles/reading.ts'
 import { escapeLevel } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import type { Publish } from '../log/publication.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import { Bulletin } from '../overlay/bulletin.ts'
+import type { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
+import { PlaceError } from '../places/place-error.ts'
 import type { Registry } from '../site/registry.ts'
+import { placeAmongBeacons } from './heard-beacons.ts'
 import { ibeaconIdentity } from './ibeacon-identity.ts'
+import type { Observation } from './observation.ts'
+import { ObservationRelay } from './observation-relay.ts'
+import { readOwnTracksFix } from './owntracks-fix.ts'
 import { type PairedDevice, PairedDevices } from './paired-devices.ts'
-import { type HeardAdvertisement, isMeasured, parseSighting } from './sighting-payload.ts'
+import type { LastPublished } from './reading-pacer.ts'
+import { type HeardAdvertisement, parseSighting } from './sighting-payload.ts'
 
-export interface Sighting {
-  device: string
-  receiver: string
-  /** dBm, before the receiver's offset. */
-  rssi: number
-}
+const utf8 = new TextDecoder()
 
 export interface DevicesOptions {
+  mesh: Mesh
   registry: Registry
   clock: Clock
   logger: Logger
   publish: Publish
-  onSighting(sighting: Sighting): void
+  /** Of devices that this gateway owns, oldest first. */
+  onObservations(observations: readonly Observation[]): void
   locate(object: string): Location | undefined
 }
 
-/** Turns what radios hear and MQTT sensors publish into sightings and readings. Unpaired devices leave no trace. */
+/**
+ * Turns what radios hear and MQTT sensors publish into sightings and readings. An advertisement is read by the device's
+ * owner, a sensor's message where it enters. Unpaired devices leave no trace.
+ */
 export class Devices {
   readonly #ports: DevicesOptions
   readonly #paired: PairedDevices
   readonly #warnings: ThrottledWarnings
+  readonly #relay: ObservationRelay
+  readonly #published: Bulletin<LastPublished[]>
   #stopped = false
 
   constructor(options: DevicesOptions) {
     this.#ports = options
     this.#paired = new PairedDevices(options.registry)
     this.#warnings = new ThrottledWarnings(options.logger, options.clock)
+    const { mesh, clock } = options
+    const onObservations = (observations: Observation[]): void => this.#digest(observations)
+    this.#relay = new ObservationRelay({ mesh, clock, warnings: this.#warnings, onObservations })
+    this.#published = new Bulletin(mesh, clock, {
+      channel: 'readings',
+      keys: () => [...this.#paired.names()].filter((name) => mesh.owns(name)),
+      read: (name): LastPublished[] | undefined => {
+        const published = this.#paired.named(name)?.pacer.lastPublished(clock.monotonicMs())
+        return published?.length ? published : undefined
+      },
+      onItem: (name, published) => this.#paired.named(name)?.pacer.learn(published, clock.monotonicMs()),
+    })
   }
 
   hear(receiver: string, { address: spelling, rssi, data }: HeardAdvertisement): void {
@@ -47,14 +70,8 @@ export class Devices {
     if (this.#stopped || address === undefined) return
     const device = this.#paired.find('address', address) ?? this.#recogniseBeacon(data)
     if (!device) return
-    // The sighting comes first, so that the reading has the place that it leads to.
-    if (isMeasured(rssi)) this.#ports.onSighting({ device: device.name, receiver, rssi })
-
-    const reading = data && this.#decode(device, () => decodeAdvertisement({ address, data, key: device.key }))
-    if (!reading) return
-    const nowMs = this.#ports.clock.monotonicMs()
-    if (device.copies.isLate(receiver, JSON.stringify(reading), nowMs)) return
-    if (device.pacer.admit(reading, nowMs)) this.#publish(device, reading)
+    const heard = { receiver, address, rssi, data }
+    this.#relay.take({ device: device.name, atMs: this.#ports.clock.monotonicMs(), heard })
   }
 
   /** Takes the payload of `waypost/sighting/<receiver>`. Returns the cause if it is malformed. */
@@ -71,12 +88,42 @@ export class Devices {
     const profile = device?.definition.profile
     // A profile that is not built was warned of when the site was read.
     if (!device || this.#stopped || profile === undefined || !mqttProfileNames.includes(profile)) return
-    const reading = this.#decode(device, () => decodeSensorMessage(profile, payload))
+    const reading = this.#decode(device, () => {
+      const decoded = decodeSensorMessage(profile, payload)
+      if (profile === owntracks.name && payload.length > 0) this.#takeOwnTracks(device, payload)
+      return decoded
+    })
     if (reading) this.#publish(device, reading)
+  }
+
+  /** Where a handset is that hears these beacons, and was at `now`. Throws `PlaceError`. */
+  placeAmong(beacons: unknown, now: string | undefined): string | undefined {
+    return placeAmongBeacons(beacons, this.#paired, now)
   }
 
   stop(): void {
     this.#stopped = true
+    this.#relay.stop()
+  }
+
+  #digest(observations: readonly Observation[]): void {
+    // The sightings come first, so that a reading has the place that they lead to.
+    this.#ports.onObservations(observations)
+    for (const { device: name, atMs, heard } of observations) {
+      const device = this.#paired.named(name)
+      if (!heard?.data || !device || device.pacer.hasPassed(atMs)) continue
+      const { receiver, address, data } = heard
+      const reading = this.#decode(device, () => decodeAdvertisement({ address, data, key: device.key }))
+      if (!reading || device.copies.isLate(receiver, JSON.stringify(reading), atMs)) continue
+      if (!device.pacer.admit(reading, atMs)) continue
+      this.#publish(device, reading)
+      this.#published.post(name, 'soon')
+    }
+  }
+
+  #takeOwnTracks({ name }: PairedDevice, payload: Uint8Array): void {
+    const fix = readOwnTracksFix(JSON.parse(utf8.decode(payload)))
+    if (fix) this.#relay.take({ device: name, atMs: this.#ports.clock.monotonicMs(), fix })
   }
 
   #recogniseBeacon(data: Uint8Array | undefined): PairedDevice | undefined {
@@ -89,14 +136,14 @@ export class Devices {
     try {
       return decode()
     } catch (error) {
-      if (!(error instanceof DecodeError)) throw error
+      if (!(error instanceof DecodeError || error instanceof PlaceError)) throw error
       this.#warnings.warn(name, `device "${name}" sent something unreadable: ${error.message}`)
       return undefined
     }
   }
 
-  #publish({ name, definition }: PairedDevice, { profile, quantities }: Decoded): void {
-    const location = definition.place === undefined ? this.#ports.locate(name) : { place: definition.place }
+  #publish({ name }: PairedDevice, { profile, quantities }: Decoded): void {
+    const location = this.#ports.locate(name)
     const time = new Date(this.#ports.clock.wallMs()).toISOString()
     const envelope = { device: name, profile, time, place: location?.place ?? null }
     this.#ports.publish({

@@ -39,6 +39,14 @@ export class PairedDevices {
     return this.#claims.ibeacon.size > 0
   }
 
+  names(): Iterable<string> {
+    return this.#byName.keys()
+  }
+
+  named(name: string): PairedDevice | undefined {
+    return this.#byName.get(name)
+  }
+
   find(identity: Identity, value: string): PairedDevice | undefined {
     return this.#claims[identity].get(value)?.[0]
   }

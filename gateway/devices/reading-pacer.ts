@@ -26,11 +26,15 @@ const MARKED_CHANGES = new Map(
 
 type Value = Quantities[string]
 
+/** A quantity as it was last published, and how long ago its frame was heard. */
+export type LastPublished = [quantity: string, value: Value, agoMs: number]
+
 /** Decides which of a device's readings are worth publishing. Each quantity is judged alone, as frames may alternate. */
 export class ReadingPacer {
   readonly #everyMs: number
   readonly #changes: Map<string, number>
   readonly #published = new Map<string, { value: Value; atMs: number }>()
+  #latestMs = Number.NEGATIVE_INFINITY
 
   constructor(report: ReportDefinition = {}) {
     this.#everyMs = report.everyMs ?? DEFAULT_EVERY_MS
@@ -47,7 +51,27 @@ export class ReadingPacer {
     if (!worthwhile) return false
     if (this.#published.size > MAX_QUANTITIES) this.#published.clear()
     for (const [name, value] of values) this.#published.set(`${profile}/${name}`, { value, atMs: nowMs })
+    this.#latestMs = nowMs
     return true
+  }
+
+  /** Whether a frame that was heard later has been published. */
+  hasPassed(heardAtMs: number): boolean {
+    return heardAtMs < this.#latestMs
+  }
+
+  lastPublished(nowMs: number): LastPublished[] {
+    return [...this.#published].map(([quantity, { value, atMs }]) => [quantity, value, nowMs - atMs])
+  }
+
+  /** Takes what another gateway has published, so that a takeover does not repeat it. */
+  learn(published: readonly LastPublished[], nowMs: number): void {
+    if (this.#published.size > MAX_QUANTITIES) this.#published.clear()
+    for (const [quantity, value, agoMs] of published) {
+      const atMs = nowMs - agoMs
+      if (atMs >= (this.#published.get(quantity)?.atMs ?? atMs)) this.#published.set(quantity, { value, atMs })
+      this.#latestMs = Math.max(this.#latestMs, atMs)
+    }
   }
 
   #isMarked(name: string, before: Value, now: Value): boolean {

@@ -7,16 +7,18 @@ import type { Log } from '../log/log.ts'
 import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import { PlaceError } from '../places/place-error.ts'
-import { parsePosition, readLocationReport } from '../places/position.ts'
+import { parsePosition } from '../places/position.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Posting } from '../sessions/wills.ts'
 import { type Access, isSighting, SIGHTING_PREFIX } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
+import type { Position } from '../tracking/position.ts'
 import type { Tracker } from '../tracking/tracker.ts'
 import { describeLimit, type Limits } from './limits.ts'
 import { quote, Reason, Refusal } from './refusal.ts'
+import { readSelfReport } from './self-report.ts'
 
 const AT = '$at/'
 const MAX_REPORT_BYTES = 4096
@@ -79,7 +81,7 @@ export class Intake {
       const unknown = this.unknownPlace(location)
       // An alarm must not be lost to a typing mistake.
       if (unknown) this.parts.warnings.warn(`place ${position}`, `A message was published at ${unknown}`)
-      return location
+      return this.parts.tracker.complete(location)
     } catch (error) {
       if (error instanceof PlaceError) return new Refusal(Reason.invalidTopic, error.message)
       throw error
@@ -103,15 +105,18 @@ export class Intake {
     if (payload.length > MAX_REPORT_BYTES) {
       return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)
     }
-    let location: Location
+    const { tracker, devices } = this.parts
+    const lastPlace = tracker.reports.of(client.id)?.position?.location.place
+    let position: Position | undefined
     try {
-      location = readLocationReport(JSON.parse(Buffer.from(payload).toString()))
+      position = readSelfReport(JSON.parse(Buffer.from(payload).toString()), devices, lastPlace)
     } catch (error) {
       return new Refusal(Reason.invalidPayload, error instanceof PlaceError ? error.message : 'a location must be JSON')
     }
-    const unknown = this.unknownPlace(location)
+    if (!position) return undefined
+    const unknown = this.unknownPlace(position.location)
     if (unknown) return new Refusal(Reason.invalidPayload, `it names ${unknown}`)
-    this.parts.tracker.report(client.id, location)
+    tracker.report(client, position)
     return undefined
   }
 

@@ -149,7 +149,9 @@ export class Beginnings implements LinkWatcher {
       const held = retained.get(entry.topic)
       const stale = held && held.origin !== entry.origin && held.time > entry.time
       const spoofed = this.network.isOwn(entry.origin) || (this.network.peerFor(entry.origin) ?? peer) !== peer
-      if (!stale && !spoofed) retained.pass(entry)
+      if (stale || spoofed) continue
+      retained.pass(entry)
+      this.network.onRetained(entry)
     }
   }
 }

@@ -60,6 +60,9 @@ export type NeighbourMessage =
   | { type: 'synced' }
   | { type: 'copy'; copy: SessionCopy; idle: boolean }
 
+/** Between the members of a site. It never crosses an uplink. */
+export type MeshMessage = { type: 'settled' } | { type: 'member'; channel: string; body: unknown }
+
 /** For one gateway anywhere in the tree. */
 export type Letter =
   | { type: 'claim'; client: Identity; ownership: Ownership }
@@ -82,6 +85,8 @@ export type Addressed =
   (Letter & { from: string; to: string; hops: number }) | (Circular & { from: string; hops: number })
 
 /** Plain data. Entries stand only in a top-level `entries`, so that the transport and the policy can find them. */
-export type LinkMessage = NeighbourMessage | Addressed
+export type LinkMessage = UplinkMessage | MeshMessage
+
+export type UplinkMessage = NeighbourMessage | Addressed
 
 export type MessageOf<Type extends LinkMessage['type']> = Extract<LinkMessage, { type: Type }>

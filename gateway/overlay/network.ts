@@ -35,6 +35,8 @@ export interface OverlayParts {
 export interface LinkWatcher {
   up?(peer: Peer): void
   down?(peer: Peer): void
+  /** `peer.faltering` has changed. */
+  falteringChanged?(peer: Peer): void
   /** Sends what is waiting, for as long as the link is writable. */
   pump?(peer: Peer): void
   /** These origins have become reachable or unreachable, or have another route. */
@@ -50,6 +52,8 @@ export class Network {
   readonly watchers: LinkWatcher[] = []
   /** May answer a letter that is passing through, and so end its journey. */
   intercept: (letter: Addressed, canForward: boolean) => boolean = () => false
+  /** Another gateway has sent a retained message outside the log: as the site's copy, or when asked. */
+  onRetained: (entry: Entry) => void = () => {}
   /** Tells a peer what is on this side, if that has changed. */
   announce: (peer: Peer) => void = () => {}
   /** The users whose sessions live under a client id. */

@@ -1,4 +1,5 @@
 import type { Filter } from '../filters/filter.ts'
+import type { Entry } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
@@ -19,6 +20,7 @@ import { Directory } from './directory.ts'
 import { Foresight } from './foresight.ts'
 import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import { Links } from './links.ts'
+import type { Mesh } from './mesh.ts'
 import { Network, type OverlayParts } from './network.ts'
 import { Obituaries } from './obituaries.ts'
 import { Recollection } from './recollection.ts'
@@ -53,10 +55,11 @@ export class Overlay {
   private readonly roaming: Roaming
   private readonly obituaries: Obituaries
   private readonly startup: Startup
+  private readonly mesh: Mesh
 
   /** Make it before the sessions are restored, and call `start` after. */
   constructor(
-    parts: OverlayParts & { publish: Publish; onChange(): void },
+    parts: OverlayParts & { mesh: Mesh; publish: Publish; onChange(): void; onRetained(entry: Entry): void },
     sessions: Sessions,
     records: readonly StoredRecord[],
   ) {
@@ -81,8 +84,12 @@ export class Overlay {
     const adverts = new Adverts(network, owned)
     this.network = network
     this.routing = routing
+    this.mesh = parts.mesh
+    this.mesh.join(network)
+    network.onRetained = parts.onRetained
     this.startup = new Startup(network, sessions)
     this.links = new Links(network, routing, adverts, () => {
+      this.mesh.checkSynced()
       this.startup.check()
       parts.onChange()
     })
@@ -90,7 +97,7 @@ export class Overlay {
     routing.restore(owned)
 
     this.replicas = new Replicas(network)
-    replicateRetained(parts.retained, this.replicas)
+    replicateRetained(parts.retained, this.replicas, parts.onRetained)
     this.directory = new Directory(network, this.replicas, records)
     network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
     const copies = new Copies(network, this.directory, sessions, owned)
@@ -105,11 +112,12 @@ export class Overlay {
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
-    network.watchers.push(foresight, recollection)
+    network.watchers.push(foresight, recollection, this.mesh)
   }
 
   start(): void {
     this.roaming.restore()
+    this.mesh.start()
     this.startup.start()
   }
 
@@ -138,6 +146,16 @@ export class Overlay {
     const { clock } = this.network.parts
     const deadlineMs = clock.monotonicMs() + CONNECT_WAIT_MS
     this.startup.whenLinked(LINK_WAIT_MS, () => this.roaming.summon(client, deadlineMs - clock.monotonicMs(), done))
+  }
+
+  /** `listener` runs when a gateway of another site has come within reach. */
+  onReached(listener: () => void): void {
+    const { network } = this
+    network.watchers.push({
+      routesChanged(origins): void {
+        if ([...origins].some((origin) => !network.isInSite(origin) && network.reaches(origin))) listener()
+      },
+    })
   }
 
   /** Removes a session wherever it is. */

@@ -8,6 +8,7 @@ import type { Network } from './network.ts'
 /** An uplink may be metered and slow, so it is asked less often and given longer. */
 const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000 }
 const SILENT_BEATS = 4
+const FALTERING_BEATS = 3
 
 /** Another gateway that this one has been linked to. It is remembered while the link is down. */
 export class Peer implements PeerName {
@@ -41,6 +42,11 @@ export class Peer implements PeerName {
     return this.up && this.link?.writable === true
   }
 
+  /** It has missed two heartbeats or more. Its work is taken over, though the link is given longer. */
+  get faltering(): boolean {
+    return this.silentBeats >= FALTERING_BEATS
+  }
+
   connect(link: Link, onSilence: (reason: string) => void): void {
     this.link = link
     this.name = link.name
@@ -53,6 +59,7 @@ export class Peer implements PeerName {
         return
       }
       this.cancelBeat = this.network.parts.clock.after(periodMs, beat)
+      if (this.silentBeats === FALTERING_BEATS) this.tellOfFaltering()
       this.heartbeatDue = true
       this.wake()
     }
@@ -68,7 +75,9 @@ export class Peer implements PeerName {
   }
 
   heard(): void {
+    const { faltering } = this
     this.silentBeats = 0
+    if (faltering) this.tellOfFaltering()
   }
 
   send(message: LinkMessage): void {
@@ -83,7 +92,7 @@ export class Peer implements PeerName {
   permitted(message: LinkMessage, direction: 'in' | 'out'): LinkMessage | undefined {
     if (this.kind === 'mesh') return message
     const { policy } = this.network.parts
-    if (message.type === 'copy') return undefined
+    if (message.type === 'copy' || message.type === 'member' || message.type === 'settled') return undefined
     if ('client' in message && message.client && !policy.carriesSessionsOf(this, message.client.user)) {
       if (message.type !== 'fetch' || message.key !== undefined) return undefined
       // The entries themselves may still be asked for.
@@ -126,6 +135,10 @@ export class Peer implements PeerName {
   pump(): void {
     if (this.up && this.announcementDue) this.announce()
     for (const watcher of this.network.watchers) if (this.writable) watcher.pump?.(this)
+  }
+
+  private tellOfFaltering(): void {
+    for (const watcher of this.network.watchers) watcher.falteringChanged?.(this)
   }
 
   private announce(): void {

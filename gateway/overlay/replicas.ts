@@ -3,6 +3,7 @@ import { forwards } from './link.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import type { Peer } from './peer.ts'
+import { hashText } from './text-hash.ts'
 
 const BUCKETS = 64
 const RECORDS_PER_MESSAGE = 128
@@ -106,8 +107,9 @@ export class Replicas implements LinkWatcher {
     const buckets = new Array<number>(BUCKETS).fill(0)
     for (const key of table.keys()) {
       if (!this.crosses(table, key, peer)) continue
-      const keyHash = hash(key)
-      buckets[keyHash % BUCKETS] = ((buckets[keyHash % BUCKETS] as number) + hash(table.version(key), keyHash)) >>> 0
+      const keyHash = hashText(key)
+      buckets[keyHash % BUCKETS] =
+        ((buckets[keyHash % BUCKETS] as number) + hashText(table.version(key), keyHash)) >>> 0
     }
     return buckets
   }
@@ -120,7 +122,7 @@ export class Replicas implements LinkWatcher {
     peer.wake()
     const own = this.digest(table, peer)
     for (const key of table.keys()) {
-      const bucket = hash(key) % BUCKETS
+      const bucket = hashText(key) % BUCKETS
       if (own[bucket] !== buckets[bucket] && this.crosses(table, key, peer)) this.enqueue(peer, table, key)
     }
   }
@@ -145,12 +147,4 @@ function nextRecords(table: Table, keys: Set<string>): MessageOf<'records'> {
     bytes += sizeOf(replica.entry)
   }
   return message
-}
-
-/** FNV-1a, stirred at the end so that sums of hashes do not cancel. */
-function hash(text: string, seed = 0x811c9dc5): number {
-  let value = seed
-  for (let index = 0; index < text.length; index++) value = Math.imul(value ^ text.charCodeAt(index), 0x01000193)
-  value = Math.imul(value ^ (value >>> 16), 0x85ebca6b)
-  return (value ^ (value >>> 13)) >>> 0
 }

@@ -2,7 +2,7 @@ import type { Sessions } from '../sessions/sessions.ts'
 import type { Network } from './network.ts'
 
 /** After this long, a peer that has not linked up is taken to be down. */
-const STARTUP_MS = 3000
+export const STARTUP_MS = 3000
 const PROBE_MS = 500
 
 /** A gateway that has just started does not know where its clients have gone. For a moment it waits to be told. */

@@ -27,7 +27,7 @@ export interface DeviceDefinition {
 
 export type NormaliseAddress = (written: string) => string | undefined
 
-function parseIbeacon(written: string): string | undefined {
+export function parseIbeacon(written: string): string | undefined {
   const parts = /^(\w{8})-?(\w{4})-?(\w{4})-?(\w{4})-?(\w{12})\/(\d+)\/(\d+)$/.exec(written.replaceAll(' ', ''))
   if (!parts) return undefined
   const uuid = parts.slice(1, 6).join('-').toLowerCase()

@@ -1,4 +1,4 @@
-import type { Sighting } from '../devices/devices.ts'
+import type { Sighting } from '../devices/observation.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
@@ -28,10 +28,6 @@ export class HeardDevices {
   constructor(options: HeardDevicesOptions) {
     this.#ports = options
     this.#warnings = new ThrottledWarnings(options.logger, options.clock)
-  }
-
-  names(): string[] {
-    return [...this.#devices.keys()]
   }
 
   /** `undefined` once it is lost. */

@@ -1,7 +1,9 @@
 import { escapeLevel } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Publish } from '../log/publication.ts'
-import { copyLocation, type Position, type Source, sameLocation } from './position.ts'
+import { sameLocation } from '../places/location.ts'
+import { LOCATION_PREFIX } from '../site/access.ts'
+import { copyLocation, type Position, type Source } from './position.ts'
 
 const SOURCES: readonly Source[] = ['ble', 'gps', 'fixed', 'self', 'carrier']
 
@@ -10,72 +12,94 @@ export interface Announced extends Position {
   wallMs: number
 }
 
+export interface TopicPorts {
+  clock: Clock
+  publish: Publish
+  /** Drops the retained message that lies in memory over the site's. */
+  forgetPassing?(topic: string): void
+}
+
 const utf8 = new TextDecoder()
 
-/** Keeps each retained `waypost/location/<object>` true. It holds one entry for each, until that is cleared. */
+/** Keeps each retained `waypost/location/<object>` true. It holds what each says, until that is cleared. */
 export class LocationTopics {
-  readonly #clock: Clock
-  readonly #publish: Publish
-  readonly #announced = new Map<string, Announced>()
+  /** On the disks of the site, whoever wrote it. */
+  readonly #kept = new Map<string, Announced>()
+  /** What this gateway has said since, in memory only. */
+  readonly #passing = new Map<string, Announced>()
+  readonly #doubted = new Set<string>()
 
-  constructor(clock: Clock, publish: Publish) {
-    this.#clock = clock
-    this.#publish = publish
-  }
+  constructor(private readonly ports: TopicPorts) {}
 
   objects(): Iterable<string> {
-    return this.#announced.keys()
+    return [...this.#kept.keys(), ...this.#passing.keys()]
   }
 
   /** Publishes if the topic says anything else. Every GPS fix is news, since it shows that the receiver works. */
   announce(object: string, position: Position): void {
-    const { location, source, speed } = position
-    const before = this.#announced.get(object)
-    const samePlace = before?.lost ? false : before?.location.place === location.place
+    const { location, source, speed, fix } = position
+    const before = this.#passing.get(object) ?? this.#kept.get(object)
+    const samePlace = !this.#doubted.delete(object) && !before?.lost && before?.location.place === location.place
     const unchanged = samePlace && before?.source === source && sameLocation(before.location, location)
-    if (unchanged && source !== 'gps') return
-    const wallMs = this.#clock.wallMs()
-    this.#announced.set(object, { ...position, lost: false, wallMs })
-    const body = { object, time: new Date(wallMs).toISOString(), place: null, ...location, speed, source }
+    if (unchanged && (fix === undefined || fix === before.fix)) return
     // A change of source is written too: it decides what is believed after a restart.
     const durable = !samePlace || (location.place !== undefined && before?.source !== source)
-    this.#publish({ ...retainedOn(object), body, location, ...(durable ? { qos: 1 } : { qos: 0, volatile: true }) })
+    this.#publish(object, position, false, { ...location, speed, source }, durable)
   }
 
-  announceLost(object: string): void {
-    const before = this.#announced.get(object)
-    if (!before || before.lost) return
+  announceLost(object: string, { durable }: { durable: boolean }): void {
+    const kept = this.#kept.get(object)
+    const before = this.#passing.get(object) ?? kept
+    if (!before || (before.lost && (!durable || kept?.lost))) return
     const { source, location } = before
-    const wallMs = this.#clock.wallMs()
-    this.#announced.set(object, { location, source, lost: true, wallMs })
-    const body = {
-      object,
-      time: new Date(wallMs).toISOString(),
-      place: null,
-      lastPlace: location.place ?? null,
-      source,
-    }
     // Located where it was, so that those who follow that place learn that it has gone.
-    this.#publish({ ...retainedOn(object), body, location, qos: 1 })
+    this.#publish(object, { location, source }, true, { lastPlace: location.place ?? null, source }, durable)
   }
 
   clear(object: string): void {
-    if (this.#announced.delete(object)) this.#publish({ ...retainedOn(object), body: undefined, qos: 1 })
+    this.#doubted.delete(object)
+    const held = [this.#kept.delete(object), this.#passing.delete(object)].includes(true)
+    if (held) this.ports.publish({ ...retainedOn(object), body: undefined, qos: 1 })
   }
 
-  /** Takes a retained message from before a restart. Gives `undefined` if it is unreadable or out of date. */
+  /** Subscribers may have been told something else, so the next announcement is made whatever it says. */
+  doubt(object: string): void {
+    this.#doubted.add(object)
+  }
+
+  forgetPassing(object: string): void {
+    this.#passing.delete(object)
+    this.ports.forgetPassing?.(retainedOn(object).topic)
+  }
+
+  /** Takes the site's retained message: from the disk, or as another member wrote it. */
   restore(object: string, payload: Uint8Array): Announced | undefined {
-    const announced = this.#announced.has(object) ? undefined : parse(payload)
-    if (announced) this.#announced.set(object, announced)
+    const announced = parseAnnouncement(payload)
+    this.#passing.delete(object)
+    if (announced) this.#kept.set(object, announced)
+    else this.#kept.delete(object)
     return announced
+  }
+
+  #publish(object: string, position: Position, lost: boolean, fields: object, durable: boolean): void {
+    const wallMs = this.ports.clock.wallMs()
+    this.#passing.delete(object)
+    const list = durable ? this.#kept : this.#passing
+    list.set(object, { ...position, lost, wallMs })
+    this.ports.publish({
+      ...retainedOn(object),
+      body: { object, time: new Date(wallMs).toISOString(), place: null, ...fields },
+      location: position.location,
+      ...(durable ? { qos: 1 } : { qos: 0, volatile: true }),
+    })
   }
 }
 
 function retainedOn(object: string): { topic: string; retain: true; publisher: string } {
-  return { topic: `waypost/location/${escapeLevel(object)}`, retain: true, publisher: object }
+  return { topic: LOCATION_PREFIX + escapeLevel(object), retain: true, publisher: object }
 }
 
-function parse(payload: Uint8Array): Announced | undefined {
+export function parseAnnouncement(payload: Uint8Array): Announced | undefined {
   let body: Record<string, unknown>
   try {
     body = Object(JSON.parse(utf8.decode(payload)))
@@ -85,6 +109,8 @@ function parse(payload: Uint8Array): Announced | undefined {
   const source = SOURCES.find((known) => known === body.source)
   if (!source) return undefined
   const numbers = Object.fromEntries(Object.entries(body).filter(([, value]) => typeof value === 'number'))
-  const location = copyLocation({ ...numbers, place: typeof body.place === 'string' ? body.place : undefined })
+  const [place, floor] = [body.place, body.floor].map((name) => (typeof name === 'string' ? name : undefined))
+  const alsoIn = Array.isArray(body.alsoIn) ? body.alsoIn.map(String) : undefined
+  const location = copyLocation({ ...numbers, place, floor, alsoIn })
   return { location, source, lost: 'lastPlace' in body, wallMs: Date.parse(String(body.time)) || 0 }
 }

@@ -1,4 +1,5 @@
-import type { Location } from '../places/location.ts'
+import type { Fix } from '../devices/observation.ts'
+import { type Location, locationFields } from '../places/location.ts'
 
 export type Source = 'ble' | 'gps' | 'fixed' | 'self' | 'carrier'
 
@@ -8,17 +9,36 @@ export interface Position {
   source: Source
   /** Metres a second. */
   speed?: number | undefined
+  /** The gateway's own GPS fix that it rests on. */
+  fix?: Fix | undefined
 }
 
-const LOCATION_FIELDS = ['place', 'x', 'y', 'lat', 'lon', 'accuracy'] as const
+/** A monotonic time before all that is live. What was restored lies here, in the order of its wall times. */
+export const LONG_AGO_MS = -1e14
 
-export function sameLocation(a: Location | undefined, b: Location | undefined): boolean {
-  return LOCATION_FIELDS.every((field) => a?.[field] === b?.[field])
+const MARKED_STEP_M = 1
+const MARKED_ACCURACY_RATIO = 1.5
+
+export function positionOfFix(fix: Fix): Position {
+  return { location: copyLocation(fix), source: 'gps', speed: fix.speed }
+}
+
+/** Whether a new estimate from the radios is worth telling. */
+export function differsMarkedly(a: Location, b: Location): boolean {
+  if (a.place !== b.place || (a.x === undefined) !== (b.x === undefined)) return true
+  const stepM = Math.hypot((a.x ?? 0) - (b.x ?? 0), (a.y ?? 0) - (b.y ?? 0))
+  const [finerM = 0, coarserM = 0] = [a.accuracy ?? 0, b.accuracy ?? 0].sort((first, second) => first - second)
+  return stepM >= MARKED_STEP_M || coarserM > Math.max(finerM * MARKED_ACCURACY_RATIO, finerM + MARKED_STEP_M)
 }
 
 /** A copy without other fields or undefined ones. */
 export function copyLocation(location: Location): Location {
   return Object.fromEntries(
-    LOCATION_FIELDS.map((field) => [field, location[field]]).filter(([, value]) => value !== undefined),
+    locationFields.map((field) => [field, location[field]]).filter(([, value]) => value !== undefined),
   )
+}
+
+/** What still holds of a location from the disk. The rest is old, or was added by completing it. */
+export function restorable({ place, lat, lon, accuracy }: Location, source: Source): Location {
+  return source === 'gps' || place === undefined ? copyLocation({ lat, lon, accuracy }) : { place }
 }

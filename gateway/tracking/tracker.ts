@@ -1,335 +1,225 @@
-import type { Sighting } from '../devices/devices.ts'
+import type { Fix, Observation, Sighting } from '../devices/observation.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
-import type { Publish } from '../log/publication.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import { Bulletin } from '../overlay/bulletin.ts'
+import { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
+import type { Identity } from '../sessions/surroundings.ts'
 import type { Registry, RegistryRecord } from '../site/registry.ts'
-import { Carriers } from './carriers.ts'
-import { HeardDevices } from './heard-devices.ts'
-import { LocationTopics } from './location-topics.ts'
-import { copyLocation, type Position, sameLocation } from './position.ts'
+import { Announcer } from './announcer.ts'
+import { LocationTopics, type TopicPorts } from './location-topics.ts'
+import { Locations, type Move } from './locations.ts'
+import { copyLocation, type Position, restorable } from './position.ts'
+import { Positions } from './positions.ts'
+import { type SelfReport, SelfReports } from './self-reports.ts'
+import { Tracks } from './tracks.ts'
 
-export const MAX_SELF_REPORTS = 20_000
-
-/** Puts what was restored before everything live, in the order of its wall times. */
-const RESTORED_TURN = -Number.MAX_SAFE_INTEGER
-const NEVER = Number.NEGATIVE_INFINITY
-
-export interface Fix {
-  lat: number
-  lon: number
-  accuracy?: number | undefined
-  speed?: number | undefined
-}
-
-export interface Move {
-  object: string
-  /** The client ids and users whose `myLoc` may have changed with it. */
-  carriers: string[]
-  isGateway: boolean
-}
-
-export interface TrackerOptions {
+export interface TrackerOptions extends TopicPorts {
   gateway: string
   registry: Registry
-  clock: Clock
   logger: Logger
-  publish: Publish
+  /** By default the gateway is alone. */
+  mesh?: Mesh
 }
 
-/** Freshness is counted in turns, one for each sighting or report, because clocks tie and jump. */
-interface Sighted {
-  heardTurn: number
-  movedTurn: number
-  /** Somebody was given a fresher self-report instead, so the next sighting moves them though the device stays. */
-  outranked: boolean
-}
-
-interface SelfReport extends Position {
-  turn: number
-}
-
-/** Knows where devices, clients and this gateway are, and publishes it. */
+/** Knows where the site's devices, clients and gateways are, and publishes it for those that this gateway owns. */
 export class Tracker {
-  readonly #gateway: string
+  readonly reports: SelfReports
   readonly #registry: Registry
   readonly #clock: Clock
-  readonly #warnings: ThrottledWarnings
+  readonly #mesh: Mesh
+  readonly #tracks: Tracks
+  readonly #positions: Positions
+  readonly #locations: Locations
   readonly #topics: LocationTopics
-  readonly #carriers = new Carriers()
-  readonly #listeners: ((move: Move) => void)[] = []
-  /** Of this gateway and the registry's devices. Each object stays the same until its location changes. */
-  readonly #locations = new Map<string, Location>()
-  readonly #sighted = new Map<string, Sighted>()
-  /** By client id, stalest first. */
-  readonly #reports = new Map<string, SelfReport>()
-  readonly #heard: HeardDevices
-  #fix: Fix | undefined
-  #turn = 0
-  #announcingSoon = false
+  readonly #announcer: Announcer
+  /** `null` says that the gateway has had none since it started. */
+  readonly #fixes: Bulletin<Fix | null>
+  #placesChanged = false
   #stopped = false
 
-  constructor({ gateway, registry, clock, logger, publish }: TrackerOptions) {
-    this.#gateway = gateway
+  constructor(options: TrackerOptions) {
+    const { gateway, registry, clock, logger, mesh = Mesh.alone(gateway) } = options
     this.#registry = registry
     this.#clock = clock
-    this.#warnings = new ThrottledWarnings(logger, clock)
-    this.#heard = new HeardDevices({ registry, clock, logger, onChange: (device) => this.#update(device) })
-    this.#topics = new LocationTopics(clock, publish)
-    for (const [name, { carriedBy }] of registry.all('devices')) this.#carriers.assign(name, carriedBy)
-    for (const object of [gateway, ...registry.all('devices').keys()]) this.#relocate(object)
-    if (this.#locations.size > 0) this.#announceAllSoon()
+    this.#mesh = mesh
+    this.#topics = new LocationTopics(options)
+    const warnings = new ThrottledWarnings(logger, clock)
+    this.reports = new SelfReports({ gateway, clock, warnings, onChange: (report) => this.#followReport(report) })
+    this.#tracks = new Tracks({
+      registry,
+      clock,
+      logger,
+      mesh,
+      isMobile: (device) => positions.isMobile(device),
+      onChange: (device, how) => this.#update(device, how === 'found' ? 'now' : 'later'),
+      onContradicted: (device) => {
+        this.#topics.doubt(device)
+        this.#announcer.reviewLater(device)
+      },
+    })
+    const positions = new Positions(registry, mesh, this.#tracks, this.reports)
+    this.#positions = positions
+    const locations = new Locations(gateway, registry, positions, this.reports)
+    this.#locations = locations
+    this.#announcer = new Announcer({ mesh, clock, topics: this.#topics, positions, locations })
+    this.#fixes = new Bulletin(mesh, clock, {
+      channel: 'fixes',
+      keys: () => [gateway],
+      read: () => positions.fixes.get(gateway) ?? null,
+      onItem: (member, fix) => this.#takeFix(member, fix),
+    })
+    for (const object of [gateway, ...registry.all('devices').keys()]) locations.refresh(object)
+    this.#announcer.reviewAllSoon()
     if (registry.get('devices', gateway))
       logger.warn(`device "${gateway}" has this gateway's name, so it is not tracked. Rename it.`)
     registry.onChange((record) => this.#follow(record))
   }
 
-  sight(sighting: Sighting): void {
-    const { device } = sighting
-    if (this.#stopped || !this.#isMobile(device)) return
-    const before = this.#ownPlace(device)
-    if (!this.#heard.sight(sighting, this.#clock.monotonicMs())) return
-    const sighted = this.#track(device)
-    sighted.heardTurn = ++this.#turn
-    const moved = this.#ownPlace(device) !== before
-    if (moved) sighted.movedTurn = sighted.heardTurn
-    if (!moved && !sighted.outranked) return
-    sighted.outranked = false
-    this.#update(device, { notifyAnyway: true })
+  /** Takes observations of devices that this gateway owns, oldest first. */
+  observe(observations: readonly Observation[]): void {
+    if (!this.#stopped) this.#tracks.observe(observations)
   }
 
-  /** A GPS fix: this gateway's own, or one that a client sent. */
-  fix(object: string, fix: Fix): void {
+  /** One sighting, made just now. */
+  sight({ device, receiver, rssi }: Sighting): void {
+    this.observe([{ device, atMs: this.#clock.monotonicMs(), heard: { receiver, rssi, address: '' } }])
+  }
+
+  /** From this gateway's GPS receiver. */
+  fix({ lat, lon, accuracy, speed }: Fix): void {
     if (this.#stopped) return
-    if (object === this.#gateway) {
-      this.#fix = fix
-      this.#update(object)
-    } else {
-      this.#takeReport(object, { location: copyLocation(fix), source: 'gps', speed: fix.speed })
-    }
+    this.#fixes.post(this.#mesh.self, 'later')
+    this.#takeFix(this.#mesh.self, { lat, lon, accuracy, speed })
   }
 
-  report(clientId: string, location: Location): void {
-    if (!this.#stopped) this.#takeReport(clientId, { location: copyLocation(location), source: 'self' })
+  /** What a client says of itself. It takes effect here at once. */
+  report(client: Identity, { location, source, speed }: Position): void {
+    if (!this.#stopped) this.reports.write(client, { location: copyLocation(location), source, speed })
   }
 
-  /** Drops what a client said about itself, when its session ends. */
-  forget(clientId: string): void {
-    if (this.#stopped || !this.#reports.delete(clientId)) return
-    this.#notify({ object: clientId, carriers: [clientId], isGateway: false })
-    this.#announce(clientId)
+  /** Where another site says that an object is. */
+  hearFromAfar(object: string, location: Location | undefined): void {
+    if (this.#stopped) return
+    for (const moved of this.#locations.setDistant(object, location)) this.#announcer.announce(moved)
   }
 
-  /** Takes a retained `waypost/location/<object>` from before a restart. Call it in the same turn as the constructor. */
+  /** Takes the site's retained `waypost/location/<object>`: from the disk at a start, or as a member has written it. */
   restore(object: string, payload: Uint8Array): void {
-    const restored = this.#topics.restore(object, payload)
-    if (!restored) return
-    this.#announceAllSoon()
-    const { location, source, lost, wallMs } = restored
-    const turn = RESTORED_TURN + wallMs
-    if (lost || !this.#placeExists(location.place)) return
-    if (source === 'self' && !this.#reports.has(object) && this.#reports.size < MAX_SELF_REPORTS) {
-      this.#reports.set(object, { location, source, turn })
-      this.#notify({ object, carriers: [object], isGateway: false })
-    } else if (source === 'ble' && location.place !== undefined && this.#isMobile(object)) {
-      Object.assign(this.#track(object), { heardTurn: turn, movedTurn: turn })
-      this.#heard.assume(object, location)
-      this.#move(object, true)
-    }
+    const { location = {}, source, lost, wallMs = 0 } = this.#topics.restore(object, payload) ?? {}
+    const position =
+      source && !lost && this.#placeExists(location.place)
+        ? { location: restorable(location, source), source }
+        : undefined
+    const isClient = !this.#positions.isSiteObject(object)
+    if (isClient && this.#restoring) this.reports.restore(object, source === 'self' ? position : undefined, wallMs)
+    // The registry may come after its retained messages, so any name may turn out to be a device's.
+    const isTrack = source === 'ble' || (source === 'gps' && this.#positions.isMobile(object))
+    const carried = this.#positions.party(object).length > 1 && source === 'gps'
+    if (isTrack && !carried && !this.#positions.isGateway(object)) this.#tracks.restore(object, position, wallMs)
+    this.#update(object, 'later')
   }
 
-  /** Where a device, this gateway or a client is. */
+  /** Where a device, a gateway or a client is. */
   locate(object: string): Location | undefined {
-    return this.#isSiteObject(object) ? this.#locations.get(object) : this.#ownLocation(object, undefined)
+    return this.#locations.locate(object)
   }
 
   /** A client's `myLoc`. The same object for as long as it is unchanged. */
-  whereIs(client: { id: string; user?: string | undefined }): Location | undefined {
-    return this.#ownLocation(client.id, client.user) ?? this.#locations.get(this.#gateway)
+  whereIs(client: Identity): Location | undefined {
+    return this.#locations.whereIs(client)
+  }
+
+  /** Adds what the site's places say about a location. Those that the tracker gives out have it. */
+  complete(location: Location): Location {
+    return this.#locations.complete(location)
   }
 
   /** `listener` runs whenever `locate` or `whereIs` may have changed, before the location is published. */
   onMove(listener: (move: Move) => void): void {
-    this.#listeners.push(listener)
+    this.#locations.onMove(listener)
   }
 
   stop(): void {
     this.#stopped = true
-    this.#heard.stop()
+    this.reports.flush()
+    this.#tracks.stop()
+    this.#announcer.stop()
   }
 
-  #ownLocation(clientId: string, user: string | undefined): Location | undefined {
-    const report = this.#reports.get(clientId)
-    const device = this.#lastToMove(user, this.#lastToMove(clientId))
-    if (device === undefined) return report?.location
-    const sighted = this.#sighted.get(device)
-    if (!report || report.turn < (sighted?.heardTurn ?? NEVER)) return this.#locations.get(device)
-    if (sighted) sighted.outranked = true
-    return report.location
+  /** Later, the members' own word on reports is better than their retained messages. */
+  get #restoring(): boolean {
+    return !this.#mesh.settled || this.#mesh.linked().length === 0
   }
 
-  /** Of a carrier's several devices, the one left on a desk is heard as often as the one worn, but does not move. */
-  #lastToMove(carrier: string | undefined, rival?: string): string | undefined {
-    let chosen = rival
-    for (const device of this.#carriers.carriedBy(carrier)) {
-      if (this.#ownPlace(device) === undefined) continue
-      if (chosen === undefined || this.#movedTurn(device) > this.#movedTurn(chosen)) chosen = device
+  #update(object: string, announce: 'now' | 'later'): void {
+    for (const affected of this.#locations.refresh(object)) {
+      if (announce === 'now') this.#announcer.announce(affected)
+      else if (this.#mesh.owns(object)) this.#announcer.reviewLater(affected)
+      // What travels with the object may have another owner, and has no other cue.
+      else if (affected !== object || this.#positions.isGateway(object)) this.#announcer.announce(affected)
     }
-    return chosen
   }
 
-  #movedTurn(device: string): number {
-    return this.#sighted.get(device)?.movedTurn ?? NEVER
+  #takeFix(gateway: string, fix: Fix | null): void {
+    if (fix) this.#positions.fixes.set(gateway, fix)
+    else this.#positions.fixes.delete(gateway)
+    this.#update(gateway, fix ? 'now' : 'later')
   }
 
-  #ownPlace(device: string): string | undefined {
-    return this.#registry.get('devices', device)?.place ?? this.#heard.locationOf(device)?.place
-  }
-
-  #gatewayPosition(): Position | undefined {
-    const badge = this.#lastToMove(this.#gateway)
-    const place = badge === undefined ? this.#registry.get('receivers', this.#gateway)?.place : this.#ownPlace(badge)
-    if (this.#fix) return { location: copyLocation({ ...this.#fix, place }), source: 'gps', speed: this.#fix.speed }
-    return place === undefined ? undefined : { location: { place }, source: badge === undefined ? 'fixed' : 'ble' }
-  }
-
-  #positionOf(object: string): Position | undefined {
-    if (object === this.#gateway) return this.#gatewayPosition()
-    // A client that takes a device's name cannot speak for it.
-    if (!this.#isSiteObject(object)) return this.#reports.get(object)
-    const place = this.#ownPlace(object)
-    if (!this.#isMobile(object)) return { location: { place }, source: 'fixed' }
-    if (this.#carriers.carrierOf(object) !== this.#gateway) {
-      return place === undefined ? undefined : { location: { place }, source: 'ble' }
-    }
-    const carrier = this.#gatewayPosition()
-    return carrier && { location: carrier.location, source: place === undefined ? 'carrier' : 'ble' }
-  }
-
-  #update(object: string, { notifyAnyway = false }: { notifyAnyway?: boolean } = {}): void {
-    for (const affected of this.#move(object, notifyAnyway)) this.#announce(affected)
-  }
-
-  /** Brings `object`, and all that travels with it, up to date. Gives their names. */
-  #move(object: string, notifyAnyway: boolean): Set<string> {
-    const withGateway = object === this.#gateway || this.#carriers.carrierOf(object) === this.#gateway
-    const affected = new Set(withGateway ? [this.#gateway, ...this.#carriers.carriedBy(this.#gateway)] : [object])
-    const moved = [...affected].filter((name) => this.#relocate(name) || (notifyAnyway && name === object))
-    for (const name of moved) {
-      const carrier = this.#carriers.carrierOf(name)
-      this.#notify({
-        object: name,
-        carriers: carrier === undefined ? [] : [carrier],
-        isGateway: name === this.#gateway,
-      })
-    }
-    return affected
-  }
-
-  /** Whether the location has changed. */
-  #relocate(object: string): boolean {
-    const location = this.#isSiteObject(object) ? this.#positionOf(object)?.location : undefined
-    if (sameLocation(location, this.#locations.get(object))) return false
-    if (location) this.#locations.set(object, location)
-    else this.#locations.delete(object)
-    return true
-  }
-
-  #announce(object: string): void {
-    const position = this.#positionOf(object)
-    if (position) this.#topics.announce(object, position)
-    else if (this.#isMobile(object)) this.#topics.announceLost(object)
-    else this.#topics.clear(object)
-  }
-
-  /** Waits for `restore`, so that a restart publishes only what has changed. */
-  #announceAllSoon(): void {
-    if (this.#announcingSoon) return
-    this.#announcingSoon = true
-    this.#clock.soon(() => {
-      this.#announcingSoon = false
-      if (this.#stopped) return
-      for (const object of new Set([...this.#locations.keys(), ...this.#topics.objects()])) this.#announce(object)
-    })
-  }
-
-  #notify(move: Move): void {
-    for (const listener of this.#listeners) listener(move)
-  }
-
-  #takeReport(clientId: string, position: Position): void {
-    const before = this.#reports.get(clientId)?.location
-    const location = before && sameLocation(before, position.location) ? before : position.location
-    this.#reports.delete(clientId)
-    this.#reports.set(clientId, { ...position, location, turn: ++this.#turn })
-    if (this.#reports.size > MAX_SELF_REPORTS) {
-      const [stalest = clientId] = this.#reports.keys()
-      this.#warnings.warn(
-        'reports',
-        `over ${MAX_SELF_REPORTS} clients have said where they are; forgetting "${stalest}"`,
-      )
-      this.forget(stalest)
-    }
-    this.#notify({ object: clientId, carriers: [clientId], isGateway: false })
-    this.#announce(clientId)
-  }
-
-  #track(name: string): Sighted {
-    const known = this.#sighted.get(name)
-    if (known) return known
-    const sighted = { heardTurn: NEVER, movedTurn: NEVER, outranked: false }
-    this.#sighted.set(name, sighted)
-    return sighted
-  }
-
-  #untrack(name: string): void {
-    this.#heard.drop(name)
-    this.#sighted.delete(name)
+  #followReport({ id, user, position, atMs }: SelfReport): void {
+    if (this.#stopped) return
+    const { carriers } = this.#positions
+    const devices = position ? [...carriers.carriedBy(id), ...carriers.carriedBy(user)] : []
+    for (const device of devices) this.#tracks.outrank(device, atMs)
+    for (const affected of this.#locations.refreshClient(id)) this.#announcer.announce(affected)
   }
 
   #follow({ kind, name }: RegistryRecord): void {
     if (this.#stopped) return
     if (kind === 'devices') this.#followDevice(name)
-    else if (kind === 'receivers') this.#followReceiver(name)
-    else if (kind === 'places' && !this.#registry.get('places', name)) this.#leaveRemovedPlaces()
+    else if (kind === 'places') this.#followPlace(name)
+    else if (kind === 'receivers') this.#tracks.receiverChanged(name)
+    if (kind === 'receivers' && this.#positions.isGateway(name)) this.#update(name, 'now')
   }
 
   #followDevice(name: string): void {
-    const previous = this.#carriers.carrierOf(name)
+    const { carriers } = this.#positions
+    const previous = carriers.carrierOf(name)
     const carrier = this.#registry.get('devices', name)?.carriedBy
-    this.#carriers.assign(name, carrier)
-    if (!this.#isMobile(name)) this.#untrack(name)
-    this.#update(name, { notifyAnyway: true })
+    carriers.assign(name, carrier)
+    if (!this.#positions.isMobile(name)) this.#tracks.drop(name)
+    if (carrier !== undefined) this.#tracks.outrank(name, this.#clock.monotonicMs())
+    this.#update(name, 'now')
     if (previous === undefined || previous === carrier) return
-    if (previous === this.#gateway) this.#update(previous)
-    this.#notify({ object: name, carriers: [previous], isGateway: false })
+    if (this.#positions.isGateway(previous)) this.#update(previous, 'now')
+    this.#locations.notify({ object: name, carriers: [previous], isGateway: false })
   }
 
-  #followReceiver(name: string): void {
-    this.#heard.receiverChanged(name)
-    if (name === this.#gateway) this.#update(name)
+  #followPlace(name: string): void {
+    if (!this.#registry.get('places', name)) this.#leaveRemovedPlaces()
+    // Later, since an import changes many.
+    if (this.#placesChanged) return
+    this.#placesChanged = true
+    this.#clock.soon(() => {
+      this.#placesChanged = false
+      if (!this.#stopped) for (const object of this.#locations.refreshAll()) this.#announcer.announce(object)
+    })
   }
 
   #leaveRemovedPlaces(): void {
-    for (const name of this.#heard.names()) {
-      if (this.#placeExists(this.#heard.locationOf(name)?.place)) continue
-      this.#untrack(name)
-      this.#update(name)
+    for (const device of this.#tracks.names()) {
+      if (this.#placeExists(this.#tracks.get(device)?.position?.location.place)) continue
+      this.#tracks.lose(device)
+      this.#update(device, 'now')
     }
-    for (const [clientId, { location }] of this.#reports) if (!this.#placeExists(location.place)) this.forget(clientId)
+    for (const { id, position } of this.reports.all()) {
+      if (!this.#placeExists(position?.location.place)) this.reports.drop(id)
+    }
   }
 
   #placeExists(place: string | undefined): boolean {
     return place === undefined || this.#registry.places.has(place)
-  }
-
-  #isSiteObject(object: string): boolean {
-    return object === this.#gateway || this.#registry.get('devices', object) !== undefined
-  }
-
-  #isMobile(object: string): boolean {
-    const definition = this.#registry.get('devices', object)
-    return definition !== undefined && definition.place === undefined && object !== this.#gateway
   }
 }

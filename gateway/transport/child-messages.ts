@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { Entry } from '../log/entry.ts'
 import { MAX_STEPS } from '../overlay/foresight.ts'
-import type { LinkMessage } from '../overlay/messages.ts'
+import type { LinkMessage, UplinkMessage } from '../overlay/messages.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
 import { area, filter } from './filter-shapes.ts'
@@ -25,7 +25,7 @@ const letter = { ...circular, to: origin }
 const addressed = { from: origin, to: origin, hops: seq }
 const range = { after: seq, through: unbounded }
 
-/** shape-drift.ts holds these to `LinkMessage`, at every depth. */
+/** shape-drift.ts holds these to `UplinkMessage`, at every depth. */
 const fields = {
   hello: { ...announcement, heads: frontier, held: filters },
   announce: announcement,
@@ -94,7 +94,7 @@ const fields = {
   },
   connected: circular,
   probe: circular,
-} satisfies { [Message in LinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
+} satisfies { [Message in UplinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
 
 type Outputs<Shapes> = { [Key in keyof Shapes]: z.output<Shapes[Key]> }
 

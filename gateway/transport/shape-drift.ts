@@ -1,7 +1,7 @@
 // Makes the compiler fail when what a child sends and what its parent accepts come apart. It names the field.
 import type { z } from 'zod'
 import type { Condition } from '../filters/condition.ts'
-import type { LinkMessage } from '../overlay/messages.ts'
+import type { UplinkMessage } from '../overlay/messages.ts'
 import type { ChildMessage } from './child-messages.ts'
 import type { condition } from './filter-shapes.ts'
 
@@ -33,7 +33,7 @@ type NameOf<Value> = string extends Value
 /** Conditions nest, so `Leaves` stops at one, and each kind is compared here. */
 type Conditions<Each> = Each extends { type: infer Type extends string } ? Fields<Each, `condition<${Type}>`> : never
 
-type Sent = Leaves<LinkMessage, ''> | Conditions<Condition>
+type Sent = Leaves<UplinkMessage, ''> | Conditions<Condition>
 type Accepted = Leaves<ChildMessage, ''> | Conditions<z.output<typeof condition>>
 
 /** A child has no mesh peers to name and copies no table but the sessions. Notices may be of a later release. */

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { Devices } from '../../gateway/devices/devices.ts'
+import { Mesh } from '../../gateway/overlay/mesh.ts'
 import { sitePorts } from '../site/site-fixture.ts'
 
 const ADDRESS = 'a4:c1:38:00:00:01'
@@ -20,8 +21,11 @@ function setUp(devices = { probe: { address: ADDRESS } }) {
   const sightings = []
   const subject = new Devices({
     ...ports,
-    onSighting: (sighting) => sightings.push(sighting),
-    locate: () => (sightings.length > 0 ? { place: sightings.at(-1).receiver } : undefined),
+    mesh: Mesh.alone('hall'),
+    onObservations([{ device, heard }]) {
+      if (heard && heard.rssi !== 127) sightings.push({ device, receiver: heard.receiver, rssi: heard.rssi })
+    },
+    locate: (name) => ({ place: devices[name]?.place ?? sightings.at(-1)?.receiver }),
   })
   const hear = (objects, receiver = 'hall') =>
     subject.hear(receiver, { address: ADDRESS, rssi: -60, data: bthome(objects) })

@@ -52,6 +52,7 @@ test('every kind of condition and a full envelope are accepted', () => {
 
 test.each([
   ['an unknown type', { type: 'constructor' }, 'type is unknown'],
+  ['what only members say', { type: 'member', channel: 'tracks', body: [] }, 'type is unknown'],
   ['an unknown field', { type: 'synced', hops: 0 }, 'synced is not valid'],
   ['a CBOR tag', Uint8Array.of(0xd8, 28, 0x81, 0xd8, 29, 0), 'not plain CBOR'],
   ['a length that is a lie', Uint8Array.of(0x9a, 255, 255, 255, 255), 'cut short'],

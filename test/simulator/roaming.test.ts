@@ -121,7 +121,9 @@ test('a will is published for a client that died with its gateway, and not for o
   home.client('stays').connect('hall', withWill('stays'))
   home.client('moves').connect('hall', withWill('moves'))
   home.client('moves clean').connect('hall', withWill('moves clean', transient))
-  home.client('moves early').connect('hall', withWill('moves early', transient)).connect('lounge', transient)
+  home.client('moves early').connect('hall', withWill('moves early', transient))
+  // Two connections have no order until one gateway has heard of the other's.
+  home.run(20).client('moves early').connect('lounge', transient)
 
   home.run(100).crash('hall')
   home.client('moves').connect('lounge')

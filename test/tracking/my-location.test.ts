@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
-import { MAX_SELF_REPORTS } from '../../gateway/tracking/tracker.ts'
+import { MAX_SELF_REPORTS } from '../../gateway/tracking/self-reports.ts'
 import { trackedHome } from './tracked-home.ts'
 
 const handset = { id: 'handset' }
+const report = (tracker, id, location) => tracker.report({ id }, { location, source: 'self' })
 
 /** Follows `myLoc` as a session does: it looks again only when told of a move that concerns it. */
 function follow(tracker, client = handset) {
@@ -19,10 +20,10 @@ test('myLoc is the fresher of badge and self-report, and failing both the gatewa
   const { tracker, advertise, clock } = trackedHome()
   const places = follow(tracker)
   advertise({ lounge: -60 })
-  tracker.report('handset', { place: 'kitchen' })
+  report(tracker, 'handset', { place: 'kitchen' })
   advertise({ lounge: -60 })
   clock.advance(300_000)
-  tracker.forget('handset')
+  tracker.reports.write({ id: 'handset' })
   expect(places).toEqual(['hall', 'lounge', 'kitchen', 'lounge', 'kitchen', 'hall'])
 })
 
@@ -47,9 +48,9 @@ test('of two carried devices, the one that moved last counts', () => {
 test('an unchanged location is the same object', () => {
   const { tracker, advertise } = trackedHome()
   const repeats = [
-    () => tracker.fix('hall', { lat: 1, lon: 2 }),
+    () => tracker.fix({ lat: 1, lon: 2 }),
     () => advertise({ lounge: -60 }),
-    () => tracker.report('handset', { lat: 3, lon: 4 }),
+    () => report(tracker, 'handset', { lat: 3, lon: 4 }),
   ]
   for (const repeat of repeats) {
     repeat()
@@ -69,8 +70,8 @@ test('listeners hear of a move before it is published', () => {
 
 test('coordinates are volatile; only a change of place is durable', () => {
   const { tracker, about } = trackedHome()
-  tracker.fix('hall', { lat: 51, lon: 0, speed: 2 })
-  tracker.fix('hall', { lat: 52, lon: 0, accuracy: 5, speed: 3 })
+  tracker.fix({ lat: 51, lon: 0, speed: 2 })
+  tracker.fix({ lat: 52, lon: 0, accuracy: 5, speed: 3 })
   expect(about('hall').at(-1)).toMatchObject({
     qos: 0,
     volatile: true,
@@ -79,7 +80,7 @@ test('coordinates are volatile; only a change of place is durable', () => {
   expect(tracker.whereIs(handset)).toStrictEqual({ place: 'hall', lat: 52, lon: 0, accuracy: 5 })
 
   for (const location of [{ lat: 1, lon: 1 }, { place: 'lounge' }, { lat: 1, lon: 1 }])
-    tracker.report('phone', location)
+    report(tracker, 'phone', location)
   expect(about('phone').map(({ qos, body }) => [qos, body.place])).toEqual([
     [0, null],
     [1, 'lounge'],
@@ -91,7 +92,7 @@ test('what a gateway carries goes where it goes, and its badge places it', () =>
   const { tracker, advertise } = trackedHome({
     devices: { cargo: { carriedBy: 'hall' }, badge: { carriedBy: 'hall' } },
   })
-  tracker.fix('hall', { lat: 51, lon: 0 })
+  tracker.fix({ lat: 51, lon: 0 })
   advertise({ lounge: -60 })
   for (const object of ['hall', 'cargo']) expect(tracker.locate(object)).toEqual({ place: 'lounge', lat: 51, lon: 0 })
 })
@@ -99,16 +100,16 @@ test('what a gateway carries goes where it goes, and its badge places it', () =>
 test.each(['badge', 'hall'])('a client called %s cannot move its namesake', (id) => {
   const { tracker, advertise, placesOf } = trackedHome()
   advertise({ hall: -60 })
-  tracker.report(id, { place: 'kitchen' })
+  report(tracker, id, { place: 'kitchen' })
   expect(tracker.whereIs({ id })).toEqual({ place: 'kitchen' })
   expect(tracker.locate(id)).toEqual({ place: 'hall' })
-  tracker.forget(id)
+  tracker.reports.write({ id })
   expect(placesOf(id)).toEqual(['hall'])
 })
 
 test('the stalest self-report makes room, and its topic is cleared', () => {
   const { tracker, about, logged } = trackedHome()
-  for (let i = 0; i <= MAX_SELF_REPORTS; i++) tracker.report(`c${i}`, { place: 'lounge' })
+  for (let i = 0; i <= MAX_SELF_REPORTS; i++) report(tracker, `c${i}`, { place: 'lounge' })
   expect([tracker.locate('c0'), tracker.locate('c1')]).toEqual([undefined, { place: 'lounge' }])
   expect(about('c0').at(-1)).toMatchObject({ body: undefined, retain: true })
   expect(logged).toHaveLength(1)
@@ -130,8 +131,8 @@ test('changes to the registry move those whom they concern', () => {
 
 function beforeRestart() {
   const { tracker, advertise, published } = trackedHome()
-  tracker.report('handset', { place: 'kitchen' })
-  tracker.report('phone', { place: 'kitchen' })
+  report(tracker, 'handset', { place: 'kitchen' })
+  report(tracker, 'phone', { place: 'kitchen' })
   advertise({ lounge: -60 })
   return published
 }

@@ -14,7 +14,7 @@ export interface UnbuiltFeature {
 }
 
 /** MQTT sensor formats that a site may name besides those in `mqttProfileNames`. */
-export const plannedProfiles = ['tasmota', 'shelly', 'esphome', 'rtl_433', 'owntracks', 'plain']
+export const plannedProfiles = ['tasmota', 'shelly', 'esphome', 'rtl_433', 'plain']
 
 const matching =
   (pattern: RegExp) =>

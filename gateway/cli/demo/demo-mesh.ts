@@ -12,7 +12,6 @@ import { type GatewayName, gatewayNames, type Room, site } from './care-home.ts'
 
 const POLL_MS = 20
 const LINK_TIMEOUT_MS = 30_000
-const DECODING_GATEWAY: GatewayName = 'lounge'
 
 /** The home's gateways, each with its own data folder and linked to the others over TLS on loopback. */
 export class DemoMesh {
@@ -42,15 +41,10 @@ export class DemoMesh {
     return this.gateways.get(name)?.urls[0] as string
   }
 
-  /**
-   * Gateways do not share sightings, so every receiver reports its signal strengths to all of them. Only one is given
-   * the advertisement's content, or each would publish the reading.
-   */
+  /** A room with no gateway has a remote radio, which reports to the first. */
   hear(receiver: Room, heard: HeardAdvertisement): void {
-    const { address, rssi } = heard
-    for (const [name, { core }] of this.gateways) {
-      core.devices.hear(receiver, name === DECODING_GATEWAY ? heard : { address, rssi })
-    }
+    const gateway = this.gateways.get(gatewayNames.find((name) => name === receiver) ?? gatewayNames[0])
+    gateway?.core.devices.hear(receiver, heard)
   }
 
   allLocate(object: string, place: string): boolean {

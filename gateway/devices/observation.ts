@@ -1,0 +1,23 @@
+export interface Fix {
+  lat: number
+  lon: number
+  accuracy?: number | undefined
+  /** Metres a second. */
+  speed?: number | undefined
+}
+
+export interface Sighting {
+  device: string
+  receiver: string
+  /** dBm, before the receiver's offset. */
+  rssi: number
+}
+
+/** What one gateway has learned of a paired device: an advertisement, or the device's own word on where it is. */
+export interface Observation {
+  device: string
+  /** On the monotonic clock of the gateway that holds it. */
+  atMs: number
+  heard?: { receiver: string; address: string; rssi: number; data?: Uint8Array | undefined }
+  fix?: Fix
+}

@@ -1,0 +1,75 @@
+import type { Cancel, Clock } from '../log/clock.ts'
+import { gatewayOf } from '../log/origin.ts'
+import type { Directory } from '../overlay/directory.ts'
+import type { Mesh } from '../overlay/mesh.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import type { SelfReports } from './self-reports.ts'
+
+/** Long enough for the members to agree on where each session is. */
+const SWEEP_DELAY_MS = 3000
+
+export interface LifetimeParts {
+  reports: SelfReports
+  sessions: Sessions
+  directory: Directory
+  mesh: Mesh
+  clock: Clock
+}
+
+/** Makes a client's report last as long as its session is in the site. */
+export class ReportLifetimes {
+  #cancelSweep: Cancel | undefined
+
+  constructor(private readonly parts: LifetimeParts) {
+    parts.mesh.onOwnersChange(() => this.#sweepLater())
+  }
+
+  /** Call once the sessions are restored. */
+  start(): void {
+    if (this.parts.mesh.alone) this.#sweep()
+  }
+
+  /** Call before the directory is told. A new session ends the one before it, wherever that was. */
+  connected(client: Identity, resumed: boolean): void {
+    if (!resumed || !this.#isInSite(client.id)) this.ended(client)
+  }
+
+  ended(client: Identity): void {
+    this.parts.reports.write(client)
+  }
+
+  /** The session has ended or has been handed over, perhaps to another site. */
+  left({ id }: Identity): void {
+    if (!this.parts.reports.of(id)) return
+    this.parts.reports.flush()
+    this.#sweepLater()
+  }
+
+  stop(): void {
+    this.#cancelSweep?.()
+  }
+
+  #sweepLater(): void {
+    this.#cancelSweep ??= this.parts.clock.after(SWEEP_DELAY_MS, () => {
+      this.#cancelSweep = undefined
+      this.#sweep()
+    })
+  }
+
+  #sweep(): void {
+    const { reports, sessions, mesh } = this.parts
+    for (const report of reports.all()) {
+      const { id, gateway } = report
+      if (sessions.get(id) || this.#isInSite(id)) continue
+      // A session that ends with its connection is in no directory, so only its own gateway knows that it lasts.
+      if (gateway === mesh.self || this.parts.directory.withId(id).length > 0) reports.write(report)
+      else if (!mesh.isLive(gateway)) reports.drop(id)
+    }
+  }
+
+  #isInSite(clientId: string): boolean {
+    const { directory, mesh } = this.parts
+    return directory.withId(clientId).some(({ owner }) => mesh.isMember(gatewayOf(owner)))
+  }
+}

@@ -1,0 +1,135 @@
+import type { Cancel, Clock } from '../log/clock.ts'
+import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
+import { BULLETIN_MS } from '../overlay/bulletin.ts'
+import type { Replica, Table } from '../overlay/replicas.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import { LONG_AGO_MS, type Position } from './position.ts'
+
+export const MAX_SELF_REPORTS = 20_000
+const MAX_TOMBSTONES = 10_000
+
+export interface SelfReport extends Identity {
+  /** Absent once it has been withdrawn. */
+  position?: Position | undefined
+  /** Monotonic. It is copied as the time from the moment of sending. */
+  atMs: number
+  /** Where it was made or withdrawn. */
+  gateway: string
+  /** The wall time, or one more than the version that it replaced. It is 0 for what came from the disk. */
+  version: number
+}
+
+export interface SelfReportsOptions {
+  gateway: string
+  clock: Clock
+  warnings: ThrottledWarnings
+  onChange(report: SelfReport): void
+}
+
+/** What clients have said of where they are. Every member has all of it, so a report is there before its client. */
+export class SelfReports implements Table {
+  readonly name = 'self-reports'
+  readonly reach = 'site'
+  onWrite: (clientId: string) => void = () => {}
+  readonly #ports: SelfReportsOptions
+  /** Both by client id, stalest first. */
+  readonly #standing = new Map<string, SelfReport>()
+  readonly #withdrawn = new Map<string, SelfReport>()
+  readonly #unsent = new Set<string>()
+  #cancelSending: Cancel | undefined
+
+  constructor(options: SelfReportsOptions) {
+    this.#ports = options
+  }
+
+  of(clientId: string): SelfReport | undefined {
+    return this.#standing.get(clientId)
+  }
+
+  all(): SelfReport[] {
+    return [...this.#standing.values()]
+  }
+
+  /** Without a position, it withdraws the client's report everywhere. */
+  write({ id, user }: Identity, position?: Position): void {
+    const { clock, gateway } = this.#ports
+    const held = this.#held(id)
+    if (!position && !held?.position) return
+    const version = Math.max(clock.wallMs(), (held?.version ?? 0) + 1)
+    const samePlace = position && held?.position && position.location.place === held.position.location.place
+    if (samePlace) this.#sendLater(id)
+    else this.onWrite(id)
+    this.#keep({ id, user, position, atMs: clock.monotonicMs(), gateway, version })
+  }
+
+  /** Takes what the disk says, unless a member has said better. */
+  restore(id: string, position: Position | undefined, wallMs: number): void {
+    const held = this.#held(id)
+    if (held && held.version > 0) return
+    if (position) this.#keep({ id, position, atMs: LONG_AGO_MS + wallMs, gateway: '', version: 0 })
+    else this.drop(id)
+  }
+
+  /** Forgets it here only, so it comes back if its gateway does. */
+  drop(clientId: string): void {
+    const report = this.#standing.get(clientId)
+    this.#standing.delete(clientId)
+    if (report) this.#ports.onChange({ ...report, position: undefined })
+  }
+
+  /** Sends the coordinates that are waiting for a batch. */
+  flush(): void {
+    this.#cancelSending?.()
+    this.#cancelSending = undefined
+    for (const clientId of this.#unsent) this.onWrite(clientId)
+    this.#unsent.clear()
+  }
+
+  keys(): Iterable<string> {
+    return [...this.#standing.keys(), ...this.#withdrawn.keys()]
+  }
+
+  version(clientId: string): string {
+    const held = this.#held(clientId)
+    return `${held?.version} ${held?.gateway}`
+  }
+
+  get(clientId: string): Replica | undefined {
+    const held = this.#held(clientId)
+    return held && { value: { ...held, atMs: held.atMs - this.#ports.clock.monotonicMs() } }
+  }
+
+  merge({ value }: Replica): string | undefined {
+    const report = value as SelfReport
+    const held = this.#held(report.id)
+    if (held && (held.version === report.version ? held.gateway >= report.gateway : held.version > report.version)) {
+      return undefined
+    }
+    this.#keep({ ...report, atMs: report.atMs + this.#ports.clock.monotonicMs() })
+    return report.id
+  }
+
+  #held(clientId: string): SelfReport | undefined {
+    return this.#standing.get(clientId) ?? this.#withdrawn.get(clientId)
+  }
+
+  #sendLater(clientId: string): void {
+    this.#unsent.add(clientId)
+    this.#cancelSending ??= this.#ports.clock.after(BULLETIN_MS, () => this.flush())
+  }
+
+  #keep(report: SelfReport): void {
+    this.#standing.delete(report.id)
+    this.#withdrawn.delete(report.id)
+    const list = report.position ? this.#standing : this.#withdrawn
+    list.set(report.id, report)
+    if (this.#withdrawn.size > MAX_TOMBSTONES) this.#withdrawn.delete(this.#withdrawn.keys().next().value as string)
+    if (this.#standing.size > MAX_SELF_REPORTS) {
+      const [stalest = report.id] = this.#standing.keys()
+      const what = `over ${MAX_SELF_REPORTS} clients have said where they are; forgetting "${stalest}"`
+      this.#ports.warnings.warn('reports', what)
+      this.drop(stalest)
+    }
+    this.#ports.onChange(report)
+  }
+}

@@ -1,0 +1,222 @@
+import type { Fix, Observation } from '../devices/observation.ts'
+import { isMeasured } from '../devices/sighting-payload.ts'
+import type { Cancel, Clock } from '../log/clock.ts'
+import type { Logger } from '../log/logger.ts'
+import { Bulletin } from '../overlay/bulletin.ts'
+import type { Mesh, OwnerOf } from '../overlay/mesh.ts'
+import type { Registry } from '../site/registry.ts'
+import { HeardDevices } from './heard-devices.ts'
+import { copyLocation, differsMarkedly, LONG_AGO_MS, type Position, positionOfFix } from './position.ts'
+import { strongestFirst } from './strongest-first.ts'
+
+const MAX_TRACKS = 100_000
+
+/** Times are monotonic. Only the owner's `heardAtMs` follows every sighting. */
+export interface Track {
+  /** Absent once the device is lost. */
+  position?: Position | undefined
+  heardAtMs: number
+  movedAtMs: number
+}
+
+/** A track with its times counted from the moment of sending. One that is not `owned` is offered to the owner. */
+interface Word extends Track {
+  owned: boolean
+}
+
+export interface TracksOptions {
+  registry: Registry
+  clock: Clock
+  logger: Logger
+  mesh: Mesh
+  isMobile(device: string): boolean
+  /** `found` here, or `told` by another member. */
+  onChange(device: string, how: 'found' | 'told'): void
+  /** Another owner has been saying something else, across a partition. */
+  onContradicted(device: string): void
+}
+
+/** Where each mobile device of the site is. Its owner works that out, and tells the other members. */
+export class Tracks {
+  readonly #ports: TracksOptions
+  readonly #tracks = new Map<string, Track>()
+  readonly #heard: HeardDevices
+  readonly #bulletin: Bulletin<Word>
+  /** Devices whose next sighting is news even if they stay, as it overrules a report made at that time. */
+  readonly #outrankedAtMs = new Map<string, number>()
+  /** Of the devices that say where they are and have a `silentAfter`. */
+  readonly #expiries = new Map<string, Cancel>()
+
+  constructor(options: TracksOptions) {
+    const { registry, clock, logger, mesh } = options
+    this.#ports = options
+    this.#heard = new HeardDevices({ registry, clock, logger, onChange: (device) => this.#readRadios(device) })
+    this.#bulletin = new Bulletin(mesh, clock, {
+      channel: 'tracks',
+      keys: () => this.names().filter((device) => mesh.owns(device)),
+      read: (device): Word | undefined => {
+        const track = this.#tracks.get(device)
+        return track && { ...shifted(track, -clock.monotonicMs()), owned: mesh.owns(device) }
+      },
+      onItem: (device, word, from) => this.#hear(device, shifted(word, clock.monotonicMs()), word.owned, from),
+    })
+    mesh.onOwnersChange((formerOwnerOf) => this.#changeHands(formerOwnerOf))
+  }
+
+  names(): string[] {
+    return [...this.#tracks.keys()]
+  }
+
+  get(device: string): Readonly<Track> | undefined {
+    return this.#tracks.get(device)
+  }
+
+  /** Takes observations of devices that this gateway owns, oldest first. Each device moves once at most. */
+  observe(observations: readonly Observation[]): void {
+    const sighted = new Set<string>()
+    const isNew = (device: string): boolean => !this.#tracks.get(device)?.position
+    for (const { device, atMs, heard, fix } of strongestFirst(observations, isNew)) {
+      const held = this.#tracks.get(device)
+      // What is sent again after a takeover must not undo a move.
+      if (!this.#ports.isMobile(device) || (held && atMs < held.movedAtMs)) continue
+      if (fix) this.#takeFix(device, fix, atMs)
+      if (!heard || !isMeasured(heard.rssi)) continue
+      const heardAtMs = Math.max(atMs, held?.heardAtMs ?? atMs)
+      if (!this.#heard.sight({ device, receiver: heard.receiver, rssi: heard.rssi }, heardAtMs)) continue
+      if (held) held.heardAtMs = heardAtMs
+      else this.#tracks.set(device, { heardAtMs, movedAtMs: LONG_AGO_MS })
+      sighted.add(device)
+    }
+    for (const device of sighted) this.#readRadios(device)
+  }
+
+  /** Takes what the disk says, unless a member has said better. */
+  restore(device: string, position: Position | undefined, wallMs: number): void {
+    const atMs = LONG_AGO_MS + wallMs
+    const held = this.#tracks.get(device)
+    if (held && (held.heardAtMs > LONG_AGO_MS / 2 || this.#ports.mesh.settled)) return
+    this.#adopt(device, { position, heardAtMs: atMs, movedAtMs: atMs })
+  }
+
+  outrank(device: string, atMs: number): void {
+    if (this.#ports.mesh.owns(device)) this.#outrankedAtMs.set(device, atMs)
+  }
+
+  /** The device is lost, as its place has been removed. */
+  lose(device: string): void {
+    const held = this.#tracks.get(device)
+    if (held) this.#adopt(device, { ...held, position: undefined })
+  }
+
+  drop(device: string): void {
+    this.#release(device)
+    this.#tracks.delete(device)
+  }
+
+  receiverChanged(receiver: string): void {
+    this.#heard.receiverChanged(receiver)
+  }
+
+  stop(): void {
+    this.#heard.stop()
+    for (const cancel of this.#expiries.values()) cancel()
+  }
+
+  #readRadios(device: string): void {
+    const track = this.#tracks.get(device)
+    const location = this.#heard.locationOf(device)
+    if (!track || (!location && track.position?.source !== 'ble')) return
+    const outranks = track.heardAtMs > (this.#outrankedAtMs.get(device) ?? Number.POSITIVE_INFINITY)
+    const before = track.position?.source === 'ble' ? track.position.location : undefined
+    if (outranks || !location || !before || differsMarkedly(before, location)) {
+      this.#found(device, track, location && { location: copyLocation(location), source: 'ble' })
+    }
+  }
+
+  /** Radios are the better judge for as long as they hear the device. */
+  #takeFix(device: string, fix: Fix, atMs: number): void {
+    const track = this.#tracks.get(device) ?? { heardAtMs: atMs, movedAtMs: atMs }
+    if (track.position?.source === 'ble' || atMs < track.heardAtMs) return
+    track.heardAtMs = atMs
+    this.#tracks.set(device, track)
+    this.#expireLater(device)
+    this.#found(device, track, positionOfFix(fix))
+  }
+
+  #expireLater(device: string): void {
+    const { registry, clock } = this.#ports
+    this.#expiries.get(device)?.()
+    const silentAfterMs = registry.get('devices', device)?.silentAfterMs
+    if (silentAfterMs === undefined) return
+    const expire = (): void => {
+      const track = this.#tracks.get(device)
+      if (track?.position?.source === 'gps') this.#found(device, track, undefined)
+    }
+    this.#expiries.set(device, clock.after(silentAfterMs, expire))
+  }
+
+  #found(device: string, track: Track, position: Position | undefined): void {
+    const before = track.position
+    const moved = position?.source !== 'ble' || position.location.place !== before?.location.place
+    if (moved) track.movedAtMs = track.heardAtMs
+    track.position = position
+    const outranked = this.#outrankedAtMs.delete(device)
+    this.#bulletin.post(device, moved || outranked ? 'soon' : 'later')
+    this.#ports.onChange(device, 'found')
+  }
+
+  #hear(device: string, track: Track, owned: boolean, from: string): void {
+    const { mesh, onChange, onContradicted } = this.#ports
+    const held = this.#tracks.get(device)
+    const fresher = !held || track.heardAtMs > held.heardAtMs
+    if (!mesh.owns(device)) {
+      if (held && !(owned ? (mesh.ownerOf(device) ?? from) === from : fresher)) return
+      this.#adopt(device, track)
+      onChange(device, 'told')
+      return
+    }
+    const agreed = held && held.position?.location.place === track.position?.location.place
+    if (fresher && !(agreed && held.position?.source === 'ble')) {
+      this.#adopt(device, track)
+      this.#bulletin.post(device, 'soon')
+      onChange(device, 'told')
+    } else if (!owned) {
+      this.#bulletin.post(device, 'soon', [from])
+    }
+    if (owned && held && !agreed) onContradicted(device)
+  }
+
+  /** Each member offers the new owner what it knows, and the one that heard the device last is believed. */
+  #changeHands(formerOwnerOf: OwnerOf): void {
+    const { mesh } = this.#ports
+    for (const [device, track] of this.#tracks) {
+      const owner = mesh.ownerOf(device) as string
+      if (owner === formerOwnerOf(device)) continue
+      this.#adopt(device, track)
+      this.#bulletin.post(device, 'soon', owner === mesh.self ? undefined : [owner])
+    }
+  }
+
+  /** An owner goes on from there as if it had just heard the device, so a takeover loses nothing. */
+  #adopt(device: string, track: Track): void {
+    if (this.#tracks.size >= MAX_TRACKS && !this.#tracks.has(device)) return
+    this.#release(device)
+    this.#tracks.set(device, track)
+    const { position } = track
+    if (!position || !this.#ports.mesh.owns(device)) return
+    this.outrank(device, track.heardAtMs)
+    if (position.source === 'ble') this.#heard.assume(device, position.location)
+    else this.#expireLater(device)
+  }
+
+  #release(device: string): void {
+    this.#heard.drop(device)
+    this.#outrankedAtMs.delete(device)
+    this.#expiries.get(device)?.()
+    this.#expiries.delete(device)
+  }
+}
+
+function shifted({ position, heardAtMs, movedAtMs }: Track, byMs: number): Track {
+  return { position, heardAtMs: heardAtMs + byMs, movedAtMs: movedAtMs + byMs }
+}
