@@ -2,6 +2,7 @@ import { cpus } from 'node:os'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
+import { benchmarkLocator } from './locator.ts'
 import { benchmarkMoving } from './moving.ts'
 import { benchmarkRouting } from './routing.ts'
 import { benchmarkThroughput } from './throughput.ts'
@@ -17,6 +18,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['moving', benchmarkMoving],
   ['handover', benchmarkHandover],
   ['tracking', benchmarkTracking],
+  ['locator', benchmarkLocator],
 ])
 
 const chosen = process.argv.slice(2)

@@ -5,6 +5,7 @@ import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
+import { addSurveyCommand } from './survey/survey-command.ts'
 import { addUserCommands } from './users/user-commands.ts'
 
 const FAILURE = 1
@@ -43,6 +44,7 @@ program
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)
+addSurveyCommand(program)
 addDecodeCommands(program)
 
 // A log that nobody reads any more must not stop the gateway.

@@ -31,6 +31,14 @@ export async function askGateway<Result>(config: Config, name: string, args: unk
   }
 }
 
+/** For what needs radios or links, which only a running gateway has. */
+export async function askRunningGateway<Result>(config: Config, name: string, args: unknown = {}): Promise<Result> {
+  const answer = await askRunning(config.data, name, args)
+  if (!answer) throw new Error(`no gateway is running on ${config.data}. Start it, or name its file with --config.`)
+  if ('error' in answer) throw new Error(answer.error)
+  return answer.result as Result
+}
+
 async function askRunning(folder: string, name: string, args: unknown): Promise<Answer | undefined> {
   let address: ReturnType<typeof socketPath> | undefined
   try {

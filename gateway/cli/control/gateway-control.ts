@@ -2,6 +2,7 @@ import type { Core } from '../core.ts'
 import { handleGatewayRequests } from '../gateways/gateway-requests.ts'
 import type { RunningLinks } from '../gateways/start-links.ts'
 import { handleSiteRequests } from '../site/site-requests.ts'
+import { handleSurveyRequests } from '../survey/survey-requests.ts'
 import { handleUserRequests } from '../users/user-requests.ts'
 import { Control } from './control.ts'
 
@@ -11,5 +12,6 @@ export function controlOf(core: Core, links?: RunningLinks): Control {
   handleUserRequests(control, core.registry, core.logger)
   handleSiteRequests(control, core.registry, core.logger)
   handleGatewayRequests(control, core, links)
+  handleSurveyRequests(control, core)
   return control
 }

@@ -6,8 +6,7 @@ import { ConfigError } from '../config/config-error.ts'
 import { csvLine } from '../csv/csv-line.ts'
 import { readCsv } from '../csv/read-csv.ts'
 import { readRssi, receiverReader, spellingIn } from '../locate/recording.ts'
-
-export const MAX_COORDINATE_M = 1e7
+import { MAX_COORDINATE_M } from './spot.ts'
 
 export interface SiteNames {
   places: string[]

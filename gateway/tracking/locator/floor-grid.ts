@@ -1,4 +1,4 @@
-import type { PlaceDefinition } from '../../places/place-tree.ts'
+import { boxAround, encloses, type Point } from '../../places/plane.ts'
 import { type Antenna, RadioMap, type SurveyedSpot } from './radio-map.ts'
 
 /** Finer cells would cost more and gain nothing, since errors are metres. */
@@ -15,7 +15,7 @@ export const OUTSIDE = -1
 /** A cell that may be walked on, in a place that has no outline. */
 export const UNNAMED = -2
 
-type Outline = NonNullable<PlaceDefinition['outline']>
+type Outline = readonly Point[]
 
 export interface FloorPlan {
   receivers: Map<string, Antenna>
@@ -46,13 +46,10 @@ export class FloorGrid {
     this.#plan = plan
     const spots = [...plan.receivers.values(), ...plan.points]
     const loose = spots.some(({ place }) => !plan.outlines.has(place))
-    const looseBox = boxAround(
-      spots.map(({ x, y }) => [x, y]),
-      UNOUTLINED_MARGIN_M,
-    )
+    const looseBox = rectangle(boxAround([spots.map(({ x, y }): Point => [x, y])], UNOUTLINED_MARGIN_M))
     const outlines = [...plan.outlines].filter(([place]) => !this.#holdsAnother(place) || this.#hasReceiver(place))
     const corners = [...(loose ? looseBox : []), ...[...plan.outlines.values()].flat()]
-    const [[left, bottom], , [right, top]] = boxAround(corners, 0)
+    const [left, right, bottom, top] = boxAround([corners])
     this.cellM = Math.max(CELL_M, (right - left) / MAX_CELLS_A_SIDE, (top - bottom) / MAX_CELLS_A_SIDE)
     this.columns = Math.max(1, Math.ceil((right - left) / this.cellM))
     this.rows = Math.max(1, Math.ceil((top - bottom) / this.cellM))
@@ -113,11 +110,11 @@ export class FloorGrid {
 
   /** Gives the number of cells whose centres `outline` holds. */
   #paint(outline: Outline, owner: number): number {
-    const [[left, bottom], , [right, top]] = boxAround(outline, 0)
+    const [left, right, bottom, top] = boxAround([outline])
     let count = 0
     for (let row = this.rowOf(bottom); row <= this.rowOf(top); row++) {
       for (let column = this.columnOf(left); column <= this.columnOf(right); column++) {
-        if (!holds(outline, this.xOf(column), this.yOf(row))) continue
+        if (!encloses([outline], [this.xOf(column), this.yOf(row)])) continue
         this.owners[row * this.columns + column] = owner
         count += 1
       }
@@ -134,26 +131,11 @@ export class FloorGrid {
   }
 }
 
-type Corner = readonly [number, number]
-
-function boxAround(corners: readonly Corner[], marginM: number): [Corner, Corner, Corner, Corner] {
-  const extreme = (pick: (a: number, b: number) => number, axis: 0 | 1): number =>
-    corners.map((corner) => corner[axis]).reduce((a, b) => pick(a, b))
-  const [left, right] = [extreme(Math.min, 0) - marginM, extreme(Math.max, 0) + marginM]
-  const [bottom, top] = [extreme(Math.min, 1) - marginM, extreme(Math.max, 1) + marginM]
+function rectangle([left, right, bottom, top]: readonly [number, number, number, number]): Outline {
   return [
     [left, bottom],
     [right, bottom],
     [right, top],
     [left, top],
   ]
-}
-
-function holds(outline: Outline, x: number, y: number): boolean {
-  let inside = false
-  for (const [index, [x1, y1]] of outline.entries()) {
-    const [x2, y2] = outline.at(index - 1) as Corner
-    if (y1 > y !== y2 > y && x < x1 + ((y - y1) / (y2 - y1)) * (x2 - x1)) inside = !inside
-  }
-  return inside
 }

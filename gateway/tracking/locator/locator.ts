@@ -1,13 +1,15 @@
 import type { Location } from '../../places/location.ts'
 import { UNNAMED } from './floor-grid.ts'
 import { PlaceChoice } from './place-choice.ts'
-import { DB_A_LOG_ODDS, scorePlaces } from './place-scores.ts'
+import { scorePlaces } from './place-scores.ts'
 import { type Estimate, PositionFilter } from './position-filter.ts'
 import { Signals } from './signals.ts'
 import type { SiteModel } from './site-model.ts'
 
 /** However long the silence before it, one advertisement is no more evidence than this. */
 const MAX_STEP_S = 1
+/** The filter's odds have gathered a few seconds of evidence already, so they count for less than fresh ones. */
+const DB_A_FILTERED_LOG_ODDS = 2
 /** Smaller changes are noise, and not worth a message to every follower. */
 const MIN_MOVE_M = 0.5
 
@@ -17,14 +19,16 @@ export class Locator {
   /** By the receivers' own places and the survey. It also decides the floor. */
   readonly #heardPlace: PlaceChoice
   /** By the outlines that the position falls in. */
-  #outlinedPlace: PlaceChoice
+  #outlinedPlace = new PlaceChoice()
+  /** Unlike `location`, never a guess from the first sighting. */
+  #decidedPlace: string | undefined
   #filter: PositionFilter | undefined
   #location: Location | undefined
   #steppedAtMs = Number.NEGATIVE_INFINITY
 
   constructor(lastKnownPlace?: string) {
     this.#heardPlace = new PlaceChoice(lastKnownPlace)
-    this.#outlinedPlace = new PlaceChoice(lastKnownPlace)
+    this.#decidedPlace = lastKnownPlace
     this.#location = lastKnownPlace === undefined ? undefined : { place: lastKnownPlace }
   }
 
@@ -54,9 +58,8 @@ export class Locator {
 
     const grid = site.gridOf(heardPlace)
     if (grid !== this.#filter?.grid) {
-      const shown = this.#location?.place
-      const staysOnFloor = shown !== undefined && this.#filter !== undefined && site.gridOf(shown) === grid
-      if (this.#filter) this.#outlinedPlace = new PlaceChoice(staysOnFloor ? shown : undefined)
+      const staysOnFloor = this.#decidedPlace !== undefined && site.gridOf(this.#decidedPlace) === grid
+      this.#outlinedPlace = new PlaceChoice(staysOnFloor ? this.#decidedPlace : undefined)
       this.#filter = grid && new PositionFilter(grid)
     }
     const filter = this.#filter
@@ -72,6 +75,7 @@ export class Locator {
   }
 
   #report(place: string, estimate: Estimate | undefined): void {
+    this.#decidedPlace = place
     const { place: before, x, y = 0, accuracy = 0 } = this.#location ?? {}
     if (!estimate) {
       if (place !== before || x !== undefined) this.#location = { place }
@@ -85,7 +89,7 @@ export class Locator {
 }
 
 function asScores(chances: Map<string, number>): Map<string, number> {
-  for (const [place, chance] of chances) chances.set(place, DB_A_LOG_ODDS * Math.log(chance + Number.EPSILON))
+  for (const [place, chance] of chances) chances.set(place, DB_A_FILTERED_LOG_ODDS * Math.log(chance + Number.EPSILON))
   return chances
 }
 

@@ -4,8 +4,10 @@ import type { Fingerprint, SiteModel } from './site-model.ts'
 /** What a receiver that hears nothing is taken to hear: about where BLE radios give out. */
 export const SILENCE_DBM = -100
 /** Turns the log of two places' odds into the lead in dB that is about as convincing. */
-export const DB_A_LOG_ODDS = 5
-/** One receiver, which may be dead or behind somebody, can count no more than this against a fingerprint. */
+const DB_A_LOG_ODDS = 5
+/** A receiver that should hear the badge and does not may be dead. */
+const MAX_SILENCE_MISFIT_DB = 10
+/** One receiver, which may be behind somebody, can count no more than this against a fingerprint. */
 const MAX_MISFIT_DB = 20
 /** A badge in a surveyed place differs from its fingerprint by about this much at each receiver. */
 const USUAL_MISFIT_DB = 7
@@ -51,6 +53,6 @@ function misfitOf(levels: readonly Level[], { dbmByReceiver, loudest }: Fingerpr
   }
   for (const { receiver, dbm } of levels) add(Math.max(SILENCE_DBM, dbm) - (dbmByReceiver.get(receiver) ?? SILENCE_DBM))
   for (const [receiver, dbm] of loudest)
-    if (!levels.some((level) => level.receiver === receiver)) add(SILENCE_DBM - dbm)
+    if (!levels.some((level) => level.receiver === receiver)) add(Math.max(-MAX_SILENCE_MISFIT_DB, SILENCE_DBM - dbm))
   return (squares - (sum * sum) / (count + 1)) / USUAL_MISFIT_DB ** 2
 }

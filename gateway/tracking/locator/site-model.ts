@@ -1,4 +1,3 @@
-import { parentOf } from '../../places/place-name.ts'
 import type { PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
 import type { Registry } from '../../site/registry.ts'
 import type { ReceiverDefinition } from '../../site/site-definition.ts'
@@ -92,8 +91,7 @@ export class SiteModel {
   #planOf(place: string): FloorPlan {
     const known = this.#planByPlace.get(place)
     if (known) return known
-    // Where no floor is declared, only places with the same parent are known not to lie above each other.
-    const floor = this.#tree.enclosing(place, 'floor') ?? parentOf(place) ?? ''
+    const floor = this.#tree.map.floorOf(place)
     const plan = this.#plans.get(floor) ?? { receivers: new Map(), outlines: new Map(), points: [] }
     this.#plans.set(floor, plan)
     this.#planByPlace.set(place, plan)
