@@ -54,7 +54,6 @@ export const unbuiltInSite: readonly UnbuiltFeature[] = [
   },
   { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
   { key: 'places.*.doors', feature: 'using doors', consequence: 'A device may move between any two places.' },
-  { key: 'receivers.*.x', feature: 'locating by coordinates', consequence: 'Devices get a place, but no x and y.' },
   {
     key: 'receivers.*.profile',
     feature: 'reading remote radios by profile',

@@ -1,0 +1,75 @@
+import { execFile } from 'node:child_process'
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { promisify } from 'node:util'
+import { expect, test } from 'vitest'
+import { corpusPath, parseJsonLines } from '../support/corpus.ts'
+import { program, temporaryFolder } from '../support/gateway-process.ts'
+
+const WARM_UP_S = 5
+
+async function locate(folder, surveyed, recording) {
+  const survey = surveyed ? ['--survey', corpusPath(folder, 'survey.csv')] : []
+  const args = [program, 'locate', '--site', corpusPath(folder, 'site.yaml'), ...survey, recording]
+  return parseJsonLines((await promisify(execFile)(process.execPath, args)).stdout)
+}
+
+/** For each walk, each labelled moment with the newest line at or before it. */
+function walks(folder, surveyed) {
+  const truths = readdirSync(corpusPath(folder)).filter((file) => file.endsWith('.truth.csv'))
+  return Promise.all(
+    truths.map(async (file) => {
+      const lines = await locate(folder, surveyed, corpusPath(folder, file.replace('.truth', '')))
+      const rows = readFileSync(corpusPath(folder, file), 'utf8').trim().split(/\r?\n/).slice(1)
+      const moments = rows.map((row) => row.split(',')).map(([time, ...truth]) => ({ timeS: Number(time), truth }))
+      return moments
+        .filter(({ timeS }) => timeS >= moments[0].timeS + WARM_UP_S)
+        .map((moment) => ({ ...moment, said: lines.findLast(({ time }) => Date.parse(time) <= moment.timeS * 1000) }))
+    }),
+  )
+}
+
+const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(share * values.length)]
+const isRight = ({ said, truth }) => said.place === truth[0]
+
+test.each([
+  { surveyed: false, accuracy: 0.98, lagS: 2.4 },
+  { surveyed: true, accuracy: 0.98, lagS: 2.9 },
+])('rooms of a real house, surveyed: $surveyed', async ({ surveyed, accuracy, lagS }) => {
+  const all = await walks('house', surveyed)
+  const moments = all.flat()
+  const falseMoves = all.flatMap((walk) =>
+    walk.filter((moment, i) => i > 0 && moment.said.place !== walk[i - 1].said.place && !isRight(moment)),
+  )
+  const lagsS = all.flatMap((walk) =>
+    walk.flatMap(({ truth, timeS }, i) =>
+      i > 0 && truth[0] !== walk[i - 1].truth[0] ? [(walk.slice(i).find(isRight)?.timeS ?? Infinity) - timeS] : [],
+    ),
+  )
+  expect(moments.filter(isRight).length / moments.length).toBeGreaterThan(accuracy)
+  expect((falseMoves.length * 3600) / moments.length).toBeLessThan(3)
+  expect(quantile(lagsS, 0.5)).toBeLessThan(lagS)
+})
+
+test.each([
+  { surveyed: false, medianM: 2.1, p90M: 3.9 },
+  { surveyed: true, medianM: 1.7, p90M: 2.95 },
+])('positions in a real hall, surveyed: $surveyed', async ({ surveyed, medianM, p90M }) => {
+  const moments = (await walks('lab', surveyed)).flat()
+  const errorsM = moments.map(({ said, truth: [x, y] }) => Math.hypot(said.x - x, said.y - y))
+  const within = (times) => moments.filter(({ said }, i) => errorsM[i] <= times * said.accuracy).length / moments.length
+  expect(quantile(errorsM, 0.5)).toBeLessThan(medianM)
+  expect(quantile(errorsM, 0.9)).toBeLessThan(p90M)
+  expect(within(1)).toBeGreaterThan(2 / 3)
+  expect(within(1)).toBeLessThan(0.85)
+  expect(within(2)).toBeGreaterThan(0.95)
+})
+
+test('no line depends on later sightings', async () => {
+  const whole = corpusPath('lab', 'walk-straight-01.csv')
+  const short = join(temporaryFolder(), 'short.csv')
+  writeFileSync(short, readFileSync(whole, 'utf8').split('\n').slice(0, 700).join('\n'))
+  const [all, some] = await Promise.all([locate('lab', false, whole), locate('lab', false, short)])
+  expect(some.length).toBeGreaterThan(20)
+  expect(some.slice(0, -1)).toEqual(all.slice(0, some.length - 1))
+})
