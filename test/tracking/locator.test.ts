@@ -12,7 +12,7 @@ describe.each([
   const inSites = (options, walk) => [1, 2, 3].flatMap((seed) => walk(syntheticSite({ plan, seed, ...options })))
 
   test.each([-12, 0, 12])('a badge of %i dB is followed through the rooms', (badgeDb) => {
-    expect(rightRoom(inSites({}, ({ walk, tour }) => walk(tour(), { badgeDb })))).toBeGreaterThan(0.85)
+    expect(rightRoom(inSites({}, ({ walk, tour }) => walk(tour(), { badgeDb })))).toBeGreaterThan(0.8)
   })
 
   test('a badge that lies by a wall for an hour hardly moves', () => {

@@ -53,7 +53,6 @@ export const unbuiltInSite: readonly UnbuiltFeature[] = [
     consequence: 'NO RULE WILL FIRE: expect no event, alarm or alert from one.',
   },
   { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
-  { key: 'places.*.doors', feature: 'using doors', consequence: 'A device may move between any two places.' },
   {
     key: 'receivers.*.profile',
     feature: 'reading remote radios by profile',

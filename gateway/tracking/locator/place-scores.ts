@@ -41,7 +41,7 @@ function scoreSurveyed(levels: readonly Level[], site: SiteModel): Map<string, n
 }
 
 /** The squared distance in usual misfits, less what all receivers share: the badge may be louder than the surveyor's. */
-function misfitOf(levels: readonly Level[], { dbmByReceiver, loudest }: Fingerprint): number {
+function misfitOf(levels: readonly Level[], { dbmByReceiver, loudest, ownReceiver }: Fingerprint): number {
   let count = 0
   let sum = 0
   let squares = 0
@@ -51,7 +51,11 @@ function misfitOf(levels: readonly Level[], { dbmByReceiver, loudest }: Fingerpr
     sum += limited
     squares += limited * limited
   }
-  for (const { receiver, dbm } of levels) add(Math.max(SILENCE_DBM, dbm) - (dbmByReceiver.get(receiver) ?? SILENCE_DBM))
+  for (const { receiver, dbm } of levels) {
+    const differenceDb = Math.max(SILENCE_DBM, dbm) - (dbmByReceiver.get(receiver) ?? SILENCE_DBM)
+    // Close to a radio, a step changes much: being nearer to it than the surveyor was is no sign of being elsewhere.
+    add(receiver === ownReceiver ? Math.min(USUAL_MISFIT_DB, differenceDb) : differenceDb)
+  }
   for (const [receiver, dbm] of loudest)
     if (!levels.some((level) => level.receiver === receiver)) add(Math.max(-MAX_SILENCE_MISFIT_DB, SILENCE_DBM - dbm))
   return (squares - (sum * sum) / (count + 1)) / USUAL_MISFIT_DB ** 2

@@ -60,9 +60,9 @@ export class PositionFilter {
   /** Returns whether any of the levels bore on this floor. */
   update(levels: readonly Level[], elapsedS: number): boolean {
     const heard: [RadioMap, number][] = []
-    for (const { receiver, dbm, fadeDb } of levels) {
+    for (const { receiver, recentDbm, fadeDb } of levels) {
       const map = fadeDb <= MAX_FADE_DB ? this.grid.mapOf(receiver) : undefined
-      if (map) heard.push([map, dbm])
+      if (map) heard.push([map, recentDbm])
     }
     const loudest = heard[0]?.[0]
     if (!loudest) return false

@@ -1,5 +1,7 @@
 /** About the time that a walker takes to pass through a few fades. */
-const SMOOTHING_MS = 400
+const SMOOTHING_MS = 700
+/** For the position filter, which averages by itself and needs only the sightings since its last step. */
+const RECENT_MS = 300
 /** A sighting in a burst still counts for this much of the average. */
 const MIN_WEIGHT = 0.1
 
@@ -18,12 +20,14 @@ const MAX_LEVELS = 12
 export interface Level {
   receiver: string
   dbm: number
-  /** How much has been taken off `dbm` because the receiver has gone quiet. */
+  recentDbm: number
+  /** How much has been taken off both because the receiver has gone quiet. */
   fadeDb: number
 }
 
 interface Signal extends Level {
   amplitude: number
+  recentAmplitude: number
   heardAtMs: number
   /** How often this receiver usually hears the device. */
   intervalMs: number | undefined
@@ -39,6 +43,10 @@ function dbmOf(amplitude: number): number {
   return 20 * Math.log10(amplitude)
 }
 
+function weightOf(gapMs: number, memoryMs: number): number {
+  return Math.max(MIN_WEIGHT, 1 - Math.exp(-gapMs / memoryMs))
+}
+
 /** How well each receiver has been hearing one device. */
 export class Signals {
   readonly #signals = new Map<string, Signal>()
@@ -49,21 +57,14 @@ export class Signals {
     const amplitude = amplitudeOf(dbm)
     const signal = this.#signals.get(receiver)
     if (!signal) {
-      const round = this.#round
-      this.#signals.set(receiver, {
-        receiver,
-        dbm,
-        fadeDb: 0,
-        amplitude,
-        heardAtMs: atMs,
-        intervalMs: undefined,
-        round,
-      })
+      const level = { receiver, dbm, recentDbm: dbm, fadeDb: 0, amplitude, recentAmplitude: amplitude }
+      this.#signals.set(receiver, { ...level, heardAtMs: atMs, intervalMs: undefined, round: this.#round })
       if (this.#signals.size > MAX_RECEIVERS) this.#forgetWeakest()
       return
     }
     const gapMs = Math.max(0, atMs - signal.heardAtMs)
-    signal.amplitude += Math.max(MIN_WEIGHT, 1 - Math.exp(-gapMs / SMOOTHING_MS)) * (amplitude - signal.amplitude)
+    signal.amplitude += weightOf(gapMs, SMOOTHING_MS) * (amplitude - signal.amplitude)
+    signal.recentAmplitude += weightOf(gapMs, RECENT_MS) * (amplitude - signal.recentAmplitude)
     signal.intervalMs = 0.75 * (signal.intervalMs ?? gapMs) + 0.25 * gapMs
     signal.heardAtMs += gapMs
     if (signal.round === this.#round) this.#round += 1
@@ -80,6 +81,7 @@ export class Signals {
     for (const signal of this.#signals.values()) {
       signal.fadeDb = this.#fadeDb(signal, nowMs)
       signal.dbm = dbmOf(signal.amplitude) - signal.fadeDb
+      signal.recentDbm = dbmOf(signal.recentAmplitude) - signal.fadeDb
       if (signal.fadeDb >= FORGET_AT_FADE_DB) this.#signals.delete(signal.receiver)
       else levels.push(signal)
     }

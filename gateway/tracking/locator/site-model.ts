@@ -15,6 +15,8 @@ export interface Fingerprint {
   /** With offsets. */
   dbmByReceiver: Map<string, number>
   loudest: [receiver: string, dbm: number][]
+  /** The loudest, if it is in the same place. */
+  ownReceiver: string | undefined
 }
 
 export type Receiver = ReceiverDefinition & { place: string }
@@ -112,7 +114,8 @@ export class SiteModel {
       .map(([name, dbm]): [string, number] => [name, dbm + (this.#receivers.get(name)?.offset ?? 0)])
       .sort((a, b) => b[1] - a[1])
     if (!this.#tree.has(place) || heard.length === 0) return
-    const fingerprint = { place, dbmByReceiver: new Map(heard), loudest: heard.slice(0, KEY_RECEIVERS) }
+    const ownReceiver = heard.slice(0, 1).find(([name]) => this.#receivers.get(name)?.place === place)?.[0]
+    const fingerprint = { place, ownReceiver, dbmByReceiver: new Map(heard), loudest: heard.slice(0, KEY_RECEIVERS) }
     for (const [name] of fingerprint.loudest) {
       const near = this.#fingerprints.get(name) ?? []
       near.push(fingerprint)
