@@ -34,6 +34,7 @@ import { forgetRemovedGateways } from '../site/removals.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
 import { type UplinkSettings, uplinkPolicy } from '../site/uplink-policy.ts'
 import { enforceUserChanges } from '../site/user-sessions.ts'
+import { SurveyListener } from '../tracking/survey-listener.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
 import { SiteTracking } from './site-tracking.ts'
@@ -73,6 +74,7 @@ export class Core implements Broker {
   readonly logins: Logins
   readonly mesh: Mesh
   readonly tracker: Tracker
+  readonly surveyListener: SurveyListener
   readonly devices: Devices
   readonly intake: Intake
   readonly sessions: Sessions
@@ -113,13 +115,17 @@ export class Core implements Broker {
     this.mesh = mesh
     const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
     this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
+    this.surveyListener = new SurveyListener(mesh, clock)
     this.devices = new Devices({
       mesh,
       registry,
       clock,
       logger,
       publish,
-      onObservations: (observations) => this.tracker.observe(observations),
+      onObservations: (observations) => {
+        this.tracker.observe(observations)
+        this.surveyListener.observe(observations)
+      },
       locate: (object) => this.tracker.locate(object),
     })
     this.intake = new Intake(this)

@@ -93,6 +93,10 @@ test.each([
   expect(() => read(content)).toThrow(`walk.csv${message}`)
 })
 
+test('an unlisted device is one device in any letter case', () => {
+  expect(read(`${header}\n2,hall,TAG,-60\n1,hall,Tag,-60\n`).map(({ device }) => device)).toEqual(['Tag', 'Tag'])
+})
+
 test('a survey is summed up by point, and its places must exist', () => {
   const names = { places: ['hall', 'lounge'], receivers: ['hall'] }
   const survey = `${header},place,x,y\n1,hall,b,-60,Hall,1,2\n2,hall,b,-70,hall,1.1,2\n3,hall,b,-80,lounge,,\n`

@@ -34,7 +34,7 @@ const isRight = ({ said, truth }) => said.place === truth[0]
 
 test.each([
   { surveyed: false, accuracy: 0.98, lagS: 2.4 },
-  { surveyed: true, accuracy: 0.98, lagS: 2.9 },
+  { surveyed: true, accuracy: 0.98, lagS: 2.5 },
 ])('rooms of a real house, surveyed: $surveyed', async ({ surveyed, accuracy, lagS }) => {
   const all = await walks('house', surveyed)
   const moments = all.flat()
@@ -53,7 +53,7 @@ test.each([
 
 test.each([
   { surveyed: false, medianM: 2.1, p90M: 3.9 },
-  { surveyed: true, medianM: 1.7, p90M: 2.95 },
+  { surveyed: true, medianM: 1.65, p90M: 2.9 },
 ])('positions in a real hall, surveyed: $surveyed', async ({ surveyed, medianM, p90M }) => {
   const moments = (await walks('lab', surveyed)).flat()
   const errorsM = moments.map(({ said, truth: [x, y] }) => Math.hypot(said.x - x, said.y - y))

@@ -18,12 +18,16 @@ export interface RecordedSighting {
   rssi: number
 }
 
+function fold(name: string): string {
+  return name.normalize('NFKC').toLowerCase()
+}
+
 /** Gives the site's spelling of a name in any letter case, or `undefined`. */
 export function spellingIn(names: readonly string[]): (written: string) => string | undefined {
   const exact = new Set(names)
   const folded = new Map<string, string | undefined>()
-  for (const name of names) folded.set(name.toLowerCase(), folded.has(name.toLowerCase()) ? undefined : name)
-  return (written) => (exact.has(written) ? written : folded.get(written.toLowerCase()))
+  for (const name of names) folded.set(fold(name), folded.has(fold(name)) ? undefined : name)
+  return (written) => (exact.has(written) ? written : folded.get(fold(written)))
 }
 
 export function readRssi(row: Pick<CsvRow<'rssi'>, 'number' | 'refuseValue'>): number {
@@ -59,13 +63,20 @@ export function readRecording(file: string, site: SiteDefinition): RecordedSight
     line: row.line,
     wallMs: row.timeMs('time'),
     receiver: readReceiver(row),
-    device: spellDevice(row.text('device')) ?? row.text('device'),
+    device: row.text('device'),
     rssi: readRssi(row),
   }))
   sightings.sort(
     (a, b) =>
       a.wallMs - b.wallMs || b.rssi - a.rssi || Number(a.receiver > b.receiver) - Number(a.receiver < b.receiver),
   )
+  // A device that the site does not list keeps its earliest spelling.
+  const spellings = new Map<string, string>()
+  for (const sighting of sightings) {
+    const key = fold(sighting.device)
+    if (!spellings.has(key)) spellings.set(key, sighting.device)
+    sighting.device = spellDevice(sighting.device) ?? (spellings.get(key) as string)
+  }
   for (const [index, { line, wallMs }] of sightings.entries()) {
     const before = sightings[index - 1]
     if (!before || wallMs - before.wallMs <= MAX_GAP_DAYS * 86_400_000) continue
