@@ -69,6 +69,7 @@ export interface SubscribeRequest extends SubscriptionOptions {
 export class Client {
   private held: Session | undefined
   private gone = false
+  private helloMs = 0
   private hearsRefusals = false
   /** Publishes that await the disk. Later answers must not overtake theirs. */
   private awaited = 0
@@ -89,6 +90,7 @@ export class Client {
   }
 
   connect(hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
+    this.helloMs = this.broker.clock.monotonicMs()
     const login = this.broker.logins.identify(this.peer, hello, () => this.gone)
     if (!(login instanceof Promise)) {
       this.admit(login, hello, done)
@@ -179,11 +181,16 @@ export class Client {
     const refusal = user instanceof Refusal ? user : this.refuse(hello, user)
     if (refusal) done(refusal)
     if (refusal || user instanceof Refusal || this.gone) return
-    this.broker.overlay.summon({ id: hello.clientId, user }, (won) => {
+    const { overlay, sessions, clock } = this.broker
+    overlay.summon({ id: hello.clientId, user }, (won) => {
+      // A clean start that the client has given up on must not wipe what it has done elsewhere since.
+      const rivalAgoMs = sessions.get(hello.clientId)?.connectedAgoMs ?? Number.POSITIVE_INFINITY
+      const overtaken = hello.cleanStart && rivalAgoMs < clock.monotonicMs() - this.helloMs
       // Much may have happened while the session was fetched.
-      const late = won
-        ? this.refuse(hello, user)
-        : new Refusal(Reason.serverBusy, 'it has since connected to another gateway')
+      const late =
+        won && !overtaken
+          ? this.refuse(hello, user)
+          : new Refusal(Reason.serverBusy, 'it has since connected to another gateway')
       if (late) done(late)
       else if (!this.gone) this.takeSession(user, hello, done)
     })
@@ -196,6 +203,7 @@ export class Client {
     const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
     const cleanStart = hello.cleanStart || displaces
     const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
+    session.connectedAgoMs = this.broker.clock.monotonicMs() - this.helloMs
     this.held = session
     this.hearsRefusals = hello.hearsRefusals
     if (user !== undefined) overlay.wipe({ id })

@@ -55,8 +55,10 @@ export class Copies implements LinkWatcher {
   of(client: Identity): WholeCopy | undefined {
     const shadow = this.shadowOf(client)
     if (!shadow || isWiped(shadow.copy, this.directory.of(client))) return undefined
-    const leftMs = shadow.copy.leftMs - (this.network.parts.clock.monotonicMs() - shadow.receivedMs)
-    return leftMs > 0 ? { ...shadow.copy, leftMs } : undefined
+    const { copy, receivedMs } = shadow
+    const heldMs = this.network.parts.clock.monotonicMs() - receivedMs
+    const connectedAgoMs = copy.connectedAgoMs === undefined ? undefined : copy.connectedAgoMs + heldMs
+    return copy.leftMs > heldMs ? { ...copy, leftMs: copy.leftMs - heldMs, connectedAgoMs } : undefined
   }
 
   /** New subscriptions and new connections go at once; a frontier that moves, twice a second at most. */

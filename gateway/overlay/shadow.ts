@@ -44,7 +44,7 @@ export class Shadow {
       const { copy, receivedMs, feed } = value as ShadowRecord
       const subscriptions = records.get(SUBSCRIPTIONS_KIND, key) as WholeCopy['subscriptions'] | undefined
       if (!subscriptions) continue
-      const shadow = new Shadow(key, { ...copy, subscriptions }, network)
+      const shadow = new Shadow(key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
       shadow.receivedMs = receivedMs
       for (const span of shadow.spans()) network.parts.feeds.addSpan(span)
       shadow.saved.restore(feed, records)

@@ -27,13 +27,20 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     unsubscribed: [...subscriptions.ended],
     sources: [...feed.sources],
     awaited: Object.keys(feed.holds),
+    connectedAgoMs: session.connectedAgoMs,
   }
 }
 
 export function versionOf(session: Session, holder: string): SessionVersion {
   const { key, feed } = session
   const indexed = feed.frontierOf((origin) => feed.indexed(origin))
-  return { ...summaryOf(session, holder), key, taken: feed.finished(), indexed, exchange: session.exchange() }
+  return {
+    ...summaryOf(session, holder),
+    key,
+    taken: feed.finished(),
+    indexed,
+    exchange: session.exchange(),
+  }
 }
 
 /** Makes a new session go on exactly where `version` stopped. `expired` is what this gateway's history has let go. */
@@ -127,6 +134,7 @@ function begin(session: Session, summary: SessionSummary, position: Frontier, un
   const { feed, subscriptions } = session
   session.lineage = { visits: summary.visits, absorbed: summary.absorbed }
   session.expiryMs = summary.expiryMs
+  session.connectedAgoMs = summary.connectedAgoMs
   for (const token of summary.unsubscribed) subscriptions.noteEnded(token)
   for (const source of summary.sources) addSource(session, source)
   for (const holder of summary.awaited) feed.hold(holder)

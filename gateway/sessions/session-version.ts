@@ -31,6 +31,8 @@ export interface SessionSummary extends Lineage {
   sources: Source[]
   /** Former owners that have not been heard from. */
   awaited: string[]
+  /** How long ago the CONNECT of its latest connection came, if the holder knows. */
+  connectedAgoMs?: number | undefined
 }
 
 /** All of a session, as it is handed over. */

@@ -76,6 +76,8 @@ export class Session implements Identity, Reader, OutboxOwner {
   readonly inbound = new Set<number>()
   connection: Connection | undefined
   awaySinceMs: number | undefined
+  /** When the CONNECT of its latest connection came, here or at another gateway. It is not saved. */
+  private connectedMs: number | undefined
   lineage: Lineage = { visits: {}, absorbed: {} }
   /** Another gateway owns the session now. This version only keeps its backlog until that one has it. */
   retired = false
@@ -149,6 +151,14 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.context.watcher.changed(this)
     journal.remove(SESSION_KIND, this.key)
     this.savedFeed.erase()
+  }
+
+  get connectedAgoMs(): number | undefined {
+    return this.connectedMs === undefined ? undefined : this.context.clock.monotonicMs() - this.connectedMs
+  }
+
+  set connectedAgoMs(agoMs: number | undefined) {
+    this.connectedMs = agoMs === undefined ? undefined : this.context.clock.monotonicMs() - agoMs
   }
 
   get persistent(): boolean {

@@ -53,6 +53,7 @@ const summary = identity.extend({
   unsubscribed: z.array(text),
   sources: z.array(object({ holder: origin, key: text, through: frontier })),
   awaited: z.array(origin),
+  connectedAgoMs: z.number().min(0).optional(),
 })
 
 export const copy = summary.partial({ subscriptions: true }).extend({ takenMs: z.number(), leftMs: unbounded })

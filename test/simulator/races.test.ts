@@ -75,3 +75,19 @@ test('a relay that has lost entries in a crash does not vouch for what it passed
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('a clean start that the client gave up on does not wipe what it has subscribed to elsewhere since', () => {
+  const home = simulate({ mesh: ['hall', 'lounge'] })
+  const handset = home.client('handset').connect('hall')
+  // A gateway that has just started holds a CONNECT back until its links are up.
+  home.cut('hall', 'lounge').crash('lounge').start('lounge').waits = false
+  handset.connect('lounge', { cleanStart: true })
+  home.run(20).waits = true
+  handset.connect('hall').subscribe('alarm/#')
+  home.heal().settle()
+
+  handset.connect('hall')
+  home.publish('hall', 'alarm/fire', 'one').settle()
+
+  expect(handset.received).toEqual(['one'])
+})

@@ -1,12 +1,14 @@
+// Bundles the main.ts of the folder that is named first, and runs it with the other arguments.
 import { resolve } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { build } from 'esbuild'
 
+const [folder] = process.argv.splice(2, 1)
 // Git ignores this place, it is never published, and packages still resolve from it.
-const outfile = resolve('node_modules/.cache/waypost-bench/main.mjs')
+const outfile = resolve(`node_modules/.cache/waypost-${folder}/main.mjs`)
 
 await build({
-  entryPoints: ['bench/main.ts'],
+  entryPoints: [`${folder}/main.ts`],
   outfile,
   bundle: true,
   platform: 'node',
