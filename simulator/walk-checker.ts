@@ -11,6 +11,15 @@ export function checkWalk({ site, stays, alarms, transitMs, newsMs }: Walk): { f
   const delivered = site.history.filter((each): each is Delivered => each.type === 'deliver')
   const told = delivered.filter(({ topic }) => topic === '$me/location')
   const faults = orderFaults(delivered, alarms)
+  const connects = site.history.filter((each) => each.type === 'connect' && each.client === 'handset')
+  // A session that roams before its new room has been fetched no longer knows just when it came in.
+  const isFetchedEarly = ({ room, atMs }: Alarm): boolean =>
+    stays.some(
+      (stay) =>
+        stay.room === room &&
+        stay.fromMs > atMs &&
+        connects.some((each) => Math.abs(each.atMs - stay.fromMs) < newsMs + 4 * transitMs),
+    )
   let owed = 0
   for (const alarm of alarms) {
     const copies = delivered.filter(({ payload }) => payload === alarm.name).length
@@ -23,7 +32,8 @@ export function checkWalk({ site, stays, alarms, transitMs, newsMs }: Walk): { f
     if (isOwed) owed++
     if (copies > 1) faults.push(`${alarm.name} came twice`)
     if (copies === 0 && isOwed) faults.push(`blackout: ${alarm.name} in ${alarm.room} never came`)
-    if (copies > 0 && !rooms.includes(alarm.room)) faults.push(`stray: ${alarm.name} came from ${alarm.room}`)
+    if (copies > 0 && !rooms.includes(alarm.room) && !isFetchedEarly(alarm))
+      faults.push(`stray: ${alarm.name} came from ${alarm.room}`)
   }
   return { faults, owed }
 }

@@ -1,6 +1,6 @@
 import { matches } from '../filters/filter.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
-import { type Frontier, seqAt } from '../log/frontier.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Feeds } from './feeds.ts'
 import type { Gap, GapCause } from './gap.ts'
 import { Lane, type LaneOwner } from './lane.ts'
@@ -89,9 +89,10 @@ export class Feed implements LaneOwner {
     return frontier
   }
 
-  /** Where a span that starts now begins: past all that this gateway has received. */
+  /** Where a span that starts now begins: past all that this gateway has received, and those that had the feed before. */
   present(): Frontier {
-    return this.frontierOf((origin) => Math.max(this.feeds.log.head(origin), this.indexed(origin)))
+    const here = this.frontierOf((origin) => Math.max(this.feeds.log.head(origin), this.indexed(origin)))
+    return this.sources.reduce((frontier, { through }) => joined(frontier, through), here)
   }
 
   /** Nothing up to here is left in the backlog. */

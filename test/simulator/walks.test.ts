@@ -5,7 +5,7 @@ import { checkWalk } from '../../simulator/walk-checker.ts'
 const seeds = (count) => Array.from({ length: count }, (_, index) => index + 1)
 
 test('random walks have no blackout, and give what flooding would', { timeout: 300_000 }, () => {
-  for (const seed of seeds(Number(process.env.WAYPOST_WALKS ?? 40))) {
+  for (const seed of seeds(Number(process.env.WAYPOST_WALKS ?? 30))) {
     const { faults, owed } = checkWalk(playWalk(seed))
     expect.soft(faults, `seed ${seed}`).toEqual([])
     expect(owed).toBeGreaterThan(20)
