@@ -26,7 +26,7 @@ test.each(['b', 'van'])('what is in a place moves with its carrier, gateway %s',
   }
   site.client('mate').connect('a').publish('$me/location', '{"place":"trailer"}')
   const story = listen('c', 'waypost/location/probe')
-  const readings = listen('c', '$near/1km@51,0/waypost/reading/probe')
+  const readings = listen('c', '$near/yard/waypost/reading/probe')
   drive(52)
   site.advertise('a4:c1:38:00:00:02', { a: -60 }, '0616d2fc401101').run(1000)
   drive(51)
