@@ -57,8 +57,18 @@ export class Signals {
     const amplitude = amplitudeOf(dbm)
     const signal = this.#signals.get(receiver)
     if (!signal) {
-      const level = { receiver, dbm, recentDbm: dbm, fadeDb: 0, amplitude, recentAmplitude: amplitude }
-      this.#signals.set(receiver, { ...level, heardAtMs: atMs, intervalMs: undefined, round: this.#round })
+      // One literal: an object made by spreading is several times slower to update.
+      this.#signals.set(receiver, {
+        receiver,
+        dbm,
+        recentDbm: dbm,
+        fadeDb: 0,
+        amplitude,
+        recentAmplitude: amplitude,
+        heardAtMs: atMs,
+        intervalMs: undefined,
+        round: this.#round,
+      })
       if (this.#signals.size > MAX_RECEIVERS) this.#forgetWeakest()
       return
     }
