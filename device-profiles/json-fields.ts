@@ -1,20 +1,39 @@
-import { DecodeError } from './reading.ts'
+import { DecodeError, type RawQuantities } from './reading.ts'
+
+const MAX_SCALARS = 64
 
 /** Typed access to a JSON object. A field that is absent, null or of another type is unavailable. */
 export class JsonFields {
   readonly #fields: Record<string, unknown>
 
-  constructor(text: string) {
-    let parsed: unknown
-    try {
-      parsed = JSON.parse(text)
-    } catch (error) {
-      throw new DecodeError(`not JSON: ${(error as Error).message}`)
-    }
-    if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed)) {
-      throw new DecodeError('not a JSON object')
-    }
-    this.#fields = parsed as Record<string, unknown>
+  constructor(source: string | Record<string, unknown>) {
+    this.#fields = typeof source === 'string' ? parseObject(source) : source
+  }
+
+  object(name: string): JsonFields | undefined {
+    const value = this.#fields[name]
+    return isObject(value) ? new JsonFields(value) : undefined
+  }
+
+  /** Every field that is an object, with its name. */
+  objects(): [string, JsonFields][] {
+    return Object.entries(this.#fields).flatMap(([name, value]) =>
+      isObject(value) ? [[name, new JsonFields(value)]] : [],
+    )
+  }
+
+  /** The objects in an array. */
+  list(name: string): JsonFields[] {
+    const value = this.#fields[name]
+    return Array.isArray(value) ? value.filter(isObject).map((each) => new JsonFields(each)) : []
+  }
+
+  /** The first fields that are numbers, true or false. */
+  scalars(): RawQuantities {
+    const names = Object.keys(this.#fields).filter((name) => name !== '__proto__')
+    return Object.fromEntries(
+      names.slice(0, MAX_SCALARS).map((name) => [name, this.number(name) ?? this.boolean(name)]),
+    )
   }
 
   has(name: string): boolean {
@@ -37,4 +56,19 @@ export class JsonFields {
     const value = this.#fields[name]
     return typeof value === 'string' ? value : undefined
   }
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value)
+}
+
+function parseObject(text: string): Record<string, unknown> {
+  let parsed: unknown
+  try {
+    parsed = JSON.parse(text)
+  } catch (error) {
+    throw new DecodeError(`not JSON: ${(error as Error).message}`)
+  }
+  if (!isObject(parsed)) throw new DecodeError('not a JSON object')
+  return parsed
 }

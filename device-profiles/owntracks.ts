@@ -6,6 +6,7 @@ const KMH_IN_A_METRE_A_SECOND = 3.6
 /** The phone app. Its position is not a reading: it goes to the tracker. */
 export const owntracks: MqttProfile = {
   name: 'owntracks',
+  usualTopic: 'owntracks/<user>/<device>',
   read(payload) {
     const fields = new JsonFields(payload)
     const velocityKmh = fields.number('vel') ?? -1

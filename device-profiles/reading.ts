@@ -1,6 +1,9 @@
 /** Values by name. A name has one unit whatever the device: `temperature` is always °C. */
 export type Quantities = Record<string, number | boolean | string>
 
+/** The values of the quantity `button`, which is an event and no state. */
+export type Press = 'press' | 'double' | 'long'
+
 export interface Decoded {
   profile: string
   quantities: Quantities

@@ -1,8 +1,10 @@
+import { pressIn } from './bare-value.ts'
 import { JsonFields } from './json-fields.ts'
 import type { MqttProfile } from './mqtt-profile.ts'
 
 export const zigbee2mqtt: MqttProfile = {
   name: 'zigbee2mqtt',
+  usualTopic: 'zigbee2mqtt/<friendly name>',
   read(payload) {
     const fields = new JsonFields(payload)
     const contact = fields.boolean('contact')
@@ -21,6 +23,10 @@ export const zigbee2mqtt: MqttProfile = {
       open: contact === undefined ? undefined : !contact,
       motion: fields.boolean('occupancy') ?? fields.boolean('presence'),
       leak: fields.boolean('water_leak'),
+      power: fields.number('power'),
+      energy: fields.number('energy'),
+      lowBattery: fields.boolean('battery_low'),
+      button: pressIn(fields.string('action') ?? ''),
     }
   },
   examples: [
@@ -34,7 +40,9 @@ export const zigbee2mqtt: MqttProfile = {
       payload: '{"occupancy":true,"illuminance":21462,"illuminance_lux":140}',
       reading: { motion: true, illuminance: 140 },
     },
-    { payload: '{"state":"ON","power":40,"voltage":231}', reading: { voltage: 231 } },
+    { payload: '{"state":"ON","power":40,"voltage":231}', reading: { voltage: 231, power: 40 } },
+    { payload: '{"action":"emergency","battery_low":false}', reading: { button: 'press', lowBattery: false } },
+    { payload: '{"action":"release","battery":9}', reading: { battery: 9 } },
     {
       payload: '{"soil_moisture":33,"battery":100,"voltage":3.1}',
       reading: { moisture: 33, battery: 100, voltage: 3.1 },
