@@ -3,6 +3,7 @@ import { conditionError, type Token, tokenize } from './condition-tokens.ts'
 import { defaultFilterLimits, enforceLimit, type FilterLimits } from './filter-limits.ts'
 import { parseInstantMs } from './instant.ts'
 import { likeCost, toLikePattern } from './like.ts'
+import { Measures } from './measures.ts'
 
 const comparisons: Comparison[] = ['=', '!=', '<', '<=', '>', '>=']
 
@@ -16,6 +17,7 @@ export function parseCondition(text: string, limits: FilterLimits = defaultFilte
 class ConditionParser {
   readonly #tokens: Token[]
   readonly #limits: FilterLimits
+  readonly #measures = new Measures()
   #position = 0
   #nesting = 0
   #likeCost = 0
@@ -119,7 +121,7 @@ class ConditionParser {
     const first = operand()
     const steps: { operator: ArithmeticOperator; operand: Condition }[] = []
     for (let operator = this.#take(...operators); operator; operator = this.#take(...operators)) {
-      steps.push({ operator, operand: operand() })
+      steps.push({ operator, operand: this.#measures.asStep(first, operand()) })
     }
     return steps.length === 0 ? first : { type: 'arithmetic', first, steps }
   }
@@ -128,6 +130,7 @@ class ConditionParser {
     const operator = this.#take('+', '-')
     if (!operator) return this.#primary()
     const operand = this.#nested(() => this.#signed())
+    if (this.#measures.has(operand)) return operator === '-' ? this.#measures.negated(operand) : operand
     if (operand.type === 'literal' && typeof operand.value === 'number') {
       // Subtracting avoids -0, which JSON cannot hold.
       return { type: 'literal', value: operator === '-' ? 0 - operand.value : operand.value }
@@ -144,6 +147,7 @@ class ConditionParser {
     const token = this.#next
     if (token.type !== 'literal' && token.type !== 'name') throw this.#expected('a name or a value')
     this.#position++
+    if (token.type === 'literal' && token.unit) return this.#measures.literal(token.value as number, token.unit, token)
     if (token.type === 'literal') return { type: 'literal', value: token.value }
     if (!token.text.startsWith('$')) return { type: 'field', path: token.path }
     const name = envelopeNames.find((known) => known === token.text)
@@ -151,8 +155,9 @@ class ConditionParser {
     throw conditionError(`"${token.text}" is not one of ${envelopeNames.join(', ')}`, token.offset)
   }
 
-  /** Makes `operand` comparable with `other`, which changes it only if `other` is `$time`. */
+  /** Makes `operand` comparable with `other`, which changes it only if it has a unit or `other` is `$time`. */
   #against(other: Condition, operand: Condition): Condition {
+    if (this.#measures.has(operand)) return this.#measures.against(other, operand)
     if (!isTime(other) || isTime(operand)) return operand
     if (operand.type !== 'literal') return { type: 'instant', operand }
     if (typeof operand.value !== 'string') return operand

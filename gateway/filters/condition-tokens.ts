@@ -1,9 +1,10 @@
 import { FilterError } from './filter-error.ts'
+import { type Unit, unitNamed, unitNames } from './units.ts'
 
 /** `text` is as it was typed, and `offset` is where. */
 export type Token = { text: string; offset: number } & (
   | { type: 'symbol' /** An operator, punctuation, or a keyword in lower case. */; symbol: string }
-  | { type: 'literal'; value: string | number | boolean | null }
+  | { type: 'literal'; value: string | number | boolean | null; unit?: Unit }
   | { type: 'name'; path: string[] }
   | { type: 'end' }
 )
@@ -17,7 +18,7 @@ const constants = new Map([
 
 const space = /\s*/y
 const number = /(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?/iy
-const unit = /[\p{L}°][\p{L}\p{N}]*/uy
+const unit = / ?[\p{L}°][\p{L}\p{N}]*/uy
 const string = /'(?:[^']|'')*'(?!')/y
 const name = /(?:[\p{L}_$][\p{L}\p{M}\p{N}_]*|`[^`]+`)(?:\.(?:[\p{L}\p{M}\p{N}_]+|`[^`]+`))*/uy
 const nameLevel = /`([^`]+)`|[^.`]+/g
@@ -63,11 +64,13 @@ function tokenAt(source: string, offset: number): Token {
 }
 
 function numberToken(text: string, suffix: string, offset: number): Token {
-  if (suffix && !keywords.has(suffix.toLowerCase())) {
-    throw conditionError(`units such as "${suffix}" are not supported yet; give the number in the field's unit`, offset)
-  }
   const value = Number(text)
   if (!Number.isFinite(value)) throw conditionError('the number is too large', offset)
+  const known = unitNamed(suffix.trim())
+  if (known) return { type: 'literal', value, unit: known, text: text + suffix, offset }
+  if (suffix && suffix[0] !== ' ' && !keywords.has(suffix.toLowerCase())) {
+    throw conditionError(`"${suffix}" is not a unit; choose from ${unitNames.join(', ')}`, offset)
+  }
   return { type: 'literal', value, text, offset }
 }
 

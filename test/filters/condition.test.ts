@@ -128,7 +128,8 @@ test.each([
   ['a like b', 'expected a pattern'],
   ["a like 'b!' escape '!'", 'ends in its escape'],
   ["a like 'b' escape ''", 'one character'],
-  ['t > 46.4degF', 'not supported yet'],
+  ['t > 46.4furlongs', '"furlongs" is not a unit'],
+  ['battery > 3V', '"3V" is not a measure of battery'],
   ['t > 1e999', 'too large'],
   ['$topik = 1', 'not one of $topic'],
   ["$time > '2030-02-30'", 'not an ISO 8601 time'],
@@ -176,4 +177,18 @@ test('any jumble of tokens is refused, or gives a condition that survives JSON',
     { seed: 1, numRuns: 5000 },
   )
   expect(parsed).toBeGreaterThan(100)
+})
+
+test.each([
+  ['temperature > 46.4degF', 'temperature > 8'],
+  ['-4 °F >= temperature', '-20 >= temperature'],
+  ['temperature between 275.15K and 8degc', 'temperature between 2 and 8'],
+  ['inside - outside > 9degF', 'inside - outside > 5'],
+  ['inside > outside + 9degF', 'inside > outside + 5'],
+  [
+    'voltage in (2400mV, 3V) or speed > 36kmh and pressure < 99kPa',
+    'voltage in (2.4, 3) or speed > 10 and pressure < 990',
+  ],
+])('%s means %s', (withUnits, plain) => {
+  expect(parseCondition(withUnits)).toEqual(parseCondition(plain))
 })
