@@ -1,11 +1,12 @@
 import type { Adapter } from '../../adapters/adapter.ts'
 import type { Clock } from '../log/clock.ts'
+import { BridgeSession } from './bridge-session.ts'
 import type { Config } from './config/load-config.ts'
 import type { Core } from './core.ts'
 
 /** Starts the hardware that the configuration names. Each driver is loaded only if it is used. */
 export async function startAdapters(
-  { ble, gps }: Config['adapters'],
+  { ble, gps, brokers = [] }: Config['adapters'],
   core: Core,
   clock: Clock,
 ): Promise<Map<string, Adapter>> {
@@ -21,5 +22,15 @@ export async function startAdapters(
     const options = { port: gps.port, baud: gps.baud }
     adapters.set('gps', startGps(options, { clock, logger, onFix: (fix) => tracker.fix(fix) }))
   }
+  const bridges: BridgeSession[] = []
+  for (const { url, ca, in: inward = [], out = [] } of brokers) {
+    const { brokerName, startBridge } = await import('../../adapters/mqtt/start-bridge.ts')
+    const bridge = new BridgeSession(core, brokerName(url), out)
+    const { attach, take } = bridge
+    bridges.push(bridge)
+    const options = { url, ca, clientId: `waypost-${name}`, in: inward }
+    adapters.set(brokerName(url), startBridge(options, { clock, logger, attach, take }))
+  }
+  BridgeSession.endOthers(core, bridges)
   return adapters
 }

@@ -10,6 +10,7 @@ import type { Overlay } from '../overlay/overlay.ts'
 import { checkArea, followed } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
+import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
@@ -223,6 +224,12 @@ export class Client {
       return new Refusal(Reason.notAuthorized, 'its user has been removed')
     if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
       return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
+    }
+    if (clientId.startsWith(OWN_SESSION_PREFIX)) {
+      return new Refusal(
+        Reason.invalidClientId,
+        `client ids that start with ${OWN_SESSION_PREFIX} are the gateway's own`,
+      )
     }
     const willProblem = will && topicProblem(will.posting.topic)
     if (willProblem) return new Refusal(Reason.invalidTopic, `its will cannot be published: ${willProblem}`)

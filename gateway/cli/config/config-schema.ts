@@ -133,7 +133,10 @@ const gps = section({
 )
 
 const broker = section({
-  url: serverUrl(['mqtt', 'mqtts', 'ws', 'wss']).describe('Another MQTT broker to bridge to.'),
+  url: serverUrl(['mqtt', 'mqtts', 'ws', 'wss']).describe(
+    'Another MQTT broker to bridge to, with `user:password@` if it needs them.',
+  ),
+  ca: text.optional().describe('The file of the authority that signed its certificate, if that is a private one.'),
   in: list(topicFilter).optional().describe('What to take from it.'),
   out: list(topicFilter).optional().describe('What to send to it.'),
 })
@@ -141,7 +144,11 @@ const broker = section({
 const adapters = section({
   ble: switchable(ble).optional(),
   gps: switchable(gps).optional(),
-  brokers: list(broker).optional(),
+  brokers: list(broker)
+    .refine((all) => new Set(all.map(({ url }) => new URL(url).host)).size === all.length, {
+      error: 'a broker may be listed only once.',
+    })
+    .optional(),
 })
 
 const homeassistant = section({

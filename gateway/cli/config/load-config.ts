@@ -83,6 +83,7 @@ function resolvePaths(settings: Settings, folder: string): void {
   if (settings.site) settings.site = absolute(settings.site)
   if (tls) Object.assign(tls, { cert: absolute(tls.cert), key: absolute(tls.key) })
   if (tls?.ca) tls.ca = absolute(tls.ca)
+  for (const broker of settings.adapters.brokers ?? []) if (broker.ca) broker.ca = absolute(broker.ca)
   if (gps?.port) gps.port = absolute(gps.port)
   // For the other drivers it names an adapter, such as hci0.
   if (ble?.device && (ble.driver === 'uart' || ble.device.includes('/'))) ble.device = absolute(ble.device)

@@ -37,7 +37,6 @@ export const unbuiltInConfig: readonly UnbuiltFeature[] = [
     feature: 'recording a GPS track',
     consequence: 'Only the current position is published.',
   },
-  { key: 'adapters.brokers', feature: 'bridging to other brokers', consequence: 'Nothing is exchanged with them.' },
   {
     key: 'homeassistant',
     when: (written) => isOn(written) && isOn(Object(written).discovery),

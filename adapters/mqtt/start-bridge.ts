@@ -1,0 +1,152 @@
+import { readFile } from 'node:fs/promises'
+import mqtt, { type IPublishPacket, type MqttClient } from 'mqtt'
+import { topicMatches } from '../../gateway/filters/topic.ts'
+import type { Clock } from '../../gateway/log/clock.ts'
+import type { Logger } from '../../gateway/log/logger.ts'
+import type { Adapter } from '../adapter.ts'
+import { type Connection, type ConnectionEvents, keepConnected } from '../keep-connected.ts'
+import { Echoes } from './echoes.ts'
+
+const KEEP_ALIVE_S = 30
+const FOR_EVER_S = 0xffff_ffff
+/** In CONNACK, from MQTT 3 and MQTT 5. */
+const UNSUPPORTED_VERSION = [1, 0x84]
+const USUAL_WINDOW = 20
+
+export interface BridgeOptions {
+  url: string
+  /** The file of the authority that signed the broker's certificate. */
+  ca?: string | undefined
+  clientId: string
+  in: readonly string[]
+}
+
+export interface BridgedMessage {
+  topic: string
+  payload: Uint8Array
+  qos: 0 | 1
+  retain: boolean
+}
+
+/** The other broker, for as long as it is connected. */
+export interface Remote {
+  /** How many messages it takes before it has acknowledged any. */
+  window: number
+  writable(): boolean
+  /** Returns false if the message is larger than the broker accepts. `done` gets an error if it was refused. */
+  publish(message: BridgedMessage, done: (refusal?: Error) => void): boolean
+}
+
+export interface BridgeHost {
+  clock: Clock
+  logger: Logger
+  attach(remote: Remote): { drained(): void; detach(): void }
+  /** The broker is not acknowledged until `done`. */
+  take(message: BridgedMessage, done: () => void): void
+}
+
+/** The address without the user and password, fit for logs. */
+export function brokerName(url: string): string {
+  const { protocol, host } = new URL(url)
+  return `${protocol}//${host}`
+}
+
+/** Keeps a persistent session at another broker, with MQTT 5 if it can and 3.1.1 if it must. */
+export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
+  const echoes = new Echoes()
+  const counts = { received: 0, sent: 0 }
+  const comesBack = (topic: string): boolean => options.in.some((filter) => topicMatches(filter, topic))
+  let protocolVersion: 4 | 5 = 5
+  let subscribed = false
+
+  function receive({ topic, payload, qos, retain }: IPublishPacket, done: () => void): void {
+    // The session at the broker may hold filters that have since left the configuration.
+    if (!comesBack(topic) || echoes.isEcho(topic, payload as Buffer)) {
+      done()
+      return
+    }
+    counts.received++
+    host.take({ topic, payload: payload as Buffer, qos: qos === 0 ? 0 : 1, retain }, done)
+  }
+
+  function remoteOf(
+    client: MqttClient,
+    { receiveMaximum, maximumPacketSize, maximumQoS, retainAvailable }: Limits,
+  ): Remote {
+    return {
+      window: Math.min(receiveMaximum ?? USUAL_WINDOW, USUAL_WINDOW),
+      writable: () => !client.stream.writableNeedDrain,
+      publish({ topic, payload, qos, retain }, done) {
+        if (payload.length + Buffer.byteLength(topic) + 16 > (maximumPacketSize ?? Number.POSITIVE_INFINITY))
+          return false
+        if (protocolVersion === 4 && comesBack(topic)) echoes.expect(topic, payload)
+        counts.sent++
+        const flags = { qos: maximumQoS === 0 ? 0 : qos, retain: retain && retainAvailable !== false } as const
+        client.publish(topic, Buffer.from(payload), flags, (error) => {
+          // Only a reason code is the broker's answer. After any other failure the message is sent again.
+          if (!error || typeof (error as { code?: unknown }).code === 'number') done(error ?? undefined)
+        })
+        return true
+      },
+    }
+  }
+
+  async function subscribe(client: MqttClient): Promise<void> {
+    const flags = protocolVersion === 5 ? ({ qos: 1, nl: true, rap: true, rh: 1 } as const) : ({ qos: 1 } as const)
+    for (const filter of options.in) {
+      await client.subscribeAsync(filter, flags).catch((error: Error) => {
+        if (!client.connected) throw error
+        host.logger.warn(`Broker ${brokerName(options.url)} refused the subscription to "${filter}": ${error.message}`)
+      })
+    }
+    subscribed = true
+  }
+
+  async function connect(events: ConnectionEvents): Promise<Connection> {
+    const ca = options.ca === undefined ? {} : { ca: await readFile(options.ca) }
+    const client = mqtt.connect(options.url, {
+      ...ca,
+      clientId: options.clientId,
+      protocolVersion,
+      clean: false,
+      keepalive: KEEP_ALIVE_S,
+      reconnectPeriod: 0,
+      properties: { sessionExpiryInterval: FOR_EVER_S },
+    })
+    let attachment: ReturnType<BridgeHost['attach']> | undefined
+    let answered = false
+    client.handleMessage = receive
+    client.on('connect', ({ sessionPresent, properties }) => {
+      answered = true
+      // Subscribing again would bring the retained messages again.
+      const ready = sessionPresent && subscribed ? Promise.resolve() : subscribe(client)
+      ready.then(
+        () => {
+          if (!client.connected) return
+          attachment = host.attach(remoteOf(client, properties ?? {}))
+          client.stream.on('drain', attachment.drained)
+          events.working(`connected with MQTT ${protocolVersion === 5 ? '5' : '3.1.1'}`)
+        },
+        (error: Error) => events.lost(error.message),
+      )
+    })
+    client.on('error', (error) => {
+      const { code } = error as { code?: string | number }
+      answered ||= code !== undefined && code !== 'ECONNRESET' && !UNSUPPORTED_VERSION.includes(code as number)
+      events.lost(error.message)
+    })
+    client.on('close', () => events.lost('the connection closed'))
+    return {
+      async close() {
+        attachment?.detach()
+        // An old broker may close the connection, with no word, at a version that it does not know.
+        if (!answered) protocolVersion = protocolVersion === 5 ? 4 : 5
+        await client.endAsync(true)
+      },
+    }
+  }
+
+  return keepConnected({ label: `Broker ${brokerName(options.url)}`, connect, figures: () => counts }, host)
+}
+
+type Limits = NonNullable<mqtt.IConnackPacket['properties']>
