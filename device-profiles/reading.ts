@@ -4,14 +4,38 @@ export type Quantities = Record<string, number | boolean | string>
 /** The values of the quantity `button`, which is an event and no state. */
 export type Press = 'press' | 'double' | 'long'
 
-export interface Decoded {
+/** What a frame says about itself. */
+export interface FrameMarks {
+  /** The format's own frame or event counter. Copies of one press share it. */
+  packetId?: number
+  /** The authenticated counter of an encrypted frame. It rises, so a lower one is a replay or a restart. */
+  counter?: number
+  encrypted?: true
+}
+
+export interface Decoded extends FrameMarks {
   profile: string
+  /** Empty when the frame is recognised and carries no value. */
   quantities: Quantities
 }
 
 /** The input claims to be in a known format and is not. The message names the cause. */
 export class DecodeError extends Error {
   override name = 'DecodeError'
+}
+
+export class MissingKeyError extends DecodeError {
+  override name = 'MissingKeyError'
+}
+
+/** The frame fails its integrity check: the key is not the device's, or the frame was altered. */
+export class WrongKeyError extends DecodeError {
+  override name = 'WrongKeyError'
+}
+
+/** The device has a key, and values came in the clear. Anybody could have sent them. */
+export class UnencryptedError extends DecodeError {
+  override name = 'UnencryptedError'
 }
 
 /** What a profile reads: `undefined` where the device marks a value as unavailable. */
