@@ -33,6 +33,7 @@ export class CatchUpAnswers {
     private readonly backlogs: Backlogs,
   ) {
     network.on('fetch', (request) => this.answer(request))
+    network.on('confirm', (request) => this.confirm(request))
     network.intercept = (letter, canForward) => letter.type === 'fetch' && this.answerOnTheWay(letter, canForward)
   }
 
@@ -60,6 +61,16 @@ export class CatchUpAnswers {
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
     this.fromLog(wanted, !own || stretches.some(lacks), reply)
+  }
+
+  private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
+    const { network } = this
+    const { log } = network.parts
+    // Only a living origin can number more.
+    const head = network.isOwn(origin) ? log.head(origin) : Number.POSITIVE_INFINITY
+    log.pick(origin, seqs, ({ entries, through }) =>
+      network.send(from, { type: 'confirmed', id, through: Math.min(through, head), entries }),
+    )
   }
 
   /** The first gateway on the path that holds the start of the range completely answers for it. */

@@ -3,6 +3,8 @@ import { seqAt } from '../log/frontier.ts'
 import type { Feed } from '../sessions/feed.ts'
 import { Session } from '../sessions/session.ts'
 import type { FetchedPage, Wanted } from '../sessions/upstream.ts'
+import { confirmedEntries, MAX_CONFIRMED } from './hearsay.ts'
+import type { Letter, MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 
 const TIMEOUT_MS = 20_000
@@ -10,9 +12,11 @@ const RETRY_REFUSED_MS = 5000
 /** After a page with this many entries, the next waits for the disk. */
 const MANY_ENTRIES = 64
 
+type Answer = MessageOf<'page' | 'confirmed'>
+
 interface Request {
   to: string
-  finish(page?: FetchedPage): void
+  finish(answer?: Answer): void
 }
 
 /** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin. */
@@ -23,7 +27,15 @@ export class CatchUpRequests implements LinkWatcher {
   private cancelRetry: Cancel | undefined
 
   constructor(private readonly network: Network) {
-    network.on('page', ({ id, page, entries }) => this.pending.get(id)?.finish(page && { ...page, entries }))
+    network.on('page', (answer) => {
+      const request = this.pending.get(answer.id)
+      // Any gateway on the way may answer, but none that lies in another direction.
+      if (request && network.peerFor(answer.from) === network.peerFor(request.to)) request.finish(answer)
+    })
+    network.on('confirmed', (answer) => {
+      const request = this.pending.get(answer.id)
+      if (request && network.speaksFor(answer.from, request.to)) request.finish(answer)
+    })
   }
 
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
@@ -57,29 +69,65 @@ export class CatchUpRequests implements LinkWatcher {
     wanted: Wanted,
     done: (page?: FetchedPage) => void,
   ): void {
-    const { log, clock, journal } = this.network.parts
-    const id = log.uniqueName()
+    const { log, journal } = this.network.parts
     const finish = (page?: FetchedPage): void => {
-      cancel()
-      this.pending.delete(id)
       if (!page || !(page.through > wanted.after)) {
         this.refuse(feed, `${wanted.origin} ${key ?? ''}`)
         done()
         return
       }
-      const through = Math.min(page.through, wanted.through)
-      const entries = page.entries.filter(
-        ({ origin, seq }) => origin === wanted.origin && seq > wanted.after && seq <= through,
-      )
+      const { entries } = page
       this.network.learnOrigins(entries)
       const heavy = entries.length >= MANY_ENTRIES || entries.some(({ payload }) => payload.length > 4096)
-      if (heavy) journal.whenDurable(() => done({ entries, through, gap: page.gap }))
-      else done({ entries, through, gap: page.gap })
+      if (heavy) journal.whenDurable(() => done(page))
+      else done(page)
     }
-    const cancel = clock.after(TIMEOUT_MS, finish)
-    this.pending.set(id, { to, finish })
     const client = feed.reader instanceof Session ? { id: feed.reader.id, user: feed.reader.user } : undefined
-    this.network.send(to, { type: 'fetch', id, client, key, wanted })
+    this.ask(to, { type: 'fetch', id: log.uniqueName(), client, key, wanted }, (answer) => {
+      if (answer?.type !== 'page' || !answer.page) {
+        finish()
+        return
+      }
+      const through = Math.min(answer.page.through, wanted.through)
+      const entries = answer.entries.filter(
+        ({ origin, seq }) => origin === wanted.origin && seq > wanted.after && seq <= through,
+      )
+      const page = { entries, through, gap: answer.page.gap }
+      if (answer.hearsay && entries.length > 0) this.confirm(wanted.origin, page, finish)
+      else finish(page)
+    })
+  }
+
+  /** Cuts the page to what its origin has looked up. Of an origin that is gone, this gateway's log is the judge. */
+  private confirm(origin: string, page: FetchedPage, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    const { log } = network.parts
+    const here = !network.peerFor(origin) || network.routes.get(origin)?.gone === true
+    if (!here && !network.reaches(origin)) {
+      done()
+      return
+    }
+    const heard = [...new Set(page.entries.map(({ seq }) => seq))].sort((a, b) => a - b)
+    const seqs = heard.slice(0, MAX_CONFIRMED)
+    this.ask(here ? log.origin : origin, { type: 'confirm', id: log.uniqueName(), origin, seqs }, (answer) => {
+      if (answer?.type !== 'confirmed') {
+        done()
+        return
+      }
+      const through = answer.through >= (heard.at(-1) as number) ? page.through : answer.through
+      done({ entries: confirmedEntries(page.entries, answer), through, gap: page.gap })
+    })
+  }
+
+  private ask(to: string, letter: Letter & { id: string }, done: (answer?: Answer) => void): void {
+    const finish = (answer?: Answer): void => {
+      cancel()
+      this.pending.delete(letter.id)
+      done(answer)
+    }
+    const cancel = this.network.parts.clock.after(TIMEOUT_MS, finish)
+    this.pending.set(letter.id, { to, finish })
+    this.network.send(to, letter)
   }
 
   private refuse(feed: Feed, what: string): void {

@@ -75,7 +75,16 @@ export type Letter =
   | { type: 'fetch'; client?: Identity | undefined; id: string; key?: string | undefined; wanted: Wanted }
   | { type: 'recall'; id: string; query: HistoryQuery }
   | { type: 'recalled'; id: string; page: Omit<HistoryPage, 'entries'>; entries: Entry[] }
-  | { type: 'page'; id: string; page?: { through: number; gap: boolean } | undefined; entries: Entry[] }
+  | {
+      type: 'page'
+      id: string
+      page?: { through: number; gap: boolean } | undefined
+      entries: Entry[]
+      /** It has come up from a child that the entries' origin is not behind. */
+      hearsay?: boolean | undefined
+    }
+  | { type: 'confirm'; id: string; origin: string; seqs: number[] }
+  | { type: 'confirmed'; id: string; through: number; entries: Entry[] }
 
 /** For every gateway in the tree. */
 export type Circular = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }

@@ -9,6 +9,7 @@ import type { StoredRecord } from '../log/store.ts'
 import type { Feeds } from '../sessions/feeds.ts'
 import type { Gap } from '../sessions/gap.ts'
 import type { Retained } from '../sessions/retained.ts'
+import { withHearsayApart } from './hearsay.ts'
 import { forwards, peerKey, type RoutingStrategy, type UplinkPolicy } from './link.ts'
 import type { Addressed, Circular, Letter, LinkMessage, MessageOf } from './messages.ts'
 import type { Peer } from './peer.ts'
@@ -88,6 +89,11 @@ export class Network {
     return this.isOwn(origin) || (this.peerFor(origin)?.up === true && this.routes.get(origin)?.reachable === true)
   }
 
+  /** Whether a letter `from` one origin comes from the gateway of another, which may be a former one of its own. */
+  speaksFor(from: string, origin: string): boolean {
+    return gatewayOf(from) === gatewayOf(origin) && this.peerFor(from) === this.peerFor(origin)
+  }
+
   /** Whether entries of the origin are this gateway's to pass to that peer. */
   serves(key: string, origin: string): boolean {
     const via = this.routes.get(origin)?.via
@@ -122,7 +128,9 @@ export class Network {
     for (const peer of this.upPeers()) peer.send({ ...circular, from: this.parts.log.origin, hops: 0 })
   }
 
-  receive(message: LinkMessage, peer: Peer): void {
+  receive(received: LinkMessage, peer: Peer): void {
+    const message =
+      peer.kind === 'child' ? withHearsayApart(received, (origin) => this.peerFor(origin) === peer) : received
     if (!('hops' in message)) {
       this.dispatch(message, peer)
       return

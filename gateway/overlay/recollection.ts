@@ -10,7 +10,7 @@ import type { Routing } from './routing.ts'
 const TIMEOUT_MS = 5000
 
 interface Request {
-  origin: string
+  query: HistoryQuery
   finish(answer?: MessageOf<'recalled'>): void
 }
 
@@ -26,7 +26,10 @@ export class Recollection implements PastSource, LinkWatcher {
     network.on('recall', ({ id, query, from }) =>
       history.read(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
     )
-    network.on('recalled', (answer) => this.pending.get(answer.id)?.finish(answer))
+    network.on('recalled', (answer) => {
+      const request = this.pending.get(answer.id)
+      if (request && network.speaksFor(answer.from, request.query.origin)) request.finish(answer)
+    })
   }
 
   origins(filter: Filter, reach: PastBound['reach']): string[] {
@@ -64,12 +67,17 @@ export class Recollection implements PastSource, LinkWatcher {
       else makeDo()
     }
     const cancel = network.parts.clock.after(TIMEOUT_MS, finish)
-    this.pending.set(id, { origin, finish })
+    this.pending.set(id, { query, finish })
     network.send(origin, { type: 'recall', id, query })
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
-    for (const request of [...this.pending.values()]) if (origins.has(request.origin)) request.finish()
+    for (const [id, { query, finish }] of [...this.pending]) {
+      if (!origins.has(query.origin)) continue
+      // A topic withdrawn there counts as a change too. The first answer to come is taken.
+      if (this.network.reaches(query.origin)) this.network.send(query.origin, { type: 'recall', id, query })
+      else finish()
+    }
   }
 }
 

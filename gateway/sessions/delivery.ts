@@ -20,6 +20,8 @@ export interface Delivery {
   state: 'new' | 'sent' | 'released'
   /** A retained or past message or a notice, which the log need not hold. */
   inline: Entry | undefined
+  /** It came from the feed, and is `inline` only because a child has handed it over. */
+  logged?: boolean | undefined
 }
 
 /** One delivery for each distinct prefix among the subscriptions, at the highest QoS. */

@@ -110,11 +110,11 @@ function strandedDeliveries({ id, subscriptions, exchange }: SessionVersion, ent
     const parsed = parseHeldFilter(text)
     return spans.map((span) => ({ ...span, prefix: parsed.prefix, filter: fixedFilter(id, parsed, span.area) }))
   })
-  const isStranded = ({ origin, seq, prefix, state, inline, retain }: Delivery): boolean => {
+  const isStranded = ({ origin, seq, prefix, state, inline, logged, retain }: Delivery): boolean => {
     if (state === 'released') return false
     // Of what is not in the log, only the past is as good late as ever.
-    if (inline) return origin !== '' && !retain
-    const entry = entries.find((each) => each.seq === seq && each.origin === origin)
+    if (inline && !logged) return origin !== '' && !retain
+    const entry = inline ?? entries.find((each) => each.seq === seq && each.origin === origin)
     return (
       !entry || !spans.some((span) => span.prefix === prefix && spansEntry(span, entry) && matches(span.filter, entry))
     )
@@ -124,8 +124,9 @@ function strandedDeliveries({ id, subscriptions, exchange }: SessionVersion, ent
 
 function acknowledgedBy({ feed, outbox }: Session): Frontier {
   const acknowledged = { ...feed.finished() }
-  for (const { origin, seq, state, inline } of outbox.unfinished()) {
-    if (state !== 'released' && !inline) acknowledged[origin] = Math.min(seqAt(acknowledged, origin), seq - 1)
+  for (const { origin, seq, state, inline, logged } of outbox.unfinished()) {
+    if (state !== 'released' && (!inline || logged))
+      acknowledged[origin] = Math.min(seqAt(acknowledged, origin), seq - 1)
   }
   return acknowledged
 }

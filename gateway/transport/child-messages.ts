@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Entry } from '../log/entry.ts'
 import { MAX_STEPS } from '../overlay/foresight.ts'
+import { MAX_CONFIRMED } from '../overlay/hearsay.ts'
 import type { LinkMessage, UplinkMessage } from '../overlay/messages.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
@@ -74,7 +75,10 @@ const fields = {
     id: text,
     page: z.strictObject({ through: seq, gap: z.boolean() }).optional(),
     entries,
+    hearsay: z.boolean().optional(),
   },
+  confirm: { ...addressed, id: text, origin, seqs: z.array(seq).max(MAX_CONFIRMED) },
+  confirmed: { ...addressed, id: text, through: seq, entries },
   recall: {
     ...addressed,
     id: text,

@@ -70,6 +70,7 @@ const delivery = object({
   packetId,
   state: z.enum(['new', 'sent', 'released']),
   inline: entry.extend({ origin: originOrNone }).optional(),
+  logged: z.boolean().optional(),
 })
 
 const detail = z.union([z.string(), z.number(), z.boolean(), z.null(), z.undefined()])

@@ -159,3 +159,24 @@ test('while others publish, the past joins the live messages with no gap or repe
   })
   fc.assert(property, { seed: 6, numRuns: 25 })
 })
+
+test('a gateway that withdraws a topic while it is asked for the past still gives its part', () => {
+  const site = count(simulate({ mesh, delayBetween: () => 100 }), ['lounge'], 3)
+  const handset = listener(site)
+  let asked = false
+  site.tap = ({ type }) => {
+    asked ||= type === 'recall'
+  }
+  site.waits = false
+  handset.subscribe('$past/3/door/#')
+  site.timeline.run(5000, () => asked)
+  // Only a withdrawal moves `quietAfter`. It is put into the announcement of a new topic, which can be timed.
+  site.tap = (message, from) =>
+    message.type === 'announce' && from === 'lounge'
+      ? { ...message, origins: message.origins.map((origin) => ({ ...origin, quietAfter: origin.quietAfter + 1 })) }
+      : undefined
+  site.publish('lounge', 'window/left', 'open').settle()
+
+  expect(past(handset)).toEqual([1, 2, 3])
+  expect(notices(handset)).toEqual([])
+})
