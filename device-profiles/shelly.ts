@@ -31,7 +31,11 @@ export const shelly: MqttProfile = {
     if (bare) return readBareValue(bare[1], payload)
     if (!payload.trimStart().startsWith('{')) return {}
     const message = new JsonFields(payload)
-    if (/\/input_event\/\d+$/.test(topic)) return { button: presses.get(message.string('event')) }
+    if (/\/input_event\/\d+$/.test(topic)) {
+      const button = presses.get(message.string('event'))
+      // It states its last event again with every status.
+      return button ? { button, pressCount: message.number('event_cnt') } : {}
+    }
     if (topic.endsWith('/status') && message.has('motion')) {
       return { motion: message.boolean('motion'), illuminance: message.number('lux'), battery: message.number('bat') }
     }

@@ -127,6 +127,12 @@ export class Core implements Broker {
         this.surveyListener.observe(observations)
       },
       locate: (object) => this.tracker.locate(object),
+      lastLocation: (object) => this.tracker.lastLocation(object),
+      locateReceiver: (receiver) => this.tracker.locateReceiver(receiver),
+      uniqueName: () => this.log.uniqueName(),
+      retained: this.retained,
+      journal,
+      records,
     })
     this.intake = new Intake(this)
 

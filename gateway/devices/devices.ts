@@ -1,77 +1,102 @@
 import { normaliseAddress } from '../../device-profiles/address.ts'
-import { decodeAdvertisement } from '../../device-profiles/ble.ts'
-import { decodeSensorMessage, mqttProfileNames } from '../../device-profiles/mqtt.ts'
 import { owntracks } from '../../device-profiles/owntracks.ts'
-import { type Decoded, DecodeError } from '../../device-profiles/reading.ts'
-import { escapeLevel } from '../filters/topic.ts'
-import type { Clock } from '../log/clock.ts'
+import type { Decoded } from '../../device-profiles/reading.ts'
+import type { RadioReport } from '../../device-profiles/remote-radios.ts'
+import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
-import type { Publish } from '../log/publication.ts'
+import type { StoredRecord } from '../log/store.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import { Bulletin } from '../overlay/bulletin.ts'
-import type { Mesh } from '../overlay/mesh.ts'
-import type { Location } from '../places/location.ts'
-import { PlaceError } from '../places/place-error.ts'
-import type { Registry } from '../site/registry.ts'
+import { Decoder } from './decoder.ts'
+import { DeviceStatuses, type StatusesOptions } from './device-statuses.ts'
+import { FrameCounters } from './frame-counters.ts'
 import { placeAmongBeacons } from './heard-beacons.ts'
 import { ibeaconIdentity } from './ibeacon-identity.ts'
 import type { Observation } from './observation.ts'
 import { ObservationRelay } from './observation-relay.ts'
 import { readOwnTracksFix } from './owntracks-fix.ts'
 import { type PairedDevice, PairedDevices } from './paired-devices.ts'
-import type { LastPublished } from './reading-pacer.ts'
-import { type HeardAdvertisement, parseSighting } from './sighting-payload.ts'
+import { Presses, type PressesOptions } from './presses.ts'
+import { Readings } from './readings.ts'
+import { RemoteRadios } from './remote-radios.ts'
+import { parseSighting } from './sighting-payload.ts'
 
 const utf8 = new TextDecoder()
 
-export interface DevicesOptions {
-  mesh: Mesh
-  registry: Registry
-  clock: Clock
+export interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
-  publish: Publish
+  journal: Pick<Journal, 'whenSettled' | 'saveWithNext'>
+  records: readonly StoredRecord[]
+  uniqueName(): string
   /** Of devices that this gateway owns, oldest first. */
   onObservations(observations: readonly Observation[]): void
-  locate(object: string): Location | undefined
+  locate: StatusesOptions['lastLocation']
 }
 
+export type RadioListener = (receiver: string, report: RadioReport, pairedAs: string | undefined) => void
+
 /**
- * Turns what radios hear and MQTT sensors publish into sightings and readings. An advertisement is read by the device's
- * owner, a sensor's message where it enters. Unpaired devices leave no trace.
+ * Turns what radios hear and MQTT sensors publish into sightings, readings and presses. What is heard is published by
+ * the device's owner, a sensor's message where it enters. Unpaired devices leave no trace.
  */
 export class Devices {
+  readonly statuses: DeviceStatuses
+  /** For pairing: told of everything that this gateway's radios hear. */
+  readonly radioListeners = new Set<RadioListener>()
   readonly #ports: DevicesOptions
   readonly #paired: PairedDevices
+  readonly #radios: RemoteRadios
   readonly #warnings: ThrottledWarnings
+  readonly #decoder: Decoder
+  readonly #counters: FrameCounters
   readonly #relay: ObservationRelay
-  readonly #published: Bulletin<LastPublished[]>
+  readonly #readings: Readings
+  readonly #presses: Presses
   #stopped = false
 
   constructor(options: DevicesOptions) {
+    const { mesh, clock, registry, logger, journal, records } = options
+    const warnings = new ThrottledWarnings(logger, clock)
     this.#ports = options
-    this.#paired = new PairedDevices(options.registry)
-    this.#warnings = new ThrottledWarnings(options.logger, options.clock)
-    const { mesh, clock } = options
-    const onObservations = (observations: Observation[]): void => this.#digest(observations)
-    this.#relay = new ObservationRelay({ mesh, clock, warnings: this.#warnings, onObservations })
-    this.#published = new Bulletin(mesh, clock, {
-      channel: 'readings',
-      keys: () => [...this.#paired.names()].filter((name) => mesh.owns(name)),
-      read: (name): LastPublished[] | undefined => {
-        const published = this.#paired.named(name)?.pacer.lastPublished(clock.monotonicMs())
-        return published?.length ? published : undefined
-      },
-      onItem: (name, published) => this.#paired.named(name)?.pacer.learn(published, clock.monotonicMs()),
-    })
+    this.#warnings = warnings
+    this.#paired = new PairedDevices(registry)
+    this.#radios = new RemoteRadios(registry)
+    this.#decoder = new Decoder(registry, warnings)
+    this.#counters = new FrameCounters(journal, records, warnings)
+    this.#relay = new ObservationRelay({ mesh, clock, warnings, onObservations: (due) => this.#digest(due) })
+    this.#readings = new Readings(options, this.#paired, this.#counters)
+    this.#presses = new Presses(options, this.#paired, this.#counters, warnings)
+    this.statuses = new DeviceStatuses(options)
+    registry.onChange(
+      ({ kind, name }) => kind === 'devices' && !registry.get(kind, name) && this.#counters.forget(name),
+    )
   }
 
-  hear(receiver: string, { address: spelling, rssi, data }: HeardAdvertisement): void {
-    const address = normaliseAddress(spelling)
+  hear(receiver: string, report: RadioReport): void {
+    const { rssi, data } = report
+    const address = normaliseAddress(report.address)
     if (this.#stopped || address === undefined) return
-    const device = this.#paired.find('address', address) ?? this.#recogniseBeacon(data)
+    const device = this.#recognise(address, report)
+    for (const listener of this.radioListeners) listener(receiver, { ...report, address }, device?.name)
     if (!device) return
-    const heard = { receiver, address, rssi, data }
-    this.#relay.take({ device: device.name, atMs: this.#ports.clock.monotonicMs(), heard })
+
+    const { clock } = this.#ports
+    const atMs = clock.monotonicMs()
+    const decoded =
+      (data && this.#decoder.advertisement(device, address, data)) ?? (device.key ? undefined : report.decoded)
+    this.#relay.take({ device: device.name, atMs, heard: { receiver, address, rssi }, decoded })
+    const action = decoded?.quantities.button
+    if (!decoded || typeof action !== 'string') return
+    const { packetId, counter } = decoded
+    this.#presses.hear({
+      device: device.name,
+      action,
+      packetId: packetId ?? counter,
+      counter,
+      receiver,
+      rssi,
+      atMs,
+      time: clock.wallMs(),
+    })
   }
 
   /** Takes the payload of `waypost/sighting/<receiver>`. Returns the cause if it is malformed. */
@@ -82,18 +107,45 @@ export class Devices {
     return undefined
   }
 
-  /** Takes every message that a client publishes. */
+  /** Returns whether the message is another product's sighting. Such may be of passers-by, and must go no further. */
+  takeRadioMessage(topic: string, payload: Uint8Array): boolean {
+    const source = this.#radios.find(topic)
+    if (!source) return false
+    const { receiver, profile } = source
+    if (receiver === undefined) {
+      const advice = 'List it under "receivers", with its "topic" if its name differs'
+      this.#warnings.warn('radio', `A ${profile.names[0]} node that is not a receiver is ignored. ${advice}.`)
+      return true
+    }
+    const report = this.#decoder.radioMessage(receiver, profile, topic, payload)
+    if (report) this.hear(receiver, report)
+    return true
+  }
+
+  /** Takes every other message that a client publishes. */
   observe(topic: string, payload: Uint8Array): void {
-    const device = this.#paired.find('topic', topic)
-    const profile = device?.definition.profile
-    // A profile that is not built was warned of when the site was read.
-    if (!device || this.#stopped || profile === undefined || !mqttProfileNames.includes(profile)) return
-    const reading = this.#decode(device, () => {
-      const decoded = decodeSensorMessage(profile, payload)
-      if (profile === owntracks.name && payload.length > 0) this.#takeOwnTracks(device, payload)
-      return decoded
-    })
-    if (reading) this.#publish(device, reading)
+    const device = this.#paired.onTopic(topic)
+    if (!device || this.#stopped || payload.length === 0) return
+    const { name, definition } = device
+    const atMs = this.#ports.clock.monotonicMs()
+    const decoded = this.#decoder.sensorMessage(device, topic, payload)
+    const readFix = (): Observation['fix'] => readOwnTracksFix(JSON.parse(utf8.decode(payload)))
+    const fix = definition.profile === owntracks.name ? this.#decoder.attempt(name, readFix) : undefined
+    // Other messages on its topics may come from elsewhere, such as the will that says that it has gone.
+    if (fix || decoded) this.#relay.take({ device: name, atMs, fix, decoded })
+    if (decoded) this.#publishAtOnce(device, decoded)
+  }
+
+  /** Publishes what a device has said when it was asked. */
+  tell(name: string, decoded: Decoded): void {
+    if (!this.#paired.named(name)) return
+    this.#relay.take({ device: name, atMs: this.#ports.clock.monotonicMs(), decoded })
+    this.#readings.publish(name, decoded)
+  }
+
+  /** The radio that has lately heard the device best. */
+  lastHeard(name: string): { receiver: string; address: string } | undefined {
+    return this.statuses.vitalsOf(name)?.radio
   }
 
   /** Where a handset is that hears these beacons, and was at `now`. Throws `PlaceError`. */
@@ -104,55 +156,38 @@ export class Devices {
   stop(): void {
     this.#stopped = true
     this.#relay.stop()
+    this.#presses.stop()
+    this.statuses.stop()
+  }
+
+  #recognise(address: string, { data, ibeacon }: RadioReport): PairedDevice | undefined {
+    const paired = this.#paired
+    const known = paired.find('address', address)
+    if (known) return known
+    const identity = paired.hasBeacons ? (ibeacon ?? (data && ibeaconIdentity(data))) : undefined
+    return (identity ? paired.find('ibeacon', identity) : undefined) ?? paired.resolve(address)
   }
 
   #digest(observations: readonly Observation[]): void {
     // The sightings come first, so that a reading has the place that they lead to.
     this.#ports.onObservations(observations)
-    for (const { device: name, atMs, heard } of observations) {
+    for (const observation of observations) {
+      const { device: name, atMs, heard, decoded } = observation
       const device = this.#paired.named(name)
-      if (!heard?.data || !device || device.pacer.hasPassed(atMs)) continue
-      const { receiver, address, data } = heard
-      const reading = this.#decode(device, () => decodeAdvertisement({ address, data, key: device.key }))
-      if (!reading || device.copies.isLate(receiver, JSON.stringify(reading), atMs)) continue
-      if (!device.pacer.admit(reading, atMs)) continue
-      this.#publish(device, reading)
-      this.#published.post(name, 'soon')
+      if (!device) continue
+      const genuine = decoded && this.#counters.admitsReading(device, decoded.counter) ? decoded : undefined
+      this.statuses.hear(observation, genuine?.quantities)
+      if (heard && genuine) this.#readings.hear(device, genuine, heard.receiver, atMs)
     }
   }
 
-  #takeOwnTracks({ name }: PairedDevice, payload: Uint8Array): void {
-    const fix = readOwnTracksFix(JSON.parse(utf8.decode(payload)))
-    if (fix) this.#relay.take({ device: name, atMs: this.#ports.clock.monotonicMs(), fix })
-  }
-
-  #recogniseBeacon(data: Uint8Array | undefined): PairedDevice | undefined {
-    if (!data || !this.#paired.hasBeacons) return undefined
-    const identity = ibeaconIdentity(data)
-    return identity === undefined ? undefined : this.#paired.find('ibeacon', identity)
-  }
-
-  #decode({ name }: PairedDevice, decode: () => Decoded | undefined): Decoded | undefined {
-    try {
-      return decode()
-    } catch (error) {
-      if (!(error instanceof DecodeError || error instanceof PlaceError)) throw error
-      this.#warnings.warn(name, `device "${name}" sent something unreadable: ${error.message}`)
-      return undefined
-    }
-  }
-
-  #publish({ name }: PairedDevice, { profile, quantities }: Decoded): void {
-    const location = this.#ports.locate(name)
-    const time = new Date(this.#ports.clock.wallMs()).toISOString()
-    const envelope = { device: name, profile, time, place: location?.place ?? null }
-    this.#ports.publish({
-      topic: `waypost/reading/${escapeLevel(name)}`,
-      // The envelope leads, and no quantity can overwrite it.
-      body: { ...envelope, ...quantities, ...envelope },
-      qos: 1,
-      publisher: name,
-      location,
-    })
+  #publishAtOnce(device: PairedDevice, decoded: Decoded): void {
+    const { clock, uniqueName } = this.#ports
+    const { button, pressCount } = decoded.quantities
+    if (!device.definition.report || device.pacer.admit(decoded, clock.monotonicMs()))
+      this.#readings.publish(device.name, decoded)
+    if (typeof button !== 'string') return
+    if (typeof pressCount === 'number' && !this.#counters.isFurtherPress(device, pressCount)) return
+    this.#presses.publish(device.name, button, uniqueName(), clock.wallMs())
   }
 }

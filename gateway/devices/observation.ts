@@ -1,3 +1,5 @@
+import type { Decoded } from '../../device-profiles/reading.ts'
+
 export interface Fix {
   lat: number
   lon: number
@@ -18,6 +20,7 @@ export interface Observation {
   device: string
   /** On the monotonic clock of the gateway that holds it. */
   atMs: number
-  heard?: { receiver: string; address: string; rssi: number; data?: Uint8Array | undefined }
-  fix?: Fix
+  heard?: { receiver: string; address: string; rssi: number }
+  fix?: Fix | undefined
+  decoded?: Decoded | undefined
 }

@@ -10,6 +10,6 @@ export function readOwnTracksFix(message: Record<string, unknown>): Fix | undefi
   if (type !== 'location') return undefined
   if (lat === undefined || lat === null) throw new PlaceError('an OwnTracks location must have "lat" and "lon"')
   const location = readLocationReport({ lat, lon, accuracy: typeof acc === 'number' && acc >= 0 ? acc : null })
-  const speed = typeof vel === 'number' ? owntracks.read(JSON.stringify({ vel })).speed : undefined
+  const speed = typeof vel === 'number' ? owntracks.read(JSON.stringify({ vel }), { topic: '' }).speed : undefined
   return { ...(location as Fix), ...(typeof speed === 'number' && { speed }) }
 }

@@ -1,8 +1,14 @@
+import { resolvesAddress } from '../../device-profiles/private-address.ts'
+import { FilterIndex } from '../filters/filter-index.ts'
 import type { DeviceDefinition } from '../site/device-definition.ts'
 import type { Registry } from '../site/registry.ts'
 import { LateCopies } from './late-copies.ts'
+import { PressMemory } from './press-memory.ts'
 import { ReadingPacer } from './reading-pacer.ts'
 
+/** Phones change their address every quarter of an hour, and each costs a cipher block for every key. */
+const MAX_RESOLVED = 4096
+const NO_PAYLOAD = new Uint8Array(0)
 const IDENTITIES = ['address', 'ibeacon', 'topic'] as const
 
 type Identity = (typeof IDENTITIES)[number]
@@ -13,6 +19,9 @@ export interface PairedDevice {
   readonly key: Uint8Array | undefined
   readonly pacer: ReadingPacer
   readonly copies: LateCopies
+  readonly presses: PressMemory
+  /** When each radio's copy of each press was last passed on to the owner. */
+  readonly reportedAtMs: Map<string, number>
 }
 
 /** The registry's devices, by what recognises them. It follows the registry, which also bounds it. */
@@ -25,10 +34,15 @@ export class PairedDevices {
     topic: new Map(),
   }
 
+  readonly #byTopicFilter = new FilterIndex<PairedDevice>()
+  readonly #withIrk = new Set<PairedDevice>()
+  readonly #resolved = new Map<string, PairedDevice | undefined>()
+
   constructor(registry: Registry) {
     for (const [name, definition] of registry.all('devices')) this.#add(name, definition)
     registry.onChange(({ kind, name }) => {
       if (kind !== 'devices') return
+      this.#resolved.clear()
       this.#remove(name)
       const definition = registry.get('devices', name)
       if (definition) this.#add(name, definition)
@@ -51,10 +65,37 @@ export class PairedDevices {
     return this.#claims[identity].get(value)?.[0]
   }
 
+  onTopic(topic: string): PairedDevice | undefined {
+    const exact = this.find('topic', topic)
+    if (exact || this.#byTopicFilter.size === 0) return exact
+    return this.#byTopicFilter.match({ topic, payload: NO_PAYLOAD, publisher: '', time: 0 })[0]
+  }
+
+  /** The phone or watch that made a private address. */
+  resolve(address: string): PairedDevice | undefined {
+    if (this.#withIrk.size === 0) return undefined
+    if (this.#resolved.size >= MAX_RESOLVED) this.#resolved.clear()
+    if (!this.#resolved.has(address)) {
+      const owner = [...this.#withIrk].find(({ definition }) => resolvesAddress(definition.irk as string, address))
+      this.#resolved.set(address, owner)
+    }
+    return this.#resolved.get(address)
+  }
+
   #add(name: string, definition: DeviceDefinition): void {
     const key = definition.key === undefined ? undefined : Buffer.from(definition.key, 'hex')
-    const device = { name, definition, key, pacer: new ReadingPacer(definition.report), copies: new LateCopies() }
+    const device = {
+      name,
+      definition,
+      key,
+      pacer: new ReadingPacer(definition.report),
+      copies: new LateCopies(),
+      presses: new PressMemory(),
+      reportedAtMs: new Map(),
+    }
     this.#byName.set(name, device)
+    if (definition.topic && /[+#]/.test(definition.topic)) this.#byTopicFilter.add({ topic: definition.topic }, device)
+    if (definition.irk) this.#withIrk.add(device)
     this.#editClaims(device, (claims) => [device, ...claims])
   }
 
@@ -62,6 +103,8 @@ export class PairedDevices {
     const device = this.#byName.get(name)
     if (!device) return
     this.#byName.delete(name)
+    this.#byTopicFilter.remove(device)
+    this.#withIrk.delete(device)
     this.#editClaims(device, (claims) => claims.filter((other) => other !== device))
   }
 

@@ -43,7 +43,7 @@ export class ReadingPacer {
 
   /** A reading that is admitted counts as published. */
   admit({ profile, quantities }: Decoded, nowMs: number): boolean {
-    const values = Object.entries(quantities)
+    const values = Object.entries(quantities).filter(([name]) => name !== 'button')
     const worthwhile = values.some(([name, value]) => {
       const last = this.#published.get(`${profile}/${name}`)
       return !last || nowMs - last.atMs >= this.#everyMs || this.#isMarked(name, last.value, value)

@@ -45,6 +45,7 @@ export class Intake {
     if (draft instanceof Refusal) return draft
     const { log, devices, retained, limits } = this.parts
     if (isSighting(draft.topic)) return this.takeSighting(draft) ?? 'done'
+    if (devices.takeRadioMessage(draft.topic, draft.payload)) return 'done'
     if (draft.retain && retained.growthFrom(draft) > Math.max(0, limits.retainedSize - retained.bytes)) {
       return new Refusal(Reason.quotaExceeded, `it cannot be retained: ${describeLimit(limits, 'retainedSize')}`)
     }

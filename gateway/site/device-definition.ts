@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { topicProblem } from '../filters/topic.ts'
+import { topicFilterProblem } from '../filters/topic.ts'
 import { decimal, durationMs, name, named, scalar, section, text } from './setting-schemas.ts'
 
 export interface ReportDefinition {
@@ -18,6 +18,7 @@ export interface DeviceDefinition {
   key?: string
   topic?: string
   profile?: string
+  quantity?: string
   label?: string
   place?: string
   carriedBy?: string
@@ -45,7 +46,7 @@ function hexKey(digitCounts: number[]): z.ZodType<string> {
 }
 
 function sensorTopicProblem(topic: string): string | undefined {
-  return /^(\$|waypost\/)/.test(topic) ? 'topics under waypost/ and $ belong to the gateway' : topicProblem(topic)
+  return /^(\$|waypost\/)/.test(topic) ? 'topics under waypost/ and $ belong to the gateway' : topicFilterProblem(topic)
 }
 
 const sensorTopic = scalar('a topic', (written) => (sensorTopicProblem(written) === undefined ? written : undefined), {
@@ -71,14 +72,19 @@ export function deviceSchema(normaliseAddress: NormaliseAddress): z.ZodType<Devi
       .describe('Recognises the device by its iBeacon identity, whatever its address.'),
     irk: hexKey([32]).optional().describe('Recognises a phone or watch by its identity resolving key.'),
     key: hexKey([32, 24]).optional().describe('The key of a device that encrypts its readings.'),
-    topic: sensorTopic.optional().describe('Where an MQTT sensor publishes.'),
+    topic: sensorTopic
+      .optional()
+      .describe('Where an MQTT sensor publishes; with `+` or `#` if that is several topics.'),
     profile: text.optional().describe('The format of the messages on `topic`.'),
+    quantity: name.optional().describe('What a bare value on `topic` is, such as `temperature`, `open` or `button`.'),
     label: text.optional().describe('The name shown to people.'),
     place: name.optional().describe('Fixes the device at this place, wherever it is heard.'),
     carriedBy: name.optional().describe('The client id, user or gateway that moves with the device.'),
     silentAfter: durationMs
       .optional()
-      .describe('The silence after which the device is lost. By default it is learned from the device.'),
+      .describe(
+        'The silence after which the device is lost and offline. By default it is learned; for an MQTT sensor, 25 hours.',
+      ),
     report: report.optional(),
   }).transform(({ silentAfter, ...rest }) =>
     silentAfter === undefined ? rest : { ...rest, silentAfterMs: silentAfter },

@@ -64,7 +64,9 @@ const receiver = section({
     .optional()
     .describe('Added to its signal strengths: negative for a radio that hears too well.'),
   ignore: flag.optional().describe('Leaves the radio out of locating.'),
-  profile: text.optional().describe('The format of a remote radio that does not publish Waypost sightings.'),
+  profile: text
+    .optional()
+    .describe('For a remote radio of another make: `espresense`, `openmqttgateway` or `theengs`.'),
   topic: topicFilter.optional().describe('Where that radio publishes, if not on its usual topic.'),
 })
 

@@ -1,6 +1,7 @@
 import { escapeLevel } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Publish } from '../log/publication.ts'
+import type { Location } from '../places/location.ts'
 import { sameLocation } from '../places/location.ts'
 import { LOCATION_PREFIX } from '../site/access.ts'
 import { copyLocation, type Position, type Source } from './position.ts'
@@ -33,6 +34,11 @@ export class LocationTopics {
 
   objects(): Iterable<string> {
     return [...this.#kept.keys(), ...this.#passing.keys()]
+  }
+
+  /** Also for an object that has been lost since. */
+  lastLocation(object: string): Location | undefined {
+    return (this.#passing.get(object) ?? this.#kept.get(object))?.location
   }
 
   /** Publishes if the topic says anything else. Every GPS fix is news, since it shows that the receiver works. */

@@ -1,8 +1,8 @@
+import { MIN_PATIENCE_MS, Rhythm } from '../devices/rhythm.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Location } from '../places/location.ts'
 import { Locator } from './locator/locator.ts'
 import type { SiteModel } from './locator/site-model.ts'
-import { MIN_PATIENCE_MS, Rhythm } from './rhythm.ts'
 
 /** Long enough for every receiver's report of one advertisement to arrive, from any gateway of the site. */
 const GATHER_MS = 300

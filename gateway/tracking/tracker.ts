@@ -126,6 +126,20 @@ export class Tracker {
     return this.#locations.locate(object)
   }
 
+  /** Where an object is, or else where it was when it was lost. */
+  lastLocation(object: string): Location | undefined {
+    const last = this.#topics.lastLocation(object)
+    return this.locate(object) ?? (last?.place === undefined ? undefined : this.complete({ place: last.place }))
+  }
+
+  /** Where a radio is, whether it is a gateway's own or another. */
+  locateReceiver(receiver: string): Location | undefined {
+    const place = this.#registry.get('receivers', receiver)?.place
+    return place === undefined
+      ? this.locate(this.#positions.isGateway(receiver) ? receiver : this.#mesh.self)
+      : this.complete({ place })
+  }
+
   /** A client's `myLoc`. The same object for as long as it is unchanged. */
   whereIs(client: Identity): Location | undefined {
     return this.#locations.whereIs(client)

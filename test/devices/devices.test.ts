@@ -22,6 +22,11 @@ function setUp(devices = { probe: { address: ADDRESS } }) {
   const subject = new Devices({
     ...ports,
     mesh: Mesh.alone('hall'),
+    publish: (publication) => publication.topic.startsWith('waypost/reading/') && ports.publish(publication),
+    journal: { saveWithNext() {} },
+    records: [],
+    retained: new Map(),
+    lastLocation() {},
     onObservations([{ device, heard }]) {
       if (heard && heard.rssi !== 127) sightings.push({ device, receiver: heard.receiver, rssi: heard.rssi })
     },

@@ -1,9 +1,10 @@
 import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { mqttProfileNames } from '../../../device-profiles/mqtt.ts'
+import { radioProfileNames } from '../../../device-profiles/remote-radios.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
-import { findUnbuilt, plannedProfiles, unbuiltInSite } from './unbuilt-features.ts'
+import { findUnbuilt, unbuiltInSite } from './unbuilt-features.ts'
 import { YamlFile } from './yaml-file.ts'
 
 /** Throws `ConfigError`. */
@@ -18,12 +19,12 @@ export function loadSite(file: string): { site: SiteDefinition; warnings: string
 export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
   const site = yaml.parse(siteSchema(normaliseAddress))
   const unbuilt = findUnbuilt(unbuiltInSite, yaml.content)
-  const problems = [...unknownProfiles(site), ...unbuilt.errors]
+  const problems = [...unknownProfiles(site), ...unreadableRadios(site), ...unbuilt.errors]
   return { site, problems, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
 }
 
 function* unknownProfiles(site: SiteDefinition): Iterable<Problem> {
-  const known = [...mqttProfileNames, ...plannedProfiles]
+  const known = mqttProfileNames
   for (const [name, { topic, profile }] of Object.entries(site.devices)) {
     if (topic === undefined || profile === undefined || known.includes(profile)) continue
     const advice = didYouMean(profile, known) || ` Choose from: ${mqttProfileNames.join(', ')}.`
@@ -38,5 +39,14 @@ function* needlessProfiles(site: SiteDefinition): Iterable<Problem> {
       path: ['devices', name, 'profile'],
       message: 'has no effect without "topic": BLE formats are recognised on air.',
     }
+  }
+}
+
+function* unreadableRadios(site: SiteDefinition): Iterable<Problem> {
+  for (const [name, { topic, profile }] of Object.entries(site.receivers)) {
+    if (profile === undefined ? topic === undefined : radioProfileNames.includes(profile)) continue
+    const problem = profile === undefined ? 'a "topic" needs a "profile".' : `no profile "${profile}".`
+    const path = ['receivers', name, profile === undefined ? 'topic' : 'profile']
+    yield { path, message: `${problem} Choose from: ${radioProfileNames.join(', ')}.` }
   }
 }

@@ -1,4 +1,3 @@
-import { mqttProfileNames } from '../../../device-profiles/mqtt.ts'
 import type { Problem } from '../../site/site-problems.ts'
 
 /** A key that is accepted although what it asks for is not built. Delete its row when it is. */
@@ -12,9 +11,6 @@ export interface UnbuiltFeature {
   /** Running without the feature would be unsafe, so the gateway does not start. */
   stopsStart?: true
 }
-
-/** MQTT sensor formats that a site may name besides those in `mqttProfileNames`. */
-export const plannedProfiles = ['tasmota', 'shelly', 'esphome', 'rtl_433', 'plain']
 
 const matching =
   (pattern: RegExp) =>
@@ -52,29 +48,6 @@ export const unbuiltInSite: readonly UnbuiltFeature[] = [
     consequence: 'NO RULE WILL FIRE: expect no event, alarm or alert from one.',
   },
   { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
-  {
-    key: 'receivers.*.profile',
-    feature: 'reading remote radios by profile',
-    consequence: 'Only topics under waypost/sighting/ are read.',
-  },
-  {
-    key: 'receivers.*.topic',
-    feature: 'reading remote radios on other topics',
-    consequence: 'Only topics under waypost/sighting/ are read.',
-  },
-  { key: 'devices.*.key', feature: 'decrypting readings', consequence: 'Encrypted advertisements give no readings.' },
-  { key: 'devices.*.irk', feature: 'resolving private addresses', consequence: 'The key recognises nothing.' },
-  {
-    key: 'devices.*.profile',
-    when: (written) => plannedProfiles.includes(String(written)) && !mqttProfileNames.includes(String(written)),
-    feature: `reading MQTT sensors other than ${mqttProfileNames.join(', ')}`,
-    consequence: 'Those devices give no readings.',
-  },
-  {
-    key: 'devices.*.silentAfter',
-    feature: 'reporting that a device is offline',
-    consequence: 'The key sets only when the location is lost.',
-  },
 ]
 
 /** One problem for each feature that the file asks for, at its first use. */
