@@ -56,7 +56,6 @@ test('every key is read, and those not built are warned of', () => {
     '17: overlay.backbone',
     '21: adapters.gps.track',
     '21: adapters.gps.gpsd',
-    '22: adapters.brokers',
     '23: homeassistant',
   ])
 })

@@ -19,7 +19,7 @@ test('every key is read and normalised, and those not built are warned of', () =
     pendant: { ibeacon: '00112233-4455-6677-8899-aabbccddeeff/1/8', silentAfterMs: 300_000 },
     freezer: { key: '00000000001111111111222222222233', report: { everyMs: 300_000, change: { temperature: 0.2 } } },
   })
-  for (const key of ['kitchen.profile', 'irk', 'archive', 'rules.too-close']) {
+  for (const key of ['archive', 'rules.too-close']) {
     expect(warnings).toContainEqual(expect.stringMatching(`${key}: .* is not built yet`))
   }
   expect(warnings.join()).not.toContain('boiler')
@@ -74,7 +74,8 @@ test.each([
   ['devices:\n  a: { address: "aa:00" }', /^2: devices.a.address: expected an address/],
   ['devices:\n  a: { irk: abc123 }', /^2: devices.a.irk: expected 32 hex digits\.$/],
   ['devices:\n  a: { ibeacon: 00112233445566778899aabbccddeeff/1/65536 }', /^2: .*up to 65535/],
-  ['devices:\n  a: { topic: z/+, profile: zigbee2mqtt }', /^2: devices.a.topic: .*wildcards/],
+  ['devices:\n  a: { topic: z+, profile: zigbee2mqtt }', /^2: devices.a.topic: .*\+/],
+  ['receivers:\n  a: { profile: espresence }', /^2: receivers.a.profile: no profile .* espresense/],
   ['devices:\n  a: { topic: waypost/reading/a, profile: zigbee2mqtt }', /^2: .*belong to the gateway/],
   ['devices:\n  a: { topic: z/a }', /^2: devices.a.topic: needs a "profile"/],
   ['devices:\n  - address: aa0000000001', /^1: devices: expected entries .* not a list/],
