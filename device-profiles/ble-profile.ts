@@ -1,3 +1,4 @@
+import type { AdvertisingFields } from './advertising-fields.ts'
 import type { Frame } from './frame.ts'
 import type { Quantities, RawQuantities } from './reading.ts'
 
@@ -9,21 +10,42 @@ export interface Advertisement {
   key?: Uint8Array | undefined
 }
 
-/** Where a format's frame is: in the manufacturer data of a company id, or the service data of a 16-bit UUID. */
-export type FrameSource = { manufacturer: number } | { service: number }
+/**
+ * Where a format's frame is: after a 16-bit UUID in service data, or after a company id in manufacturer data. With
+ * `any` the frame is the whole manufacturer data, for devices that put something else where the id belongs.
+ */
+export type FrameSource = { manufacturer: number | readonly number[] | 'any' } | { service: number | readonly number[] }
+
+export interface Decrypted {
+  frame: Frame
+  /** Only if it is authenticated, and too long to wrap round. */
+  counter?: number
+}
 
 /** One frame format. A family with several formats declares one profile for each, under the same name. */
 export interface BleProfile {
   name: string
+  /** For the list of supported devices. */
+  models: string
+  /** Real captures of this format are among the system tests, which check this claim. */
+  captured?: true
   /** A beacon only says who it is, so a sensor frame in the same advertisement is preferred. */
   kind: 'sensor' | 'beacon'
   match: FrameSource & {
     /** Tested against the frame in lower-case hex. */
     pattern?: RegExp
+    length?: number
+    /** Tested against the advertised name, which is empty if there is none. */
+    name?: RegExp
+    /** One of these 16-bit UUIDs is in the advertised list of services. */
+    lists?: readonly number[]
     /** A matching frame that is shorter is an error. */
     minBytes?: number
   }
-  read(frame: Frame, advertisement: Advertisement): RawQuantities
-  /** Whole advertising payloads in hex, with what they decode to. The tests run every one. */
-  examples: readonly { data: string; reading: Quantities }[]
+  /** Gives the frame that `read` takes, or `undefined` if this one is in the clear. */
+  decrypt?(frame: Frame, advertisement: Advertisement): Decrypted | undefined
+  /** A value named `packetId` becomes that mark, and no quantity. */
+  read(frame: Frame, fields: AdvertisingFields): RawQuantities
+  /** Whole advertising payloads in hex, sent from c0:00:00:00:00:01, with what they decode to. The tests run each. */
+  examples: readonly { data: string; key?: string; reading: Quantities }[]
 }

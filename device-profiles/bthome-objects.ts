@@ -1,62 +1,148 @@
 import type { Frame } from './frame.ts'
+import type { Press, RawQuantities } from './reading.ts'
 
 export interface BthomeObject {
   /** The size of the value, or how to find it from the value's first byte. */
   size: number | ((firstByte: number) => number)
-  /** Absent for objects that Waypost has no quantity for. */
-  quantity?: { name: string; read(value: Frame): number | boolean }
+  /** Absent for objects that say nothing about the surroundings, such as the firmware's version. */
+  quantity?: { name: string; read(value: Frame): RawQuantities[string] }
 }
 
-function integer(name: string, sizeBytes: number, signed: boolean, scale: number): BthomeObject {
-  const read = (value: Frame): number => value.integer(0, { sizeBytes, signed, order: 'le' }) * scale
-  return { size: sizeBytes, quantity: { name, read } }
+const KG_PER_POUND = 0.45359237
+
+/** Single, double and triple; the same three held long; and two codes for a button that is still held. */
+const PRESSES: Record<number, Press> = {
+  1: 'press',
+  2: 'double',
+  3: 'press',
+  4: 'long',
+  5: 'long',
+  6: 'long',
+  128: 'long',
+  254: 'long',
+}
+
+function object(name: string, size: BthomeObject['size'], read: (value: Frame) => RawQuantities[string]): BthomeObject {
+  return { size, quantity: { name, read } }
+}
+
+/** Version 1 lets the sender choose the size, so all of the value is read. */
+function integer(name: string, size: number, signed: boolean, scale: number): BthomeObject {
+  return object(name, size, (value) => value.integer(0, { sizeBytes: value.length, signed, order: 'le' }) * scale)
 }
 
 const unsigned = (name: string, sizeBytes: number, scale = 1): BthomeObject => integer(name, sizeBytes, false, scale)
 const signed = (name: string, sizeBytes: number, scale = 1): BthomeObject => integer(name, sizeBytes, true, scale)
-const flag = (name: string): BthomeObject => ({ size: 1, quantity: { name, read: (value) => value.uint8(0) !== 0 } })
+const flag = (name: string): BthomeObject => object(name, 1, (value) => value.uint8(0) !== 0)
+const lengthFirst = (length: number): number => 1 + length
 
-function skipped(size: BthomeObject['size'], ids: number[]): Record<number, BthomeObject> {
-  return Object.fromEntries(ids.map((id) => [id, { size }]))
+/** Steps clockwise. */
+function readDimmer(value: Frame): number | undefined {
+  return [undefined, -value.uint8(1), value.uint8(1)][value.uint8(0)]
 }
 
 /** Every object of BTHome v2, by id. Objects carry no length, so even one that is skipped must be listed. */
-export const bthomeObjects: Readonly<Record<number, BthomeObject>> = {
-  1: unsigned('battery', 1),
-  2: signed('temperature', 2, 0.01),
-  3: unsigned('humidity', 2, 0.01),
-  4: unsigned('pressure', 3, 0.01),
-  5: unsigned('illuminance', 3, 0.01),
-  12: unsigned('voltage', 2, 0.001),
-  13: unsigned('pm25', 2),
-  14: unsigned('pm10', 2),
-  17: flag('open'),
-  18: unsigned('co2', 2),
-  20: unsigned('moisture', 2, 0.01),
-  26: flag('open'), // door
-  27: flag('open'), // garage door
-  32: flag('leak'),
-  33: flag('motion'),
-  35: flag('motion'), // occupancy
-  45: flag('open'), // window
-  46: unsigned('humidity', 1),
-  47: unsigned('moisture', 1),
-  68: unsigned('speed', 2, 0.01),
-  69: signed('temperature', 2, 0.1),
-  74: unsigned('voltage', 2, 0.1),
-  87: signed('temperature', 1),
-  88: signed('temperature', 1, 0.35),
-  98: signed('speed', 4, 0.000001),
-
-  // The other binary sensors.
-  ...skipped(1, [0x0f, 0x10, 0x15, 0x16, 0x17, 0x18, 0x19, 0x1c, 0x1d, 0x1e, 0x1f]),
-  ...skipped(1, [0x22, 0x24, 0x25, 0x26, 0x27, 0x28, 0x29, 0x2a, 0x2b, 0x2c]),
-  // Counters, events, meters and device information.
-  ...skipped(1, [0x00, 0x09, 0x3a, 0x46, 0x59, 0x60, 0x64, 0x65]),
-  ...skipped(2, [0x06, 0x07, 0x08, 0x13, 0x3c, 0x3d, 0x3f, 0x40, 0x41, 0x43, 0x47, 0x48, 0x49]),
-  ...skipped(2, [0x51, 0x52, 0x56, 0x5a, 0x5d, 0x5e, 0x5f, 0x61, 0xf0]),
-  ...skipped(3, [0x0a, 0x0b, 0x42, 0x4b, 0xf2]),
-  ...skipped(4, [0x3e, 0x4c, 0x4d, 0x4e, 0x4f, 0x50, 0x55, 0x5b, 0x5c, 0x63, 0xf1]),
-  // Text and raw bytes begin with their length.
-  ...skipped((length) => 1 + length, [0x53, 0x54]),
-}
+export const bthomeObjects: ReadonlyMap<number, BthomeObject> = new Map([
+  [0x00, unsigned('packetId', 1)],
+  [0x01, unsigned('battery', 1)],
+  [0x02, signed('temperature', 2, 0.01)],
+  [0x03, unsigned('humidity', 2, 0.01)],
+  [0x04, unsigned('pressure', 3, 0.01)],
+  [0x05, unsigned('illuminance', 3, 0.01)],
+  [0x06, unsigned('mass', 2, 0.01)],
+  [0x07, unsigned('mass', 2, 0.01 * KG_PER_POUND)],
+  [0x08, signed('dewPoint', 2, 0.01)],
+  [0x09, unsigned('count', 1)],
+  [0x0a, unsigned('energy', 3, 0.001)],
+  [0x0b, unsigned('power', 3, 0.01)],
+  [0x0c, unsigned('voltage', 2, 0.001)],
+  [0x0d, unsigned('pm25', 2)],
+  [0x0e, unsigned('pm10', 2)],
+  [0x0f, flag('on')],
+  [0x10, flag('powered')],
+  [0x11, flag('open')],
+  [0x12, unsigned('co2', 2)],
+  [0x13, unsigned('tvoc', 2)],
+  [0x14, unsigned('moisture', 2, 0.01)],
+  [0x15, flag('lowBattery')],
+  [0x16, flag('charging')],
+  [0x17, flag('carbonMonoxide')],
+  [0x18, flag('cold')],
+  [0x19, flag('connected')],
+  [0x1a, flag('open')], // door
+  [0x1b, flag('open')], // garage door
+  [0x1c, flag('gas')],
+  [0x1d, flag('hot')],
+  [0x1e, flag('light')],
+  [0x1f, flag('unlocked')],
+  [0x20, flag('leak')],
+  [0x21, flag('motion')],
+  [0x22, flag('moving')],
+  [0x23, flag('motion')], // occupancy
+  [0x24, flag('pluggedIn')],
+  [0x25, flag('present')],
+  [0x26, flag('problem')],
+  [0x27, flag('running')],
+  [0x28, flag('safe')],
+  [0x29, flag('smoke')],
+  [0x2a, flag('sound')],
+  [0x2b, flag('tamper')],
+  [0x2c, flag('vibration')],
+  [0x2d, flag('open')], // window
+  [0x2e, unsigned('humidity', 1)],
+  [0x2f, unsigned('moisture', 1)],
+  [0x3a, object('button', 1, (value) => PRESSES[value.uint8(0)])],
+  [
+    0x3b,
+    object(
+      'command',
+      (first) => 2 + (first & 0x1f),
+      (value) => ['off', 'on', 'toggle', 'up', 'down'][value.uint8(1)],
+    ),
+  ],
+  [0x3c, object('dimmer', 2, readDimmer)],
+  [0x3d, unsigned('count', 2)],
+  [0x3e, unsigned('count', 4)],
+  [0x3f, signed('rotation', 2, 0.1)],
+  [0x40, unsigned('distance', 2, 0.001)],
+  [0x41, unsigned('distance', 2, 0.1)],
+  [0x42, unsigned('duration', 3, 0.001)],
+  [0x43, unsigned('current', 2, 0.001)],
+  [0x44, unsigned('speed', 2, 0.01)],
+  [0x45, signed('temperature', 2, 0.1)],
+  [0x46, unsigned('uvIndex', 1, 0.1)],
+  [0x47, unsigned('volume', 2, 0.1)],
+  [0x48, unsigned('volume', 2, 0.001)],
+  [0x49, unsigned('flow', 2, 0.001)],
+  [0x4a, unsigned('voltage', 2, 0.1)],
+  [0x4b, unsigned('gasVolume', 3, 0.001)],
+  [0x4c, unsigned('gasVolume', 4, 0.001)],
+  [0x4d, unsigned('energy', 4, 0.001)],
+  [0x4e, unsigned('volume', 4, 0.001)],
+  [0x4f, unsigned('waterVolume', 4, 0.001)],
+  [0x50, unsigned('timestamp', 4)],
+  [0x51, unsigned('acceleration', 2, 0.001)],
+  [0x52, unsigned('angularSpeed', 2, 0.001)],
+  [0x53, object('text', lengthFirst, (value) => value.bytes(1).toString())],
+  [0x54, object('raw', lengthFirst, (value) => value.bytes(1).toString('hex'))],
+  [0x55, unsigned('storedVolume', 4, 0.001)],
+  [0x56, unsigned('conductivity', 2)],
+  [0x57, signed('temperature', 1)],
+  [0x58, signed('temperature', 1, 0.35)],
+  [0x59, signed('count', 1)],
+  [0x5a, signed('count', 2)],
+  [0x5b, signed('count', 4)],
+  [0x5c, signed('power', 4, 0.01)],
+  [0x5d, signed('current', 2, 0.001)],
+  [0x5e, unsigned('direction', 2, 0.01)],
+  [0x5f, unsigned('precipitation', 2, 0.1)],
+  [0x60, unsigned('channel', 1)],
+  [0x61, unsigned('rpm', 2)],
+  [0x62, signed('speed', 4, 0.000001)],
+  [0x63, signed('acceleration', 4, 0.000001)],
+  [0x64, unsigned('lightLevel', 1)],
+  [0x65, { size: 1 }], // settings revision
+  [0xf0, { size: 2 }], // device type
+  [0xf1, { size: 4 }], // firmware version
+  [0xf2, { size: 3 }], // firmware version
+])

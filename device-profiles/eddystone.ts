@@ -9,6 +9,7 @@ const URL_ABBREVIATIONS = [...DOMAINS.map((domain) => `${domain}/`), ...DOMAINS]
 
 export const eddystoneUid: BleProfile = {
   name: 'eddystone',
+  models: 'Eddystone UID',
   kind: 'beacon',
   // Many beacons leave out the two reserved bytes at the end.
   match: { service: EDDYSTONE_SERVICE, pattern: /^00/, minBytes: 18 },
@@ -23,6 +24,7 @@ export const eddystoneUid: BleProfile = {
 
 export const eddystoneUrl: BleProfile = {
   name: 'eddystone',
+  models: 'Eddystone URL',
   kind: 'beacon',
   match: { service: EDDYSTONE_SERVICE, pattern: /^10/, minBytes: 4 },
   read(frame) {
@@ -35,6 +37,7 @@ export const eddystoneUrl: BleProfile = {
 
 export const eddystoneTlm: BleProfile = {
   name: 'eddystone',
+  models: 'Eddystone TLM, unencrypted',
   kind: 'sensor',
   // Version 0 only: version 1 is encrypted.
   match: { service: EDDYSTONE_SERVICE, pattern: /^2000/, minBytes: 14 },

@@ -38,6 +38,22 @@ export class Frame {
   readonly int8 = this.#reader({ sizeBytes: 1, signed: true, order: 'be' })
   readonly uint16be = this.#reader({ sizeBytes: 2, signed: false, order: 'be' })
   readonly int16be = this.#reader({ sizeBytes: 2, signed: true, order: 'be' })
+  readonly uint16le = this.#reader({ sizeBytes: 2, signed: false, order: 'le' })
+  readonly int16le = this.#reader({ sizeBytes: 2, signed: true, order: 'le' })
+  readonly uint24be = this.#reader({ sizeBytes: 3, signed: false, order: 'be' })
+  readonly uint24le = this.#reader({ sizeBytes: 3, signed: false, order: 'le' })
+
+  /** Bit 0 is the least significant. */
+  bit(at: number, bit: number): boolean {
+    return ((this.uint8(at) >> bit) & 1) === 1
+  }
+
+  /** Not-a-number and infinity are unavailable. */
+  float32(at: number, order: IntegerLayout['order']): number | undefined {
+    const value = order === 'be' ? this.bytes(at, 4).readFloatBE() : this.bytes(at, 4).readFloatLE()
+    // Single precision holds seven digits; the rest is noise.
+    return Number.isFinite(value) ? Number(value.toPrecision(7)) : undefined
+  }
 
   integer(at: number, { sizeBytes, signed, order }: IntegerLayout): number {
     const field = this.bytes(at, sizeBytes)

@@ -2,6 +2,8 @@ import type { BleProfile } from './ble-profile.ts'
 
 export const ibeacon: BleProfile = {
   name: 'ibeacon',
+  models: 'iBeacon, from any maker',
+  captured: true,
   kind: 'beacon',
   match: { manufacturer: 0x004c, pattern: /^0215/, minBytes: 23 },
   read: (frame) => ({ uuid: frame.uuid(2), major: frame.uint16be(18), minor: frame.uint16be(20) }),

@@ -37,7 +37,8 @@ function decodeLine(line: string, lineNumber: number): object {
     const key = fields.string('key') ? readHex(fields, 'key') : undefined
     const decoded = decodeAdvertisement({ address, data: readHex(fields, 'data'), key })
     if (!decoded) throw new DecodeError('no profile recognises this advertisement')
-    return { address, profile: decoded.profile, ...decoded.quantities }
+    const { profile, quantities, ...marks } = decoded
+    return { address, profile, ...quantities, ...marks }
   } catch (error) {
     if (error instanceof DecodeError) return { error: `line ${lineNumber}: ${error.message}` }
     throw error

@@ -12,7 +12,7 @@ export function ibeaconIdentity(data: Uint8Array): string | undefined {
     const { bytes } = field
     const fromApple = 'manufacturer' in field && field.manufacturer === APPLE
     if (!fromApple || bytes.length < IBEACON_BYTES || bytes[0] !== 0x02 || bytes[1] !== 0x15) continue
-    const { uuid, major, minor } = ibeacon.read(new Frame(bytes), { address: '', data })
+    const { uuid, major, minor } = ibeacon.read(new Frame(bytes), { dataFields: [field], name: '', services: [] })
     return `${uuid}/${major}/${minor}`
   }
   return undefined

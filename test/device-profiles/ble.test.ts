@@ -1,21 +1,28 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
-import { bleProfiles, decodeAdvertisement } from '../../device-profiles/ble.ts'
+import { splitAdvertisement } from '../../device-profiles/advertising-fields.ts'
+import { bleProfiles, decodeAdvertisement, recogniseFrames } from '../../device-profiles/ble.ts'
 import { DecodeError } from '../../device-profiles/reading.ts'
 
-const decode = (hex) => decodeAdvertisement({ address: 'c0:00:00:00:00:01', data: Buffer.from(hex, 'hex') })
+const decode = (hex, key) =>
+  decodeAdvertisement({
+    address: 'c0:00:00:00:00:01',
+    data: Buffer.from(hex, 'hex'),
+    key: key && Buffer.from(key, 'hex'),
+  })
 const examples = bleProfiles.flatMap(({ name, examples }) => examples.map((example) => ({ name, ...example })))
 
 const BEACON = '1aff4c00021500112233445566778899aabbccddeeff0102fffebf'
 const FREEZER = '0716d2fc404547ff'
 
-describe.each(examples)('$name $data', ({ name, data, reading }) => {
+describe.each(examples)('$name $data', ({ name, data, key, reading }) => {
   test('decodes to its reading', () => {
-    expect(decode(data)).toStrictEqual({ profile: name, quantities: reading })
+    const { profile, quantities } = decode(data, key)
+    expect({ profile, quantities }).toStrictEqual({ profile: name, quantities: reading })
   })
 
   test('decodes the same when padded with zeros', () => {
-    expect(decode(`${data}000000`)?.quantities).toStrictEqual(reading)
+    expect(decode(`${data}000000`, key)?.quantities).toStrictEqual(reading)
   })
 
   test('is an error without its last byte', () => {
@@ -34,7 +41,10 @@ test('every format that gives a temperature has an example below zero', () => {
 test.each([
   ['0616d2fc4045ff', 'bthome: object 0x45 is cut short: it has 1 of its 2 bytes'],
   ['0716d2fc40530568', 'bthome: object 0x53 is cut short'],
-  ['0716d2fc414547ff', 'bthome: the frame is encrypted'],
+  ['0716d2fc414547ff', 'bthome: the frame is cut short'],
+  ['15ff4f090101123400000000000180ed100000000550', 'mikrotik: this format'],
+  ['0bffd5060063000133336666', 'sensirion: sample type 99 is unknown'],
+  ['0c1695fe4020aa010704100247', 'xiaomi: the frame is cut short'],
   ['0716d2fc604547ff', 'bthome: the frame is version 3'],
   ['0616d2fc40ee01', 'bthome: object 0xee is unknown'],
   ['06ff9904051068', 'ruuvi: the frame is cut short: it has 3 bytes and needs 24'],
@@ -63,14 +73,52 @@ test.each([
   expect(decode(data)).toEqual({ profile: 'bthome', quantities: { temperature: -18.5 } })
 })
 
+test.each([
+  ['a freezer is not hot, and does not stop at zero', FREEZER, { temperature: -18.5 }],
+  ['a reading far below -30 °C is kept', '0716d2fc4045e0fc', { temperature: -80 }],
+  ["Govee's humidity stays out of the temperature", '09ff88ec0082d3bd6400', { temperature: -18.5, humidity: 27.7 }],
+  ['one reading may span several fields', '05166e2ac6f804166f2a2d', { temperature: -18.5, humidity: 45 }],
+  ['a frame without values hides no other', `081695fe00505b0507${FREEZER}`, { temperature: -18.5 }],
+  // The test vectors that Ruuvi publishes.
+  [
+    'Ruuvi format 6',
+    '17ff990406170c5668c79e007000c90501d9ffcd004c884f',
+    {
+      temperature: 29.5,
+      humidity: 55.3,
+      pressure: 1011.02,
+      pm25: 11.2,
+      co2: 201,
+      vocIndex: 10,
+      noxIndex: 2,
+      illuminance: 13026.67,
+    },
+  ],
+  [
+    'Ruuvi format E1',
+    '2bff9904e1170c5668c79e0065007004bd11ca00c90a0213e0acffffffdecdee10ffffffffffcbb8334c884f',
+    { pm1: 10.1, pm25: 11.2, pm4: 121.3, pm10: 455.4, co2: 201, vocIndex: 20, noxIndex: 4, illuminance: 13027 },
+  ],
+])('%s', (_, data, reading) => {
+  expect(decode(data).quantities).toMatchObject(reading)
+})
+
+test('every example is read by the format that gives it', () => {
+  for (const profile of bleProfiles) {
+    for (const { data } of profile.examples) {
+      expect(recogniseFrames(splitAdvertisement(Buffer.from(data, 'hex')))[0].profile, data).toBe(profile)
+    }
+  }
+})
+
 test('a damaged advertisement gives sound values or a DecodeError', () => {
   const damage = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 })
   fc.assert(
-    fc.property(fc.constantFrom(...examples), damage, ({ data }, changes) => {
+    fc.property(fc.constantFrom(...examples), damage, ({ data, key }, changes) => {
       const bytes = Buffer.from(data, 'hex')
       for (const [at, byte] of changes) bytes[at % bytes.length] = byte
       try {
-        return !Object.values(decode(bytes.toString('hex'))?.quantities ?? {}).some(Number.isNaN)
+        return !Object.values(decode(bytes.toString('hex'), key)?.quantities ?? {}).some(Number.isNaN)
       } catch (error) {
         return error instanceof DecodeError
       }

@@ -15,14 +15,9 @@ export function parseJsonLines(text) {
     .map((line) => JSON.parse(line))
 }
 
-const SUPPORTED_FAMILIES = ['ibeacon', 'bthome', 'ruuvi']
-
-/** Each is `{ address, rssi, data, family, expect, supported }`. */
+/** Each is `{ address, rssi, data, key?, family, expect }`. */
 export function corpusAdvertisements() {
-  return parseJsonLines(readFileSync(corpusPath('ble', 'advertisements.jsonl'), 'utf8')).map((capture) => ({
-    ...capture,
-    supported: SUPPORTED_FAMILIES.includes(capture.family),
-  }))
+  return parseJsonLines(readFileSync(corpusPath('ble', 'advertisements.jsonl'), 'utf8'))
 }
 
 /** Each is `{ name, path, fixes }`, where `fixes` are those that gpsd made of the log. */

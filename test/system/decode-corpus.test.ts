@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
 import { expect, test } from 'vitest'
+import { splitAdvertisement } from '../../device-profiles/advertising-fields.ts'
+import { bleProfiles, recogniseFrames } from '../../device-profiles/ble.ts'
 import { decodeGpsStream } from '../../gateway/cli/decode-gps.ts'
 import {
   corpusAdvertisements,
@@ -12,17 +14,24 @@ import {
   parseJsonLines,
 } from '../support/corpus.ts'
 
-test('real advertisements decode to their known values, and those of other families to no wrong ones', () => {
+test('real advertisements decode to their known values', () => {
   const captures = corpusAdvertisements()
   const command = ['dist/waypost.js', 'decode', 'ble', corpusPath('ble', 'advertisements.jsonl')]
   const readings = parseJsonLines(execFileSync(process.execPath, command, { encoding: 'utf8' }))
 
-  expect(captures.some((capture) => capture.supported)).toBe(true)
+  expect(captures).not.toEqual([])
   expect(readings).toHaveLength(captures.length)
   for (const [at, capture] of captures.entries()) {
-    const due = Object.entries(capture.expect).filter(([name]) => capture.supported || name in readings[at])
-    expect(mismatches(readings[at], Object.fromEntries(due)), capture.data).toEqual([])
+    expect(mismatches(readings[at], { ...capture.expect, profile: capture.family }), capture.data).toEqual([])
   }
+})
+
+test('the formats that claim to be checked against captures are those that the captures reach', () => {
+  const frames = corpusAdvertisements().flatMap(({ data }) =>
+    recogniseFrames(splitAdvertisement(Buffer.from(data, 'hex'))),
+  )
+  const reached = new Set(frames.map(({ profile }) => profile.models))
+  expect(new Set(bleProfiles.filter(({ captured }) => captured).map(({ models }) => models))).toEqual(reached)
 })
 
 test.each(corpusGpsLogs())(

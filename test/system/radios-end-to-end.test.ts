@@ -14,7 +14,8 @@ const LEGACY_PAYLOAD_BYTES = 31
 const route = corpusGpsLogs().find(({ name }) => name === 'bu353s4')
 // Many captures share an address, and one device's readings are paced. Each becomes a device of its own.
 const captures = corpusAdvertisements()
-  .filter((capture) => capture.supported && Object.keys(capture.expect).length > 0)
+  // An encrypted frame is bound to its own address.
+  .filter((capture) => !capture.key && Object.keys(capture.expect).length > 0)
   .filter((capture) => capture.data.length / 2 <= LEGACY_PAYLOAD_BYTES)
   .map((capture, at) => ({
     ...capture,
@@ -73,7 +74,7 @@ test('real advertisements and a real GPS log reach mosquitto_sub as readings and
   await eventually(() =>
     expect(bodies('waypost/reading/').map(({ device }) => device)).toEqual(captures.map(({ device }) => device)),
   )
-  expect(new Set(captures.map(({ family }) => family))).toEqual(new Set(['ibeacon', 'bthome', 'ruuvi']))
+  expect(new Set(captures.map(({ family }) => family)).size).toBeGreaterThan(10)
   for (const [at, reading] of bodies('waypost/reading/').entries()) {
     expect(mismatches(reading, { ...captures[at].expect, place: 'home.hall' }), captures[at].data).toEqual([])
   }

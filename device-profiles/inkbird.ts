@@ -1,0 +1,59 @@
+import type { BleProfile } from './ble-profile.ts'
+import { probeTemperatures } from './probes.ts'
+
+const family = { name: 'inkbird', kind: 'sensor' } as const
+const PROBES_AT = 10
+const UNPLUGGED = [-10, -1]
+
+/** None has a company id, so each is known by its name. */
+export const inkbird: BleProfile[] = [
+  {
+    ...family,
+    models: 'IBS-TH1, IBS-TH2, IBS-P01B',
+    captured: true,
+    match: { manufacturer: 'any', name: /^[st]ps$/, length: 9 },
+    read: (frame, { name }) => ({
+      // The external probe's, while one is plugged in.
+      temperature: frame.int16le(0, { scale: 0.01 }),
+      humidity: name === 'sps' ? frame.uint16le(2, { scale: 0.01, unavailable: 0 }) : undefined,
+      battery: frame.uint8(7),
+    }),
+    examples: [
+      { data: '04097370730affc6f894110000005008', reading: { temperature: -18.5, humidity: 45, battery: 80 } },
+      { data: '04097470730aff990403000000005006', reading: { temperature: 11.77, battery: 80 } },
+    ],
+  },
+  {
+    ...family,
+    models: 'ITH-11-B, ITH-13-B, ITH-21-B',
+    match: { manufacturer: 'any', name: /^ITH-\d\d-B$/i, length: 18 },
+    read: (frame) => ({
+      temperature: frame.int16le(6, { scale: 0.1 }),
+      humidity: frame.uint16le(8, { scale: 0.1 }),
+      battery: frame.uint8(10),
+    }),
+    examples: [
+      {
+        data: '09094954482d32312d4213ff49240000000147ffc2015000000000000000',
+        reading: { temperature: -18.5, humidity: 45, battery: 80 },
+      },
+    ],
+  },
+  {
+    ...family,
+    models: 'iBBQ cooking thermometers with 1 to 6 probes: IBT-2X, IBT-4XS, IBT-6XS',
+    match: { manufacturer: 'any', name: /^[ix]BBQ/, pattern: /^.{20}(.{4}){1,6}$/ },
+    read(frame) {
+      const tenths = Array.from({ length: (frame.length - PROBES_AT) / 2 }, (_, probe) =>
+        frame.int16le(PROBES_AT + 2 * probe),
+      )
+      return probeTemperatures(tenths.map((value) => (UNPLUGGED.includes(value) ? undefined : value / 10)))
+    },
+    examples: [
+      {
+        data: '05096942425113ff00000000c0000000000147fff6ff8a02f6ff',
+        reading: { temperature: -18.5, temperature3: 65 },
+      },
+    ],
+  },
+]

@@ -1,0 +1,41 @@
+import type { BleProfile } from './ble-profile.ts'
+import { EDDYSTONE_SERVICE } from './eddystone.ts'
+import { type FlaggedField, readFlaggedFields } from './flagged-fields.ts'
+
+const family = { name: 'kkm', kind: 'sensor' } as const
+
+const sensors: FlaggedField[] = [
+  [0, 2, (value) => ({ voltage: value.uint16be(0, { scale: 0.001 }) })],
+  [1, 2, (value) => ({ temperature: value.int16be(0, { scale: 1 / 256 }) })],
+  [2, 2, (value) => ({ humidity: value.uint16be(0, { scale: 1 / 256 }) })],
+  [3, 6], // acceleration
+  [4, 1, (value) => ({ alarm: value.uint8(0) !== 0 })],
+  [5, 1, (value) => ({ motion: value.uint8(0) !== 0 })],
+  [6, 2, (value) => ({ illuminance: value.uint16be(0) })],
+  [7, 5, (value) => ({ vocIndex: value.uint16be(1), noxIndex: value.uint16be(3) })],
+  [9, 3, (value) => ({ co2: value.uint16be(1) })],
+]
+
+export const kkm: BleProfile[] = [
+  {
+    ...family,
+    models: 'KBeacon sensor frame: K6, K6P and others',
+    captured: true,
+    match: { service: EDDYSTONE_SERVICE, pattern: /^21/ },
+    read: (frame) => readFlaggedFields(frame, 3, frame.uint16be(1), sensors),
+    examples: [
+      { data: '1216aafe21000f0bb8ed802d000000000003e8', reading: { voltage: 3, temperature: -18.5, humidity: 45 } },
+      {
+        data: '1216aafe2102f00001012c0100640002010320',
+        reading: { alarm: false, motion: true, illuminance: 300, vocIndex: 100, noxIndex: 2, co2: 800 },
+      },
+    ],
+  },
+  {
+    ...family,
+    models: 'KBeacon system frame',
+    match: { service: EDDYSTONE_SERVICE, pattern: /^22/, minBytes: 11 },
+    read: (frame) => ({ battery: frame.uint8(2) }),
+    examples: [{ data: '0e16aafe220150c000000000010601', reading: { battery: 80 } }],
+  },
+]
