@@ -1,6 +1,7 @@
 import { DecodeError, type Press, type RawQuantities } from './reading.ts'
 
-const STATES = ['open', 'motion', 'leak']
+/** The quantities that are true or false. */
+export const STATES = ['open', 'motion', 'leak', 'lowBattery']
 const TRUE = /^(1|true|on|yes|open(ed)?|wet|leak|flood|motion|detected|occupied)$/i
 const FALSE = /^(0|false|off|no|closed?|dry|clear|none|idle)$/i
 const UNAVAILABLE = /^(-?nan|null|unavailable|unknown|)$/i

@@ -62,13 +62,16 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
 }
 
-function parseObject(text: string): Record<string, unknown> {
-  let parsed: unknown
+export function parseJson(text: string): unknown {
   try {
-    parsed = JSON.parse(text)
+    return JSON.parse(text)
   } catch (error) {
     throw new DecodeError(`not JSON: ${(error as Error).message}`)
   }
+}
+
+function parseObject(text: string): Record<string, unknown> {
+  const parsed = parseJson(text)
   if (!isObject(parsed)) throw new DecodeError('not a JSON object')
   return parsed
 }

@@ -20,9 +20,11 @@ export function decodeSensorMessage(
   profile: string,
   payload: Uint8Array,
   context: MessageContext = { topic: '' },
+  profiles = mqttProfiles,
 ): Decoded | undefined {
-  const known = mqttProfiles.find((candidate) => candidate.name === profile)
-  if (!known) throw new DecodeError(`no profile "${profile}". Choose from: ${mqttProfileNames.join(', ')}`)
+  const known = profiles.find((candidate) => candidate.name === profile)
+  if (!known)
+    throw new DecodeError(`no profile "${profile}". Choose from: ${profiles.map(({ name }) => name).join(', ')}`)
   // An empty payload only clears a retained message.
   if (payload.length === 0) return undefined
   if (payload.length > MAX_SENSOR_MESSAGE_BYTES) {

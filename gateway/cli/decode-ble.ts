@@ -1,14 +1,21 @@
 import { normaliseAddress } from '../../device-profiles/address.ts'
 import { decodeAdvertisement } from '../../device-profiles/ble.ts'
+import type { BleProfile } from '../../device-profiles/ble-profile.ts'
 import { JsonFields } from '../../device-profiles/json-fields.ts'
 import { DecodeError } from '../../device-profiles/reading.ts'
+import { siteProfiles } from '../devices/site-profiles.ts'
+import type { ProfileDefinition } from '../site/profile-definition.ts'
 
 export const MAX_LINE_CHARS = 65_536
 
-export async function* decodeBleLines(input: AsyncIterable<string>): AsyncIterable<string> {
+export async function* decodeBleLines(
+  input: AsyncIterable<string>,
+  own: Record<string, ProfileDefinition> = {},
+): AsyncIterable<string> {
+  const profiles = siteProfiles(Object.entries(own)).ble
   let lineNumber = 0
   for await (const lines of splitLines(input)) {
-    yield lines.map((line) => `${JSON.stringify(decodeLine(line, ++lineNumber))}\n`).join('')
+    yield lines.map((line) => `${JSON.stringify(decodeLine(line, ++lineNumber, profiles))}\n`).join('')
   }
 }
 
@@ -27,7 +34,7 @@ async function* splitLines(input: AsyncIterable<string>): AsyncIterable<string[]
   if (unfinished !== '') yield [unfinished]
 }
 
-function decodeLine(line: string, lineNumber: number): object {
+function decodeLine(line: string, lineNumber: number, profiles: readonly BleProfile[]): object {
   try {
     if (line.length > MAX_LINE_CHARS) throw new DecodeError(`longer than ${MAX_LINE_CHARS} characters`)
     if (line.trim() === '') throw new DecodeError('empty')
@@ -35,7 +42,7 @@ function decodeLine(line: string, lineNumber: number): object {
     const address = normaliseAddress(fields.string('address') ?? '')
     if (!address) throw new DecodeError('"address" must be a Bluetooth address, such as "c4:7c:8d:6a:10:07"')
     const key = fields.string('key') ? readHex(fields, 'key') : undefined
-    const decoded = decodeAdvertisement({ address, data: readHex(fields, 'data'), key })
+    const decoded = decodeAdvertisement({ address, data: readHex(fields, 'data'), key }, profiles)
     if (!decoded) throw new DecodeError('no profile recognises this advertisement')
     const { profile, quantities, ...marks } = decoded
     return { address, profile, ...quantities, ...marks }

@@ -7,12 +7,14 @@ export function addDecodeCommands(program: Command): void {
     .command('ble')
     .description('turn JSON lines of {address, rssi, data, key?} into readings, one line out for each line in')
     .argument('[file]', 'by default, standard input')
-    .action(async (file?: string) => {
+    .option('--site <file>', 'site.yaml, for the profiles that it adds')
+    .action(async (file: string | undefined, { site }: { site?: string }) => {
       const [{ runTextFilter }, { decodeBleLines }] = await Promise.all([
         import('./text-filter.ts'),
         import('./decode-ble.ts'),
       ])
-      process.exitCode = await runTextFilter(file, decodeBleLines)
+      const own = site === undefined ? {} : (await import('./config/load-site.ts')).loadSite(site).site.profiles
+      process.exitCode = await runTextFilter(file, (input) => decodeBleLines(input, own))
     })
 
   decode

@@ -6,18 +6,22 @@ import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Registry } from '../site/registry.ts'
 import type { PairedDevice } from './paired-devices.ts'
+import { type SiteProfiles, siteProfiles } from './site-profiles.ts'
 
 const utf8 = new TextDecoder()
 
 /** Reads what devices send with the site's profiles. What cannot be read gives a warning, and nothing else. */
 export class Decoder {
   readonly #warnings: ThrottledWarnings
+  #profiles: SiteProfiles
   /** Most advertisements are the same as the one before. */
   #latest = new WeakMap<PairedDevice, { data: Buffer; decoded: Decoded | undefined }>()
 
   constructor(registry: Registry, warnings: ThrottledWarnings) {
     this.#warnings = warnings
-    registry.onChange(() => {
+    this.#profiles = siteProfiles(registry.all('profiles'))
+    registry.onChange(({ kind }) => {
+      if (kind === 'profiles') this.#profiles = siteProfiles(registry.all('profiles'))
       this.#latest = new WeakMap()
     })
   }
@@ -25,14 +29,16 @@ export class Decoder {
   advertisement(device: PairedDevice, address: string, data: Uint8Array): Decoded | undefined {
     const latest = this.#latest.get(device)
     if (latest?.data.equals(data)) return latest.decoded
-    const decoded = this.attempt(device.name, () => decodeAdvertisement({ address, data, key: device.key }))
+    const decoded = this.attempt(device.name, () =>
+      decodeAdvertisement({ address, data, key: device.key }, this.#profiles.ble),
+    )
     if (decoded) this.#latest.set(device, { data: Buffer.from(data), decoded })
     return decoded
   }
 
   sensorMessage({ name, definition }: PairedDevice, topic: string, payload: Uint8Array): Decoded | undefined {
     const { profile = '', quantity } = definition
-    return this.attempt(name, () => decodeSensorMessage(profile, payload, { topic, quantity }))
+    return this.attempt(name, () => decodeSensorMessage(profile, payload, { topic, quantity }, this.#profiles.mqtt))
   }
 
   radioMessage(receiver: string, profile: RadioProfile, topic: string, payload: Uint8Array): RadioReport | undefined {

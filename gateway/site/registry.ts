@@ -4,6 +4,7 @@ import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
 import type { Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
+import type { ProfileDefinition } from './profile-definition.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
 import type { SurveyPoint } from './survey-point.ts'
@@ -18,6 +19,7 @@ export interface RecordValues {
   places: PlaceDefinition
   receivers: ReceiverDefinition
   devices: DeviceDefinition
+  profiles: ProfileDefinition
   rules: RuleDefinition
   /** One record, named `site`. */
   archive: ArchiveDefinition

@@ -2,6 +2,7 @@ import { z } from 'zod'
 import type { PlaceDefinition } from '../places/place-tree.ts'
 import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './device-definition.ts'
 import { placeSchema } from './place-schema.ts'
+import { type ProfileDefinition, profileSchema } from './profile-definition.ts'
 import { decimal, durationMs, flag, list, name, named, scalar, section, text, topicFilter } from './setting-schemas.ts'
 
 const MAX_PLACE_LEVELS = 16
@@ -31,6 +32,7 @@ export interface SiteDefinition {
   receivers: Record<string, ReceiverDefinition>
   devices: Record<string, DeviceDefinition>
   rules: Record<string, RuleDefinition>
+  profiles?: Record<string, ProfileDefinition>
   archive?: ArchiveDefinition
 }
 
@@ -86,6 +88,7 @@ export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDe
     places: named(placeSchema, placeName).prefault({}),
     receivers: named(receiver).prefault({}),
     devices: named(deviceSchema(normaliseAddress)).prefault({}),
+    profiles: named(profileSchema).optional(),
     archive: archive.optional(),
     rules: named(rule).prefault({}),
   })

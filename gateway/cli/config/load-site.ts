@@ -1,9 +1,8 @@
 import { normaliseAddress } from '../../../device-profiles/address.ts'
-import { mqttProfileNames } from '../../../device-profiles/mqtt.ts'
 import { radioProfileNames } from '../../../device-profiles/remote-radios.ts'
-import { didYouMean } from '../../site/setting-schemas.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
+import { findProfileProblems } from './profile-problems.ts'
 import { findUnbuilt, unbuiltInSite } from './unbuilt-features.ts'
 import { YamlFile } from './yaml-file.ts'
 
@@ -11,7 +10,7 @@ import { YamlFile } from './yaml-file.ts'
 export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
   const yaml = new YamlFile(file)
   const { site, problems, warnings } = readSiteEntries(yaml)
-  yaml.refuse([...findSiteProblems(site), ...problems])
+  yaml.refuse([...findSiteProblems(site), ...findProfileProblems(site), ...problems])
   return { site, warnings }
 }
 
@@ -19,17 +18,8 @@ export function loadSite(file: string): { site: SiteDefinition; warnings: string
 export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
   const site = yaml.parse(siteSchema(normaliseAddress))
   const unbuilt = findUnbuilt(unbuiltInSite, yaml.content)
-  const problems = [...unknownProfiles(site), ...unreadableRadios(site), ...unbuilt.errors]
+  const problems = [...unreadableRadios(site), ...unbuilt.errors]
   return { site, problems, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
-}
-
-function* unknownProfiles(site: SiteDefinition): Iterable<Problem> {
-  const known = mqttProfileNames
-  for (const [name, { topic, profile }] of Object.entries(site.devices)) {
-    if (topic === undefined || profile === undefined || known.includes(profile)) continue
-    const advice = didYouMean(profile, known) || ` Choose from: ${mqttProfileNames.join(', ')}.`
-    yield { path: ['devices', name, 'profile'], message: `no profile "${profile}".${advice}` }
-  }
 }
 
 function* needlessProfiles(site: SiteDefinition): Iterable<Problem> {

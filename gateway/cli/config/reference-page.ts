@@ -96,7 +96,7 @@ function unbuiltRow({ key, feature, consequence, stopsStart }: UnbuiltFeature): 
 }
 
 /** Padded as the formatter wants it. */
-function table(headings: string[], rows: string[][]): string {
+export function table(headings: string[], rows: string[][]): string {
   const widths = headings.map((heading, column) =>
     Math.max(heading.length, ...rows.map((row) => row[column]?.length ?? 0)),
   )

@@ -3,9 +3,10 @@ import { MAX_RECORDS_OF_A_KIND } from '../../site/registry.ts'
 import { sameJson } from '../../site/same-json.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
+import { findProfileProblems } from '../config/profile-problems.ts'
 
 export const deviceKeys = ['key', 'irk'] as const
-const namedKinds = ['places', 'receivers', 'devices', 'rules'] as const
+const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'rules'] as const
 
 export interface SiteChange {
   action: 'add' | 'change' | 'remove'
@@ -25,11 +26,11 @@ export function planImport(
 ): { problems: Problem[]; changes: PlannedChange[] } {
   const incoming = { ...file, devices: withKnownKeys(file.devices, current.devices) }
   const result = prune ? incoming : overlaid(current, incoming)
-  const problems = findSiteProblems(result).filter(({ path: [kind, name] }) =>
+  const problems = [...findSiteProblems(result), ...findProfileProblems(result)].filter(({ path: [kind, name] }) =>
     Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
   )
   for (const kind of namedKinds) {
-    if (Object.keys(result[kind]).length <= MAX_RECORDS_OF_A_KIND) continue
+    if (Object.keys(result[kind] ?? {}).length <= MAX_RECORDS_OF_A_KIND) continue
     problems.push({ path: [kind], message: `a site holds at most ${MAX_RECORDS_OF_A_KIND} ${kind}.` })
   }
   return { problems, changes: [...differences(current, result)] }
@@ -62,8 +63,8 @@ function withKnownKeys(
 /** The file's entries come last, so that a clash is laid at the entry that has a line to show. */
 function overlaid(current: SiteDefinition, file: SiteDefinition): SiteDefinition {
   const joined = namedKinds.map((kind) => {
-    const untouched = Object.entries(current[kind]).filter(([name]) => !Object.hasOwn(file[kind], name))
-    return [kind, Object.fromEntries([...untouched, ...Object.entries(file[kind])])]
+    const untouched = Object.entries(current[kind] ?? {}).filter(([name]) => !Object.hasOwn(file[kind] ?? {}, name))
+    return [kind, Object.fromEntries([...untouched, ...Object.entries(file[kind] ?? {})])]
   })
   return { ...Object.fromEntries(joined), archive: file.archive ?? current.archive }
 }
@@ -83,7 +84,7 @@ function* differences(current: SiteDefinition, result: SiteDefinition): Iterable
 }
 
 function entriesOf(site: SiteDefinition, kind: keyof SiteDefinition): Map<string, object> {
-  if (kind !== 'archive') return new Map(Object.entries(site[kind]))
+  if (kind !== 'archive') return new Map(Object.entries(site[kind] ?? {}))
   return new Map(site.archive ? [['site', site.archive]] : [])
 }
 
