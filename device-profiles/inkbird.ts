@@ -15,7 +15,8 @@ export const inkbird: BleProfile[] = [
     read: (frame, { name }) => ({
       // The external probe's, while one is plugged in.
       temperature: frame.int16le(0, { scale: 0.01 }),
-      humidity: name === 'sps' ? frame.uint16le(2, { scale: 0.01, unavailable: 0 }) : undefined,
+      humidity:
+        name === 'sps' && frame.uint16le(2) !== 0 ? frame.uint16le(2, { scale: 0.01, unavailable: 0xffff }) : undefined,
       battery: frame.uint8(7),
     }),
     examples: [

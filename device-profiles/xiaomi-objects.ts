@@ -97,5 +97,6 @@ export const xiaomiObjects: ReadonlyMap<number, ReadObject> = new Map<number, Re
   [0x560c, click('press')],
   [0x560d, click('double')],
   [0x560e, click('long')],
+  // Known from a capture only, so the other objects of that product are not read.
   [0x6012, wholeHumidity],
 ])

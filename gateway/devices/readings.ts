@@ -48,7 +48,10 @@ export class Readings {
     this.#published.post(name, 'soon')
   }
 
-  publish(name: string, { profile, quantities: { button: _, pressCount: __, ...quantities } }: Decoded): void {
+  publish(
+    name: string,
+    { profile, quantities: { button: _, pressCount: __, buttonNumber: ___, ...quantities } }: Decoded,
+  ): void {
     if (Object.keys(quantities).length === 0) return
     const { locate, clock, publish } = this.#ports
     const location = locate(name)

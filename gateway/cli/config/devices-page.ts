@@ -22,7 +22,8 @@ A BLE device is recognised by what it sends. A sensor on MQTT names its profile 
 
 const BLE_NOTES = `- A value that the device marks unavailable is left out. No value is dropped for being implausible.
 - An advertisement that holds both a beacon frame and sensor data gives the sensor's values.
-- Further probes are numbered: \`temperature\`, \`temperature2\`. A device with several buttons adds \`buttonNumber\`.
+- Further probes are numbered: \`temperature\`, \`temperature2\`.
+- Any of a device's buttons gives a press. Only \`waypost decode ble\` shows which, as \`buttonNumber\`.
 - A triple press counts as \`press\`, and a button that is held as \`long\`.
 - Minew and KKM badges signal a press by sending a beacon frame of your choice. A [profile](profiles.md#buttons) turns
   that frame into a press.
