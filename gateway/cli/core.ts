@@ -1,4 +1,5 @@
 import { Devices } from '../devices/devices.ts'
+import { Pairing } from '../devices/pairing.ts'
 import type { Broker } from '../endpoint/client.ts'
 import { Intake } from '../endpoint/intake.ts'
 import type { Limits } from '../endpoint/limits.ts'
@@ -76,6 +77,7 @@ export class Core implements Broker {
   readonly tracker: Tracker
   readonly surveyListener: SurveyListener
   readonly devices: Devices
+  readonly pairing: Pairing
   readonly intake: Intake
   readonly sessions: Sessions
   readonly retention: Retention
@@ -167,6 +169,7 @@ export class Core implements Broker {
     this.overlay = new Overlay(overlayParts, this.sessions, records)
     replicateRegistry(registry, this.overlay.replicas)
     this.tracking = new SiteTracking(this)
+    this.pairing = new Pairing(this)
     this.sessions.restore(records)
     if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
     enforceUserChanges(registry, this.sessions)
@@ -201,6 +204,7 @@ export class Core implements Broker {
 
   /** Lets go of every client, and calls back once all is on disk. */
   stop(done: () => void): void {
+    this.pairing.stop()
     this.devices.stop()
     this.tracker.stop()
     this.sessions.stop()

@@ -4,6 +4,7 @@ import manifest from '../../package.json' with { type: 'json' }
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
+import { addPairingCommands } from './pairing/pairing-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
 import { addSurveyCommand } from './survey/survey-command.ts'
 import { addUserCommands } from './users/user-commands.ts'
@@ -44,6 +45,7 @@ program
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)
+addPairingCommands(program)
 addSurveyCommand(program)
 addDecodeCommands(program)
 

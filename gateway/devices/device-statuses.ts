@@ -6,6 +6,8 @@ import type { Publish } from '../log/publication.ts'
 import { Bulletin } from '../overlay/bulletin.ts'
 import type { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
+import type { DeviceDefinition } from '../site/device-definition.ts'
+import { sameIdentity } from '../site/device-hardware.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Observation } from './observation.ts'
 import { Rhythm } from './rhythm.ts'
@@ -61,12 +63,14 @@ export class DeviceStatuses {
   readonly #parsed = new WeakMap<Entry, Partial<DeviceStatus>>()
   /** What was published here, while the retained message may still be the one before it. */
   readonly #underWay = new Map<string, { status: DeviceStatus; replaces: Entry | undefined }>()
+  readonly #definitions: Map<string, DeviceDefinition>
   readonly #bulletin: Bulletin<Vitals>
   #cancelReview: Cancel | undefined
 
   constructor(options: StatusesOptions) {
     const { mesh, clock, registry } = options
     this.#ports = options
+    this.#definitions = registry.all('devices')
     this.#bulletin = new Bulletin(mesh, clock, {
       channel: 'vitals',
       keys: () => this.#vitals.keys(),
@@ -135,7 +139,11 @@ export class DeviceStatuses {
   #follow(name: string): void {
     const { registry, mesh, publish } = this.#ports
     this.#reviewLater()
-    if (registry.get('devices', name)) return
+    const [before, now] = [this.#definitions.get(name), registry.get('devices', name)]
+    if (now) this.#definitions.set(name, now)
+    else this.#definitions.delete(name)
+    // A replacement does not inherit the old badge's battery.
+    if (now && (!before || sameIdentity(before, now))) return
     this.#vitals.delete(name)
     this.#watches.delete(name)
     const announced = this.#announced(name)

@@ -2,6 +2,7 @@ import type { Clock } from '../log/clock.ts'
 import { type PlaceDefinition, PlaceTree } from '../places/place-tree.ts'
 import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
+import { withEdits } from './device-hardware.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
 import type { Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
 import type { ProfileDefinition } from './profile-definition.ts'
@@ -133,8 +134,10 @@ export class Registry {
         continue
       }
       const takenOverByCommand = after === undefined && !sameJson(known?.value, before)
-      if (takenOverByCommand || sameJson(known?.value, after)) continue
-      records.push({ kind, name, value: after, stamp: this.#stamps.next() })
+      const value =
+        kind === 'devices' && known?.value && before && after ? withEdits(known.value, before, after) : after
+      if (takenOverByCommand || sameJson(known?.value, value)) continue
+      records.push({ kind, name, value, stamp: this.#stamps.next() })
     }
     this.#write(records)
     // Last, so that a crash in between applies the changes again.

@@ -1,4 +1,5 @@
 import { PlaceTree } from '../places/place-tree.ts'
+import { IDENTITIES } from './device-hardware.ts'
 import { findPlaceProblems } from './place-problems.ts'
 import type { SiteDefinition } from './site-definition.ts'
 
@@ -7,8 +8,6 @@ export interface Problem {
   path: readonly PropertyKey[]
   message: string
 }
-
-const IDENTITIES = ['address', 'ibeacon', 'irk', 'topic'] as const
 
 /** Checks what the parts of a well-formed site say about each other. */
 export function findSiteProblems(site: SiteDefinition): Problem[] {

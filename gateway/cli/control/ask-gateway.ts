@@ -15,6 +15,8 @@ const ANSWER_TIMEOUT_MS = 30_000
 const BUSY_FOLDER_ATTEMPTS = 40
 const BUSY_FOLDER_PAUSE_MS = 250
 
+export class NoGatewayError extends Error {}
+
 /** Asks the gateway that runs on `config`'s data folder. If none does, the same handler runs here, on that folder. */
 export async function askGateway<Result>(config: Config, name: string, args: unknown = {}): Promise<Result> {
   for (let attempt = 1; ; attempt++) {
@@ -34,7 +36,8 @@ export async function askGateway<Result>(config: Config, name: string, args: unk
 /** For what needs radios or links, which only a running gateway has. */
 export async function askRunningGateway<Result>(config: Config, name: string, args: unknown = {}): Promise<Result> {
   const answer = await askRunning(config.data, name, args)
-  if (!answer) throw new Error(`no gateway is running on ${config.data}. Start it, or name its file with --config.`)
+  if (!answer)
+    throw new NoGatewayError(`no gateway is running on ${config.data}. Start it, or name its file with --config.`)
   if ('error' in answer) throw new Error(answer.error)
   return answer.result as Result
 }

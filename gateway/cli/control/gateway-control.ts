@@ -1,6 +1,7 @@
 import type { Core } from '../core.ts'
 import { handleGatewayRequests } from '../gateways/gateway-requests.ts'
 import type { RunningLinks } from '../gateways/start-links.ts'
+import { handlePairingRequests } from '../pairing/pairing-requests.ts'
 import { handleSiteRequests } from '../site/site-requests.ts'
 import { handleSurveyRequests } from '../survey/survey-requests.ts'
 import { handleUserRequests } from '../users/user-requests.ts'
@@ -13,5 +14,6 @@ export function controlOf(core: Core, links?: RunningLinks): Control {
   handleSiteRequests(control, core.registry, core.logger)
   handleGatewayRequests(control, core, links)
   handleSurveyRequests(control, core)
+  handlePairingRequests(control, core.pairing)
   return control
 }

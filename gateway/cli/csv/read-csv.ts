@@ -12,12 +12,18 @@ const DELIMITERS = [',', ';', '\t', '|']
 export interface CsvColumns<Column extends string> {
   required: readonly Column[]
   optional?: readonly Column[]
+  /** The header must have one of these optional columns. */
+  anyOf?: readonly Column[]
+  /** Other headings of a column. The first that the file has counts, unless it has the column's own. */
+  aliases?: Partial<Record<Column, readonly string[]>>
 }
 
 interface Header {
   line: number
   delimiter: string
   names: string[]
+  /** The names before aliases were resolved. */
+  written: string[]
 }
 
 /**
@@ -41,7 +47,9 @@ export function readCsv<Column extends string, Value>(
     const row = new CsvRow(file, lastLine + 1, cells, indexes)
     lastLine = header.line + linesRead
     // Files that were joined end to end repeat their header.
-    const repeatsHeader = [...indexes.values()].every((index) => plainName(cells[index] ?? '') === header.names[index])
+    const repeatsHeader = [...indexes.values()].every(
+      (index) => plainName(cells[index] ?? '') === header.written[index],
+    )
     if (repeatsHeader || cells.every((cell) => cell.trim() === '')) return null
     if (cells.slice(header.names.length).some((cell) => cell.trim() !== '')) {
       row.refuse(`has more cells than the header. Put a value that holds "${header.delimiter}" in quotes.`)
@@ -82,20 +90,37 @@ function plainName(written: string): string {
   return written.toLowerCase().replace(/\([^()]*\)|\[[^[\]]*\]|[\s_*#:-]/g, '')
 }
 
-function findHeader(file: string, lines: string[], { required, optional = [] }: CsvColumns<string>): Header {
+function findHeader(file: string, lines: string[], columns: CsvColumns<string>): Header {
+  const { required, optional = [], anyOf = [...required, ...optional], aliases = {} } = columns
   const count = (wanted: readonly string[], names: string[]): number =>
     wanted.filter((name) => names.includes(plainName(name))).length
-  let nearest: Header = { line: 1, delimiter: ',', names: [] }
+  let nearest: Header = { line: 1, delimiter: ',', names: [], written: [] }
   for (const [index, text] of lines.entries()) {
-    const readings = DELIMITERS.map((delimiter) => ({ line: index + 1, delimiter, names: namesIn(text, delimiter) }))
+    const readings = DELIMITERS.map((delimiter) => {
+      const written = namesIn(text, delimiter)
+      return { line: index + 1, delimiter, names: unaliased(written, aliases), written }
+    })
     const all = [...required, ...optional]
     const header = readings.reduce((a, b) => (count(all, b.names) > count(all, a.names) ? b : a))
-    if (count(required, header.names) === required.length && count(all, header.names) > 0) return header
+    if (count(required, header.names) === required.length && count(anyOf, header.names) > 0) return header
     if (count(required, header.names) > count(required, nearest.names)) nearest = header
   }
+  if (required.length === 0)
+    throw new ConfigError(`${file}:1: there is no header with one of the columns ${anyOf.join(', ')}.`)
   const missing = required.filter((name) => !nearest.names.includes(plainName(name)))
   const problem = nearest.names.length > 0 ? `the header lacks "${missing.join('", "')}"` : 'there is no header'
   throw new ConfigError(`${file}:${nearest.line}: ${problem}. The columns needed are ${required.join(', ')}.`)
+}
+
+function unaliased(written: string[], aliases: NonNullable<CsvColumns<string>['aliases']>): string[] {
+  const meanings = new Map<string | undefined, string>()
+  for (const [column, others = []] of Object.entries(aliases)) {
+    meanings.set(
+      [column, ...others].map(plainName).find((name) => written.includes(name)),
+      plainName(column),
+    )
+  }
+  return written.map((name) => meanings.get(name) ?? name)
 }
 
 function namesIn(line: string, delimiter: string): string[] {

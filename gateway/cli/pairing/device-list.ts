@@ -1,0 +1,26 @@
+import type { ListedDevice } from '../../devices/pairing.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { askGateway } from '../control/ask-gateway.ts'
+import { textTable } from '../text-table.ts'
+import { printable, printableJson } from './printable.ts'
+
+const HEADINGS = ['NAME', 'LABEL', 'KNOWN BY', 'ONLINE', 'LAST SEEN', 'BATTERY', 'PLACE', 'CARRIED BY']
+
+export async function listDevices(options: { config?: string; json?: boolean }): Promise<void> {
+  const devices = await askGateway<ListedDevice[]>(loadConfig(options.config).config, 'devices')
+  console.log(options.json ? printableJson(devices) : textTable(HEADINGS, devices.map(cells)))
+}
+
+function cells(device: ListedDevice): string[] {
+  const { battery, lastPlace } = device
+  return [
+    device.name,
+    device.label,
+    `${device.ibeacon ?? device.address ?? device.topic ?? 'irk'}${device.hasKey ? ' with key' : ''}`,
+    device.online ? 'yes' : 'no',
+    device.lastSeen?.replace(/\.\d+Z$/, 'Z') ?? 'never',
+    [battery === null ? '' : `${battery}%`, device.lowBattery ? 'low' : ''].join(' ').trim(),
+    device.place ?? (lastPlace && `last in ${lastPlace}`),
+    device.carriedBy,
+  ].map((cell) => printable(cell || '-'))
+}
