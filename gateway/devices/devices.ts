@@ -54,14 +54,14 @@ export class Devices {
   #stopped = false
 
   constructor(options: DevicesOptions) {
-    const { mesh, clock, registry, logger, journal, records } = options
+    const { mesh, clock, registry, logger } = options
     const warnings = new ThrottledWarnings(logger, clock)
     this.#ports = options
     this.#warnings = warnings
     this.#paired = new PairedDevices(registry)
     this.#radios = new RemoteRadios(registry)
     this.#decoder = new Decoder(registry, warnings)
-    this.#counters = new FrameCounters(journal, records, warnings)
+    this.#counters = new FrameCounters(options, this.#paired, warnings)
     this.#relay = new ObservationRelay({ mesh, clock, warnings, onObservations: (due) => this.#digest(due) })
     this.#readings = new Readings(options, this.#paired, this.#counters)
     this.#presses = new Presses(options, this.#paired, this.#counters, warnings)

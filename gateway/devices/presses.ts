@@ -44,7 +44,7 @@ export class Presses {
       ...options,
       warnings,
       onPress: (press, done) => this.#own(press, done),
-      onLogged: (press) => this.#isNew(press),
+      onLogged: (press) => this.#isNew(press) && this.#note(press),
     })
   }
 
@@ -92,6 +92,11 @@ export class Presses {
     return device?.presses.hear(press, press.atMs) === true && this.#counters.admitsPress(device, press.counter)
   }
 
+  #note({ device, counter }: HeardPress): void {
+    const paired = this.#paired.named(device)
+    if (paired) this.#counters.notePress(paired, counter)
+  }
+
   #conclude(key: string): void {
     const { copies, waiting } = this.#gathering.get(key) ?? {}
     if (!copies || !waiting) return
@@ -100,6 +105,7 @@ export class Presses {
     const nearest = copies.reduce((a, b) => (b.rssi > a.rssi ? b : a))
     // From the press alone, so that both sides of a partition nearly always give the same.
     const id = `${first.device}-${Math.floor(first.time / windowMsOf(first)).toString(36)}-${keyOfPress(first)}`
+    this.#note(first)
     this.publish(first.device, first.action, id, first.time, nearest.receiver)
     this.#ports.journal.whenSettled(() => {
       this.#relay.announceLogged(first)

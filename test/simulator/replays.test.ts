@@ -88,10 +88,11 @@ test('a late copy from just below 100 is not taken for a new battery', () => {
 })
 
 test('a press is not taken for a replay by an owner that crashed before publishing it', () => {
-  const { site, owner, air, presses } = home()
-  air(encryptedBthome(pendant, 500, PRESS)).run(100)
+  const { air, site, owner, presses, restartAll } = home(['hall'])
+  air(encryptedBthome(pendant, 500, PRESS)).run(10)
   // A commit for something else, while the press waits for the other radios' copies.
-  site.publish(owner, 'other', 'x').run(150).crash(owner).start(owner)
+  site.publish(owner, 'other', 'x').run(60)
+  restartAll()
   for (let copy = 0; copy < 10; copy++) air(encryptedBthome(pendant, 500, PRESS)).run(200)
   site.settle()
   expect(presses()).toBe(1)
