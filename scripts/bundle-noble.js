@@ -1,25 +1,40 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
 
-/** noble's install step needs a compiler, so the part that Waypost uses is shipped as a bundle, with its licences. */
+/**
+ * noble's install step needs a compiler, and node-ble brings node-gyp for an addon that it can do without. So the parts
+ * that Waypost uses are shipped as bundles, with their licences.
+ */
 export async function bundleNoble(options) {
-  const { metafile } = await build({
+  await bundle('noble-bindings', {
     ...options,
     entryPoints: ['@stoprocent/noble/lib/hci-socket/hci.js'],
-    outfile: 'dist/noble-bindings.cjs',
-    format: 'cjs',
     external: ['@stoprocent/bluetooth-hci-socket', 'supports-color'],
-    // It would print a line for every damaged report, around the gateway's log and its rate limits.
+  })
+  const contents = "export { createBluetooth } from 'node-ble'; export { Message, Variant } from 'dbus-next'"
+  await bundle('node-ble', {
+    ...options,
+    stdin: { contents, resolveDir: '.' },
+    external: ['usocket', 'x11', 'event-stream'],
+  })
+}
+
+async function bundle(name, options) {
+  const { metafile } = await build({
+    ...options,
+    outfile: `dist/${name}.cjs`,
+    format: 'cjs',
+    // noble would print a line for every damaged report, around the gateway's log and its rate limits.
     drop: ['console'],
-    banner: { js: '// Third-party code. The licences are in noble-bindings.LICENSE.txt.' },
+    banner: { js: `// Third-party code. The licences are in ${name}.LICENSE.txt.` },
     metafile: true,
   })
-  const folders = Object.keys(metafile.inputs).map((path) => path.match(/.*node_modules\/(@[^/]+\/)?[^/]+/)[0])
-  writeFileSync('dist/noble-bindings.LICENSE.txt', [...new Set(folders)].map(licenceNotice).join('\n\n'))
+  const folders = Object.keys(metafile.inputs).flatMap((path) => path.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [])
+  writeFileSync(`dist/${name}.LICENSE.txt`, [...new Set(folders)].map(licenceNotice).join('\n\n'))
 }
 
 function licenceNotice(folder) {
-  const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'))
+  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'))
   const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry))
-  return `${name} ${version}\n\n${readFileSync(`${folder}/${file}`, 'utf8')}`
+  return `${name} ${version}\n\n${file ? readFileSync(`${folder}/${file}`, 'utf8') : `Licence: ${license}`}`
 }

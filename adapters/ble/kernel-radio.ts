@@ -1,9 +1,10 @@
 import { readdir } from 'node:fs/promises'
 import { constants } from 'node:os'
-import { type Connection, NotFitted } from '../keep-connected.ts'
+import { NotFitted } from '../keep-connected.ts'
 import { LastingSocket } from './lasting-socket.ts'
 import { createNobleHci, type NobleHci, type NobleOptions, type SocketError } from './noble-hci.ts'
-import { type ScanContext, scan } from './scan.ts'
+import { type Radio, radioName, type ScanContext, switchedOff } from './radio.ts'
+import { scan } from './scan.ts'
 
 export interface Kernel {
   /** Such as `hci0`. */
@@ -37,8 +38,8 @@ export class KernelRadio {
     this.#kernel = kernel
   }
 
-  async open(context: ScanContext): Promise<Connection> {
-    const radio = await this.#find()
+  async open(context: ScanContext): Promise<Radio> {
+    const radio = await this.find()
     const hci = this.#kernel.createHci({ hciDriver: 'native', deviceId: Number(radio.slice('hci'.length)) })
     this.#socket ??= new LastingSocket(hci._socket)
     hci._socket = this.#socket
@@ -46,10 +47,11 @@ export class KernelRadio {
     hci.on('stateChange', (state: string) => {
       if (state === 'poweredOff') context.events.lost(switchedOff(radio))
     })
-    const endScan = scan(hci, radio, context)
+    const scanner = scan(hci, radio, context)
     return {
+      ...scanner,
       async close() {
-        endScan()
+        await scanner.close()
         hci.setScanEnabled(false, true)
         hci.stop()
       },
@@ -62,19 +64,16 @@ export class KernelRadio {
     this.#socket = undefined
   }
 
-  async #find(): Promise<string> {
+  /** The name of the radio to use. Throws if it is not there. */
+  async find(): Promise<string> {
     const { device, optional } = this.#options
-    const wanted = device?.replace(/^(?=\d+$)/, 'hci')
+    const wanted = radioName(device)
     const radios = await this.#kernel.listRadios()
     const radio = radios.find((name) => wanted === undefined || name === wanted)
     if (radio) return radio
     if (wanted !== undefined) throw new Error(`there is no radio "${wanted}" (found: ${radios.join(', ') || 'none'})`)
     throw new (optional ? NotFitted : Error)('this machine has no Bluetooth radio')
   }
-}
-
-function switchedOff(radio: string): string {
-  return `${radio} is switched off or unplugged; try "rfkill unblock bluetooth" and "bluetoothctl power on"`
 }
 
 function explain(radio: string, error: SocketError): string {

@@ -22,6 +22,12 @@ export interface NobleHci extends EventEmitter {
   init(): void
   stop(): void
   setScanEnabled(enabled: boolean, filterDuplicates: boolean): void
+  setScanParameters(): void
+  createLeConn(address: string, addressType: string, parameters: object, resetFirst: boolean): void
+  cancelConnect(): void
+  disconnect(handle: number): void
+  writeAclDataPkt(handle: number, channel: number, data: Buffer): Promise<void>
+  processCmdCompleteEvent(opcode: number, status: number, result: Buffer): void
   onSocketData(packet: Buffer): void
   onSocketError(error: SocketError): void
 }

@@ -1,28 +1,23 @@
-import type { Cancel, Clock } from '../../gateway/log/clock.ts'
-import type { ConnectionEvents } from '../keep-connected.ts'
+import { visit } from './hci-visit.ts'
 import type { NobleHci } from './noble-hci.ts'
+import type { Radio, ScanContext } from './radio.ts'
+import { ReportChains } from './report-chains.ts'
+import { ScanSwitch } from './scan-switch.ts'
+import { Waits } from './waits.ts'
 
 const START_TIMEOUT_MS = 10_000
 const RSSI_UNAVAILABLE = 127
-const DATA_STATUS = 0x60
-const MORE_TO_COME = 0x20
-
-export interface HeardAdvertisement {
-  address: string
-  rssi: number
-  data: Uint8Array
-}
-
-export interface ScanContext {
-  clock: Clock
-  events: ConnectionEvents
-  onAdvertisement(advertisement: HeardAdvertisement): void
-  onMalformed(cause: string): void
-}
+/** Of a legacy report's event type: the two connectable kinds come first. */
+const LAST_CONNECTABLE_TYPE = 1
+/** A bit of an extended report's event type. */
+const CONNECTABLE = 0x01
 
 /** Brings the controller up and passes on every report, remembering none. `radio` names it in messages. */
-export function scan(hci: NobleHci, radio: string, context: ScanContext): Cancel {
+export function scan(hci: NobleHci, radio: string, context: ScanContext): Radio {
   const { clock, events } = context
+  const waits = new Waits(clock)
+  const scanSwitch = new ScanSwitch(hci, waits, context.onDisturbed)
+  const chains = new ReportChains(clock)
   const cancelTimeout = clock.after(START_TIMEOUT_MS, () =>
     events.lost(`${radio} does not answer as an HCI controller`),
   )
@@ -32,24 +27,39 @@ export function scan(hci: NobleHci, radio: string, context: ScanContext): Cancel
     events.working(`scanning with ${radio}`)
   }
 
+  function report(address: string, addressType: string, connectable: boolean, rssi: number, data: Buffer): void {
+    scanning()
+    hci.emit('advertiser', address, addressType, connectable)
+    // Copied, because the report is a view of a larger buffer that it would keep alive.
+    if (rssi !== RSSI_UNAVAILABLE) context.onAdvertisement({ address, rssi, data: new Uint8Array(data) })
+  }
+
   containParserErrors(hci, context)
   enableScanWhenReady(hci, (status) => {
     if (status === 0) scanning()
     else events.lost(`${radio} refuses to scan (HCI status 0x${status.toString(16)})`)
   })
-  onReport(hci, (address, rssi, data) => {
-    scanning()
-    // Copied, because the report is a view of a larger buffer that it would keep alive.
-    if (rssi !== RSSI_UNAVAILABLE) context.onAdvertisement({ address, rssi, data: new Uint8Array(data) })
+  hci.on('leAdvertisingReport', (_status, type, address, addressType, data, rssi) =>
+    report(address, addressType, type <= LAST_CONNECTABLE_TYPE, rssi, data),
+  )
+  hci.on('leExtendedAdvertisingReport', (_status, type, address, addressType, _txPower, rssi, fragment) => {
+    const data = chains.take(address, type, fragment)
+    if (data) report(address, addressType, (type & CONNECTABLE) !== 0, rssi, data)
   })
   hci.on('stateChange', (state: string) => {
     if (state === 'unsupported') events.lost(`${radio} does not support Bluetooth Low Energy`)
   })
   hci.init()
 
-  return () => {
-    cancelTimeout()
-    hci.removeAllListeners()
+  return {
+    isScanning: () => scanSwitch.isOn(),
+    restartScan: () => scanSwitch.restart(),
+    visit: (address, work) => visit({ hci, scanSwitch, waits, context }, address, work),
+    async close() {
+      cancelTimeout()
+      waits.end('the radio was lost')
+      hci.removeAllListeners()
+    },
   }
 }
 
@@ -74,31 +84,17 @@ function enableScanWhenReady(hci: NobleHci, onAnswer: (status: number) => void):
     unanswered += 1
     setScanEnabled(enabled, filterDuplicates)
   }
-  hci.on('leScanEnableSet', (status: number) => {
+  hci.on('leScanEnableSet', function count(status: number) {
     if (unanswered === 0) return
     unanswered -= 1
-    if (asked && unanswered === 0) onAnswer(status)
+    if (!asked || unanswered > 0) return
+    hci.off('leScanEnableSet', count)
+    onAnswer(status)
   })
   hci.on('stateChange', (state: string) => {
     if (state !== 'poweredOn' || asked) return
     asked = true
     // Duplicates are wanted: each is a fresh signal strength.
     hci.setScanEnabled(true, false)
-  })
-}
-
-function onReport(hci: NobleHci, listener: (address: string, rssi: number, data: Buffer) => void): void {
-  hci.on('leAdvertisingReport', (_status, _type, address, _addressType, data, rssi) => listener(address, rssi, data))
-
-  // A long advertisement comes in fragments, which mean nothing apart. Only its signal strength is passed on.
-  let fragmentedAddress: string | undefined
-  hci.on('leExtendedAdvertisingReport', (_status, type, address, _addressType, _txPower, rssi, data) => {
-    const continues = address === fragmentedAddress
-    if ((type & DATA_STATUS) === MORE_TO_COME) {
-      fragmentedAddress = address
-      return
-    }
-    if (continues) fragmentedAddress = undefined
-    listener(address, rssi, continues || type & DATA_STATUS ? Buffer.alloc(0) : data)
   })
 }

@@ -3,18 +3,13 @@ import type { Logger } from '../../gateway/log/logger.ts'
 import { ThrottledWarnings } from '../../gateway/log/throttled-warnings.ts'
 import type { Adapter } from '../adapter.ts'
 import { type Connection, type ConnectionEvents, keepConnected } from '../keep-connected.ts'
-import { KernelRadio } from './kernel-radio.ts'
-import type { HeardAdvertisement, ScanContext } from './scan.ts'
-import { openUartRadio } from './uart-radio.ts'
+import { readBatteryPercent, ring } from './badge-services.ts'
+import { type BleOptions, RadioChoice } from './choose-radio.ts'
+import type { Kernel } from './kernel-radio.ts'
+import type { Gatt, HeardAdvertisement, Radio } from './radio.ts'
+import { RadioWatchdog } from './radio-watchdog.ts'
 
-export type { HeardAdvertisement }
-
-export interface BleOptions {
-  /** `auto` is `uart` when `device` is a path, and otherwise `hci`. */
-  driver: 'hci' | 'uart' | 'auto'
-  device?: string | undefined
-  baud?: number | undefined
-}
+export type { BleOptions, HeardAdvertisement }
 
 export interface BleHost {
   clock: Clock
@@ -22,15 +17,26 @@ export interface BleHost {
   onAdvertisement(advertisement: HeardAdvertisement): void
 }
 
+/** It connects to one device at a time. An error's message speaks of the device as "it". */
+export interface BleAdapter extends Adapter {
+  ring(address: string, forMs: number): Promise<void>
+  readBatteryPercent(address: string): Promise<number>
+}
+
 /** Scans without pause and passes on every advertisement and scan response, from paired devices or not. */
-export function startBle({ driver: chosen, device, baud }: BleOptions, host: BleHost): Adapter {
-  const driver = chosen === 'auto' ? (device?.startsWith('/') ? 'uart' : 'hci') : chosen
-  const kernelRadio = new KernelRadio({ device, optional: chosen === 'auto' })
-  const warnings = new ThrottledWarnings(host.logger, host.clock)
-  const figures = { driver, advertisements: 0, malformed: 0 }
+export function startBle(options: BleOptions, host: BleHost, kernel?: Kernel): BleAdapter {
+  const { clock, logger } = host
+  const choice = new RadioChoice(options, kernel)
+  const watchdog = new RadioWatchdog(clock, logger)
+  const warnings = new ThrottledWarnings(logger, clock)
+  const counts = { advertisements: 0, malformed: 0 }
+  let current: Radio | undefined
+  let lastTurn: Promise<unknown> = Promise.resolve()
+  let visiting = false
 
   function onAdvertisement(advertisement: HeardAdvertisement): void {
-    figures.advertisements += 1
+    counts.advertisements += 1
+    watchdog.heard()
     try {
       host.onAdvertisement(advertisement)
     } catch (error) {
@@ -39,17 +45,49 @@ export function startBle({ driver: chosen, device, baud }: BleOptions, host: Ble
   }
 
   function onMalformed(cause: string): void {
-    figures.malformed += 1
+    counts.malformed += 1
     warnings.warn('malformed', `BLE: ignored a malformed packet from the controller: ${cause}`)
   }
 
-  async function connect(events: ConnectionEvents): Promise<Connection> {
-    const context: ScanContext = { clock: host.clock, events, onAdvertisement, onMalformed }
-    if (driver === 'hci') return kernelRadio.open(context)
-    if (!device) throw new Error('the uart driver needs a device, such as /dev/ttyACM0')
-    return openUartRadio(device, baud, context)
+  function inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = lastTurn.then(work)
+    lastTurn = result.catch(() => {})
+    return result
   }
 
-  const adapter = keepConnected({ label: 'BLE', connect, figures: () => figures }, host)
-  return { status: adapter.status, stop: () => adapter.stop().then(() => kernelRadio.release()) }
+  async function connect(events: ConnectionEvents): Promise<Connection> {
+    const { disturbed: onDisturbed, mayReset } = watchdog
+    const radio = await choice.open({ clock, events, onAdvertisement, onMalformed, onDisturbed, mayReset })
+    const stopWatching = watchdog.watch(radio, events, inTurn)
+    current = radio
+    return {
+      close() {
+        current = undefined
+        stopWatching()
+        return radio.close()
+      },
+    }
+  }
+
+  async function visit<Result>(address: string, work: (gatt: Gatt) => Promise<Result>): Promise<Result> {
+    if (visiting) throw new Error('the radio is busy with another connection. Try again in a moment')
+    visiting = true
+    return inTurn(async () => {
+      const { state, problem = 'it is starting' } = adapter.status()
+      if (!current || state !== 'running') throw new Error(`the radio is not working: ${problem}`)
+      return current.visit(address, work)
+    }).finally(() => {
+      visiting = false
+    })
+  }
+
+  const figures = (): Record<string, unknown> => ({ ...choice.chosen, ...counts, ...watchdog.figures() })
+  const adapter = keepConnected({ label: 'BLE', connect, figures }, host)
+  return {
+    status: adapter.status,
+    stop: () => adapter.stop().then(() => choice.release()),
+    ring: (address, forMs) =>
+      visit(address, (gatt) => ring(gatt, () => new Promise((done) => clock.after(forMs, done)))),
+    readBatteryPercent: (address) => visit(address, readBatteryPercent),
+  }
 }

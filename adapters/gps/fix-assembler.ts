@@ -1,3 +1,4 @@
+import { Accuracy } from './accuracy.ts'
 import type { Fix } from './fix.ts'
 import type { Position, TimeOfDay } from './nmea-fields.ts'
 import type { Figures, Report } from './nmea-sentences.ts'
@@ -23,6 +24,7 @@ interface Moment {
 /** Merges the several sentences that a receiver sends about one moment into one fix. */
 export class FixAssembler {
   readonly #onFix: (fix: Fix) => void
+  readonly #accuracy = new Accuracy()
   /** Newest first. Only the first may be unfinished. */
   #moments: Moment[] = []
   /** The last full date and time known, which dates the sentences that carry only a time of day. */
@@ -57,6 +59,10 @@ export class FixAssembler {
     if (dayMs !== undefined && time) this.#referenceMs = dayMs + time.ms
   }
 
+  setError({ metres, measured }: NonNullable<Report['error']>): void {
+    this.#accuracy.note(measured ? 'measured' : 'diluted', metres)
+  }
+
   /** Gives the fix that is being put together, without waiting for the next moment to begin. */
   finishMoment(): void {
     const [moment] = this.#moments
@@ -65,11 +71,13 @@ export class FixAssembler {
     if (!moment.position) return
     const timeMs = this.#date(moment)
     this.#referenceMs = timeMs ?? this.#referenceMs
+    const accuracy = this.#accuracy.ofNextFix(moment.figures.accuracy)
     this.#onFix({
       time: timeMs === undefined ? null : new Date(timeMs).toISOString(),
       lat: Number(moment.position.lat.toFixed(DEGREE_DECIMALS)),
       lon: Number(moment.position.lon.toFixed(DEGREE_DECIMALS)),
       ...moment.figures,
+      ...(accuracy !== undefined && { accuracy }),
     })
   }
 

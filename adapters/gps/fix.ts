@@ -4,7 +4,7 @@ export interface Fix {
   time: string | null
   lat: number
   lon: number
-  /** Metres, estimated from the satellites' geometry. */
+  /** Metres: the receiver's own estimate of its error, or else one from the satellites' geometry. */
   accuracy?: number
   /** Metres a second. */
   speed?: number

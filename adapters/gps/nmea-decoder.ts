@@ -51,7 +51,8 @@ export class NmeaDecoder {
     const report = format && this.#read(sentence, format)
     if (sentence.hasChecksum || report) this.#soundSentences += 1
     if (!report) return
-    if (format.clockOnly) this.#assembler.setDate(report)
+    if (report.error) this.#assembler.setError(report.error)
+    else if (format.clockOnly) this.#assembler.setDate(report)
     else this.#assembler.add(sentence.address, report)
   }
 

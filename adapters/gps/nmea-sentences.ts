@@ -1,9 +1,8 @@
+import { dilutedErrorM, measuredErrorM } from './accuracy.ts'
 import type { Fix } from './fix.ts'
 import { type Position, readDayMs, readFigure, readPosition, readTimeOfDay, type TimeOfDay } from './nmea-fields.ts'
 
 const METRES_A_SECOND_PER_KNOT = 1852 / 3600
-/** The usual ranging error of an unaided receiver. Times the dilution of precision, it estimates the accuracy. */
-const RANGE_ERROR_M = 5
 
 export type Figures = Omit<Fix, 'time' | 'lat' | 'lon'>
 
@@ -14,6 +13,8 @@ export interface Report {
   /** Absent while the receiver has no fix. */
   position?: Position | undefined
   figures?: Figures
+  /** Metres. A measured error is the receiver's own statistic; any other comes from the satellites' geometry. */
+  error?: { metres: number | undefined; measured: boolean }
 }
 
 export interface SentenceFormat {
@@ -44,6 +45,18 @@ const FORMATS: Record<string, SentenceFormat> = {
       position: (fields[5] ?? 'A') === 'A' && fields[6] !== 'N' ? readPosition(fields) : undefined,
     }),
   },
+  GST: {
+    minFields: 7,
+    read: (fields) => ({
+      time: readTimeOfDay(fields[0]),
+      error: { metres: measuredErrorM(readFigure(fields[5]), readFigure(fields[6])), measured: true },
+    }),
+  },
+  // Some receivers leave out the unused satellites' fields, and then the dilutions cannot be told apart.
+  GSA: {
+    minFields: 0,
+    read: (fields) => ({ time: undefined, error: { metres: dilutedErrorM(readFigure(fields[15])), measured: false } }),
+  },
   ZDA: {
     minFields: 4,
     clockOnly: true,
@@ -61,8 +74,7 @@ function readFixData(fields: string[], validQuality: RegExp): Report {
     time: readTimeOfDay(fields[0]),
     position: validQuality.test(fields[5] ?? '') ? readPosition(fields.slice(1)) : undefined,
     figures: {
-      // A dilution of zero means that it is not known.
-      accuracy: times(fields[7], RANGE_ERROR_M) || undefined,
+      accuracy: dilutedErrorM(readFigure(fields[7])),
       altitude: readFigure(fields[8]),
       satellites: readFigure(fields[6]),
     },

@@ -6,6 +6,7 @@ import { type Connection, type ConnectionEvents, keepConnected } from '../keep-c
 import { superviseSerialLine } from '../serial-line.ts'
 import { BaudSearch } from './baud-search.ts'
 import type { Fix } from './fix.ts'
+import { type GpsdAddress, gpsdName, openGpsd } from './gpsd.ts'
 import { NmeaDecoder, type NmeaEvents } from './nmea-decoder.ts'
 
 export type { Fix }
@@ -13,10 +14,12 @@ export type { Fix }
 /** Longer than any gap within one moment's sentences, and well short of the second between two moments. */
 const END_OF_MOMENT_MS = 300
 
-export interface GpsOptions {
+interface SerialOptions {
   port: string
   baud: number | 'auto'
 }
+
+export type GpsOptions = SerialOptions | { gpsd: GpsdAddress }
 
 export interface GpsHost {
   clock: Clock
@@ -24,10 +27,11 @@ export interface GpsHost {
   onFix(fix: Fix): void
 }
 
-/** Reads fixes from an NMEA receiver on a serial port. */
+/** Reads fixes from an NMEA receiver on a serial port, or from gpsd. */
 export function startGps(options: GpsOptions, host: GpsHost): Adapter {
   const warnings = new ThrottledWarnings(host.logger, host.clock)
-  const figures = { port: options.port, fixes: 0, malformed: 0 }
+  const source = 'gpsd' in options ? gpsdName(options.gpsd) : options.port
+  const figures = { ['gpsd' in options ? 'gpsd' : 'port']: source, fixes: 0, malformed: 0 }
   const output: NmeaEvents = {
     onFix(fix) {
       figures.fixes += 1
@@ -39,17 +43,18 @@ export function startGps(options: GpsOptions, host: GpsHost): Adapter {
     },
     onMalformed(cause) {
       figures.malformed += 1
-      warnings.warn('malformed', `GPS: ignored a sentence from ${options.port}: ${cause}`)
+      warnings.warn('malformed', `GPS: ignored a sentence from ${source}: ${cause}`)
     },
   }
-  return keepConnected(
-    { label: 'GPS', connect: (events) => openReceiver(options, host.clock, events, output), figures: () => figures },
-    host,
-  )
+  const connect = async (events: ConnectionEvents): Promise<Connection> =>
+    'gpsd' in options
+      ? openGpsd(options.gpsd, host.clock, events, output)
+      : openReceiver(options, host.clock, events, output)
+  return keepConnected({ label: 'GPS', connect, figures: () => figures }, host)
 }
 
 async function openReceiver(
-  { port: path, baud }: GpsOptions,
+  { port: path, baud }: SerialOptions,
   clock: Clock,
   events: ConnectionEvents,
   output: NmeaEvents,

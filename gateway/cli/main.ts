@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
+import { addBadgeCommands } from './badges/badge-commands.ts'
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
@@ -47,6 +48,7 @@ addGatewayCommands(program)
 addSiteCommands(program)
 addPairingCommands(program)
 addSurveyCommand(program)
+addBadgeCommands(program)
 addDecodeCommands(program)
 
 // A log that nobody reads any more must not stop the gateway.

@@ -1,8 +1,11 @@
 import type { Adapter } from '../../adapters/adapter.ts'
+import type { BleAdapter } from '../../adapters/ble/start-ble.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
+import { BadgeCalls } from './badges/badge-calls.ts'
+import { handleBadgeRequests } from './badges/badge-requests.ts'
 import type { Config } from './config/load-config.ts'
 import { loadSite } from './config/load-site.ts'
 import { serveControl } from './control/control-socket.ts'
@@ -22,6 +25,7 @@ export class RunningGateway {
 
   private constructor(
     readonly core: Core,
+    readonly badges: BadgeCalls,
     private readonly config: Config,
     private readonly store: SqliteStore,
     private readonly clock: SystemClock,
@@ -51,10 +55,13 @@ export class RunningGateway {
         memoryBytes: process.memoryUsage.rss(),
         adapters: Object.fromEntries([...adapters].map(([name, adapter]) => [name, adapter.status()])),
       }))
-      const closeControl = await serveControl(config.data, controlOf(core, links), logger)
+      const badges = new BadgeCalls(core, adapters.get('ble') as BleAdapter | undefined)
+      const control = controlOf(core, links)
+      handleBadgeRequests(control, badges)
+      const closeControl = await serveControl(config.data, control, logger)
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
-      return new RunningGateway(core, config, store, clock, endpoint, adapters, links, closeControl)
+      return new RunningGateway(core, badges, config, store, clock, endpoint, adapters, links, closeControl)
     } catch (error) {
       links?.switchboard.abort()
       clock.stop()

@@ -12,15 +12,14 @@ export async function startAdapters(
 ): Promise<Map<string, Adapter>> {
   const { name, logger, devices, tracker } = core
   const adapters = new Map<string, Adapter>()
-  if (ble && ble.driver !== 'bluez') {
+  if (ble) {
     const { startBle } = await import('../../adapters/ble/start-ble.ts')
-    const options = { ...ble, driver: ble.driver }
-    adapters.set('ble', startBle(options, { clock, logger, onAdvertisement: (heard) => devices.hear(name, heard) }))
+    adapters.set('ble', startBle(ble, { clock, logger, onAdvertisement: (heard) => devices.hear(name, heard) }))
   }
-  if (gps?.port) {
+  const gpsSource = gps?.gpsd ? { gpsd: gps.gpsd } : gps?.port && { port: gps.port, baud: gps.baud }
+  if (gpsSource) {
     const { startGps } = await import('../../adapters/gps/start-gps.ts')
-    const options = { port: gps.port, baud: gps.baud }
-    adapters.set('gps', startGps(options, { clock, logger, onFix: (fix) => tracker.fix(fix) }))
+    adapters.set('gps', startGps(gpsSource, { clock, logger, onFix: (fix) => tracker.fix(fix) }))
   }
   const bridges: BridgeSession[] = []
   for (const { url, ca, in: inward = [], out = [] } of brokers) {

@@ -67,6 +67,24 @@ test.each([
   expect(decode(text)).toMatchObject({ fixes: [HERE], problems: [] })
 })
 
+const gsa = (dilution) => `GNGSA,A,3,04,05,,09,12,,,24,,,,,2.5,${dilution},2.1`
+test.each([
+  ['GST before the position', ['GNGST,120000,46,,,,3.0,4.0,5.3', gga('120000')], 5],
+  ['GST after the position', [gga('120000'), 'GNGST,120000,46,,,,0.3,0.4,5.3'], 0.5],
+  ['HDOP when GST is blank', [gga('120000'), 'GNGST,120000,,,,,,,'], 6],
+  ['HDOP when GST is all zeros', [gga('120000'), 'GNGST,120000,0,0,0,0,0.0,0.0,0.0'], 6],
+  ["GSA's HDOP when there is no GGA", [rmc('120000'), gsa('1.4')], 7],
+  ['nothing when HDOP is unknown', [rmc('120000'), gsa('99.99')], undefined],
+])('the accuracy comes from %s', (_, bodies, accuracy) => {
+  expect(decode(nmea(...bodies)).fixes.map((fix) => fix.accuracy)).toEqual([accuracy])
+})
+
+test('a GST that is not renewed gives way to HDOP', () => {
+  const moments = Array.from({ length: 7 }, (_, second) => gga(`12000${second}`))
+  const { fixes } = decode(nmea('GNGST,120000,46,,,,3.0,4.0,5.3', ...moments))
+  expect(fixes.map((fix) => fix.accuracy)).toEqual([5, 5, 5, 5, 5, 6, 6])
+})
+
 test('south and east have the right signs', () => {
   expect(decode(nmea('GPGLL,0030.000,S,17445.000,E,120000,A')).fixes).toMatchObject([{ lat: -0.5, lon: 174.75 }])
 })

@@ -16,10 +16,12 @@ export function h4Controller(behaviour = {}) {
     },
     close: pty.close,
     untilScanning: () => vi.waitUntil(controller.isScanning, { timeout: 60_000, interval: 10 }),
+    state: controller.state,
+    isScanning: controller.isScanning,
     filtersDuplicates: controller.filtersDuplicates,
     /** Each is `{ address, rssi, data }`. Like a real radio, it hears nothing unless it is scanning. */
     async advertise(...advertisements) {
-      if (controller.isScanning()) await pty.write(Buffer.concat(advertisements.map(controller.report)))
+      if (controller.hears()) await pty.write(Buffer.concat(advertisements.map(controller.report)))
     },
     sendRaw: pty.write,
   }

@@ -1,4 +1,5 @@
 const COMMAND = 0x01
+const ACL = 0x02
 const EVENT = 0x04
 const COMMAND_COMPLETE = 0x0e
 const LE_META = 0x3e
@@ -6,6 +7,11 @@ const COMMAND_DISALLOWED = 0x0c
 
 const RESET = 0x0c03
 const READ_LE_FEATURES = 0x2003
+const DISCONNECT = 0x0406
+const CREATE_CONNECTION = 0x200d
+const CREATE_EXTENDED_CONNECTION = 0x2043
+const CANCEL_CONNECTION = 0x200e
+const SET_SCAN_PARAMETERS = [0x200b, 0x2041]
 const SET_SCAN_ENABLE = 0x200c
 const SET_EXTENDED_SCAN_ENABLE = 0x2042
 
@@ -23,48 +29,118 @@ const event = (code, ...parts) => {
   return Buffer.concat([Buffer.from([EVENT, code, parameters.length]), parameters])
 }
 
-/** The behaviour of a Bluetooth controller that can scan, apart from any transport. */
-export function hciController(send, { extended = false, refusesToScan = false } = {}) {
+/**
+ * The behaviour of a Bluetooth controller, apart from any transport. `badge` is a `gattBadge` within its range.
+ * `lenient` takes scan parameters while it scans, and `oneRole` cannot scan while it is connected.
+ */
+export function hciController(
+  send,
+  { extended = false, refusesToScan = false, lenient = false, oneRole = false, badge = undefined } = {},
+) {
   let unread = Buffer.alloc(0)
   let scanning = false
   let filtersDuplicates = false
+  let initiating = false
+  /** Set `wedged` (it answers nothing) or `deaf` (it hears nothing); a reset clears both. */
+  const state = { wedged: false, deaf: false, connected: false, active: false, resets: 0, questions: 0 }
+
+  const connectionComplete = (status, peer = Buffer.alloc(7)) =>
+    event(LE_META, [0x01, status, 0x40, 0, 0], peer, [24, 0, 0, 0, 200, 0, 0])
+  const pending = (opcode, status = 0) => send(event(0x0f, [status, 1, opcode & 0xff, opcode >> 8]))
+
+  function connect(opcode, peer) {
+    if (scanning) return pending(opcode, COMMAND_DISALLOWED)
+    pending(opcode)
+    const random = Buffer.concat([hex('01'), hex(badge.address.replaceAll(':', '')).reverse()])
+    state.connected = peer.equals(random) && !badge.ignoresConnections
+    initiating = !state.connected
+    if (!state.connected) return
+    send(connectionComplete(0, peer))
+    sendAtt(hex('02f700'))
+  }
+
+  function hangUp() {
+    state.connected = false
+    send(event(0x05, [0, 0x40, 0, 0x13]))
+  }
+
+  const sendAtt = (pdu) => send(Buffer.from([ACL, 0x40, 0x20, pdu.length + 4, 0, pdu.length, 0, 4, 0, ...pdu]))
+
+  function carry(pdu) {
+    send(event(0x13, [1, 0x40, 0, 1, 0]))
+    if (badge.hangsUp) return state.connected && hangUp()
+    const answer = badge.answer(pdu)
+    if (answer) sendAtt(answer)
+  }
 
   function execute(opcode, parameters) {
-    if (opcode === RESET) scanning = false
+    if (opcode === RESET) {
+      scanning = false
+      Object.assign(state, { wedged: false, deaf: false, connected: false, resets: state.resets + 1 })
+    }
     if (opcode === READ_LE_FEATURES) return [0, 0, extended ? 0x10 : 0, 0, 0, 0, 0, 0, 0]
+    if (SET_SCAN_PARAMETERS.includes(opcode)) {
+      state.questions += 1
+      if (scanning && !lenient) return [COMMAND_DISALLOWED]
+      state.active = parameters[extended ? 3 : 0] === 1
+    }
     if (opcode === (extended ? SET_EXTENDED_SCAN_ENABLE : SET_SCAN_ENABLE)) {
       const enable = parameters[0] === 1
+      const refuses = refusesToScan || initiating || (oneRole && state.connected)
       // Like many real controllers, it also refuses to stop a scan that is not running.
-      if (enable ? refusesToScan : !scanning) return [COMMAND_DISALLOWED]
+      if (enable ? refuses : !scanning) return [COMMAND_DISALLOWED]
       scanning = enable
       filtersDuplicates = parameters[1] === 1
     }
     return [0, ...hex(ANSWERS[opcode] ?? '')]
   }
 
+  function obey(opcode, parameters) {
+    if (state.wedged && opcode !== RESET) return
+    if (opcode === CREATE_CONNECTION) return connect(opcode, parameters.subarray(5, 12))
+    if (opcode === CREATE_EXTENDED_CONNECTION) return connect(opcode, parameters.subarray(2, 9))
+    if (opcode === DISCONNECT) {
+      pending(opcode)
+      return hangUp()
+    }
+    send(event(COMMAND_COMPLETE, [1, opcode & 0xff, opcode >> 8], execute(opcode, parameters)))
+    if (opcode === CANCEL_CONNECTION && initiating) {
+      initiating = false
+      send(connectionComplete(0x02))
+    }
+  }
+
+  const packetBytes = () => (unread[0] === COMMAND ? 4 : 5) + unread[3]
+
   return {
+    state,
     isScanning: () => scanning,
+    hears: () => scanning && !state.deaf && !state.wedged,
     filtersDuplicates: () => filtersDuplicates,
+    stopScan() {
+      scanning = false
+    },
     powerOff() {
       scanning = false
       unread = Buffer.alloc(0)
     },
     receive(chunk) {
       unread = Buffer.concat([unread, chunk])
-      while (unread[0] === COMMAND && unread.length >= 4 + unread[3]) {
-        const command = unread.subarray(0, 4 + unread[3])
-        unread = unread.subarray(command.length)
-        send(
-          event(COMMAND_COMPLETE, [1], command.subarray(1, 3), execute(command.readUInt16LE(1), command.subarray(4))),
-        )
+      while (unread.length >= packetBytes()) {
+        const packet = unread.subarray(0, packetBytes())
+        unread = unread.subarray(packet.length)
+        if (packet[0] === COMMAND) obey(packet.readUInt16LE(1), packet.subarray(4))
+        else carry(packet.subarray(9))
       }
     },
-    /** `data` is bytes or hex. `moreToCome` marks a fragment of an extended advertisement. */
-    report({ address, rssi, data, moreToCome = false }) {
+    /** `data` is bytes or hex. `moreToCome` and `truncated` mark the fragments of an extended advertisement. */
+    report({ address, rssi, data, moreToCome = false, truncated = false, scanResponse = false, connectable = true }) {
       const payload = typeof data === 'string' ? hex(data) : data
       const sender = hex(address.replaceAll(':', '')).reverse()
-      if (!extended) return event(LE_META, [0x02, 1, 0, 1], sender, [payload.length], payload, [rssi])
-      const header = [0x0d, 1, moreToCome ? 0x20 : 0, 0, 1]
+      const legacyType = scanResponse ? 4 : connectable ? 0 : 3
+      if (!extended) return event(LE_META, [0x02, 1, legacyType, 1], sender, [payload.length], payload, [rssi])
+      const type = (moreToCome ? 0x20 : 0) | (truncated ? 0x40 : 0) | (scanResponse ? 0x08 : 0) | (connectable ? 1 : 0)
+      const header = [0x0d, 1, type, 0, 1]
       return event(LE_META, header, sender, [1, 0, 0xff, 0x7f, rssi], Buffer.alloc(9), [payload.length], payload)
     },
   }

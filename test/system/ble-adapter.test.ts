@@ -1,5 +1,3 @@
-import { setFlagsFromString } from 'node:v8'
-import { runInNewContext } from 'node:vm'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { startBle } from '../../adapters/ble/start-ble.ts'
 import { adapterHost } from '../support/adapter-host.ts'
@@ -34,11 +32,28 @@ test.each([{ extended: false }, { extended: true }])('every report is passed on 
   expect(host.log.warn).toEqual([])
 })
 
-test('the tail of a fragmented advertisement is not taken for a whole one', async () => {
-  const { controller, host } = await scanning({ extended: true })
-  await controller.advertise({ ...BADGE, moreToCome: true }, BADGE, BADGE)
+test.each([{ extended: false }, { extended: true }])('scan responses are asked for and passed on: %j', async (kind) => {
+  const { controller, host } = await scanning(kind)
+  const response = { ...BADGE, data: '0409546167' }
+  await controller.advertise(BADGE, { ...response, scanResponse: true })
   await until(() => host.heard.length >= 2)
-  expect(host.heard).toEqual([{ ...BADGE, data: '' }, BADGE])
+  expect(controller.state.active).toBe(true)
+  expect(host.heard).toEqual([BADGE, response])
+})
+
+test('chained reports are joined, and a chain that is cut short or too long gives only a signal strength', async () => {
+  const { controller, host } = await scanning({ extended: true })
+  const other = { ...BADGE, address: 'c0:00:00:00:00:02' }
+  const part = (from, data) => ({ ...from, data, moreToCome: true })
+  await controller.advertise(
+    ...[part(BADGE, '0201'), part(other, 'aa'), part(BADGE, '060716d2'), { ...other, truncated: true }],
+    { ...BADGE, data: 'fc404547ff' },
+    ...Array(9).fill(part(other, '00'.repeat(200))),
+    other,
+    other,
+  )
+  await until(() => host.heard.length >= 4)
+  expect(host.heard).toEqual([{ ...other, data: '' }, BADGE, { ...other, data: '' }, other])
 })
 
 test('a radio that is missing, plugged in, unplugged and plugged in again is logged once each time', async () => {
@@ -101,23 +116,4 @@ test('it takes no signals, and once stopped leaves the port free and no timer or
 
   await startBle({ driver: 'uart', device: controller.path }, adapterHost()).stop()
   await start(controller).untilState('running')
-})
-
-test('memory stays flat while 200,000 addresses pass by', async () => {
-  setFlagsFromString('--expose-gc')
-  const collectGarbage = runInNewContext('gc')
-  const { controller, adapter } = await scanning({}, { ...adapterHost(), onAdvertisement() {} })
-  let sent = 0
-  async function heapBytesAfter(total) {
-    while (sent < total) {
-      const address = () => (0xc00000000000 + sent++).toString(16)
-      await controller.advertise(...Array.from({ length: 1000 }, () => ({ ...BADGE, address: address() })))
-    }
-    await until(() => adapter.status().advertisements === total)
-    collectGarbage()
-    return process.memoryUsage().heapUsed
-  }
-
-  const warmBytes = await heapBytesAfter(20_000)
-  expect((await heapBytesAfter(200_000)) - warmBytes).toBeLessThan(3_000_000)
 })

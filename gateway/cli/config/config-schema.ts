@@ -117,7 +117,7 @@ const overlay = section({
 
 const ble = section({
   driver: orDefault(oneOf(['auto', 'hci', 'uart', 'bluez']), 'auto').describe(
-    '`hci` is a radio that the kernel knows; `uart` is an HCI controller on a serial port.',
+    '`hci` is a radio that the kernel knows; `uart` is an HCI controller on a serial port; `bluez` shares a radio with other programs.',
   ),
   device: text.optional().describe('The serial port for `uart`, or an adapter such as `hci1`.'),
   baud: baud.optional().describe('The speed of the serial port for `uart`.'),

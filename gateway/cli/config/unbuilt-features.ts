@@ -12,22 +12,11 @@ export interface UnbuiltFeature {
   stopsStart?: true
 }
 
-const matching =
-  (pattern: RegExp) =>
-  (written: unknown): boolean =>
-    pattern.test(String(written))
 const isOn = (written: unknown): boolean => !/^(false|no|off)$/i.test(String(written))
 
 export const unbuiltInConfig: readonly UnbuiltFeature[] = [
   { key: 'console', when: isOn, feature: 'the console', consequence: 'No web pages are served.' },
   { key: 'overlay.backbone', feature: 'the backbone', consequence: 'Sites are joined by uplinks only.' },
-  {
-    key: 'adapters.ble.driver',
-    when: matching(/^bluez$/i),
-    feature: 'the bluez driver',
-    consequence: 'Use hci or uart.',
-  },
-  { key: 'adapters.gps.gpsd', feature: 'reading from gpsd', consequence: 'Only "port" gives positions.' },
   {
     key: 'adapters.gps.track',
     feature: 'recording a GPS track',
