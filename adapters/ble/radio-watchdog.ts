@@ -110,7 +110,7 @@ export class RadioWatchdog {
   async #findFault(radio: Radio, events: ConnectionEvents): Promise<string | undefined> {
     const suspect = this.#endRound() || this.#disturbed
     this.#disturbed = false
-    if (!suspect) return undefined
+    if (!suspect) return void events.working('scanning again')
     const nowMs = this.#clock.monotonicMs()
     const silentMs = nowMs - this.#heardMs
     try {

@@ -5,7 +5,9 @@ import type { Clock } from '../../gateway/log/clock.ts'
 import { Waits } from './waits.ts'
 
 const ANSWER_TIMEOUT_MS = 5000
+const ERROR = 3
 const SIGNAL = 4
+const HELLO_SERIAL = 1
 const NO_REPLY_EXPECTED = 1
 
 export type Properties = Record<string, { value: unknown } | undefined>
@@ -29,6 +31,7 @@ export interface Call {
 
 interface MessageBus extends EventEmitter {
   _connection: EventEmitter & { stream: { destroy(): void } }
+  _methodReturnHandlers: Record<number, (reply: BusMessage) => void>
   call(message: object): Promise<BusMessage>
   send(message: object): void
 }
@@ -57,6 +60,11 @@ export class SystemBus {
     }
     this.#bus.on('error', (error: Error) => lose(`the system D-Bus cannot be reached (${error.message})`))
     this.#bus._connection.on('end', () => lose('the system D-Bus closed the connection'))
+    // If the bus refuses the greeting, dbus-next throws where nothing can catch it, which would end the gateway.
+    const handlers = this.#bus._methodReturnHandlers
+    const greeted = handlers[HELLO_SERIAL]
+    handlers[HELLO_SERIAL] = (reply) =>
+      reply.type === ERROR ? lose(`the system D-Bus refuses the connection (${reply.body[0]})`) : greeted?.(reply)
   }
 
   variant(signature: string, value: unknown): object {

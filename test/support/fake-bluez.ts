@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 import { Message, sessionBus, Variant } from 'dbus-next'
 import { onTestFinished } from 'vitest'
@@ -19,6 +20,14 @@ const METHODS = {
   [CHARACTERISTIC]: { ReadValue: [['a{sv}'], 'ay'], WriteValue: [['ay', 'a{sv}']] },
 }
 
+// dbus-next takes a dictionary's keys from an object, as text, and then refuses them where numbers belong.
+const marshallers = createRequire(import.meta.url)('dbus-next/lib/marshallers.js')
+const { MakeSimpleMarshaller } = marshallers
+marshallers.MakeSimpleMarshaller = (type) => {
+  const marshaller = MakeSimpleMarshaller(type)
+  return type === 'q' ? { marshall: (stream, key) => marshaller.marshall(stream, Number(key)) } : marshaller
+}
+
 export const uuid = (short) => `0000${short}-0000-1000-8000-00805f9b34fb`
 const flag = (value) => new Variant('b', value)
 const pathOf = (address) => `${HCI0}/dev_${address.toUpperCase().replaceAll(':', '_')}`
@@ -26,14 +35,15 @@ const bytesBy = (entries) =>
   Object.fromEntries(Object.entries(entries).map(([key, hex]) => [key, new Variant('ay', Buffer.from(hex, 'hex'))]))
 
 /** Debian's dbus-daemon on a socket of its own. It ends with the test. */
-export async function privateBus() {
+export async function privateBus({ maxConnections = 256 } = {}) {
   const folder = temporaryFolder()
   const address = `unix:path=${join(folder, 'bus')}`
   const policy = '<allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/>'
+  const limit = `<limit name="max_connections_per_user">${maxConnections}</limit>`
   const config = join(folder, 'bus.conf')
   writeFileSync(
     config,
-    `<busconfig><listen>${address}</listen><policy context="default">${policy}</policy></busconfig>`,
+    `<busconfig><listen>${address}</listen>${limit}<policy context="default">${policy}</policy></busconfig>`,
   )
   const daemon = spawn('dbus-daemon', [`--config-file=${config}`, '--nofork', '--print-address'])
   onTestFinished(() => void daemon.kill())

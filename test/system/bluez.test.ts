@@ -95,6 +95,13 @@ test.each([
   expect(await until(() => adapter.status().problem)).toContain(cause)
 })
 
+test('a bus that takes no more connections is reported', async () => {
+  const bus = await privateBus({ maxConnections: 1 })
+  await fakeBluez(bus.address)
+  const { adapter } = start(bus)
+  expect(await until(() => adapter.status().problem)).toContain('the system D-Bus refuses the connection')
+})
+
 test('auto takes BlueZ if it runs and the radio itself if not, and says why', async () => {
   const { bluez, host, kernel, adapter, untilState } = await scanning({ driver: 'auto' })
   expect(adapter.status()).toMatchObject({ driver: 'bluez', why: 'BlueZ manages hci0' })

@@ -48,9 +48,9 @@ test("a gateway waits for Debian's gpsd, takes its position from it, and follows
 
   for (const start of [1, 2]) {
     const { path } = await receiver()
-    // Without a key of its own, it would write to the shared memory of any gpsd that the machine runs.
-    const env = { ...process.env, GPSD_SHM_KEY: '0x57505354', PATH: `${process.env.PATH}:/usr/sbin` }
-    const gpsd = spawn('gpsd', ['-N', '-n', '-b', '-S', String(port), path], { stdio: 'ignore', env })
+    // gpsd writes to shared memory that the machine's time server may read, so it gets a namespace of its own.
+    const command = ['--user', '--ipc', '/usr/sbin/gpsd', '-N', '-n', '-b', '-S', String(port), path]
+    const gpsd = spawn('unshare', command, { stdio: 'ignore' })
     onTestFinished(() => void gpsd.kill())
     await once(gpsd, 'spawn')
     await eventually(() => expect(gateway.log.split('reading gpsd').length - 1, gateway.log).toBe(start))
