@@ -7,6 +7,7 @@ import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
 import { addPairingCommands } from './pairing/pairing-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
+import { addStatusCommands } from './status/status-commands.ts'
 import { addSurveyCommand } from './survey/survey-command.ts'
 import { addUserCommands } from './users/user-commands.ts'
 
@@ -43,6 +44,7 @@ program
   .option('--survey <file>', 'CSV like a recording, with the further columns place and optionally x and y')
   .action(async (recording, options) => (await import('./locate/locate.ts')).locate(recording, options))
 
+addStatusCommands(program)
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)

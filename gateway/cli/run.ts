@@ -13,7 +13,7 @@ export async function run(options: { config?: string }): Promise<void> {
   for (const warning of warnings) logger.warn(warning)
   const starting = RunningGateway.start(config, logger)
   // A failed start is reported below.
-  process.on('SIGHUP', () => starting.then((gateway) => gateway.reloadCertificates()).catch(() => {}))
+  process.on('SIGHUP', () => starting.then((gateway) => gateway.reload()).catch(() => {}))
   const gateway = await starting
   const cause = await Promise.race([stopped, gateway.failed])
   if (typeof cause === 'string') logger.info(`Stopping on ${cause}.`)

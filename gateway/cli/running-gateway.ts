@@ -12,6 +12,7 @@ import { serveControl } from './control/control-socket.ts'
 import { controlOf } from './control/gateway-control.ts'
 import { Core } from './core.ts'
 import type { RunningLinks } from './gateways/start-links.ts'
+import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
 import { SystemClock } from './system-clock.ts'
 
@@ -59,6 +60,8 @@ export class RunningGateway {
       const control = controlOf(core, links)
       handleBadgeRequests(control, badges)
       const closeControl = await serveControl(config.data, control, logger)
+      if (config.homeassistant?.discovery)
+        await new (await import('./home-assistant/discovery.ts')).Discovery(core).start()
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
       return new RunningGateway(core, badges, config, store, clock, endpoint, adapters, links, closeControl)
@@ -84,8 +87,15 @@ export class RunningGateway {
     return this.links?.switchboard.address
   }
 
-  /** Reads the files of `mqtt.tls` again, and logs how that went. */
-  async reloadCertificates(): Promise<void> {
+  /** Reads the site file and the certificates again. What is wrong in one is logged, and changes nothing. */
+  async reload(): Promise<void> {
+    const { core, config } = this
+    reloadSite(config, core)
+    warnOfChangedSettings(config, core.logger)
+    await this.reloadCertificates()
+  }
+
+  private async reloadCertificates(): Promise<void> {
     const { logger } = this.core
     try {
       const certificates = await readCertificates(this.config)

@@ -155,7 +155,7 @@ export class DeviceStatuses {
 
   #reviewLater(): void {
     const { registry, mesh, clock } = this.#ports
-    if (registry.all('devices').size === 0) return
+    if (registry.count('devices') === 0) return
     this.#cancelReview ??= clock.after(REVIEW_MS, () => {
       this.#cancelReview = undefined
       for (const name of registry.all('devices').keys()) {

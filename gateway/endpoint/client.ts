@@ -47,6 +47,8 @@ export interface Peer {
   anonymousRefusal: string | undefined
   /** The common name of the client's certificate, once that has been verified. */
   certificateName?: string | undefined
+  /** It is inside the gateway. */
+  isOwn?: boolean
 }
 
 export interface Hello {
@@ -225,7 +227,7 @@ export class Client {
     if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
       return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
     }
-    if (clientId.startsWith(OWN_SESSION_PREFIX)) {
+    if (clientId.startsWith(OWN_SESSION_PREFIX) && !this.peer.isOwn) {
       return new Refusal(
         Reason.invalidClientId,
         `client ids that start with ${OWN_SESSION_PREFIX} are the gateway's own`,

@@ -55,7 +55,6 @@ test('every key is read, and those not built are warned of', () => {
     '8: console',
     '17: overlay.backbone',
     '21: adapters.gps.track',
-    '23: homeassistant',
   ])
 })
 

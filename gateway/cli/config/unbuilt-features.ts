@@ -22,12 +22,6 @@ export const unbuiltInConfig: readonly UnbuiltFeature[] = [
     feature: 'recording a GPS track',
     consequence: 'Only the current position is published.',
   },
-  {
-    key: 'homeassistant',
-    when: (written) => isOn(written) && isOn(Object(written).discovery),
-    feature: 'Home Assistant discovery',
-    consequence: 'No devices are announced.',
-  },
 ]
 
 export const unbuiltInSite: readonly UnbuiltFeature[] = [

@@ -3,6 +3,7 @@ import { handleGatewayRequests } from '../gateways/gateway-requests.ts'
 import type { RunningLinks } from '../gateways/start-links.ts'
 import { handlePairingRequests } from '../pairing/pairing-requests.ts'
 import { handleSiteRequests } from '../site/site-requests.ts'
+import { handleStatusRequests } from '../status/status-requests.ts'
 import { handleSurveyRequests } from '../survey/survey-requests.ts'
 import { handleUserRequests } from '../users/user-requests.ts'
 import { Control } from './control.ts'
@@ -15,5 +16,6 @@ export function controlOf(core: Core, links?: RunningLinks): Control {
   handleGatewayRequests(control, core, links)
   handleSurveyRequests(control, core)
   handlePairingRequests(control, core.pairing)
+  handleStatusRequests(control, core)
   return control
 }

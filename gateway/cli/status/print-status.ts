@@ -1,0 +1,91 @@
+import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { LinkFigures } from '../../overlay/overlay.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { askRunningGateway } from '../control/ask-gateway.ts'
+import { printable } from '../printable.ts'
+import { textTable } from '../text-table.ts'
+import type { ListedSession, Status } from './status-requests.ts'
+
+/** `--json` has them all. */
+const MAX_LISTED = 30
+
+interface Health {
+  name: string
+  uptime: number
+  memoryBytes: number
+  historyBytes: number
+  gaps: { messages: number; last?: { client: string; cause: string; time: string } }
+  diskProblem?: string
+  storeDamage?: unknown
+  cutOffFrom?: string[]
+  links: LinkFigures[]
+  adapters: Record<string, AdapterStatus>
+}
+
+export async function printStatus(options: { config?: string; json?: boolean }): Promise<void> {
+  const status = await askRunningGateway<Status>(loadConfig(options.config).config, 'status')
+  console.log(options.json ? JSON.stringify(status) : describe(status))
+}
+
+function describe({ version, sessions, devices, ...status }: Status): string {
+  const health = status.health as unknown as Health
+  const { name, uptime, memoryBytes, historyBytes, links, adapters } = health
+  const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`
+  const table = (headings: string[], rows: string[][]): string[] =>
+    rows.length === 0
+      ? []
+      : [
+          textTable(
+            headings,
+            rows.slice(0, MAX_LISTED).map((row) => row.map(printable)),
+          ),
+        ]
+  const connected = sessions.filter((session) => session.connected).length
+  const problems = problemsOf(health, devices).map((problem) => `! ${printable(problem)}`)
+  return [
+    [
+      `${name}: Waypost ${version}, up for ${duration(uptime)}, ${megabytes(memoryBytes)} resident, ${megabytes(historyBytes)} of history`,
+      `${devices.paired} devices; ${sessions.length} sessions, ${connected} connected`,
+    ].join('\n'),
+    problems.length > 0 ? problems.join('\n') : 'No problems.',
+    ...table(
+      ['ADAPTER', 'STATE'],
+      Object.entries(adapters).map(([adapter, { state }]) => [adapter, state]),
+    ),
+    ...table(
+      ['LINK', 'KIND', 'STATE', 'BACKLOG'],
+      links.map((link) => [link.name, link.kind, link.up ? 'up' : 'down', String(link.backlog)]),
+    ),
+    ...table(
+      ['CLIENT', 'USER', 'STATE', 'BACKLOG', 'PLACE'],
+      sessions.toSorted((a, b) => b.backlog - a.backlog).map(sessionRow),
+    ),
+  ].join('\n\n')
+}
+
+function sessionRow({ client, user, connected, persistent, backlog, place }: ListedSession): string[] {
+  const state = persistent ? (connected ? 'connected' : 'away') : 'connected, clean session: no buffer'
+  return [client, user ?? '-', state, String(backlog), place ?? '-']
+}
+
+function problemsOf(health: Health, { offline, lowBattery }: Status['devices']): string[] {
+  const { diskProblem, storeDamage, gaps, links, adapters, cutOffFrom } = health
+  const some = (names: string[]): string =>
+    names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '')
+  return [
+    diskProblem && `The disk cannot be written: ${diskProblem}`,
+    storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
+    gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
+    ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
+    ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
+    cutOffFrom && `Other members reach ${some(cutOffFrom)}, and this one does not`,
+    offline.length > 0 && `Offline: ${some(offline)}`,
+    lowBattery.length > 0 && `Low battery: ${some(lowBattery)}`,
+  ].filter((problem): problem is string => Boolean(problem))
+}
+
+function duration(seconds: number): string {
+  if (seconds < 120) return `${seconds} s`
+  if (seconds < 7200) return `${Math.floor(seconds / 60)} min`
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`
+}

@@ -1,0 +1,99 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { appendFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { eventually, program, startGateway } from '../support/gateway-process.ts'
+import { command, expectLog } from '../support/site-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+
+const boiler = { topic: 'zigbee2mqtt/boiler', profile: 'zigbee2mqtt', place: 'cellar' }
+const site = { places: { cellar: {} }, devices: { boiler } }
+
+test('status names problems, backlogs and clean sessions, and watch prints the past and then what is live', async () => {
+  const gateway = await startGateway({ site })
+  const away = await stockClient(gateway.url, { clientId: 'away', clean: false })
+  await away.subscribeAsync('door/#', { qos: 1 })
+  await away.endAsync()
+  const publisher = await stockClient(gateway.url, { clientId: 'desk' })
+  await publisher.publishAsync('door/front', 'open\n\u001b[2J', { qos: 1 })
+
+  const { stdout } = await command(gateway, 'status')
+  expect(stdout).toContain('! Offline: boiler')
+  expect(stdout).toMatch(/away +- +away +1/)
+  expect(stdout).toMatch(/desk .* clean session/)
+
+  const watch = spawn(process.execPath, [program, 'watch', '$past/1/door/#', '--config', gateway.configFile])
+  onTestFinished(() => watch.kill('SIGKILL'))
+  let printed = ''
+  watch.stdout.on('data', (chunk) => {
+    printed += chunk
+  })
+  await eventually(() => expect(printed).toBe('$past/1/door/front open\\n\\x1b[2J\n'))
+  await Promise.all(Array.from({ length: 3000 }, (_, n) => publisher.publishAsync('door/back', String(n), { qos: 1 })))
+  await eventually(() => expect(printed.split('\n')).toHaveLength(3002))
+  expect(printed).toMatch(/back 2999\n$/)
+  watch.kill('SIGINT')
+  expect((await once(watch, 'close'))[0]).toBe(0)
+
+  expect(await command(gateway, 'watch', '$near/celar/#')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('"cellar"'),
+  })
+  expect((await command(gateway, 'watch', 'a#')).code).toBe(2)
+})
+
+test('SIGHUP applies a changed site, keeps connections, and changes nothing for a file with a mistake', async () => {
+  const gateway = await startGateway({ site: { places: site.places } })
+  const client = await stockClient(gateway.url)
+  await client.subscribeAsync('waypost/reading/#')
+  const file = join(gateway.folder, 'site.yaml')
+
+  writeFileSync(file, JSON.stringify(site))
+  appendFileSync(gateway.configFile, 'history: { age: 1h }\n')
+  gateway.signal('SIGHUP')
+  await expectLog(gateway, 'Restart the gateway for the change to history to take effect.')
+  writeFileSync(file, 'devices:\n  boiler: { plaec: cellar }')
+  gateway.signal('SIGHUP')
+  await expectLog(gateway, 'site.yaml:2')
+
+  await client.publishAsync(boiler.topic, '{"temperature":60}')
+  await eventually(() => expect(client.bodies()).toMatchObject([{ device: 'boiler', place: 'cellar' }]))
+})
+
+test('Home Assistant is told of readings, buttons and rooms, again when it restarts, and of a removal', async () => {
+  const devices = { boiler, 'Zoë 7': { address: 'c4:7c:8d:6a:10:07', label: '{{ 1 }}' } }
+  const gateway = await startGateway({ site: { ...site, devices }, config: { homeassistant: { discovery: true } } })
+  const assistant = await stockClient(gateway.url, { protocolVersion: 5 })
+  await assistant.subscribeAsync('homeassistant/+/+/+/config', { qos: 1 })
+  for (const celsius of [60, 61])
+    await assistant.publishAsync(boiler.topic, `{"temperature":${celsius},"water_leak":false}`)
+
+  const topics = () => assistant.received.map(({ topic }) => topic.slice('homeassistant/'.length, -'/config'.length))
+  const expected = [
+    'binary_sensor/waypost_boiler/leak',
+    'event/waypost_Zo_eb__20_7/button',
+    'sensor/waypost_Zo_eb__20_7/room',
+    'sensor/waypost_boiler/temperature',
+  ]
+  await eventually(() => expect(topics().sort()).toEqual(expected))
+  expect(assistant.bodies('temperature/config')[0]).toMatchObject({
+    state_topic: 'waypost/reading/boiler',
+    unit_of_measurement: '°C',
+    availability: [{ topic: 'waypost/device/boiler' }],
+  })
+  expect(assistant.bodies('room/config')[0]).toMatchObject({
+    state_topic: 'waypost/location/Zoë 7',
+    device: { name: '{{ 1 }}' },
+  })
+
+  assistant.received.length = 0
+  await assistant.publishAsync('homeassistant/status', 'online')
+  await eventually(() => expect(topics().sort()).toEqual(expected))
+
+  assistant.received.length = 0
+  writeFileSync(join(gateway.folder, 'site.yaml'), JSON.stringify(site))
+  gateway.signal('SIGHUP')
+  await eventually(() => expect(topics().sort()).toEqual(expected.slice(1, 3)))
+  expect(assistant.texts()).toEqual(['', ''])
+})
