@@ -43,14 +43,10 @@ export class Prompts {
   }
 
   /** Nothing is shown from here until the next `ask`, so that a key pasted twice stays hidden too. */
-  async askHidden(question: string): Promise<string> {
+  askHidden(question: string): Promise<string> {
     this.#choices = []
     process.stderr.write(question)
-    try {
-      return await this.#read('', true)
-    } finally {
-      process.stderr.write('\n')
-    }
+    return this.#read('', true)
   }
 
   close(): void {
@@ -63,6 +59,7 @@ export class Prompts {
     this.#terminal.setPrompt(question)
     this.#terminal.prompt()
     const { done, value } = await this.#lines.next()
+    if (done || hidden) process.stderr.write('\n')
     if (done) throw new Cancelled()
     return value.trim()
   }
