@@ -15,8 +15,13 @@ export interface Config extends Settings {
   data: string
 }
 
+/** The file to use where `--config` names none. The Debian package's wrapper sets it. */
+export function defaultConfigFile(): string | undefined {
+  return process.env.WAYPOST_CONFIG || undefined
+}
+
 /** Throws `ConfigError`. */
-export function loadConfig(file?: string): { config: Config; warnings: string[] } {
+export function loadConfig(file = defaultConfigFile()): { config: Config; warnings: string[] } {
   if (file === undefined) {
     const settings = configSchema.parse({ adapters: { ble: { driver: 'auto' } } })
     return { config: withMachineDefaults(settings, join(userStateFolder(), 'waypost')), warnings: [] }
