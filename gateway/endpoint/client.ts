@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import { FilterError, parseSubscriptionFilter } from '../filters/subscription-filter.ts'
 import { topicProblem } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
@@ -115,10 +116,12 @@ export class Client {
       this.awaited--
       done()
     }
-    const repeat = posting.qos === 2 && session.inbound.has(packetId)
+    // The id alone is not enough: across a partition, the client may have released it to another version of the session.
+    const digest = posting.qos === 2 ? digestOf(posting) : 0
+    const repeat = posting.qos === 2 && session.inbound.get(packetId) === digest
     const outcome = repeat ? 'done' : this.take(session, posting, onDurable)
     if (posting.qos === 2 && !(outcome instanceof Refusal)) {
-      session.inbound.add(packetId)
+      session.inbound.set(packetId, digest)
       session.checkpoint()
     }
     if (outcome === 'awaited') {
@@ -288,4 +291,8 @@ export class Client {
     this.session?.notify({ type: 'bad-publish', message, topic: topic.slice(0, 1024) })
     this.warn('publish', `cannot publish on ${quote(topic)}: ${message}`)
   }
+}
+
+function digestOf({ topic, payload }: Posting): number {
+  return createHash('sha256').update(`${topic}\0`).update(payload).digest().readUInt32LE()
 }

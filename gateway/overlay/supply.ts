@@ -4,6 +4,7 @@ import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { Feed, Reader } from '../sessions/feed.ts'
 import type { Gap } from '../sessions/gap.ts'
+import type { Lane } from '../sessions/lane.ts'
 import { type OwnedRecords, ownedKey } from '../sessions/owned-records.ts'
 import { type FeedRecord, SavedFeed } from '../sessions/saved-feed.ts'
 import type { Span } from '../sessions/span.ts'
@@ -32,6 +33,8 @@ export class Supply implements Reader {
   private readonly recordKeys = new Map<Span, string>()
   /** How far the peer has been told that each origin is complete. */
   private told = new Map<string, number>()
+  /** The lanes that were behind at the last batch. */
+  private heldUp: Lane[] = []
   private sentBytes = 0
   private acknowledgedBytes = 0
   private removed = false
@@ -142,7 +145,10 @@ export class Supply implements Reader {
   pump(): void {
     const { peer } = this
     const entries = this.nextEntries()
-    if (entries.length === 0 && !peer.heartbeatDue) return
+    // A session beyond the peer may be waiting to hear that an origin which was held up has come further.
+    const caughtUp = this.heldUp.some((lane) => lane.handedOut > (this.told.get(lane.origin) ?? 0))
+    if (entries.length === 0 && !peer.heartbeatDue && !caughtUp) return
+    this.heldUp = this.feed.lanes.filter((lane) => lane.behindAt !== undefined)
     if (peer.heartbeatDue) this.dropEnded()
     peer.heartbeatDue = false
     peer.send({ type: 'batch', progress: this.progress(), entries, bytes: this.sentBytes })

@@ -49,7 +49,7 @@ export interface SessionVersion extends SessionSummary {
 /** What is under way between a session and its client. */
 export interface Exchange {
   deliveries: Delivery[]
-  inbound: number[]
+  inbound: [packetId: number, digest: number][]
   debts: RetainedDebt[]
   past: PastRecord
   notices: NoticesRecord

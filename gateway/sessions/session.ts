@@ -72,8 +72,8 @@ export class Session implements Identity, Reader, OutboxOwner {
   readonly feed: Feed
   readonly outbox: Outbox
   readonly subscriptions: Subscriptions
-  /** The packet ids of QoS 2 messages from the client that are logged and not yet released. */
-  readonly inbound = new Set<number>()
+  /** The packet ids of QoS 2 messages from the client that are logged and not yet released, with a digest of each. */
+  readonly inbound = new Map<number, number>()
   connection: Connection | undefined
   awaySinceMs: number | undefined
   /** When the CONNECT of its latest connection came, here or at another gateway. It is not saved. */
@@ -206,7 +206,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.news.restore(tidings)
     this.notices.record = notices
     this.whereabouts.told = told
-    for (const packetId of inbound) this.inbound.add(packetId)
+    for (const [packetId, digest] of inbound) this.inbound.set(packetId, digest)
   }
 
   retire(): void {

@@ -81,7 +81,7 @@ export const version = summary.extend({
   indexed: frontier,
   exchange: object({
     deliveries: z.array(delivery),
-    inbound: z.array(packetId),
+    inbound: z.array(z.tuple([packetId, z.int()])),
     debts: z.array(
       object({ text: subscriptionText, at: frontier, except: area.optional(), sent: z.record(z.string(), z.number()) }),
     ),

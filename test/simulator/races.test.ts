@@ -91,3 +91,21 @@ test('a clean start that the client gave up on does not wipe what it has subscri
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('a QoS 2 packet id that was released across a partition is no reason to drop its next use', () => {
+  const home = simulate({ mesh: ['hall', 'lounge'] })
+  const desk = home.client('desk').connect('hall').subscribe('job', 2)
+  const handset = home.client('handset').connect('hall').subscribe('news')
+  handset.reusesPacketIds = true
+  home.run(1000).cut('hall', 'lounge').waits = false
+  handset.publish('job', 'one', 2)
+  while (handset.unacknowledged > 0 && !home.history.some(({ type }) => type === 'puback')) home.run(0.1)
+  home.waits = true
+  handset.connect('lounge')
+  home.run(1000)
+
+  handset.connect('hall').publish('job', 'two', 2)
+  home.heal().settle()
+
+  expect(desk.received).toEqual(['one', 'two'])
+})
