@@ -1,5 +1,6 @@
 import { splitAdvertisement } from '../../device-profiles/advertising-fields.ts'
 import { decodeAdvertisement } from '../../device-profiles/ble.ts'
+import type { BleProfile } from '../../device-profiles/ble-profile.ts'
 import { type Decoded, DecodeError, MissingKeyError, type Quantities } from '../../device-profiles/reading.ts'
 import type { RadioReport } from '../../device-profiles/remote-radios.ts'
 import { ibeaconIdentity } from './ibeacon-identity.ts'
@@ -50,7 +51,10 @@ export class HeardList {
   readonly #heard = new Map<string, Heard>()
 
   /** What `isWanted` is kept, however faint or silent. */
-  constructor(private readonly isWanted: (address: string) => boolean) {}
+  constructor(
+    private readonly isWanted: (address: string) => boolean,
+    private readonly siteProfiles: readonly BleProfile[] = [],
+  ) {}
 
   hear(receiver: string, report: RadioReport, pairedAs: string | undefined, nowMs: number): void {
     const { address, rssi, data } = report
@@ -67,7 +71,7 @@ export class HeardList {
     if (receiver === heard.receiver || rssi > heard.rssi || nowMs - heard.signalAtMs > SIGNAL_MS) {
       Object.assign(heard, { receiver, rssi, signalAtMs: nowMs })
     }
-    const decoded = (data && readFrame(heard, data)) ?? report.decoded
+    const decoded = (data && readFrame(heard, data, this.siteProfiles)) ?? report.decoded
     if (decoded) takeValues(heard, decoded, nowMs)
     if (this.#heard.size > MAX_HEARD) this.#dropLeast(nowMs)
   }
@@ -98,10 +102,10 @@ export function hasNoAddress(address: string): boolean {
   return address === '00:00:00:00:00:00'
 }
 
-function readFrame(heard: Heard, data: Uint8Array): Decoded | undefined {
+function readFrame(heard: Heard, data: Uint8Array, siteProfiles: readonly BleProfile[]): Decoded | undefined {
   try {
     heard.name = splitAdvertisement(data).name || heard.name
-    return decodeAdvertisement({ address: heard.address, data })
+    return decodeAdvertisement({ address: heard.address, data }, siteProfiles)
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error
     if (error instanceof MissingKeyError) {

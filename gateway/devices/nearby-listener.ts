@@ -1,3 +1,4 @@
+import type { BleProfile } from '../../device-profiles/ble-profile.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Channel, Mesh } from '../overlay/mesh.ts'
 import type { RadioListener } from './devices.ts'
@@ -28,6 +29,7 @@ export class NearbyListener {
     mesh: Mesh,
     private readonly clock: Clock,
     private readonly radioListeners: Set<RadioListener>,
+    private readonly siteProfiles: () => readonly BleProfile[],
   ) {
     this.#channel = mesh.channel<Word>('nearby', ({ wanted, heard }, from) => {
       const atMs = clock.monotonicMs()
@@ -67,7 +69,7 @@ export class NearbyListener {
     this.#cancelLapse = this.clock.after(LEASE_MS, () => this.stop())
     for (const [address, atMs] of this.#wanted) if (nowMs - atMs > LEASE_MS) this.#wanted.delete(address)
     if (wanted && (this.#wanted.has(wanted) || this.#wanted.size < MAX_WANTED)) this.#wanted.set(wanted, nowMs)
-    this.#list ??= new HeardList((address) => this.#wanted.has(address))
+    this.#list ??= new HeardList((address) => this.#wanted.has(address), this.siteProfiles())
     this.radioListeners.add(this.#hear)
     return this.#list.top(MAX_SENT, nowMs)
   }

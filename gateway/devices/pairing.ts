@@ -9,6 +9,7 @@ import type { Devices } from './devices.ts'
 import { type KeyCheck, type NearbyDevice, nearbyDevices, tryKey } from './nearby-devices.ts'
 import { NearbyListener } from './nearby-listener.ts'
 import { notPaired, type PairingAction, type PairingProblem, type PairingRequest, planPairing } from './pairing-plan.ts'
+import { siteProfiles } from './site-profiles.ts'
 
 export interface PairingParts {
   mesh: Mesh
@@ -56,7 +57,12 @@ export class Pairing {
   readonly #listener: NearbyListener
 
   constructor(private readonly parts: PairingParts) {
-    this.#listener = new NearbyListener(parts.mesh, parts.clock, parts.devices.radioListeners)
+    this.#listener = new NearbyListener(
+      parts.mesh,
+      parts.clock,
+      parts.devices.radioListeners,
+      () => siteProfiles(parts.registry.all('profiles')).ble,
+    )
   }
 
   /**

@@ -29,7 +29,7 @@ test('status names problems, backlogs and clean sessions, and watch prints the p
   watch.stdout.on('data', (chunk) => {
     printed += chunk
   })
-  await eventually(() => expect(printed).toBe('$past/1/door/front open\\n\\x1b[2J\n'))
+  await eventually(() => expect(printed).toBe('$past/1/door/front open\ufffd\ufffd[2J\n'))
   await Promise.all(Array.from({ length: 3000 }, (_, n) => publisher.publishAsync('door/back', String(n), { qos: 1 })))
   await eventually(() => expect(printed.split('\n')).toHaveLength(3002))
   expect(printed).toMatch(/back 2999\n$/)

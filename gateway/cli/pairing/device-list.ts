@@ -1,8 +1,8 @@
 import type { ListedDevice } from '../../devices/pairing.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askGateway } from '../control/ask-gateway.ts'
+import { printable, printableJson } from '../printable.ts'
 import { textTable } from '../text-table.ts'
-import { printable, printableJson } from './printable.ts'
 
 const HEADINGS = ['NAME', 'LABEL', 'KNOWN BY', 'ONLINE', 'LAST SEEN', 'BATTERY', 'PLACE', 'CARRIED BY']
 

@@ -6,10 +6,10 @@ import { deviceSchema } from '../../site/device-definition.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import type { Config } from '../config/load-config.ts'
 import { askRunningGateway } from '../control/ask-gateway.ts'
+import { printable } from '../printable.ts'
 import { chooseDevice, POLL_MS } from './choose-device.ts'
 import { checkKey, KEY_VERDICTS } from './key-check.ts'
 import { describeValues, nearbyLines } from './nearby-table.ts'
-import { printable } from './printable.ts'
 import { Prompts } from './prompts.ts'
 
 const MAX_SUGGESTED = 6

@@ -1,7 +1,7 @@
 import type { Quantities } from '../../../device-profiles/reading.ts'
 import type { NearbyDevice } from '../../devices/nearby-devices.ts'
+import { printable } from '../printable.ts'
 import { textTable } from '../text-table.ts'
-import { printable } from './printable.ts'
 
 const BAR_CELLS = 6
 const FAINT_DBM = -100

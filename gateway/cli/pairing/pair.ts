@@ -9,11 +9,11 @@ import { didYouMean } from '../../site/setting-schemas.ts'
 import { ConfigError } from '../config/config-error.ts'
 import { type Config, loadConfig } from '../config/load-config.ts'
 import { askGateway, askRunningGateway, NoGatewayError } from '../control/ask-gateway.ts'
+import { printable, printableJson } from '../printable.ts'
 import { POLL_MS } from './choose-device.ts'
 import { guidePairing } from './guided-pairing.ts'
 import { checkKey, KEY_VERDICTS } from './key-check.ts'
 import { nearbyLines } from './nearby-table.ts'
-import { printable, printableJson } from './printable.ts'
 import { readSupplierCsv } from './supplier-csv.ts'
 
 const SETTINGS = [...IDENTITIES, 'key', 'profile', 'quantity', 'label', 'carriedBy', 'place', 'silentAfter'] as const

@@ -4,7 +4,7 @@ import { FilterError, parseSubscriptionFilter } from '../../filters/subscription
 import { ConfigError } from '../config/config-error.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askRunningGateway } from '../control/ask-gateway.ts'
-import { printable } from '../printable.ts'
+import { printable, printableJson } from '../printable.ts'
 import { stopSignal } from '../stop-signal.ts'
 
 export async function watch(filters: string[], options: { config?: string; json?: boolean }): Promise<void> {
@@ -31,7 +31,7 @@ export async function watch(filters: string[], options: { config?: string; json?
       throw error
     })
     for (const message of messages) {
-      const line = options.json ? JSON.stringify(message) : printable(`${message.topic} ${message.payload}`)
+      const line = options.json ? printableJson(message) : printable(`${message.topic} ${message.payload}`)
       const output = message.topic === '$me/notices' ? process.stderr : process.stdout
       if (!output.write(`${line}\n`) && !stopped) await once(output, 'drain').catch(stop)
     }
