@@ -44,6 +44,13 @@ program
   .option('--survey <file>', 'CSV like a recording, with the further columns place and optionally x and y')
   .action(async (recording, options) => (await import('./locate/locate.ts')).locate(recording, options))
 
+program
+  .command('doctor')
+  .description('check the files, radio, serial ports, clock, disk, ports and peers, and say how to fix them')
+  .option('--config <file>', "the gateway's waypost.yaml")
+  .option('--json', 'print JSON')
+  .action(async (options) => (await import('./doctor/doctor.ts')).doctor(options))
+
 addStatusCommands(program)
 addUserCommands(program)
 addGatewayCommands(program)

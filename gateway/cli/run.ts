@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8'
 import { loadConfig } from './config/load-config.ts'
 import { RunningGateway } from './running-gateway.ts'
+import { reportReady } from './service-manager.ts'
 import { stderrLogger } from './stderr-logger.ts'
 import { stopSignal } from './stop-signal.ts'
 
@@ -15,6 +16,7 @@ export async function run(options: { config?: string }): Promise<void> {
   // A failed start is reported below.
   process.on('SIGHUP', () => starting.then((gateway) => gateway.reload()).catch(() => {}))
   const gateway = await starting
+  reportReady(logger)
   const cause = await Promise.race([stopped, gateway.failed])
   if (typeof cause === 'string') logger.info(`Stopping on ${cause}.`)
   await gateway.stop()

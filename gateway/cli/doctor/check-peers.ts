@@ -1,0 +1,89 @@
+import { lookup } from 'node:dns/promises'
+import { once } from 'node:events'
+import { connect } from 'node:net'
+import { networkInterfaces } from 'node:os'
+import { type Address, addressText } from '../../site/membership.ts'
+import type { Examination } from './examine.ts'
+import { type Finding, ok, problem, warning } from './finding.ts'
+
+const CONNECT_TIMEOUT_MS = 4000
+const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443, nats: 4222, tls: 4222 }
+const READ_LOG = '"journalctl -u waypost" at both ends says why.'
+
+export async function checkPeers({ config, health }: Examination): Promise<Finding[]> {
+  const { overlay = {}, adapters } = config
+  const links = health?.links ?? []
+  const linked = (kind: string): boolean => links.some((link) => link.kind === kind && link.up)
+
+  async function checkGateway(key: string, kind: string, address: Address, secret: string): Promise<Finding[]> {
+    if (await isSelf(address, overlay.listen)) return []
+    const finding = await probe(key, address)
+    // Once linked, members learn each other's addresses, and one that is down is reported by name.
+    if (linked(kind)) return finding.level === 'ok' ? [] : [{ ...finding, level: 'warning' }]
+    if (!health || finding.level !== 'ok') return [finding]
+    return [problem('peers', `${addressText(address)} answers, but is not linked.`, `Check ${secret}. ${READ_LOG}`)]
+  }
+
+  const probes = await Promise.all([
+    ...(overlay.mesh ?? []).map((address) => checkGateway('overlay.mesh', 'mesh', address, 'overlay.secret')),
+    overlay.uplink ? checkGateway('overlay.uplink', 'parent', overlay.uplink.to, 'overlay.uplink.key') : [],
+    overlay.backbone ? probe('overlay.backbone', addressOf(overlay.backbone)) : [],
+    adapters.gps?.gpsd ? probe('adapters.gps.gpsd', adapters.gps.gpsd) : [],
+    ...(adapters.brokers ?? []).map(({ url }) => probe('adapters.brokers', addressOf(url))),
+  ])
+  const findings = probes.flat()
+  for (const { name, kind, up } of links) {
+    const fix = `Check that "${name}" has power and a network. If it is gone for good: waypost gateway remove ${name}`
+    // A child may be a vehicle that is away, or be linked to another member.
+    const level = kind === 'child' ? warning : problem
+    findings.push(up ? ok('peers', `"${name}" is linked.`) : level('peers', `The link to "${name}" is down.`, fix))
+  }
+  for (const name of health?.cutOffFrom ?? []) {
+    findings.push(problem('peers', `Only other members reach "${name}".`, 'Check the firewalls between the two.'))
+  }
+  for (const [name, status] of Object.entries(health?.adapters ?? {})) {
+    if (name === 'ble' || name === 'gps' || !status.problem) continue
+    findings.push(problem('peers', `${name}: ${status.problem}`, "Check the broker's url, login and certificate."))
+  }
+  return findings.length > 0 ? findings : [ok('peers', 'None is configured.')]
+}
+
+/** Leaves out the URL's password. */
+function addressOf(url: string): Address {
+  const { hostname, port, protocol } = new URL(url)
+  return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || DEFAULT_PORTS[protocol.slice(0, -1)]) }
+}
+
+/** Every member may be given the same list. */
+async function isSelf({ host, port }: Address, listen: Address | undefined): Promise<boolean> {
+  if (port !== listen?.port) return false
+  const found = await lookup(host, { all: true }).catch(() => [])
+  if (!['0.0.0.0', '::'].includes(listen.host))
+    return host === listen.host || found.some(({ address }) => address === listen.host)
+  const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address))
+  return found.some(({ address }) => address.startsWith('127.') || own.includes(address))
+}
+
+async function probe(key: string, address: Address): Promise<Finding> {
+  const what = `${addressText(address)} (${key})`
+  const socket = connect(address.port, address.host)
+  try {
+    await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_TIMEOUT_MS) })
+    return ok('peers', `${what} accepts connections.`)
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException
+    if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') {
+      return problem('peers', `The name in ${what} is not found.`, 'Correct it, or use an IP address.')
+    }
+    if (code === 'ECONNREFUSED') {
+      return problem(
+        'peers',
+        `${what} refuses connections.`,
+        'Start it, listening on that port and not only on loopback.',
+      )
+    }
+    return problem('peers', `${what} does not answer.`, 'Check its power, the network and any firewall.')
+  } finally {
+    socket.destroy()
+  }
+}

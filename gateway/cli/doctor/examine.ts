@@ -1,0 +1,51 @@
+import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { LinkFigures } from '../../overlay/overlay.ts'
+import type { Config } from '../config/load-config.ts'
+import { askRunningGateway, NoGatewayError } from '../control/ask-gateway.ts'
+import type { Status } from '../status/status-requests.ts'
+import { checkClock } from './check-clock.ts'
+import { checkConfig } from './check-config.ts'
+import { checkDisk } from './check-disk.ts'
+import { checkPeers } from './check-peers.ts'
+import { checkPorts } from './check-ports.ts'
+import { checkRadio } from './check-radio.ts'
+import { checkSerialPorts } from './check-serial-ports.ts'
+import { type Finding, ok, problem, warning } from './finding.ts'
+import type { Machine } from './machine.ts'
+
+export interface Examination {
+  config: Config
+  machine: Machine
+  /** Absent unless the gateway is running. Its hardware is then left alone, and its own word taken. */
+  health?: {
+    adapters?: Record<string, AdapterStatus>
+    links?: LinkFigures[]
+    cutOffFrom?: string[]
+    diskProblem?: string
+    storeDamage?: unknown
+  }
+}
+
+/** Runs every check, and changes nothing. */
+export async function examine(file: string | undefined, machine: Machine): Promise<Finding[]> {
+  const { config, findings } = checkConfig(file, machine)
+  if (!config) return findings
+  const examination: Examination = { config, machine }
+  try {
+    const { version, health } = await askRunningGateway<Status>(config, 'status')
+    examination.health = health
+    findings.push(ok('gateway', `"${config.name}" is running Waypost ${version}.`))
+  } catch (error) {
+    findings.push(
+      error instanceof NoGatewayError
+        ? warning('gateway', 'It is not running.', 'sudo systemctl start waypost, or waypost run')
+        : problem(
+            'gateway',
+            `It cannot be asked: ${(error as Error).message}`,
+            "Run this as the gateway's user. If it still fails: sudo systemctl restart waypost",
+          ),
+    )
+  }
+  const checks = [checkRadio, checkSerialPorts, checkClock, checkDisk, checkPorts, checkPeers]
+  return [...findings, ...(await Promise.all(checks.map((check) => check(examination)))).flat()]
+}
