@@ -5,6 +5,7 @@ import { addBadgeCommands } from './badges/badge-commands.ts'
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
+import { addSetupCommands } from './init/setup-commands.ts'
 import { addPairingCommands } from './pairing/pairing-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
 import { addStatusCommands } from './status/status-commands.ts'
@@ -51,6 +52,7 @@ program
   .option('--json', 'print JSON')
   .action(async (options) => (await import('./doctor/doctor.ts')).doctor(options))
 
+addSetupCommands(program)
 addStatusCommands(program)
 addUserCommands(program)
 addGatewayCommands(program)

@@ -4,20 +4,33 @@ import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
+import { handleBackupRequests } from './backup/backup-requests.ts'
+import { rejoin } from './backup/rejoin.ts'
 import { BadgeCalls } from './badges/badge-calls.ts'
 import { handleBadgeRequests } from './badges/badge-requests.ts'
+import type { IssuedCertificates } from './certificates/issued-certificates.ts'
 import type { Config } from './config/load-config.ts'
 import { loadSite } from './config/load-site.ts'
 import { serveControl } from './control/control-socket.ts'
 import { controlOf } from './control/gateway-control.ts'
 import { Core } from './core.ts'
 import type { RunningLinks } from './gateways/start-links.ts'
+import type { Mdns } from './mdns/mdns.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
 import { SystemClock } from './system-clock.ts'
 
 async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates | undefined> {
   return tls && (await import('./config/load-certificates.ts')).loadCertificates(tls)
+}
+
+/** For TLS listeners that have no files. */
+async function issueCertificates(config: Config, core: Core): Promise<IssuedCertificates | undefined> {
+  const { tls, listen } = config.mqtt
+  if (tls || !listen.some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss')) return undefined
+  const { IssuedCertificates } = await import('./certificates/issued-certificates.ts')
+  const { ownHosts } = await import('./certificates/own-hosts.ts')
+  return IssuedCertificates.start(core, () => ownHosts(config))
 }
 
 /** The core on a real disk, clock, network and hardware. */
@@ -33,6 +46,7 @@ export class RunningGateway {
     private readonly endpoint: Endpoint,
     private readonly adapters: Map<string, Adapter>,
     private readonly links: RunningLinks | undefined,
+    private readonly mdns: Mdns | undefined,
     private readonly closeControl: () => void,
   ) {}
 
@@ -40,16 +54,23 @@ export class RunningGateway {
   static async start(config: Config, logger: Logger): Promise<RunningGateway> {
     const { site, warnings = [] } = config.site === undefined ? {} : loadSite(config.site)
     for (const warning of warnings) logger.warn(warning)
-    const certificates = await readCertificates(config)
+    const files = await readCertificates(config)
     const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
     const clock = new SystemClock(() => store.runningMs())
     let links: RunningLinks | undefined
+    let mdns: Mdns | undefined
     try {
       const core = new Core({ ...config, site }, { store, stored, clock, logger })
       if (config.overlay) {
         links = await (await import('./gateways/start-links.ts')).startLinks(config, core, stored.records)
       }
+      if (config.dns.mdns) mdns = new (await import('./mdns/mdns.ts')).Mdns(config, core, links?.switchboard)
+      await rejoin(core, stored.records, links !== undefined)
+      const issued = await issueCertificates(config, core)
+      const certificates = files ?? issued?.current
       const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
+      issued?.follow((renewed) => endpoint.useCertificates(renewed))
+      mdns?.offer(endpoint.urls)
       const adapters = await startAdapters(config.adapters, core, clock)
       core.health.include(() => ({
         storeDamage: store.damage,
@@ -59,14 +80,16 @@ export class RunningGateway {
       const badges = new BadgeCalls(core, adapters.get('ble') as BleAdapter | undefined)
       const control = controlOf(core, links)
       handleBadgeRequests(control, badges)
+      handleBackupRequests(control, store)
       const closeControl = await serveControl(config.data, control, logger)
       if (config.homeassistant?.discovery)
         await new (await import('./home-assistant/discovery.ts')).Discovery(core).start()
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
-      return new RunningGateway(core, badges, config, store, clock, endpoint, adapters, links, closeControl)
+      return new RunningGateway(core, badges, config, store, clock, endpoint, adapters, links, mdns, closeControl)
     } catch (error) {
       links?.switchboard.abort()
+      await mdns?.stop()
       clock.stop()
       await store.close()
       throw error
@@ -115,6 +138,7 @@ export class RunningGateway {
     this.closeControl()
     this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
+    await this.mdns?.stop()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
     await new Promise<void>((resolve) => this.core.stop(resolve))
     this.clock.stop()

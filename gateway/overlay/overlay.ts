@@ -182,6 +182,11 @@ export class Overlay {
     return peer ? this.routing.channel(peer).supply.held() : []
   }
 
+  /** Whether a linked member has sent all that it had to tell of the site's records. */
+  get hasHeardFromSite(): boolean {
+    return this.network.upPeers().some(({ kind, synced }) => kind === 'mesh' && synced)
+  }
+
   linkFigures(): LinkFigures[] {
     return [...this.network.peers.values()].map((peer) => {
       const { supply } = this.routing.channel(peer)

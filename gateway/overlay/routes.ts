@@ -2,6 +2,7 @@ import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import { gatewayOf } from '../log/origin.ts'
 import type { StoredRecord } from '../log/store.ts'
+import { peerKey } from './link.ts'
 
 const KIND = 'routes'
 export const MAX_ORIGINS = 4096
@@ -24,6 +25,15 @@ type RoutesRecord = Record<string, Route & { head: number }>
 /** How far each other origin's stream had come. The store cannot tell, since catch-up fills in entries out of order. */
 export function savedHeads(records: readonly StoredRecord[]): Record<string, number> {
   return Object.fromEntries(Object.entries(savedRoutes(records)).map(([origin, { head }]) => [origin, head]))
+}
+
+/** For a restored store. Others may hold more of these origins than it does, so it must not speak for them. */
+export function formerOriginsRecord(origins: readonly { id: string; head: number }[]): StoredRecord {
+  const routes = origins.map(({ id, head }): [string, RoutesRecord[string]] => {
+    const via = peerKey({ kind: 'mesh', name: gatewayOf(id) })
+    return [id, { via, reachable: false, floor: 0, quietAfter: 0, gone: true, head }]
+  })
+  return { kind: KIND, key: '', value: Object.fromEntries(routes) }
 }
 
 function savedRoutes(records: readonly StoredRecord[]): RoutesRecord {

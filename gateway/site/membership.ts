@@ -40,6 +40,14 @@ export interface RotatedSecret {
   retiredIds: string[]
 }
 
+/** Kind `authorities`: one record, named `site`. Both are PEM. */
+export interface Authority {
+  certificate: string
+  key: string
+  /** A gateway made it for want of another, and no handset has been given it. */
+  provisional?: boolean | undefined
+}
+
 export function isWildcard(host: string): boolean {
   return /^[0:.]+$/.test(host)
 }

@@ -4,7 +4,7 @@ import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
 import { withEdits } from './device-hardware.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
-import type { Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
+import type { Authority, Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
 import type { ProfileDefinition } from './profile-definition.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
@@ -32,6 +32,7 @@ export interface RecordValues {
   uplinks: Invitation
   grants: Grant
   secrets: RotatedSecret
+  authorities: Authority
 }
 
 export type RecordKind = keyof RecordValues

@@ -8,6 +8,8 @@ import { prepareSchema } from './schema.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
 export const RUNNING_TIME_STEP_MS = 10_000
+/** SQLite's default. */
+const CHECKPOINT_PAGES = 1000
 
 export interface EncodedRecord {
   kind: string
@@ -98,6 +100,11 @@ export class Database {
   /** Afterwards the WAL holds nothing that the database lacks. */
   checkpoint(): void {
     this.sqlite.exec('PRAGMA wal_checkpoint(FULL)')
+  }
+
+  /** While they are off, nothing is written to the database's own file. */
+  setAutomaticCheckpoints(on: boolean): void {
+    if (this.sqlite.isOpen) this.sqlite.exec(`PRAGMA wal_autocheckpoint = ${on ? CHECKPOINT_PAGES : 0}`)
   }
 
   /** Makes `origin` this gateway's own. The one before it, if any, is closed at `formerHead`. */

@@ -11,7 +11,7 @@ import { OriginFile, RESERVED_BLOCK } from './origin-file.ts'
 import type { RunPage } from './run-table.ts'
 import { StoreError } from './store-error.ts'
 import { decodeValue, encodeValue } from './value-codec.ts'
-import type { Reply, Request } from './worker-protocol.ts'
+import type { HoldStep, Reply, Request } from './worker-protocol.ts'
 
 const READ_RETRY_MS = 1000
 
@@ -116,6 +116,12 @@ export class SqliteStore implements Store {
 
   pick(origin: string, seqs: readonly number[], done: (page: Page) => void): void {
     this.fetch({ type: 'pick', origin, seqs }, done)
+  }
+
+  /** See `CopyHold`. */
+  async hold(id: string, step: HoldStep): Promise<void> {
+    const { error } = await new Promise<Reply>((resolve) => this.ask({ type: 'hold', id, step }, resolve))
+    if (error !== undefined) throw new StoreError(error)
   }
 
   async close(): Promise<void> {

@@ -1,9 +1,11 @@
 import { parentPort } from 'node:worker_threads'
+import { CopyHold } from './copy-hold.ts'
 import { DataFolder } from './data-folder.ts'
 import { StoreError } from './store-error.ts'
 import type { Reply, Request } from './worker-protocol.ts'
 
 let data: DataFolder
+const hold = new CopyHold()
 const damage: string[] = []
 
 function serve(request: Request): unknown {
@@ -16,6 +18,8 @@ function serve(request: Request): unknown {
       return data.use((database) => database.read(request.origin, request.after, request.through))
     case 'pick':
       return data.use((database) => database.pick(request.origin, request.seqs))
+    case 'hold':
+      return data.use((database) => hold[request.step](request.id, database))
     case 'fail':
       throw new Error(request.cause)
     case 'close':

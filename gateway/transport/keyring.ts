@@ -53,7 +53,7 @@ export class Keyring {
     if (!identity.startsWith('mesh/')) return 'its uplink key is not one that this site has issued'
     if (!this.mesh) return 'it wants to join the mesh, and this gateway has no overlay.secret'
     return this.secret.isRetired(identity.slice('mesh/'.length))
-      ? 'its secret has been rotated. Give it the new one, which "waypost gateway invite" prints'
+      ? 'its secret has been rotated. Give it the new one, which "waypost gateway invite NAME --replace --json" prints'
       : 'its secret is not the same as this one. Compare overlay.secret at both'
   }
 }

@@ -10,6 +10,7 @@ const MAX_PAUSE_MS = 2000
 const NEWCOMER_WAIT_MS = MAX_PAUSE_MS + 500
 /** How long a member that dials this gateway by a configured address is left to do so, before it is dialled. */
 const CALLER_WAIT_MS = 60_000
+const MAX_FOUND_DIALS = 64
 
 interface Remembered {
   /** Who answered at each configured address. */
@@ -38,6 +39,7 @@ export class MeshDialling {
   private readonly byName = new Map<string, Redial>()
   private readonly newcomerWaits = new Map<string, NodeJS.Timeout>()
   private readonly callerWaits = new Map<string, NodeJS.Timeout>()
+  private readonly foundAddresses = new Set<string>()
   private stopped = false
 
   constructor(private readonly parts: MeshDiallingParts) {
@@ -87,6 +89,16 @@ export class MeshDialling {
     if (configured) this.callers.set(name, this.listen)
     else this.callers.delete(name)
     this.save()
+  }
+
+  /** Anybody on the network can claim to be a member, so it gets one dial, and nothing is remembered. */
+  found(name: string, address: Address): void {
+    const { foundAddresses } = this
+    const text = addressText(address)
+    if (this.stopped || !this.lacks(name) || foundAddresses.has(text) || foundAddresses.size >= MAX_FOUND_DIALS) return
+    const release = (): unknown => setTimeout(() => foundAddresses.delete(text), MAX_PAUSE_MS).unref()
+    foundAddresses.add(text)
+    this.parts.dial(address, false, release)
   }
 
   lost(name: string): void {

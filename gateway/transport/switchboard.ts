@@ -136,6 +136,11 @@ export class Switchboard {
     return this.links.get(peerKey(peer))
   }
 
+  /** For a member that has announced itself on the local network. */
+  dialFound(name: string, address: Address): void {
+    this.mesh?.found(name, address)
+  }
+
   /** Makes no more links. The overlay closes those that it has, once it has sent what it can. */
   stop(): void {
     this.stopped = true

@@ -19,6 +19,7 @@ test.each(['', '# nothing yet\n', '---\n', 'mqtt:\nadapters:\n'])('the file %j g
       data: join(dirname(file), 'data'),
       mqtt: { listen: [{ protocol: 'mqtt', host: '127.0.0.1', port: 1883 }], anonymous: 'loopback' },
       console: { listen: { host: '127.0.0.1', port: 8080 } },
+      dns: { mdns: false },
       buffers: { messages: 100_000, sizeBytes: 64e6, ageMs: 7 * 86_400_000 },
       history: { sizeBytes: 256e6, ageMs: 86_400_000 },
       adapters: {},
@@ -84,8 +85,7 @@ test('every problem is reported with its line', () => {
 })
 
 test.each([
-  ['mqtt:\n  listen: mqtts://0.0.0.0', /^2: mqtt.listen.*: mqtts:.. needs mqtt.tls/],
-  ['mqtt:\n  listen: [mqtt://a, wss://a]', /^2: mqtt.listen\[1\]: wss:.. needs mqtt.tls/],
+  ['dns:\n  shared: care home.local', /^2: dns.shared: expected a DNS name/],
   ['mqtt:\n  tls: { cert: a }', /^2: mqtt.tls.key: missing/],
   ['mqtt:\n  listen: [mqtt://a, mqtt://a:1883]', /^2: .*listed twice/],
   ['mqtt: { listen: "mqtt://1883" }', /^1: mqtt.listen\[0\]: expected a URL/],

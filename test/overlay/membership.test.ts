@@ -1,12 +1,11 @@
 import { expect, test } from 'vitest'
-import { parse } from 'yaml'
 import { command, expectLog, expectPeers, SECRET, startMember, startMesh } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 
 test('an invitation holds all that a new member needs, and a known name needs --replace', async () => {
   const hall = await startMember('hall')
   const invite = (...flags) => command(hall, 'gateway', 'invite', 'lounge', ...flags)
-  const { name, overlay } = parse((await invite()).stdout)
+  const { name, overlay } = JSON.parse((await invite('--json')).stdout)
   const lounge = await startMember(name, { ...overlay, listen: '127.0.0.1:0' })
   await expectPeers(hall, ['lounge'])
   expect(await invite('--replace')).toMatchObject({ code: 1, stderr: expect.stringContaining('linked right now') })
@@ -49,7 +48,9 @@ test('a rotated secret outlasts restarts, and shuts out a member until it is giv
   await expectLog(hall, 'its secret has been rotated')
   await expectPeers(hall, ['lounge'])
 
-  const { secret } = parse((await command(hall, 'gateway', 'invite', 'stairs', '--replace')).stdout).overlay
+  const { secret } = JSON.parse(
+    (await command(hall, 'gateway', 'invite', 'stairs', '--replace', '--json')).stdout,
+  ).overlay
   stairs.overlay.secret = secret
   await stairs.stop()
   await stairs.start()

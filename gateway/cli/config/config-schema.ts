@@ -13,7 +13,7 @@ import {
   text,
   topicFilter,
 } from '../../site/setting-schemas.ts'
-import { hostAndPort, listener, serverUrl } from './network-addresses.ts'
+import { dnsName, hostAndPort, hostName, listener, serverUrl } from './network-addresses.ts'
 
 const MIN_SECRET_LENGTH = 32
 
@@ -48,7 +48,9 @@ const mqtt = section({
     'From where a client may connect without being a user.',
   ),
   tls: section({
-    cert: text.describe('The certificate file for `mqtts://` and `wss://`.'),
+    cert: text.describe(
+      "The certificate file for `mqtts://` and `wss://`. Without `tls`, the site's authority issues one.",
+    ),
     key: text.describe('Its private key file.'),
     ca: text.optional().describe("The file of the authority that signs clients' certificates."),
   }).optional(),
@@ -56,6 +58,12 @@ const mqtt = section({
 
 const webConsole = section({
   listen: orDefault(hostAndPort(8080), '127.0.0.1:8080').describe('The web console. `console: false` turns it off.'),
+})
+
+const dns = section({
+  shared: dnsName.optional().describe('One name for all gateways of the site. Each has it in its certificate.'),
+  names: list(hostName).optional().describe("Further names and addresses for this gateway's certificate."),
+  mdns: orDefault(flag, false).describe('Announces the gateway on its local networks, and finds other members there.'),
 })
 
 const buffers = section({
@@ -166,6 +174,7 @@ export const configSchema = section({
   site: text.optional().describe('The site file.'),
   mqtt: orDefault(mqtt, {}),
   console: orDefault(switchable(webConsole), {}).transform((settings) => settings ?? (false as const)),
+  dns: orDefault(dns, {}),
   buffers: orDefault(buffers, {}),
   history: orDefault(history, {}),
   limits: orDefault(limits, {}),

@@ -56,10 +56,7 @@ function userStateFolder(): string {
 
 function* contradictions({ mqtt, overlay, adapters: { ble, gps } }: Settings): Iterable<Problem> {
   const taken = new Set<string>()
-  for (const [index, { protocol, host, port }] of mqtt.listen.entries()) {
-    if (!mqtt.tls && (protocol === 'mqtts' || protocol === 'wss')) {
-      yield { path: ['mqtt', 'listen', index], message: `${protocol}:// needs mqtt.tls, with "cert" and "key".` }
-    }
+  for (const [index, { host, port }] of mqtt.listen.entries()) {
     const address = `port ${port} of ${host}`
     if (port !== 0 && taken.has(address))
       yield { path: ['mqtt', 'listen', index], message: `${address} is listed twice.` }

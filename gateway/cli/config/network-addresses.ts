@@ -27,6 +27,21 @@ export function hostAndPort(defaultPort: number): z.ZodType<HostAndPort> {
   return scalar(`an address such as 127.0.0.1:${defaultPort}`, (written) => parseHostAndPort(written, defaultPort))
 }
 
+export function isDnsName(text: string): boolean {
+  const isLabel = (label: string): boolean => /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/i.test(label)
+  return text.length <= 253 && /[a-z]/i.test(text) && text.split('.').every(isLabel)
+}
+
+export const dnsName = scalar('a DNS name such as gateways.example.org', (written) =>
+  isDnsName(written) ? written.toLowerCase() : undefined,
+)
+
+export const hostName = scalar('a DNS name or an IP address', (written) =>
+  isDnsName(written) || isIPv4(written) || (isIPv6(written) && !written.includes('%'))
+    ? written.toLowerCase()
+    : undefined,
+)
+
 function parseListener(written: string): Listener | undefined {
   const [, scheme, rest = ''] = /^(mqtts?|wss?):\/\/([^/]*)\/?$/i.exec(written) ?? []
   if (scheme === undefined) return undefined

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs'
 import { connect } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Logger } from '../../log/logger.ts'
 import { SqliteStore } from '../../store/sqlite-store.ts'
 import type { Config } from '../config/load-config.ts'
 import { Core } from '../core.ts'
@@ -60,23 +61,37 @@ async function askRunning(folder: string, name: string, args: unknown): Promise<
   }
 }
 
-async function askFolder(config: Config, name: string, args: unknown): Promise<Answer> {
+function askFolder(config: Config, name: string, args: unknown): Promise<Answer> {
+  return useFolder(config, (core) => {
+    process.stderr.write(`No gateway is running on ${config.data}, so the folder is used directly.\n`)
+    return controlOf(core).answer(name, args)
+  })
+}
+
+export function openFolder(config: Config): ReturnType<typeof SqliteStore.open> {
   const owner = statSync(config.data, { throwIfNoEntry: false })?.uid
   // Files that root made here would lock the gateway out of its own folder.
   if (owner !== undefined && owner !== 0 && process.getuid?.() === 0) throw notOwner(config.data)
-  const logger = { ...stderrLogger(), info: () => {} }
-  const { store, stored } = await SqliteStore.open(config.data, logger, config.name)
-  process.stderr.write(`No gateway is running on ${config.data}, so the folder is used directly.\n`)
+  return SqliteStore.open(config.data, quietLogger(), config.name)
+}
+
+/** Runs a core with no listeners, links or radios on the data folder, for the length of `work`. */
+export async function useFolder<Result>(config: Config, work: (core: Core) => Promise<Result>): Promise<Result> {
+  const { store, stored } = await openFolder(config)
   const clock = new SystemClock(() => store.runningMs())
   try {
-    const core = new Core({ ...config, site: undefined }, { store, stored, clock, logger })
-    const answer = await controlOf(core).answer(name, args)
+    const core = new Core({ ...config, site: undefined }, { store, stored, clock, logger: quietLogger() })
+    const result = await work(core)
     await new Promise<void>((resolve) => core.stop(resolve))
-    return answer
+    return result
   } finally {
     clock.stop()
     await store.close()
   }
+}
+
+function quietLogger(): Logger {
+  return { ...stderrLogger(), info: () => {} }
 }
 
 function notOwner(folder: string): Error {

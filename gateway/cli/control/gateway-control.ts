@@ -1,3 +1,4 @@
+import { handleCertificateRequests } from '../certificates/certificate-requests.ts'
 import type { Core } from '../core.ts'
 import { handleGatewayRequests } from '../gateways/gateway-requests.ts'
 import type { RunningLinks } from '../gateways/start-links.ts'
@@ -17,5 +18,6 @@ export function controlOf(core: Core, links?: RunningLinks): Control {
   handleSurveyRequests(control, core)
   handlePairingRequests(control, core.pairing)
   handleStatusRequests(control, core)
+  handleCertificateRequests(control, core)
   return control
 }

@@ -1,10 +1,10 @@
-import { stringify } from 'yaml'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
 import type { Rotation } from '../../transport/secret-rotation.ts'
 import { checkedOption } from '../checked-option.ts'
 import { ConfigError } from '../config/config-error.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askGateway } from '../control/ask-gateway.ts'
+import { tokenOf } from '../init/join-token.ts'
 import { textTable } from '../text-table.ts'
 import { filters } from '../users/user-requests.ts'
 import type { ListedGateway } from './gateway-list.ts'
@@ -30,8 +30,10 @@ export async function invite(written: string, options: GatewayOptions): Promise<
   if (options.user || options.topic)
     throw new ConfigError('--user and --topic need --uplink: members share everything.')
   const settings = await ask<MemberInvitation>(options, 'gateway invite', { name, replace: options.replace })
-  console.log(options.json ? JSON.stringify(settings) : stringify(settings).trimEnd())
-  console.error(`Put this in the waypost.yaml of "${name}". It holds the site secret, so pass it on privately.`)
+  const { secret, mesh } = settings.overlay
+  const token = tokenOf({ name, secret, mesh, shared: loadConfig(options.config).config.dns.shared })
+  console.log(options.json ? JSON.stringify({ ...settings, token }) : `waypost init --join ${token}`)
+  console.error(`Run this on the machine that is to be "${name}". It holds the site secret, so pass it on privately.`)
 }
 
 async function inviteChild(name: string, options: GatewayOptions): Promise<void> {
@@ -78,7 +80,7 @@ export async function rotate(options: GatewayOptions): Promise<void> {
   if (rotation.unreached.length > 0) {
     lines.push(
       `Not reached, and now shut out: ${rotation.unreached.join(', ')}.`,
-      'To bring one back, run "waypost gateway invite NAME --replace" here, put the secret that it prints',
+      'To bring one back, run "waypost gateway invite NAME --replace --json" here, put the secret that it prints',
       "in that gateway's waypost.yaml, and restart it. Its data folder stays as it is.",
     )
   }

@@ -12,7 +12,7 @@ function subcommand(parent: Command, usage: string, description: string): Comman
 export function addGatewayCommands(program: Command): void {
   const gateway = program.command('gateway').description("manage the site's members and uplinks")
 
-  subcommand(gateway, 'invite <name>', "print a new member's settings, or the key for a child's uplink")
+  subcommand(gateway, 'invite <name>', "print the command that joins a new member, or the key for a child's uplink")
     .option('--uplink', 'invite a child, which gets a key of its own and not the secret')
     .option('--user <name>', 'share this user with the child; may be repeated', collect)
     .option('--topic <filter>', 'let only these topics cross the uplink; may be repeated', collect)

@@ -1,9 +1,12 @@
 import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
-import { addressText, isWildcard } from '../../site/membership.ts'
+import { type Address, addressText, isWildcard } from '../../site/membership.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import type { Switchboard } from '../../transport/switchboard.ts'
 import type { Core } from '../core.ts'
+import { localNetworks } from '../mdns/local-networks.ts'
+
+const MAX_INVITED_ADDRESSES = 4
 
 /** A new member's part of waypost.yaml. */
 export interface MemberInvitation {
@@ -45,7 +48,11 @@ export function inviteMember(core: Core, switchboard: Switchboard, { name, repla
   }
   registry.remove('removals', name)
   core.logger.info(`Gateway "${name}" was invited to the mesh.`)
-  return { name, overlay: { listen: '0.0.0.0:7883', secret, mesh: [address] } }
+  const { host, port } = switchboard.address as Address
+  // A blank machine may not be able to resolve this one's name.
+  const hosts = isWildcard(host) ? localNetworks().slice(0, MAX_INVITED_ADDRESSES) : []
+  const mesh = hosts.length > 0 ? hosts.map((each) => addressText({ host: each.address, port })) : [address]
+  return { name, overlay: { listen: '0.0.0.0:7883', secret, mesh } }
 }
 
 /** Inviting a child again changes what is shared, and keeps its key. */

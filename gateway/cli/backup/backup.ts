@@ -1,0 +1,77 @@
+import { randomUUID } from 'node:crypto'
+import { createReadStream, existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
+import { open } from 'node:fs/promises'
+import { dirname, join, resolve } from 'node:path'
+import { BackupFile, labelBackup } from '../../store/backup-file.ts'
+import type { SqliteStore } from '../../store/sqlite-store.ts'
+import { syncFolder } from '../../store/sync-folder.ts'
+import type { HoldStep } from '../../store/worker-protocol.ts'
+import { ConfigError } from '../config/config-error.ts'
+import { type Config, loadConfig } from '../config/load-config.ts'
+import { askRunningGateway, NoGatewayError, openFolder } from '../control/ask-gateway.ts'
+
+const RENEW_MS = 2000
+
+export async function backup(file: string, options: { config?: string; force?: boolean }): Promise<void> {
+  const { config } = loadConfig(options.config)
+  checkTarget(file, config, options.force === true)
+  const partial = `${file}.${process.pid}.partial`
+  const label = { gateway: config.name, time: new Date().toISOString() }
+  const texts = { config: textOf(config.file), site: textOf(config.site) }
+  const target = await open(partial, 'wx', 0o600).catch((error: NodeJS.ErrnoException) => {
+    throw new Error(`cannot write ${file} (${error.code}). Choose a folder that this account may write to.`)
+  })
+  try {
+    await whileHeld(config, async () => {
+      const source = createReadStream(join(config.data, 'waypost.db'), { highWaterMark: 1 << 20 })
+      for await (const chunk of source) await target.appendFile(chunk)
+    })
+    await target.sync()
+    await target.close()
+    labelBackup(partial, { ...label, ...texts })
+    new BackupFile(partial).close()
+    renameSync(partial, file)
+    syncFolder(dirname(file))
+  } finally {
+    await target.close()
+    for (const suffix of ['', '-wal', '-journal']) rmSync(partial + suffix, { force: true })
+  }
+  console.log(`Backed up gateway "${config.name}" to ${file}. It holds the site's secrets, so keep it private.`)
+}
+
+function checkTarget(file: string, config: Config, force: boolean): void {
+  const present = statSync(file, { throwIfNoEntry: false })
+  if (present && !present.isFile()) throw new ConfigError(`${file} is not a file. Name the file to write.`)
+  if (present && (dirname(resolve(file)) === config.data || [config.file, config.site].includes(resolve(file))))
+    throw new ConfigError(`${file} is one of the gateway's own files. Choose another name.`)
+  if (present && !force) throw new Error(`${file} exists already. To replace it, add --force.`)
+}
+
+function textOf(file: string | undefined): string | undefined {
+  return file !== undefined && existsSync(file) ? readFileSync(file, 'utf8') : undefined
+}
+
+/** Throws if waypost.db may have changed before `copy` was done. */
+async function whileHeld(config: Config, copy: () => Promise<void>): Promise<void> {
+  const id = randomUUID()
+  let own: SqliteStore | undefined
+  const hold = (step: HoldStep): Promise<unknown> =>
+    own ? own.hold(id, step) : askRunningGateway(config, 'backup hold', { id, step })
+  // A renewal that fails makes the last one fail too.
+  const renewals = setInterval(() => hold('renew').catch(() => {}), RENEW_MS)
+  try {
+    await hold('begin').catch(async (error) => {
+      if (!(error instanceof NoGatewayError)) throw error
+      if (!statSync(join(config.data, 'waypost.db'), { throwIfNoEntry: false }))
+        throw new Error(`${config.data} holds no gateway's data. Name the gateway's file with --config.`)
+      own = (await openFolder(config)).store
+      await hold('begin')
+    })
+    await copy()
+    await hold('renew')
+  } finally {
+    clearInterval(renewals)
+    await hold('end').catch(() => {})
+    await own?.close()
+  }
+}

@@ -1,0 +1,41 @@
+import { Document } from 'yaml'
+import { addressText } from '../../site/membership.ts'
+
+export interface FirstSettings {
+  name: string
+  data: string
+  site: string | undefined
+  /** The address that every listener binds. */
+  host: string
+  secret: string
+  mesh: string[] | undefined
+  shared: string | undefined
+  mdns: boolean
+  radio: boolean
+}
+
+const PORTS = { mqtt: 1883, mqtts: 8883, ws: 8083, wss: 8084 }
+
+export const FIRST_SITE_FILE = `# The places, radios and devices of the whole site. For example:
+#
+# places:
+#   home.hall: {}
+# receivers:
+#   hall: { place: home.hall }
+`
+
+export function firstConfig({ name, data, site, host, secret, mesh, shared, mdns, radio }: FirstSettings): string {
+  const at = (port: number): string => addressText({ host, port })
+  const document = new Document({
+    name,
+    data,
+    site,
+    mqtt: { listen: Object.entries(PORTS).map(([scheme, port]) => `${scheme}://${at(port)}`) },
+    console: { listen: at(8080) },
+    dns: { shared, mdns },
+    overlay: { listen: at(7883), secret, mesh },
+    adapters: radio ? { ble: { driver: 'auto' } } : undefined,
+  })
+  document.commentBefore = ' This file holds the site secret: keep it private. docs/configuration.md lists every key.'
+  return document.toString({ lineWidth: 0 })
+}

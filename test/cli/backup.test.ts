@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto'
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { expect, onTestFinished, test } from 'vitest'
+import { askRunningGateway } from '../../gateway/cli/control/ask-gateway.ts'
+import { CopyHold } from '../../gateway/store/copy-hold.ts'
+import { Database } from '../../gateway/store/database.ts'
+import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { publishAt, upTo } from '../support/roaming-handset.ts'
+import { command } from '../support/site-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+import { addUser } from '../support/user-command.ts'
+
+const failure = (code, text) => ({ code, stderr: expect.stringContaining(text) })
+
+function emptyMachine() {
+  const folder = temporaryFolder()
+  return { folder, configFile: join(folder, 'waypost.yaml') }
+}
+
+test('a backup taken under load has all that was acknowledged, in order, and the users', async () => {
+  const gateway = await startGateway()
+  const ann = await addUser(gateway, 'ann', 'handset')
+  const publisher = await stockClient(gateway.url)
+  let acknowledged = 0
+  const publish = async () => {
+    await publisher.publishAsync('count', `${acknowledged}`, { qos: 1 })
+    acknowledged++
+  }
+  while (acknowledged < 50) await publish()
+  const file = join(gateway.folder, 'backup')
+  let outcome: unknown
+  command(gateway, 'backup', file).then((result) => (outcome = result))
+  while (!outcome) await publish()
+  expect(outcome).toMatchObject({ code: 0 })
+  expect(statSync(file).mode & 0o777).toBe(0o600)
+  await gateway.stop()
+
+  const machine = emptyMachine()
+  expect(await command(machine, 'restore', file)).toMatchObject({ code: 0 })
+  const restored = await startGateway({ folder: machine.folder })
+  await restored.stop()
+  await restored.start()
+  const reader = await stockClient(restored.url, ann)
+  await reader.subscribeAsync('$past/1h,site/count', { qos: 1 })
+  await publishAt(restored, 'count', [-1])
+  await eventually(() => expect(reader.bodies().at(-1)).toBe(-1))
+  const past = reader.bodies().slice(0, -1)
+  expect(past).toEqual(upTo(Math.max(50, past.length)))
+  expect(restored.log).not.toContain('damaged')
+})
+
+test('while the file is held it does not change, and acknowledged messages outlive a kill', async () => {
+  const gateway = await startGateway()
+  const hold = (id) => askRunningGateway({ data: gateway.data }, 'backup hold', { id, step: 'begin' })
+  await hold(randomUUID())
+  await expect(hold(randomUUID())).rejects.toThrow('another backup is under way')
+  const before = readFileSync(join(gateway.data, 'waypost.db'))
+  await publishAt(
+    gateway,
+    'bulk',
+    upTo(60).map(() => 'x'.repeat(100_000)),
+  )
+  await publishAt(gateway, 'last', ['kept'], { retain: true })
+  expect(readFileSync(join(gateway.data, 'waypost.db')).equals(before)).toBe(true)
+  await gateway.kill()
+  await gateway.start()
+  const reader = await stockClient(gateway.url)
+  await reader.subscribeAsync('last')
+  await eventually(() => expect(reader.texts()).toEqual(['kept']))
+  expect(gateway.log).not.toContain('damaged')
+})
+
+test('a hold that is not renewed lapses, and the copier is told', async () => {
+  const database = new Database(join(temporaryFolder(), 'waypost.db'), () => {})
+  onTestFinished(() => database.close())
+  const hold = new CopyHold(1)
+  hold.begin('dead', database)
+  await sleep(5)
+  expect(() => hold.renew('dead', database)).toThrow('changed while it was being copied')
+  hold.begin('next', database)
+})
+
+test('neither command overwrites unasked, and a damaged backup changes nothing', async () => {
+  const gateway = await startGateway()
+  await publishAt(gateway, 'note', ['to be spoilt'])
+  const file = join(gateway.folder, 'backup')
+  await gateway.stop()
+  expect(await command(gateway, 'backup', file)).toMatchObject({ code: 0 })
+  expect(await command(gateway, 'backup', file)).toMatchObject(failure(1, '--force'))
+  expect(await command(gateway, 'backup', gateway.configFile, '--force')).toMatchObject(failure(2, 'own files'))
+  expect(await command(gateway, 'restore', file)).toMatchObject(failure(1, '--force'))
+  await gateway.start()
+  expect(await command(gateway, 'restore', file, '--force')).toMatchObject(failure(1, 'in use'))
+
+  const bytes = readFileSync(file)
+  const spoilt = Buffer.from(bytes.toString('latin1').replaceAll('spoilt', 'SPOILT'), 'latin1')
+  for (const content of [spoilt, bytes.subarray(0, bytes.length / 2), 'name: hall', '']) {
+    const machine = emptyMachine()
+    writeFileSync(join(machine.folder, 'bad'), content)
+    expect(await command(machine, 'restore', join(machine.folder, 'bad'))).toMatchObject(
+      failure(1, 'not a whole backup'),
+    )
+    expect(readdirSync(machine.folder)).toEqual(['bad'])
+  }
+  const other = emptyMachine()
+  writeFileSync(other.configFile, 'name: lounge')
+  expect(await command(other, 'restore', file)).toMatchObject(failure(2, 'a backup of gateway "hall"'))
+})

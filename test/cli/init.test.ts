@@ -1,0 +1,88 @@
+import { execFile, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { loadConfig } from '../../gateway/cli/config/load-config.ts'
+import { readToken, tokenOf } from '../../gateway/cli/init/join-token.ts'
+import { eventually, program, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+
+const joining = { name: 'Wing 2: #1', secret: '1'.repeat(64), mesh: ['127.0.0.1:1'], shared: 'home.example.org' }
+
+function init(cwd, args = [], { input = '', env = {} } = {}) {
+  return new Promise((resolve) => {
+    const child = execFile(process.execPath, [program, 'init', ...args], { cwd, env }, (error, stdout, stderr) =>
+      resolve({ code: error?.code ?? 0, stdout, stderr }),
+    )
+    child.stdin.on('error', () => {}).end(input)
+  })
+}
+
+/** On the data that `init` made, but on loopback and with no radio. */
+async function logsIn(folder, username, password) {
+  const gateway = await startGateway({ config: { data: join(folder, 'data'), mqtt: { anonymous: 'never' } } })
+  await expect(stockClient(gateway.url, { username, password: 'wrong' })).rejects.toThrow()
+  await stockClient(gateway.url, { username, password })
+  await gateway.stop()
+}
+
+test('init makes a private configuration and an admin, and starts afresh only when told to', async () => {
+  const folder = temporaryFolder()
+  const file = join(folder, 'waypost.yaml')
+  const password = /shown only now: (\S+)/.exec((await init(folder)).stdout)[1]
+  const text = readFileSync(file, 'utf8')
+  expect(text).not.toContain(password)
+  expect(statSync(file).mode & 0o077).toBe(0)
+  expect(await init(folder)).toMatchObject({ code: 1, stderr: expect.stringContaining('--force') })
+  expect(await init(folder, ['--config', 'other.yaml'])).toMatchObject({ code: 1 })
+  expect(readdirSync(folder).sort()).toEqual(['data', 'site.yaml', 'waypost.yaml'])
+  await logsIn(folder, 'admin', password)
+
+  const again = await init(folder, ['--force', '--admin', 'ann', '--password-stdin'], { input: 'of ann\n' })
+  expect(again.stdout).not.toContain('of ann')
+  expect(readFileSync(`${file}.before-1`, 'utf8')).toBe(text)
+  expect(readdirSync(join(folder, 'data/before-1'))).toContain('waypost.db')
+  expect(text).not.toContain(loadConfig(file).config.overlay.secret)
+  await logsIn(folder, 'ann', 'of ann')
+})
+
+test('on a terminal it asks for the password twice, and never shows it', async () => {
+  const folder = temporaryFolder()
+  const terminal = spawn('script', ['-qec', '"$NODE" "$PROGRAM" init', '/dev/null'], {
+    cwd: folder,
+    env: { PATH: process.env.PATH, NODE: process.execPath, PROGRAM: program },
+  })
+  onTestFinished(() => terminal.kill())
+  let screen = ''
+  terminal.stdout.on('data', (chunk) => (screen += chunk))
+  await eventually(() => expect(screen).toContain('A password for "admin"'))
+  terminal.stdin.write('hunter1\rhunter3\rhunter2\rhunter2\r')
+  expect((await once(terminal, 'close'))[0]).toBe(0)
+  expect(screen).toContain('The two differ.')
+  expect(screen).not.toContain('hunter')
+  await logsIn(folder, 'admin', 'hunter2')
+})
+
+test('a token on standard input gives the settings of a member, in the file that WAYPOST_CONFIG names', async () => {
+  const folder = temporaryFolder()
+  const env = { WAYPOST_CONFIG: join(folder, 'etc/w.yaml') }
+  expect((await init(folder, ['--join', tokenOf(joining), '--name', 'other'], { env })).code).toBe(2)
+  expect((await init(folder, ['--join', '-'], { input: `${tokenOf(joining)}\n`, env })).code).toBe(0)
+  expect(loadConfig(env.WAYPOST_CONFIG).config).toMatchObject({
+    name: joining.name,
+    dns: { shared: joining.shared, mdns: true },
+    overlay: { secret: joining.secret, mesh: [{ host: '127.0.0.1', port: 1 }] },
+  })
+})
+
+test('a token survives line breaks, and no cut or mistyped one is taken', () => {
+  const token = tokenOf(joining)
+  expect(readToken(token.replace(/.{40}/g, '$&\r\n '))).toEqual(joining)
+  for (let at = 0; at < token.length; at++) {
+    expect(() => readToken(token.slice(0, at))).toThrow('--join: ')
+    expect(() => readToken(token.slice(0, at) + (token[at] === 'a' ? 'b' : 'a') + token.slice(at + 1))).toThrow(
+      '--join: ',
+    )
+  }
+})
