@@ -2,6 +2,7 @@ import { normaliseAddress } from '../../device-profiles/address.ts'
 import { owntracks } from '../../device-profiles/owntracks.ts'
 import type { Decoded } from '../../device-profiles/reading.ts'
 import type { RadioReport } from '../../device-profiles/remote-radios.ts'
+import { payloadFields } from '../filters/payload-fields.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -19,8 +20,6 @@ import { Presses, type PressesOptions } from './presses.ts'
 import { Readings } from './readings.ts'
 import { RemoteRadios } from './remote-radios.ts'
 import { parseSighting } from './sighting-payload.ts'
-
-const utf8 = new TextDecoder()
 
 export interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
@@ -129,7 +128,7 @@ export class Devices {
     const { name, definition } = device
     const atMs = this.#ports.clock.monotonicMs()
     const decoded = this.#decoder.sensorMessage(device, topic, payload)
-    const readFix = (): Observation['fix'] => readOwnTracksFix(JSON.parse(utf8.decode(payload)))
+    const readFix = (): Observation['fix'] => readOwnTracksFix(payloadFields(payload) as Record<string, unknown>)
     const fix = definition.profile === owntracks.name ? this.#decoder.attempt(name, readFix) : undefined
     // Other messages on its topics may come from elsewhere, such as the will that says that it has gone.
     if (fix || decoded) this.#relay.take({ device: name, atMs, fix, decoded })
