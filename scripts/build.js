@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { chmodSync, rmSync } from 'node:fs'
 import { build } from 'esbuild'
+import { bundleConsole } from './bundle-console.js'
 import { bundleNoble } from './bundle-noble.js'
 
 const forNode = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' }
@@ -20,5 +21,6 @@ await build({
 chmodSync('dist/waypost.js', 0o755)
 
 await bundleNoble(forNode)
+await bundleConsole()
 
 execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'], { stdio: 'inherit' })

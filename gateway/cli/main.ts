@@ -35,6 +35,7 @@ program
   .command('demo')
   .description('run a small care home with simulated radios')
   .option('--port <number>', 'the loopback MQTT port; a free one is taken if it is busy', parsePort, 1883)
+  .option('--console-port <number>', "the console's loopback port; likewise", parsePort, 8080)
   .action(async (options) => (await import('./demo/demo.ts')).demo(options))
 
 program

@@ -1,5 +1,6 @@
 import type { Adapter } from '../../adapters/adapter.ts'
 import type { BleAdapter } from '../../adapters/ble/start-ble.ts'
+import type { ConsoleServer } from '../console/server.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import type { Logger } from '../log/logger.ts'
@@ -18,6 +19,7 @@ import type { RunningLinks } from './gateways/start-links.ts'
 import type { Mdns } from './mdns/mdns.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
+import { startConsole } from './start-console.ts'
 import { SystemClock } from './system-clock.ts'
 
 async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates | undefined> {
@@ -27,7 +29,9 @@ async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates
 /** For TLS listeners that have no files. */
 async function issueCertificates(config: Config, core: Core): Promise<IssuedCertificates | undefined> {
   const { tls, listen } = config.mqtt
-  if (tls || !listen.some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss')) return undefined
+  const secureConsole = config.console !== false && config.console.listen.secure
+  if (tls || !(secureConsole || listen.some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss')))
+    return undefined
   const { IssuedCertificates } = await import('./certificates/issued-certificates.ts')
   const { ownHosts } = await import('./certificates/own-hosts.ts')
   return IssuedCertificates.start(core, () => ownHosts(config))
@@ -48,6 +52,7 @@ export class RunningGateway {
     private readonly links: RunningLinks | undefined,
     private readonly mdns: Mdns | undefined,
     private readonly closeControl: () => void,
+    private readonly webConsole: ConsoleServer | undefined,
   ) {}
 
   /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
@@ -84,9 +89,24 @@ export class RunningGateway {
       const closeControl = await serveControl(config.data, control, logger)
       if (config.homeassistant?.discovery)
         await new (await import('./home-assistant/discovery.ts')).Discovery(core).start()
+      const addresses = { listeners: endpoint.urls, overlay: links?.switchboard.address }
+      const webConsole = await startConsole(config, core, addresses, files ?? issued?.current)
+      issued?.follow((renewed) => webConsole?.useCertificates(renewed))
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
-      return new RunningGateway(core, badges, config, store, clock, endpoint, adapters, links, mdns, closeControl)
+      return new RunningGateway(
+        core,
+        badges,
+        config,
+        store,
+        clock,
+        endpoint,
+        adapters,
+        links,
+        mdns,
+        closeControl,
+        webConsole,
+      )
     } catch (error) {
       links?.switchboard.abort()
       await mdns?.stop()
@@ -103,6 +123,10 @@ export class RunningGateway {
 
   get urls(): readonly string[] {
     return this.endpoint.urls
+  }
+
+  get consoleUrl(): string | undefined {
+    return this.webConsole?.url
   }
 
   /** Where other gateways link to, with the port that was taken. */
@@ -123,6 +147,7 @@ export class RunningGateway {
     try {
       const certificates = await readCertificates(this.config)
       if (certificates) this.endpoint.useCertificates(certificates)
+      if (certificates) this.webConsole?.useCertificates(certificates)
       logger.info(certificates ? 'Reloaded the certificates.' : 'There are no certificates to reload.')
     } catch (error) {
       logger.error(`The old certificates stay in use. ${(error as Error).message}`)
@@ -136,6 +161,7 @@ export class RunningGateway {
 
   private async shutDown(): Promise<void> {
     this.closeControl()
+    this.webConsole?.close()
     this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
     await this.mdns?.stop()

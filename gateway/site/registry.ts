@@ -5,6 +5,7 @@ import type { DeviceDefinition } from './device-definition.ts'
 import { withEdits } from './device-hardware.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
 import type { Authority, Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
+import type { PlanImage } from './plan-image.ts'
 import type { ProfileDefinition } from './profile-definition.ts'
 import { sameJson } from './same-json.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
@@ -26,6 +27,7 @@ export interface RecordValues {
   archive: ArchiveDefinition
   /** By `surveyPointName`. */
   survey: SurveyPoint
+  plans: PlanImage
   users: User
   gateways: Member
   removals: Removal

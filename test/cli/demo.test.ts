@@ -16,7 +16,9 @@ function start(command, args, env) {
 
 async function startDemo(port) {
   const folder = temporaryFolder()
-  const demo = start(process.execPath, [program, 'demo', '--port', String(port)], { TMPDIR: folder })
+  const demo = start(process.execPath, [program, 'demo', '--port', String(port), '--console-port', String(port)], {
+    TMPDIR: folder,
+  })
   await eventually(() => expect(demo.stdout).toContain('handset <-'))
   return Object.assign(demo, { folder })
 }
@@ -62,6 +64,10 @@ test('with its port busy it takes another, and the commands that it prints work'
   await once(other, 'listening')
   const demo = await startDemo(other.address().port)
   expect(demo.stdout).not.toContain(`:${other.address().port}\n`)
+
+  const [, url, user, password] = /console: +(\S+) +user (\S+) +password (\S+)/.exec(demo.stdout)
+  const plan = await fetch(`${url}/api/plan`, { headers: { authorization: `Basic ${btoa(`${user}:${password}`)}` } })
+  expect((await plan.json()).places.filter(({ outline }) => outline)).toHaveLength(4)
 
   const PATH = resolve('node_modules/.bin') + delimiter + process.env.PATH
   const type = (verb) =>

@@ -53,7 +53,6 @@ test('every key is read, and those not built are warned of', () => {
     adapters: { ble: { device: '/dev/ttyACM1', baud: 1e6 }, gps: { baud: 'auto', trackMs: 15_000 } },
   })
   expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual([
-    '8: console',
     '17: overlay.backbone',
     '21: adapters.gps.track',
   ])

@@ -10,7 +10,7 @@ test.each([
   ['removal', () => undefined],
   ['replacement', (user) => ({ ...user, incarnation: 'second' })],
 ])("a user's %s at another gateway ends its sessions here", async (_, change) => {
-  const { config } = loadConfig(writeConfig('data: data\nmqtt: { listen: "mqtt://127.0.0.1:0" }'))
+  const { config } = loadConfig(writeConfig('data: data\nconsole: false\nmqtt: { listen: "mqtt://127.0.0.1:0" }'))
   const gateway = await RunningGateway.start(config, { ...console, info: () => {} })
   onTestFinished(() => gateway.stop())
   const { registry, sessions } = gateway.core

@@ -13,7 +13,7 @@ import {
   text,
   topicFilter,
 } from '../../site/setting-schemas.ts'
-import { dnsName, hostAndPort, hostName, listener, serverUrl } from './network-addresses.ts'
+import { consoleAddress, dnsName, hostAndPort, hostName, listener, serverUrl } from './network-addresses.ts'
 
 const MIN_SECRET_LENGTH = 32
 
@@ -57,7 +57,10 @@ const mqtt = section({
 })
 
 const webConsole = section({
-  listen: orDefault(hostAndPort(8080), '127.0.0.1:8080').describe('The web console. `console: false` turns it off.'),
+  listen: orDefault(consoleAddress, '127.0.0.1:8080').describe(
+    "The web console. `https://` uses the MQTT listeners' certificate. `console: false` turns it off.",
+  ),
+  names: list(dnsName).optional().describe('Public DNS names that it answers to, besides those in its certificate.'),
 })
 
 const dns = section({

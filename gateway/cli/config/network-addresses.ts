@@ -42,6 +42,15 @@ export const hostName = scalar('a DNS name or an IP address', (written) =>
     : undefined,
 )
 
+function parseConsoleAddress(written: string): (HostAndPort & { secure?: true }) | undefined {
+  const [, scheme = '', rest = ''] = /^(?:(https?):\/\/)?([^/]*)\/?$/i.exec(written) ?? []
+  const secure = scheme.toLowerCase() === 'https'
+  const address = parseHostAndPort(rest, secure ? 8443 : 8080)
+  return address && secure ? { ...address, secure } : address
+}
+
+export const consoleAddress = scalar('127.0.0.1:8080, https://0.0.0.0:8443 or such', parseConsoleAddress)
+
 function parseListener(written: string): Listener | undefined {
   const [, scheme, rest = ''] = /^(mqtts?|wss?):\/\/([^/]*)\/?$/i.exec(written) ?? []
   if (scheme === undefined) return undefined

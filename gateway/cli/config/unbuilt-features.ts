@@ -12,10 +12,7 @@ export interface UnbuiltFeature {
   stopsStart?: true
 }
 
-const isOn = (written: unknown): boolean => !/^(false|no|off)$/i.test(String(written))
-
 export const unbuiltInConfig: readonly UnbuiltFeature[] = [
-  { key: 'console', when: isOn, feature: 'the console', consequence: 'No web pages are served.' },
   { key: 'overlay.backbone', feature: 'the backbone', consequence: 'Sites are joined by uplinks only.' },
   {
     key: 'adapters.gps.track',

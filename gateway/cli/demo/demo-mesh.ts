@@ -1,10 +1,13 @@
-import { randomBytes } from 'node:crypto'
+import { randomBytes, randomUUID } from 'node:crypto'
+import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
+import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { stringify } from 'yaml'
 import type { HeardAdvertisement } from '../../devices/sighting-payload.ts'
 import { ListenError } from '../../endpoint/endpoint.ts'
+import { hashPassword } from '../../endpoint/password-hash.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { RunningGateway } from '../running-gateway.ts'
 import { stderrLogger } from '../stderr-logger.ts'
@@ -13,18 +16,41 @@ import { type GatewayName, gatewayNames, type Room, site } from './care-home.ts'
 const POLL_MS = 20
 const LINK_TIMEOUT_MS = 30_000
 
+export interface Ports {
+  port: number
+  consolePort: number
+}
+
+const ANY_PORTS: Ports = { port: 0, consolePort: 0 }
+
+async function portOrAny(port: number): Promise<number> {
+  const server = createServer().listen(port, '127.0.0.1')
+  try {
+    await once(server, 'listening')
+    await once(server.close(), 'close')
+    return port
+  } catch {
+    return 0
+  }
+}
+
 /** The home's gateways, each with its own data folder and linked to the others over TLS on loopback. */
 export class DemoMesh {
+  readonly admin = { user: 'demo', password: randomBytes(6).toString('hex') }
   private readonly gateways = new Map<GatewayName, RunningGateway>()
   private readonly secret = randomBytes(24).toString('hex')
   private stopping = false
 
   constructor(private readonly folder: string) {}
 
-  /** The first gateway takes `port`, or a free one if that cannot be had. Call `stop` even if this fails. */
-  async start(port: number, signal: AbortSignal): Promise<void> {
-    writeFileSync(join(this.folder, 'site.yaml'), stringify(site))
-    for (const name of gatewayNames) await this.startGateway(name, this.gateways.size === 0 ? port : 0)
+  /** The first gateway takes `ports`, or free ones if those cannot be had. Call `stop` even if this fails. */
+  async start({ port, consolePort }: Ports, signal: AbortSignal): Promise<void> {
+    writeFileSync(join(this.folder, 'site.yaml'), stringify(site, { aliasDuplicateObjects: false }))
+    const wanted = { port, consolePort: await portOrAny(consolePort) }
+    for (const name of gatewayNames) await this.startGateway(name, this.gateways.size === 0 ? wanted : ANY_PORTS)
+    const passwordHash = await hashPassword(Buffer.from(this.admin.password))
+    const admin = { role: 'admin', passwordHash, incarnation: randomUUID() } as const
+    this.gateways.get(gatewayNames[0])?.core.registry.set('users', this.admin.user, admin)
     const deadlineMs = performance.now() + LINK_TIMEOUT_MS
     while (!this.isLinked()) {
       if (performance.now() > deadlineMs) throw new Error("the demo's gateways did not link up over loopback.")
@@ -39,6 +65,10 @@ export class DemoMesh {
 
   urlOf(name: GatewayName): string {
     return this.gateways.get(name)?.urls[0] as string
+  }
+
+  get consoleUrl(): string | undefined {
+    return this.gateways.get(gatewayNames[0])?.consoleUrl
   }
 
   /** A room with no gateway has a remote radio, which reports to the first. */
@@ -57,12 +87,13 @@ export class DemoMesh {
     )
   }
 
-  private async startGateway(name: GatewayName, port: number): Promise<void> {
+  private async startGateway(name: GatewayName, { port, consolePort }: Ports): Promise<void> {
     const file = join(this.folder, `${name}.yaml`)
     const members = [...this.gateways.values()].map(({ overlayAddress }) => `127.0.0.1:${overlayAddress?.port}`)
     const overlay = { listen: '127.0.0.1:0', secret: this.secret, mesh: members }
-    const mqtt = { listen: `mqtt://127.0.0.1:${port}` }
-    writeFileSync(file, stringify({ name, data: name, site: 'site.yaml', mqtt, overlay }))
+    const mqtt = { listen: [`mqtt://127.0.0.1:${port}`, 'ws://127.0.0.1:0'] }
+    const webConsole = { listen: `127.0.0.1:${consolePort}` }
+    writeFileSync(file, stringify({ name, data: name, site: 'site.yaml', mqtt, overlay, console: webConsole }))
     const logger = stderrLogger()
     // As they stop, the gateways would warn of losing each other.
     const warn = (message: string): void => void (this.stopping || logger.warn(message))
@@ -70,7 +101,7 @@ export class DemoMesh {
       this.gateways.set(name, await RunningGateway.start(loadConfig(file).config, { ...logger, warn, info: () => {} }))
     } catch (error) {
       if (!(error instanceof ListenError) || port === 0) throw error
-      await this.startGateway(name, 0)
+      await this.startGateway(name, { port: 0, consolePort })
     }
   }
 }

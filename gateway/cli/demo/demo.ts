@@ -3,18 +3,18 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import mqtt, { type MqttClient } from 'mqtt'
 import { BADGE, gatewayFor, gatewayNames, placeOf } from './care-home.ts'
-import { DemoMesh } from './demo-mesh.ts'
+import { DemoMesh, type Ports } from './demo-mesh.ts'
 import { Handset } from './handset.ts'
-import { introduction } from './introduction.ts'
+import { consoleLine, introduction } from './introduction.ts'
 import { SimulatedHardware } from './simulated-hardware.ts'
 import { playStory } from './story.ts'
 
-export async function demo({ port }: { port: number }): Promise<void> {
+export async function demo(ports: Ports): Promise<void> {
   const signal = interruption()
   const folder = mkdtempSync(join(tmpdir(), 'waypost-demo-'))
   const mesh = new DemoMesh(folder)
   try {
-    await mesh.start(port, signal)
+    await mesh.start(ports, signal)
     await perform(mesh, signal)
   } catch (error) {
     if (!signal.aborted) throw error
@@ -40,7 +40,7 @@ async function perform(mesh: DemoMesh, signal: AbortSignal): Promise<void> {
   const hardware = new SimulatedHardware((receiver, heard) => mesh.hear(receiver, heard))
   // Anybody may publish to the handset, so control characters are kept from the terminal.
   const handset = new Handset((topic, text) => print(`    handset <- ${topic} ${text}`.replace(/\p{Cc}/gu, '\uFFFD')))
-  print(introduction((name) => mesh.urlOf(name)))
+  print(introduction(mesh))
   try {
     await playStory({
       hardware,
@@ -49,6 +49,7 @@ async function perform(mesh: DemoMesh, signal: AbortSignal): Promise<void> {
       isBadgeIn: (room) => mesh.allLocate(BADGE.name, placeOf(room)),
       publish: async (room, topic, text) => callButtons.get(gatewayFor(room))?.publishAsync(topic, text, { qos: 1 }),
       narrate: print,
+      reminder: consoleLine(mesh),
       signal,
     })
   } finally {

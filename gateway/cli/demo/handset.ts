@@ -19,7 +19,10 @@ export class Handset {
     const client = mqtt.connect(url, { clientId: HANDSET_ID, clean: false, resubscribe: false })
     this.client = client
     // Before CONNACK, because the backlog comes straight after it.
-    client.on('message', (topic, payload) => this.onMessage(topic, payload.toString()))
+    client.on('message', (topic, payload, { qos }) => {
+      // A change of place is QoS 1. The coordinates in between would drown the story.
+      if (topic !== '$me/location' || qos > 0) this.onMessage(topic, payload.toString())
+    })
     // It reconnects by itself.
     client.on('error', () => {})
     const [{ sessionPresent }] = await once(client as unknown as NodeJS.EventEmitter, 'connect', { signal })

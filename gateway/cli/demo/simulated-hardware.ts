@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { HeardAdvertisement } from '../../devices/sighting-payload.ts'
-import { BADGE, FRIDGE, type Point, type Room, roomNames, rooms } from './care-home.ts'
+import { BADGE, FRIDGE, type Point, RESIDENTS, type Room, roomNames, rooms, SPARE } from './care-home.ts'
 
 const ADVERTISING_MS = 200
 const WALK_STEPS = 10
@@ -22,15 +22,20 @@ function fridgeAdvertisement(temperatureC: number): Uint8Array {
   return bytes
 }
 
+/** Flags, then BTHome v2 with a battery level. */
+function pendantAdvertisement(batteryPercent: number): Uint8Array {
+  return Buffer.concat([Buffer.from('0201060616d2fc4001', 'hex'), Buffer.of(batteryPercent)])
+}
+
 function rssiBetween(a: Point, b: Point): number {
   const distanceM = Math.max(1, Math.hypot(a.x - b.x, a.y - b.y))
   return Math.round(RSSI_AT_1M - 10 * PATH_LOSS_EXPONENT * Math.log10(distanceM) + NOISE_DB * (2 * Math.random() - 1))
 }
 
-/** The badge, the fridge sensor and the air between them and the receivers. */
+/** The badge, the pendants, the fridge sensor and the air between them and the receivers. */
 export class SimulatedHardware {
   fridgeC = COLD_C
-  private badgeAt: Point = rooms.hall
+  private badgeAt: Point = rooms.hall.stand
   private readonly timer: NodeJS.Timeout
 
   /** `hear` hands an advertisement from a receiver to the gateways. */
@@ -41,7 +46,7 @@ export class SimulatedHardware {
 
   async walkTo(room: Room, signal: AbortSignal): Promise<void> {
     const from = this.badgeAt
-    const to = rooms[room]
+    const to = rooms[room].stand
     for (let step = 1; step <= WALK_STEPS; step++) {
       const part = step / WALK_STEPS
       this.badgeAt = { x: from.x + part * (to.x - from.x), y: from.y + part * (to.y - from.y) }
@@ -56,9 +61,11 @@ export class SimulatedHardware {
   private advertise(): void {
     this.transmit(BADGE.address, this.badgeAt, badgeAdvertisement)
     this.transmit(FRIDGE.address, FRIDGE.at, fridgeAdvertisement(this.fridgeC))
+    for (const { address, at, battery } of [...RESIDENTS, SPARE])
+      this.transmit(address, at, pendantAdvertisement(battery))
   }
 
   private transmit(address: string, from: Point, data: Uint8Array): void {
-    for (const room of roomNames) this.hear(room, { address, rssi: rssiBetween(from, rooms[room]), data })
+    for (const room of roomNames) this.hear(room, { address, rssi: rssiBetween(from, rooms[room].radio), data })
   }
 }

@@ -16,6 +16,8 @@ export interface Stage {
   /** Resolves once the room's gateway has acknowledged it. */
   publish(room: Room, topic: string, text: string): Promise<unknown>
   narrate(line: string): void
+  /** Said after each round, since the introduction scrolls away. */
+  reminder: string
   signal: AbortSignal
 }
 
@@ -71,7 +73,7 @@ export async function playStory(stage: Stage): Promise<never> {
     await raise('bedroom', 'call', 'Ben is out of bed')
 
     await roamTo('bedroom', 'reconnects at')
-    narrate(`That was round ${round}.\n`)
+    narrate(`That was round ${round}. ${stage.reminder}\n`)
     await walkTo('hall')
     await roamTo('hall', 'roams to')
   }

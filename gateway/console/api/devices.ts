@@ -1,0 +1,46 @@
+import { z } from 'zod'
+import type { ListedDevice } from '../../devices/pairing.ts'
+import { escapeLevel } from '../../filters/topic.ts'
+import { LOCATION_PREFIX } from '../../site/access.ts'
+import { HttpError, orRefuse } from '../reply.ts'
+import { type Call, noInput, route } from '../route.ts'
+
+const address = z.string().max(17)
+const byName = z.object({ name: z.string() })
+const pairing = byName.extend({ settings: z.record(z.string(), z.unknown()), replace: z.boolean().default(false) })
+const keyTrial = z.object({ address, key: z.hex().max(32) })
+
+/** Each field is shown to those who could read it over MQTT. What recognises a device is for admins. */
+export function readableDevices({ core, visitor, mayRead }: Call): ListedDevice[] {
+  return core.pairing.list().flatMap((device) => {
+    const level = escapeLevel(device.name)
+    if (!mayRead(`waypost/device/${level}`)) return []
+    const { address: _address, ibeacon: _ibeacon, topic: _topic, ...open } = device
+    return {
+      ...(visitor.role === 'admin' ? device : open),
+      ...(!mayRead(LOCATION_PREFIX + level) && { place: null, lastPlace: null, carriedBy: null }),
+      ...(!mayRead(`waypost/reading/${level}`) && { battery: null }),
+    }
+  })
+}
+
+export const deviceRoutes = [
+  route('GET /api/devices', { for: 'user' }, noInput, (call) => ({ devices: readableDevices(call) })),
+  route('PUT /api/devices', { for: 'admin', saves: true }, pairing, ({ core }, { replace, ...request }) => {
+    const { problems, devices } = replace ? core.pairing.replace([request]) : core.pairing.pair([request])
+    if (problems.length === 0) return devices[0]
+    const lines = problems.map(({ setting, message }) => (setting ? `${setting}: ${message}` : message))
+    throw new HttpError(400, lines.join(' ').replaceAll('--replace', '"replace"'))
+  }),
+  route('DELETE /api/devices', { for: 'admin', saves: true }, byName, ({ core }, { name }) =>
+    orRefuse(404, () => core.pairing.unpair(name)),
+  ),
+  route('GET /api/pairing/suggestions', { for: 'admin' }, noInput, ({ core }) => core.pairing.suggestions()),
+  // These make the radios listen, so they are not GETs.
+  route('POST /api/pairing/nearby', { for: 'admin' }, z.object({ wanted: address.optional() }), ({ core }, input) => ({
+    nearby: core.pairing.nearby(input.wanted),
+  })),
+  route('POST /api/pairing/key', { for: 'admin' }, keyTrial, ({ core }, { address, key }) =>
+    core.pairing.checkKey(address, Buffer.from(key, 'hex')),
+  ),
+]

@@ -1,0 +1,50 @@
+import { z } from 'zod'
+import { quote } from '../../endpoint/refusal.ts'
+import type { Registry } from '../../site/registry.ts'
+import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
+import { findSiteProblems } from '../../site/site-problems.ts'
+import { HttpError } from '../reply.ts'
+import { type Call, checked, type Route, route } from '../route.ts'
+
+type Kind = 'places' | 'receivers'
+
+/** No device passes through it, so no address is read. */
+const entriesSchema = siteSchema(() => undefined)
+const byName = z.object({ name: z.string() })
+const edit = byName.extend({ settings: z.record(z.string(), z.unknown()) })
+
+function problemsWith(registry: Registry, kind: Kind, entries: Map<string, unknown>): string[] {
+  const all = (each: Kind | 'devices'): object => Object.fromEntries(each === kind ? entries : registry.all(each))
+  const site = { places: all('places'), receivers: all('receivers'), devices: all('devices'), rules: {} }
+  return findSiteProblems(site as SiteDefinition).map(({ path, message }) => `${path.join('.')}: ${message}`)
+}
+
+/** Only what the change itself would break stands in its way. `undefined` removes the entry. */
+function change({ core: { registry, logger }, visitor }: Call, kind: Kind, name: string, value: unknown): void {
+  const entries = new Map<string, unknown>(registry.all(kind))
+  const known = new Set(problemsWith(registry, kind, entries))
+  if (value === undefined) entries.delete(name)
+  else entries.set(name, value)
+  const problem = problemsWith(registry, kind, entries).find((each) => !known.has(each))
+  if (problem) throw new HttpError(409, `the site would be wrong at ${problem}`)
+  registry.changeTogether([{ kind, name, value }])
+  const verb = value === undefined ? 'removed' : 'changed'
+  logger.info(`User ${quote(visitor.user)} ${verb} ${quote(name)} among the ${kind}.`)
+}
+
+function routesFor(kind: Kind): Route[] {
+  return [
+    route(`PUT /api/${kind}`, { for: 'admin', saves: true }, edit, (call, { name, settings }) => {
+      const merged = Object.entries({ ...call.core.registry.get(kind, name), ...settings })
+      const written = Object.fromEntries(merged.filter(([, value]) => value !== null && value !== undefined))
+      const [entry] = Object.entries(checked(entriesSchema, { [kind]: { [name]: written } })[kind])
+      if (entry) change(call, kind, entry[0], entry[1])
+    }),
+    route(`DELETE /api/${kind}`, { for: 'admin', saves: true }, byName, (call, { name }) => {
+      if (!call.core.registry.get(kind, name)) throw new HttpError(404, `${quote(name)} is not among the ${kind}.`)
+      change(call, kind, name, undefined)
+    }),
+  ]
+}
+
+export const planEditRoutes = [...routesFor('places'), ...routesFor('receivers')]

@@ -1,0 +1,17 @@
+import { z } from 'zod'
+import { orRefuse } from '../reply.ts'
+import { route } from '../route.ts'
+
+const MAX_FILTERS = 16
+const opening = z.object({ filters: z.array(z.string().max(0xffff)).min(1).max(MAX_FILTERS) })
+const byId = z.object({ id: z.string() })
+
+export const watchRoutes = [
+  route('POST /api/watch', { for: 'user' }, opening, async ({ watches, visitor }, { filters }) => ({
+    id: await orRefuse(400, () => watches.open(filters, visitor.user)),
+  })),
+  route('POST /api/watch/next', { for: 'user' }, byId, async ({ watches, visitor }, { id }) => ({
+    messages: await orRefuse(404, () => watches.next(id, visitor.user)),
+  })),
+  route('DELETE /api/watch', { for: 'user' }, byId, ({ watches, visitor }, { id }) => watches.close(id, visitor.user)),
+]

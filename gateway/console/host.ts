@@ -1,0 +1,51 @@
+import type { Pairing } from '../devices/pairing.ts'
+import type { Broker } from '../endpoint/client.ts'
+import type { Logins } from '../endpoint/logins.ts'
+import type { Journal } from '../log/journal.ts'
+import type { Logger } from '../log/logger.ts'
+import type { Access } from '../site/access.ts'
+import type { Registry } from '../site/registry.ts'
+import type { Tracker } from '../tracking/tracker.ts'
+import type { MemberReports } from './member-reports.ts'
+
+/** The figures of `waypost/gateway/<name>` that the console reads. It passes the others on. */
+export interface HealthFigures {
+  uptime: number
+  clients: number
+  sessions: number
+  buffered: number
+  historyBytes: number
+  memoryBytes: number
+  gaps: { messages: number }
+  retained: { messages: number; bytes: number }
+  links: { name: string; kind: string; up: boolean; backlog: number }[]
+  adapters: Record<string, { state: string; problem?: string }>
+  cutOffFrom?: string[]
+  diskProblem?: string
+  storeDamage?: unknown
+}
+
+export interface KnownGateway {
+  name: string
+  role: string
+  state: string
+  address?: string | undefined
+  backlog: number
+}
+
+/** What the console needs of its gateway. */
+export interface ConsoleHost {
+  core: Broker & {
+    name: string
+    logger: Logger
+    journal: Journal
+    registry: Registry
+    access: Access
+    logins: Logins
+    tracker: Tracker
+    pairing: Pairing
+  }
+  members: MemberReports
+  health(): HealthFigures
+  gateways(): KnownGateway[]
+}

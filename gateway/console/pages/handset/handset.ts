@@ -1,0 +1,164 @@
+import type { MqttClient } from 'mqtt'
+import { describeReading, fieldsIn, lastLevel } from '../wording.ts'
+import { keepConnected, type LinkState } from './failover.ts'
+import { reaches, type Setup } from './setup.ts'
+
+const MAX_ALARMS = 100
+const MAX_REMEMBERED = 500
+const MAX_OBJECTS = 5000
+const MAX_TEXT_LENGTH = 500
+const ALARM_FILTERS = ['alarm/#', 'waypost/button/#']
+const CALL_TOPIC = 'alarm/call'
+
+export interface Alarm {
+  key: string
+  title: string
+  text: string
+  receivedMs: number
+}
+
+/** What outlasts a reload. The gateway forgets an alarm once this page has acknowledged it. */
+interface Kept {
+  alarms: Alarm[]
+  /** Alarms beyond `MAX_ALARMS` that nobody saw. */
+  overflow: number
+  /** Tells a repeat, as after a gateway's death, from a new alarm. */
+  remembered: string[]
+  /** A call that no gateway has acknowledged yet. */
+  call?: string | undefined
+  calledMs?: number
+}
+
+const textOf = (value: unknown): string | undefined => (typeof value === 'string' && value !== '' ? value : undefined)
+const randomId = (): string => crypto.getRandomValues(new Uint32Array(3)).join('-')
+
+/** What the handset knows, and what it does about each message. */
+export class Handset {
+  state: LinkState = 'connecting'
+  server = ''
+  place: string | undefined
+  problem: string | undefined
+  readonly kept: Kept
+  onChange = (): void => {}
+  private readonly objects = new Map<string, { place?: string | undefined; says?: string }>()
+  private readonly storageKey: string
+  private client: MqttClient | undefined
+
+  constructor(readonly setup: Setup) {
+    this.storageKey = `waypost-handset/${setup.user}`
+    this.kept = { alarms: [], overflow: 0, remembered: [], ...fieldsIn(localStorage.getItem(this.storageKey) ?? '') }
+  }
+
+  start(): void {
+    keepConnected(this.setup, {
+      onState: (state, server) => {
+        Object.assign(this, { state, server })
+        this.onChange()
+      },
+      onConnect: (client) => this.resume(client),
+      onMessage: (topic, payload, retained) => this.take(topic, payload, retained),
+    })
+  }
+
+  /** What is in the same place. */
+  nearby(): { name: string; says?: string }[] {
+    const here = [...this.objects].filter(
+      ([name, { place }]) => place && place === this.place && name !== this.setup.user,
+    )
+    return here.map(([name, { says }]) => ({ name, says })).sort((a, b) => a.name.localeCompare(b.name))
+  }
+
+  call(): void {
+    const { user } = this.setup
+    const body = { id: randomId(), from: user, message: `${user} calls for help`, place: this.place }
+    this.kept.call ??= JSON.stringify({ ...body, time: new Date().toISOString() })
+    this.save()
+    this.sendCall()
+  }
+
+  dismiss(alarm: Alarm): void {
+    this.kept.alarms = this.kept.alarms.filter((each) => each !== alarm)
+    if (this.kept.alarms.length === 0) this.kept.overflow = 0
+    this.save()
+  }
+
+  /** The session has these already. Asking again brings the retained locations, and mends a changed setup. */
+  private resume(client: MqttClient): void {
+    this.client = client
+    this.problem = undefined
+    const filtersFor = (prefix: string): string[] => ALARM_FILTERS.map((filter) => prefix + filter)
+    const own = reaches.get(this.setup.reach)?.prefix ?? ''
+    client.subscribe(['$me/notices', '$me/location', ...filtersFor(own)], { qos: 1 }, (error, granted) => {
+      if (!client.connected || (!error && granted?.every(({ qos }) => qos !== 128))) return
+      this.problem = 'The gateway refused a subscription, so alarms may not arrive. Set this handset up again.'
+      this.onChange()
+    })
+    client.unsubscribe([...reaches.values()].flatMap(({ prefix }) => (prefix === own ? [] : filtersFor(prefix))))
+    // Not by `$near`, which would never tell that something has left.
+    client.subscribe(['waypost/location/#', '$near/room@myLoc/waypost/reading/#'], { qos: 0 })
+    this.sendCall()
+  }
+
+  private sendCall(): void {
+    const { call } = this.kept
+    if (call === undefined || !this.client?.connected) return
+    this.client.publish(CALL_TOPIC, call, { qos: 1 }, (error) => {
+      if (error || this.kept.call !== call) return
+      Object.assign(this.kept, { call: undefined, calledMs: Date.now() })
+      this.save()
+    })
+  }
+
+  private take(delivered: string, payload: string, retained: boolean): void {
+    const topic = delivered.replace(/^\$near\/[^/]+\//, '')
+    const fields = fieldsIn(payload)
+    if (topic === '$me/location') this.place = textOf(fields.place)
+    else if (topic.startsWith('waypost/location/')) {
+      if (payload === '') this.objects.delete(topic.slice('waypost/location/'.length))
+      else this.note(fields.object, { place: textOf(fields.place) })
+    } else if (topic.startsWith('waypost/reading/')) this.note(fields.device, { says: describeReading(fields) })
+    else if (topic === '$me/notices') this.raise('Messages may be missing', textOf(fields.message) ?? payload)
+    else this.takeAlarm(topic, payload, retained)
+    this.onChange()
+  }
+
+  private takeAlarm(topic: string, payload: string, retained: boolean): void {
+    const fields = fieldsIn(payload)
+    const { kept } = this
+    const id = textOf(fields.id)
+    const isCall = topic === CALL_TOPIC || topic.startsWith('waypost/button/')
+    if (topic === CALL_TOPIC && fields.from === this.setup.user) return
+    // Others may use one id for every alarm of a kind, and showing one twice is the lesser harm.
+    if (retained || (isCall && id)) {
+      const mark = `${topic} ${payload}`.slice(0, MAX_TEXT_LENGTH)
+      if (kept.remembered.includes(mark)) return
+      kept.remembered = [...kept.remembered, mark].slice(-MAX_REMEMBERED)
+    }
+    const place = textOf(fields.placeLabel) ?? lastLevel(textOf(fields.place) ?? '')
+    const presser = topic.startsWith('waypost/') && (textOf(fields.label) ?? textOf(fields.device))
+    const kind = presser ? 'button' : topic.replace(/^alarm\//, '')
+    this.raise(place ? `${kind} · ${place}` : kind, presser || (textOf(fields.message) ?? payload))
+  }
+
+  private raise(title: string, text: string): void {
+    const { kept } = this
+    const cut = (words: string): string => words.slice(0, MAX_TEXT_LENGTH)
+    kept.alarms.unshift({ key: randomId(), title: cut(title), text: cut(text), receivedMs: Date.now() })
+    kept.overflow += kept.alarms.splice(MAX_ALARMS).length
+    this.save()
+  }
+
+  private note(name: unknown, news: { place?: string | undefined; says?: string }): void {
+    if (typeof name !== 'string' || (this.objects.size >= MAX_OBJECTS && !this.objects.has(name))) return
+    this.objects.set(name, { ...this.objects.get(name), ...news })
+  }
+
+  private save(): void {
+    try {
+      localStorage.setItem(this.storageKey, JSON.stringify(this.kept))
+    } catch {
+      this.problem = "The browser's storage is full, so a reload would lose these alarms."
+    }
+    this.onChange()
+  }
+}

@@ -1,0 +1,73 @@
+import type { JSX } from 'preact'
+import { clockTime, lastLevel } from '../wording.ts'
+import type { Handset } from './handset.ts'
+
+function Outage({ refused }: { refused: boolean }): JSX.Element {
+  return (
+    <section class="outage" role="alert">
+      <h1>{refused ? 'Shut out' : 'No gateway'}</h1>
+      <p>Alarms are not reaching you, and your calls are not going out.</p>
+      <p>{refused ? 'Ask an admin to set this handset up again.' : 'Still trying. Move back into Wi-Fi range.'}</p>
+    </section>
+  )
+}
+
+export function Screen({ handset, soundIsOn }: { handset: Handset; soundIsOn: boolean }): JSX.Element {
+  const { state, server, place, problem, setup, kept } = handset
+  const isOut = state === 'lost' || state === 'refused'
+  const nearby = handset.nearby()
+  return (
+    <main>
+      <header class="heading">
+        <strong>{setup.user}</strong>
+        <span role="status" class={`tag ${state === 'connected' ? 'good' : isOut ? 'bad' : 'warn'}`}>
+          {state === 'connected' ? `Connected to ${new URL(server).host}` : isOut ? 'Not connected' : 'Connecting…'}
+        </span>
+      </header>
+      {isOut && <Outage refused={state === 'refused'} />}
+      {problem && <p class="problem">{problem}</p>}
+      {!soundIsOn && (
+        <button type="button" class="muted">
+          Sound is off. Tap to turn it on.
+        </button>
+      )}
+      {kept.alarms.map((alarm) => (
+        <section key={alarm.key} class="alarm" role="alert">
+          <div>
+            <h2>{alarm.title}</h2>
+            <p>{alarm.text}</p>
+            <small>Received {clockTime(alarm.receivedMs)}</small>
+          </div>
+          <button type="button" onClick={() => handset.dismiss(alarm)}>
+            Seen
+          </button>
+        </section>
+      ))}
+      {kept.overflow > 0 && <p class="problem">{kept.overflow} earlier alarms did not fit here.</p>}
+      {kept.alarms.length === 0 && state === 'connected' && <p class="card quiet">No alarms.</p>}
+      <section class={`card ${state === 'connected' ? '' : 'stale'}`}>
+        <div>
+          <small>{state === 'connected' ? 'You are in' : 'You were last in'}</small>
+          <h1>{place === undefined ? 'an unknown place' : lastLevel(place)}</h1>
+        </div>
+        <small>Near you</small>
+        <ul class="list" aria-label="Near me">
+          {nearby.map(({ name, says }) => (
+            <li key={name}>
+              {name}
+              <small>{says}</small>
+            </li>
+          ))}
+          {nearby.length === 0 && <li class="quiet">Nothing else is known to be here.</li>}
+        </ul>
+      </section>
+      <footer>
+        {kept.call !== undefined && <p class="problem">Your call has not gone out yet. It will as soon as it can.</p>}
+        {kept.call === undefined && kept.calledMs && <p class="success">Call sent at {clockTime(kept.calledMs)}.</p>}
+        <button type="button" class="primary call" onClick={() => handset.call()}>
+          Call for help
+        </button>
+      </footer>
+    </main>
+  )
+}

@@ -1,0 +1,33 @@
+import type { ComponentType } from 'preact'
+import type { Me } from '../api/visit.ts'
+import { DevicesPage } from './devices-page.tsx'
+import { GatewaysPage } from './gateways-page.tsx'
+import { HandsetsPage } from './handsets-page.tsx'
+import { PairingPage } from './pairing-page.tsx'
+import { PlanPage } from './plan/plan-page.tsx'
+import { SessionsPage } from './sessions-page.tsx'
+import { SubscribePage } from './subscribe-page.tsx'
+
+export interface PageProps {
+  me: Me
+  /** What follows the page's path in the address, as in `#devices/badge-7`. */
+  item: string | undefined
+}
+
+interface Page {
+  path: string
+  title: string
+  View: ComponentType<PageProps>
+  adminOnly?: true
+}
+
+/** In the order of the menu. */
+export const pages: readonly [Page, ...Page[]] = [
+  { path: 'plan', title: 'Plan', View: PlanPage },
+  { path: 'devices', title: 'Devices', View: DevicesPage },
+  { path: 'pair', title: 'Pair', View: PairingPage, adminOnly: true },
+  { path: 'gateways', title: 'Gateways', View: GatewaysPage },
+  { path: 'sessions', title: 'Sessions', View: SessionsPage, adminOnly: true },
+  { path: 'subscribe', title: 'Subscribe', View: SubscribePage },
+  { path: 'handsets', title: 'Handsets', View: HandsetsPage, adminOnly: true },
+]

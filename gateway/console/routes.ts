@@ -1,0 +1,23 @@
+import { deviceRoutes } from './api/devices.ts'
+import { gatewayRoutes } from './api/gateways.ts'
+import { handsetRoutes } from './api/handsets.ts'
+import { metricsRoute } from './api/metrics.ts'
+import { planRoutes } from './api/plan.ts'
+import { planEditRoutes } from './api/plan-edits.ts'
+import { planImageRoutes } from './api/plan-images.ts'
+import { visitRoutes } from './api/visit.ts'
+import { watchRoutes } from './api/watches.ts'
+import type { Route } from './route.ts'
+
+/** Each needs a login. Only `GET /healthz` and `POST /api/login` are not here. */
+export const routes: readonly Route[] = [
+  ...visitRoutes,
+  ...planRoutes,
+  ...planEditRoutes,
+  ...planImageRoutes,
+  ...deviceRoutes,
+  ...gatewayRoutes,
+  ...handsetRoutes,
+  ...watchRoutes,
+  metricsRoute,
+]
