@@ -1,0 +1,268 @@
+import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { get } from 'node:https'
+import { join } from 'node:path'
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest'
+import { launchChromium } from '../../scripts/chromium.js'
+import { battery, bthome, localName } from '../support/bthome-frames.ts'
+import { ANY_CONSOLE_PORT, basic, callConsole, consoleOf } from '../support/console-client.ts'
+import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { remoteRadio } from '../support/remote-radio.ts'
+import { expectPeers, startMember } from '../support/site-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+import { addUser } from '../support/user-command.ts'
+
+const ADDRESS = 'c4:7c:8d:6a:10:07'
+const HOSTILE = '<img src=x onerror=alert(1)>'
+const room = (left) => ({ outline: JSON.parse(`[[${left}, 0], [${left + 8}, 0], [${left + 8}, 6], [${left}, 6]]`) })
+const site = {
+  places: { home: { kind: 'floor' }, 'home.hall': room(0), 'home.lounge': room(8) },
+  receivers: { hall: { place: 'home.hall', x: 2, y: 3 }, lounge: { place: 'home.lounge', x: 14, y: 3 } },
+}
+const config = () => ({ ...ANY_CONSOLE_PORT, mqtt: { listen: ['mqtt://127.0.0.1:0', 'ws://127.0.0.1:0'] } })
+
+let browser: Awaited<ReturnType<typeof launchChromium>>
+beforeAll(async () => {
+  browser = await launchChromium()
+})
+afterAll(() => browser?.close())
+
+/** A browser profile of its own, logged in as a new admin. `faults` are what no page should ever do. */
+async function visit(gateway) {
+  const admin = await addUser(gateway, 'ann', 'admin')
+  const context = await browser.newContext()
+  onTestFinished(() => context.close())
+  const faults = []
+  context.on('weberror', (error) => faults.push(error.error().message))
+  context.on('console', (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()))
+  context.on(
+    'request',
+    (request) => /^(blob:)?http:\/\/127\.0\.0\.1:/.test(request.url()) || faults.push(request.url()),
+  )
+  const page = await context.newPage()
+  await page.goto(consoleOf(gateway))
+  await page.getByLabel('User').fill(admin.username)
+  await page.getByLabel('Password').fill(admin.password)
+  await press(page, 'Log in')
+  await page.getByRole('navigation').waitFor()
+  const api = async (route, body) => (await callConsole(gateway, route, basic(admin), body)).body
+  return { context, page, faults, api }
+}
+
+const press = (page, name) => page.getByRole('button', { name, exact: true }).click()
+const fill = (page, label, text) => page.getByLabel(label, { exact: true }).fill(text)
+const open = (page, name) => page.getByRole('navigation').getByRole('link', { name }).click()
+const see = (page, text) => page.getByText(text).locator('visible=true').first().waitFor()
+
+async function setUpHandset({ context, page }, name) {
+  await open(page, 'Handsets')
+  await fill(page, 'Name', name)
+  await press(page, 'Make its QR code')
+  await page.getByRole('img', { name: 'QR code' }).waitFor()
+  const link = await page.getByText('Open it in this browser').getAttribute('href')
+  const handset = await context.newPage()
+  await handset.goto(link)
+  await see(handset, 'Connected to')
+  return { handset, link: new URL(link) }
+}
+
+test('an installer pairs a badge, watches it move, plots it, and draws on the plan', async () => {
+  const gateway = await startGateway({ config: config(), site })
+  const { page, faults, api } = await visit(gateway)
+  let near = 'hall'
+  for (const radio of ['hall', 'lounge']) {
+    await remoteRadio(gateway, radio, () => [
+      { address: ADDRESS, rssi: near === radio ? -55 : -90, data: bthome(battery(77)) },
+    ])
+  }
+  await open(page, 'Pair')
+  await press(page, 'Choose')
+  await fill(page, 'Name', 'badge-7')
+  await fill(page, 'Label', 'Mrs Okafor')
+  await press(page, 'Pair')
+  await see(page, 'is paired')
+
+  await open(page, 'Plan')
+  const isIn = async (index) => {
+    const dot = await page.locator('[data-object="badge-7"]:has(.accuracy) .dot').boundingBox()
+    const { x, width } = await page.locator('polygon.place').nth(index).boundingBox()
+    expect(dot.x).toBeGreaterThan(x)
+    expect(dot.x).toBeLessThan(x + width)
+  }
+  await eventually(() => isIn(0))
+  near = 'lounge'
+  await eventually(() => isIn(1))
+  await see(page, /lounge ± \d/)
+  await page.getByRole('link', { name: 'Mrs Okafor' }).click()
+  await page.locator('section:has(canvas)').getByText('77 %').waitFor()
+
+  await open(page, 'Plan')
+  await press(page, 'Edit plan')
+  const clickAt = async (xM, yM) => {
+    const hall = await page
+      .locator('polygon.place')
+      .first()
+      .evaluate((shape) => shape.getBoundingClientRect().toJSON())
+    await page.mouse.click(hall.left + (hall.width * xM) / 8, hall.bottom - (hall.height * yM) / 6)
+  }
+  await clickAt(0.1, 6)
+  await clickAt(7.9, 6)
+  await clickAt(4, 9)
+  await fill(page, 'Name', 'porch')
+  await press(page, 'Save place')
+  await page.locator('svg').getByText('porch').waitFor()
+  await press(page, 'Radio')
+  await clickAt(4, 7)
+  await fill(page, 'Radio', 'door')
+  await press(page, 'Save radio')
+  await page.locator('.radio').nth(2).waitFor()
+  await press(page, 'Image')
+  await page
+    .getByLabel('A picture')
+    .setInputFiles({ name: 'plan.png', mimeType: 'image/png', buffer: await page.screenshot() })
+  await fill(page, 'Its width in metres', '16')
+  const shown = page.waitForResponse(/plan\/image\?/)
+  await press(page, 'Save image')
+  expect((await shown).status()).toBe(200)
+  const { places, radios, images } = await api('GET /api/plan')
+  const about = (metres) => expect.closeTo(metres, 0)
+  expect(places.at(-1)).toMatchObject({
+    name: 'home.porch',
+    outline: [
+      [0, 6],
+      [8, 6],
+      [about(4), about(9)],
+    ],
+  })
+  expect(radios[0]).toMatchObject({ name: 'door', place: 'home.porch', x: about(4), y: about(7) })
+  expect(images).toMatchObject([{ floor: 'home', width: 16, height: 9 }])
+  expect(faults).toEqual([])
+})
+
+test("an alarm reaches the handset page across a gateway's death, and it says when all are gone", async () => {
+  const hall = await startMember('hall', {}, { config: config(), site })
+  const lounge = await startMember('lounge', { mesh: [hall.address] }, { config: config() })
+  await expectPeers(hall, ['lounge'])
+  const visitor = await visit(hall)
+  const { handset, link } = await setUpHandset(visitor, 'handset-7')
+  expect([link.search, link.hash.includes('password='), new URL(handset.url()).hash]).toEqual(['', true, ''])
+  await visitor.page.close()
+  await see(handset, `Connected to ${new URL(hall.urls[1]).host}`)
+  await handset.getByRole('list', { name: 'Near me' }).getByText('hall').waitFor()
+  const desk = await stockClient(lounge.url, { clientId: 'desk', clean: false })
+  await desk.subscribeAsync('alarm/call', { qos: 1 })
+  await desk.publishAsync('alarm/fire', 'Before', { qos: 1 })
+  await see(handset, 'Before')
+  await handset.evaluate(() => navigator.serviceWorker.ready)
+
+  // Frozen first, so that the alarm is published while the handset is certain to be at no live gateway.
+  hall.signal('SIGSTOP')
+  await desk.publishAsync('alarm/fire', 'Meanwhile', { qos: 1 })
+  await hall.kill()
+  await see(handset, 'Meanwhile')
+  await see(handset, `Connected to ${new URL(lounge.urls[1]).host}`)
+
+  await desk.endAsync()
+  await lounge.stop()
+  await handset.getByRole('alert').getByText('No gateway').waitFor()
+  await press(handset, 'Call for help')
+  await handset.reload()
+  await see(handset, 'Meanwhile')
+  await see(handset, 'Your call has not gone out yet')
+  await lounge.start()
+  await see(handset, 'Call sent')
+  expect(await handset.getByText('No gateway').count()).toBe(0)
+  const back = await stockClient(lounge.url, { clientId: 'desk', clean: false })
+  await eventually(() => expect(back.bodies('alarm/call')).toMatchObject([{ from: 'handset-7' }]))
+  expect(visitor.faults).toEqual([])
+})
+
+test('hostile names stay text on every page, in a site with no outlines', async () => {
+  const named = (what) => `${HOSTILE}${what}`
+  const place = named('place')
+  const devices = { [named('device')]: { address: 'c4:7c:8d:6a:10:08', label: named('label'), place } }
+  const gateway = await startGateway({
+    config: { ...config(), name: named('gateway') },
+    site: { places: { [place]: {} }, receivers: { [named('gateway')]: { place } }, devices },
+  })
+  const visitor = await visit(gateway)
+  const { page, faults } = visitor
+  const expectText = async (where, what) => {
+    await see(where.locator('main'), named(what))
+    expect(await where.locator('main img').count()).toBe(0)
+  }
+  await remoteRadio(gateway, 'porch', () => [{ address: ADDRESS, rssi: -50, data: localName(named('!')) }])
+  const client = await stockClient(gateway.url, { clientId: named('client') })
+  await client.publishAsync(`alarm/${named('topic')}`, named('payload'), { qos: 1, retain: true })
+  await page.locator('.tiles section', { hasText: place }).getByText(named('label')).waitFor()
+  const shown = { Plan: 'place', Devices: 'device', Pair: '!', Gateways: 'gateway', Sessions: 'client' }
+  for (const [title, what] of Object.entries(shown)) {
+    await open(page, title)
+    await expectText(page, what)
+  }
+  await open(page, 'Subscribe')
+  await fill(page, 'Filter', 'alarm/#')
+  await press(page, 'Subscribe')
+  for (const what of ['topic', 'payload']) await expectText(page, what)
+  const { handset } = await setUpHandset(visitor, named('handset'))
+  for (const what of ['handset', 'topic', 'payload', 'place', 'device']) await expectText(handset, what)
+  expect(faults).toEqual([])
+})
+
+test('a page on another origin cannot drive the API of a console that is logged in', async () => {
+  const gateway = await startGateway({ config: config(), site })
+  const { context, page, api } = await visit(gateway)
+  // Another port of the same host is the hard case: the browser sends the cookie along.
+  const other = createServer((_, response) => response.setHeader('content-type', 'text/html').end('<body></body>'))
+  onTestFinished(() => void other.close().closeAllConnections())
+  await once(other.listen(0, '127.0.0.1'), 'listening')
+  const foreign = await context.newPage()
+  await foreign.goto(`http://127.0.0.1:${other.address().port}`)
+  const attempts = (url) => {
+    const post = { method: 'POST', credentials: 'include', body: JSON.stringify({ name: 'intruder' }) }
+    const outcome = (path, options) =>
+      fetch(url + path, options).then(
+        ({ status }) => status,
+        () => 0,
+      )
+    return Promise.all([
+      outcome('/api/plan', { credentials: 'include' }),
+      outcome('/api/handsets', { ...post, mode: 'no-cors' }),
+      outcome('/api/handsets', { ...post, headers: { 'content-type': 'application/json' } }),
+    ])
+  }
+  expect(await foreign.evaluate(attempts, consoleOf(gateway))).toEqual([0, 0, 0])
+  await foreign.setContent(`<iframe src="${consoleOf(gateway)}"></iframe>
+    <form method="post" enctype="text/plain" action="${consoleOf(gateway)}/api/handsets">
+    <input name='{"name":"intruder","rest":"' value='"}'><button>Go</button></form>`)
+  expect(await foreign.frames()[1].title()).not.toContain('Waypost')
+  const posted = foreign.waitForResponse(/handsets/)
+  await press(foreign, 'Go')
+  expect((await posted).status()).toBe(403)
+  expect((await api('GET /api/pairing/suggestions')).carriers).not.toContain('intruder')
+  expect(await page.evaluate(attempts, consoleOf(gateway))).toEqual([200, 415, 200])
+})
+
+test("over https it shows the gateway's certificate, and the renewed one after a reload", async () => {
+  const folder = temporaryFolder()
+  const issue = () => {
+    const command = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hall
+      -addext subjectAltName=DNS:hall.example.org -keyout hall.key -out hall.crt`
+    execFileSync('openssl', command.split(/\s+/), { cwd: folder, stdio: 'pipe' })
+    return readFileSync(join(folder, 'hall.crt'))
+  }
+  const first = issue()
+  const settings = { console: { listen: 'https://127.0.0.1:0' }, mqtt: { tls: { cert: 'hall.crt', key: 'hall.key' } } }
+  const gateway = await startGateway({ folder, config: settings })
+  const statusWith = async (ca) => {
+    const options = { ca, agent: false, headers: { host: 'hall.example.org' } }
+    const [response] = await once(get(consoleOf(gateway), options), 'response')
+    return response.resume().statusCode
+  }
+  expect(await statusWith(first)).toBe(200)
+  const renewed = issue()
+  gateway.signal('SIGHUP')
+  await eventually(async () => expect(await statusWith(renewed)).toBe(200))
+})
