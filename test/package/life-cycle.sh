@@ -12,6 +12,10 @@ start() {
   STATE_DIRECTORY=/var/lib/waypost setpriv --reuid="$(sed -n 's/^User=//p' $unit)" --regid=waypost --init-groups \
     $(sed -n 's/^ExecStart=//p' $unit) 2>/tmp/gateway.log &
   gateway=$!
+  listening
+}
+
+listening() {
   until grep -q 'is listening on' /tmp/gateway.log; do
     kill -0 $gateway
     sleep 0.1
@@ -45,16 +49,27 @@ find /usr/lib/waypost -name '*.node' ! -name '*.abi*' -print0 |
   xargs -0 node -e 'for (const file of process.argv.slice(1)) require(file)'
 
 echo '== Commands under sudo, with the gateway stopped and running'
-printf 'name: hall\n' >/etc/waypost/waypost.yaml
+waypost init --name hall --listen 127.0.0.1 --no-mdns --no-radio >/dev/null
+cp /etc/waypost/waypost.yaml /tmp/first.yaml
 waypost user add anna --role admin --password-stdin <<<'correct horse battery'
 start
 [[ $(stat -c %U /proc/$gateway) == waypost ]]
 install -d -m 700 /root/private
 printf 'places:\n  home.lounge: {}\n' >/root/private/site.yaml
 (cd /root/private && waypost site import site.yaml)
-mqtt pub -q 1 -r -t note -m kept
 waypost doctor
-[[ -z $(find /var/lib/waypost ! -user waypost) ]]
+waypost backup /root/private/hall.backup
+stop
+waypost restore --force /root/private/hall.backup
+[[ -z $(find /etc/waypost /var/lib/waypost ! -user waypost) ]]
+
+echo '== Root keeps only the capability that the command needs'
+waypost run 2>/tmp/gateway.log &
+gateway=$!
+listening
+[[ $(stat -c %U /proc/$gateway) == waypost ]]
+grep -Eq '^CapPrm:\s0+(2000)?$' /proc/$gateway/status
+mqtt pub -q 1 -r -t note -m kept
 stop
 
 echo "== Another gateway's file is left to its caller"
@@ -69,7 +84,7 @@ dpkg-deb -Znone -b /tmp/next /tmp/next.deb
 systemctl --quiet disable waypost
 dpkg -i /tmp/next.deb
 [[ ! -L $link ]]
-[[ $(cat /etc/waypost/waypost.yaml) == 'name: hall' ]]
+cmp /etc/waypost/waypost.yaml /tmp/first.yaml
 start
 [[ $(waypost user list) == *anna* ]]
 [[ $(waypost site export) == *home.lounge* ]]
