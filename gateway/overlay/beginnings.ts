@@ -40,7 +40,10 @@ export class Beginnings implements LinkWatcher {
     network.on('retained', ({ entries }, peer) => this.takeRetained(entries, peer))
     network.on('begun', ({ id, frontier }, peer) => {
       const round = this.rounds.get(id)
-      const own = Object.entries(frontier).filter(([origin]) => network.peerFor(origin) === peer)
+      const speaksFor = (origin: string): boolean =>
+        network.peerFor(origin) === peer ||
+        (peer.kind === 'mesh' && !network.isOwn(origin) && network.routes.get(origin)?.gone !== false)
+      const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
       if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
       this.heardFrom(peer, round)
     })
@@ -120,8 +123,17 @@ export class Beginnings implements LinkWatcher {
       if (peer.link !== link) return
       peer.pump()
       this.sendRetained(filters, peer)
-      peer.send({ type: 'begun', id, frontier: joined(frontier, this.routing.channel(peer).supply.present()) })
+      const present = joined(frontier, this.routing.channel(peer).supply.present())
+      peer.send({ type: 'begun', id, frontier: peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present })
     })
+  }
+
+  /** The asker may know less of these or nothing, and its session would get their history on moving here. */
+  private goneHeads(): Frontier {
+    const { routes, parts } = this.network
+    return Object.fromEntries(
+      [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, parts.log.head(id)]] : [])),
+    )
   }
 
   private sendRetained(filters: readonly Filter[], peer: Peer): void {

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, rmSync } from 'node:fs'
+import { existsSync, renameSync, rmSync, statSync } from 'node:fs'
 import { dirname, join, sep } from 'node:path'
 import { BackupFile } from '../../store/backup-file.ts'
 import { RUNNING_TIME_STEP_MS } from '../../store/database.ts'
@@ -10,7 +10,8 @@ import { configPathOf, DraftFile } from '../init/draft-file.ts'
 import { restoredState } from './restored-state.ts'
 
 export async function restore(file: string, options: { config?: string; force?: boolean }): Promise<void> {
-  if (!existsSync(file)) throw new ConfigError(`${file}: there is no such file, or this account may not read it.`)
+  // Unlike existsSync, this honours the capability to read any file, which the package's wrapper gives.
+  if (!statSync(file, { throwIfNoEntry: false })) throw new ConfigError(`${file}: there is no such file.`)
   const backup = new BackupFile(file)
   const { label } = backup
   const path = configPathOf(options)
