@@ -245,6 +245,13 @@ test('a page on another origin cannot drive the API of a console that is logged 
   expect(await page.evaluate(attempts, consoleOf(gateway))).toEqual([200, 415, 200])
 })
 
+test("over https with no files, it has a certificate from the site's authority", async () => {
+  const gateway = await startGateway({ config: { console: { listen: 'https://127.0.0.1:0' } } })
+  const [response] = await once(get(consoleOf(gateway), { rejectUnauthorized: false, agent: false }), 'response')
+  expect(response.socket.getPeerCertificate().subjectaltname).toContain('127.0.0.1')
+  expect(response.resume().statusCode).toBe(200)
+})
+
 test("over https it shows the gateway's certificate, and the renewed one after a reload", async () => {
   const folder = temporaryFolder()
   const issue = () => {

@@ -57,7 +57,7 @@ export function HandsetsPage(): JSX.Element {
       {!made && usable && (
         <section class="card narrow">
           {usable.length === 0 && (
-            <Problem text="No gateway has a WebSocket listener that this page may use. Add wss://0.0.0.0:8884 to mqtt.listen." />
+            <Problem text="No gateway has a WebSocket listener that this page may use. Add wss://0.0.0.0:8084 to mqtt.listen." />
           )}
           <Form action="Make its QR code" onSubmit={setUp}>
             <Field label="Name" name="name" hint="Its user and client id. A badge can be carried by it." required />
