@@ -7,6 +7,7 @@ import { Logins } from '../endpoint/logins.ts'
 import { quote, Refusal } from '../endpoint/refusal.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
+import type { Frontier } from '../log/frontier.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
@@ -18,6 +19,8 @@ import type { RoutingStrategy } from '../overlay/link.ts'
 import { Mesh } from '../overlay/mesh.ts'
 import { Overlay } from '../overlay/overlay.ts'
 import { savedHeads } from '../overlay/routes.ts'
+import { ClientRules } from '../rules/client-rules.ts'
+import { Rules } from '../rules/rules.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
 import { Feeds } from '../sessions/feeds.ts'
 import type { Gap } from '../sessions/gap.ts'
@@ -83,6 +86,8 @@ export class Core implements Broker {
   readonly retention: Retention
   readonly overlay: Overlay
   readonly health: Health
+  readonly rules: Rules
+  readonly clientRules: ClientRules
   private readonly tracking: SiteTracking
 
   constructor(settings: CoreSettings, { store, stored, clock, logger }: CorePorts) {
@@ -136,6 +141,9 @@ export class Core implements Broker {
       journal,
       records,
     })
+    const hasSession = ({ id }: Identity): boolean =>
+      !!this.sessions.get(id) || this.overlay.directory.withId(id).length > 0
+    this.clientRules = new ClientRules({ gateway: name, registry, clock, hasSession })
     this.intake = new Intake(this)
 
     const { log, feeds, retained } = this
@@ -177,28 +185,22 @@ export class Core implements Broker {
     this.overlay.start()
     this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
+    const { watermarks } = this.overlay
+    const { access, warnings } = this
+    const expired = (): Frontier => this.retention.expired
+    this.rules = new Rules(
+      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, expired },
+      records,
+    )
     this.health.include(() => this.figures())
   }
 
-  readonly publish = ({
-    topic,
-    body,
-    qos,
-    retain = false,
-    volatile,
-    urgent,
-    publisher,
-    location,
-  }: Publication): void => {
-    this.log.append({
-      topic,
-      payload: body === undefined ? new Uint8Array(0) : utf8.encode(JSON.stringify(body)),
-      qos,
-      retain,
-      publisher: publisher ?? this.name,
-      location,
-      extras: volatile ? { volatile } : undefined,
-    })
+  readonly publish = (publication: Publication): void => {
+    const { topic, body, qos, retain = false, volatile, urgent, durable, publisher = this.name, location } = publication
+    const payload = body instanceof Uint8Array ? body : utf8.encode(JSON.stringify(body))
+    const draft = { topic, payload, qos, retain, publisher, location, extras: volatile ? { volatile } : undefined }
+    if (durable && this.journal.problem === undefined) this.log.appendDurably(draft, () => {})
+    else this.log.append(draft)
     if (urgent) this.journal.flush()
   }
 
@@ -206,6 +208,7 @@ export class Core implements Broker {
   stop(done: () => void): void {
     this.pairing.stop()
     this.devices.stop()
+    this.rules.stop()
     this.tracker.stop()
     this.sessions.stop()
     this.tracking.lifetimes.stop()
@@ -229,6 +232,7 @@ export class Core implements Broker {
       changed: (session) => this.overlay.sessionWatcher.changed(session),
       ended: (session) => {
         this.tracking.lifetimes.ended(session)
+        this.clientRules.sessionEnded(session)
         this.overlay.sessionWatcher.ended(session)
       },
     }

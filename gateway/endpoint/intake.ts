@@ -8,6 +8,7 @@ import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { parsePosition } from '../places/position.ts'
+import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -30,6 +31,7 @@ export interface IntakeParts {
   registry: Registry
   tracker: Tracker
   devices: Devices
+  clientRules: ClientRules
   limits: Limits
   warnings: ThrottledWarnings
 }
@@ -99,7 +101,12 @@ export class Intake {
   }
 
   private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
-    if (topic !== '$me/location') return new Refusal(Reason.invalidTopic, 'under $me, only $me/location takes messages')
+    if (topic.startsWith(CLIENT_RULE_PREFIX)) {
+      const problem = this.parts.clientRules.submit(client, topic.slice(CLIENT_RULE_PREFIX.length), payload)
+      return problem === undefined ? undefined : new Refusal(Reason.invalidPayload, problem)
+    }
+    if (topic !== '$me/location')
+      return new Refusal(Reason.invalidTopic, 'under $me, only $me/location and $me/rules/<name> take messages')
     if (this.parts.access.borrowsName(client)) {
       return new Refusal(Reason.notAuthorized, "its client id is another user's name, so it cannot say where that is")
     }

@@ -5,7 +5,7 @@ export type Qos = 0 | 1 | 2
 /** A message that the gateway itself publishes. */
 export interface Publication {
   topic: string
-  /** Sent as JSON. `undefined` is an empty payload, which clears a retained message. */
+  /** Sent as JSON, unless it is bytes. `undefined` is an empty payload, which clears a retained message. */
   body: unknown
   qos: Qos
   retain?: boolean
@@ -13,6 +13,8 @@ export interface Publication {
   volatile?: boolean
   /** Flushed to disk at once, not within a second. */
   urgent?: boolean
+  /** Goes nowhere until it is on disk, together with what is saved in the same turn; unless the disk is failing. */
+  durable?: boolean
   /** The device or object that the message speaks for; by default the gateway. */
   publisher?: string
   location?: Location | undefined

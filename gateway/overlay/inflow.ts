@@ -1,4 +1,5 @@
 import type { Frontier } from '../log/frontier.ts'
+import { gatewayOf } from '../log/origin.ts'
 import type { MessageOf } from './messages.ts'
 import type { Network } from './network.ts'
 import type { Peer } from './peer.ts'
@@ -6,6 +7,8 @@ import { WINDOW_BYTES } from './supply.ts'
 
 /** Takes one peer's stream into the log, and acknowledges it once it is on disk. */
 export class Inflow {
+  /** The peer has sent what entered at it up to this moment, on this gateway's clock. */
+  completeThroughMs = Number.NEGATIVE_INFINITY
   private receivedBytes = 0
   private acknowledgedBytes = 0
   private acknowledging = false
@@ -49,6 +52,9 @@ export class Inflow {
       log.advance(origin, through)
       feeds.catchUp.retry(origin)
     }
+    // The stream is in order, so a batch with none of the peer's own entries has none waiting behind it.
+    const latest = entries.findLast(({ origin }) => gatewayOf(origin) === this.peer.name)
+    this.completeThroughMs = Math.max(this.completeThroughMs, latest?.enteredMs ?? parts.clock.monotonicMs())
     if (bytes === this.receivedBytes) return
     this.receivedBytes = bytes
     this.acknowledge()

@@ -29,6 +29,7 @@ import { replicateRetained } from './retained-table.ts'
 import { Roaming } from './roaming.ts'
 import { Routing } from './routing.ts'
 import { Startup } from './startup.ts'
+import { Watermarks } from './watermarks.ts'
 
 /** CONNACK waits a second at most, and the disk needs some of it. */
 const CONNECT_WAIT_MS = 850
@@ -47,6 +48,7 @@ export class Overlay {
   readonly replicas: Replicas
   readonly directory: Directory
   readonly past: PastSource
+  readonly watermarks: Watermarks
   readonly sessionWatcher: SessionWatcher
   private readonly network: Network
   private readonly routing: Routing
@@ -71,6 +73,7 @@ export class Overlay {
     routing.onReconsider = (peer): void => foresight.reconsider(peer)
     const recollection = new Recollection(network, routing, new History(parts.log, parts.retention, parts.clock))
     this.past = recollection
+    this.watermarks = new Watermarks(network, routing)
     parts.feeds.upstream = {
       spanAdded: (span) => routing.spanAdded(span),
       spanRemoved: (span) => routing.spanRemoved(span),

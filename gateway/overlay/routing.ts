@@ -98,6 +98,10 @@ export class Routing implements LinkWatcher {
     this.compactLater()
   }
 
+  isSentBy(peer: Peer, filter: Filter): boolean {
+    return this.interests.get(filter)?.since.has(peer.key) === true
+  }
+
   /** The `seq` past which this gateway is sent all of the origin's entries that the filter matches. */
   coveredAfter(filter: Filter, origin: string): number {
     const { network, interests } = this

@@ -23,6 +23,13 @@ export interface RecordValues {
   devices: DeviceDefinition
   profiles: ProfileDefinition
   rules: RuleDefinition
+  /** Submitted by a client for itself, at that `gateway`. */
+  clientRules: {
+    client: { id: string; user?: string | undefined }
+    name: string
+    definition: RuleDefinition
+    gateway: string
+  }
   /** One record, named `site`. */
   archive: ArchiveDefinition
   /** By `surveyPointName`. */

@@ -80,7 +80,7 @@ const archive = section({
 
 const rule = z
   .record(z.string(), z.unknown(), { error: 'expected a rule, with keys such as "when: …".' })
-  .meta({ title: 'keys', description: 'A rule. Its keys are not checked.' })
+  .meta({ title: 'keys', description: 'A [rule](rules.md).' })
 
 /** The shape of site.yaml. `findSiteProblems` checks what its parts say about each other. */
 export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDefinition> {

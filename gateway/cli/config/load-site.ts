@@ -1,5 +1,6 @@
 import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { radioProfileNames } from '../../../device-profiles/remote-radios.ts'
+import { findRuleProblems } from '../../rules/check-rules.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
 import { findProfileProblems } from './profile-problems.ts'
@@ -10,7 +11,7 @@ import { YamlFile } from './yaml-file.ts'
 export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
   const yaml = new YamlFile(file)
   const { site, problems, warnings } = readSiteEntries(yaml)
-  yaml.refuse([...findSiteProblems(site), ...findProfileProblems(site), ...problems])
+  yaml.refuse([...findSiteProblems(site), ...findProfileProblems(site), ...findRuleProblems(site), ...problems])
   return { site, warnings }
 }
 

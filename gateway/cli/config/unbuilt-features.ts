@@ -22,10 +22,16 @@ export const unbuiltInConfig: readonly UnbuiltFeature[] = [
 ]
 
 export const unbuiltInSite: readonly UnbuiltFeature[] = [
+  { key: 'rules.*.near', feature: 'proximity', consequence: 'THE RULE WILL NOT FIRE.' },
   {
-    key: 'rules.*',
-    feature: 'running rules',
-    consequence: 'NO RULE WILL FIRE: expect no event, alarm or alert from one.',
+    key: 'rules.*.alert',
+    feature: 'raising alerts',
+    consequence: 'NOBODY WILL BE ALERTED. The rule gives events only.',
+  },
+  {
+    key: 'rules.*.webhook',
+    feature: 'calling webhooks',
+    consequence: 'NOTHING WILL BE CALLED. The rule gives events only.',
   },
   { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
 ]

@@ -1,3 +1,4 @@
+import { findRuleProblems } from '../../rules/check-rules.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
 import { MAX_RECORDS_OF_A_KIND } from '../../site/registry.ts'
 import { sameJson } from '../../site/same-json.ts'
@@ -26,7 +27,7 @@ export function planImport(
 ): { problems: Problem[]; changes: PlannedChange[] } {
   const incoming = { ...file, devices: withKnownKeys(file.devices, current.devices) }
   const result = prune ? incoming : overlaid(current, incoming)
-  const problems = [...findSiteProblems(result), ...findProfileProblems(result)].filter(({ path: [kind, name] }) =>
+  const problems = [...findSiteProblems(result), ...findProfileProblems(result), ...findRuleProblems(result)].filter(({ path: [kind, name] }) =>
     Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
   )
   for (const kind of namedKinds) {

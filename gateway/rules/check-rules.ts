@@ -1,0 +1,170 @@
+import { escapeLevel } from '../filters/topic.ts'
+import { checkArea } from '../places/area.ts'
+import { PlaceError } from '../places/place-error.ts'
+import { PlaceTree } from '../places/place-tree.ts'
+import { didYouMean } from '../site/setting-schemas.ts'
+import type { SiteDefinition } from '../site/site-definition.ts'
+import type { Problem } from '../site/site-problems.ts'
+import {
+  type Action,
+  EVENT_PREFIX,
+  type Rule,
+  ruleSchema,
+  type Source,
+  STATE_PREFIX,
+  type Step,
+} from './rule-schema.ts'
+
+export const MAX_RULES = 1000
+
+/** Each kind of rule, with the keys that it needs and those that it may have. */
+const kinds = {
+  when: { needs: [], takes: ['for', 'over', 'of', 'having', 'per'] },
+  any: { needs: [], takes: ['per'] },
+  all: { needs: [], takes: ['within', 'where', 'consume', 'per'] },
+  sequence: { needs: [], takes: ['within', 'where', 'consume', 'per'] },
+  interpret: { needs: ['labels'], takes: ['staleAfter', 'per'] },
+  states: { needs: [], takes: ['initial', 'per'] },
+  near: { needs: ['distance'], takes: [] },
+} satisfies Partial<Record<keyof Rule, Record<'needs' | 'takes', (keyof Rule)[]>>>
+const commonKeys: (keyof Rule)[] = ['patience', 'publish', 'alert', 'webhook']
+const kindNames = Object.keys(kinds) as (keyof typeof kinds)[]
+
+/** Paths start inside the rule. There is a `rule` only if there are no problems. */
+export function checkRule(written: unknown, places: PlaceTree): { rule?: Rule; problems: Problem[] } {
+  const { data: rule, error } = ruleSchema.safeParse(written)
+  if (!rule) return { problems: error.issues.map(({ path, message }) => ({ path, message })) }
+  const problems = [...misplacedKeys(rule)]
+  if (problems.length === 0) problems.push(...faultyParts(rule), ...unknownAreas(rule, places))
+  return problems.length > 0 ? { problems } : { rule, problems }
+}
+
+/** Leaves out each rule that has a problem, or is in a loop. Paths start at the rule's name. */
+export function checkRules(
+  written: Iterable<[string, unknown]>,
+  places: PlaceTree,
+): { rules: Map<string, Rule>; problems: Problem[] } {
+  const rules = new Map<string, Rule>()
+  const problems: Problem[] = []
+  for (const [name, definition] of written) {
+    const checked = checkRule(definition, places)
+    problems.push(...checked.problems.map(({ path, message }) => ({ path: [name, ...path], message })))
+    if (rules.size >= MAX_RULES) problems.push({ path: [name], message: `a site runs ${MAX_RULES} rules at most.` })
+    else if (checked.rule) rules.set(name, checked.rule)
+  }
+  for (let loop = findLoop(rules); loop; loop = findLoop(rules)) {
+    const message = `these rules feed each other in a loop: ${[...loop, loop[0]].join(' → ')}. Narrow a topic.`
+    for (const name of loop) problems.push({ path: [name], message })
+    for (const name of loop) rules.delete(name)
+  }
+  return { rules, problems }
+}
+
+export function findRuleProblems({ rules, places }: Pick<SiteDefinition, 'rules' | 'places'>): Problem[] {
+  const { problems } = checkRules(Object.entries(rules), new PlaceTree(places))
+  return problems.map(({ path, message }) => ({ path: ['rules', ...path], message }))
+}
+
+export function sourcesOf({ when, any, all, sequence, interpret = {}, states = {} }: Rule): Source[] {
+  const triggers = Object.values(states).flatMap((transitions) => transitions.flatMap(({ on }) => on ?? []))
+  return [when ?? [], any ?? all ?? sequence ?? [], Object.values(interpret), triggers].flat()
+}
+
+function* misplacedKeys(rule: Rule): Iterable<Problem> {
+  const [kind, other] = kindNames.filter((key) => rule[key] !== undefined)
+  if (!kind || other) {
+    yield { path: other ? [other] : [], message: `a rule needs exactly one of ${kindNames.join(', ')}.` }
+    return
+  }
+  const { needs, takes } = kinds[kind]
+  const allowed: string[] = [kind, ...needs, ...takes, ...commonKeys]
+  for (const key of needs) if (rule[key] === undefined) yield { path: [kind], message: `needs "${key}" beside it.` }
+  for (const key of Object.keys(rule)) {
+    if (!allowed.includes(key)) yield { path: [key], message: `has no meaning in a "${kind}" rule.` }
+  }
+}
+
+function* faultyParts(rule: Rule): Iterable<Problem> {
+  const { over, of, having, all, sequence, near, states } = rule
+  if ((over || of || having) && (!over || !having || rule.for)) {
+    yield { path: ['when'], message: 'a window needs "over" and "having", and cannot have "for".' }
+  }
+  if (sourcesOf(rule).length === 0 && !near) yield { path: [], message: 'it has no input.' }
+  if (near && near.length !== 2)
+    yield { path: ['near'], message: 'expected two objects, such as [forklift-*, badge-*].' }
+  if (all ?? sequence) yield* faultySteps(all ? 'all' : 'sequence', all ?? sequence ?? [], rule.within)
+  if (!states) return
+  const targets = Object.entries(states).flatMap(([from, transitions]) =>
+    transitions.map(({ to }, index): [PropertyKey[], string | undefined] => [['states', from, index, 'to'], to]),
+  )
+  for (const [path, to] of [...targets, [['initial'], rule.initial] as const]) {
+    if (to === undefined || Object.hasOwn(states, to)) continue
+    yield { path: [...path], message: `no state "${to}".${didYouMean(to, Object.keys(states))}` }
+  }
+}
+
+function* faultySteps(kind: 'all' | 'sequence', steps: Step[], withinMs: number | undefined): Iterable<Problem> {
+  const awaitsAbsence = kind === 'all' ? steps.some(({ negated }) => negated) : steps.at(-1)?.negated
+  if (steps.every(({ negated }) => negated)) yield { path: [kind], message: 'needs an input that is not under "not".' }
+  else if ((awaitsAbsence || steps[0]?.negated) && withinMs === undefined) {
+    yield { path: [kind], message: 'needs "within", to say for how long the input under "not" must stay away.' }
+  }
+}
+
+function* unknownAreas(rule: Rule, places: PlaceTree): Iterable<Problem> {
+  for (const { area } of sourcesOf(rule)) {
+    try {
+      if (area) checkArea(area, places)
+    } catch (error) {
+      if (!(error instanceof PlaceError)) throw error
+      yield { path: [], message: error.message }
+    }
+  }
+}
+
+/** As topic filters, with a wildcard where a topic has a `{field}`. */
+function outputsOf(name: string, { publish = [], states = {}, interpret }: Rule): string[] {
+  const actions: Action[] = [
+    ...publish,
+    ...Object.values(states).flatMap((all) => all.flatMap((each) => each.publish ?? [])),
+  ]
+  const published = actions.map(({ topic }) => topic.replace(/[^/]*\{[^/]*/g, '+'))
+  const keepsState = interpret || Object.keys(states).length > 0
+  return [
+    EVENT_PREFIX + escapeLevel(name),
+    ...(keepsState ? [`${STATE_PREFIX}${escapeLevel(name)}/#`] : []),
+    ...published,
+  ]
+}
+
+function overlap(a: string, b: string): boolean {
+  const [ours, theirs] = [a.split('/'), b.split('/')]
+  for (let depth = 0; depth < Math.max(ours.length, theirs.length); depth++) {
+    const pair = [ours[depth], theirs[depth]]
+    if (pair.includes('#')) return true
+    if (pair.includes(undefined) || (pair[0] !== pair[1] && !pair.includes('+'))) return false
+  }
+  return true
+}
+
+function findLoop(rules: ReadonlyMap<string, Rule>): string[] | undefined {
+  const inputs = [...rules].map(([name, rule]) => ({ name, topics: sourcesOf(rule).map(({ topic }) => topic) }))
+  const cleared = new Set<string>()
+  const walk = (name: string, path: string[]): string[] | undefined => {
+    if (path.includes(name)) return path.slice(path.indexOf(name))
+    if (cleared.has(name)) return undefined
+    const outputs = outputsOf(name, rules.get(name) as Rule)
+    for (const { name: next, topics } of inputs) {
+      const loop =
+        topics.some((topic) => outputs.some((output) => overlap(topic, output))) && walk(next, [...path, name])
+      if (loop) return loop
+    }
+    cleared.add(name)
+    return undefined
+  }
+  for (const name of rules.keys()) {
+    const loop = walk(name, [])
+    if (loop) return loop
+  }
+  return undefined
+}

@@ -1,0 +1,172 @@
+import { readAttribute } from '../filters/condition-evaluator.ts'
+import { type Filter, matches } from '../filters/filter.ts'
+import type { Message } from '../filters/message.ts'
+import { payloadFields } from '../filters/payload-fields.ts'
+import { resolveArea } from '../places/area.ts'
+import type { PlaceTree } from '../places/place-tree.ts'
+import type { Detector, Emit, Finding, Input } from './detector.ts'
+import { detectorFor } from './detector-for.ts'
+import type { Rule } from './rule-schema.ts'
+
+export const MAX_KEYS = 10_000
+/** Counted as JSON. Past either bound, the value of `per` that has been quiet longest is forgotten. */
+export const MAX_STATE_BYTES = 8 << 20
+/** Of a larger message, a rule remembers only the short fields at the top. */
+const MAX_INPUT_BYTES = 4096
+const MAX_KEY_LENGTH = 256
+/** Timers that lead to each other must not spin for ever through a long outage. */
+const MAX_EXPIRIES_AT_ONCE = 1000
+
+export type Key = string | number | boolean | null
+
+/** The state for one value of `per`. Plain data. */
+export interface Track {
+  key: Key
+  /** How far it has been decided, on the rule's clock. */
+  atMs: number
+  state: unknown
+}
+
+export type Stamp = Pick<Input, 'id' | 'origin' | 'atMs' | 'spreadMs' | 'uncertain'>
+
+export interface EvaluatorPorts {
+  /** `atMs` is on the rule's clock. */
+  onFinding(key: Key, finding: Finding, atMs: number): void
+  /** A bound has been passed, and part of the state is gone. */
+  onOverflow(): void
+}
+
+/** One rule's state and logic. It knows no clock, log or gateway: the same inputs always give the same findings. */
+export class Evaluator {
+  /** What it has to be given. */
+  readonly filters: Filter[]
+  /** Least lately used first. */
+  readonly tracks = new Map<string, Track>()
+  /** The keys whose track has changed or gone. Whoever saves them clears it. */
+  readonly changed = new Set<string>()
+  private readonly detector: Detector
+  private readonly due = new Map<string, number>()
+  private readonly sizes = new Map<string, number>()
+  private bytes = 0
+  /** Never later than the truth. */
+  private earliestMs = Number.POSITIVE_INFINITY
+
+  constructor(
+    private readonly rule: Rule,
+    places: PlaceTree,
+    private readonly ports: EvaluatorPorts,
+  ) {
+    this.detector = detectorFor(rule, ports.onOverflow)
+    this.filters = this.detector.sources.map(({ topic, where, area }) => ({
+      topic,
+      condition: where,
+      area: area && resolveArea(area, places),
+    }))
+  }
+
+  get ordered(): boolean {
+    return this.detector.ordered
+  }
+
+  /** When `advance` may next have something to do. */
+  get dueMs(): number {
+    return this.earliestMs
+  }
+
+  restore(tracks: Iterable<[string, Track]>): void {
+    for (const [name, track] of tracks) this.keep(name, track)
+    this.changed.clear()
+  }
+
+  take(message: Message, stamp: Stamp): void {
+    const { detector, rule } = this
+    const matched = this.filters.flatMap((filter, index) =>
+      matches(filter, message) && (detector.sources[index]?.hours?.includes(message.time) ?? true) ? index : [],
+    )
+    const key = rule.per ? readAttribute(rule.per, message) : null
+    if (matched.length === 0 || !isKey(key)) return
+    const name = String(key)
+    this.expire(name, stamp.atMs)
+    const track = this.tracks.get(name)
+    const atMs = Math.max(stamp.atMs, track?.atMs ?? stamp.atMs)
+    const { topic, publisher, time, location } = message
+    const uncertain = stamp.uncertain || atMs - stamp.atMs > stamp.spreadMs
+    const input = { ...stamp, atMs, uncertain, topic, publisher, time, location, fields: fieldsOf(message) }
+    const own = track?.key ?? key
+    this.keep(name, { key: own, atMs, state: detector.take(track?.state, input, matched, this.emitter(own, atMs)) })
+  }
+
+  /** No input up to `throughMs` is still to come. */
+  advance(throughMs: number): void {
+    if (throughMs < this.earliestMs) return
+    const overdue = [...this.due].filter(([, dueMs]) => dueMs <= throughMs).sort((a, b) => a[1] - b[1])
+    for (const [name] of overdue) this.expire(name, throughMs)
+    this.earliestMs = Number.POSITIVE_INFINITY
+    for (const dueMs of this.due.values()) this.earliestMs = Math.min(this.earliestMs, dueMs)
+  }
+
+  private expire(name: string, throughMs: number): void {
+    for (let count = 0; count < MAX_EXPIRIES_AT_ONCE; count++) {
+      const [track, atMs] = [this.tracks.get(name), this.due.get(name)]
+      if (!track || atMs === undefined || atMs > throughMs) return
+      this.keep(name, {
+        key: track.key,
+        atMs,
+        state: this.detector.expire(track.state, atMs, this.emitter(track.key, atMs)),
+      })
+    }
+  }
+
+  private emitter(key: Key, atMs: number): Emit {
+    return (finding) => this.ports.onFinding(key, finding, atMs)
+  }
+
+  private keep(name: string, track: Track): void {
+    this.drop(name)
+    if (track.state === undefined) return
+    const [dueMs, size] = [this.detector.dueMs(track.state), JSON.stringify(track).length]
+    this.tracks.set(name, track)
+    this.changed.add(name)
+    this.sizes.set(name, size)
+    this.bytes += size
+    if (dueMs !== undefined) this.due.set(name, dueMs)
+    this.earliestMs = Math.min(this.earliestMs, dueMs ?? this.earliestMs)
+    for (const oldest of this.tracks.keys()) {
+      if (this.tracks.size <= MAX_KEYS && this.bytes <= MAX_STATE_BYTES) break
+      this.drop(oldest)
+      this.ports.onOverflow()
+    }
+  }
+
+  private drop(name: string): void {
+    if (!this.tracks.delete(name)) return
+    this.changed.add(name)
+    this.bytes -= this.sizes.get(name) ?? 0
+    this.sizes.delete(name)
+    this.due.delete(name)
+  }
+}
+
+function isKey(value: unknown): value is Key {
+  return (
+    value === null || (['string', 'number', 'boolean'].includes(typeof value) && String(value).length <= MAX_KEY_LENGTH)
+  )
+}
+
+function fieldsOf({ payload }: Message): Record<string, unknown> {
+  const fields = payloadFields(payload) as Record<string, unknown>
+  if (payload.length <= MAX_INPUT_BYTES && depthOf(fields) <= MAX_DEPTH) return fields
+  return Object.fromEntries(
+    Object.entries(fields)
+      .filter(([name, value]) => isKey(name) && isKey(value))
+      .slice(0, 32),
+  )
+}
+
+/** Deeper than this, saving the state could overflow the stack. */
+const MAX_DEPTH = 32
+
+function depthOf(value: unknown, limit: number = MAX_DEPTH + 1): number {
+  if (typeof value !== 'object' || value === null || limit === 0) return 0
+  return 1 + Math.max(0, ...Object.values(value).map((inner) => depthOf(inner, limit - 1)))
+}

@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto'
+import { ownField } from '../filters/payload-fields.ts'
+import { escapeLevel, topicProblem } from '../filters/topic.ts'
+import type { Publication } from '../log/publication.ts'
+import type { PlaceTree } from '../places/place-tree.ts'
+import type { Finding, Input } from './detector.ts'
+import { type Action, EVENT_PREFIX, type Rule, STATE_PREFIX } from './rule-schema.ts'
+
+const FIELD = /\{([\p{L}\p{N}_$.]+)\}/gu
+
+/** As on `waypost/event/<rule>`. */
+export interface RuleEvent {
+  id: string
+  rule: string
+  time: string
+  key: unknown
+  state?: string | undefined
+  uncertain?: true | undefined
+  events: { topic: string; time: string; publisher: string; place: string | null; payload: unknown }[]
+  [detail: string]: unknown
+}
+
+export function eventOf(rule: string, key: unknown, finding: Finding, wallMs: number): RuleEvent {
+  const { inputs, state, details, cause = inputs.map(({ id }) => id).join(' ') } = finding
+  const id = createHash('sha256')
+    .update(JSON.stringify([rule, key, state, cause]))
+    .digest('hex')
+    .slice(0, 24)
+  const uncertain = finding.uncertain || inputs.some((input) => input.uncertain) || undefined
+  return {
+    id,
+    rule,
+    time: new Date(wallMs).toISOString(),
+    key,
+    state,
+    uncertain,
+    ...details,
+    events: inputs.map(described),
+  }
+}
+
+/** The event itself, the state to retain if there is one, and the rule's `publish` actions. */
+export function publicationsOf(event: RuleEvent, finding: Finding, rule: Rule, places: PlaceTree): Publication[] {
+  const location = finding.inputs[0]?.location
+  const common = { qos: 1, publisher: event.rule, location } as const
+  const level = escapeLevel(event.rule)
+  const publications: Publication[] = [{ ...common, topic: EVENT_PREFIX + level, body: event }]
+  if (finding.lasting) {
+    const { rule, key, state, time, id } = event
+    const topic = STATE_PREFIX + level + (key === null ? '' : `/${topicLevel(key)}`)
+    publications.push({ ...common, topic, body: { rule, key, state, time, id }, retain: true })
+  }
+  const { events: _, ...own } = event
+  const place = location?.place
+  const ofInputs = Object.fromEntries(finding.inputs.flatMap(({ fields }) => Object.entries(fields)))
+  const values = { place, placeLabel: place && places.label(place), ...own, ...ofInputs, event: own }
+  const isDue = ({ on = 'raised' }: Action): boolean =>
+    (on === 'cleared') === (event.state === 'cleared' && !finding.lasting)
+  for (const { topic: template, payload, retain = false } of [
+    ...(rule.publish ?? []).filter(isDue),
+    ...(finding.actions ?? []),
+  ]) {
+    const topic = template.replace(FIELD, (_, name) => topicLevel(lookUp(values, name)))
+    const filled = payload === undefined ? event : fill(payload, values)
+    const body = typeof filled === 'string' ? new TextEncoder().encode(filled) : filled
+    if (topicProblem(topic) === undefined) publications.push({ ...common, topic, body, retain })
+  }
+  return publications
+}
+
+function described({ topic, time, publisher, location, fields }: Input): RuleEvent['events'][number] {
+  const names = Object.keys(fields)
+  const payload = names.length === 1 && names[0] === 'value' ? fields.value : fields
+  return { topic, time: new Date(time).toISOString(), publisher, place: location?.place ?? null, payload }
+}
+
+function lookUp(values: object, name: string): unknown {
+  return name.split('.').reduce<unknown>(ownField, values)
+}
+
+function asText(value: unknown): string {
+  return typeof value === 'object' && value !== null ? JSON.stringify(value) : String(value ?? '')
+}
+
+/** A value stays one level of a topic, whatever it holds. */
+function topicLevel(value: unknown): string {
+  return escapeLevel(
+    asText(value)
+      .slice(0, 256)
+      .replace(/[\p{Cc}\p{Cs}\p{Noncharacter_Code_Point}]/gu, '_'),
+  )
+}
+
+/** Inside an object, a string that is one `{field}` keeps that field's type. */
+function fill(template: unknown, values: object, isInner = false): unknown {
+  if (typeof template === 'string') {
+    const [whole, name = ''] = [...template.matchAll(FIELD)][0] ?? []
+    if (isInner && whole === template) return lookUp(values, name) ?? null
+    return template.replace(FIELD, (_, field) => asText(lookUp(values, field)))
+  }
+  if (typeof template !== 'object' || template === null) return template
+  if (Array.isArray(template)) return template.map((item) => fill(item, values, true))
+  return Object.fromEntries(Object.entries(template).map(([name, item]) => [name, fill(item, values, true)]))
+}

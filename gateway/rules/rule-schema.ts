@@ -1,0 +1,176 @@
+import { z } from 'zod'
+import type { Attribute, Condition } from '../filters/condition.ts'
+import { parseCondition } from '../filters/condition-parser.ts'
+import { FilterError } from '../filters/filter-error.ts'
+import { escapeLevel, topicProblem } from '../filters/topic.ts'
+import { type AreaSpec, followed, parseArea } from '../places/area.ts'
+import { PlaceError } from '../places/place-error.ts'
+import {
+  durationMs,
+  flag,
+  list,
+  name,
+  named,
+  oneOf,
+  scalar,
+  section,
+  text,
+  topicFilter,
+} from '../site/setting-schemas.ts'
+import { type Hours, parseHours } from './hours.ts'
+
+export const EVENT_PREFIX = 'waypost/event/'
+export const STATE_PREFIX = 'waypost/state/'
+const MAX_STEPS = 16
+export const policies = ['chronicle', 'recent', 'sliding', 'cumulative'] as const
+export type Policy = (typeof policies)[number]
+
+/** The messages that one part of a rule reads. */
+export interface Source {
+  topic: string
+  where?: Condition | undefined
+  area?: AreaSpec | undefined
+  hours?: Hours | undefined
+}
+
+export interface Step extends Source {
+  /** What conditions across events call it. */
+  as?: string | undefined
+  if?: Condition | undefined
+  negated: boolean
+}
+
+export interface Action {
+  topic: string
+  payload?: unknown
+  retain?: boolean | undefined
+  on?: 'raised' | 'cleared' | undefined
+}
+
+export interface Transition {
+  on?: Source | undefined
+  after?: number | undefined
+  if?: Condition | undefined
+  to: string
+  publish?: Action[] | undefined
+}
+
+/** A value that a parser of this project reads, with that parser's own words for what is wrong. */
+function parsedBy<Value>(expected: string, parse: (written: string) => Value): z.ZodType<Value> {
+  const attempt = (written: string): { value?: Value; problem?: string } => {
+    try {
+      return { value: parse(written) }
+    } catch (error) {
+      if (error instanceof FilterError || error instanceof PlaceError) return { problem: error.message }
+      throw error
+    }
+  }
+  return scalar(expected, (written) => attempt(written).value, {
+    advise: (written) => ` (${attempt(written).problem})`,
+  })
+}
+
+const condition = parsedBy('a condition', (written) => parseCondition(written))
+
+const attribute = parsedBy('a field such as device, or $topic, $place or $publisher', (written): Attribute => {
+  const test = parseCondition(`${written} is null`)
+  if (test.type === 'isNull' && (test.operand.type === 'field' || test.operand.type === 'envelope')) return test.operand
+  throw new FilterError('it is not a name')
+})
+
+const area = parsedBy('an area', (written) => {
+  const spec = parseArea(written)
+  if (followed(spec)) throw new PlaceError('a rule has no myLoc')
+  return spec
+})
+
+const sourceKeys = {
+  topic: topicFilter.optional(),
+  rule: name.optional(),
+  where: condition.optional(),
+  area: area.optional(),
+  hours: parsedBy('hours such as 22:00-06:00 or 22:00-06:00 Europe/London', parseHours).optional(),
+}
+
+function withTopic<Keys extends { topic?: string | undefined; rule?: string | undefined }>(
+  { rule, topic, ...rest }: Keys,
+  context: z.RefinementCtx,
+): Omit<Keys, 'rule' | 'topic'> & { topic: string } {
+  if ((rule === undefined) === (topic === undefined)) {
+    context.addIssue({ code: 'custom', message: 'needs either "topic", or "rule" for the events of another rule.' })
+  }
+  return { ...rest, topic: topic ?? EVENT_PREFIX + escapeLevel(rule ?? '') }
+}
+
+const source: z.ZodType<Source> = section(sourceKeys).transform(withTopic)
+const stepKeys = { ...sourceKeys, as: name.optional(), if: condition.optional() }
+
+const step: z.ZodType<Step> = section({
+  ...stepKeys,
+  not: section(stepKeys).transform(withTopic).optional(),
+}).transform(({ not, ...own }, context) => {
+  if (!not) return { ...withTopic(own, context), negated: false }
+  if (Object.keys(own).length > 0) context.addIssue({ code: 'custom', message: 'put the other keys inside "not".' })
+  return { ...not, negated: true }
+})
+const steps = list(step).refine(
+  (all) => all.length > 0 && all.length <= MAX_STEPS,
+  `expected 1 to ${MAX_STEPS} inputs.`,
+)
+
+function actionTopicProblem(topic: string): string | undefined {
+  return /^(\$|waypost\/|\{)/.test(topic) ? 'it may not start with $, waypost/ or a {field}' : topicProblem(topic)
+}
+
+const actions: z.ZodType<Action[]> = list(
+  section({
+    topic: scalar('a topic', (written) => (actionTopicProblem(written) ? undefined : written), {
+      advise: (written) => ` (${actionTopicProblem(written)})`,
+    }),
+    payload: z.unknown().optional(),
+    retain: flag.optional(),
+    on: oneOf(['raised', 'cleared']).optional(),
+  }),
+)
+
+const transition: z.ZodType<Transition> = section({
+  on: source.optional(),
+  after: durationMs.optional(),
+  if: condition.optional(),
+  to: name,
+  publish: actions.optional(),
+}).refine(({ on, after }) => (on === undefined) !== (after === undefined), 'needs either "on" or "after".')
+
+const distanceM = scalar('a distance such as 3m or 2km', (written) => {
+  const [, amount, unit] = /^(\d+(?:\.\d+)?) ?(m|km)$/.exec(written) ?? []
+  return Number(amount) > 0 ? Number(amount) * (unit === 'km' ? 1000 : 1) : undefined
+})
+
+/** Each key by itself. `checkRule` says which belong together. */
+export const ruleSchema = section({
+  when: source.optional(),
+  for: durationMs.optional(),
+  over: durationMs.optional(),
+  of: attribute.optional(),
+  having: condition.optional(),
+  any: list(source).optional(),
+  all: steps.optional(),
+  sequence: steps.optional(),
+  within: durationMs.optional(),
+  where: condition.optional(),
+  consume: oneOf(policies).optional(),
+  interpret: named(source).optional(),
+  labels: list(section({ label: name, if: condition.optional() })).optional(),
+  staleAfter: durationMs.optional(),
+  states: named(z.preprocess((input) => input ?? [], list(transition))).optional(),
+  initial: name.optional(),
+  near: list(name).optional(),
+  distance: distanceM.optional(),
+  per: attribute.optional(),
+  patience: durationMs.optional(),
+  publish: actions.optional(),
+  alert: z.unknown().optional(),
+  webhook: text.optional(),
+})
+
+export type Rule = z.output<typeof ruleSchema>

@@ -1,0 +1,227 @@
+import type { Filter } from '../filters/filter.ts'
+import { ownField, payloadFields } from '../filters/payload-fields.ts'
+import type { Cancel, Clock } from '../log/clock.ts'
+import type { Entry } from '../log/entry.ts'
+import { type Frontier, joined } from '../log/frontier.ts'
+import type { Watermarks } from '../overlay/watermarks.ts'
+import type { PlaceTree } from '../places/place-tree.ts'
+import type { Feed, Reader } from '../sessions/feed.ts'
+import type { Feeds } from '../sessions/feeds.ts'
+import { describeGap, type Gap } from '../sessions/gap.ts'
+import type { Checkpoints, Head } from './checkpoints.ts'
+import type { Finding } from './detector.ts'
+import { Evaluator, type Key } from './evaluator.ts'
+import { Patience } from './patience.ts'
+import type { Rule } from './rule-schema.ts'
+
+const INPUTS_PER_TURN = 2048
+const POLL_MS = 100
+/** An input from before the rule began counts only if it may just have been on its way. */
+const HEAD_START_MS = 100
+const MAX_SEEN = 256
+/** An idle rule's frontier moves too, and a stale one makes for a long search after a takeover. */
+const REFRESH_MS = 60_000
+/** These have an id of their own, and may be published twice. */
+const REPEATABLE = /^waypost\/(event|button)\//
+
+export interface RunnerParts {
+  clock: Clock
+  feeds: Feeds
+  checkpoints: Checkpoints
+  watermarks: Watermarks
+  expired(): Frontier
+}
+
+/** A rule as it is to be run. */
+export interface Task {
+  name: string
+  rule: Rule
+  fingerprint: string
+  mayRead(entry: Entry): boolean
+  /** What it publishes commits together with the rule's state. */
+  onFinding(key: Key, finding: Finding, wallMs: number): void
+  warn(problem: string): void
+}
+
+/** Runs one rule at the gateway that owns it: feeds it the stable past in order of time, and checkpoints it. */
+export class Runner implements Reader {
+  private readonly evaluator: Evaluator
+  private readonly feed: Feed
+  private head: Head
+  private readonly patience: Patience
+  /** It is deciding without having heard from every member. */
+  private guessing = false
+  private found = false
+  private cancelTimer: Cancel | undefined
+  private turnDue = false
+  private stopped = false
+
+  constructor(
+    private readonly task: Task,
+    places: PlaceTree,
+    private readonly parts: RunnerParts,
+  ) {
+    const { feeds, checkpoints, clock } = parts
+    const { name, rule, fingerprint } = task
+    this.evaluator = new Evaluator(rule, places, {
+      onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
+      onOverflow: () => task.warn('it has passed the bound on its state, and has forgotten the oldest part'),
+    })
+    this.feed = feeds.open(this)
+    this.patience = new Patience(rule.patience, clock.monotonicMs())
+    const saved = checkpoints.get(name)
+    const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
+    const version = saved?.head.version ?? 0
+    this.head = resumed?.head ?? {
+      fingerprint,
+      version,
+      offsetMs: 0,
+      beganMs: clock.monotonicMs(),
+      taken: this.feed.present(),
+      seen: [],
+    }
+    this.evaluator.restore(structuredClone(resumed?.tracks) ?? [])
+
+    const { feed } = this
+    const begins = this.head.taken
+    feed.attend(true)
+    feed.startAt(begins)
+    for (const filter of this.filters)
+      feeds.addSpan({ feed, filter, begins, unpinned: parts.expired(), bestEffort: false })
+    this.save('save')
+    this.wake()
+  }
+
+  get keys(): number {
+    return this.evaluator.tracks.size
+  }
+
+  wake(): void {
+    if (this.turnDue) return
+    this.turnDue = true
+    this.parts.clock.soon(() => {
+      this.turnDue = false
+      if (!this.stopped) this.turn()
+    })
+  }
+
+  gap(gap: Gap): void {
+    this.task.warn(describeGap(gap))
+  }
+
+  checkpoint(): void {}
+
+  inFlight(): number[] {
+    return []
+  }
+
+  stop(): void {
+    this.stopped = true
+    this.cancelTimer?.()
+    this.parts.feeds.close(this.feed)
+  }
+
+  private get filters(): Filter[] {
+    return this.evaluator.filters
+  }
+
+  private turn(): void {
+    const { evaluator, feed } = this
+    const nowMs = this.parts.clock.monotonicMs()
+    const stableMs = evaluator.ordered ? this.stableThroughMs() : nowMs
+    const throughMs = this.patience.decidableThroughMs(stableMs, nowMs)
+    let taken = 0
+    let next = this.earliest()
+    for (
+      ;
+      next && next !== 'loading' && next.enteredMs <= throughMs && taken < INPUTS_PER_TURN;
+      next = this.earliest()
+    ) {
+      this.guessing = next.enteredMs > stableMs
+      this.patience.noteInput(next.enteredMs, nowMs)
+      feed.take(next)
+      this.take(next)
+      taken++
+    }
+    if (taken === INPUTS_PER_TURN) this.wake()
+    else if (next !== 'loading') this.runTimers(stableMs, throughMs, nowMs)
+    feed.releaseTaken()
+    if (taken > 0 || evaluator.changed.size > 0)
+      this.save(this.found || evaluator.changed.size > 0 ? 'save' : 'saveWithNext')
+    this.schedule(nowMs, next !== undefined)
+  }
+
+  private runTimers(stableMs: number, throughMs: number, nowMs: number): void {
+    const { evaluator, head } = this
+    if (this.patience.holdsTimers(nowMs)) return
+    this.guessing = false
+    evaluator.advance(stableMs + head.offsetMs)
+    this.guessing = true
+    evaluator.advance(throughMs + head.offsetMs)
+  }
+
+  /** Up to this moment, every input that has entered in the site is in the feed. */
+  private stableThroughMs(): number {
+    const { watermarks } = this.parts
+    const searching = this.feed.lanes.some(
+      (lane) => lane.behindAt !== undefined && !lane.stalled && watermarks.isInSite(lane.origin),
+    )
+    return searching ? Number.NEGATIVE_INFINITY : watermarks.completeThroughMs(this.filters)
+  }
+
+  private earliest(): Entry | 'loading' | undefined {
+    const entries = this.feed.lanes.flatMap((lane) => lane.peek() ?? [])
+    if (this.feed.lanes.some((lane) => lane.loading)) return 'loading'
+    return entries.reduce<Entry | undefined>((a, b) => (a && a.enteredMs <= b.enteredMs ? a : b), undefined)
+  }
+
+  private take(entry: Entry): void {
+    const { head } = this
+    const { origin, seq, topic, payload } = entry
+    const atMs = entry.enteredMs + head.offsetMs
+    if (atMs < head.beganMs - HEAD_START_MS || !this.task.mayRead(entry)) return
+    const fields = REPEATABLE.test(topic) ? payloadFields(payload) : {}
+    const ownId = ownField(fields, 'id')
+    const id = typeof ownId === 'string' ? ownId.slice(0, 512) : `${origin}/${seq}`
+    if (id === ownId && head.seen.includes(id)) return
+    if (id === ownId) this.head = { ...head, seen: [...head.seen, id].slice(-MAX_SEEN) }
+    const spreadMs = this.parts.watermarks.spreadMs(origin)
+    this.evaluator.take(entry, { id, origin, atMs, spreadMs, uncertain: ownField(fields, 'uncertain') === true })
+  }
+
+  private report(key: Key, finding: Finding, atMs: number): void {
+    const { clock, watermarks } = this.parts
+    const cutOff = this.evaluator.ordered && finding.inputs.some(({ origin }) => !watermarks.reaches(origin))
+    const uncertain = finding.uncertain || this.guessing || cutOff
+    this.found = true
+    this.task.onFinding(
+      key,
+      { ...finding, uncertain },
+      clock.wallMs() - (clock.monotonicMs() + this.head.offsetMs - atMs),
+    )
+  }
+
+  private save(urgency: 'save' | 'saveWithNext', isNews = true): void {
+    const { evaluator, head } = this
+    const taken = joined(head.taken, this.feed.finished())
+    if (!isNews && JSON.stringify(taken) === JSON.stringify(head.taken)) return
+    this.head = { ...head, version: head.version + 1, taken }
+    this.parts.checkpoints.write(
+      this.task.name,
+      { head: this.head, tracks: evaluator.tracks },
+      evaluator.changed,
+      urgency,
+    )
+    evaluator.changed.clear()
+    this.found = false
+  }
+
+  private schedule(nowMs: number, inputWaits: boolean): void {
+    const untilDueMs = inputWaits ? 0 : this.evaluator.dueMs - this.head.offsetMs - nowMs
+    this.cancelTimer?.()
+    this.cancelTimer = this.parts.clock.after(Math.min(REFRESH_MS, Math.max(POLL_MS, untilDueMs)), () => {
+      if (untilDueMs >= REFRESH_MS) this.save('saveWithNext', false)
+      this.turn()
+    })
+  }
+}
