@@ -4,6 +4,7 @@ import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
 import { benchmarkLocator } from './locator.ts'
 import { benchmarkMoving } from './moving.ts'
+import { benchmarkProximity } from './proximity.ts'
 import { benchmarkRouting } from './routing.ts'
 import { benchmarkThroughput } from './throughput.ts'
 import { benchmarkTracking } from './tracking.ts'
@@ -16,6 +17,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['filter-index', benchmarkFilterIndex],
   ['routing', benchmarkRouting],
   ['moving', benchmarkMoving],
+  ['proximity', benchmarkProximity],
   ['handover', benchmarkHandover],
   ['tracking', benchmarkTracking],
   ['locator', benchmarkLocator],

@@ -41,6 +41,7 @@ import { enforceUserChanges } from '../site/user-sessions.ts'
 import { SurveyListener } from '../tracking/survey-listener.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
+import { describeCandidate } from './scope-candidates.ts'
 import { SiteTracking } from './site-tracking.ts'
 
 const REGISTRY_KIND = 'registry'
@@ -144,6 +145,7 @@ export class Core implements Broker {
     const hasSession = ({ id }: Identity): boolean =>
       !!this.sessions.get(id) || this.overlay.directory.withId(id).length > 0
     this.clientRules = new ClientRules({ gateway: name, registry, clock, hasSession })
+    this.access.scopes.describe = (who) => describeCandidate(who, this)
     this.intake = new Intake(this)
 
     const { log, feeds, retained } = this
@@ -189,7 +191,7 @@ export class Core implements Broker {
     const { access, warnings } = this
     const expired = (): Frontier => this.retention.expired
     this.rules = new Rules(
-      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, expired },
+      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, expired, retained },
       records,
     )
     this.health.include(() => this.figures())

@@ -61,7 +61,10 @@ export class SiteTracking {
   }
 
   watch(object: string): Cancel {
-    return this.distant.watch(object)
+    const cancels = [this.parts.tracker.watch(object), this.distant.watch(object)]
+    return () => {
+      for (const cancel of cancels.splice(0)) cancel()
+    }
   }
 
   takeRetained(entry: Entry): void {

@@ -25,6 +25,7 @@ const utf8 = new TextDecoder()
 export interface Vitals {
   /** On the monotonic clock; on the wire, counted from the moment of sending. */
   heardAtMs: number
+  profile?: string | undefined
   battery?: number | undefined
   lowBattery?: boolean | undefined
   /** The radio that has lately heard it best, and under which address. */
@@ -102,7 +103,7 @@ export class DeviceStatuses {
   }
 
   /** At the device's owner. */
-  hear({ device: name, atMs, heard }: Observation, { battery, lowBattery }: Quantities = {}): void {
+  hear({ device: name, atMs, heard, decoded }: Observation, { battery, lowBattery }: Quantities = {}): void {
     const vitals = this.#vitals.get(name) ?? { heardAtMs: atMs }
     const watch = this.#watch(name)
     this.#vitals.set(name, vitals)
@@ -112,6 +113,7 @@ export class DeviceStatuses {
     if (heard && (!radio || heard.rssi >= radio.rssi || atMs - radio.atMs > TELL_EVERY_MS)) {
       vitals.radio = { receiver: heard.receiver, address: heard.address, rssi: heard.rssi, atMs }
     }
+    if (decoded) vitals.profile = decoded.profile
     const wasLow = vitals.lowBattery
     if (typeof battery === 'number') vitals.battery = battery
     if (typeof lowBattery === 'boolean') vitals.lowBattery = lowBattery

@@ -9,6 +9,8 @@ import type { Location } from '../places/location.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { parsePosition } from '../places/position.ts'
 import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
+import { SCOPES_PREFIX, takeCharge } from '../rules/scope-charge.ts'
+import { Unacceptable } from '../rules/submitted-rule.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -101,12 +103,10 @@ export class Intake {
   }
 
   private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
-    if (topic.startsWith(CLIENT_RULE_PREFIX)) {
-      const problem = this.parts.clientRules.submit(client, topic.slice(CLIENT_RULE_PREFIX.length), payload)
-      return problem === undefined ? undefined : new Refusal(Reason.invalidPayload, problem)
-    }
+    if (topic.startsWith(CLIENT_RULE_PREFIX) || topic.startsWith(SCOPES_PREFIX))
+      return this.takeDefinition(client, topic, payload)
     if (topic !== '$me/location')
-      return new Refusal(Reason.invalidTopic, 'under $me, only $me/location and $me/rules/<name> take messages')
+      return new Refusal(Reason.invalidTopic, 'under $me, only location, rules/<name> and scopes/<name> take messages')
     if (this.parts.access.borrowsName(client)) {
       return new Refusal(Reason.notAuthorized, "its client id is another user's name, so it cannot say where that is")
     }
@@ -126,6 +126,19 @@ export class Intake {
     if (unknown) return new Refusal(Reason.invalidPayload, `it names ${unknown}`)
     tracker.report(client, position)
     return undefined
+  }
+
+  private takeDefinition(client: Identity, topic: string, payload: Uint8Array): Refusal | undefined {
+    const { clientRules, registry, access } = this.parts
+    try {
+      if (topic.startsWith(CLIENT_RULE_PREFIX))
+        clientRules.submit(client, topic.slice(CLIENT_RULE_PREFIX.length), payload)
+      else takeCharge(client, topic.slice(SCOPES_PREFIX.length), payload, { registry, scopes: access.scopes })
+      return undefined
+    } catch (error) {
+      if (error instanceof Unacceptable) return new Refusal(Reason.invalidPayload, error.message)
+      throw error
+    }
   }
 
   /** A site that lists no places at all takes any name. */

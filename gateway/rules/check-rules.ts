@@ -2,6 +2,8 @@ import { escapeLevel } from '../filters/topic.ts'
 import { checkArea } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { PlaceTree } from '../places/place-tree.ts'
+import { LOCATION_PREFIX } from '../site/access.ts'
+import { scopeProblems } from '../site/scopes.ts'
 import { didYouMean } from '../site/setting-schemas.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
 import type { Problem } from '../site/site-problems.ts'
@@ -26,8 +28,9 @@ const kinds = {
   interpret: { needs: ['labels'], takes: ['staleAfter', 'per'] },
   states: { needs: [], takes: ['initial', 'per'] },
   near: { needs: ['distance'], takes: [] },
+  compare: { needs: [], takes: [] },
 } satisfies Partial<Record<keyof Rule, Record<'needs' | 'takes', (keyof Rule)[]>>>
-const commonKeys: (keyof Rule)[] = ['patience', 'publish', 'alert', 'webhook']
+const commonKeys: (keyof Rule)[] = ['scope', 'patience', 'publish', 'alert', 'webhook']
 const kindNames = Object.keys(kinds) as (keyof typeof kinds)[]
 
 /** Paths start inside the rule. There is a `rule` only if there are no problems. */
@@ -60,12 +63,30 @@ export function checkRules(
   return { rules, problems }
 }
 
-export function findRuleProblems({ rules, places }: Pick<SiteDefinition, 'rules' | 'places'>): Problem[] {
-  const { problems } = checkRules(Object.entries(rules), new PlaceTree(places))
-  return problems.map(({ path, message }) => ({ path: ['rules', ...path], message }))
+export function findRuleProblems({
+  rules,
+  places,
+  scopes = {},
+}: Pick<SiteDefinition, 'rules' | 'places' | 'scopes'>): Problem[] {
+  const tree = new PlaceTree(places)
+  const checked = checkRules(Object.entries(rules), tree)
+  const within =
+    (...start: string[]) =>
+    ({ path, message }: Problem): Problem => ({ path: [...start, ...path], message })
+  const unknownScopes = [...checked.rules].flatMap(([name, { scope }]) =>
+    scope === undefined || Object.hasOwn(scopes, scope)
+      ? []
+      : { path: [name, 'scope'], message: `no scope "${scope}".${didYouMean(scope, Object.keys(scopes))}` },
+  )
+  return [
+    ...[...checked.problems, ...unknownScopes].map(within('rules')),
+    ...Object.entries(scopes).flatMap(([name, scope]) => scopeProblems(scope, tree).map(within('scopes', name))),
+  ]
 }
 
-export function sourcesOf({ when, any, all, sequence, interpret = {}, states = {} }: Rule): Source[] {
+export function sourcesOf({ when, any, all, sequence, interpret = {}, states = {}, compare, near }: Rule): Source[] {
+  if (near) return [{ topic: `${LOCATION_PREFIX}+` }]
+  if (compare) return [compare.left, compare.right]
   const triggers = Object.values(states).flatMap((transitions) => transitions.flatMap(({ on }) => on ?? []))
   return [when ?? [], any ?? all ?? sequence ?? [], Object.values(interpret), triggers].flat()
 }
@@ -85,13 +106,11 @@ function* misplacedKeys(rule: Rule): Iterable<Problem> {
 }
 
 function* faultyParts(rule: Rule): Iterable<Problem> {
-  const { over, of, having, all, sequence, near, states } = rule
+  const { over, of, having, all, sequence, states } = rule
   if ((over || of || having) && (!over || !having || rule.for)) {
     yield { path: ['when'], message: 'a window needs "over" and "having", and cannot have "for".' }
   }
-  if (sourcesOf(rule).length === 0 && !near) yield { path: [], message: 'it has no input.' }
-  if (near && near.length !== 2)
-    yield { path: ['near'], message: 'expected two objects, such as [forklift-*, badge-*].' }
+  if (sourcesOf(rule).length === 0) yield { path: [], message: 'it has no input.' }
   if (all ?? sequence) yield* faultySteps(all ? 'all' : 'sequence', all ?? sequence ?? [], rule.within)
   if (!states) return
   const targets = Object.entries(states).flatMap(([from, transitions]) =>

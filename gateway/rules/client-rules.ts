@@ -1,17 +1,12 @@
 import type { Clock } from '../log/clock.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Registry } from '../site/registry.ts'
-import { checkRule } from './check-rules.ts'
+import { checkSubmittedName, submittedRule, Unacceptable } from './submitted-rule.ts'
 
 export const CLIENT_RULE_PREFIX = '$me/rules/'
 export const MAX_RULES_A_CLIENT = 10
 const MAX_CLIENT_RULES = 500
-const MAX_RULE_BYTES = 8192
-const MAX_NAME_LENGTH = 64
 const SWEEP_MS = 60_000
-/** They would act with more than the client's own rights. */
-const ACTING_KEYS = ['publish', 'alert', 'webhook']
-const utf8 = new TextDecoder()
 
 export interface ClientRulesParts {
   gateway: string
@@ -27,32 +22,22 @@ export class ClientRules {
     this.sweepLater()
   }
 
-  /** An empty payload removes the rule. Returns the cause if it is refused. */
-  submit({ id, user }: Identity, name: string, payload: Uint8Array): string | undefined {
+  /** An empty payload removes the rule. Throws `Unacceptable`. */
+  submit({ id, user }: Identity, name: string, payload: Uint8Array): void {
     const { registry, gateway } = this.parts
     const key = JSON.stringify([id, name])
-    if (!/^[^/+#]+$/.test(name) || name.length > MAX_NAME_LENGTH) {
-      return `a rule's name is one topic level of at most ${MAX_NAME_LENGTH} characters`
+    checkSubmittedName(name)
+    if (payload.length === 0) {
+      registry.remove('clientRules', key)
+      return
     }
-    if (payload.length === 0) return void registry.remove('clientRules', key)
-    if (payload.length > MAX_RULE_BYTES) return `a rule may take ${MAX_RULE_BYTES} bytes at most`
-    const definition = parse(payload)
-    if (!definition) return 'a rule must be a JSON object'
-    const {
-      rule,
-      problems: [problem],
-    } = checkRule(definition, registry.places)
-    if (!rule) return [...(problem?.path.length ? [problem.path.join('.')] : []), problem?.message].join(': ')
-    const acts = Object.values(rule.states ?? {}).some((all) => all.some(({ publish }) => publish))
-    if (acts || ACTING_KEYS.some((each) => each in definition))
-      return `a client's rule cannot have ${ACTING_KEYS.join(', ')}`
-    if (!registry.get('clientRules', key)) {
-      if (this.keysOf(id).length >= MAX_RULES_A_CLIENT) return `a client may have ${MAX_RULES_A_CLIENT} rules at most`
-      if (registry.count('clientRules') >= MAX_CLIENT_RULES)
-        return `a site runs ${MAX_CLIENT_RULES} clients' rules at most`
-    }
+    const definition = submittedRule(payload, registry.places)
+    const isNew = !registry.get('clientRules', key)
+    if (isNew && this.keysOf(id).length >= MAX_RULES_A_CLIENT)
+      throw new Unacceptable(`a client may have ${MAX_RULES_A_CLIENT} rules at most`)
+    if (isNew && registry.count('clientRules') >= MAX_CLIENT_RULES)
+      throw new Unacceptable(`a site runs ${MAX_CLIENT_RULES} clients' rules at most`)
     registry.set('clientRules', key, { client: { id, user }, name, definition, gateway })
-    return undefined
   }
 
   sessionEnded({ id }: Identity): void {
@@ -75,14 +60,5 @@ export class ClientRules {
       }
       this.sweepLater()
     })
-  }
-}
-
-function parse(payload: Uint8Array): Record<string, unknown> | undefined {
-  try {
-    const parsed = JSON.parse(utf8.decode(payload))
-    return typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed) ? parsed : undefined
-  } catch {
-    return undefined
   }
 }

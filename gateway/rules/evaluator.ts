@@ -96,6 +96,11 @@ export class Evaluator {
     this.keep(name, { key: own, atMs, state: detector.take(track?.state, input, matched, this.emitter(own, atMs)) })
   }
 
+  /** For a message from outside the rule's scope. If its publisher is the key, it has left, and its state goes. */
+  withdraw(message: Message): void {
+    if (this.rule.per && readAttribute(this.rule.per, message) === message.publisher) this.drop(message.publisher)
+  }
+
   /** No input up to `throughMs` is still to come. */
   advance(throughMs: number): void {
     if (throughMs < this.earliestMs) return
@@ -153,7 +158,7 @@ function isKey(value: unknown): value is Key {
   )
 }
 
-function fieldsOf({ payload }: Message): Record<string, unknown> {
+export function fieldsOf({ payload }: Message): Record<string, unknown> {
   const fields = payloadFields(payload) as Record<string, unknown>
   if (payload.length <= MAX_INPUT_BYTES && depthOf(fields) <= MAX_DEPTH) return fields
   return Object.fromEntries(

@@ -6,6 +6,7 @@ import { escapeLevel, topicProblem } from '../filters/topic.ts'
 import { type AreaSpec, followed, parseArea } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import {
+  decimal,
   durationMs,
   flag,
   list,
@@ -22,6 +23,7 @@ import { type Hours, parseHours } from './hours.ts'
 export const EVENT_PREFIX = 'waypost/event/'
 export const STATE_PREFIX = 'waypost/state/'
 const MAX_STEPS = 16
+const MAX_PAIRS = 20_000
 export const policies = ['chronicle', 'recent', 'sliding', 'cumulative'] as const
 export type Policy = (typeof policies)[number]
 
@@ -146,6 +148,9 @@ const distanceM = scalar('a distance such as 3m or 2km', (written) => {
   return Number(amount) > 0 ? Number(amount) * (unit === 'km' ? 1000 : 1) : undefined
 })
 
+const pair = z.tuple([name, name], { error: 'expected two objects, such as [forklift-*, badge-*].' })
+const side = section({ topic: topicFilter, where: condition.optional(), of: attribute })
+
 /** Each key by itself. `checkRule` says which belong together. */
 export const ruleSchema = section({
   when: source.optional(),
@@ -164,7 +169,14 @@ export const ruleSchema = section({
   staleAfter: durationMs.optional(),
   states: named(z.preprocess((input) => input ?? [], list(transition))).optional(),
   initial: name.optional(),
-  near: list(name).optional(),
+  near: z
+    .preprocess(
+      (input) => (Array.isArray(input) && Array.isArray(input[0]) ? input : [input]),
+      z.array(pair).max(MAX_PAIRS),
+    )
+    .optional(),
+  compare: section({ left: side, right: side, by: decimal('a number').optional() }).optional(),
+  scope: name.optional(),
   distance: distanceM.optional(),
   per: attribute.optional(),
   patience: durationMs.optional(),

@@ -38,8 +38,10 @@ export interface Task {
   rule: Rule
   fingerprint: string
   mayRead(entry: Entry): boolean
+  /** Whether an object is now in the rule's scope, if it has one. */
+  isMember(object: string): boolean
   /** What it publishes commits together with the rule's state. */
-  onFinding(key: Key, finding: Finding, wallMs: number): void
+  onFinding(key: unknown, finding: Finding, wallMs: number): void
   warn(problem: string): void
 }
 
@@ -180,6 +182,10 @@ export class Runner implements Reader {
     const { origin, seq, topic, payload } = entry
     const atMs = entry.enteredMs + head.offsetMs
     if (atMs < head.beganMs - HEAD_START_MS || !this.task.mayRead(entry)) return
+    if (!this.task.isMember(entry.publisher)) {
+      this.evaluator.withdraw(entry)
+      return
+    }
     const fields = REPEATABLE.test(topic) ? payloadFields(payload) : {}
     const ownId = ownField(fields, 'id')
     const id = typeof ownId === 'string' ? ownId.slice(0, 512) : `${origin}/${seq}`

@@ -1,6 +1,7 @@
 import { escapeLevel, topicMatches } from '../filters/topic.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Registry } from './registry.ts'
+import { Scopes } from './scopes.ts'
 
 export const SIGHTING_PREFIX = 'waypost/sighting/'
 export const LOCATION_PREFIX = 'waypost/location/'
@@ -15,9 +16,14 @@ export function isSighting(topic: string): boolean {
  * do nothing. An anonymous client is both a handset and a sensor.
  */
 export class Access {
-  constructor(private readonly registry: Registry) {}
+  readonly scopes: Scopes
+
+  constructor(private readonly registry: Registry) {
+    this.scopes = new Scopes(registry)
+  }
 
   mayRead(client: Identity, topic: string): boolean {
+    if (!this.scopes.mayRead(client, topic)) return false
     if (client.user === undefined) return !isSighting(topic)
     const user = this.registry.get('users', client.user)
     switch (user?.role) {
@@ -34,6 +40,7 @@ export class Access {
   }
 
   mayWrite(client: Identity, topic: string): boolean {
+    if (!this.scopes.mayWrite(client, topic)) return false
     const ordinary = !topic.startsWith(RESERVED_PREFIX)
     if (client.user === undefined) return ordinary || isSighting(topic)
     const user = this.registry.get('users', client.user)
@@ -52,7 +59,7 @@ export class Access {
 
   /** Whether the client may use `myLoc(object)`. */
   mayFollow(client: Identity, object: string): boolean {
-    return client.user === undefined || this.mayRead(client, LOCATION_PREFIX + escapeLevel(object))
+    return this.mayRead(client, LOCATION_PREFIX + escapeLevel(object))
   }
 
   /** Clients choose their ids, so an id that is somebody else's user name must not stand for that user. */

@@ -8,6 +8,7 @@ import type { Authority, Grant, Invitation, Member, Removal, RotatedSecret } fro
 import type { PlanImage } from './plan-image.ts'
 import type { ProfileDefinition } from './profile-definition.ts'
 import { sameJson } from './same-json.ts'
+import type { ScopeDefinition } from './scope-definition.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
 import type { SurveyPoint } from './survey-point.ts'
 import type { User } from './user.ts'
@@ -23,6 +24,9 @@ export interface RecordValues {
   devices: DeviceDefinition
   profiles: ProfileDefinition
   rules: RuleDefinition
+  scopes: ScopeDefinition
+  /** Deployed to a scope by that client, with whose rights it runs. */
+  tasks: { client: { id: string; user?: string | undefined }; scope: string; name: string; definition: RuleDefinition }
   /** Submitted by a client for itself, at that `gateway`. */
   clientRules: {
     client: { id: string; user?: string | undefined }

@@ -3,6 +3,7 @@ import type { PlaceDefinition } from '../places/place-tree.ts'
 import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './device-definition.ts'
 import { placeSchema } from './place-schema.ts'
 import { type ProfileDefinition, profileSchema } from './profile-definition.ts'
+import { type ScopeDefinition, scopeSchema } from './scope-definition.ts'
 import { decimal, durationMs, flag, list, name, named, scalar, section, text, topicFilter } from './setting-schemas.ts'
 
 const MAX_PLACE_LEVELS = 16
@@ -32,6 +33,7 @@ export interface SiteDefinition {
   receivers: Record<string, ReceiverDefinition>
   devices: Record<string, DeviceDefinition>
   rules: Record<string, RuleDefinition>
+  scopes?: Record<string, ScopeDefinition>
   profiles?: Record<string, ProfileDefinition>
   archive?: ArchiveDefinition
 }
@@ -90,6 +92,7 @@ export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDe
     devices: named(deviceSchema(normaliseAddress)).prefault({}),
     profiles: named(profileSchema).optional(),
     archive: archive.optional(),
+    scopes: named(scopeSchema).optional(),
     rules: named(rule).prefault({}),
   })
 }

@@ -1,5 +1,5 @@
 import type { Fix, Observation, Sighting } from '../devices/observation.ts'
-import type { Clock } from '../log/clock.ts'
+import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import { Bulletin } from '../overlay/bulletin.ts'
@@ -53,7 +53,12 @@ export class Tracker {
       logger,
       mesh,
       isMobile: (device) => positions.isMobile(device),
-      onChange: (device, how) => this.#update(device, how === 'found' ? 'now' : 'later'),
+      onChange: (device, how) => {
+        const before = this.locate(device)?.place
+        this.#update(device, how === 'found' ? 'now' : 'later')
+        // Coordinates alone may have taken it into another place.
+        if (how === 'found' && this.locate(device)?.place !== before) this.#tracks.tellAll(device)
+      },
       onContradicted: (device) => {
         this.#topics.doubt(device)
         this.#announcer.reviewLater(device)
@@ -97,6 +102,11 @@ export class Tracker {
   /** What a client says of itself. It takes effect here at once. */
   report(client: Identity, { location, source, speed }: Position): void {
     if (!this.#stopped) this.reports.write(client, { location: copyLocation(location), source, speed })
+  }
+
+  /** Keeps `locate` up to date with the object's every step. Call the result once. */
+  watch(object: string): Cancel {
+    return this.#tracks.watchers.watch(object)
   }
 
   /** Where another site says that an object is. */

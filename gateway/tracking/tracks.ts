@@ -8,8 +8,11 @@ import type { Registry } from '../site/registry.ts'
 import { HeardDevices } from './heard-devices.ts'
 import { copyLocation, differsMarkedly, LONG_AGO_MS, type Position, positionOfFix } from './position.ts'
 import { strongestFirst } from './strongest-first.ts'
+import { Watchers } from './watchers.ts'
 
 const MAX_TRACKS = 100_000
+/** How old the coordinates may be at a member that does not follow the device. */
+const UNWATCHED_MS = 60_000
 
 /** Times are monotonic. Only the owner's `heardAtMs` follows every sighting. */
 export interface Track {
@@ -38,7 +41,10 @@ export interface TracksOptions {
 
 /** Where each mobile device of the site is. Its owner works that out, and tells the other members. */
 export class Tracks {
+  readonly watchers: Watchers
   readonly #ports: TracksOptions
+  /** Those that have moved since every member was last told. */
+  readonly #untold = new Set<string>()
   readonly #tracks = new Map<string, Track>()
   readonly #heard: HeardDevices
   readonly #bulletin: Bulletin<Word>
@@ -60,6 +66,10 @@ export class Tracks {
       },
       onItem: (device, word, from) => this.#hear(device, shifted(word, clock.monotonicMs()), word.owned, from),
     })
+    this.watchers = new Watchers(
+      mesh,
+      (device, member) => mesh.owns(device) && this.#bulletin.post(device, 'soon', [member]),
+    )
     mesh.onOwnersChange((formerOwnerOf) => this.#changeHands(formerOwnerOf))
   }
 
@@ -113,6 +123,10 @@ export class Tracks {
     this.#tracks.delete(device)
   }
 
+  tellAll(device: string): void {
+    this.#bulletin.post(device, 'soon')
+  }
+
   receiverChanged(receiver: string): void {
     this.#heard.receiverChanged(receiver)
   }
@@ -161,8 +175,26 @@ export class Tracks {
     if (moved) track.movedAtMs = track.heardAtMs
     track.position = position
     const outranked = this.#outrankedAtMs.delete(device)
-    this.#bulletin.post(device, moved || outranked ? 'soon' : 'later')
+    const isNews =
+      outranked || position?.source !== before?.source || position?.location.place !== before?.location.place
+    if (isNews) this.tellAll(device)
+    else this.#tellFollowers(device, moved ? 'soon' : 'later')
     this.#ports.onChange(device, 'found')
+  }
+
+  /** A carrier may be at any gateway, and its messages are stamped with where its device is. */
+  #tellFollowers(device: string, when: 'soon' | 'later'): void {
+    const { registry, clock, mesh } = this.#ports
+    const isCarried = registry.get('devices', device)?.carriedBy !== undefined
+    this.#bulletin.post(device, when, isCarried ? undefined : this.watchers.of(device))
+    if (isCarried || mesh.alone) return
+    if (this.#untold.size === 0) {
+      clock.after(UNWATCHED_MS, () => {
+        for (const each of this.#untold) this.tellAll(each)
+        this.#untold.clear()
+      })
+    }
+    this.#untold.add(device)
   }
 
   #hear(device: string, track: Track, owned: boolean, from: string): void {

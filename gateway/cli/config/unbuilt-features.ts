@@ -22,7 +22,6 @@ export const unbuiltInConfig: readonly UnbuiltFeature[] = [
 ]
 
 export const unbuiltInSite: readonly UnbuiltFeature[] = [
-  { key: 'rules.*.near', feature: 'proximity', consequence: 'THE RULE WILL NOT FIRE.' },
   {
     key: 'rules.*.alert',
     feature: 'raising alerts',

@@ -7,7 +7,7 @@ import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
 import { findProfileProblems } from '../config/profile-problems.ts'
 
 export const deviceKeys = ['key', 'irk'] as const
-const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'rules'] as const
+const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'scopes', 'rules'] as const
 
 export interface SiteChange {
   action: 'add' | 'change' | 'remove'
@@ -27,8 +27,8 @@ export function planImport(
 ): { problems: Problem[]; changes: PlannedChange[] } {
   const incoming = { ...file, devices: withKnownKeys(file.devices, current.devices) }
   const result = prune ? incoming : overlaid(current, incoming)
-  const problems = [...findSiteProblems(result), ...findProfileProblems(result), ...findRuleProblems(result)].filter(({ path: [kind, name] }) =>
-    Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
+  const problems = [...findSiteProblems(result), ...findProfileProblems(result), ...findRuleProblems(result)].filter(
+    ({ path: [kind, name] }) => Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
   )
   for (const kind of namedKinds) {
     if (Object.keys(result[kind] ?? {}).length <= MAX_RECORDS_OF_A_KIND) continue

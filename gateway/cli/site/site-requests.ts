@@ -57,6 +57,7 @@ function siteIn(registry: Registry): SiteDefinition {
     places: Object.fromEntries(registry.all('places')),
     receivers: Object.fromEntries(registry.all('receivers')),
     devices: Object.fromEntries(registry.all('devices')),
+    scopes: Object.fromEntries(registry.all('scopes')),
     profiles: Object.fromEntries(registry.all('profiles')),
     rules: Object.fromEntries(registry.all('rules')),
     ...(archive && { archive }),

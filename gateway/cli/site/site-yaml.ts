@@ -6,13 +6,22 @@ import type { SiteDefinition } from '../../site/site-definition.ts'
 const PLAIN_TEXT = /^[\p{L}\p{M}\p{N}_ ./-]+$/u
 
 /** The site as site.yaml would have it, one line for each entry and sorted by name, so that exports compare well. */
-export function siteYaml({ places, receivers, devices, profiles = {}, archive, rules }: SiteDefinition): string {
+export function siteYaml({
+  places,
+  receivers,
+  devices,
+  profiles = {},
+  scopes = {},
+  archive,
+  rules,
+}: SiteDefinition): string {
   const content = {
     places: sorted(places),
     receivers: sorted(receivers),
     devices: sorted(devices, deviceAsWritten),
     profiles: Object.keys(profiles).length > 0 ? sorted(profiles) : undefined,
     archive: archive && withDuration(archive, 'age'),
+    scopes: Object.keys(scopes).length > 0 ? sorted(scopes) : undefined,
     rules: sorted(rules),
   }
   const document = new Document(content, { aliasDuplicateObjects: false })

@@ -1,0 +1,94 @@
+import type { Clock } from '../../log/clock.ts'
+import type { Checkpoints, Head } from '../checkpoints.ts'
+import type { Input } from '../detector.ts'
+import { MAX_KEYS, type Track } from '../evaluator.ts'
+import type { Task } from '../runner.ts'
+import type { Region, Report } from './lookout.ts'
+import type { Pairing } from './pairing-of.ts'
+import { type Pair, Referee } from './referee.ts'
+
+type Word = Report & { member: string }
+
+/** What is saved of a pair that has ever been raised. */
+interface Encounters {
+  raised: boolean
+  /** With the time of the first, it makes the events' ids. */
+  count: number
+  since: number
+}
+
+/** Runs a `near` or `compare` rule at the gateway that owns it. Only the pairs' states outlast it: positions come anew. */
+export class PairRunner {
+  private readonly referee: Referee<Word>
+  private readonly tracks: Map<string, Track>
+  private head: Head
+
+  constructor(
+    private readonly task: Task,
+    private readonly pairing: Pairing,
+    private readonly parts: { checkpoints: Checkpoints; clock: Clock },
+    private readonly send: (member: string, region: Region) => void,
+  ) {
+    const { name, fingerprint } = task
+    const saved = parts.checkpoints.get(name)
+    const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
+    this.head = resumed?.head ?? {
+      fingerprint,
+      version: saved?.head.version ?? 0,
+      offsetMs: 0,
+      beganMs: 0,
+      taken: {},
+      seen: [],
+    }
+    this.tracks = new Map(resumed?.tracks)
+    this.referee = new Referee(pairing, {
+      wasRaised: (first, second) => this.encountersOf(`${first}\0${second}`)?.raised === true,
+      setRegion: ({ word: { member, object, serial } }, radius) => send(member, { object, serial, radius }),
+      onChange: (pair) => this.announce(pair),
+      onOverflow: () => task.warn('it watches too many objects or pairs, and leaves the further ones out'),
+    })
+  }
+
+  take(report: Report, member: string): void {
+    const { object, value } = report
+    const before = this.referee.wordOf(object)
+    // Should the object come back to its former gateway, that one's region for it no longer holds.
+    if (before && before.member !== member) this.send(before.member, { object, serial: before.serial, forget: true })
+    this.referee.report(object, value, { ...report, member })
+  }
+
+  private encountersOf(key: string): Encounters | undefined {
+    return this.tracks.get(key)?.state as Encounters | undefined
+  }
+
+  private announce({ first, second, raised }: Pair<Word>): void {
+    const { task, pairing, tracks } = this
+    const key = `${first.name}\0${second.name}`
+    const { count = 0, since = Math.max(first.word.message.time, second.word.message.time) } =
+      this.encountersOf(key) ?? {}
+    const state = { raised, count: count + Number(raised), since }
+    tracks.delete(key)
+    tracks.set(key, { key, atMs: 0, state })
+    const oldest = tracks.size > MAX_KEYS ? [...tracks.keys()].filter((each) => !this.encountersOf(each)?.raised) : []
+    const dropped = tracks.size > MAX_KEYS ? [oldest[0] ?? (tracks.keys().next().value as string)] : []
+    for (const each of dropped) tracks.delete(each)
+
+    const isLost = first.value === undefined || second.value === undefined
+    const { details, uncertain } = isLost
+      ? { details: {}, uncertain: true }
+      : pairing.metric.describe(first.value, second.value)
+    const inputs = [first, second].map(
+      ({ word }): Input => ({ ...word.message, id: '', origin: word.member, atMs: 0, spreadMs: 0 }),
+    )
+    const finding = {
+      inputs,
+      details,
+      uncertain,
+      state: raised ? 'raised' : 'cleared',
+      cause: `${since} ${state.count}`,
+    }
+    task.onFinding(pairing.keyOf(first.name, second.name), finding, this.parts.clock.wallMs())
+    this.head = { ...this.head, version: this.head.version + 1 }
+    this.parts.checkpoints.write(task.name, { head: this.head, tracks }, [key, ...dropped], 'save')
+  }
+}

@@ -1,0 +1,59 @@
+import { unescapeLevel } from '../filters/topic.ts'
+import type { Identity } from '../sessions/surroundings.ts'
+import type { Registry } from '../site/registry.ts'
+import { scopeSchema } from '../site/scope-definition.ts'
+import { type Scopes, scopeProblems } from '../site/scopes.ts'
+import { checkSubmittedName, refuseAny, submittedObject, submittedRule, Unacceptable } from './submitted-rule.ts'
+
+export const SCOPES_PREFIX = '$me/scopes/'
+const MAX_SCOPES = 1000
+const MAX_TASKS = 500
+
+/** Takes `$me/scopes/<scope>` from its managers, and `$me/scopes/<scope>/<task>` from its deployers. Throws `Unacceptable`. */
+export function takeCharge(
+  client: Identity,
+  path: string,
+  payload: Uint8Array,
+  parts: { registry: Registry; scopes: Scopes },
+): void {
+  const { registry, scopes } = parts
+  const [level = '', ...rest] = path.split('/')
+  const scope = unescapeLevel(level)
+  checkSubmittedName(scope)
+  if (!scopes.plays(client, rest.length > 0 ? 'deployers' : 'managers', scope)) {
+    throw new Unacceptable(`this client may not ${rest.length > 0 ? 'deploy tasks to' : 'change'} the scope "${scope}"`)
+  }
+  if (rest.length > 0) deploy(client, scope, rest.join('/'), payload, registry)
+  else define(scope, payload, registry)
+}
+
+function define(scope: string, payload: Uint8Array, registry: Registry): void {
+  const held = registry.get('scopes', scope)
+  // Confining reaches beyond the scope, and its members are who may read: both are for the site's own file.
+  if (held?.confine) throw new Unacceptable('a scope that confines topics can be changed only in the site')
+  if (payload.length === 0) {
+    registry.remove('scopes', scope)
+    for (const [key, task] of registry.all('tasks')) if (task.scope === scope) registry.remove('tasks', key)
+    return
+  }
+  const { data: definition, error } = scopeSchema.safeParse(submittedObject(payload))
+  refuseAny(definition ? scopeProblems(definition, registry.places) : error.issues)
+  if (!definition || definition.confine) throw new Unacceptable('"confine" can be set only in the site')
+  if (!held && registry.count('scopes') >= MAX_SCOPES) throw new Unacceptable(`a site has ${MAX_SCOPES} scopes at most`)
+  registry.set('scopes', scope, definition)
+}
+
+function deploy({ id, user }: Identity, scope: string, name: string, payload: Uint8Array, registry: Registry): void {
+  const key = `${scope}/${name}`
+  checkSubmittedName(name)
+  if (payload.length === 0) {
+    registry.remove('tasks', key)
+    return
+  }
+  if (!registry.get('scopes', scope)) throw new Unacceptable(`there is no scope "${scope}"`)
+  const definition = { ...submittedRule(payload, registry.places), scope }
+  if (!registry.get('tasks', key) && registry.count('tasks') >= MAX_TASKS) {
+    throw new Unacceptable(`a site runs ${MAX_TASKS} tasks at most`)
+  }
+  registry.set('tasks', key, { client: { id, user }, scope, name, definition })
+}
