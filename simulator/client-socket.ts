@@ -39,10 +39,15 @@ export class ClientSocket implements Connection {
     timeline: Timeline,
     delayMs: () => number,
     private readonly events: SocketEvents,
+    user?: string,
   ) {
     this.up = new Pipe(timeline, delayMs)
     this.down = new Pipe(timeline, delayMs)
-    this.server = new Client(gateway.core as Core, this, { address: '127.0.0.1', anonymousRefusal: undefined })
+    this.server = new Client(gateway.core as Core, this, {
+      address: '127.0.0.1',
+      anonymousRefusal: undefined,
+      certificateName: user,
+    })
     gateway.mourners.add(this.shut)
   }
 

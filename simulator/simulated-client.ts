@@ -15,6 +15,8 @@ export interface ConnectOptions {
   /** 0 for a session that ends with its connection. By default it never expires. */
   expiryMs?: number
   window?: number
+  /** It is taken to have proved that it is this user. */
+  user?: string
   will?: { topic: string; payload: string }
 }
 
@@ -77,14 +79,21 @@ export class SimulatedClient {
     const gateway = this.site.gateway(name)
     if (!gateway.core) return this
     record({ type: 'connect', client, gateway: name, cleanStart, persistent: expiryMs > 0 })
-    const socket: ClientSocket = new ClientSocket(gateway, window, timeline, () => random.between(0.1, 3), {
-      publish: (arrival) => this.arrive(arrival, socket),
-      release: (packetId) => {
-        this.heldIds.delete(packetId)
-        socket.toGateway(() => socket.server.session?.outbox.completed(packetId))
+    const socket: ClientSocket = new ClientSocket(
+      gateway,
+      window,
+      timeline,
+      () => random.between(0.1, 3),
+      {
+        publish: (arrival) => this.arrive(arrival, socket),
+        release: (packetId) => {
+          this.heldIds.delete(packetId)
+          socket.toGateway(() => socket.server.session?.outbox.completed(packetId))
+        },
+        closed: () => this.forget('gateway'),
       },
-      closed: () => this.forget('gateway'),
-    })
+      options.user,
+    )
     this.socket = socket
     const posting = will && { topic: will.topic, payload: utf8.encode(will.payload), qos: 1 as const, retain: false }
     const hello = {

@@ -7,6 +7,7 @@ import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
 import { addSetupCommands } from './init/setup-commands.ts'
 import { addPairingCommands } from './pairing/pairing-commands.ts'
+import { addRulesCommands } from './rules/rules-commands.ts'
 import { addSiteCommands } from './site/site-commands.ts'
 import { addStatusCommands } from './status/status-commands.ts'
 import { addSurveyCommand } from './survey/survey-command.ts'
@@ -58,6 +59,7 @@ addStatusCommands(program)
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)
+addRulesCommands(program)
 addPairingCommands(program)
 addSurveyCommand(program)
 addBadgeCommands(program)

@@ -24,9 +24,9 @@ export class PairRunner {
   private head: Head
 
   constructor(
-    private readonly task: Task,
+    private readonly task: Pick<Task, 'name' | 'fingerprint' | 'onFinding' | 'warn'>,
     private readonly pairing: Pairing,
-    private readonly parts: { checkpoints: Checkpoints; clock: Clock },
+    private readonly parts: { checkpoints: Pick<Checkpoints, 'get' | 'write'>; clock: Pick<Clock, 'wallMs'> },
     private readonly send: (member: string, region: Region) => void,
   ) {
     const { name, fingerprint } = task
