@@ -7,7 +7,7 @@ import { Logins } from '../endpoint/logins.ts'
 import { quote, Refusal } from '../endpoint/refusal.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Frontier } from '../log/frontier.ts'
+import { type Frontier, joined } from '../log/frontier.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
@@ -189,9 +189,10 @@ export class Core implements Broker {
     forgetRemovedGateways(registry, this.overlay, clock)
     const { watermarks } = this.overlay
     const { access, warnings } = this
-    const expired = (): Frontier => this.retention.expired
+    const heardBeforeStart = savedHeads(records)
+    const unreliable = (): Frontier => joined(this.retention.expired, heardBeforeStart)
     this.rules = new Rules(
-      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, expired, retained },
+      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, unreliable, retained },
       records,
     )
     this.health.include(() => this.figures())

@@ -10,6 +10,7 @@ const HEAD_KIND = 'rule'
 const TRACK_KIND = 'rule-track'
 /** After the events that a change stands for have left, so that a death in between repeats them and loses none. */
 const SHARE_AFTER_MS = 100
+const CLOCK_TOLERANCE_MS = 100
 
 export interface Head {
   /** Of the definition. Another definition starts afresh. */
@@ -134,7 +135,10 @@ export class Checkpoints {
 
   private receive({ name, head, base, tracks }: Update, from: string): void {
     const held = this.byName.get(name)
-    if (held && head.version <= held.head.version) return
+    if (held && head.version <= held.head.version) {
+      this.setClockBy(name, held, this.onWire(head, -1))
+      return
+    }
     const follows = base !== undefined && held?.head.fingerprint === head.fingerprint && held.head.version >= base
     if (base !== undefined && !(follows && this.foreign.has(name))) {
       this.requests.send(from, name)
@@ -147,6 +151,13 @@ export class Checkpoints {
     }
     this.byName.set(name, { head: this.onWire(head, -1), tracks: merged })
     this.foreign.add(name)
+    this.onNewer(name)
+  }
+
+  /** This gateway's monotonic clock stood still while it was off. A member that ran on knows for how long. */
+  private setClockBy(name: string, held: Checkpoint, { fingerprint, offsetMs }: Head): void {
+    if (fingerprint !== held.head.fingerprint || offsetMs < held.head.offsetMs + CLOCK_TOLERANCE_MS) return
+    held.head = { ...held.head, offsetMs }
     this.onNewer(name)
   }
 

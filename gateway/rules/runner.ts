@@ -29,7 +29,8 @@ export interface RunnerParts {
   feeds: Feeds
   checkpoints: Checkpoints
   watermarks: Watermarks
-  expired(): Frontier
+  /** Up to here this gateway's copies of entries may be gone, or have times from before it was last off. */
+  unreliable(): Frontier
 }
 
 /** A rule as it is to be run. */
@@ -89,7 +90,7 @@ export class Runner implements Reader {
     feed.attend(true)
     feed.startAt(begins)
     for (const filter of this.filters)
-      feeds.addSpan({ feed, filter, begins, unpinned: parts.expired(), bestEffort: false })
+      feeds.addSpan({ feed, filter, begins, unpinned: parts.unreliable(), bestEffort: false })
     this.save('save')
     this.wake()
   }

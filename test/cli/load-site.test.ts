@@ -19,7 +19,7 @@ test('every key is read and normalised, and those not built are warned of', () =
     pendant: { ibeacon: '00112233-4455-6677-8899-aabbccddeeff/1/8', silentAfterMs: 300_000 },
     freezer: { key: '00000000001111111111222222222233', report: { everyMs: 300_000, change: { temperature: 0.2 } } },
   })
-  for (const key of ['archive', 'rules.too-close']) {
+  for (const key of ['archive']) {
     expect(warnings).toContainEqual(expect.stringMatching(`${key}: .* is not built yet`))
   }
   expect(warnings.join()).not.toContain('boiler')
