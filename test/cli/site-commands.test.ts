@@ -47,7 +47,7 @@ const awkward = String.raw`places:
 devices:
   toString: { address: "123456789012", silentAfter: 1.5s, place: "007" }
 rules:
-  odd: { when: { where: "a like 'x%'", limit: 1.50, count: 3, on: true, none: null } }
+  odd: { when: { topic: t, where: "a like 'x%'" }, publish: { topic: u, payload: { limit: 1.50, on: true, none: null } } }
 `
 
 test.each([
