@@ -3,6 +3,7 @@ import type { Broker } from '../endpoint/client.ts'
 import type { Logins } from '../endpoint/logins.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
+import type { Rules } from '../rules/rules.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Tracker } from '../tracking/tracker.ts'
@@ -44,6 +45,7 @@ export interface ConsoleHost {
     logins: Logins
     tracker: Tracker
     pairing: Pairing
+    rules: Rules
   }
   members: MemberReports
   health(): HealthFigures

@@ -5,6 +5,7 @@ import { metricsRoute } from './api/metrics.ts'
 import { planRoutes } from './api/plan.ts'
 import { planEditRoutes } from './api/plan-edits.ts'
 import { planImageRoutes } from './api/plan-images.ts'
+import { ruleRoutes } from './api/rules.ts'
 import { visitRoutes } from './api/visit.ts'
 import { watchRoutes } from './api/watches.ts'
 import type { Route } from './route.ts'
@@ -17,6 +18,7 @@ export const routes: readonly Route[] = [
   ...planImageRoutes,
   ...deviceRoutes,
   ...gatewayRoutes,
+  ...ruleRoutes,
   ...handsetRoutes,
   ...watchRoutes,
   metricsRoute,

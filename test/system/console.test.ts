@@ -273,3 +273,17 @@ test("over https it shows the gateway's certificate, and the renewed one after a
   gateway.signal('SIGHUP')
   await eventually(async () => expect(await statusWith(renewed)).toBe(200))
 })
+
+test('the rules page lists a rule, with events from before and after it was opened', async () => {
+  const rules = { spill: { when: { topic: 'leak/+', where: 'wet = true' }, per: 'room' } }
+  const gateway = await startGateway({ config: config(), site: { ...site, rules } })
+  const { page, faults } = await visit(gateway)
+  const sensor = await stockClient(gateway.url)
+  await sensor.publishAsync('leak/1', JSON.stringify({ wet: true, room: 'laundry' }), { qos: 1 })
+  await open(page, 'Rules')
+  await see(page, 'wet = true')
+  await see(page, 'laundry')
+  await sensor.publishAsync('leak/1', JSON.stringify({ wet: true, room: HOSTILE }), { qos: 1 })
+  await see(page, HOSTILE)
+  expect(faults).toEqual([])
+})

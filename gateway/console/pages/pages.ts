@@ -5,6 +5,7 @@ import { GatewaysPage } from './gateways-page.tsx'
 import { HandsetsPage } from './handsets-page.tsx'
 import { PairingPage } from './pairing-page.tsx'
 import { PlanPage } from './plan/plan-page.tsx'
+import { RulesPage } from './rules-page.tsx'
 import { SessionsPage } from './sessions-page.tsx'
 import { SubscribePage } from './subscribe-page.tsx'
 
@@ -26,6 +27,7 @@ export const pages: readonly [Page, ...Page[]] = [
   { path: 'plan', title: 'Plan', View: PlanPage },
   { path: 'devices', title: 'Devices', View: DevicesPage },
   { path: 'pair', title: 'Pair', View: PairingPage, adminOnly: true },
+  { path: 'rules', title: 'Rules', View: RulesPage },
   { path: 'gateways', title: 'Gateways', View: GatewaysPage },
   { path: 'sessions', title: 'Sessions', View: SessionsPage, adminOnly: true },
   { path: 'subscribe', title: 'Subscribe', View: SubscribePage },
