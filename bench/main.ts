@@ -1,4 +1,5 @@
 import { cpus } from 'node:os'
+import { benchmarkArchive } from './archive.ts'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
@@ -20,6 +21,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['proximity', benchmarkProximity],
   ['handover', benchmarkHandover],
   ['tracking', benchmarkTracking],
+  ['archive', benchmarkArchive],
   ['locator', benchmarkLocator],
 ])
 

@@ -11,7 +11,12 @@ rmSync('dist', { recursive: true, force: true })
 // Splitting keeps what is imported lazily out of memory until a gateway uses it.
 await build({
   ...forNode,
-  entryPoints: { waypost: 'gateway/cli/main.ts', index: 'gateway/index.ts', 'store-worker': 'gateway/store/worker.ts' },
+  entryPoints: {
+    waypost: 'gateway/cli/main.ts',
+    index: 'gateway/index.ts',
+    'store-worker': 'gateway/store/worker.ts',
+    'archive-worker': 'gateway/store/archive-worker.ts',
+  },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   format: 'esm',

@@ -19,6 +19,7 @@ import type { RoutingStrategy } from '../overlay/link.ts'
 import { Mesh } from '../overlay/mesh.ts'
 import { Overlay } from '../overlay/overlay.ts'
 import { savedHeads } from '../overlay/routes.ts'
+import type { Location } from '../places/location.ts'
 import { ClientRules } from '../rules/client-rules.ts'
 import { Rules } from '../rules/rules.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
@@ -188,11 +189,26 @@ export class Core implements Broker {
     this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
     const { watermarks } = this.overlay
-    const { access, warnings } = this
+    const { access, warnings, sessions } = this
+    const whereIs = (client: Identity): Location | undefined => this.tracker.whereIs(access.asCarrier(client))
     const heardBeforeStart = savedHeads(records)
     const unreliable = (): Frontier => joined(this.retention.expired, heardBeforeStart)
     this.rules = new Rules(
-      { mesh, registry, access, journal, warnings, publish, clock, feeds, watermarks, unreliable, retained },
+      {
+        mesh,
+        registry,
+        access,
+        journal,
+        warnings,
+        publish,
+        clock,
+        feeds,
+        watermarks,
+        unreliable,
+        retained,
+        sessions,
+        whereIs,
+      },
       records,
     )
     this.health.include(() => this.figures())
@@ -200,7 +216,7 @@ export class Core implements Broker {
 
   readonly publish = (publication: Publication): void => {
     const { topic, body, qos, retain = false, volatile, urgent, durable, publisher = this.name, location } = publication
-    const payload = body instanceof Uint8Array ? body : utf8.encode(JSON.stringify(body))
+    const payload = body instanceof Uint8Array ? body : utf8.encode(JSON.stringify(this.withDoubt(body)))
     const draft = { topic, payload, qos, retain, publisher, location, extras: volatile ? { volatile } : undefined }
     if (durable && this.journal.problem === undefined) this.log.appendDurably(draft, () => {})
     else this.log.append(draft)
@@ -223,6 +239,11 @@ export class Core implements Broker {
       this.health.stop()
       done()
     })
+  }
+
+  private withDoubt(body: unknown): unknown {
+    const isDated = typeof body === 'object' && body !== null && 'time' in body
+    return isDated && this.clock.isUncertain?.() ? { ...body, timeUncertain: true } : body
   }
 
   /** The sessions are made first, since the overlay needs them. */

@@ -5,6 +5,7 @@ import { addBadgeCommands } from './badges/badge-commands.ts'
 import { ConfigError } from './config/config-error.ts'
 import { addDecodeCommands } from './decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
+import { addHistoryCommand } from './history/history-command.ts'
 import { addSetupCommands } from './init/setup-commands.ts'
 import { addPairingCommands } from './pairing/pairing-commands.ts'
 import { addRulesCommands } from './rules/rules-commands.ts'
@@ -56,6 +57,7 @@ program
 
 addSetupCommands(program)
 addStatusCommands(program)
+addHistoryCommand(program)
 addUserCommands(program)
 addGatewayCommands(program)
 addSiteCommands(program)

@@ -16,11 +16,16 @@ import { serveControl } from './control/control-socket.ts'
 import { controlOf } from './control/gateway-control.ts'
 import { Core } from './core.ts'
 import type { RunningLinks } from './gateways/start-links.ts'
+import { Archive } from './history/archive.ts'
+import { HistoryReader } from './history/history-reader.ts'
+import { handleHistoryRequests } from './history/history-requests.ts'
+import { SiteArchives } from './history/site-archives.ts'
 import type { Mdns } from './mdns/mdns.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
 import { startConsole } from './start-console.ts'
 import { SystemClock } from './system-clock.ts'
+import { Webhooks } from './webhooks.ts'
 
 async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates | undefined> {
   return tls && (await import('./config/load-certificates.ts')).loadCertificates(tls)
@@ -53,6 +58,8 @@ export class RunningGateway {
     private readonly mdns: Mdns | undefined,
     private readonly closeControl: () => void,
     private readonly webConsole: ConsoleServer | undefined,
+    private readonly archive: Archive,
+    private readonly webhooks: Webhooks,
   ) {}
 
   /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
@@ -64,6 +71,7 @@ export class RunningGateway {
     const clock = new SystemClock(() => store.runningMs())
     let links: RunningLinks | undefined
     let mdns: Mdns | undefined
+    let archive: Archive | undefined
     try {
       const core = new Core({ ...config, site }, { store, stored, clock, logger })
       if (config.overlay) {
@@ -71,6 +79,8 @@ export class RunningGateway {
       }
       if (config.dns.mdns) mdns = new (await import('./mdns/mdns.ts')).Mdns(config, core, links?.switchboard)
       await rejoin(core, stored.records, links !== undefined)
+      archive = new Archive(core, config.data)
+      const history = new HistoryReader(core, new SiteArchives(core, archive))
       const issued = await issueCertificates(config, core)
       const certificates = files ?? issued?.current
       const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
@@ -86,11 +96,12 @@ export class RunningGateway {
       const control = controlOf(core, links)
       handleBadgeRequests(control, badges)
       handleBackupRequests(control, store)
+      handleHistoryRequests(control, history)
       const closeControl = await serveControl(config.data, control, logger)
       if (config.homeassistant?.discovery)
         await new (await import('./home-assistant/discovery.ts')).Discovery(core).start()
       const addresses = { listeners: endpoint.urls, overlay: links?.switchboard.address }
-      const webConsole = await startConsole(config, core, addresses, files ?? issued?.current)
+      const webConsole = await startConsole(config, { core, history }, addresses, files ?? issued?.current)
       issued?.follow((renewed) => webConsole?.useCertificates(renewed))
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
@@ -106,10 +117,13 @@ export class RunningGateway {
         mdns,
         closeControl,
         webConsole,
+        archive,
+        new Webhooks(core),
       )
     } catch (error) {
       links?.switchboard.abort()
       await mdns?.stop()
+      await archive?.stop()
       clock.stop()
       await store.close()
       throw error
@@ -164,7 +178,9 @@ export class RunningGateway {
     this.webConsole?.close()
     this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
+    this.webhooks.stop()
     await this.mdns?.stop()
+    await this.archive.stop()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
     await new Promise<void>((resolve) => this.core.stop(resolve))
     this.clock.stop()

@@ -1,14 +1,17 @@
 import type { Adapter } from '../../adapters/adapter.ts'
-import type { Clock } from '../log/clock.ts'
-import { BridgeSession } from './bridge-session.ts'
+import type { Fix } from '../../adapters/gps/fix.ts'
+import { StandingSubscription } from '../endpoint/standing-subscription.ts'
+import { DEFAULT_TRACK_MS, RouteRecorder } from '../tracking/route-recorder.ts'
+import { BRIDGE_PREFIX, BridgeSession } from './bridge-session.ts'
 import type { Config } from './config/load-config.ts'
 import type { Core } from './core.ts'
+import type { SystemClock } from './system-clock.ts'
 
 /** Starts the hardware that the configuration names. Each driver is loaded only if it is used. */
 export async function startAdapters(
   { ble, gps, brokers = [] }: Config['adapters'],
   core: Core,
-  clock: Clock,
+  clock: SystemClock,
 ): Promise<Map<string, Adapter>> {
   const { name, logger, devices, tracker } = core
   const adapters = new Map<string, Adapter>()
@@ -19,7 +22,14 @@ export async function startAdapters(
   const gpsSource = gps?.gpsd ? { gpsd: gps.gpsd } : gps?.port && { port: gps.port, baud: gps.baud }
   if (gpsSource) {
     const { startGps } = await import('../../adapters/gps/start-gps.ts')
-    adapters.set('gps', startGps(gpsSource, { clock, logger, onFix: (fix) => tracker.fix(fix) }))
+    const ports = { clock, publish: core.publish, complete: tracker.complete.bind(tracker) }
+    const route = new RouteRecorder(name, gps?.trackMs ?? DEFAULT_TRACK_MS, ports)
+    const onFix = (fix: Fix): void => {
+      if (fix.time && clock.wall.hearFromGps(Date.parse(fix.time))) logger.info(`GPS has given the time: ${fix.time}.`)
+      tracker.fix(fix)
+      route.take(fix)
+    }
+    adapters.set('gps', startGps(gpsSource, { clock, logger, onFix }))
   }
   const bridges: BridgeSession[] = []
   for (const { url, ca, in: inward = [], out = [] } of brokers) {
@@ -30,6 +40,6 @@ export async function startAdapters(
     const options = { url, ca, clientId: `waypost-${name}`, in: inward }
     adapters.set(brokerName(url), startBridge(options, { clock, logger, attach, take }))
   }
-  BridgeSession.endOthers(core, bridges)
+  StandingSubscription.endOthers(core, BRIDGE_PREFIX, bridges)
   return adapters
 }

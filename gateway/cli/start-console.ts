@@ -1,4 +1,5 @@
 import manifest from '../../package.json' with { type: 'json' }
+import type { History } from '../console/history.ts'
 import type { HealthFigures } from '../console/host.ts'
 import { MemberReports, type Reports } from '../console/member-reports.ts'
 import type { ConsoleServer } from '../console/server.ts'
@@ -33,7 +34,7 @@ function reportSessions(core: Core): Reports['sessions'] {
 /** Answers the other members' consoles, and serves this gateway's own unless that is off or cannot listen. */
 export async function startConsole(
   config: Config,
-  core: Core,
+  { core, history }: { core: Core; history: History },
   { listeners, overlay }: { listeners: readonly string[]; overlay: Address | undefined },
   certificates: Certificates | undefined,
 ): Promise<ConsoleServer | undefined> {
@@ -43,6 +44,6 @@ export async function startConsole(
     sessions: () => reportSessions(core),
   })
   if (!config.console) return undefined
-  const host = { core, members, health, gateways: () => listGateways(core, overlay) }
+  const host = { core, history, members, health, gateways: () => listGateways(core, overlay) }
   return (await import('../console/server.ts')).ConsoleServer.open(config.console, host, certificates)
 }

@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from '../log/clock.ts'
+import { WallTime } from './wall-time.ts'
 
 /** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1
@@ -8,10 +9,18 @@ export class SystemClock implements Clock {
   private readonly timers = new Set<NodeJS.Timeout>()
   private stopped = false
 
-  constructor(readonly monotonicMs: () => number) {}
+  readonly wall: WallTime
+
+  constructor(readonly monotonicMs: () => number) {
+    this.wall = new WallTime(monotonicMs)
+  }
 
   wallMs(): number {
-    return Date.now()
+    return this.wall.nowMs()
+  }
+
+  isUncertain(): boolean {
+    return this.wall.isUncertain()
   }
 
   after(delayMs: number, action: () => void): Cancel {

@@ -20,7 +20,8 @@ export async function runTextFilter(file: string | undefined, filter: TextFilter
   const input = decodeText(path === undefined ? process.stdin : createReadStream(path))
   const output = filter(input, (line, problem) => console.error(`${name}:${line}: ${problem}`))
   try {
-    await pipeline(output, process.stdout)
+    // Ending a socket would close it for the commands that share it.
+    await pipeline(output, process.stdout, { end: false })
     return 0
   } catch (error) {
     const { code = '', syscall, message } = error as NodeJS.ErrnoException

@@ -7,6 +7,7 @@ import type { Rules } from '../rules/rules.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Tracker } from '../tracking/tracker.ts'
+import type { History } from './history.ts'
 import type { MemberReports } from './member-reports.ts'
 
 /** The figures of `waypost/gateway/<name>` that the console reads. It passes the others on. */
@@ -23,6 +24,8 @@ export interface HealthFigures {
   adapters: Record<string, { state: string; problem?: string }>
   cutOffFrom?: string[]
   diskProblem?: string
+  archiveProblem?: string
+  webhookProblems?: string[]
   storeDamage?: unknown
 }
 
@@ -47,6 +50,7 @@ export interface ConsoleHost {
     pairing: Pairing
     rules: Rules
   }
+  history: History
   members: MemberReports
   health(): HealthFigures
   gateways(): KnownGateway[]

@@ -1,6 +1,7 @@
 import { deviceRoutes } from './api/devices.ts'
 import { gatewayRoutes } from './api/gateways.ts'
 import { handsetRoutes } from './api/handsets.ts'
+import { historyRoutes } from './api/history.ts'
 import { metricsRoute } from './api/metrics.ts'
 import { planRoutes } from './api/plan.ts'
 import { planEditRoutes } from './api/plan-edits.ts'
@@ -21,5 +22,6 @@ export const routes: readonly Route[] = [
   ...ruleRoutes,
   ...handsetRoutes,
   ...watchRoutes,
+  ...historyRoutes,
   metricsRoute,
 ]

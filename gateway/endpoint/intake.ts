@@ -8,9 +8,12 @@ import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { parsePosition } from '../places/position.ts'
+import { answerDraft } from '../rules/alerts/answer.ts'
+import { ALERTS_TOPIC } from '../rules/alerts/listeners.ts'
 import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
 import { SCOPES_PREFIX, takeCharge } from '../rules/scope-charge.ts'
 import { Unacceptable } from '../rules/submitted-rule.ts'
+import { OWN_TOPIC_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -44,6 +47,7 @@ export class Intake {
 
   /** Calls `onDurable` later if, and only if, it returns `'awaited'`. */
   take(client: Identity, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    if (posting.topic === ALERTS_TOPIC) return this.takeAnswer(client, posting, onDurable)
     if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
     const draft = this.draft(client, posting)
     if (draft instanceof Refusal) return draft
@@ -106,7 +110,10 @@ export class Intake {
     if (topic.startsWith(CLIENT_RULE_PREFIX) || topic.startsWith(SCOPES_PREFIX))
       return this.takeDefinition(client, topic, payload)
     if (topic !== '$me/location')
-      return new Refusal(Reason.invalidTopic, 'under $me, only location, rules/<name> and scopes/<name> take messages')
+      return new Refusal(
+        Reason.invalidTopic,
+        'under $me, only location, alerts, rules/<name> and scopes/<name> take messages',
+      )
     if (this.parts.access.borrowsName(client)) {
       return new Refusal(Reason.notAuthorized, "its client id is another user's name, so it cannot say where that is")
     }
@@ -126,6 +133,13 @@ export class Intake {
     if (unknown) return new Refusal(Reason.invalidPayload, `it names ${unknown}`)
     tracker.report(client, position)
     return undefined
+  }
+
+  private takeAnswer(client: Identity, { payload, qos }: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    const answer = answerDraft(client, payload)
+    if (!answer) return new Refusal(Reason.invalidPayload, 'an answer is JSON with the "id" of its alert')
+    this.parts.log.appendDurably(answer, qos === 0 ? () => {} : onDurable)
+    return qos === 0 ? 'done' : 'awaited'
   }
 
   private takeDefinition(client: Identity, topic: string, payload: Uint8Array): Refusal | undefined {
@@ -152,6 +166,7 @@ export class Intake {
 
 function reservedProblem(topic: string): string | undefined {
   if (topic[0] !== '$') return undefined
+  if (topic.startsWith(OWN_TOPIC_PREFIX)) return `topics under ${OWN_TOPIC_PREFIX} are the gateways' own`
   if (isSubscriptionPrefix(topic)) return 'a subscription prefix cannot be published to'
   return isPrivate(topic) || topic.startsWith(AT) ? '$at must be followed by an ordinary topic' : undefined
 }

@@ -158,11 +158,12 @@ export function withTopicAlias(properties: Uint8Array, alias: number): Uint8Arra
   return Buffer.concat([properties, Buffer.of(TOPIC_ALIAS, alias >> 8, alias & 255)])
 }
 
-function envelope({ origin, time, location }: Entry): Uint8Array[] {
+function envelope({ origin, time, location, extras }: Entry): Uint8Array[] {
   const coordinates = location?.lat === undefined ? undefined : `${location.lat},${location.lon}`
   const values = {
     origin: gatewayOf(origin) || undefined,
     time: new Date(time).toISOString(),
+    timeUncertain: extras?.timeUncertain ? 'true' : undefined,
     location: location?.place ?? coordinates,
     coordinates,
   }

@@ -106,7 +106,7 @@ export class Watches {
   }
 }
 
-function asText(payload: Uint8Array): Pick<WatchedMessage, 'payload' | 'encoding'> {
+export function asText(payload: Uint8Array): Pick<WatchedMessage, 'payload' | 'encoding'> {
   try {
     return { payload: utf8.decode(payload) }
   } catch {

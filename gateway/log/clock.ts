@@ -3,6 +3,8 @@ export type Cancel = () => void
 export interface Clock {
   /** For timestamps only: it may jump by years either way. */
   wallMs(): number
+  /** The wall clock has not been set, as on a board with no battery and no network. */
+  isUncertain?(): boolean
   /** For every timeout, age and expiry. Never goes back. */
   monotonicMs(): number
   after(delayMs: number, action: () => void): Cancel

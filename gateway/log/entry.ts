@@ -20,6 +20,8 @@ export interface Extras {
   /** The publisher's MQTT 5 properties, as they were on the wire. */
   properties?: Uint8Array
   expiresAfterMs?: number
+  /** It entered before its gateway's clock was set. */
+  timeUncertain?: boolean
 }
 
 /** A message and its envelope. `origin` and `seq` name it everywhere and for ever. */

@@ -224,7 +224,8 @@ export class Log implements EntrySource {
   }
 
   private stamp(draft: Draft): Entry {
-    return entryOf(draft, this.origin, this.nextSeq(), this.clock.wallMs(), this.clock.monotonicMs())
+    const marked = this.clock.isUncertain?.() ? { ...draft, extras: { ...draft.extras, timeUncertain: true } } : draft
+    return entryOf(marked, this.origin, this.nextSeq(), this.clock.wallMs(), this.clock.monotonicMs())
   }
 
   private nextSeq(): number {

@@ -33,7 +33,7 @@ export function followed({ position }: AreaSpec): { object?: string } | undefine
   return position.object === undefined ? {} : { object: position.object }
 }
 
-function parseExtent(text: string): Extent {
+export function parseExtent(text: string): Extent {
   if (/^\p{L}/u.test(text)) return { type: 'kind', kind: text }
   const parts = /^(\d{1,9}(?:\.\d+)?) ?(m|km)$/.exec(text)
   if (!parts) throw new PlaceError(`"${text}" is neither a distance (5m, 2km) nor a kind of place (room, floor)`)

@@ -44,7 +44,6 @@ export class Evaluator {
   readonly tracks = new Map<string, Track>()
   /** The keys whose track has changed or gone. Whoever saves them clears it. */
   readonly changed = new Set<string>()
-  private readonly detector: Detector
   private readonly due = new Map<string, number>()
   private readonly sizes = new Map<string, number>()
   private bytes = 0
@@ -55,8 +54,8 @@ export class Evaluator {
     private readonly rule: Rule,
     places: PlaceTree,
     private readonly ports: EvaluatorPorts,
+    private readonly detector: Detector = detectorFor(rule, ports.onOverflow),
   ) {
-    this.detector = detectorFor(rule, ports.onOverflow)
     this.filters = this.detector.sources.map(({ topic, where, area }) => ({
       topic,
       condition: where,

@@ -4,8 +4,10 @@ import { parseCondition } from '../filters/condition-parser.ts'
 import { FilterError } from '../filters/filter-error.ts'
 import { escapeLevel, topicProblem } from '../filters/topic.ts'
 import { type AreaSpec, followed, parseArea } from '../places/area.ts'
+import { type Extent, parseExtent } from '../places/area-spec.ts'
 import { PlaceError } from '../places/place-error.ts'
 import {
+  count,
   decimal,
   durationMs,
   flag,
@@ -15,7 +17,7 @@ import {
   oneOf,
   scalar,
   section,
-  text,
+  serverUrl,
   topicFilter,
 } from '../site/setting-schemas.ts'
 import { type Hours, parseHours } from './hours.ts'
@@ -47,6 +49,17 @@ export interface Action {
   payload?: unknown
   retain?: boolean | undefined
   on?: 'raised' | 'cleared' | undefined
+}
+
+export interface AlertStep {
+  /** Client ids or users, in which `*` is any text. */
+  to?: string[] | undefined
+  nearest?: number | undefined
+  /** Around the event. */
+  area?: Extent | undefined
+  /** From the raising. */
+  after?: number | undefined
+  webhook?: string | undefined
 }
 
 export interface Transition {
@@ -143,6 +156,24 @@ const transition: z.ZodType<Transition> = section({
   publish: actions.optional(),
 }).refine(({ on, after }) => (on === undefined) !== (after === undefined), 'needs either "on" or "after".')
 
+const webhook = serverUrl(['https', 'http'])
+
+const alertStep: z.ZodType<AlertStep> = section({
+  to: list(name).optional(),
+  nearest: count.optional(),
+  area: parsedBy('a kind of place such as floor, or a distance such as 20m', parseExtent).optional(),
+  after: durationMs.optional(),
+  webhook: webhook.optional(),
+}).refine(
+  ({ to, nearest, area, webhook }) => (to ?? []).length > 0 || (webhook && !nearest && !area),
+  'needs "to", unless it only calls a webhook.',
+)
+
+const alert = list(alertStep).refine(
+  (all) => all.length > 0 && all.length <= MAX_STEPS,
+  `expected 1 to ${MAX_STEPS} steps.`,
+)
+
 const distanceM = scalar('a distance such as 3m or 2km', (written) => {
   const [, amount, unit] = /^(\d+(?:\.\d+)?) ?(m|km)$/.exec(written) ?? []
   return Number(amount) > 0 ? Number(amount) * (unit === 'km' ? 1000 : 1) : undefined
@@ -181,8 +212,8 @@ export const ruleSchema = section({
   per: attribute.optional(),
   patience: durationMs.optional(),
   publish: actions.optional(),
-  alert: z.unknown().optional(),
-  webhook: text.optional(),
+  alert: alert.optional(),
+  webhook: webhook.optional(),
 })
 
 export type Rule = z.output<typeof ruleSchema>

@@ -4,14 +4,19 @@ import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Mesh } from '../overlay/mesh.ts'
+import type { Location } from '../places/location.ts'
 import type { Retained } from '../sessions/retained.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Identity } from '../sessions/surroundings.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
+import { Listeners } from './alerts/listeners.ts'
 import { Checkpoints } from './checkpoints.ts'
 import { PairRules } from './pairs/pair-rules.ts'
 import type { Rule } from './rule-schema.ts'
 import { Runner, type RunnerParts, type Task } from './runner.ts'
-import { isSiteRule, tasksOf } from './tasks.ts'
+import { isSiteRule, type TaskParts, tasksOf } from './tasks.ts'
+import { webhookCall } from './webhook-calls.ts'
 
 /** A new owner gives the last one this long to notice, and to send its last checkpoint. */
 const WARM_UP_MS = 300
@@ -24,10 +29,15 @@ export interface RulesParts extends Omit<RunnerParts, 'checkpoints'> {
   warnings: ThrottledWarnings
   publish: Publish
   retained: Retained
+  sessions: Sessions
+  whereIs(client: Identity): Location | undefined
 }
 
 /** Runs the site's rules that this gateway owns, and stands by for the others. */
 export class Rules {
+  /** The rules have changed. */
+  onReview: () => void = () => {}
+  private readonly listeners: Listeners
   private readonly checkpoints: Checkpoints
   private readonly pairs: PairRules
   private tasks = new Map<string, Task>()
@@ -41,6 +51,7 @@ export class Rules {
     records: readonly StoredRecord[],
   ) {
     const { mesh, registry, clock } = parts
+    this.listeners = new Listeners(mesh, parts.sessions, clock)
     this.checkpoints = new Checkpoints(parts, records)
     this.pairs = new PairRules({ ...parts, checkpoints: this.checkpoints, ownerOf: (name) => this.ownerOf(name) })
     this.checkpoints.onNewer = (name): void => {
@@ -81,7 +92,7 @@ export class Rules {
   }
 
   private ownerOf(name: string): string | undefined {
-    return this.parts.mesh.ownerOf(`rule ${name}`)
+    return this.parts.mesh.ownerOf(`rule ${this.tasks.get(name)?.serves ?? name}`)
   }
 
   private reviewSoon(): void {
@@ -95,17 +106,25 @@ export class Rules {
 
   private review(): void {
     const { mesh, registry } = this.parts
-    this.tasks = new Map(
-      [...tasksOf({ ...this.parts, warn: (name, problem) => this.warn(name, problem) })].map((task) => [
-        task.name,
-        task,
-      ]),
-    )
+    this.tasks = new Map([...tasksOf(this.taskParts())].map((task) => [task.name, task]))
+    this.onReview()
     this.pairs.follow(this.tasks)
     for (const name of mesh.settled && !mesh.syncing ? this.checkpoints.names() : []) {
       if (!registry.get('rules', name) && !this.tasks.has(name)) this.checkpoints.remove(name)
     }
     this.assign()
+  }
+
+  private taskParts(): TaskParts {
+    const { mesh, clock, publish, watermarks } = this.parts
+    return {
+      ...this.parts,
+      wallMs: () => clock.wallMs(),
+      listeners: () => this.listeners.all(),
+      isInSite: (origin) => watermarks.isInSite(origin),
+      callWebhook: (url, body) => publish(webhookCall(mesh.self, url, body)),
+      warn: (name, problem) => this.warn(name, problem),
+    }
   }
 
   private assign(): void {

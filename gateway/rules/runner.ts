@@ -9,7 +9,7 @@ import type { Feed, Reader } from '../sessions/feed.ts'
 import type { Feeds } from '../sessions/feeds.ts'
 import { describeGap, type Gap } from '../sessions/gap.ts'
 import type { Checkpoints, Head } from './checkpoints.ts'
-import type { Finding } from './detector.ts'
+import type { Detector, Finding } from './detector.ts'
 import { Evaluator, type Key } from './evaluator.ts'
 import { Patience } from './patience.ts'
 import type { Rule } from './rule-schema.ts'
@@ -38,6 +38,10 @@ export interface Task {
   name: string
   rule: Rule
   fingerprint: string
+  /** For a task that serves a rule. It runs beside that rule, and keeps its state when the rule is edited. */
+  serves?: string
+  /** In place of the one that `rule` describes. */
+  detector?: Detector
   mayRead(entry: Entry): boolean
   /** Whether an object is now in the rule's scope, if it has one. */
   isMember(object: string): boolean
@@ -65,11 +69,17 @@ export class Runner implements Reader {
     private readonly parts: RunnerParts,
   ) {
     const { feeds, checkpoints, clock } = parts
-    const { name, rule, fingerprint } = task
-    this.evaluator = new Evaluator(rule, places, {
-      onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
-      onOverflow: () => task.warn('it has passed the bound on its state, and has forgotten the oldest part'),
-    })
+    const { name, rule } = task
+    const fingerprint = task.serves ?? task.fingerprint
+    this.evaluator = new Evaluator(
+      rule,
+      places,
+      {
+        onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
+        onOverflow: () => task.warn('it has passed the bound on its state, and has forgotten the oldest part'),
+      },
+      task.detector,
+    )
     this.feed = feeds.open(this)
     this.patience = new Patience(rule.patience, clock.monotonicMs())
     const saved = checkpoints.get(name)

@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto'
 import { escapeLevel } from '../filters/topic.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Publish } from '../log/publication.ts'
 import { addressedTo, isPrivate } from '../sessions/private-topic.ts'
 import type { Identity } from '../sessions/surroundings.ts'
-import { type Access, isSighting } from '../site/access.ts'
-import type { Registry } from '../site/registry.ts'
+import { isSighting } from '../site/access.ts'
 import { UP_PREFIX } from '../site/scopes.ts'
+import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
+import type { Detector } from './detector.ts'
 import { eventOf, publicationsOf } from './rule-events.ts'
 import type { Rule } from './rule-schema.ts'
 import type { Task } from './runner.ts'
@@ -16,12 +16,7 @@ import type { Task } from './runner.ts'
 /** No site rule's name can start with it. */
 const SUBMITTED = '\0'
 
-export interface TaskParts {
-  registry: Registry
-  access: Access
-  publish: Publish
-  warn(rule: string, problem: string): void
-}
+export type TaskParts = EscalationParts
 
 export function isSiteRule(name: string): boolean {
   return !name.startsWith(SUBMITTED)
@@ -38,10 +33,18 @@ export function* tasksOf(parts: TaskParts): Iterable<Task> {
     yield task(parts, name, rule, written.get(name), {
       mayRead: ({ topic }) => !isSighting(topic),
       onFinding(key, finding, wallMs) {
-        const event = eventOf(name, key, finding, wallMs)
+        const event = eventOf(name, key, { state: rule.alert && 'raised', ...finding }, wallMs)
         for (const each of publicationsOf(event, finding, rule, registry.places)) publish({ ...each, durable: true })
+        if (rule.webhook) parts.callWebhook(rule.webhook, event)
       },
     })
+    if (!rule.alert) continue
+    // Nor can the name of a client's rule or a scope's task start with two.
+    const escalation = task(parts, SUBMITTED + SUBMITTED + name, {}, rule.alert, {
+      mayRead: () => true,
+      onFinding() {},
+    })
+    yield { ...escalation, serves: name, detector: new Escalation(name, rule.alert, parts) as Detector }
   }
   for (const [id, record] of registry.all('clientRules')) {
     yield* submitted(parts, id, record, addressedTo(record.client.id, CLIENT_RULE_PREFIX + record.name))
@@ -88,6 +91,6 @@ function task(
     mayRead: (entry: Entry) => !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && mayRead(entry),
     isMember,
     onFinding,
-    warn: (problem) => warn(name.replace(SUBMITTED, ''), problem),
+    warn: (problem) => warn(name.replaceAll(SUBMITTED, ''), problem),
   }
 }

@@ -18,6 +18,8 @@ export class Sessions {
   private readonly byId = new Map<string, Session>()
   /** By key: versions that wait for their new owner to release them. */
   readonly retired = new Map<string, Session>()
+  /** The client has come or gone, or its subscriptions have changed. */
+  onPresence: (clientId: string) => void = () => {}
   private readonly followers: Followers
   private readonly expiries = new Map<Session, Cancel>()
 
@@ -118,6 +120,7 @@ export class Sessions {
     session.attach(connection)
     this.wills.set(session, request.will)
     this.context.watcher.connected(session, request.cleanStart)
+    this.onPresence(session.id)
     return { session, present }
   }
 
@@ -127,6 +130,7 @@ export class Sessions {
     else this.wills.discard(session.id)
     if (session.persistent) this.scheduleExpiry(session)
     else this.end(session)
+    this.onPresence(session.id)
   }
 
   end(session: Session): void {
@@ -138,6 +142,7 @@ export class Sessions {
 
   subscriptionsChanged(session: Session): void {
     this.followers.update(session)
+    this.onPresence(session.id)
   }
 
   /** `names` are objects, client ids and users. Without them, anything may have moved. */
@@ -168,6 +173,7 @@ export class Sessions {
     this.byId.delete(session.id)
     this.followers.remove(session)
     this.context.onEnd(session)
+    this.onPresence(session.id)
   }
 
   private evict(session: Session, reason: Eviction): void {

@@ -1,4 +1,5 @@
 import { escapeLevel, topicMatches } from '../filters/topic.ts'
+import { OWN_SESSION_PREFIX, OWN_TOPIC_PREFIX } from '../sessions/own-sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Registry } from './registry.ts'
 import { Scopes } from './scopes.ts'
@@ -6,6 +7,8 @@ import { Scopes } from './scopes.ts'
 export const SIGHTING_PREFIX = 'waypost/sighting/'
 export const LOCATION_PREFIX = 'waypost/location/'
 const RESERVED_PREFIX = 'waypost/'
+const WEBHOOK_SESSIONS = `${OWN_SESSION_PREFIX}webhook/`
+const ARCHIVE_SESSIONS = `${OWN_SESSION_PREFIX}archive/`
 
 export function isSighting(topic: string): boolean {
   return topic.startsWith(SIGHTING_PREFIX)
@@ -23,7 +26,9 @@ export class Access {
   }
 
   mayRead(client: Identity, topic: string): boolean {
-    if (!this.scopes.mayRead(client, topic)) return false
+    if (topic.startsWith(OWN_TOPIC_PREFIX)) return client.id.startsWith(WEBHOOK_SESSIONS)
+    // Whoever searches the archive is judged then.
+    if (!this.scopes.mayRead(client, topic)) return client.id.startsWith(ARCHIVE_SESSIONS) && !isSighting(topic)
     if (client.user === undefined) return !isSighting(topic)
     const user = this.registry.get('users', client.user)
     switch (user?.role) {

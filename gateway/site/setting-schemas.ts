@@ -133,3 +133,19 @@ export function switchable<Settings extends z.ZodType>(settings: Settings): z.Zo
     return on ? {} : undefined
   }, settings.optional())
 }
+
+export const sizeBytes = scalar('a size such as 500kB, 64MB or 2GiB', (written) => {
+  const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?b|b)?$/i.exec(written) ?? []
+  const power = ['', 'k', 'm', 'g', 't'].indexOf(prefix.toLowerCase())
+  const bytes = Math.round(Number(amount) * (binary ? 1024 : 1000) ** power)
+  return Number.isSafeInteger(bytes) && bytes > 0 ? bytes : undefined
+})
+
+/** The URL of another server. It may hold a password, so errors do not repeat it. */
+export function serverUrl(schemes: readonly string[]): z.ZodType<string> {
+  const parse = (written: string): string | undefined => {
+    const url = URL.canParse(written) ? new URL(written) : undefined
+    return url?.hostname && schemes.includes(url.protocol.slice(0, -1)) ? written : undefined
+  }
+  return scalar(`a URL such as ${schemes[0]}://host`, parse, { secret: true })
+}

@@ -4,7 +4,19 @@ import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './de
 import { placeSchema } from './place-schema.ts'
 import { type ProfileDefinition, profileSchema } from './profile-definition.ts'
 import { type ScopeDefinition, scopeSchema } from './scope-definition.ts'
-import { decimal, durationMs, flag, list, name, named, scalar, section, text, topicFilter } from './setting-schemas.ts'
+import {
+  decimal,
+  durationMs,
+  flag,
+  list,
+  name,
+  named,
+  scalar,
+  section,
+  sizeBytes,
+  text,
+  topicFilter,
+} from './setting-schemas.ts'
 
 const MAX_PLACE_LEVELS = 16
 
@@ -23,6 +35,7 @@ export interface ReceiverDefinition {
 export interface ArchiveDefinition {
   topics?: string[]
   ageMs?: number
+  sizeBytes?: number
   gateways?: string[]
 }
 
@@ -75,10 +88,19 @@ const receiver = section({
 })
 
 const archive = section({
-  topics: list(topicFilter).optional().describe('What to keep for longer than `history`.'),
-  age: durationMs.optional().describe('How long to keep it.'),
-  gateways: list(name).optional().describe('Which gateways keep it.'),
-}).transform(({ age, ...rest }): ArchiveDefinition => (age === undefined ? rest : { ...rest, ageMs: age }))
+  topics: list(topicFilter)
+    .optional()
+    .describe('What to keep for longer than `history`; by default buttons, events and tracks.'),
+  age: durationMs.optional().describe('How long to keep it; by default 400d.'),
+  size: sizeBytes.optional().describe('How much to keep at each gateway; by default 1GB.'),
+  gateways: list(name).optional().describe('Which gateways keep it; by default every member.'),
+}).transform(
+  ({ age, size, ...rest }): ArchiveDefinition => ({
+    ...rest,
+    ...(age !== undefined && { ageMs: age }),
+    ...(size !== undefined && { sizeBytes: size }),
+  }),
+)
 
 const rule = z
   .record(z.string(), z.unknown(), { error: 'expected a rule, with keys such as "when: …".' })

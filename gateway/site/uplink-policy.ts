@@ -1,4 +1,5 @@
 import type { PeerName, UplinkPolicy } from '../overlay/link.ts'
+import { OWN_TOPIC_PREFIX } from '../sessions/own-sessions.ts'
 import { isSighting, namedBy } from './access.ts'
 import type { Registry } from './registry.ts'
 
@@ -10,6 +11,7 @@ export interface UplinkSettings {
 }
 
 function allows(filters: readonly string[] | undefined, topic: string): boolean {
+  if (topic.startsWith(OWN_TOPIC_PREFIX)) return false
   return filters ? namedBy(filters, topic) : !isSighting(topic)
 }
 

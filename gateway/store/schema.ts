@@ -19,10 +19,10 @@ const SCHEMA = `
                         PRIMARY KEY (kind, key));
   PRAGMA user_version = ${FORMAT_VERSION};`
 
-export function refuseLaterFormat(version: number, file: string): void {
-  if (version > FORMAT_VERSION) {
+export function refuseLaterFormat(version: number, file: string, latest: number = FORMAT_VERSION): void {
+  if (version > latest) {
     throw new StoreError(
-      `${file} is in format ${version}, and this release reads up to format ${FORMAT_VERSION}. Install a newer Waypost.`,
+      `${file} is in format ${version}, and this release reads up to format ${latest}. Install a newer Waypost.`,
     )
   }
 }

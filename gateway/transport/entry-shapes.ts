@@ -48,6 +48,7 @@ export const entry = z.strictObject({
   extras: z
     .strictObject({
       volatile: z.boolean(),
+      timeUncertain: z.boolean(),
       properties: bytes,
       expiresAfterMs: z
         .number()

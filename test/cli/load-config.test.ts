@@ -52,10 +52,7 @@ test('every key is read, and those not built are warned of', () => {
     overlay: { secret: '01234567890123456789012345678901' },
     adapters: { ble: { device: '/dev/ttyACM1', baud: 1e6 }, gps: { baud: 'auto', trackMs: 15_000 } },
   })
-  expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual([
-    '17: overlay.backbone',
-    '21: adapters.gps.track',
-  ])
+  expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual(['17: overlay.backbone'])
 })
 
 test('short forms are understood, and what is off is not warned of', () => {

@@ -9,7 +9,7 @@ test('an empty file is an empty site', () => {
   })
 })
 
-test('every key is read and normalised, and those not built are warned of', () => {
+test('every key is read and normalised', () => {
   const { site, warnings } = loadSite('test/cli/fixtures/every-key.site.yaml')
   expect(site.places['farm.ground.porch'].outline[2]).toEqual([3, 2.5])
   expect(site.receivers.porch.offset).toBe(3)
@@ -19,10 +19,7 @@ test('every key is read and normalised, and those not built are warned of', () =
     pendant: { ibeacon: '00112233-4455-6677-8899-aabbccddeeff/1/8', silentAfterMs: 300_000 },
     freezer: { key: '00000000001111111111222222222233', report: { everyMs: 300_000, change: { temperature: 0.2 } } },
   })
-  for (const key of ['archive']) {
-    expect(warnings).toContainEqual(expect.stringMatching(`${key}: .* is not built yet`))
-  }
-  expect(warnings.join()).not.toContain('boiler')
+  expect(warnings).toEqual([])
 })
 
 test('names and addresses that YAML would take for something else stay text', () => {

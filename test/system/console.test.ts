@@ -287,3 +287,41 @@ test('the rules page lists a rule, with events from before and after it was open
   await see(page, HOSTILE)
   expect(faults).toEqual([])
 })
+
+test('an alert is answered on one handset page and leaves the other, and history shows it and a route', async () => {
+  const rules = { help: { when: { topic: 'pendant' }, alert: [{ to: 'staff-*' }] } }
+  const places = { ...site.places, 'home.lounge': { ...room(8), label: 'The Lounge' } }
+  const gateway = await startGateway({ config: config(), site: { ...site, places, rules } })
+  const { page, faults, api } = await visit(gateway)
+  const handsets = []
+  for (const name of ['staff-1', 'staff-2']) {
+    const context = await browser.newContext()
+    onTestFinished(() => context.close())
+    handsets.push((await setUpHandset({ context, page }, name)).handset)
+    await open(page, 'Rules')
+  }
+  await eventually(async () => {
+    const { sessions } = await api('GET /api/sessions')
+    expect(sessions.filter(({ subscriptions }) => subscriptions.includes('$me/alerts'))).toHaveLength(2)
+  })
+  const sensor = await stockClient(gateway.url)
+  await sensor.publishAsync('$at/home.lounge/pendant', JSON.stringify({ label: HOSTILE }), { qos: 1 })
+  for (const handset of handsets) for (const text of ['The Lounge', HOSTILE]) await see(handset, text)
+  await press(handsets[1], 'Answer')
+  for (const handset of handsets) await see(handset, 'No alarms.')
+
+  await open(page, 'History')
+  await press(page, 'Search')
+  await see(page, '"by":"staff-2"')
+  for (const at of ['51.5,179.999', '51.501,-179.999']) await sensor.publishAsync(`$at/${at}/van`, '=1', { qos: 1 })
+  await fill(page, 'Filter', 'van')
+  await press(page, 'Search')
+  await see(page, /the picture is 26\d m wide/)
+  const exported = async (format) => {
+    const [download] = await Promise.all([page.waitForEvent('download'), page.getByText(`Export ${format}`).click()])
+    return readFileSync(await download.path(), 'utf8')
+  }
+  expect(await exported('CSV')).toMatch(/^time,topic,publisher,place,payload\n(.*,van,.*,'=1\n){2}$/)
+  expect(await exported('GPX')).toContain('<trkpt lat="51.5010000" lon="-179.9990000">')
+  expect(faults).toEqual([])
+})

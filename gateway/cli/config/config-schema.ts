@@ -9,11 +9,13 @@ import {
   oneOf,
   scalar,
   section,
+  serverUrl,
+  sizeBytes,
   switchable,
   text,
   topicFilter,
 } from '../../site/setting-schemas.ts'
-import { consoleAddress, dnsName, hostAndPort, hostName, listener, serverUrl } from './network-addresses.ts'
+import { consoleAddress, dnsName, hostAndPort, hostName, listener } from './network-addresses.ts'
 
 const MIN_SECRET_LENGTH = 32
 
@@ -21,13 +23,6 @@ const MIN_SECRET_LENGTH = 32
 function orDefault<Schema extends z.ZodType>(schema: Schema, written: unknown): z.ZodPrefault<Schema> {
   return schema.prefault(written as never)
 }
-
-const sizeBytes = scalar('a size such as 500kB, 64MB or 2GiB', (written) => {
-  const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?b|b)?$/i.exec(written) ?? []
-  const power = ['', 'k', 'm', 'g', 't'].indexOf(prefix.toLowerCase())
-  const bytes = Math.round(Number(amount) * (binary ? 1024 : 1000) ** power)
-  return Number.isSafeInteger(bytes) && bytes > 0 ? bytes : undefined
-})
 
 const baud = scalar('a baud rate such as 9600', (written) => count.safeParse(written).data)
 const baudOrAuto = scalar<number | 'auto'>('a baud rate such as 9600, or auto', (written) =>
@@ -138,7 +133,7 @@ const gps = section({
   port: text.optional().describe('The serial port of an NMEA receiver.'),
   baud: orDefault(baudOrAuto, 'auto').describe('The speed of that port.'),
   gpsd: hostAndPort(2947).optional().describe('A gpsd to read instead of a port.'),
-  track: durationMs.optional().describe('How often a point is added to `waypost/track/<name>`.'),
+  track: durationMs.optional().describe('How often a point is added to `waypost/track/<name>`; by default 30s.'),
 }).transform(({ track, ...rest }): typeof rest & { trackMs?: number } =>
   track === undefined ? rest : { ...rest, trackMs: track },
 )

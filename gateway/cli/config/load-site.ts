@@ -4,7 +4,6 @@ import { findRuleProblems } from '../../rules/check-rules.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
 import { findProfileProblems } from './profile-problems.ts'
-import { findUnbuilt, unbuiltInSite } from './unbuilt-features.ts'
 import { YamlFile } from './yaml-file.ts'
 
 /** Throws `ConfigError`. */
@@ -18,9 +17,7 @@ export function loadSite(file: string): { site: SiteDefinition; warnings: string
 /** Checks each entry by itself, not what the entries say about each other. Throws `ConfigError` at a malformed one. */
 export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
   const site = yaml.parse(siteSchema(normaliseAddress))
-  const unbuilt = findUnbuilt(unbuiltInSite, yaml.content)
-  const problems = [...unreadableRadios(site), ...unbuilt.errors]
-  return { site, problems, warnings: yaml.describe([...unbuilt.warnings, ...needlessProfiles(site)]) }
+  return { site, problems: [...unreadableRadios(site)], warnings: yaml.describe([...needlessProfiles(site)]) }
 }
 
 function* needlessProfiles(site: SiteDefinition): Iterable<Problem> {

@@ -60,12 +60,3 @@ function parseListener(written: string): Listener | undefined {
 }
 
 export const listener = scalar('a URL such as mqtt://0.0.0.0:1883', parseListener)
-
-/** The URL of another server. It may hold a password, so errors do not repeat it. */
-export function serverUrl(schemes: readonly string[]): z.ZodType<string> {
-  const parse = (written: string): string | undefined => {
-    const url = URL.canParse(written) ? new URL(written) : undefined
-    return url?.hostname && schemes.includes(url.protocol.slice(0, -1)) ? written : undefined
-  }
-  return scalar(`a URL such as ${schemes[0]}://host`, parse, { secret: true })
-}

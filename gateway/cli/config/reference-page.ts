@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { siteSchema } from '../../site/site-definition.ts'
 import { configSchema } from './config-schema.ts'
-import { type UnbuiltFeature, unbuiltInConfig, unbuiltInSite } from './unbuilt-features.ts'
+import { type UnbuiltFeature, unbuiltInConfig } from './unbuilt-features.ts'
 
 const INTRODUCTION = `# Configuration
 
@@ -55,7 +55,7 @@ export function referencePage(): string {
     settingsTable(siteSchema(normaliseAddress)),
     '## Accepted but not built',
     'These keys are checked like the others. Each logs a warning, or stops the start where running without it would be unsafe.',
-    table(['Key', 'Not built', 'Effect'], [...unbuiltInConfig, ...unbuiltInSite].map(unbuiltRow)),
+    table(['Key', 'Not built', 'Effect'], unbuiltInConfig.map(unbuiltRow)),
   ]
   return `${sections.join('\n\n')}\n`
 }

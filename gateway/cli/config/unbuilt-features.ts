@@ -14,25 +14,6 @@ export interface UnbuiltFeature {
 
 export const unbuiltInConfig: readonly UnbuiltFeature[] = [
   { key: 'overlay.backbone', feature: 'the backbone', consequence: 'Sites are joined by uplinks only.' },
-  {
-    key: 'adapters.gps.track',
-    feature: 'recording a GPS track',
-    consequence: 'Only the current position is published.',
-  },
-]
-
-export const unbuiltInSite: readonly UnbuiltFeature[] = [
-  {
-    key: 'rules.*.alert',
-    feature: 'raising alerts',
-    consequence: 'NOBODY WILL BE ALERTED. The rule gives events only.',
-  },
-  {
-    key: 'rules.*.webhook',
-    feature: 'calling webhooks',
-    consequence: 'NOTHING WILL BE CALLED. The rule gives events only.',
-  },
-  { key: 'archive', feature: 'the archive', consequence: 'Messages are kept only as "history" says.' },
 ]
 
 /** One problem for each feature that the file asks for, at its first use. */

@@ -4,6 +4,6 @@ export function csvLine(cells: readonly (string | number | undefined)[]): string
 }
 
 function textCell(text: string): string {
-  const inert = /^[-=+@']/.test(text) ? `'${text}` : text
+  const inert = /^[-=+@'\t\r]|^\s+[-=+@]/.test(text) ? `'${text}` : text
   return /[",;\t\r\n]|^#/.test(inert) ? `"${inert.replaceAll('"', '""')}"` : inert
 }

@@ -20,7 +20,7 @@ export class CsvRow<Column extends string> {
   optionalText(column: Column): string | undefined {
     const text = this.cells[this.indexes.get(column) ?? -1]?.trim()
     // Spreadsheets keep text from being taken for a formula or a number in these two ways.
-    return text?.replace(/^'(?=[-=+@'])|^="(.*)"$/, '$1') || undefined
+    return text?.replace(/^'(?=[-=+@'\t\r]|\s+[-=+@])|^="(.*)"$/, '$1') || undefined
   }
 
   text(column: Column): string {

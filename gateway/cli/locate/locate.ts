@@ -12,7 +12,7 @@ export async function locate(recording: string, options: { site: string; survey?
   const sightings = readRecording(recording, site)
   if (sightings.length === 0) console.error(`${recording}: there are no sightings below the header.`)
   try {
-    await pipeline(jsonLines(replay(site, survey, sightings)), process.stdout)
+    await pipeline(jsonLines(replay(site, survey, sightings)), process.stdout, { end: false })
   } catch (error) {
     // The reader has all it wants, as with `| head`.
     if ((error as NodeJS.ErrnoException).code !== 'EPIPE') throw error

@@ -1,7 +1,7 @@
 import { Document, isMap, isPair, visit } from 'yaml'
 import { formatDuration } from '../../filters/duration.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
-import type { SiteDefinition } from '../../site/site-definition.ts'
+import type { ArchiveDefinition, SiteDefinition } from '../../site/site-definition.ts'
 
 const PLAIN_TEXT = /^[\p{L}\p{M}\p{N}_ ./-]+$/u
 
@@ -20,7 +20,7 @@ export function siteYaml({
     receivers: sorted(receivers),
     devices: sorted(devices, deviceAsWritten),
     profiles: Object.keys(profiles).length > 0 ? sorted(profiles) : undefined,
-    archive: archive && withDuration(archive, 'age'),
+    archive: archive && archiveAsWritten(archive),
     scopes: Object.keys(scopes).length > 0 ? sorted(scopes) : undefined,
     rules: sorted(rules),
   }
@@ -48,6 +48,10 @@ function sorted<Entry>(
 
 function deviceAsWritten({ report, ...device }: DeviceDefinition): object {
   return { ...withDuration(device, 'silentAfter'), report: report && withDuration(report, 'every') }
+}
+
+function archiveAsWritten({ sizeBytes, ...archive }: ArchiveDefinition): object {
+  return { ...withDuration(archive, 'age'), size: sizeBytes }
 }
 
 /** `everyMs: 60000` becomes `every: 1min`. */

@@ -17,6 +17,8 @@ interface Health {
   gaps: { messages: number; last?: { client: string; cause: string; time: string } }
   diskProblem?: string
   storeDamage?: unknown
+  archiveProblem?: string
+  webhookProblems?: string[]
   cutOffFrom?: string[]
   links: LinkFigures[]
   adapters: Record<string, AdapterStatus>
@@ -69,12 +71,14 @@ function sessionRow({ client, user, connected, persistent, backlog, place }: Lis
 }
 
 function problemsOf(health: Health, { offline, lowBattery }: Status['devices']): string[] {
-  const { diskProblem, storeDamage, gaps, links, adapters, cutOffFrom } = health
+  const { diskProblem, storeDamage, gaps, links, adapters, cutOffFrom, archiveProblem, webhookProblems = [] } = health
   const some = (names: string[]): string =>
     names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '')
   return [
     diskProblem && `The disk cannot be written: ${diskProblem}`,
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
+    archiveProblem && `The archive cannot be written: ${archiveProblem}`,
+    ...webhookProblems,
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),

@@ -22,7 +22,7 @@ interface FieldProps {
   name: string
   initial?: string | number | undefined
   hint?: string
-  type?: 'password' | 'number'
+  type?: 'password' | 'number' | 'datetime-local'
   required?: boolean
   autocomplete?: 'username' | 'current-password'
   suggestions?: readonly string[] | undefined

@@ -17,7 +17,7 @@ function Figures({ figures }: { figures: Record<string, string | number | undefi
 }
 
 function Health({ health }: { health: HealthFigures }): JSX.Element {
-  const { links, adapters, diskProblem, cutOffFrom, storeDamage } = health
+  const { links, adapters, diskProblem, cutOffFrom, storeDamage, archiveProblem, webhookProblems } = health
   return (
     <>
       <Figures
@@ -47,6 +47,8 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
         <Problem key={name} text={problem && `${name}: ${problem}`} />
       ))}
       <Problem text={diskProblem && `It cannot write to disk: ${diskProblem}`} />
+      <Problem text={archiveProblem && `It cannot write to its archive: ${archiveProblem}`} />
+      <Problem text={webhookProblems?.join('. ')} />
       <Problem text={cutOffFrom && `It cannot reach ${cutOffFrom.join(', ')}, although another member can.`} />
       <Problem text={storeDamage ? 'Damage was found in its data folder. Its log says what was lost.' : undefined} />
     </>

@@ -3,6 +3,7 @@ import type { Me } from '../api/visit.ts'
 import { DevicesPage } from './devices-page.tsx'
 import { GatewaysPage } from './gateways-page.tsx'
 import { HandsetsPage } from './handsets-page.tsx'
+import { HistoryPage } from './history-page.tsx'
 import { PairingPage } from './pairing-page.tsx'
 import { PlanPage } from './plan/plan-page.tsx'
 import { RulesPage } from './rules-page.tsx'
@@ -28,6 +29,7 @@ export const pages: readonly [Page, ...Page[]] = [
   { path: 'devices', title: 'Devices', View: DevicesPage },
   { path: 'pair', title: 'Pair', View: PairingPage, adminOnly: true },
   { path: 'rules', title: 'Rules', View: RulesPage },
+  { path: 'history', title: 'History', View: HistoryPage },
   { path: 'gateways', title: 'Gateways', View: GatewaysPage },
   { path: 'sessions', title: 'Sessions', View: SessionsPage, adminOnly: true },
   { path: 'subscribe', title: 'Subscribe', View: SubscribePage },

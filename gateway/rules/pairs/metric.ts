@@ -48,7 +48,7 @@ function kindOf({ x, lat }: Location): string {
 }
 
 /** Undefined where only places are known. What is on the floor above is not near. */
-function measuredM(a: Location, b: Location): number | undefined {
+export function measuredM(a: Location, b: Location): number | undefined {
   if (a.x !== undefined && b.x !== undefined) {
     return a.floor === b.floor ? Math.min(FAR_M, Math.hypot(a.x - b.x, (a.y ?? 0) - (b.y ?? 0))) : FAR_M
   }

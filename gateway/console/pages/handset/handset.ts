@@ -7,7 +7,7 @@ const MAX_ALARMS = 100
 const MAX_REMEMBERED = 500
 const MAX_OBJECTS = 5000
 const MAX_TEXT_LENGTH = 500
-const ALARM_FILTERS = ['alarm/#', 'waypost/button/#']
+const ALERTS_TOPIC = '$me/alerts'
 const CALL_TOPIC = 'alarm/call'
 
 export interface Alarm {
@@ -15,6 +15,9 @@ export interface Alarm {
   title: string
   text: string
   receivedMs: number
+  /** The id of a rule's alert. It stays until somebody has answered it. */
+  alert?: string | undefined
+  answered?: true
 }
 
 /** What outlasts a reload. The gateway forgets an alarm once this page has acknowledged it. */
@@ -76,6 +79,12 @@ export class Handset {
     this.sendCall()
   }
 
+  answer(alarm: Alarm): void {
+    alarm.answered = true
+    this.save()
+    this.sendAnswer(alarm)
+  }
+
   dismiss(alarm: Alarm): void {
     this.kept.alarms = this.kept.alarms.filter((each) => each !== alarm)
     if (this.kept.alarms.length === 0) this.kept.overflow = 0
@@ -86,17 +95,17 @@ export class Handset {
   private resume(client: MqttClient): void {
     this.client = client
     this.problem = undefined
-    const filtersFor = (prefix: string): string[] => ALARM_FILTERS.map((filter) => prefix + filter)
-    const own = reaches.get(this.setup.reach)?.prefix ?? ''
-    client.subscribe(['$me/notices', '$me/location', ...filtersFor(own)], { qos: 1 }, (error, granted) => {
+    const own = reaches.get(this.setup.reach)?.filters ?? []
+    client.subscribe(['$me/notices', '$me/location', ALERTS_TOPIC, ...own], { qos: 1 }, (error, granted) => {
       if (!client.connected || (!error && granted?.every(({ qos }) => qos !== 128))) return
       this.problem = 'The gateway refused a subscription, so alarms may not arrive. Set this handset up again.'
       this.onChange()
     })
-    client.unsubscribe([...reaches.values()].flatMap(({ prefix }) => (prefix === own ? [] : filtersFor(prefix))))
+    client.unsubscribe([...reaches.values()].flatMap(({ filters }) => filters.filter((each) => !own.includes(each))))
     // Not by `$near`, which would never tell that something has left.
     client.subscribe(['waypost/location/#', '$near/room@myLoc/waypost/reading/#'], { qos: 0 })
     this.sendCall()
+    for (const alarm of this.kept.alarms) if (alarm.answered) this.sendAnswer(alarm)
   }
 
   private sendCall(): void {
@@ -109,6 +118,13 @@ export class Handset {
     })
   }
 
+  private sendAnswer(alarm: Alarm): void {
+    if (!this.client?.connected) return
+    this.client.publish(ALERTS_TOPIC, JSON.stringify({ id: alarm.alert }), { qos: 1 }, (error) => {
+      if (!error) this.dismiss(alarm)
+    })
+  }
+
   private take(delivered: string, payload: string, retained: boolean): void {
     const topic = delivered.replace(/^\$near\/[^/]+\//, '')
     const fields = fieldsIn(payload)
@@ -118,6 +134,7 @@ export class Handset {
       else this.note(fields.object, { place: textOf(fields.place) })
     } else if (topic.startsWith('waypost/reading/')) this.note(fields.device, { says: describeReading(fields) })
     else if (topic === '$me/notices') this.raise('Messages may be missing', textOf(fields.message) ?? payload)
+    else if (topic === ALERTS_TOPIC) this.takeAlert(fields)
     else this.takeAlarm(topic, payload, retained)
     this.onChange()
   }
@@ -140,10 +157,23 @@ export class Handset {
     this.raise(place ? `${kind} · ${place}` : kind, presser || (textOf(fields.message) ?? payload))
   }
 
-  private raise(title: string, text: string): void {
+  private takeAlert({ id, rule, state, key, placeLabel, events }: Record<string, unknown>): void {
+    const { kept } = this
+    const shown = kept.alarms.find(({ alert }) => alert === id)
+    const mark = `${ALERTS_TOPIC} ${id}`
+    const isRepeat = kept.remembered.includes(mark)
+    if (!isRepeat) kept.remembered = [...kept.remembered, mark].slice(-MAX_REMEMBERED)
+    if (state === 'cleared' && shown) this.dismiss(shown)
+    if (state === 'cleared' || isRepeat) return
+    const cause = Array.isArray(events) ? events[0]?.payload : undefined
+    const who = textOf(cause?.label) ?? textOf(cause?.device) ?? textOf(cause?.message) ?? String(key ?? '')
+    this.raise(`${rule} · ${textOf(placeLabel) ?? 'place unknown'}`, who, textOf(id))
+  }
+
+  private raise(title: string, text: string, alert?: string): void {
     const { kept } = this
     const cut = (words: string): string => words.slice(0, MAX_TEXT_LENGTH)
-    kept.alarms.unshift({ key: randomId(), title: cut(title), text: cut(text), receivedMs: Date.now() })
+    kept.alarms.unshift({ key: randomId(), title: cut(title), text: cut(text), receivedMs: Date.now(), alert })
     kept.overflow += kept.alarms.splice(MAX_ALARMS).length
     this.save()
   }

@@ -38,9 +38,15 @@ export function Screen({ handset, soundIsOn }: { handset: Handset; soundIsOn: bo
             <p>{alarm.text}</p>
             <small>Received {clockTime(alarm.receivedMs)}</small>
           </div>
-          <button type="button" onClick={() => handset.dismiss(alarm)}>
-            Seen
-          </button>
+          {alarm.alert === undefined ? (
+            <button type="button" onClick={() => handset.dismiss(alarm)}>
+              Seen
+            </button>
+          ) : (
+            <button type="button" class="primary" disabled={alarm.answered} onClick={() => handset.answer(alarm)}>
+              {alarm.answered ? 'Sending…' : 'Answer'}
+            </button>
+          )}
         </section>
       ))}
       {kept.overflow > 0 && <p class="problem">{kept.overflow} earlier alarms did not fit here.</p>}

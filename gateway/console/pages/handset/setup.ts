@@ -7,11 +7,14 @@ export interface Setup {
   reach: string
 }
 
-/** From how far a handset gets alarms. */
+const everyAlarm = (prefix: string): string[] => [`${prefix}alarm/#`, `${prefix}waypost/button/#`]
+
+/** Which alarms a handset gets, besides the alerts that are meant for it. */
 export const reaches = new Map([
-  ['site', { title: 'The whole site', prefix: '' }],
-  ['floor', { title: 'The floor that it is on', prefix: '$near/floor@myLoc/' }],
-  ['room', { title: 'The room that it is in', prefix: '$near/room@myLoc/' }],
+  ['site', { title: 'The whole site', filters: everyAlarm('') }],
+  ['alerts', { title: 'The whole site, with buttons left to the alert rules', filters: ['alarm/#'] }],
+  ['floor', { title: 'The floor that it is on', filters: everyAlarm('$near/floor@myLoc/') }],
+  ['room', { title: 'The room that it is in', filters: everyAlarm('$near/room@myLoc/') }],
 ])
 
 export function isServer(url: string): boolean {

@@ -1,0 +1,32 @@
+import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { dirname, join } from 'node:path'
+import { expect, test } from 'vitest'
+import { program } from '../support/gateway-process.ts'
+import { privateLan } from '../support/private-lan.ts'
+
+/** Runs the guide's commands as they stand, on a machine where its ports are free. The first to fail ends it. */
+async function follow(example) {
+  const { hub } = await privateLan()
+  cpSync(join('examples', example), hub.folder, { recursive: true })
+  const bin = join(hub.folder, 'bin')
+  mkdirSync(bin)
+  symlinkSync(program, join(bin, 'waypost'))
+  const guide = readFileSync(join(hub.folder, 'README.md'), 'utf8')
+  const commands = [...guide.matchAll(/^```sh\n(.*?)^```/gms)].map(([, block]) => block).join('')
+  const PATH = [bin, dirname(process.execPath), process.env.PATH].join(':')
+  return { folder: hub.folder, printed: await hub.run(['bash', '-ec', commands], { env: { PATH } }) }
+}
+
+test("the care home's guide ends with an answered call on record", async () => {
+  const { printed } = await follow('care-home')
+  expect(printed).toMatch(/"state":"raised".*"placeLabel":"Room 1"/)
+  expect(printed).toMatch(/waypost\/button\/pendant-1 +pendant-1 +home.ground.room-1/)
+  expect(printed).toMatch(/,waypost\/event\/call,.*""by"":""staff-1""/)
+})
+
+test("the fleet's guide ends with the breach, the reading and the route at the depot", async () => {
+  const { printed, folder } = await follow('fleet')
+  expect(printed).toContain('The load is at 11.5 °C')
+  expect(printed).toMatch(/,waypost\/reading\/load,.*""temperature"":11.5/)
+  expect(readFileSync(join(folder, 'route.gpx'), 'utf8').match(/<trkpt lat="51\.5/g).length).toBeGreaterThan(1)
+})
