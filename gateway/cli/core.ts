@@ -190,7 +190,7 @@ export class Core implements Broker {
     forgetRemovedGateways(registry, this.overlay, clock)
     const { watermarks } = this.overlay
     const { access, warnings, sessions } = this
-    const whereIs = (client: Identity): Location | undefined => this.tracker.whereIs(access.asCarrier(client))
+    const whereIs = (client: Identity): Location | undefined => this.tracker.locateClient(access.asCarrier(client))
     const heardBeforeStart = savedHeads(records)
     const unreliable = (): Frontier => joined(this.retention.expired, heardBeforeStart)
     this.rules = new Rules(

@@ -38,12 +38,12 @@ export class Locations {
   }
 
   locate(object: string): Location | undefined {
-    const here = this.positions.isSiteObject(object) ? this.#site.get(object) : this.#ofClient({ id: object })
+    const here = this.positions.isSiteObject(object) ? this.#site.get(object) : this.ofClient({ id: object })
     return here ?? this.#distant.get(object)
   }
 
   whereIs(client: Identity): Location | undefined {
-    return this.#ofClient(client) ?? this.#site.get(this.gateway)
+    return this.ofClient(client) ?? this.#site.get(this.gateway)
   }
 
   /** Adds what the site's places say about it. */
@@ -136,7 +136,7 @@ export class Locations {
     return here ?? this.#stated('distant', object)
   }
 
-  #ofClient({ id, user }: Identity): Location | undefined {
+  ofClient({ id, user }: Identity): Location | undefined {
     const device = this.positions.deviceFor(id, user)
     return device === undefined ? this.#reported.get(id) : this.#site.get(device)
   }

@@ -155,6 +155,11 @@ export class Tracker {
     return this.#locations.whereIs(client)
   }
 
+  /** By its badge or its own word alone, and so the same at every member. */
+  locateClient(client: Identity): Location | undefined {
+    return this.#locations.ofClient(client)
+  }
+
   /** Adds what the site's places say about a location. Those that the tracker gives out have it. */
   complete(location: Location): Location {
     return this.#locations.complete(location)

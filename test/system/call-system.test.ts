@@ -37,6 +37,8 @@ const siteWith = (webhook) => ({
     'home.first.office': {},
   },
   receivers: {
+    // A client with no location of its own must not count as being here.
+    ...Object.fromEntries(['hall', 'east', 'west'].map((name) => [name, { place: 'home.ground.bed' }])),
     r0: { place: 'home.ground.bed' },
     r1: { place: 'home.ground.corridor' },
     r2: { place: 'home.ground.lounge' },

@@ -97,9 +97,9 @@ test('a van that drives, warms up and restarts while cut off leaves the depot th
     expect(Math.min(...route.map(({ location }) => metresApart(positionIn(moment), location))), moment).toBeLessThan(1)
   }
   for (const { time, location } of on('reading/load')) {
-    expect(metresApart(location, route.findLast((point) => point.time <= time).location)).toBeLessThan(10)
+    expect(metresApart(location, route.findLast((point) => point.time <= time).location)).toBeLessThan(2)
   }
-  expect(metresApart(on('reading/load')[0].location, on('reading/load')[3].location)).toBeGreaterThan(20)
+  expect(metresApart(on('reading/load')[0].location, on('reading/load')[3].location)).toBeGreaterThan(5)
 
   await van.stop()
   const files = readdirSync(van.folder, { recursive: true }).map((name) => join(van.folder, name))
