@@ -9,6 +9,7 @@ export interface ReportedSession {
   user?: string | undefined
   gateway: string
   connected: boolean
+  /** A client that is not gives up what is published while it is away. */
   persistent: boolean
   subscriptions: string[]
   backlog: number

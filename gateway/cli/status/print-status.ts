@@ -1,10 +1,11 @@
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { ReportedSession } from '../../console/member-reports.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askRunningGateway } from '../control/ask-gateway.ts'
 import { printable } from '../printable.ts'
 import { textTable } from '../text-table.ts'
-import type { ListedSession, Status } from './status-requests.ts'
+import type { Status } from './status-requests.ts'
 
 /** `--json` has them all. */
 const MAX_LISTED = 30
@@ -65,7 +66,7 @@ function describe({ version, sessions, devices, ...status }: Status): string {
   ].join('\n\n')
 }
 
-function sessionRow({ client, user, connected, persistent, backlog, place }: ListedSession): string[] {
+function sessionRow({ client, user, connected, persistent, backlog, place }: ReportedSession): string[] {
   const state = persistent ? (connected ? 'connected' : 'away') : 'connected, clean session: no buffer'
   return [client, user ?? '-', state, String(backlog), place ?? '-']
 }

@@ -1,31 +1,20 @@
 import { z } from 'zod'
 import manifest from '../../../package.json' with { type: 'json' }
+import type { ReportedSession } from '../../console/member-reports.ts'
 import { Watches } from '../../endpoint/watches.ts'
 import type { Control } from '../control/control.ts'
 import type { Core } from '../core.ts'
 import type { Figures } from '../health.ts'
 
-export interface ListedSession {
-  client: string
-  user?: string | undefined
-  gateway: string
-  connected: boolean
-  /** A client that is not gives up what is published while it is away. */
-  persistent: boolean
-  subscriptions: string[]
-  backlog: number
-  place?: string | undefined
-}
-
 export interface Status {
   version: string
   health: Figures
-  sessions: ListedSession[]
+  sessions: ReportedSession[]
   devices: { paired: number; offline: string[]; lowBattery: string[] }
 }
 
 /** Those at this gateway. */
-export function listSessions({ sessions, name, tracker, access }: Core): ListedSession[] {
+export function listSessions({ sessions, name, tracker, access }: Core): ReportedSession[] {
   return [...sessions.values()].map((session) => ({
     client: session.id,
     user: session.user,

@@ -1,0 +1,33 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { gunzipSync } from 'node:zlib'
+import { expect, test } from 'vitest'
+import { ArchiveFile } from '../../gateway/store/archive-file.ts'
+import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { stockClient } from '../support/stock-client.ts'
+
+// A gateway wrote each of these folders. They are never written again: a new format gets a new one beside them.
+test.each(['format-1'])('a data folder in %s opens whole', async (format) => {
+  const [fixture, folder] = [join('test/store', format), temporaryFolder()]
+  mkdirSync(join(folder, 'data'), { mode: 0o700 })
+  for (const name of readdirSync(fixture)) {
+    writeFileSync(join(folder, 'data', name.replace(/\.gz$/, '')), gunzipSync(readFileSync(join(fixture, name))))
+  }
+  const gateway = await startGateway({ folder })
+  const login = { username: 'ann', password: 'not a secret' }
+  const handset = await stockClient(gateway.url, { ...login, clientId: 'handset', clean: false })
+  expect(handset.connack.sessionPresent).toBe(true)
+  await handset.subscribeAsync('mode', { qos: 1 })
+  await handset.publishAsync('fridge/temperature', '4', { qos: 1 })
+  await handset.publishAsync('knock', '2', { qos: 1 })
+  await eventually(() => {
+    expect(['door/front', 'mode', 'alarm/knock'].map(handset.texts)).toEqual([['open'], ['night'], ['twice']])
+    expect(handset.bodies('reading/fridge')).toMatchObject([{ temperature: 4, place: 'home.hall' }])
+  })
+  await gateway.stop()
+
+  const archive = new ArchiveFile(join(gateway.data, 'archive.db'))
+  const { entries } = archive.search({ filters: [{ topic: '#' }], after: [0, '', 0], toMs: 8e15 })
+  archive.close()
+  expect(entries).toMatchObject([{ topic: 'door/front', publisher: 'sensor', location: { place: 'home.hall' } }])
+})
