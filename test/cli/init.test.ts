@@ -30,7 +30,10 @@ async function logsIn(folder, username, password) {
 test('init makes a private configuration and an admin, and starts afresh only when told to', async () => {
   const folder = temporaryFolder()
   const file = join(folder, 'waypost.yaml')
-  const password = /shown only now: (\S+)/.exec((await init(folder)).stdout)[1]
+  const { stdout } = await init(folder, ['--name', 'hall'])
+  const password = /shown only now: (\S+)/.exec(stdout)[1]
+  expect(stdout).toContain('https://waypost-hall.local:8443\n')
+  expect(loadConfig(file).config.console.listen).toEqual({ host: '0.0.0.0', port: 8443, secure: true })
   const text = readFileSync(file, 'utf8')
   expect(text).not.toContain(password)
   expect(statSync(file).mode & 0o077).toBe(0)
@@ -71,6 +74,7 @@ test('a token on standard input gives the settings of a member, in the file that
   expect((await init(folder, ['--join', '-'], { input: `${tokenOf(joining)}\n`, env })).code).toBe(0)
   expect(loadConfig(env.WAYPOST_CONFIG).config).toMatchObject({
     name: joining.name,
+    console: { listen: { secure: true } },
     dns: { shared: joining.shared, mdns: true },
     overlay: { secret: joining.secret, mesh: [{ host: '127.0.0.1', port: 1 }] },
   })

@@ -96,5 +96,8 @@ test('members find each other with no address, say no secret, and are certified 
   await eventually(() => expect(first.stderr).toMatch(/Issued a certificate for .*10\.77\.0\.12/))
   writeFileSync(join(hub.folder, 'ca.crt'), await lounge.run(waypost('certificate'), { env }))
   const verify = ['-CAfile', 'ca.crt', '-verify_return_error', '-x509_strict', '-verify_ip', '10.77.0.12']
-  expect(await hub.run(['openssl', 's_client', '-connect', '10.77.0.12:8084', ...verify])).toContain('Verification: OK')
+  for (const port of [8084, 8443]) {
+    const report = await hub.run(['openssl', 's_client', '-connect', `10.77.0.12:${port}`, ...verify])
+    expect(report).toContain('Verification: OK')
+  }
 })

@@ -1,5 +1,7 @@
+import { hostname } from 'node:os'
 import { Document } from 'yaml'
-import { addressText } from '../../site/membership.ts'
+import { addressText, isWildcard } from '../../site/membership.ts'
+import { mdnsHostOf } from '../mdns/host-name.ts'
 
 export interface FirstSettings {
   name: string
@@ -15,6 +17,7 @@ export interface FirstSettings {
 }
 
 const PORTS = { mqtt: 1883, mqtts: 8883, ws: 8083, wss: 8084 }
+const CONSOLE_PORT = 8443
 
 export const FIRST_SITE_FILE = `# The places, radios and devices of the whole site. For example:
 #
@@ -31,11 +34,17 @@ export function firstConfig({ name, data, site, host, secret, mesh, shared, mdns
     data,
     site,
     mqtt: { listen: Object.entries(PORTS).map(([scheme, port]) => `${scheme}://${at(port)}`) },
-    console: { listen: at(8080) },
+    console: { listen: `https://${at(CONSOLE_PORT)}` },
     dns: { shared, mdns },
     overlay: { listen: at(7883), secret, mesh },
     adapters: radio ? { ble: { driver: 'auto' } } : undefined,
   })
   document.commentBefore = ' This file holds the site secret: keep it private. docs/configuration.md lists every key.'
   return document.toString({ lineWidth: 0 })
+}
+
+/** By a name or address that the gateway's certificate has. */
+export function consoleUrl({ name, host, mdns }: FirstSettings): string {
+  const known = mdns ? mdnsHostOf(name) : hostname().toLowerCase()
+  return `https://${addressText({ host: isWildcard(host) ? known : host, port: CONSOLE_PORT })}`
 }

@@ -14,7 +14,7 @@ import { useFolder } from '../control/ask-gateway.ts'
 import { mdnsHostOf } from '../mdns/host-name.ts'
 import { adminPassword } from './admin-password.ts'
 import { configPathOf, DraftFile } from './draft-file.ts'
-import { FIRST_SITE_FILE, type FirstSettings, firstConfig } from './first-config.ts'
+import { consoleUrl, FIRST_SITE_FILE, type FirstSettings, firstConfig } from './first-config.ts'
 import { readToken } from './join-token.ts'
 
 export interface InitOptions {
@@ -60,6 +60,8 @@ export async function init(options: InitOptions): Promise<void> {
   if (password?.generated) console.log(`Password, shown only now: ${password.bytes}`)
   if (settings.mdns) console.log(`On the local network it is ${mdnsHostOf(settings.name)}.`)
   console.log('Start its service, or "waypost run --config" with that file.')
+  console.log(`Its console is then at ${consoleUrl(settings)}`)
+  console.log('A browser warns until it trusts the certificate that "waypost certificate" prints.')
 }
 
 async function settingsFrom(options: InitOptions): Promise<FirstSettings> {
