@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { connect } from 'node:net'
 import { networkInterfaces } from 'node:os'
 import { type Address, addressText } from '../../site/membership.ts'
+import { mdnsHostOf } from '../mdns/host-name.ts'
 import type { Examination } from './examine.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 
@@ -24,8 +25,22 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     return [problem('peers', `${addressText(address)} answers, but is not linked.`, `Check ${secret}. ${READ_LOG}`)]
   }
 
+  /** The gateway hears members' announcements itself, so it does without a resolver for `.local`. */
+  async function checkMember(address: Address): Promise<Finding[]> {
+    const host = address.host.toLowerCase()
+    if (host === mdnsHostOf(config.name) && address.port === overlay.listen?.port) return []
+    if (!config.dns.mdns || !host.endsWith('.local') || (await addressesOf(host)).length > 0)
+      return checkGateway('overlay.mesh', 'mesh', address, 'overlay.secret')
+    if (linked('mesh')) return []
+    const unknown = `This machine cannot resolve ${address.host} (overlay.mesh)`
+    if (!health)
+      return [warning('peers', `${unknown}. The gateway may find it by mDNS.`, 'Start it, and run this again.')]
+    const fix = `Check that it runs on this network with the same dns.shared, or use its IP address. ${READ_LOG}`
+    return [problem('peers', `${unknown}, and mDNS has led to no link.`, fix)]
+  }
+
   const probes = await Promise.all([
-    ...(overlay.mesh ?? []).map((address) => checkGateway('overlay.mesh', 'mesh', address, 'overlay.secret')),
+    ...(overlay.mesh ?? []).map(checkMember),
     overlay.uplink ? checkGateway('overlay.uplink', 'parent', overlay.uplink.to, 'overlay.uplink.key') : [],
     overlay.backbone ? probe('overlay.backbone', addressOf(overlay.backbone)) : [],
     adapters.gps?.gpsd ? probe('adapters.gps.gpsd', adapters.gps.gpsd) : [],
@@ -54,14 +69,17 @@ function addressOf(url: string): Address {
   return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || DEFAULT_PORTS[protocol.slice(0, -1)]) }
 }
 
+async function addressesOf(host: string): Promise<string[]> {
+  return (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
+}
+
 /** Every member may be given the same list. */
 async function isSelf({ host, port }: Address, listen: Address | undefined): Promise<boolean> {
   if (port !== listen?.port) return false
-  const found = await lookup(host, { all: true }).catch(() => [])
-  if (!['0.0.0.0', '::'].includes(listen.host))
-    return host === listen.host || found.some(({ address }) => address === listen.host)
+  const found = await addressesOf(host)
+  if (!['0.0.0.0', '::'].includes(listen.host)) return host === listen.host || found.includes(listen.host)
   const own = Object.values(networkInterfaces()).flatMap((each = []) => each.map(({ address }) => address))
-  return found.some(({ address }) => address.startsWith('127.') || own.includes(address))
+  return found.some((address) => address.startsWith('127.') || own.includes(address))
 }
 
 async function probe(key: string, address: Address): Promise<Finding> {
@@ -73,7 +91,8 @@ async function probe(key: string, address: Address): Promise<Finding> {
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException
     if (code === 'ENOTFOUND' || code === 'EAI_AGAIN') {
-      return problem('peers', `The name in ${what} is not found.`, 'Correct it, or use an IP address.')
+      const resolver = /\.local$/i.test(address.host) ? ' A .local name needs: sudo apt install libnss-mdns' : ''
+      return problem('peers', `The name in ${what} is not found.`, `Correct it, or use an IP address.${resolver}`)
     }
     if (code === 'ECONNREFUSED') {
       return problem(

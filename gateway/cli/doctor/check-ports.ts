@@ -18,7 +18,9 @@ export async function checkPorts({ config, health }: Examination): Promise<Findi
       () => undefined,
       (error: NodeJS.ErrnoException) => error,
     )
-    findings.push(judge(key, address, failure, health !== undefined))
+    // A gateway runs on without its console, so that port may be another program's.
+    const heldByOther = key === 'console.listen' && health?.consoleFailed && failure
+    findings.push(judge(key, address, failure, health !== undefined && !heldByOther))
   }
   for (const { server } of servers) server.close()
   return findings

@@ -21,6 +21,7 @@ export interface Examination {
     adapters?: Record<string, AdapterStatus>
     links?: LinkFigures[]
     cutOffFrom?: string[]
+    consoleFailed?: boolean
     diskProblem?: string
     storeDamage?: unknown
   }

@@ -1,0 +1,30 @@
+import { once } from 'node:events'
+import { createServer } from 'node:net'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { checkPeers } from '../../gateway/cli/doctor/check-peers.ts'
+import { checkPorts } from '../../gateway/cli/doctor/check-ports.ts'
+
+// A machine with no resolver for .local names.
+vi.mock('node:dns/promises', () => ({ lookup: () => Promise.reject(new Error('ENOTFOUND')) }))
+
+test('a .local member that only the gateway can find is a problem only while it finds none', async () => {
+  const mesh = ['waypost-hall.local', 'waypost-lounge.local'].map((host) => ({ host, port: 7883 }))
+  const overlay = { listen: { host: '0.0.0.0', port: 7883 }, mesh }
+  const config = { name: 'hall', dns: { mdns: true }, adapters: {}, overlay }
+  const about = (level) => [{ level, message: expect.stringContaining('lounge') }]
+  expect(await checkPeers({ config })).toMatchObject(about('warning'))
+  expect(await checkPeers({ config, health: { links: [] } })).toMatchObject(about('problem'))
+  const links = [{ name: 'lounge', kind: 'mesh', up: true }]
+  expect(await checkPeers({ config, health: { links } })).toMatchObject(about('ok'))
+})
+
+test("a console port that another program took is not mistaken for the running gateway's", async () => {
+  const other = createServer().listen(0, '127.0.0.1')
+  onTestFinished(() => other.close())
+  await once(other, 'listening')
+  const config = { mqtt: { listen: [] }, console: { listen: { host: '127.0.0.1', port: other.address().port } } }
+  expect(await checkPorts({ config, health: {} })).toMatchObject([{ level: 'ok' }])
+  expect(await checkPorts({ config, health: { consoleFailed: true } })).toMatchObject([
+    { level: 'problem', message: expect.stringContaining('is taken') },
+  ])
+})
