@@ -12,6 +12,8 @@ const FOR_EVER_S = 0xffff_ffff
 /** In CONNACK, from MQTT 3 and MQTT 5. */
 const UNSUPPORTED_VERSION = [1, 0x84]
 const USUAL_WINDOW = 20
+/** An outage looks like a refusal, so a version that has worked is given this many tries for each of the other's. */
+const TRIES_OF_PROVEN_VERSION = 20
 
 export interface BridgeOptions {
   url: string
@@ -57,7 +59,8 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
   const counts = { received: 0, sent: 0 }
   const comesBack = (topic: string): boolean => options.in.some((filter) => topicMatches(filter, topic))
   let protocolVersion: 4 | 5 = 5
-  let subscribed = false
+  let subscribedWith: 4 | 5 | undefined
+  let vainTries = 0
 
   function receive({ topic, payload, qos, retain }: IPublishPacket, done: () => void): void {
     // The session at the broker may hold filters that have since left the configuration.
@@ -99,7 +102,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
         host.logger.warn(`Broker ${brokerName(options.url)} refused the subscription to "${filter}": ${error.message}`)
       })
     }
-    subscribed = true
+    subscribedWith = protocolVersion
   }
 
   async function connect(events: ConnectionEvents): Promise<Connection> {
@@ -118,8 +121,8 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     client.handleMessage = receive
     client.on('connect', ({ sessionPresent, properties }) => {
       answered = true
-      // Subscribing again would bring the retained messages again.
-      const ready = sessionPresent && subscribed ? Promise.resolve() : subscribe(client)
+      // Subscribing again would bring the retained messages again. But the versions stop echoes in different ways.
+      const ready = sessionPresent && subscribedWith === protocolVersion ? Promise.resolve() : subscribe(client)
       ready.then(
         () => {
           if (!client.connected) return
@@ -140,7 +143,11 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
       async close() {
         attachment?.detach()
         // An old broker may close the connection, with no word, at a version that it does not know.
-        if (!answered) protocolVersion = protocolVersion === 5 ? 4 : 5
+        vainTries = answered ? 0 : vainTries + 1
+        if (vainTries >= (subscribedWith === protocolVersion ? TRIES_OF_PROVEN_VERSION : 1)) {
+          protocolVersion = protocolVersion === 5 ? 4 : 5
+          vainTries = 0
+        }
         await client.endAsync(true)
       },
     }
