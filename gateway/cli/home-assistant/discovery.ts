@@ -2,7 +2,7 @@ import { OwnSubscriber } from '../../endpoint/own-subscriber.ts'
 import { unescapeLevel } from '../../filters/topic.ts'
 import type { Entry } from '../../log/entry.ts'
 import type { Core } from '../core.ts'
-import { configTopic, DISCOVERY_PREFIX, entityConfig, entityNames } from './entities.ts'
+import { configTopic, DISCOVERY_PREFIX, entityConfig, entityNames, idIn, idOf } from './entities.ts'
 
 const STATUS_TOPIC = `${DISCOVERY_PREFIX}/status`
 const utf8 = new TextDecoder()
@@ -22,6 +22,18 @@ export class Discovery {
   async start(): Promise<void> {
     await this.subscriber.open([STATUS_TOPIC, 'waypost/reading/+', 'waypost/button/+'])
     this.reviewAll('if-changed')
+    this.withdrawUnpaired()
+  }
+
+  /** Devices can be unpaired while the gateway is stopped. */
+  private withdrawUnpaired(): void {
+    const { registry, retained, name, publish } = this.core
+    const paired = new Set([...registry.all('devices').keys()].map(idOf))
+    for (const topic of [...retained.keptTopics()]) {
+      const id = idIn(topic)
+      if (id === undefined || paired.has(id) || retained.get(topic)?.publisher !== name) continue
+      publish({ topic, body: new Uint8Array(0), qos: 1, retain: true })
+    }
   }
 
   private take({ topic, payload }: Entry, retained: boolean): void {

@@ -35,6 +35,12 @@ export function configTopic(device: string, entity: string): string {
   return `${DISCOVERY_PREFIX}/${component}/${idOf(device)}/${entity}/config`
 }
 
+/** The device's id, if this is a topic from `configTopic`. */
+export function idIn(topic: string): string | undefined {
+  const [prefix, , id, , last] = topic.split('/')
+  return prefix === DISCOVERY_PREFIX && last === 'config' && id?.startsWith('waypost_') ? id : undefined
+}
+
 /** Names and labels stand in no template, so Home Assistant takes them as text. */
 export function entityConfig(device: string, label: string, entity: string): object {
   const level = escapeLevel(device)
@@ -95,6 +101,6 @@ export function entityConfig(device: string, label: string, entity: string): obj
 }
 
 /** Only letters, digits, `-` and `_` may stand in an id, and no two devices may share one. */
-function idOf(device: string): string {
+export function idOf(device: string): string {
   return `waypost_${device.replace(/[^a-zA-Z0-9-]/gu, (character) => `_${character.codePointAt(0)?.toString(16)}_`)}`
 }

@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest'
+import { loadConfig } from '../../gateway/cli/config/load-config.ts'
+import { useFolder } from '../../gateway/cli/control/ask-gateway.ts'
+import { Discovery } from '../../gateway/cli/home-assistant/discovery.ts'
+import { configTopic } from '../../gateway/cli/home-assistant/entities.ts'
+import { writeConfig } from './config-folder.ts'
+
+test('a device that was unpaired while the gateway was stopped loses its entities, and no other does', async () => {
+  const { config } = loadConfig(writeConfig('name: hall\ndata: data\n'))
+  const announced = () =>
+    useFolder(config, async (core) => {
+      await new Discovery(core).start()
+      await new Promise((settled) => core.journal.whenSettled(settled))
+      return ['lost', 'kept', 'foreign'].filter((name) => core.retained.get(configTopic(name, 'room')))
+    })
+  await useFolder(config, async (core) => {
+    core.registry.set('devices', 'lost', { address: 'c4:7c:8d:6a:10:07' })
+    core.registry.set('devices', 'kept', { address: 'c4:7c:8d:6a:10:08' })
+    core.publish({ topic: configTopic('foreign', 'room'), body: {}, qos: 1, retain: true, publisher: 'bridge' })
+  })
+  expect(await announced()).toEqual(['lost', 'kept', 'foreign'])
+  await useFolder(config, async (core) => core.pairing.unpair('lost'))
+  expect(await announced()).toEqual(['kept', 'foreign'])
+})
