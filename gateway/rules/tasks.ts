@@ -5,6 +5,7 @@ import { addressedTo, isPrivate } from '../sessions/private-topic.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { isSighting } from '../site/access.ts'
 import { UP_PREFIX } from '../site/scopes.ts'
+import { ANSWER_TOPIC } from './alerts/answer.ts'
 import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
@@ -16,7 +17,9 @@ import type { Task } from './runner.ts'
 /** No site rule's name can start with it. */
 const SUBMITTED = '\0'
 
-export type TaskParts = EscalationParts
+export interface TaskParts extends EscalationParts {
+  isInSite(origin: string): boolean
+}
 
 export function isSiteRule(name: string): boolean {
   return !name.startsWith(SUBMITTED)
@@ -41,7 +44,8 @@ export function* tasksOf(parts: TaskParts): Iterable<Task> {
     if (!rule.alert) continue
     // Nor can the name of a client's rule or a scope's task start with two.
     const escalation = task(parts, SUBMITTED + SUBMITTED + name, {}, rule.alert, {
-      mayRead: () => true,
+      // A van's copy of the rule alerts the van's clients, and its events' ids must not pass for repeats of ours.
+      mayRead: ({ origin, topic }) => topic === ANSWER_TOPIC || parts.isInSite(origin),
       onFinding() {},
     })
     yield { ...escalation, serves: name, detector: new Escalation(name, rule.alert, parts) as Detector }

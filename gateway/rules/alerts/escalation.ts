@@ -14,9 +14,12 @@ import { ALERTS_TOPIC, type Listener } from './listeners.ts'
 import { nearestFirst } from './nearest.ts'
 
 export const MAX_OPEN_ALERTS = 256
-/** The last step is taken again this often, for those who have connected since. */
+/** After the last, the steps are taken again this often, for those who have connected since. */
 const AGAIN_MS = 15_000
 const GIVE_UP_MS = 86_400_000
+/** A gateway that takes over may raise an alert anew, after the answer to it. */
+const ANSWER_KEPT_MS = 300_000
+const MAX_ANSWERS = 256
 /** Of an event that is too large for a rule to remember, the inputs are left out. */
 type Event = Record<string, unknown> & { id: string }
 
@@ -27,7 +30,6 @@ export interface EscalationParts {
   wallMs(): number
   listeners(): Listener[]
   whereIs(listener: Listener): Location | undefined
-  isInSite(origin: string): boolean
   callWebhook(url: string, body: object): void
   warn(rule: string, problem: string): void
 }
@@ -42,8 +44,17 @@ interface Alert {
   told: string[]
 }
 
+interface Standing {
+  alerts: Alert[]
+  answers: { id: string; by: Identity; atMs: number }[]
+}
+
+function unlessEmpty(standing: Standing): Standing | undefined {
+  return standing.alerts.length + standing.answers.length > 0 ? standing : undefined
+}
+
 /** Takes a rule's raised events step by step to more and more people, until one of them answers. */
-export class Escalation implements Detector<Alert[]> {
+export class Escalation implements Detector<Standing> {
   readonly sources: readonly Source[]
   readonly ordered = false
   private readonly eventTopic: string
@@ -57,33 +68,37 @@ export class Escalation implements Detector<Alert[]> {
     this.sources = [{ topic: this.eventTopic }, { topic: ANSWER_TOPIC }]
   }
 
-  take(held: Alert[] | undefined, input: Input): Alert[] | undefined {
-    const { topic, fields, origin } = input
-    let alerts = held ?? []
+  take(held: Standing | undefined, input: Input): Standing | undefined {
+    const { topic, fields, atMs } = input
+    let { alerts, answers } = held ?? { alerts: [], answers: [] }
+    if (typeof fields.id !== 'string' || 'alert' in fields) return held
     if (topic === ANSWER_TOPIC) {
-      const client = { id: input.publisher, user: fields.user as string | undefined }
-      const isAnswered = ({ event, told }: Alert): boolean =>
-        event.id === fields.id && (told.includes(client.id) || this.steps.some((step) => this.isFor(step, client)))
-      alerts = this.clear(alerts, isAnswered, client)
-    } else if (typeof fields.id === 'string' && !('alert' in fields) && this.parts.isInSite(origin)) {
+      const by = { id: input.publisher, user: fields.user as string | undefined }
+      answers = [...answers, { id: fields.id, by, atMs }].slice(-MAX_ANSWERS)
+    } else {
       const isOver = ({ event }: Alert): boolean => JSON.stringify(event.key) === JSON.stringify(fields.key)
       alerts = fields.state === 'cleared' ? this.clear(alerts, isOver) : this.raise(alerts, input)
     }
-    return alerts.length > 0 ? alerts : undefined
+    for (const { id, by } of answers.filter((answer) => answer.id === fields.id)) {
+      const isAnswered = ({ event, told }: Alert): boolean =>
+        event.id === id && (told.includes(by.id) || this.steps.some((step) => this.isFor(step, by)))
+      alerts = this.clear(alerts, isAnswered, by)
+    }
+    return unlessEmpty({ alerts, answers })
   }
 
-  dueMs(alerts: Alert[]): number {
-    return Math.min(...alerts.map(({ dueMs }) => dueMs))
+  dueMs({ alerts, answers }: Standing): number {
+    return Math.min(...alerts.map(({ dueMs }) => dueMs), ...answers.map(({ atMs }) => atMs + ANSWER_KEPT_MS))
   }
 
-  expire(alerts: Alert[], atMs: number): Alert[] | undefined {
+  expire({ alerts, answers }: Standing, atMs: number): Standing | undefined {
     const open = this.giveUp(
       alerts,
       ({ raisedMs }) => atMs - raisedMs >= GIVE_UP_MS,
       'nobody has answered it for a day',
     )
     for (const alert of open) if (alert.dueMs <= atMs) this.widen(alert, atMs)
-    return open.length > 0 ? open : undefined
+    return unlessEmpty({ alerts: open, answers: answers.filter((answer) => answer.atMs + ANSWER_KEPT_MS > atMs) })
   }
 
   private raise(alerts: Alert[], { fields, location, atMs }: Input): Alert[] {
@@ -104,28 +119,40 @@ export class Escalation implements Detector<Alert[]> {
     const { steps } = this
     // The steps may have been edited while it was open.
     alert.taken = Math.min(alert.taken, steps.length)
-    const isRepeat = alert.taken === steps.length
-    for (let found = false; !found; ) {
-      if (!isRepeat) alert.taken++
-      const step = steps[alert.taken - 1] as AlertStep
-      const chosen = this.choose(step, alert.location)
-      const added = chosen.filter((id) => !alert.told.includes(id))
-      alert.told.push(...added)
-      for (const id of added) this.tell(id, alert, 'raised')
-      if (!isRepeat || added.length > 0) {
-        const details = { state: 'escalated', step: alert.taken, to: added }
-        const event = this.record(alert, `${alert.taken}${isRepeat ? `.${alert.told.length}` : ''}`, details)
-        if (step.webhook && !isRepeat) this.parts.callWebhook(step.webhook, { ...event, ...this.placeOf(alert) })
-      }
-      found = chosen.length > 0 || step.webhook !== undefined || alert.taken === steps.length
-    }
-    const next = steps[alert.taken]
-    alert.dueMs = next ? Math.max(atMs, alert.raisedMs + (next.after ?? 0)) : atMs + AGAIN_MS
-    if (!next && alert.told.length === 0)
+    const nextMs = (): number => alert.raisedMs + (steps[alert.taken]?.after ?? 0)
+    if (alert.taken === steps.length) this.takeAgain(alert)
+    else if (nextMs() <= atMs) while (!this.takeStep(alert) && alert.taken < steps.length);
+    const isAtEnd = alert.taken === steps.length
+    // On a common beat, so that the state is saved once for all that are open.
+    alert.dueMs = isAtEnd ? (Math.floor(atMs / AGAIN_MS) + 1) * AGAIN_MS : Math.max(atMs, nextMs())
+    if (isAtEnd && alert.told.length === 0)
       this.parts.warn(this.rule, `an alert has found no client that subscribes to ${ALERTS_TOPIC}`)
   }
 
-  private choose(step: AlertStep, target: Location | undefined): string[] {
+  /** Returns whether it has reached anybody. */
+  private takeStep(alert: Alert): boolean {
+    const step = this.steps[alert.taken++] as AlertStep
+    const chosen = this.choose(step, alert.location)
+    const to = this.tellNew(chosen, alert)
+    const event = this.record(alert, `${alert.taken}`, { state: 'escalated', step: alert.taken, to })
+    if (step.webhook) this.parts.callWebhook(step.webhook, { ...event, ...this.placeOf(alert) })
+    return chosen.some(({ connected }) => connected) || step.webhook !== undefined
+  }
+
+  private takeAgain(alert: Alert): void {
+    const to = this.steps.flatMap((step) => this.tellNew(this.choose(step, alert.location), alert))
+    if (to.length === 0) return
+    this.record(alert, `${alert.taken}.${alert.told.length}`, { state: 'escalated', step: alert.taken, to })
+  }
+
+  private tellNew(chosen: Listener[], alert: Alert): string[] {
+    const added = chosen.map(({ id }) => id).filter((id) => !alert.told.includes(id))
+    alert.told.push(...added)
+    for (const id of added) this.tell(id, alert, 'raised')
+    return added
+  }
+
+  private choose(step: AlertStep, target: Location | undefined): Listener[] {
     const { listeners, whereIs, registry } = this.parts
     const area = step.area && resolveArea({ extent: step.area, position: { type: 'myLoc' } }, registry.places, target)
     const candidates = listeners()
@@ -134,8 +161,7 @@ export class Escalation implements Detector<Alert[]> {
       .filter(({ location }) => !area || overlaps(area, location))
     // One that is between gateways finds the alert in its buffer, but is nobody to count on as the nearest.
     const connected = candidates.filter((candidate) => candidate.connected)
-    const chosen = step.nearest ? nearestFirst(connected, target, registry.places).slice(0, step.nearest) : candidates
-    return chosen.map(({ id }) => id)
+    return step.nearest ? nearestFirst(connected, target, registry.places).slice(0, step.nearest) : candidates
   }
 
   private isFor({ to = [] }: AlertStep, client: Identity): boolean {
