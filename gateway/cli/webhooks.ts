@@ -51,7 +51,7 @@ export class Webhooks {
 
   private async call(url: string, entry: Entry, retryMs: number, done: () => void): Promise<void> {
     const { clock, warnings, logger } = this.core
-    const problem = await post(url, entry, this.stopping.signal)
+    const problem = await post(url, entry, this.stopping.signal).catch((error: Error) => error.message)
     const isWanted = this.byUrl.has(url)
     if (this.stopping.signal.aborted) return
     if (problem === undefined || !isWanted) {
