@@ -38,13 +38,14 @@ export class WallTime {
    */
   hearFromGps(gpsMs: number): boolean {
     const aheadMs = gpsMs - this.nowMs()
-    if (this.synchronized() || gpsMs < EARLIEST_MS || !(aheadMs > -AGREE_WITHIN_MS)) return false
+    if (this.synchronized() || gpsMs < EARLIEST_MS || !(gpsMs - Date.now() > -AGREE_WITHIN_MS)) return false
     const offsetMs = gpsMs - this.monotonicMs()
     const isRepeated = Math.abs(offsetMs - (this.proposedMs ?? Number.NaN)) < AGREE_WITHIN_MS
     this.proposedMs = offsetMs
     if (!isRepeated) return false
     this.confirmed = true
-    if (aheadMs < AGREE_WITHIN_MS) return false
+    // Either way, since the monotonic clock that carries an earlier GPS time may run fast.
+    if (Math.abs(aheadMs) < AGREE_WITHIN_MS) return false
     this.offsetMs = offsetMs
     return true
   }
