@@ -4,7 +4,9 @@ import { asText } from '../../endpoint/watches.ts'
 import { parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
 import type { Cancel } from '../../log/clock.ts'
 import { checkArea, followed, resolveArea } from '../../places/area.ts'
+import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
+import { isSighting } from '../../site/access.ts'
 import type { Core } from '../core.ts'
 import { historyFormats } from './history-formats.ts'
 import { type Found, searchHistory } from './history-search.ts'
@@ -31,7 +33,7 @@ export class HistoryReader implements History {
     private readonly archives: SiteArchives,
   ) {}
 
-  /** With the rights of `user`, or else of an anonymous client. Rejects with the cause. */
+  /** With the rights of `user`, or else of the operator, who has the data folder anyway. Rejects with the cause. */
   async first(
     { filter: text, fromMs = -ENDS_OF_TIME_MS, toMs = ENDS_OF_TIME_MS }: HistoryRequest,
     user?: string,
@@ -50,7 +52,7 @@ export class HistoryReader implements History {
   }
 
   async next(id: string, user?: string): Promise<HistoryPage> {
-    const { clock, access } = this.core
+    const { clock } = this.core
     const search = this.searches.get(id)
     if (!search || search.user !== user) throw new Error('the search has lapsed. Start it again.')
     search.cancel?.()
@@ -64,7 +66,7 @@ export class HistoryReader implements History {
         return page
       }
       if (value && 'gap' in value) page.gaps.push(value.gap)
-      else if (value && access.mayRead({ id: '', user }, value.topic)) {
+      else if (value && this.mayRead(user, value.topic)) {
         const { time, timeUncertain, topic, publisher, location, payload } = value
         const when = { time: new Date(time).toISOString(), timeUncertain: timeUncertain || undefined }
         page.messages.push({ ...when, topic, publisher, place: location?.place ?? null, location, ...asText(payload) })
@@ -88,6 +90,11 @@ export class HistoryReader implements History {
         )
       }
     }
+  }
+
+  private mayRead(user: string | undefined, topic: string): boolean {
+    if (user !== undefined) return this.core.access.mayRead({ id: '', user }, topic)
+    return !topic.startsWith(OWN_TOPIC_PREFIX) && !isSighting(topic)
   }
 
   private end(id: string): void {
