@@ -114,3 +114,23 @@ test("a van's copy of the rule, whose events have the same ids, does not hide th
   site.cut('van', 'hall').publish('van', 'press', '{}').run(5000).heal().run(20_000)
   expect(close.states()).toEqual(['raised'])
 })
+
+test.each(['owner', 'far'])('those whom the %s gateway told while it was cut off hear of the answer', (which) => {
+  const parts = home(widening)
+  const { site, far, staff, press } = parts
+  const [close, distant] = [staff('staff-2', 'b'), staff('staff-1', 'c', far)]
+  press(2000)
+  for (const name of mesh) if (name !== parts[which]) site.cut(parts[which], name)
+  site.run(15_000)
+  close.answer()
+  // These bring the larger part's checkpoint ahead.
+  for (let count = 0; count < 50; count++) {
+    close.client.publish('$me/alerts', '{"id":"other"}')
+    site.run(200)
+  }
+  site
+    .run(10 * MINUTE_MS)
+    .heal()
+    .run(MINUTE_MS)
+  for (const each of [close, distant]) expect(each.states()).toEqual(['raised', 'cleared'])
+})

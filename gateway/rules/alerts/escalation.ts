@@ -44,9 +44,20 @@ interface Alert {
   told: string[]
 }
 
+interface Answer {
+  id: string
+  by: Identity
+  atMs: number
+  cleared?: Alert
+}
+
 interface Standing {
   alerts: Alert[]
-  answers: { id: string; by: Identity; atMs: number }[]
+  answers: Answer[]
+}
+
+function keptUntilMs({ atMs, cleared }: Answer): number {
+  return atMs + (cleared ? GIVE_UP_MS : ANSWER_KEPT_MS)
 }
 
 function unlessEmpty(standing: Standing): Standing | undefined {
@@ -71,6 +82,7 @@ export class Escalation implements Detector<Standing> {
   take(held: Standing | undefined, input: Input): Standing | undefined {
     const { topic, fields, atMs } = input
     let { alerts, answers } = held ?? { alerts: [], answers: [] }
+    if (fields.state === 'escalated' && held) this.reconcile(held, fields)
     if (typeof fields.id !== 'string' || 'alert' in fields) return held
     if (topic === ANSWER_TOPIC) {
       const by = { id: input.publisher, user: fields.user as string | undefined }
@@ -79,16 +91,19 @@ export class Escalation implements Detector<Standing> {
       const isOver = ({ event }: Alert): boolean => JSON.stringify(event.key) === JSON.stringify(fields.key)
       alerts = fields.state === 'cleared' ? this.clear(alerts, isOver) : this.raise(alerts, input)
     }
-    for (const { id, by } of answers.filter((answer) => answer.id === fields.id)) {
+    for (const answer of answers.filter(({ id }) => id === fields.id)) {
+      const { id, by } = answer
       const isAnswered = ({ event, told }: Alert): boolean =>
         event.id === id && (told.includes(by.id) || this.steps.some((step) => this.isFor(step, by)))
+      const answered = alerts.find(isAnswered)
+      if (answered) answer.cleared = { ...answered, event: { ...answered.event, events: [] } }
       alerts = this.clear(alerts, isAnswered, by)
     }
     return unlessEmpty({ alerts, answers })
   }
 
   dueMs({ alerts, answers }: Standing): number {
-    return Math.min(...alerts.map(({ dueMs }) => dueMs), ...answers.map(({ atMs }) => atMs + ANSWER_KEPT_MS))
+    return Math.min(...alerts.map(({ dueMs }) => dueMs), ...answers.map(keptUntilMs))
   }
 
   expire({ alerts, answers }: Standing, atMs: number): Standing | undefined {
@@ -98,7 +113,17 @@ export class Escalation implements Detector<Standing> {
       'nobody has answered it for a day',
     )
     for (const alert of open) if (alert.dueMs <= atMs) this.widen(alert, atMs)
-    return unlessEmpty({ alerts: open, answers: answers.filter((answer) => answer.atMs + ANSWER_KEPT_MS > atMs) })
+    return unlessEmpty({ alerts: open, answers: answers.filter((answer) => keptUntilMs(answer) > atMs) })
+  }
+
+  /** A gateway that was cut off has taken steps of its own. Those whom it told must hear of the answer too. */
+  private reconcile({ alerts, answers }: Standing, { alert: id, to }: Record<string, unknown>): void {
+    const answer = answers.find((each) => each.id === id && each.cleared)
+    const alert = alerts.find(({ event }) => event.id === id) ?? answer?.cleared
+    if (!alert || !Array.isArray(to)) return
+    const added = to.filter((each) => typeof each === 'string' && !alert.told.includes(each))
+    alert.told.push(...added)
+    if (alert === answer?.cleared) for (const client of added) this.tell(client, alert, 'cleared', answer.by.id)
   }
 
   private raise(alerts: Alert[], { fields, location, atMs }: Input): Alert[] {
