@@ -7,7 +7,7 @@ import { Evaluator, fieldsOf } from './evaluator.ts'
 import type { Report } from './pairs/lookout.ts'
 import { PairRunner } from './pairs/pair-runner.ts'
 import { type Pairing, pairingOf } from './pairs/pairing-of.ts'
-import { eventOf, publicationsOf } from './rule-events.ts'
+import { eventOf, publicationsOf, withAlertState } from './rule-events.ts'
 import type { Rule } from './rule-schema.ts'
 import type { Task } from './runner.ts'
 
@@ -31,7 +31,12 @@ export class Rehearsal {
     for (const [name, rule] of rules) {
       const warn = (problem: string): void => ports.warn(name, problem)
       const onFinding = (key: unknown, finding: Finding, time: number): void => {
-        for (const each of publicationsOf(eventOf(name, key, finding, time), finding, rule, places))
+        for (const each of publicationsOf(
+          eventOf(name, key, withAlertState(finding, rule), time),
+          finding,
+          rule,
+          places,
+        ))
           this.publish(each, time)
       }
       const pairing = pairingOf(rule)

@@ -20,6 +20,11 @@ export interface RuleEvent {
   [detail: string]: unknown
 }
 
+/** An event that starts an alert says `raised`, as the alert does. */
+export function withAlertState(finding: Finding, { alert }: Rule): Finding {
+  return { state: alert && 'raised', ...finding }
+}
+
 export function eventOf(rule: string, key: unknown, finding: Finding, wallMs: number): RuleEvent {
   const { inputs, state, details, cause = inputs.map(({ id }) => id).join(' ') } = finding
   const id = createHash('sha256')

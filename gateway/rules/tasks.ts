@@ -10,7 +10,7 @@ import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
 import type { Detector } from './detector.ts'
-import { eventOf, publicationsOf } from './rule-events.ts'
+import { eventOf, publicationsOf, withAlertState } from './rule-events.ts'
 import type { Rule } from './rule-schema.ts'
 import type { Task } from './runner.ts'
 
@@ -36,7 +36,7 @@ export function* tasksOf(parts: TaskParts): Iterable<Task> {
     yield task(parts, name, rule, written.get(name), {
       mayRead: ({ topic }) => !isSighting(topic),
       onFinding(key, finding, wallMs) {
-        const event = eventOf(name, key, { state: rule.alert && 'raised', ...finding }, wallMs)
+        const event = eventOf(name, key, withAlertState(finding, rule), wallMs)
         for (const each of publicationsOf(event, finding, rule, registry.places)) publish({ ...each, durable: true })
         if (rule.webhook) parts.callWebhook(rule.webhook, event)
       },

@@ -3,6 +3,9 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { loadSite } from '../../gateway/cli/config/load-site.ts'
+import { PlaceTree } from '../../gateway/places/place-tree.ts'
+import { checkRules } from '../../gateway/rules/check-rules.ts'
+import { Rehearsal } from '../../gateway/rules/rehearsal.ts'
 import { problemsOf } from '../cli/config-folder.ts'
 import { program, temporaryFolder } from '../support/gateway-process.ts'
 
@@ -29,6 +32,17 @@ test.each([
   const acts = messages.filter(({ topic }) => !topic.startsWith('waypost/'))
   expect(acts.map(({ time, payload }) => `${time.slice(11, 19)} ${payload}`)).toEqual(expected)
   expect(status).toBe(0)
+})
+
+test("a rehearsed alert rule's event is raised, as it is on a gateway", () => {
+  const places = new PlaceTree({})
+  const { rules } = checkRules([['call', { when: { topic: 'press' }, alert: [{ to: 'staff-*' }] }]], places)
+  const events = []
+  const rehearsal = new Rehearsal(rules, places, {
+    onMessage: ({ payload }) => events.push(JSON.parse(Buffer.from(payload))),
+  })
+  rehearsal.take({ topic: 'press', time: 0, publisher: 'pendant', payload: new Uint8Array() })
+  expect(events).toMatchObject([{ state: 'raised' }])
 })
 
 test('JSON lines play through proximity, and a line that is not a message is named', () => {
