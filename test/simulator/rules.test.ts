@@ -201,7 +201,10 @@ test("a client's own rule reaches it alone, as it roams, and ends with its sessi
     .publish('$me/rules/warm', JSON.stringify(rule))
   const mine = (topic) =>
     handset.arrivals.filter((each) => each.topic === topic).map(({ payload }) => JSON.parse(payload))
-  handset.publish('$me/rules/loud', JSON.stringify({ ...rule, publish: { topic: 'alarm/x' } })).connect(far)
+  handset.publish('$me/rules/loud', JSON.stringify({ ...rule, publish: { topic: 'alarm/x' } }))
+  // A notice that is unacknowledged when it moves would come again.
+  site.run(100)
+  handset.connect(far)
   site.run(1000)
   for (const value of [4, 8]) say(near, 'heat', value, 10_000)
   site.run(MINUTE_MS)
