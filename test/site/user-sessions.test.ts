@@ -18,8 +18,8 @@ test.each([
   registry.set('users', 'ann', user)
   const client = await stockClient(gateway.urls[0], { username: 'ann', password: 'x', clean: false })
   // The next change here has a later stamp than the user's.
-  registry.set('archive', 'site', {})
-  const { stamp } = [...registry.records()].find(({ kind }) => kind === 'archive')
+  registry.set('receivers', 'porch', {})
+  const { stamp } = [...registry.records()].find(({ kind }) => kind === 'receivers')
 
   registry.merge({ kind: 'users', name: 'ann', value: change(user), stamp })
 
