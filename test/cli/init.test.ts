@@ -1,12 +1,11 @@
-import { execFile, spawn } from 'node:child_process'
-import { once } from 'node:events'
+import { execFile } from 'node:child_process'
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { loadConfig } from '../../gateway/cli/config/load-config.ts'
 import { readToken, tokenOf } from '../../gateway/cli/init/join-token.ts'
-import { eventually, program, startGateway, temporaryFolder } from '../support/gateway-process.ts'
-import { stockClient } from '../support/stock-client.ts'
+import { logsIn } from '../support/first-login.ts'
+import { program, temporaryFolder } from '../support/gateway-process.ts'
 
 const joining = { name: 'Wing 2: #1', secret: '1'.repeat(64), mesh: ['127.0.0.1:1'], shared: 'home.example.org' }
 
@@ -17,14 +16,6 @@ function init(cwd, args = [], { input = '', env = {} } = {}) {
     )
     child.stdin.on('error', () => {}).end(input)
   })
-}
-
-/** On the data that `init` made, but on loopback and with no radio. */
-async function logsIn(folder, username, password) {
-  const gateway = await startGateway({ config: { data: join(folder, 'data'), mqtt: { anonymous: 'never' } } })
-  await expect(stockClient(gateway.url, { username, password: 'wrong' })).rejects.toThrow()
-  await stockClient(gateway.url, { username, password })
-  await gateway.stop()
 }
 
 test('init makes a private configuration and an admin, and starts afresh only when told to', async () => {
@@ -48,23 +39,6 @@ test('init makes a private configuration and an admin, and starts afresh only wh
   expect(readdirSync(join(folder, 'data/before-1'))).toContain('waypost.db')
   expect(text).not.toContain(loadConfig(file).config.overlay.secret)
   await logsIn(folder, 'ann', 'of ann')
-})
-
-test('on a terminal it asks for the password twice, and never shows it', async () => {
-  const folder = temporaryFolder()
-  const terminal = spawn('script', ['-qec', '"$NODE" "$PROGRAM" init', '/dev/null'], {
-    cwd: folder,
-    env: { PATH: process.env.PATH, NODE: process.execPath, PROGRAM: program },
-  })
-  onTestFinished(() => terminal.kill())
-  let screen = ''
-  terminal.stdout.on('data', (chunk) => (screen += chunk))
-  await eventually(() => expect(screen).toContain('A password for "admin"'))
-  terminal.stdin.write('hunter1\rhunter3\rhunter2\rhunter2\r')
-  expect((await once(terminal, 'close'))[0]).toBe(0)
-  expect(screen).toContain('The two differ.')
-  expect(screen).not.toContain('hunter')
-  await logsIn(folder, 'admin', 'hunter2')
 })
 
 test('a token on standard input gives the settings of a member, in the file that WAYPOST_CONFIG names', async () => {
