@@ -9,14 +9,20 @@ const keys = new WeakMap<object, string>()
 export function keyOf(part: Filter | Condition | Area): string {
   let key = keys.get(part)
   if (key === undefined) {
-    key = JSON.stringify('topic' in part ? [part.topic, part.condition, part.area] : part)
+    key = JSON.stringify('topic' in part ? partsOf(part) : part)
     keys.set(part, key)
   }
   return key
 }
 
+/** Keys are on disk, so a filter that is not local has no fourth part. */
+function partsOf({ topic, condition, area, local }: Filter): unknown[] {
+  return local ? [topic, condition, area, local] : [topic, condition, area]
+}
+
 /** Whether `wide` matches every message that `narrow` does. It may say no when it cannot tell. */
 export function covers(wide: Filter, narrow: Filter): boolean {
+  if (wide.local && !narrow.local) return false
   if (!topicCovers(wide.topic, narrow.topic) || !areaCovers(wide.area, narrow.area)) return false
   return !wide.condition || (narrow.condition !== undefined && implies(narrow.condition, wide.condition))
 }

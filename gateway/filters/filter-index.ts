@@ -1,7 +1,7 @@
 import { type Filter, matchesBesidesTopic } from './filter.ts'
 import { filterRegions } from './filter-regions.ts'
 import { LevelTrie } from './level-trie.ts'
-import type { Message } from './message.ts'
+import { isRelayed, type Message } from './message.ts'
 import { RegionIndex } from './region-index.ts'
 
 interface Member<Value> {
@@ -15,6 +15,8 @@ interface TopicGroup<Value> {
   size: number
   /** Those with neither condition nor area. */
   readonly plain: Set<Value>
+  /** The same, but local. */
+  plainLocal?: Set<Value>
   selective?: RegionIndex<Member<Value>>
 }
 
@@ -38,7 +40,8 @@ export class FilterIndex<Value> {
     const group = this.#groups.getOrCreate(filter.topic.split('/'), () => ({ size: 0, plain: new Set() }))
     group.size++
     if (!filter.condition && !filter.area) {
-      group.plain.add(value)
+      if (filter.local) group.plainLocal = (group.plainLocal ?? new Set<Value>()).add(value)
+      else group.plain.add(value)
       return
     }
     group.selective ??= new RegionIndex()
@@ -52,6 +55,7 @@ export class FilterIndex<Value> {
     const levels = member.filter.topic.split('/')
     const group = this.#groups.get(levels) as TopicGroup<Value>
     group.plain.delete(value)
+    group.plainLocal?.delete(value)
     for (const removeRegion of member.regionRemovers) removeRegion()
     if (--group.size === 0) this.#groups.delete(levels)
   }
@@ -84,6 +88,7 @@ function matchLevels<Value>(node: LevelTrie<TopicGroup<Value>>, message: Message
 function matchGroup<Value>(group: TopicGroup<Value> | undefined, message: Message, found: Value[]): void {
   if (!group) return
   for (const value of group.plain) found.push(value)
+  if (group.plainLocal && !isRelayed(message)) for (const value of group.plainLocal) found.push(value)
   if (!group.selective) return
   for (const { filter, value } of group.selective.containing(message)) {
     if (matchesBesidesTopic(filter, message)) found.push(value)

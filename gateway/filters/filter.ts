@@ -1,7 +1,7 @@
 import { type Area, overlaps } from '../places/area.ts'
 import type { Condition } from './condition.ts'
 import { holds } from './condition-evaluator.ts'
-import type { Message } from './message.ts'
+import { isRelayed, type Message } from './message.ts'
 import { topicMatches } from './topic.ts'
 
 /** Which messages are wanted. It is plain JSON, and gives the same answer whenever and wherever it is asked. */
@@ -9,13 +9,16 @@ export interface Filter {
   topic: string
   condition?: Condition | undefined
   area?: Area | undefined
+  /** It matches nothing that the backbone has brought from another site, and the backbone is not asked for it. */
+  local?: true | undefined
 }
 
 export function matches(filter: Filter, message: Message): boolean {
   return topicMatches(filter.topic, message.topic) && matchesBesidesTopic(filter, message)
 }
 
-export function matchesBesidesTopic({ area, condition }: Filter, message: Message): boolean {
+export function matchesBesidesTopic({ area, condition, local }: Filter, message: Message): boolean {
+  if (local && isRelayed(message)) return false
   // The area goes first because it needs no parsing.
   return (!area || overlaps(area, message.location)) && (!condition || holds(condition, message))
 }

@@ -8,4 +8,10 @@ export interface Message {
   /** Wall time in Unix milliseconds. */
   readonly time: number
   readonly location?: Location | undefined
+  readonly extras?: { readonly relayed?: object } | undefined
+}
+
+/** Whether the backbone has brought it from another site. */
+export function isRelayed({ extras }: Message): boolean {
+  return extras?.relayed !== undefined
 }

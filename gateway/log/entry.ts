@@ -22,10 +22,12 @@ export interface Extras {
   expiresAfterMs?: number
   /** It entered before its gateway's clock was set. */
   timeUncertain?: boolean
+  /** The backbone brought it from another site, where it has this name. `afterLoss`: some before it are missing. */
+  relayed?: { origin: string; seq: number; afterLoss?: boolean }
 }
 
 /** A message and its envelope. `origin` and `seq` name it everywhere and for ever. */
-export interface Entry extends Message, Readonly<Draft> {
+export interface Entry extends Omit<Message, 'extras'>, Readonly<Draft> {
   readonly origin: string
   readonly seq: number
   /** On this gateway's monotonic clock; ages come from this, never from `time`. */

@@ -49,6 +49,7 @@ export const entry = z.strictObject({
     .strictObject({
       volatile: z.boolean(),
       timeUncertain: z.boolean(),
+      relayed: z.strictObject({ origin, seq, afterLoss: z.boolean().exactOptional() }),
       properties: bytes,
       expiresAfterMs: z
         .number()

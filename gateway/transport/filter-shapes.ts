@@ -81,6 +81,7 @@ export const filter = object({
   topic: z.string().refine((topic) => topicFilterProblem(topic) === undefined && isShallow(topic)),
   condition: operand.refine((whole) => JSON.stringify(whole).length <= MAX_CONDITION_LENGTH).optional(),
   area: area.optional(),
+  local: literal(true).optional(),
 })
 
 export const subscriptionText = z.string().refine((text) => {

@@ -42,11 +42,13 @@ const topicOf = (...levels) =>
 export const topicFilter = fc
   .tuple(topicOf('a', 'b', '', '$s', '+', '+'), fc.constantFrom('', '/#'))
   .map((two) => two.join(''))
+export const local = fc.constantFrom(undefined, true)
 export const message = fc
   .tuple(
     fc.oneof(value, ...Array(4).fill(fc.record({ a: optional(value), b: value, c: fc.record({ d: value }) }))),
     fc.record({
       topic: topicOf('a', 'b', '', '$s'),
+      extras: fc.constantFrom(undefined, { volatile: true }, { relayed: { origin: 'hall@far', seq: 1 } }),
       location: optional(fc.record({ place: optional(place), ...coordinates, accuracy: fc.constantFrom(0, 20) })),
     }),
   )

@@ -5,7 +5,7 @@ import { covers, keyOf } from '../../gateway/filters/cover.ts'
 import { matches } from '../../gateway/filters/filter.ts'
 import { FilterSet } from '../../gateway/filters/filter-set.ts'
 import { merged, widened, withoutCovered } from '../../gateway/filters/merge.ts'
-import { area, condition, message, optional, topicFilter } from './arbitraries.ts'
+import { area, condition, local, message, optional, topicFilter } from './arbitraries.ts'
 
 const seeded = (numRuns) => ({ seed: 5, numRuns, endOnFailure: true })
 const messages = fc.sample(message, { seed: 5, numRuns: 400 })
@@ -31,7 +31,7 @@ const kinds = Object.entries({
     condition: optional(parsed(range)),
     area: optional(area),
   },
-}).map(([kind, parts]) => [kind, fc.array(fc.record(parts), { minLength: 2, maxLength: 8 })])
+}).map(([kind, parts]) => [kind, fc.array(fc.record({ ...parts, local }), { minLength: 2, maxLength: 8 })])
 
 const wanted = (table, each) => table.some((filter) => matches(filter, each))
 /** A message that `table` matches and `other` does not. */
@@ -141,4 +141,17 @@ test('widening gives up conditions first, and then one topic level after another
     ['a/#', 'g/#'],
     ['#'],
   ])
+})
+
+test.each(kinds)('over %s, a table of local filters stays local', (_, tables) => {
+  const stays = (mixed, limit) => {
+    const table = mixed.map((filter) => ({ ...filter, local: true }))
+    for (const filter of widened(merged(withoutCovered(table)), limit)) expect(filter.local).toBe(true)
+  }
+  fc.assert(fc.property(tables, fc.nat(4), stays), seeded(50))
+})
+
+test('only a local filter has the flag in its key', () => {
+  expect(keyOf({ topic: 'a', local: undefined })).toBe('["a",null,null]')
+  expect(keyOf({ topic: 'a', local: true })).toBe('["a",null,null,true]')
 })
