@@ -40,6 +40,7 @@ export class SiteTracking {
       feeds,
       retained,
       clock,
+      isOwn: (object) => tracker.isSiteObject(object),
       onLocation: (object, location) => tracker.hearFromAfar(object, location),
     })
     overlay.onReached(() => this.distant.fetchAllSoon())
@@ -54,6 +55,7 @@ export class SiteTracking {
     )
     for (const place of registry.all('places').keys()) this.watchCarrier(place)
     registry.onChange(({ kind, name }) => {
+      this.distant.review(name)
       if (kind !== 'places') return
       this.watchCarrier(name)
       sessions.somethingMoved()

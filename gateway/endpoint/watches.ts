@@ -38,10 +38,10 @@ export class Watches {
   constructor(private readonly broker: Broker) {}
 
   /** Its notices come with its messages. Rejects with the cause if a filter is refused. */
-  async open(filters: readonly string[], user?: string): Promise<string> {
+  async open(filters: readonly string[], user?: string, sites: 'own' | 'all' = 'all'): Promise<string> {
     if (this.byId.size >= MAX_WATCHES) throw new Error(`a gateway serves ${MAX_WATCHES} watches at most.`)
     const subscriber = new OwnSubscriber(this.broker, {
-      purpose: 'watch',
+      purpose: sites === 'own' ? 'site-watch' : 'watch',
       user,
       isReady: () => watch.bytes < MAX_WAITING_BYTES,
       onMessage: ({ topic, entry: { time, publisher, location, payload }, retained }) => {

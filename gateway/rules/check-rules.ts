@@ -30,7 +30,7 @@ const kinds = {
   near: { needs: ['distance'], takes: [] },
   compare: { needs: [], takes: [] },
 } satisfies Partial<Record<keyof Rule, Record<'needs' | 'takes', (keyof Rule)[]>>>
-const commonKeys: (keyof Rule)[] = ['scope', 'patience', 'publish', 'alert', 'webhook']
+const commonKeys: (keyof Rule)[] = ['sites', 'scope', 'patience', 'publish', 'alert', 'webhook']
 const kindNames = Object.keys(kinds) as (keyof typeof kinds)[]
 
 /** Paths start inside the rule. There is a `rule` only if there are no problems. */
@@ -109,6 +109,9 @@ function* faultyParts(rule: Rule): Iterable<Problem> {
   const { over, of, having, all, sequence, states } = rule
   if ((over || of || having) && (!over || !having || rule.for)) {
     yield { path: ['when'], message: 'a window needs "over" and "having", and cannot have "for".' }
+  }
+  if (rule.sites === 'all' && (rule.near || rule.compare)) {
+    yield { path: ['sites'], message: '"near" and "compare" read only what enters in this site.' }
   }
   if (sourcesOf(rule).length === 0) yield { path: [], message: 'it has no input.' }
   if (all ?? sequence) yield* faultySteps(all ? 'all' : 'sequence', all ?? sequence ?? [], rule.within)

@@ -60,6 +60,7 @@ export class Evaluator {
       topic,
       condition: where,
       area: area && resolveArea(area, places),
+      ...(rule.sites !== 'all' && { local: true }),
     }))
   }
 

@@ -218,6 +218,7 @@ export const ruleSchema = section({
     .optional(),
   compare: section({ left: side, right: side, by: decimal('a number').optional() }).optional(),
   scope: name.optional(),
+  sites: oneOf(['own', 'all']).optional(),
   distance: distanceM.optional(),
   per: attribute.optional(),
   patience: durationMs.optional(),

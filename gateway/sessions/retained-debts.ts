@@ -70,7 +70,7 @@ export class RetainedDebts implements Interludes {
       }
       const { topics } = this.paying
       for (let topic = topics.pop(); topic !== undefined; topic = topics.pop()) {
-        const entry = this.retained.get(topic)
+        const entry = this.retained.ofAnySite(topic)
         if (!entry || !owes(debt, span, entry)) continue
         debt.sent[entry.origin] = entry.seq
         return { entry, subscriptions: [subscription], source: 'retained' }

@@ -1,4 +1,5 @@
 import { type Filter, matches } from '../filters/filter.ts'
+import { isRelayed } from '../filters/message.ts'
 import type { Clock } from '../log/clock.ts'
 import { type Draft, detached, type Entry, remainingLifeMs, sizeOf } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
@@ -20,7 +21,8 @@ export interface KeptMessage {
 
 /**
  * The last retained message of each topic. Those that entered in this site are kept on disk, in the commit of their
- * entry. Those that change all the time, or that come from another site, lie over them in memory.
+ * entry. Those that change all the time, or that come from another site, lie over them in memory. One that the
+ * backbone has relayed is held only while its topic has no other.
  */
 export class Retained implements LogWatcher {
   bytes = 0
@@ -51,7 +53,13 @@ export class Retained implements LogWatcher {
     )
   }
 
+  /** Never one that the backbone has relayed. */
   get(topic: string): Entry | undefined {
+    const entry = this.ofAnySite(topic)
+    return entry && !isRelayed(entry) ? entry : undefined
+  }
+
+  ofAnySite(topic: string): Entry | undefined {
     const entry = this.passing.get(topic) ?? this.kept.get(topic)?.entry
     return entry?.payload.length ? entry : undefined
   }
@@ -66,7 +74,7 @@ export class Retained implements LogWatcher {
     const topics = wild ? new Set([...(passingOnly ? [] : this.kept.keys()), ...this.passing.keys()]) : [filter.topic]
     const found: Entry[] = []
     for (const topic of topics) {
-      const entry = this.get(topic)
+      const entry = this.ofAnySite(topic)
       if (entry && matches(filter, entry) && (!passingOnly || this.isPassing(entry))) found.push(entry)
     }
     return found
@@ -101,6 +109,7 @@ export class Retained implements LogWatcher {
   /** Holds a message in memory only, unless its origin has said something later. */
   pass(entry: Entry): void {
     const { topic } = entry
+    if (isRelayed(entry) && (this.get(topic) || this.kept.get(topic)?.entry.payload.length)) return
     const held = this.passing.get(topic) ?? this.kept.get(topic)?.entry
     if (held?.origin === entry.origin && held.seq >= entry.seq) return
     this.forgetPassing(topic)
@@ -128,7 +137,7 @@ export class Retained implements LogWatcher {
   }
 
   numbered(entry: Entry): void {
-    if (!entry.retain || entry.extras?.volatile) return
+    if (!entry.retain || entry.extras?.volatile || isRelayed(entry)) return
     const { topic } = entry
     const replaced = Math.max(this.staged.get(topic)?.version ?? 0, this.kept.get(topic)?.version ?? 0)
     this.staged.set(topic, { entry, version: Math.max(entry.time, replaced + 1) })
@@ -138,7 +147,7 @@ export class Retained implements LogWatcher {
   revealed(entry: Entry): void {
     if (!entry.retain) return
     const { topic, origin } = entry
-    if (entry.extras?.volatile || !this.isInSite(origin)) {
+    if (entry.extras?.volatile || isRelayed(entry) || !this.isInSite(origin)) {
       this.pass(entry)
     } else if (origin === this.log.origin) {
       const staged = this.staged.get(topic)

@@ -9,6 +9,7 @@ import type { Journal } from '../log/journal.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import type { Feed } from './feed.ts'
 import type { Feeds } from './feeds.ts'
+import { isLocalSession } from './own-sessions.ts'
 import { type OwnedRecords, ownedKey } from './owned-records.ts'
 import { addressedTo } from './private-topic.ts'
 import {
@@ -39,7 +40,7 @@ export function fixedFilter(
   { topic, condition }: SubscriptionFilter,
   area: Area | undefined,
 ): Filter {
-  return { topic: addressedTo(clientId, topic), condition, area }
+  return { topic: addressedTo(clientId, topic), condition, area, ...(isLocalSession(clientId) && { local: true }) }
 }
 
 /** One feed's subscriptions, as spans in the index and, where they are to last, as records on disk. */

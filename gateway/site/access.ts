@@ -8,7 +8,7 @@ export const SIGHTING_PREFIX = 'waypost/sighting/'
 export const LOCATION_PREFIX = 'waypost/location/'
 const RESERVED_PREFIX = 'waypost/'
 const WEBHOOK_SESSIONS = `${OWN_SESSION_PREFIX}webhook/`
-const ARCHIVE_SESSIONS = `${OWN_SESSION_PREFIX}archive/`
+const ARCHIVE_SESSIONS = [`${OWN_SESSION_PREFIX}archive/`, `${OWN_SESSION_PREFIX}archive-relayed/`]
 
 export function isSighting(topic: string): boolean {
   return topic.startsWith(SIGHTING_PREFIX)
@@ -28,7 +28,8 @@ export class Access {
   mayRead(client: Identity, topic: string): boolean {
     if (topic.startsWith(OWN_TOPIC_PREFIX)) return client.id.startsWith(WEBHOOK_SESSIONS)
     // Whoever searches the archive is judged then.
-    if (!this.scopes.mayRead(client, topic)) return client.id.startsWith(ARCHIVE_SESSIONS) && !isSighting(topic)
+    if (!this.scopes.mayRead(client, topic))
+      return ARCHIVE_SESSIONS.some((start) => client.id.startsWith(start)) && !isSighting(topic)
     if (client.user === undefined) return !isSighting(topic)
     const user = this.registry.get('users', client.user)
     switch (user?.role) {

@@ -11,6 +11,7 @@ import {
   list,
   name,
   named,
+  oneOf,
   scalar,
   section,
   sizeBytes,
@@ -36,6 +37,7 @@ export interface ArchiveDefinition {
   topics?: string[]
   ageMs?: number
   sizeBytes?: number
+  sites?: 'own' | 'all'
   gateways?: string[]
 }
 
@@ -94,6 +96,9 @@ const archive = section({
   age: durationMs.optional().describe('How long to keep it; by default 400d.'),
   size: sizeBytes.optional().describe('How much to keep at each gateway; by default 1GB.'),
   gateways: list(name).optional().describe('Which gateways keep it; by default every member.'),
+  sites: oneOf(['own', 'all'])
+    .optional()
+    .describe('With `all`, it also keeps what other sites export to the backbone; by default `own`.'),
 }).transform(
   ({ age, size, ...rest }): ArchiveDefinition => ({
     ...rest,

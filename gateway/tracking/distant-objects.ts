@@ -1,4 +1,5 @@
 import type { Filter } from '../filters/filter.ts'
+import { isRelayed } from '../filters/message.ts'
 import { escapeLevel, unescapeLevel } from '../filters/topic.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
@@ -10,6 +11,7 @@ import { LOCATION_PREFIX } from '../site/access.ts'
 import { parseAnnouncement } from './location-topics.ts'
 
 interface Watch {
+  local?: boolean
   watchers: number
   feed?: Feed
   latest?: Entry
@@ -18,6 +20,8 @@ interface Watch {
 export interface DistantParts {
   feeds: Feeds
   retained: Retained
+  /** Whether it is one of this site's. What the backbone says of that name is then about a namesake. */
+  isOwn(object: string): boolean
   clock: Clock
   /** Without a location, the object is lost or no longer watched. */
   onLocation(object: string, location: Location | undefined): void
@@ -52,8 +56,18 @@ export class DistantObjects {
     this.#fetching = true
     this.parts.clock.soon(() => {
       this.#fetching = false
-      this.#fetch([...this.#watches.keys()].map(filterFor))
+      this.#fetch([...this.#watches.keys()].map((object) => this.#filterFor(object)))
     })
+  }
+
+  /** The object may have joined or left the site. */
+  review(object: string): void {
+    const watch = this.#watches.get(object)
+    if (!watch?.feed || watch.local === this.parts.isOwn(object)) return
+    this.parts.feeds.close(watch.feed)
+    if (watch.latest && isRelayed(watch.latest)) delete watch.latest
+    this.#open(object, watch)
+    this.#tell(object)
   }
 
   /** Takes a location message, however it came. */
@@ -61,6 +75,7 @@ export class DistantObjects {
     const object = unescapeLevel(entry.topic.slice(LOCATION_PREFIX.length))
     const watch = this.#watches.get(object)
     if (!watch || this.parts.retained.isInSite(entry.origin)) return
+    if (isRelayed(entry) && this.parts.isOwn(object)) return
     const { latest } = watch
     if (latest && (latest.origin === entry.origin ? latest.seq >= entry.seq : latest.time > entry.time)) return
     watch.latest = entry
@@ -75,7 +90,7 @@ export class DistantObjects {
 
   #open(object: string, watch: Watch): void {
     const { feeds, retained, clock } = this.parts
-    const filter = filterFor(object)
+    const filter = this.#filterFor(object)
     const read = (): void => {
       for (let entry = feed.peek(); entry && watch.watchers > 0; entry = feed.peek()) {
         feed.take(entry)
@@ -86,6 +101,7 @@ export class DistantObjects {
     const reader = { wake: () => clock.soon(read), gap: () => {}, checkpoint: () => {}, inFlight: () => [] }
     const feed = feeds.open(reader, { carries: (origin) => !retained.isInSite(origin) })
     watch.feed = feed
+    watch.local = filter.local === true
     feed.attend(true)
     feeds.addSpan({ feed, filter, begins: feed.present(), bestEffort: true })
     this.#fetch([filter])
@@ -94,11 +110,11 @@ export class DistantObjects {
   #fetch(filters: Filter[]): void {
     const { feeds, retained } = this.parts
     feeds.upstream.begin(filters, () => {
-      for (const entry of filters.flatMap(({ topic }) => retained.get(topic) ?? [])) this.take(entry)
+      for (const entry of filters.flatMap(({ topic }) => retained.ofAnySite(topic) ?? [])) this.take(entry)
     })
   }
-}
 
-function filterFor(object: string): Filter {
-  return { topic: LOCATION_PREFIX + escapeLevel(object) }
+  #filterFor(object: string): Filter {
+    return { topic: LOCATION_PREFIX + escapeLevel(object), ...(this.parts.isOwn(object) && { local: true }) }
+  }
 }

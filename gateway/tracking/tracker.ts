@@ -109,6 +109,10 @@ export class Tracker {
     return this.#tracks.watchers.watch(object)
   }
 
+  isSiteObject(object: string): boolean {
+    return this.#positions.isSiteObject(object)
+  }
+
   /** Where another site says that an object is. */
   hearFromAfar(object: string, location: Location | undefined): void {
     if (this.#stopped) return

@@ -5,7 +5,7 @@ import { matches } from '../../gateway/filters/filter.ts'
 import { FilterIndex } from '../../gateway/filters/filter-index.ts'
 import { LevelTrie } from '../../gateway/filters/level-trie.ts'
 import { BoxTree } from '../../gateway/places/box-tree.ts'
-import { area, condition, message, optional, topicFilter } from './arbitraries.ts'
+import { area, condition, local, message, optional, topicFilter } from './arbitraries.ts'
 import { exampleMessage } from './example-message.ts'
 
 const parsed = condition.map((text) => parseCondition(text))
@@ -17,7 +17,7 @@ test.each([
   ['areas', { topic: anyTopic, area }],
   ['all three', { topic: fc.oneof(topicFilter, anyTopic), condition: optional(parsed), area: optional(area) }],
 ])('over %s, the index agrees with testing each filter, while filters come and go', (_, parts) => {
-  const step = fc.record({ add: fc.record(parts), at: fc.nat(40), remove: fc.nat(40), message })
+  const step = fc.record({ add: fc.record({ ...parts, local }), at: fc.nat(40), remove: fc.nat(40), message })
   let matchCount = 0
   fc.assert(
     fc.property(fc.array(step, { minLength: 60, maxLength: 60 }), (steps) => {

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { StandingSubscription } from '../../endpoint/standing-subscription.ts'
+import { isRelayed } from '../../filters/message.ts'
 import type { Entry } from '../../log/entry.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
@@ -11,6 +12,8 @@ import type { Core } from '../core.ts'
 /** The archive's own record that it has missed something. */
 export const GAP_TOPIC = `${OWN_TOPIC_PREFIX}gap`
 const PREFIX = 'archive/'
+/** Other sites' messages have a session of their own, so that a change of `sites` loses none of this site's. */
+const RELAYED_PREFIX = 'archive-relayed/'
 const DEFAULT_TOPICS = ['waypost/button/#', 'waypost/event/#', 'waypost/track/#']
 const DEFAULT_AGE_MS = 400 * 86_400_000
 const DEFAULT_SIZE_BYTES = 1e9
@@ -37,7 +40,7 @@ export function archived({ origin, seq, time, topic, payload, publisher, locatio
 /** Keeps what the site's `archive` names, if it names this gateway. */
 export class Archive {
   private store: ArchiveStore | undefined
-  private attachment: { wake(): void; detach(): void } | undefined
+  private attachments: { wake(): void; detach(): void }[] = []
   private batch: { entry: ArchivedEntry; done(): void }[] = []
   private batchBytes = 0
   private writing = false
@@ -56,7 +59,7 @@ export class Archive {
 
   /** An archive that is no longer added to can still be searched. */
   get exists(): boolean {
-    return this.attachment !== undefined || existsSync(join(this.folder, ARCHIVE_FILE))
+    return this.attachments.length > 0 || existsSync(join(this.folder, ARCHIVE_FILE))
   }
 
   search(query: ArchiveQuery): Promise<ArchivePage> {
@@ -64,31 +67,42 @@ export class Archive {
   }
 
   async stop(): Promise<void> {
-    this.attachment?.detach()
+    this.detach()
     await this.store?.close()
   }
 
   private review(): void {
     const { core } = this
     const definition = core.registry.get('archive', 'site')
-    this.attachment?.detach()
-    this.attachment = undefined
+    this.detach()
     if (!definition || definition.gateways?.includes(core.name) === false) {
-      StandingSubscription.endOthers(core, PREFIX, [])
+      for (const prefix of [PREFIX, RELAYED_PREFIX]) StandingSubscription.endOthers(core, prefix, [])
       return
     }
-    const subscription = new StandingSubscription(core, PREFIX + core.name, [
-      ...(definition.topics ?? DEFAULT_TOPICS),
-      '$me/notices',
-    ])
-    this.attachment = subscription.attach({
+    const topics = definition.topics ?? DEFAULT_TOPICS
+    this.attach(PREFIX, topics, () => true)
+    if (definition.sites === 'all') this.attach(RELAYED_PREFIX, topics, isRelayed)
+    else StandingSubscription.endOthers(core, RELAYED_PREFIX, [])
+  }
+
+  private detach(): void {
+    for (const attachment of this.attachments.splice(0)) attachment.detach()
+  }
+
+  private attach(prefix: string, topics: readonly string[], keeps: (entry: Entry) => boolean): void {
+    const { core } = this
+    const subscription = new StandingSubscription(core, prefix + core.name, [...topics, '$me/notices'])
+    const attachment = subscription.attach({
       window: BATCH,
       writable: () => !this.isBatchFull(),
       take: (_, entry, done) => {
-        this.add(isPrivate(entry.topic) ? this.gapEntry(entry.payload) : archived(entry), done)
+        if (isPrivate(entry.topic)) this.add(this.gapEntry(entry.payload), done)
+        else if (keeps(entry)) this.add(archived(entry), done)
+        else core.clock.soon(done)
         return true
       },
     })
+    this.attachments.push(attachment)
   }
 
   private isBatchFull(): boolean {
@@ -130,7 +144,7 @@ export class Archive {
       this.batch = this.batch.slice(batch.length)
       this.batchBytes = this.batch.reduce((bytes, { entry }) => bytes + entry.payload.length, 0)
       for (const { done } of batch) done()
-      this.attachment?.wake()
+      for (const attachment of this.attachments) attachment.wake()
     } catch (error) {
       this.problem = (error as Error).message
       warnings.warn('archive', `Cannot write to the archive: ${this.problem}. Its messages wait in the log.`)
@@ -145,7 +159,7 @@ export class Archive {
       const { ageMs = DEFAULT_AGE_MS, sizeBytes = DEFAULT_SIZE_BYTES } = registry.get('archive', 'site') ?? {}
       const limits = { ageMs, sizeBytes, wallMs: clock.wallMs(), runningMs: clock.monotonicMs() }
       try {
-        while (this.attachment && (await this.open().ask('prune', limits)));
+        while (this.attachments.length > 0 && (await this.open().ask('prune', limits)));
       } catch (error) {
         warnings.warn('archive', `Cannot keep the archive within its limits: ${(error as Error).message}.`)
       }

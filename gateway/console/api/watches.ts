@@ -3,12 +3,15 @@ import { orRefuse } from '../reply.ts'
 import { route } from '../route.ts'
 
 const MAX_FILTERS = 16
-const opening = z.object({ filters: z.array(z.string().max(0xffff)).min(1).max(MAX_FILTERS) })
+const opening = z.object({
+  filters: z.array(z.string().max(0xffff)).min(1).max(MAX_FILTERS),
+  sites: z.enum(['own', 'all']).optional(),
+})
 const byId = z.object({ id: z.string() })
 
 export const watchRoutes = [
-  route('POST /api/watch', { for: 'user' }, opening, async ({ watches, visitor }, { filters }) => ({
-    id: await orRefuse(400, () => watches.open(filters, visitor.user)),
+  route('POST /api/watch', { for: 'user' }, opening, async ({ watches, visitor }, { filters, sites }) => ({
+    id: await orRefuse(400, () => watches.open(filters, visitor.user, sites)),
   })),
   route('POST /api/watch/next', { for: 'user' }, byId, async ({ watches, visitor }, { id }) => ({
     messages: await orRefuse(404, () => watches.next(id, visitor.user)),

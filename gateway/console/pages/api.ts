@@ -59,12 +59,12 @@ export interface Watched {
   error?: string
 }
 
-export function useWatch(filter: string, keep: number): Watched {
+export function useWatch(filter: string, keep: number, sites: 'own' | 'all'): Watched {
   const [state, setState] = useState<Watched>({ messages: [], open: false })
   useEffect(() => {
     let stopped = false
     setState({ messages: [], open: false })
-    const opening = call<{ id: string }>('POST /api/watch', { filters: [filter] })
+    const opening = call<{ id: string }>('POST /api/watch', { filters: [filter], sites })
     const follow = async (watch: object): Promise<void> => {
       for (let fresh: WatchedMessage[] = []; !stopped; ) {
         const added = fresh
@@ -80,7 +80,7 @@ export function useWatch(filter: string, keep: number): Watched {
       // One that cannot be closed lapses.
       opening.then((watch) => call('DELETE /api/watch', watch)).catch(() => {})
     }
-  }, [filter, keep])
+  }, [filter, keep, sites])
   return state
 }
 

@@ -77,7 +77,7 @@ function Plot({ quantity, series }: { quantity: string; series: Series }): JSX.E
 export function History({ device }: { device: string }): JSX.Element {
   const [span, setSpan] = useState('24h')
   const filter = `$past/${MAX_READINGS},${span}/waypost/reading/${device.replace(/[/+#%]/g, encodeURIComponent)}`
-  const { messages, open, error } = useWatch(filter, MAX_READINGS)
+  const { messages, open, error } = useWatch(filter, MAX_READINGS, 'own')
   const plots = useMemo(() => [...seriesIn(messages)].slice(0, MAX_PLOTS), [messages])
   const notice = messages.findLast(({ topic }) => topic.startsWith('$me/'))
   return (

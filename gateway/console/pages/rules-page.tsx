@@ -25,7 +25,7 @@ const firingColumns = {
 
 export function RulesPage(): JSX.Element {
   const { data, error } = usePoll<{ rules: ShownRule[] }>('GET /api/rules', 5000)
-  const watched = useWatch(`$past/${MAX_FIRINGS}/waypost/event/#`, MAX_FIRINGS)
+  const watched = useWatch(`$past/${MAX_FIRINGS}/waypost/event/#`, MAX_FIRINGS, 'own')
   const events = watched.messages
     .filter(({ topic }) => !topic.startsWith('$me/'))
     .map(({ payload, time, location }): Firing => ({ ...fieldsIn(payload), at: time, place: location?.place }))

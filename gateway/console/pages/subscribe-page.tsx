@@ -9,7 +9,7 @@ const MAX_SHOWN_LENGTH = 2000
 const examples = ['waypost/location/#', '$past/10/alarm/#', '$where/battery < 20/waypost/reading/#', 'waypost/button/#']
 
 function Messages({ filter }: { filter: string }): JSX.Element {
-  const { messages, open, error } = useWatch(filter, MAX_SHOWN)
+  const { messages, open, error } = useWatch(filter, MAX_SHOWN, 'all')
   const items = messages.map(({ topic, time, publisher, location, retained, payload, encoding }, index) => (
     <li key={index}>
       <strong>{topic}</strong> {retained && <Tag tone="plain">retained</Tag>}{' '}

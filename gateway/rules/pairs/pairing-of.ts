@@ -24,7 +24,7 @@ export function pairingOf({ near, distance, compare }: Rule): Pairing | undefine
   if (!compare) return undefined
   const sides = (['left', 'right'] as const).map((object) => {
     const { topic, where: condition, of } = compare[object]
-    return { object, of, filter: { topic, condition } }
+    return { object, of, filter: { topic, condition, local: true as const } }
   })
   return {
     metric: excess(compare.by ?? 0),
@@ -46,7 +46,7 @@ function nearness(pairs: readonly (readonly [string, string])[], distanceM: numb
   const names = new Set(pairs.flat())
   return {
     metric: proximity(distanceM),
-    filters: [{ topic: `${LOCATION_PREFIX}+` }],
+    filters: [{ topic: `${LOCATION_PREFIX}+`, local: true }],
     read({ topic, payload, location }) {
       const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
       if (!names.has(object) && !wild.some((pair) => pair.some((pattern) => fitsPattern(pattern, object)))) return []
