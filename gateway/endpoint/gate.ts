@@ -20,6 +20,8 @@ const MAX_UNANSWERED = 4096
 const MAX_UNANSWERED_BYTES = 2 << 20
 /** A flood from one client leaves room in each turn of the event loop for everybody else. */
 const MESSAGES_PER_TURN = 1024
+/** Checking a type is dear, so a client's turn, and what it has unanswered, hold only this much of typed messages. */
+const TYPED_BYTES_AT_ONCE = 4096
 /** How long a control packet or a close waits for the publishes before it, should the disk be failing. */
 const BARRIER_MS = 2000
 const READ_AHEAD_BYTES = 64 << 10
@@ -230,7 +232,7 @@ export class Gate implements Connection, Passage {
   private passMessage(): boolean | Refusal {
     const { reader, broker } = this
     if (this.unanswered.length >= MAX_UNANSWERED || this.unansweredBytes >= MAX_UNANSWERED_BYTES) return false
-    if (this.turnBudget === 0) {
+    if (this.turnBudget <= 0) {
       this.advanceSoon()
       return false
     }
@@ -244,11 +246,23 @@ export class Gate implements Connection, Passage {
         return false
       }
     }
-    this.turnBudget--
-    this.unanswered.push(reader.end - reader.start)
-    this.unansweredBytes += reader.end - reader.start
+    const bytes = reader.end - reader.start
+    const typedShare = this.mayBeTyped() ? bytes / TYPED_BYTES_AT_ONCE : 0
+    const weight = Math.max(bytes, typedShare * MAX_UNANSWERED_BYTES)
+    this.turnBudget -= Math.max(1, typedShare * MESSAGES_PER_TURN)
+    this.unanswered.push(weight)
+    this.unansweredBytes += weight
     if (this.runStart < 0) this.runStart = reader.start
     return true
+  }
+
+  private mayBeTyped(): boolean {
+    const { types } = this.broker.intake
+    if (types.isEmpty || this.reader.type !== packet.PUBLISH) return false
+    const { bytes, body } = this.reader
+    const topic = bytes.toString('utf8', body + 2, body + 2 + bytes.readUInt16BE(body))
+    // An empty topic stands for an alias, which only the protocol can look up.
+    return topic === '' || types.covers(topic.replace(/^\$at\/[^/]*\//, ''))
   }
 
   private readonly relieved = (): void => this.advanceSoon()

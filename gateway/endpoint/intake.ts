@@ -22,6 +22,7 @@ import { type Access, isSighting, SIGHTING_PREFIX } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
 import type { Position } from '../tracking/position.ts'
 import type { Tracker } from '../tracking/tracker.ts'
+import { EventTypes } from './event-types/event-types.ts'
 import { describeLimit, type Limits } from './limits.ts'
 import { quote, Reason, Refusal } from './refusal.ts'
 import { readSelfReport } from './self-report.ts'
@@ -43,7 +44,11 @@ export interface IntakeParts {
 
 /** Decides what a client's message is, whether it may enter, and where it is. */
 export class Intake {
-  constructor(private readonly parts: IntakeParts) {}
+  readonly types: EventTypes
+
+  constructor(private readonly parts: IntakeParts) {
+    this.types = new EventTypes(parts.registry)
+  }
 
   /** Calls `onDurable` later if, and only if, it returns `'awaited'`. */
   take(client: Identity, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
@@ -51,6 +56,8 @@ export class Intake {
     if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
     const draft = this.draft(client, posting)
     if (draft instanceof Refusal) return draft
+    const mistyped = this.types.refusalOf(draft)
+    if (mistyped) return mistyped
     const { log, devices, retained, limits } = this.parts
     if (isSighting(draft.topic)) return this.takeSighting(draft) ?? 'done'
     if (devices.takeRadioMessage(draft.topic, draft.payload)) return 'done'

@@ -62,7 +62,7 @@ export class AppliedSiteFile {
 }
 
 function* entriesOf(site: SiteDefinition): Iterable<FileEntry> {
-  for (const kind of ['places', 'receivers', 'devices', 'profiles', 'scopes', 'rules'] as const) {
+  for (const kind of ['places', 'receivers', 'devices', 'profiles', 'scopes', 'types', 'rules'] as const) {
     for (const [name, value] of Object.entries(site[kind] ?? {})) yield { kind, name, value }
   }
   if (site.archive) yield { kind: 'archive', name: 'site', value: site.archive }

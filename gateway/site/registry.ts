@@ -11,6 +11,7 @@ import { sameJson } from './same-json.ts'
 import type { ScopeDefinition } from './scope-definition.ts'
 import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from './site-definition.ts'
 import type { SurveyPoint } from './survey-point.ts'
+import type { TypeDefinition } from './type-definition.ts'
 import type { User } from './user.ts'
 
 export const MAX_RECORDS_OF_A_KIND = 100_000
@@ -25,6 +26,7 @@ export interface RecordValues {
   profiles: ProfileDefinition
   rules: RuleDefinition
   scopes: ScopeDefinition
+  types: TypeDefinition
   /** Deployed to a scope by that client, with whose rights it runs. */
   tasks: { client: { id: string; user?: string | undefined }; scope: string; name: string; definition: RuleDefinition }
   /** Submitted by a client for itself, at that `gateway`. */

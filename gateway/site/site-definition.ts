@@ -18,6 +18,7 @@ import {
   text,
   topicFilter,
 } from './setting-schemas.ts'
+import { type TypeDefinition, typeSchema } from './type-definition.ts'
 
 const MAX_PLACE_LEVELS = 16
 
@@ -50,6 +51,7 @@ export interface SiteDefinition {
   rules: Record<string, RuleDefinition>
   scopes?: Record<string, ScopeDefinition>
   profiles?: Record<string, ProfileDefinition>
+  types?: Record<string, TypeDefinition>
   archive?: ArchiveDefinition
 }
 
@@ -120,6 +122,7 @@ export function siteSchema(normaliseAddress: NormaliseAddress): z.ZodType<SiteDe
     profiles: named(profileSchema).optional(),
     archive: archive.optional(),
     scopes: named(scopeSchema).optional(),
+    types: named(typeSchema).optional(),
     rules: named(rule).prefault({}),
   })
 }

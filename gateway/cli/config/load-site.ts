@@ -4,19 +4,32 @@ import { findRuleProblems } from '../../rules/check-rules.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
 import { findProfileProblems } from './profile-problems.ts'
+import { readSchemaFiles } from './schema-files.ts'
+import { findTypeProblems } from './type-problems.ts'
 import { YamlFile } from './yaml-file.ts'
 
 /** Throws `ConfigError`. */
 export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
-  const yaml = new YamlFile(file)
+  const yaml = openSiteFile(file)
   const { site, problems, warnings } = readSiteEntries(yaml)
-  yaml.refuse([...findSiteProblems(site), ...findProfileProblems(site), ...findRuleProblems(site), ...problems])
+  yaml.refuse([
+    ...findSiteProblems(site),
+    ...findProfileProblems(site),
+    ...findRuleProblems(site),
+    ...findTypeProblems(site),
+    ...problems,
+  ])
   return { site, warnings }
+}
+
+export function openSiteFile(file: string): YamlFile {
+  return new YamlFile(file, ([kind, , key]) => kind === 'types' && key === 'schema')
 }
 
 /** Checks each entry by itself, not what the entries say about each other. Throws `ConfigError` at a malformed one. */
 export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
   const site = yaml.parse(siteSchema(normaliseAddress))
+  yaml.refuse(readSchemaFiles(site, yaml.name))
   return { site, problems: [...unreadableRadios(site)], warnings: yaml.describe([...needlessProfiles(site)]) }
 }
 

@@ -3,6 +3,7 @@ import {
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
@@ -20,6 +21,7 @@ import { readTextFile } from './read-text-file.ts'
 
 const MAX_NESTING = 64
 const MAX_ALIAS_USES = 50_000
+const JSON_LITERAL = /^(-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?|true|false)$/i
 const CURLY_QUOTED = /^[“„‘].*[”“’]$/
 
 const SYNTAX_ADVICE: Partial<Record<YAMLError['code'], string>> = {
@@ -32,13 +34,18 @@ const SYNTAX_ADVICE: Partial<Record<YAMLError['code'], string>> = {
 /** A YAML file that can say on which line each of its settings is. */
 export class YamlFile {
   readonly #file: string
+  readonly #holdsJson: (keys: unknown[]) => boolean
   readonly #lines = new LineCounter()
   readonly #document: Document
   /** As written, before any schema. */
   readonly content: unknown
 
-  /** Throws `ConfigError` if the file is unreadable or not YAML. */
-  constructor(file: string) {
+  /**
+   * Throws `ConfigError` if the file is unreadable or not YAML.
+   * Under the keys for which `holdsJson` is true, `1.0` is a number, and does not keep its spelling.
+   */
+  constructor(file: string, holdsJson: (keys: unknown[]) => boolean = () => false) {
+    this.#holdsJson = holdsJson
     this.#file = file
     this.#document = parseDocument(withPlainSpaces(readTextFile(file)), {
       lineCounter: this.#lines,
@@ -56,6 +63,10 @@ export class YamlFile {
     } catch (error) {
       throw new ConfigError(`${file}: ${(error as Error).message}.`)
     }
+  }
+
+  get name(): string {
+    return this.#file
   }
 
   parse<T>(schema: z.ZodType<T>): T {
@@ -130,11 +141,16 @@ export class YamlFile {
         if (isScalar(node) && node.type === 'PLAIN' && CURLY_QUOTED.test(node.source ?? '')) {
           complain(node, 'curly quotes would become part of the value. Use straight ones.')
         }
-        if (isScalar(node)) keepSpelling(node, role === 'key')
+        if (isScalar(node) && (role === 'key' || !this.#isJsonLiteral(node, ancestors)))
+          keepSpelling(node, role === 'key')
         return undefined
       },
     })
     if (problems.length > 0) throw new ConfigError(problems)
+  }
+
+  #isJsonLiteral({ source = '' }: Scalar, ancestors: readonly unknown[]): boolean {
+    return JSON_LITERAL.test(source) && this.#holdsJson(ancestors.filter(isPair).map(({ key }) => String(key)))
   }
 
   *#keyProblems(map: YAMLMap): Iterable<[key: unknown, message: string]> {

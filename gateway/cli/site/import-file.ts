@@ -2,9 +2,8 @@ import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { siteSchema } from '../../site/site-definition.ts'
 import type { Problem } from '../../site/site-problems.ts'
 import { ConfigError } from '../config/config-error.ts'
-import { readSiteEntries } from '../config/load-site.ts'
+import { openSiteFile, readSiteEntries } from '../config/load-site.ts'
 import { readTextFile } from '../config/read-text-file.ts'
-import { YamlFile } from '../config/yaml-file.ts'
 import { readGeoJson } from './geojson-places.ts'
 
 /** A file to import, whose entries are each well formed. */
@@ -26,12 +25,14 @@ export function readImportFile(file: string): ImportFile {
 }
 
 function yamlFile(file: string): ImportFile {
-  const yaml = new YamlFile(file)
+  const yaml = openSiteFile(file)
   // A failed "site export > file" leaves such a file, and pruning to it would remove everything.
   if (yaml.content === null) throw new ConfigError(`${file}:1: the file is empty.`)
-  const { problems, warnings } = readSiteEntries(yaml)
+  const { site, problems, warnings } = readSiteEntries(yaml)
   yaml.refuse(problems)
-  return { content: yaml.content, shapesOnly: false, warnings, refuse: (found) => yaml.refuse(found) }
+  // The types with their schema files read.
+  const content = { ...(yaml.content as object), types: site.types }
+  return { content, shapesOnly: false, warnings, refuse: (found) => yaml.refuse(found) }
 }
 
 function geoJsonFile(file: string, text: string): ImportFile {

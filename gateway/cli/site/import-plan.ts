@@ -5,9 +5,10 @@ import { sameJson } from '../../site/same-json.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
 import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
 import { findProfileProblems } from '../config/profile-problems.ts'
+import { findTypeProblems } from '../config/type-problems.ts'
 
 export const deviceKeys = ['key', 'irk'] as const
-const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'scopes', 'rules'] as const
+const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'scopes', 'types', 'rules'] as const
 
 export interface SiteChange {
   action: 'add' | 'change' | 'remove'
@@ -27,9 +28,12 @@ export function planImport(
 ): { problems: Problem[]; changes: PlannedChange[] } {
   const incoming = { ...file, devices: withKnownKeys(file.devices, current.devices) }
   const result = prune ? incoming : overlaid(current, incoming)
-  const problems = [...findSiteProblems(result), ...findProfileProblems(result), ...findRuleProblems(result)].filter(
-    ({ path: [kind, name] }) => Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
-  )
+  const problems = [
+    ...findSiteProblems(result),
+    ...findProfileProblems(result),
+    ...findRuleProblems(result),
+    ...findTypeProblems(result),
+  ].filter(({ path: [kind, name] }) => Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)))
   for (const kind of namedKinds) {
     if (Object.keys(result[kind] ?? {}).length <= MAX_RECORDS_OF_A_KIND) continue
     problems.push({ path: [kind], message: `a site holds at most ${MAX_RECORDS_OF_A_KIND} ${kind}.` })

@@ -59,6 +59,7 @@ function siteIn(registry: Registry): SiteDefinition {
     devices: Object.fromEntries(registry.all('devices')),
     scopes: Object.fromEntries(registry.all('scopes')),
     profiles: Object.fromEntries(registry.all('profiles')),
+    types: Object.fromEntries(registry.all('types')),
     rules: Object.fromEntries(registry.all('rules')),
     ...(archive && { archive }),
   }

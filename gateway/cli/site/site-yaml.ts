@@ -12,6 +12,7 @@ export function siteYaml({
   devices,
   profiles = {},
   scopes = {},
+  types = {},
   archive,
   rules,
 }: SiteDefinition): string {
@@ -22,6 +23,7 @@ export function siteYaml({
     profiles: Object.keys(profiles).length > 0 ? sorted(profiles) : undefined,
     archive: archive && archiveAsWritten(archive),
     scopes: Object.keys(scopes).length > 0 ? sorted(scopes) : undefined,
+    types: Object.keys(types).length > 0 ? sorted(types) : undefined,
     rules: sorted(rules),
   }
   const document = new Document(content, { aliasDuplicateObjects: false })
