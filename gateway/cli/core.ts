@@ -33,6 +33,7 @@ import { ShareGroups } from '../sessions/share-groups.ts'
 import type { Identity, Surroundings } from '../sessions/surroundings.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
 import { Access } from '../site/access.ts'
+import { type BackboneSettings, SiteBackboneTerms } from '../site/backbone-terms.ts'
 import { Registry } from '../site/registry.ts'
 import { replicateRegistry } from '../site/registry-table.ts'
 import { forgetRemovedGateways } from '../site/removals.ts'
@@ -49,6 +50,7 @@ const REGISTRY_KIND = 'registry'
 const utf8 = new TextEncoder()
 
 export interface CoreSettings extends UplinkSettings {
+  overlay?: BackboneSettings['overlay']
   buffers: BufferLimits
   history: HistoryLimits
   limits: Limits
@@ -172,6 +174,7 @@ export class Core implements Broker {
       mesh,
       retention: this.retention,
       policy: uplinkPolicy(registry, settings),
+      backboneTerms: new SiteBackboneTerms(registry, settings),
       strategy: settings.strategy ?? 'advertising',
       onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
       onRetained: (entry: Entry) => this.tracking.takeRetained(entry),

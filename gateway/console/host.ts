@@ -3,6 +3,7 @@ import type { Broker } from '../endpoint/client.ts'
 import type { Logins } from '../endpoint/logins.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
+import type { BackboneFigures } from '../overlay/backbone/backbone.ts'
 import type { Rules } from '../rules/rules.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
@@ -22,6 +23,7 @@ export interface HealthFigures {
   retained: { messages: number; bytes: number }
   links: { name: string; kind: string; up: boolean; backlog: number }[]
   adapters: Record<string, { state: string; problem?: string }>
+  backbone?: BackboneFigures
   cutOffFrom?: string[]
   diskProblem?: string
   archiveProblem?: string

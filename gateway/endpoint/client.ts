@@ -188,7 +188,7 @@ export class Client {
     if (refusal) done(refusal)
     if (refusal || user instanceof Refusal || this.gone) return
     const { overlay, sessions, clock } = this.broker
-    overlay.summon({ id: hello.clientId, user }, (won) => {
+    overlay.summon({ id: hello.clientId, user }, hello, (won) => {
       // A clean start that the client has given up on must not wipe what it has done elsewhere since.
       const rivalAgoMs = sessions.get(hello.clientId)?.connectedAgoMs ?? Number.POSITIVE_INFINITY
       const overtaken = hello.cleanStart && rivalAgoMs < clock.monotonicMs() - this.helloMs

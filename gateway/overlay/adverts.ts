@@ -1,6 +1,7 @@
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { LogWatcher } from '../log/log.ts'
+import { isBackbone } from '../log/origin.ts'
 import type { Feed } from '../sessions/feed.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { FeedRecord, SavedFeed } from '../sessions/saved-feed.ts'
@@ -115,7 +116,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
   private scheduleReview(): void {
     this.network.parts.clock.after(REVIEW_MS, () => {
       const allReached = [...this.network.routes.entries()].every(
-        ([origin, { via, gone }]) => gone || via === undefined || this.network.reaches(origin),
+        ([origin, { via, gone }]) => gone || via === undefined || isBackbone(origin) || this.network.reaches(origin),
       )
       if (allReached && this.calm) this.endEscrow()
       this.calm = true

@@ -1,4 +1,4 @@
-import { gatewayOf } from '../log/origin.ts'
+import { gatewayOf, isBackbone } from '../log/origin.ts'
 import type { Adverts } from './adverts.ts'
 import { forwards } from './link.ts'
 import type { AnnouncedOrigin, Announcement } from './messages.ts'
@@ -38,6 +38,9 @@ export function cycleIn(
   for (const { id, reachable } of origins) {
     const other = network.peerFor(id)
     if (!reachable || other === peer || !network.reaches(id)) continue
+    if (peer.kind === 'child' && isBackbone(id)) continue
+    // Two members have dialled the backbone at once, or a partition has healed. The first by name keeps it.
+    if (other?.kind === 'backbone' && peer.name < network.parts.name) return { uplink: other, gateway: peer.name }
     if (peer.kind === 'child' && other?.kind === 'mesh' && peer.up) continue
     // Two members may both announce a van for a moment, as it moves its uplink from one to the other.
     const uplink = [peer, other].find(
@@ -53,7 +56,7 @@ export function learnRoutes({ origins }: Announcement, peer: Peer, network: Netw
   const { routes, parts } = network
   const changed = new Set<string>()
   for (const { id, reachable, quietAfter } of origins) {
-    if (network.isOwn(id)) continue
+    if (network.isOwn(id) || (peer.kind === 'child' && isBackbone(id))) continue
     const route = routes.learn(id)
     if (route.via !== peer.key) {
       if (!mayTakeOver(peer, id, reachable, network)) continue

@@ -138,8 +138,11 @@ export class Beginnings implements LinkWatcher {
 
   private sendRetained(filters: readonly Filter[], peer: Peer): void {
     const { retained, onGap } = this.network.parts
-    const isMine = (entry: Entry): boolean =>
-      retained.isPassing(entry) ? this.network.serves(peer.key, entry.origin) : peer.kind !== 'mesh'
+    const isMine = (entry: Entry): boolean => {
+      if (!retained.isPassing(entry)) return peer.kind !== 'mesh'
+      const origin = entry.extras?.relayed ? this.network.backboneOrigin() : entry.origin
+      return origin !== undefined && this.network.serves(peer.key, origin)
+    }
     const owed = [...new Set(filters.flatMap((filter) => retained.matching(filter, peer.kind === 'mesh')))].filter(
       isMine,
     )

@@ -79,6 +79,7 @@ export class CatchUpAnswers {
     const { origin, after, stretches } = request.wanted
     const holds =
       request.key === undefined &&
+      !request.wanted.withOwn &&
       after >= seqAt(retention.expired, origin) &&
       after < log.head(origin) &&
       stretches.every((stretch) => this.routing.passesAfter(stretch.filter, origin) <= Math.max(after, stretch.after))

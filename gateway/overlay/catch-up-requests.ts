@@ -57,6 +57,22 @@ export class CatchUpRequests implements LinkWatcher {
     return true
   }
 
+  fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    const { log, clock } = network.parts
+    const { origin, after, through } = wanted
+    if (!network.reaches(origin)) {
+      const replaced = network.backboneOrigin() !== undefined || network.routes.get(origin)?.gone === true
+      clock.soon(() => done(replaced ? { entries: [], through, gap: true } : undefined))
+      return
+    }
+    this.ask(origin, { type: 'fetch', id: log.uniqueName(), wanted: { ...wanted, withOwn: true } }, (answer) => {
+      if (answer?.type === 'page' && answer.page && answer.page.through > after)
+        done({ ...answer.page, entries: answer.entries })
+      else done()
+    })
+  }
+
   routesChanged(origins: ReadonlySet<string>): void {
     for (const request of [...this.pending.values()]) if (origins.has(request.to)) request.finish()
     this.refusals = new WeakMap()

@@ -1,6 +1,7 @@
 import type { Cancel } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, isWithin, joined } from '../log/frontier.ts'
+import { isBackbone } from '../log/origin.ts'
 import type { SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { type Directory, epochOf, type Ownership, withVisit } from './directory.ts'
@@ -120,7 +121,7 @@ export class Claim {
       .filter((origin) => !network.isInSite(origin))
       .map((origin) => network.peerFor(origin))
     const sides = new Set([...members, ...elsewhere])
-    const origins = [...network.routes.entries()].map(([origin]) => origin)
+    const origins = [...network.routes.entries()].map(([origin]) => origin).filter((id) => !isBackbone(id))
     const copyHolders = origins.filter((origin) => network.reaches(origin) && sides.has(network.peerFor(origin)))
     this.copiesWaiting = new Set(copyHolders.filter((origin) => !this.asked.has(origin) || this.answered.has(origin)))
     for (const holder of this.copiesWaiting) network.send(holder, { type: 'copy-request', client: this.client })

@@ -1,7 +1,10 @@
 import type { LinkMessage } from './messages.ts'
 
 /** What the gateway at the other end is to this one. */
-export type LinkKind = 'mesh' | 'parent' | 'child'
+export type GatewayLinkKind = 'mesh' | 'parent' | 'child'
+
+/** To the overlay, the backbone is like a parent with one origin behind it. */
+export type LinkKind = GatewayLinkKind | 'backbone'
 
 export interface PeerName {
   readonly kind: LinkKind
@@ -40,7 +43,7 @@ export type RoutingStrategy = (typeof routingStrategies)[number]
 
 /** A gateway has one parent, whatever its name. */
 export function peerKey({ kind, name }: PeerName): string {
-  return kind === 'parent' ? kind : `${kind}:${name}`
+  return kind === 'parent' || kind === 'backbone' ? kind : `${kind}:${name}`
 }
 
 /** The rule of a tree of meshes: nothing goes back where it came from, nor from one mesh peer to another. */

@@ -109,9 +109,7 @@ export class Links {
       const permitted = peer.permitted(message, 'in')
       if (permitted) this.network.receive(permitted, peer)
     } catch (error) {
-      this.network.parts.logger.error(
-        `A ${message.type} message from gateway "${peer.name}" failed: ${(error as Error).stack}`,
-      )
+      this.network.parts.logger.error(`A ${message.type} message from ${peer.title} failed: ${(error as Error).stack}`)
       this.close(peer, `its ${message.type} message could not be handled: ${(error as Error).message}`)
     }
   }
@@ -121,7 +119,7 @@ export class Links {
     if (this.closesCycle(hello, peer)) return
     peer.up = true
     peer.announcementDue = true
-    network.parts.logger.info(`Linked to gateway "${peer.name}" (${peer.kind}).`)
+    network.parts.logger.info(`Linked to ${peer.title}${peer.kind === 'backbone' ? '' : ` (${peer.kind})`}.`)
     this.routing.resume(peer, hello)
     for (const watcher of network.watchers) watcher.up?.(peer)
     this.learn(hello, peer, true)
@@ -130,7 +128,8 @@ export class Links {
 
   private closesCycle(announcement: Announcement, peer: Peer): boolean {
     const cycle = cycleIn(announcement, peer, this.network)
-    if (cycle)
+    if (cycle?.uplink.kind === 'backbone') this.close(cycle.uplink, 'another member carries it')
+    else if (cycle)
       this.close(cycle.uplink, `this uplink would close a cycle: gateway "${cycle.gateway}" is on both sides of it`)
     return cycle?.uplink === peer
   }
@@ -177,7 +176,7 @@ export class Links {
     peer.disconnect()
     this.heard.delete(peer)
     if (!wasUp || this.stopped) return
-    network.parts.logger.warn(`The link to gateway "${peer.name}" is down: ${reason}.`)
+    network.parts.logger.warn(`The link to ${peer.title} is down: ${reason}.`)
     for (const watcher of network.watchers) watcher.down?.(peer)
     network.routesChanged(this.originsBehind(peer))
     this.reconsiderOthers(peer)

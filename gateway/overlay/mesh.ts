@@ -26,6 +26,7 @@ export class Mesh implements LinkWatcher {
   private readonly handlers = new Map<string, (body: never, from: string) => void>()
   private readonly ownerListeners: ((formerOwnerOf: OwnerOf) => void)[] = []
   private readonly linkListeners: ((member: string) => void)[] = []
+  private readonly unlinkListeners: ((member: string) => void)[] = []
 
   constructor(readonly self: string) {}
 
@@ -95,6 +96,10 @@ export class Mesh implements LinkWatcher {
     this.linkListeners.push(listener)
   }
 
+  onUnlink(listener: (member: string) => void): void {
+    this.unlinkListeners.push(listener)
+  }
+
   /** `Body` is plain data. It is not checked, since it never comes by an uplink. */
   channel<Body>(channel: string, onMessage: (body: Body, from: string) => void): Channel<Body> {
     this.handlers.set(channel, onMessage)
@@ -135,6 +140,7 @@ export class Mesh implements LinkWatcher {
   down(peer: Peer): void {
     this.ready.delete(peer)
     this.review()
+    if (peer.kind === 'mesh') for (const listener of this.unlinkListeners) listener(peer.name)
   }
 
   falteringChanged(): void {

@@ -3,7 +3,7 @@ import type { Entry } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Logger } from '../log/logger.ts'
-import { gatewayOf } from '../log/origin.ts'
+import { gatewayOf, isBackbone } from '../log/origin.ts'
 import type { Retention } from '../log/retention.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { Feeds } from '../sessions/feeds.ts'
@@ -87,6 +87,17 @@ export class Network {
 
   reaches(origin: string): boolean {
     return this.isOwn(origin) || (this.peerFor(origin)?.up === true && this.routes.get(origin)?.reachable === true)
+  }
+
+  /** The backbone's origin, while it is within reach. */
+  backboneOrigin(): string | undefined {
+    for (const [origin] of this.routes.entries()) if (isBackbone(origin) && this.reaches(origin)) return origin
+    return undefined
+  }
+
+  /** Whether the origin is or was a gateway of this tree. */
+  isInTree(origin: string): boolean {
+    return this.isOwn(origin) || (this.routes.get(origin) !== undefined && !isBackbone(origin))
   }
 
   /** Whether a letter `from` one origin comes from the gateway of another, which may be a former one of its own. */

@@ -36,7 +36,8 @@ export class Obituaries implements LinkWatcher {
     const members = this.network.upPeers().filter(({ kind }) => kind === 'mesh')
     const speaksForMesh = members.every((member) => member.name > name)
     for (const peer of this.network.peers.values()) {
-      if (peer.up || this.reported.has(peer) || (this.patient && !this.seen.has(peer))) continue
+      if (peer.up || peer.kind === 'backbone' || this.reported.has(peer) || (this.patient && !this.seen.has(peer)))
+        continue
       const reachedByOthers = members.some(({ meshPeers }) => meshPeers.includes(peer.name))
       if (peer.kind === 'mesh' && (!speaksForMesh || reachedByOthers)) continue
       this.reported.add(peer)

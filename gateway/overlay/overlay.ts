@@ -12,13 +12,16 @@ import type { Subscription } from '../sessions/subscription.ts'
 import { fixedFilter } from '../sessions/subscriptions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { Adverts } from './adverts.ts'
+import { Backbone } from './backbone/backbone.ts'
+import type { Arrival } from './backbone/site-roaming.ts'
+import type { BackboneTerms } from './backbone/terms.ts'
 import { Beginnings } from './beginnings.ts'
 import { CatchUpAnswers } from './catch-up-answers.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
 import { Copies } from './copies.ts'
 import { Directory } from './directory.ts'
 import { Foresight } from './foresight.ts'
-import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
+import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import { Links } from './links.ts'
 import type { Mesh } from './mesh.ts'
 import { Network, type OverlayParts } from './network.ts'
@@ -35,7 +38,9 @@ import { Watermarks } from './watermarks.ts'
 const CONNECT_WAIT_MS = 850
 const LINK_WAIT_MS = 400
 
-export interface LinkFigures extends PeerName {
+export interface LinkFigures {
+  name: string
+  kind: GatewayLinkKind
   up: boolean
   /** Messages kept for it. */
   backlog: number
@@ -47,6 +52,7 @@ export interface LinkFigures extends PeerName {
 export class Overlay {
   readonly replicas: Replicas
   readonly directory: Directory
+  readonly backbone: Backbone
   readonly past: PastSource
   readonly watermarks: Watermarks
   readonly sessionWatcher: SessionWatcher
@@ -61,7 +67,13 @@ export class Overlay {
 
   /** Make it before the sessions are restored, and call `start` after. */
   constructor(
-    parts: OverlayParts & { mesh: Mesh; publish: Publish; onChange(): void; onRetained(entry: Entry): void },
+    parts: OverlayParts & {
+      mesh: Mesh
+      backboneTerms: BackboneTerms
+      publish: Publish
+      onChange(): void
+      onRetained(entry: Entry): void
+    },
     sessions: Sessions,
     records: readonly StoredRecord[],
   ) {
@@ -79,6 +91,7 @@ export class Overlay {
       spanRemoved: (span) => routing.spanRemoved(span),
       coveredAfter: ({ filter }, origin) => routing.coveredAfter(filter, origin),
       fetch: (feed, wanted, done) => requests.fetch(feed, wanted, done),
+      fetchWithOwn: (wanted, done) => requests.fetchWithOwn(wanted, done),
       begin: (filters, done) => this.beginnings.begin(filters, 'publishers', done),
       whenCopied: (done) => this.beginnings.begin([], 'mesh', done),
       foresee: (id, outlook) => foresight.foresee(id, outlook),
@@ -107,7 +120,18 @@ export class Overlay {
     this.beginnings = new Beginnings(network, routing)
     const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings)
     this.roaming = roaming
-    this.sessionWatcher = roaming
+    const { mesh, backboneTerms: terms, onChange } = parts
+    const { links, directory } = this
+    this.backbone = new Backbone({ network, mesh, links, terms, directory, roaming, sessions, onChange }, owned)
+    this.sessionWatcher = {
+      connected: (session, cleanStart) => roaming.connected(session, cleanStart),
+      changed: (session) => roaming.changed(session),
+      ended: (session) => {
+        const wasListed = directory.of(session)?.ended === false
+        roaming.ended(session)
+        if (wasListed) this.backbone.roaming.ended(session)
+      },
+    }
     this.obituaries = new Obituaries(network, parts.publish)
     new CatchUpAnswers(network, routing, adverts, {
       retired: (client, key) => roaming.retirees.get(client, key)?.feed,
@@ -115,16 +139,18 @@ export class Overlay {
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
-    network.watchers.push(foresight, recollection, this.mesh)
+    network.watchers.push(foresight, recollection, this.mesh, this.backbone)
   }
 
   start(): void {
     this.roaming.restore()
     this.mesh.start()
     this.startup.start()
+    this.backbone.start()
   }
 
   stop(): void {
+    this.backbone.stop()
     this.links.stop()
   }
 
@@ -145,10 +171,16 @@ export class Overlay {
    * Brings a connecting client's session here, also for a clean start: its former owner must know before the client
    * can be back there. `done` gets false if the client has connected elsewhere since.
    */
-  summon(client: Identity, done: (won: boolean) => void): void {
+  summon(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
     const { clock } = this.network.parts
     const deadlineMs = clock.monotonicMs() + CONNECT_WAIT_MS
-    this.startup.whenLinked(LINK_WAIT_MS, () => this.roaming.summon(client, deadlineMs - clock.monotonicMs(), done))
+    const leftMs = (): number => deadlineMs - clock.monotonicMs()
+    this.startup.whenLinked(LINK_WAIT_MS, () =>
+      this.roaming.summon(client, leftMs(), (won) => {
+        if (won) this.backbone.roaming.arrive(client, arrival, leftMs(), () => done(true))
+        else done(false)
+      }),
+    )
   }
 
   /** `listener` runs when a gateway of another site has come within reach. */
@@ -191,18 +223,25 @@ export class Overlay {
   }
 
   linkFigures(): LinkFigures[] {
-    return [...this.network.peers.values()].map((peer) => {
+    return [...this.network.peers.values()].flatMap((peer) => {
+      const { name, kind, up } = peer
       const { supply } = this.routing.channel(peer)
-      return { name: peer.name, kind: peer.kind, up: peer.up, backlog: supply.backlog, filters: supply.held().length }
+      return kind === 'backbone' ? [] : { name, kind, up, backlog: supply.backlog, filters: supply.held().length }
     })
   }
 
   /** For the gateway's health. `cutOffFrom` are members that this gateway cannot reach although another can. */
   figures(): Record<string, unknown> {
-    const linked = this.network.upPeers()
+    const linked = this.network.upPeers().filter(({ kind }) => kind !== 'backbone')
     const peers = linked.map(({ name }) => name).sort()
     const known = new Set([this.network.parts.name, ...peers])
     const cutOffFrom = [...new Set(linked.flatMap(({ meshPeers }) => meshPeers))].filter((name) => !known.has(name))
-    return { peers, links: this.linkFigures(), ...(cutOffFrom.length > 0 && { cutOffFrom }) }
+    const backbone = this.backbone.figures()
+    return {
+      peers,
+      links: this.linkFigures(),
+      ...(cutOffFrom.length > 0 && { cutOffFrom }),
+      ...(backbone && { backbone }),
+    }
   }
 }

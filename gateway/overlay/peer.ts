@@ -6,7 +6,7 @@ import type { LinkMessage } from './messages.ts'
 import type { Network } from './network.ts'
 
 /** An uplink may be metered and slow, so it is asked less often and given longer. */
-const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000 }
+const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000, backbone: 10_000 }
 const SILENT_BEATS = 4
 const FALTERING_BEATS = 3
 
@@ -36,6 +36,11 @@ export class Peer implements PeerName {
     this.key = peerKey(identity)
     this.kind = identity.kind
     this.name = identity.name
+  }
+
+  /** For the log. */
+  get title(): string {
+    return this.kind === 'backbone' ? 'the backbone' : `gateway "${this.name}"`
   }
 
   get writable(): boolean {

@@ -48,7 +48,8 @@ export class Startup {
   }
 
   check(): void {
-    if (!this.over && [...this.network.peers.values()].every(({ synced }) => synced)) this.finish()
+    if (!this.over && [...this.network.peers.values()].every(({ kind, synced }) => synced || kind === 'backbone'))
+      this.finish()
   }
 
   private finish(): void {

@@ -2,7 +2,7 @@ import { keyOf } from '../filters/cover.ts'
 import type { Filter } from '../filters/filter.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
-import type { Feed, Reader } from '../sessions/feed.ts'
+import type { BufferLimits, Feed, Reader } from '../sessions/feed.ts'
 import type { Gap } from '../sessions/gap.ts'
 import type { Lane } from '../sessions/lane.ts'
 import { type OwnedRecords, ownedKey } from '../sessions/owned-records.ts'
@@ -20,9 +20,13 @@ const MAX_SPANS = 100_000
 const BATCH_BYTES = 128 << 10
 /** What may be sent that the peer has not yet put on its disk. */
 export const WINDOW_BYTES = 4 << 20
-const ENTRY_OVERHEAD_BYTES = 192
+export const ENTRY_OVERHEAD_BYTES = 192
 
 type SpanRecord = Pick<Span, 'filter' | 'begins' | 'ends'>
+
+export function linkLimits({ messages, sizeBytes, ageMs }: BufferLimits): BufferLimits {
+  return { messages: messages * BUFFER_FACTOR, sizeBytes: sizeBytes * BUFFER_FACTOR, ageMs }
+}
 
 /** A peer as a durable session: the filters that it has asked for, and the stream of what they match. */
 export class Supply implements Reader {
@@ -44,8 +48,7 @@ export class Supply implements Reader {
     private readonly network: Network,
   ) {
     const { feeds, journal } = network.parts
-    const { messages, sizeBytes, ageMs } = feeds.limits
-    const limits = { messages: messages * BUFFER_FACTOR, sizeBytes: sizeBytes * BUFFER_FACTOR, ageMs }
+    const limits = linkLimits(feeds.limits)
     this.feed = feeds.open(this, { limits, peer: peer.key, carries: (origin) => network.serves(peer.key, origin) })
     this.saved = new SavedFeed('supply-backlog', peer.key, this.feed, feeds, journal)
   }

@@ -1,4 +1,5 @@
-export type GapCause = 'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large' | 'retained' | 'share'
+export type GapCause =
+  'messages' | 'size' | 'age' | 'slow' | 'missing' | 'moves' | 'too-large' | 'retained' | 'share' | 'site' | 'backbone'
 
 /** Messages that a session should have had and will not get. */
 export interface Gap {
@@ -17,6 +18,8 @@ const explanations: Record<GapCause, string> = {
   'too-large': 'they are larger than the client accepts',
   retained: 'one subscription matched more than 8 MB of retained messages across a link',
   share: 'they waited for a $share group whose last member has moved to another gateway',
+  site: 'the client has moved to another site, and they may not leave the old one or were part of an unfinished $past',
+  backbone: 'their gateway could not send them to the backbone, or the backbone no longer has them',
 }
 
 export function describeGap({ cause, count }: Gap): string {

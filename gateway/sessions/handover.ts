@@ -28,6 +28,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     sources: [...feed.sources],
     awaited: Object.keys(feed.holds),
     connectedAgoMs: session.connectedAgoMs,
+    ...session.arrears.part(),
   }
 }
 
@@ -74,22 +75,9 @@ export function mergeInto(
   entries: readonly Entry[],
   expired: Frontier,
 ): void {
-  const { feed, subscriptions } = session
   if (!hasAbsorbed(session.lineage.absorbed, version)) {
-    const finished = feed.finished()
-    for (const token of version.unsubscribed) subscriptions.noteEnded(token)
-    const isLive = ({ tokens }: SubscriptionRecord): boolean => tokens.some((token) => !subscriptions.ended.has(token))
-    const mine = [...subscriptions.values()].map((each) => pastAcknowledged(subscriptionRecord(each), finished))
-    const records = new Map(mine.filter(isLive).map((record) => [record.text, record]))
-    for (const offered of version.subscriptions.filter(isLive)) {
-      const theirs = withUnpinned(pastAcknowledged(offered, version.acknowledged), expired)
-      const own = records.get(theirs.text)
-      records.set(theirs.text, own ? mergedSubscription(own, theirs, version.acknowledged) : theirs)
-      const added = own ? records.get(theirs.text)?.spans.slice(0, -own.spans.length || undefined) : theirs.spans
-      for (const span of added ?? []) rewindFor(session, span.begins, span.ends)
-    }
-    for (const { text } of mine) if (!records.has(text)) session.unsubscribe(text)
-    for (const record of records.values()) session.putRecord(record)
+    mergeSubscriptions(session, version, expired)
+    session.arrears.absorb(version.arrears)
     const held = version.exchange.deliveries.filter(({ qos, packetId }) => qos === 2 && packetId > 0)
     session.outbox.releaseForeign(held.map(({ packetId }) => packetId))
     session.outbox.restore(strandedDeliveries(version, entries))
@@ -98,6 +86,29 @@ export function mergeInto(
     for (const source of version.sources) addSource(session, source)
   }
   absorb(session, version)
+}
+
+/** Gives the session another version's subscriptions, with the ranges that only that one has left to deliver. */
+export function mergeSubscriptions(
+  session: Session,
+  version: Pick<SessionSummary, 'subscriptions' | 'unsubscribed' | 'acknowledged'>,
+  expired: Frontier,
+): void {
+  const { feed, subscriptions } = session
+  const finished = feed.finished()
+  for (const token of version.unsubscribed) subscriptions.noteEnded(token)
+  const isLive = ({ tokens }: SubscriptionRecord): boolean => tokens.some((token) => !subscriptions.ended.has(token))
+  const mine = [...subscriptions.values()].map((each) => pastAcknowledged(subscriptionRecord(each), finished))
+  const records = new Map(mine.filter(isLive).map((record) => [record.text, record]))
+  for (const offered of version.subscriptions.filter(isLive)) {
+    const theirs = withUnpinned(pastAcknowledged(offered, version.acknowledged), expired)
+    const own = records.get(theirs.text)
+    records.set(theirs.text, own ? mergedSubscription(own, theirs, version.acknowledged) : theirs)
+    const added = own ? records.get(theirs.text)?.spans.slice(0, -own.spans.length || undefined) : theirs.spans
+    for (const span of added ?? []) rewindFor(session, span.begins, span.ends)
+  }
+  for (const { text } of mine) if (!records.has(text)) session.unsubscribe(text)
+  for (const record of records.values()) session.putRecord(record)
 }
 
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
@@ -136,6 +147,7 @@ function begin(session: Session, summary: SessionSummary, position: Frontier, un
   session.lineage = { visits: summary.visits, absorbed: summary.absorbed }
   session.expiryMs = summary.expiryMs
   session.connectedAgoMs = summary.connectedAgoMs
+  session.arrears.absorb(summary.arrears)
   for (const token of summary.unsubscribed) subscriptions.noteEnded(token)
   for (const source of summary.sources) addSource(session, source)
   for (const holder of summary.awaited) feed.hold(holder)

@@ -1,5 +1,6 @@
 import type { Frontier } from '../log/frontier.ts'
 import type { Location } from '../places/location.ts'
+import type { ArrearsRecord } from './arrears.ts'
 import type { Delivery } from './delivery.ts'
 import type { Tiding } from './location-news.ts'
 import type { NoticesRecord } from './notices.ts'
@@ -33,6 +34,7 @@ export interface SessionSummary extends Lineage {
   awaited: string[]
   /** How long ago the CONNECT of its latest connection came, if the holder knows. */
   connectedAgoMs?: number | undefined
+  arrears?: ArrearsRecord | undefined
 }
 
 /** All of a session, as it is handed over. */

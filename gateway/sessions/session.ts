@@ -4,6 +4,7 @@ import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
+import { Arrears, type ArrearsRecord } from './arrears.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery.ts'
 import type { Feed, Reader } from './feed.ts'
@@ -65,6 +66,7 @@ export interface SessionRecord extends Exchange, Lineage {
   unsubscribed: string[]
   sources: Source[]
   holds: Record<string, number>
+  arrears?: ArrearsRecord | undefined
 }
 
 /** One client's subscriptions and how far it has got. Live delivery is simply a session that has caught up. */
@@ -84,6 +86,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   private lifeMs = 0
   private readonly savedFeed: SavedFeed
   readonly past: PastDebts
+  readonly arrears: Arrears
   private readonly debts: RetainedDebts
   private readonly news: LocationNews
   private readonly interludes: readonly Interludes[]
@@ -111,6 +114,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
     this.past = new PastDebts(this, this.subscriptions, context)
+    this.arrears = new Arrears(this, this.subscriptions, context)
     this.news = new LocationNews(id)
     this.interludes = [this.news, this.past, this.debts]
     this.whereabouts = new Whereabouts(this, { news: this.news, past: this.past, retained: this.debts }, context)
@@ -130,6 +134,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (!record.retired) for (const subscription of session.subscriptions.values()) session.enrol(subscription, records)
     session.savedFeed.restore(record.feed, records)
     session.resumeExchange(record)
+    session.arrears.absorb(record.arrears)
     return session
   }
 
@@ -250,6 +255,10 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.unsettled.get(subscription)?.()
   }
 
+  oweRetained(text: string, at: Frontier): void {
+    this.debts.add(text, at)
+  }
+
   putRecord(record: SubscriptionRecord): void {
     this.enrol(this.subscriptions.putRecord(record))
   }
@@ -264,6 +273,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.news.unsubscribed(subscription)
     this.whereabouts.stopLookingAhead([subscription])
     this.past.cancel(text)
+    this.arrears.cancel(text)
     this.debts.cancel(text)
     return this.subscriptions.delete(text)
   }
@@ -370,6 +380,7 @@ export class Session implements Identity, Reader, OutboxOwner {
       unsubscribed: [...this.subscriptions.ended],
       sources: this.feed.sources,
       holds: this.feed.holds,
+      ...this.arrears.part(),
       ...this.lineage,
       ...this.exchange(),
     }
@@ -394,13 +405,20 @@ export class Session implements Identity, Reader, OutboxOwner {
       this.drifted()
       return true
     }
+    const owed = this.arrears.next()
+    if (owed === 'waiting') return false
+    if (owed) {
+      this.deliver(owed.entry, owed.subscriptions, owed.source)
+      this.drifted()
+      return true
+    }
     const interlude = firstDue(this.interludes)
     const at = interlude?.at
     const entry = this.feed.peek(at)
     if (entry) {
       this.feed.take(entry)
       const spans = this.feed.matching(entry) as SubscriptionSpan[]
-      this.deliver(entry, spans.map(subscriptionOf), 'log')
+      this.deliver(entry, this.arrears.withoutRepeats(entry, spans.map(subscriptionOf)), 'log')
       return true
     }
     if (!at || this.feed.holdsThrough(at)) return false
@@ -415,6 +433,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | Insertion['source']): void {
     if (entry.extras && remainingLifeMs(entry, this.context.clock.monotonicMs()) <= 0) return
     if (!this.mayRead(entry)) return
+    if (entry.extras?.relayed?.afterLoss && subscriptions.length > 0) this.gap({ cause: 'backbone', count: 0 })
     for (const delivery of deliveriesOf(entry, subscriptions, this.id, source)) this.outbox.add(delivery, entry)
   }
 }

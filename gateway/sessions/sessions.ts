@@ -95,6 +95,15 @@ export class Sessions {
     session.retire()
   }
 
+  /** The client is at another site now: no will is sent for it. The session stays until it has been handed in. */
+  dismiss(session: Session): void {
+    this.wills.discard(session.id)
+    if (!session.connection) return
+    this.evict(session, 'taken-over')
+    this.scheduleExpiry(session)
+    this.onPresence(session.id)
+  }
+
   release(session: Session): void {
     this.retired.delete(session.key)
     session.end()

@@ -18,6 +18,8 @@ export interface Wanted {
   /** Infinity while the origin has yet to say from where it sends these by itself. */
   through: number
   stretches: Stretch[]
+  /** Of the backbone: also what this site has sent to it. */
+  withOwn?: boolean | undefined
 }
 
 export interface FetchedPage extends Page {
@@ -48,6 +50,8 @@ export interface Upstream {
   coveredAfter(span: Span, origin: string): number
   /** Asks for one page. Returns false if there is nobody to ask just now; `done` gets nothing if asking failed. */
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean
+  /** Asks the backbone for one page, this site's own entries included. `done` runs later, with nothing on failure. */
+  fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void
   /** Fetches the filters' retained messages, and finds how far each origin has got. It takes a second at most. */
   begin(filters: Filter[], done: (frontier: Frontier) => void): void
   /** Calls back once the reachable members have the sessions' records as they are now, or a second is up. */
@@ -62,6 +66,7 @@ export const noUpstream: Upstream = {
   spanRemoved: () => {},
   coveredAfter: () => 0,
   fetch: () => false,
+  fetchWithOwn: () => {},
   begin: (_, done) => done({}),
   whenCopied: (done) => done(),
   foresee: () => {},

@@ -19,6 +19,11 @@ export const MAX_TOMBSTONES = 10_000
 
 const RECORD_PREFIX = 'record/'
 
+export interface CarrierTerms {
+  export?: string[] | undefined
+  users: string[]
+}
+
 export interface RecordValues {
   places: PlaceDefinition
   receivers: ReceiverDefinition
@@ -48,6 +53,10 @@ export interface RecordValues {
   grants: Grant
   secrets: RotatedSecret
   authorities: Authority
+  /** By gateway: the members that can carry the backbone. */
+  carriers: CarrierTerms
+  /** One record, named `joined`. */
+  backbone: { origin: string; at: number }
 }
 
 export type RecordKind = keyof RecordValues

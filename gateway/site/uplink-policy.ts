@@ -23,6 +23,8 @@ export function uplinkPolicy(registry: Registry, { name, overlay, mqtt }: Uplink
     carriesTopic: (peer, direction, topic) =>
       allows(topicsOf(peer), topic) && (direction === 'in' || allows(overlay?.export, topic)),
     carriesSessionsOf(peer, userName): boolean {
+      // Sessions cross the backbone by its own directory.
+      if (peer.kind === 'backbone') return false
       if (userName === undefined) {
         return (
           mqtt?.anonymous !== 'never' && (peer.kind === 'child' || registry.get('grants', name)?.anonymous !== false)

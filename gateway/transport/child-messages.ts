@@ -68,6 +68,7 @@ const fields = {
       origin,
       ...range,
       stretches: z.array(z.strictObject({ filter, ...range })).max(MAX_FILTERS),
+      withOwn: z.boolean().optional(),
     }),
   },
   page: {

@@ -32,7 +32,7 @@ export const location = z
   })
   .partial()
 
-const bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array)
+export const bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array)
 
 export const entry = z.strictObject({
   origin,

@@ -1,6 +1,7 @@
-// What a child may say of a session.
+// What a child or another site may say of a session.
 import { z } from 'zod'
 import { topicProblem } from '../filters/topic.ts'
+import { MAX_ARREARS } from '../sessions/arrears.ts'
 import { QOS2_BLOCKS } from '../sessions/packet-ids.ts'
 import { entry, frontier, location, origin, qos, seq, text } from './entry-shapes.ts'
 import { area, subscriptionText } from './filter-shapes.ts'
@@ -42,6 +43,33 @@ const subscription = object({
   ),
 }).refine(({ text, spans }) => spans.length > 0 || text.startsWith('$share/'))
 
+const had = z.array(object({ text: subscriptionText, seqs: frontier }))
+
+const arrears = object({
+  owed: z
+    .array(
+      object({
+        id: text,
+        origin,
+        after: seq,
+        through: seq,
+        had,
+        spans: z.array(
+          object({
+            text: subscriptionText,
+            area: area.optional(),
+            begins: frontier,
+            ends: frontier.optional(),
+            until: frontier,
+          }),
+        ),
+      }),
+    )
+    .max(MAX_ARREARS),
+  taken: z.array(text),
+  had,
+})
+
 const summary = identity.extend({
   visits: frontier,
   absorbed: frontier,
@@ -54,6 +82,7 @@ const summary = identity.extend({
   sources: z.array(object({ holder: origin, key: text, through: frontier })),
   awaited: z.array(origin),
   connectedAgoMs: z.number().min(0).optional(),
+  arrears: arrears.optional(),
 })
 
 export const copy = summary.partial({ subscriptions: true }).extend({ takenMs: z.number(), leftMs: unbounded })
@@ -73,6 +102,9 @@ const delivery = object({
   logged: z.boolean().optional(),
 })
 
+const inbound = z.array(z.tuple([packetId, z.int()]))
+const gaps = z.array(object({ cause: z.string().regex(/^[a-z-]{1,32}$/), count: seq })).max(MAX_NOTICES)
+
 const detail = z.union([z.string(), z.number(), z.boolean(), z.null(), z.undefined()])
 
 export const version = summary.extend({
@@ -81,7 +113,7 @@ export const version = summary.extend({
   indexed: frontier,
   exchange: object({
     deliveries: z.array(delivery),
-    inbound: z.array(z.tuple([packetId, z.int()])),
+    inbound,
     debts: z.array(
       object({ text: subscriptionText, at: frontier, except: area.optional(), sent: z.record(z.string(), z.number()) }),
     ),
@@ -100,7 +132,7 @@ export const version = summary.extend({
     }),
     tidings: z.array(object({ location: location.optional(), time: wallTime, qos: z.literal([0, 1]), at: frontier })),
     notices: object({
-      gaps: z.array(object({ cause: z.string().regex(/^[a-z-]{1,32}$/), count: seq })).max(MAX_NOTICES),
+      gaps,
       others: z
         .array(
           z.object({ type: z.enum(['gap', 'bad-subscription', 'bad-publish']), message: z.string() }).catchall(detail),
@@ -110,3 +142,17 @@ export const version = summary.extend({
     told: location.optional(),
   }),
 })
+
+export const parcel = summary
+  .pick({ expiryMs: true, qos2Block: true, subscriptions: true, unsubscribed: true, arrears: true })
+  .extend({
+    id: text,
+    origin,
+    after: seq,
+    deliveries: z.array(delivery),
+    abandoned: z.array(packetId),
+    inbound,
+    owedRetained: z.array(subscriptionText),
+    gaps,
+    ahead: frontier,
+  })

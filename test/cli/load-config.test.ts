@@ -35,7 +35,7 @@ test('with no file, the radio is looked for and data goes to the state folder', 
   expect(loadConfig(writeConfig('')).config.data).toBe('/var/lib/waypost')
 })
 
-test('every key is read, and those not built are warned of', () => {
+test('every key is read, and a backbone beside an uplink is warned of', () => {
   const { config, warnings } = loadConfig('test/cli/fixtures/every-key.waypost.yaml')
   expect(config).toMatchObject({
     data: resolve('test/cli/fixtures/state'),
@@ -52,7 +52,9 @@ test('every key is read, and those not built are warned of', () => {
     overlay: { secret: '01234567890123456789012345678901' },
     adapters: { ble: { device: '/dev/ttyACM1', baud: 1e6 }, gps: { baud: 'auto', trackMs: 15_000 } },
   })
-  expect(warnings.map((line) => /:(\d+: \S+): .* is not built yet/.exec(line)[1])).toEqual(['17: overlay.backbone'])
+  expect(warnings.map((line) => /:(\d+: \S+): is not used, since this gateway has an uplink/.exec(line)[1])).toEqual([
+    '17: overlay.backbone',
+  ])
 })
 
 test('short forms are understood, and what is off is not warned of', () => {

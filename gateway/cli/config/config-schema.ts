@@ -109,6 +109,22 @@ const limits = section({
   ),
 }).transform(({ keepAlive, ...rest }): Limits => ({ ...rest, keepAliveMs: Math.round(keepAlive / 1000) * 1000 }))
 
+const nats = section({
+  credentials: text.optional().describe("A `.creds` file, or a file with a user's nkey seed."),
+  ca: text
+    .optional()
+    .describe("The file of the authority that signed the servers' certificates, if that is a private one."),
+  cert: text.optional().describe("This gateway's certificate file, if the servers ask for one."),
+  key: text.optional().describe('Its private key file.'),
+  replicas: between(count, '1', '5').optional().describe('For making the streams. By default 3 in a cluster, else 1.'),
+  age: between(durationMs, '1s', '3650d')
+    .optional()
+    .describe('For making the stream: how long it keeps a message. By default 7d.'),
+  size: between(sizeBytes, '1MB', '1000000GB')
+    .optional()
+    .describe('For making the stream: how much it keeps. By default 1GB.'),
+})
+
 const overlay = section({
   listen: hostAndPort(7883).optional().describe('Where other gateways connect.'),
   secret: secret.optional().describe('Shared by the gateways of a site.'),
@@ -117,7 +133,14 @@ const overlay = section({
     to: hostAndPort(7883).describe('The parent gateway.'),
     key: text.describe('The key that the parent issued for this link.'),
   }).optional(),
-  backbone: serverUrl(['nats', 'tls']).optional().describe('A NATS JetStream cluster that joins sites.'),
+  backbone: list(serverUrl(['nats', 'tls']))
+    .refine((urls) => urls.length > 0, { error: 'needs at least one URL.' })
+    .optional()
+    .describe('Servers of the NATS JetStream cluster that [joins sites](backbone.md); the rest are learned.'),
+  nats: nats.optional(),
+  sharedUsers: list(name)
+    .optional()
+    .describe('Users who are the same people at every site that lists them, such as `staff-*`. Their sessions roam.'),
   export: list(topicFilter).optional().describe('What may leave by uplink or backbone. By default all but sightings.'),
 })
 

@@ -1,8 +1,8 @@
 import { homedir, hostname } from 'node:os'
 import { dirname, isAbsolute, join, resolve } from 'node:path'
+import { BACKBONE } from '../../log/origin.ts'
 import type { Problem } from '../../site/site-problems.ts'
 import { configSchema, type Settings } from './config-schema.ts'
-import { findUnbuilt, unbuiltInConfig } from './unbuilt-features.ts'
 import { YamlFile } from './yaml-file.ts'
 
 export { ConfigError } from './config-error.ts'
@@ -28,14 +28,13 @@ export function loadConfig(file = defaultConfigFile()): { config: Config; warnin
   }
   const yaml = new YamlFile(file)
   const settings = yaml.parse(configSchema)
-  const unbuilt = findUnbuilt(unbuiltInConfig, yaml.content)
-  yaml.refuse([...contradictions(settings), ...unbuilt.errors])
+  yaml.refuse([...contradictions(settings)])
 
   const folder = dirname(resolve(file))
   resolvePaths(settings, folder)
   return {
     config: { ...withMachineDefaults(settings, join(folder, 'data')), file: resolve(file) },
-    warnings: yaml.describe(unbuilt.warnings),
+    warnings: yaml.describe([...withoutEffect(settings)]),
   }
 }
 
@@ -54,7 +53,17 @@ function userStateFolder(): string {
   return chosen && isAbsolute(chosen) ? chosen : join(homedir(), '.local', 'state')
 }
 
-function* contradictions({ mqtt, overlay, adapters: { ble, gps } }: Settings): Iterable<Problem> {
+function* withoutEffect({ overlay = {} }: Settings): Iterable<Problem> {
+  if (overlay.backbone && overlay.uplink) {
+    const message = 'is not used, since this gateway has an uplink. Only the root of a tree joins a backbone.'
+    yield { path: ['overlay', 'backbone'], message }
+  }
+  for (const key of overlay.backbone ? [] : (['nats', 'sharedUsers'] as const)) {
+    if (overlay[key]) yield { path: ['overlay', key], message: 'has no effect without overlay.backbone.' }
+  }
+}
+
+function* contradictions({ name, mqtt, overlay, adapters: { ble, gps } }: Settings): Iterable<Problem> {
   const taken = new Set<string>()
   for (const [index, { host, port }] of mqtt.listen.entries()) {
     const address = `port ${port} of ${host}`
@@ -64,6 +73,10 @@ function* contradictions({ mqtt, overlay, adapters: { ble, gps } }: Settings): I
   }
   if (overlay?.mesh?.length && overlay.secret === undefined) {
     yield { path: ['overlay', 'mesh'], message: 'a mesh needs overlay.secret, the same at every member.' }
+  }
+  if (name === BACKBONE) yield { path: ['name'], message: `${BACKBONE} is the backbone's own name.` }
+  if ((overlay?.nats?.cert === undefined) !== (overlay?.nats?.key === undefined)) {
+    yield { path: ['overlay', 'nats'], message: 'needs both "cert" and "key", or neither.' }
   }
   if (ble?.driver === 'uart' && ble.device === undefined) {
     yield { path: ['adapters', 'ble'], message: 'the uart driver needs "device", such as /dev/ttyACM0.' }
@@ -85,6 +98,8 @@ function resolvePaths(settings: Settings, folder: string): void {
   if (settings.site) settings.site = absolute(settings.site)
   if (tls) Object.assign(tls, { cert: absolute(tls.cert), key: absolute(tls.key) })
   if (tls?.ca) tls.ca = absolute(tls.ca)
+  const nats = settings.overlay?.nats ?? {}
+  for (const key of ['credentials', 'ca', 'cert', 'key'] as const) if (nats[key]) nats[key] = absolute(nats[key])
   for (const broker of settings.adapters.brokers ?? []) if (broker.ca) broker.ca = absolute(broker.ca)
   if (gps?.port) gps.port = absolute(gps.port)
   // For the other drivers it names an adapter, such as hci0.

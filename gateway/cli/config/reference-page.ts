@@ -2,7 +2,6 @@ import { z } from 'zod'
 import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { siteSchema } from '../../site/site-definition.ts'
 import { configSchema } from './config-schema.ts'
-import { type UnbuiltFeature, unbuiltInConfig } from './unbuilt-features.ts'
 
 const INTRODUCTION = `# Configuration
 
@@ -53,9 +52,6 @@ export function referencePage(): string {
     '## site.yaml',
     SITE_INTRODUCTION,
     settingsTable(siteSchema(normaliseAddress)),
-    '## Accepted but not built',
-    'These keys are checked like the others. Each logs a warning, or stops the start where running without it would be unsafe.',
-    table(['Key', 'Not built', 'Effect'], unbuiltInConfig.map(unbuiltRow)),
   ]
   return `${sections.join('\n\n')}\n`
 }
@@ -89,10 +85,6 @@ function* settingsIn(schema: z.core.$ZodType, outer: Setting): Iterable<Setting>
     const prefix = outer.key && `${outer.key}${outer.listed ? '[]' : ''}.`
     for (const [key, child] of Object.entries(schema.shape)) yield* settingsIn(child, { key: prefix + key })
   } else throw new Error(`the schema of ${outer.key} needs a title for the reference page`)
-}
-
-function unbuiltRow({ key, feature, consequence, stopsStart }: UnbuiltFeature): string[] {
-  return [`\`${key}\``, feature, stopsStart ? `**Stops the start.** ${consequence}` : consequence]
 }
 
 /** Padded as the formatter wants it. */

@@ -42,7 +42,7 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
   const probes = await Promise.all([
     ...(overlay.mesh ?? []).map(checkMember),
     overlay.uplink ? checkGateway('overlay.uplink', 'parent', overlay.uplink.to, 'overlay.uplink.key') : [],
-    overlay.backbone ? probe('overlay.backbone', addressOf(overlay.backbone)) : [],
+    ...(overlay.backbone ?? []).map((url) => probe('overlay.backbone', addressOf(url))),
     adapters.gps?.gpsd ? probe('adapters.gps.gpsd', adapters.gps.gpsd) : [],
     ...(adapters.brokers ?? []).map(({ url }) => probe('adapters.brokers', addressOf(url))),
   ])
@@ -52,6 +52,12 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     // A child may be a vehicle that is away, or be linked to another member.
     const level = kind === 'child' ? warning : problem
     findings.push(up ? ok('peers', `"${name}" is linked.`) : level('peers', `The link to "${name}" is down.`, fix))
+  }
+  const { carrier, problem: cause } = health?.backbone ?? {}
+  if (carrier) findings.push(ok('peers', `"${carrier}" carries the link to the backbone.`))
+  else if (carrier === null) {
+    const fix = 'Check the cluster, overlay.backbone and overlay.nats.'
+    findings.push(problem('peers', `The link to the backbone is down${cause ? `: ${cause}` : ''}.`, fix))
   }
   for (const name of health?.cutOffFrom ?? []) {
     findings.push(problem('peers', `Only other members reach "${name}".`, 'Check the firewalls between the two.'))

@@ -1,4 +1,5 @@
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
 import type { Config } from '../config/load-config.ts'
 import { askRunningGateway, NoGatewayError } from '../control/ask-gateway.ts'
@@ -20,6 +21,7 @@ export interface Examination {
   health?: {
     adapters?: Record<string, AdapterStatus>
     links?: LinkFigures[]
+    backbone?: BackboneFigures
     cutOffFrom?: string[]
     consoleFailed?: boolean
     diskProblem?: string

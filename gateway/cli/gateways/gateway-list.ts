@@ -1,4 +1,4 @@
-import type { LinkKind } from '../../overlay/link.ts'
+import type { GatewayLinkKind } from '../../overlay/link.ts'
 import { type Address, addressText } from '../../site/membership.ts'
 import type { Core } from '../core.ts'
 
@@ -16,7 +16,7 @@ export interface ListedGateway {
 
 export function listGateways({ name: own, registry, overlay }: Core, listen: Address | undefined): ListedGateway[] {
   const links = overlay.linkFigures()
-  const row = (kind: LinkKind, name: string, removed: boolean): ListedGateway => {
+  const row = (kind: GatewayLinkKind, name: string, removed: boolean): ListedGateway => {
     const link = links.find((each) => each.kind === kind && each.name === name)
     const state = removed ? 'removed' : link?.up ? 'linked' : 'unlinked'
     return { name, role: kind === 'mesh' ? 'member' : kind, state, backlog: link?.backlog ?? 0 }

@@ -1,11 +1,15 @@
 import { isDeliverable } from '../../endpoint/deliverable.ts'
 import type { StoredRecord } from '../../log/store.ts'
+import type { Gap } from '../../sessions/gap.ts'
 import { addressText } from '../../site/membership.ts'
 import { Grants } from '../../transport/grants.ts'
 import { SecretRotation } from '../../transport/secret-rotation.ts'
 import { Switchboard } from '../../transport/switchboard.ts'
 import type { Config } from '../config/load-config.ts'
 import type { Core } from '../core.ts'
+
+const STREAM_AGE_MS = 7 * 86_400_000
+const STREAM_BYTES = 1e9
 
 export interface RunningLinks {
   switchboard: Switchboard
@@ -22,5 +26,16 @@ export async function startLinks(config: Config, core: Core, records: readonly S
   new Grants(switchboard, { ...parts, sharesAnonymous: config.mqtt.anonymous !== 'never' })
   await switchboard.start()
   if (switchboard.address) logger.info(`Other gateways can link to ${addressText(switchboard.address)}`)
+  if (config.overlay?.backbone && !config.overlay.uplink) await offerToCarry(config.overlay.backbone, config, core)
   return { switchboard, rotation, hasUplink: config.overlay?.uplink !== undefined }
+}
+
+async function offerToCarry(urls: string[], { name, overlay }: Config, core: Core): Promise<void> {
+  const { dialNats } = await import('../../transport/nats/dial-nats.ts')
+  const { age: ageMs = STREAM_AGE_MS, size: sizeBytes = STREAM_BYTES, ...rest } = overlay?.nats ?? {}
+  const { clock, warnings, health } = core
+  const onGap = (gap: Gap): void => health.noteGap({ id: 'link to the backbone' }, gap)
+  core.overlay.backbone.use(
+    dialNats({ ...rest, name, urls, ageMs, sizeBytes }, { clock, warnings, isDeliverable, onGap }),
+  )
 }

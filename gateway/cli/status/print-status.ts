@@ -1,5 +1,6 @@
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
 import type { ReportedSession } from '../../console/member-reports.ts'
+import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askRunningGateway } from '../control/ask-gateway.ts'
@@ -22,6 +23,7 @@ interface Health {
   webhookProblems?: string[]
   cutOffFrom?: string[]
   links: LinkFigures[]
+  backbone?: BackboneFigures
   adapters: Record<string, AdapterStatus>
 }
 
@@ -32,7 +34,7 @@ export async function printStatus(options: { config?: string; json?: boolean }):
 
 function describe({ version, sessions, devices, ...status }: Status): string {
   const health = status.health as unknown as Health
-  const { name, uptime, memoryBytes, historyBytes, links, adapters } = health
+  const { name, uptime, memoryBytes, historyBytes, links, backbone, adapters } = health
   const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`
   const table = (headings: string[], rows: string[][]): string[] =>
     rows.length === 0
@@ -57,7 +59,12 @@ function describe({ version, sessions, devices, ...status }: Status): string {
     ),
     ...table(
       ['LINK', 'KIND', 'STATE', 'BACKLOG'],
-      links.map((link) => [link.name, link.kind, link.up ? 'up' : 'down', String(link.backlog)]),
+      [
+        ...links.map((link) => [link.name, link.kind, link.up ? 'up' : 'down', String(link.backlog)]),
+        ...(backbone
+          ? [[backbone.carrier ?? '-', 'backbone', backbone.carrier ? 'up' : 'down', String(backbone.backlog)]]
+          : []),
+      ],
     ),
     ...table(
       ['CLIENT', 'USER', 'STATE', 'BACKLOG', 'PLACE'],
@@ -83,6 +90,8 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
+    health.backbone?.carrier === null &&
+      `The link to the backbone is down: ${health.backbone.problem ?? 'no member carries it'}`,
     cutOffFrom && `Other members reach ${some(cutOffFrom)}, and this one does not`,
     offline.length > 0 && `Offline: ${some(offline)}`,
     lowBattery.length > 0 && `Low battery: ${some(lowBattery)}`,

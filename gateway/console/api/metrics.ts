@@ -1,3 +1,4 @@
+import { BACKBONE } from '../../log/origin.ts'
 import { HttpError, Reply } from '../reply.ts'
 import { type Call, noInput, route } from '../route.ts'
 import { readableDevices } from './devices.ts'
@@ -27,8 +28,10 @@ function metrics(call: Call): Reply {
   const health = call.health()
   const devices = readableDevices(call)
   const { user, system } = process.cpuUsage()
+  const { backbone } = health
+  const toBackbone = backbone && { name: BACKBONE, kind: 'backbone', up: !!backbone.carrier, backlog: backbone.backlog }
   const perLink = (field: 'up' | 'backlog'): Sample[] =>
-    health.links.map((link) => [{ peer: link.name, kind: link.kind }, link[field]])
+    health.links.concat(toBackbone ?? []).map((link) => [{ peer: link.name, kind: link.kind }, link[field]])
   const perDevice = (field: 'online' | 'battery' | 'lowBattery'): Sample[] =>
     devices.map((device) => [{ device: device.name }, device[field]])
   const adapters = Object.entries(health.adapters).map(

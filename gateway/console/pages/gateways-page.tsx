@@ -49,6 +49,7 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
       <Problem text={diskProblem && `It cannot write to disk: ${diskProblem}`} />
       <Problem text={archiveProblem && `It cannot write to its archive: ${archiveProblem}`} />
       <Problem text={webhookProblems?.join('. ')} />
+      <Problem text={backboneProblem(health.backbone)} />
       <Problem text={cutOffFrom && `It cannot reach ${cutOffFrom.join(', ')}, although another member can.`} />
       <Problem text={storeDamage ? 'Damage was found in its data folder. Its log says what was lost.' : undefined} />
     </>
@@ -79,4 +80,9 @@ export function GatewaysPage(): JSX.Element {
       </div>
     </>
   )
+}
+
+function backboneProblem(backbone: HealthFigures['backbone']): string | undefined {
+  if (backbone?.carrier !== null) return undefined
+  return `The link to the backbone is down: ${backbone.problem ?? 'no member carries it'}. ${backbone.backlog} messages wait.`
 }

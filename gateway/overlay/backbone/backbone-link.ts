@@ -1,0 +1,227 @@
+import { keyOf } from '../../filters/cover.ts'
+import { type Filter, matches } from '../../filters/filter.ts'
+import { FilterIndex } from '../../filters/filter-index.ts'
+import type { Cancel } from '../../log/clock.ts'
+import { type Entry, sizeOf } from '../../log/entry.ts'
+import { seqAt } from '../../log/frontier.ts'
+import { BACKBONE } from '../../log/origin.ts'
+import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
+import { isPrivate } from '../../sessions/private-topic.ts'
+import type { Link, LinkEvents } from '../link.ts'
+import type { Letter, LinkMessage, MessageOf } from '../messages.ts'
+import type { Network } from '../network.ts'
+import { ENTRY_OVERHEAD_BYTES, WINDOW_BYTES } from '../supply.ts'
+import type { Cluster, Following, StreamPage } from './cluster.ts'
+import { isEcho, relayed } from './relayed.ts'
+import { StreamHistory } from './stream-history.ts'
+
+/** The stream is not followed before the site's filters have come, or each session would catch up by itself. */
+const FIRST_WANT_MS = 300
+const HEARTBEAT_MS = 5000
+/** QoS 0 is not kept for a link that is down, though the stream has it. */
+const STALE_MS = 30_000
+/** For one SUBSCRIBE. */
+const MAX_RETAINED_BYTES = 8 << 20
+
+/**
+ * Speaks for the cluster as a parent would: the site's filters become channels, and what they match comes back as the
+ * entries of one origin. Content and place are matched here. What leaves the site is the `Exporter`'s affair.
+ */
+export class BackboneLink implements Link {
+  readonly kind = 'backbone'
+  readonly name = BACKBONE
+  readonly writable = true
+  events: LinkEvents | undefined
+  private readonly history: StreamHistory
+  private readonly topics = new Map<string, string>()
+  private readonly index = new FilterIndex<string>()
+  private readonly timers = new Set<Cancel>()
+  private following: Following | undefined
+  private awaitingPage = false
+  /** How far the stream has been read, and how far the site has been told of that. */
+  private cursor = 0
+  private told = 0
+  private sentBytes = 0
+  private acknowledgedBytes = 0
+  private closed = false
+
+  constructor(
+    private readonly cluster: Cluster,
+    private readonly network: Network,
+    private readonly joinedAt: number,
+    private readonly onClose: (reason: string) => void,
+  ) {
+    this.history = new StreamHistory(cluster, network, joinedAt)
+  }
+
+  send(message: LinkMessage): void {
+    if (message.type === 'hello') this.greet(message)
+    else if (message.type === 'want') this.install(message)
+    else if (message.type === 'begin') this.begin(message)
+    else if (message.type === 'ack') this.acknowledged(message)
+    else if (message.type === 'fetch') this.fetch(message)
+    else if (message.type === 'recall') this.recall(message)
+  }
+
+  close(reason: string): void {
+    if (this.closed) return
+    this.closed = true
+    for (const cancel of this.timers) cancel()
+    this.cluster.close()
+    this.events?.closed(reason)
+    this.onClose(reason)
+  }
+
+  private greet({ heads }: MessageOf<'hello'>): void {
+    const { origin } = this.cluster
+    this.told = seqAt(heads, origin)
+    this.cursor = Math.max(this.told, this.joinedAt)
+    const origins = [{ id: origin, reachable: true, quietAfter: 0 }]
+    this.tell({ type: 'hello', heads: {}, held: [], origins, adverts: [''], peers: [] })
+    this.tell({ type: 'synced' })
+    this.tellOfBatch([], this.told)
+    this.after(FIRST_WANT_MS, () => this.follow())
+    const beat = (): void => {
+      this.events?.heard()
+      this.after(HEARTBEAT_MS, beat)
+    }
+    beat()
+  }
+
+  private install({ version, add, remove }: MessageOf<'want'>): void {
+    for (const filter of remove) {
+      this.topics.delete(keyOf(filter))
+      this.index.remove(keyOf(filter))
+    }
+    for (const filter of add.filter(mayCross)) {
+      this.topics.set(keyOf(filter), filter.topic)
+      this.index.add(filter, keyOf(filter))
+    }
+    this.tell({ type: 'installed', version, since: { [this.cluster.origin]: this.cursor }, waitedMs: 0 })
+    this.following?.setTopics([...this.topics.values()])
+    this.follow()
+  }
+
+  private follow(): void {
+    this.following ??= this.cluster.follow(this.cursor, [...this.topics.values()])
+    this.readOn()
+  }
+
+  private readOn(): void {
+    if (!this.following || this.awaitingPage || this.sentBytes - this.acknowledgedBytes >= WINDOW_BYTES) return
+    this.awaitingPage = true
+    this.following.next((page) => {
+      this.awaitingPage = false
+      if (this.closed) return
+      this.take(page)
+      this.readOn()
+    })
+  }
+
+  private take({ posts, after, through }: StreamPage): void {
+    const staleMs = this.network.parts.clock.monotonicMs() - STALE_MS
+    const entries = posts
+      .filter(
+        ({ entry }) => (entry.qos > 0 || entry.retain || entry.enteredMs > staleMs) && !isEcho(entry, this.network),
+      )
+      .map((post) => relayed(this.cluster.origin, post))
+      .filter((entry) => this.index.match(entry).length > 0)
+    for (const entry of entries) if (entry.qos > 0) this.sentBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+    this.cursor = through
+    this.tellOfBatch(entries, after)
+  }
+
+  private tellOfBatch(entries: Entry[], after: number): void {
+    if (this.cursor <= this.told) return
+    this.told = this.cursor
+    this.tell({ type: 'batch', progress: [[this.cluster.origin, after, this.cursor]], entries, bytes: this.sentBytes })
+  }
+
+  /** A subscription begins at the stream's end, however far behind that this site is. */
+  private begin({ id, filters, waitMs }: MessageOf<'begin'>): void {
+    const crossing = filters.filter(mayCross)
+    let end = this.cursor
+    let left = 2
+    const finish = (): void => {
+      cancel()
+      left = -1
+      this.tell({ type: 'begun', id, frontier: { [this.cluster.origin]: end } })
+    }
+    const cancel = this.after(waitMs, finish)
+    if (crossing.length === 0) {
+      finish()
+      return
+    }
+    this.cluster.call('end', {}, (answer) => {
+      end = Math.max(end, answer?.at ?? 0)
+      if (--left === 0) finish()
+    })
+    this.fetchRetained(crossing, [...new Set(crossing.map(({ topic }) => topic))], 0, () => --left === 0 && finish())
+  }
+
+  private fetchRetained(filters: Filter[], topics: string[], bytes: number, done: () => void): void {
+    const topic = topics.pop()
+    if (topic === undefined) {
+      done()
+      return
+    }
+    this.cluster.call('retained', { topic }, (answer) => {
+      if (!answer) return done()
+      // They keep their own origin and `seq`, since they have no place in the stream.
+      const entries = answer.entries
+        .filter((entry) => !isEcho(entry, this.network))
+        .map((entry) => relayed(entry.origin, { at: entry.seq, entry }))
+        .filter((entry) => filters.some((filter) => matches(filter, entry)))
+      if (entries.length > 0) this.tell({ type: 'retained', entries })
+      const total = entries.reduce((sum, entry) => sum + sizeOf(entry), bytes)
+      const full = total >= MAX_RETAINED_BYTES && topics.length > 0
+      if (full || !answer.whole) this.network.parts.onGap('link to the backbone', { cause: 'retained', count: 0 })
+      this.fetchRetained(filters, full ? [] : topics, total, done)
+    })
+  }
+
+  private acknowledged({ bytes }: MessageOf<'ack'>): void {
+    this.acknowledgedBytes = bytes
+    this.readOn()
+  }
+
+  private fetch({ id, from, wanted }: MessageOf<'fetch'>): void {
+    this.history.fetch(wanted, (found) => {
+      const page = found && { through: found.through, gap: found.gap }
+      this.reply(from, { type: 'page', id, page, entries: found?.entries ?? [] })
+    })
+  }
+
+  private recall({ id, from, query }: MessageOf<'recall'>): void {
+    this.history.recall(query, (found) => {
+      if (!found) return
+      const { entries, ...page } = found
+      this.reply(from, { type: 'recalled', id, page, entries })
+    })
+  }
+
+  private reply(to: string, letter: Letter): void {
+    this.tell({ ...letter, from: this.cluster.origin, to, hops: 0 })
+  }
+
+  private tell(message: LinkMessage): void {
+    this.network.parts.clock.soon(() => this.events?.receive(message))
+  }
+
+  private after(delayMs: number, action: () => void): Cancel {
+    const cancel = (): void => {
+      stop()
+      this.timers.delete(cancel)
+    }
+    const stop = this.network.parts.clock.after(delayMs, () => {
+      this.timers.delete(cancel)
+      action()
+    })
+    this.timers.add(cancel)
+    return cancel
+  }
+}
+
+function mayCross({ topic, local }: Filter): boolean {
+  return !local && !isPrivate(topic) && !topic.startsWith(OWN_TOPIC_PREFIX)
+}

@@ -1,0 +1,97 @@
+import type { OwnedRecords } from '../../sessions/owned-records.ts'
+import type { LinkWatcher } from '../network.ts'
+import { Carrier, type CarrierParts } from './carrier.ts'
+import type { Dial } from './cluster.ts'
+import { Exporter } from './exporter.ts'
+import type { ParcelParts } from './parcel-post.ts'
+import { SiteRoaming } from './site-roaming.ts'
+import { Standings } from './standings.ts'
+
+/** A place in the stream that moves by other sites' traffic alone is saved this often, lest it fall out of the stream. */
+const SAVE_PLACE_MS = 3_600_000
+
+export interface BackboneFigures {
+  /** The member that holds the connection, or `null` while there is none. */
+  carrier: string | null
+  /** Messages that wait at this gateway to be sent. */
+  backlog: number
+  problem?: string | undefined
+}
+
+type Parts = CarrierParts & Omit<ParcelParts, 'carrier' | 'standings'>
+
+/** This gateway's part in joining its site to others. In a site with no backbone it does nothing. */
+export class Backbone implements LinkWatcher {
+  readonly roaming: SiteRoaming
+  private readonly carrier: Carrier
+  private exporter: Exporter | undefined
+  private started = false
+
+  constructor(
+    private readonly parts: Parts,
+    records: OwnedRecords,
+  ) {
+    const { network, mesh, terms } = parts
+    const carrier = new Carrier(parts)
+    this.carrier = carrier
+    if (Exporter.wasSaved(records)) this.exporter = new Exporter(network, carrier, terms, records)
+    const standings = new Standings(network, mesh, carrier, () => this.exporter)
+    this.roaming = new SiteRoaming({ ...parts, carrier, standings }, mesh)
+    // Later, since the overlay may be in the middle of the message that brought the news.
+    terms.onChange(() => network.parts.clock.soon(() => this.termsChanged()))
+  }
+
+  start(): void {
+    this.started = true
+    this.termsChanged()
+    this.savePlaceLater(undefined)
+  }
+
+  /** Lets this gateway carry the link. */
+  use(dial: Dial): void {
+    this.carrier.use(dial)
+  }
+
+  stop(): void {
+    this.carrier.stop()
+  }
+
+  routesChanged(): void {
+    if (!this.started || !(this.exporter || this.parts.network.peers.has('backbone'))) return
+    const before = this.carrier.reach
+    this.carrier.review()
+    const { reach } = this.carrier
+    this.exporter?.routesChanged()
+    if (reach && (reach.origin !== before?.origin || reach.member !== before.member)) this.roaming.reviewAll()
+  }
+
+  figures(): BackboneFigures | undefined {
+    const { reach, problem } = this.carrier
+    return this.exporter && { carrier: reach?.member ?? null, backlog: this.exporter.backlog, problem }
+  }
+
+  private termsChanged(): void {
+    const { network, terms, onChange } = this.parts
+    terms.declare()
+    if (!terms.active && !this.exporter) return
+    if (!terms.active) this.exporter?.remove()
+    else this.exporter?.termsChanged()
+    this.exporter = terms.active ? (this.exporter ?? new Exporter(network, this.carrier, terms, undefined)) : undefined
+    this.routesChanged()
+    onChange()
+  }
+
+  private savePlaceLater(saved: number | undefined): void {
+    const { network } = this.parts
+    const { clock, log, feeds } = network.parts
+    clock.after(SAVE_PLACE_MS, () => {
+      const origin = network.backboneOrigin()
+      const head = origin === undefined ? saved : log.head(origin)
+      if (head !== saved) {
+        network.routes.save()
+        feeds.checkpoint()
+      }
+      this.savePlaceLater(head)
+    })
+  }
+}

@@ -1,0 +1,252 @@
+import { type Entry, sizeOf } from '../../log/entry.ts'
+import { type Frontier, seqAt } from '../../log/frontier.ts'
+import { BACKBONE } from '../../log/origin.ts'
+import type { Feed, Reader } from '../../sessions/feed.ts'
+import type { Gap } from '../../sessions/gap.ts'
+import type { OwnedRecords } from '../../sessions/owned-records.ts'
+import type { Standing } from '../../sessions/parcel.ts'
+import { type FeedRecord, SavedFeed } from '../../sessions/saved-feed.ts'
+import { peerKey } from '../link.ts'
+import type { Network } from '../network.ts'
+import { linkLimits } from '../supply.ts'
+import type { Carrier } from './carrier.ts'
+import { noteSent, placeBefore, type SentMarks } from './sent-marks.ts'
+import type { BackboneTerms } from './terms.ts'
+
+const KIND = 'export'
+const MAX_BURST_ENTRIES = 512
+const BURST_BYTES = 512 << 10
+const RETRY_MS = 500
+const MAX_WAITERS = 1024
+/** After a loss, the first entry on each of this many topics says so. */
+const MAX_WARNED_TOPICS = 1024
+
+interface ExportRecord {
+  feed: FeedRecord
+  /** The backbone's origin, to which the marks belong. */
+  stream: string | undefined
+  sent: [origin: string, SentMarks][]
+}
+
+/**
+ * Sends what entered at this gateway and behind its children to the stream, each origin once and in order. What waits
+ * is pinned here, not at the carrier. After any doubt, the stream is asked what it has before more is sent.
+ */
+export class Exporter implements Reader {
+  private readonly feed: Feed
+  private readonly saved: SavedFeed
+  private stream: string | undefined
+  private sent = new Map<string, SentMarks>()
+  /** The origins whose `last` is known to be the stream's. */
+  private readonly certain = new Set<string>()
+  /** Taken from the feed, and not known to be stored. */
+  private burst: Entry[] = []
+  private burstLimit = MAX_BURST_ENTRIES
+  private attempt = 0
+  private busy = false
+  private closed = false
+  private waiters: (() => void)[] = []
+  private warned: Set<string> | undefined
+
+  constructor(
+    private readonly network: Network,
+    private readonly carrier: Carrier,
+    private readonly terms: BackboneTerms,
+    records: OwnedRecords | undefined,
+  ) {
+    const { feeds, journal } = network.parts
+    this.feed = feeds.open(this, {
+      limits: linkLimits(feeds.limits),
+      // As a member's filters do, these go to the children and not to the other members.
+      peer: peerKey({ kind: 'mesh', name: BACKBONE }),
+      carries: (origin) => network.isOwn(origin) || network.routes.get(origin)?.via?.startsWith('child:') === true,
+    })
+    this.saved = new SavedFeed('export-backlog', '', this.feed, feeds, journal)
+    this.termsChanged()
+    const record = records?.get(KIND, '') as ExportRecord | undefined
+    if (record) {
+      this.saved.restore(record.feed, records as OwnedRecords)
+      this.stream = record.stream
+      this.sent = new Map(record.sent)
+    } else this.checkpoint()
+  }
+
+  static wasSaved(records: OwnedRecords): boolean {
+    return records.get(KIND, '') !== undefined
+  }
+
+  get backlog(): number {
+    return this.feed.backlog.messages
+  }
+
+  termsChanged(): void {
+    const { feed } = this
+    const { feeds } = this.network.parts
+    const former = [...feed.spans]
+    for (const topic of this.terms.exportFilters())
+      feeds.addSpan({ feed, filter: { topic, local: true }, begins: {}, bestEffort: false })
+    for (const span of former) feeds.removeSpan(span)
+  }
+
+  routesChanged(): void {
+    const { feed } = this
+    const origin = this.carrier.reach?.origin
+    feed.attend(origin !== undefined)
+    if (origin === undefined) for (const { backlog } of feed.lanes) backlog.trimBestEffort(Number.POSITIVE_INFINITY)
+    else if (origin !== this.stream) {
+      this.stream = origin
+      this.sent.clear()
+      this.certain.clear()
+    }
+    // A child that has moved is its new member's to send.
+    for (const lane of feed.lanes) if (!feed.carries(lane.origin)) feed.release(lane, lane.indexed)
+    for (const each of this.sent.keys()) {
+      if (feed.carries(each)) continue
+      this.sent.delete(each)
+      this.certain.delete(each)
+    }
+    this.wake()
+  }
+
+  /** Answers between two bursts, when nothing is on its way. */
+  standing(frontier: Frontier, done: (standing: Standing) => void): void {
+    if (this.waiters.length >= MAX_WAITERS) this.waiters.shift()
+    this.waiters.push(() => {
+      const finished = this.feed.finished()
+      const sent = [...this.sent].map(([origin, { last }]) => [origin, Math.max(last, seqAt(finished, origin))])
+      const places = [...this.sent].map(([origin, marks]) => placeBefore(marks, seqAt(frontier, origin)))
+      const after = places.includes(undefined) ? undefined : Math.min(Number.MAX_SAFE_INTEGER, ...(places as number[]))
+      done({ sent: Object.fromEntries(sent), after })
+    })
+    this.wake()
+  }
+
+  /** The site has left the backbone. */
+  remove(): void {
+    const { journal, feeds } = this.network.parts
+    this.closed = true
+    journal.remove(KIND, '')
+    this.saved.erase()
+    feeds.close(this.feed)
+  }
+
+  wake(): void {
+    if (this.busy || !this.carrier.reach) return
+    this.busy = true
+    this.network.parts.clock.soon(() => this.step())
+  }
+
+  gap(gap: Gap): void {
+    this.network.parts.onGap('link to the backbone', gap)
+    // Those that are counted as missing are QoS 0 that has waited out an outage.
+    if (gap.cause !== 'slow' && !(gap.cause === 'missing' && gap.count > 0)) this.warned = new Set()
+  }
+
+  checkpoint(): void {
+    if (!this.closed) this.network.parts.journal.save(KIND, '', this.record)
+  }
+
+  inFlight(): number[] {
+    return []
+  }
+
+  private readonly record = (): ExportRecord => ({
+    feed: this.saved.record(),
+    stream: this.stream,
+    sent: [...this.sent],
+  })
+
+  private step(): void {
+    const { feed } = this
+    if (this.closed || !this.carrier.reach) {
+      this.busy = false
+      return
+    }
+    const unsure = [...feed.origins()].find((origin) => feed.carries(origin) && !this.certain.has(origin))
+    if (unsure !== undefined) {
+      this.ascertain(unsure)
+      return
+    }
+    this.burst = this.burst.filter((entry) => this.isDue(entry))
+    for (const waiter of this.waiters.splice(0)) waiter()
+    this.fill()
+    this.release()
+    if (this.burst.length > 0) this.append()
+    else this.busy = false
+  }
+
+  private ascertain(origin: string): void {
+    const { stream } = this
+    this.carrier.call('lastOf', { origin }, (answer) => {
+      if (!answer || stream !== this.stream) return this.retryLater()
+      const known = this.sent.get(origin)
+      // A child that was at another member goes on from what that one had sent.
+      if (!known && answer.seq > 0 && !this.network.isOwn(origin)) this.feed.rewind(origin, answer.seq)
+      this.sent.set(origin, { last: Math.max(answer.seq, known?.last ?? 0), marks: known?.marks ?? [] })
+      this.certain.add(origin)
+      this.step()
+    })
+  }
+
+  private isDue({ origin, seq, topic }: Entry): boolean {
+    return seq > (this.sent.get(origin)?.last ?? Number.POSITIVE_INFINITY) && this.terms.exports(topic)
+  }
+
+  private fill(): void {
+    const { feed, burst } = this
+    let bytes = burst.reduce((sum, entry) => sum + sizeOf(entry), 0)
+    while (burst.length < this.burstLimit && bytes < BURST_BYTES) {
+      const entry = feed.peek()
+      if (!entry) return
+      feed.take(entry)
+      if (!this.isDue(entry)) continue
+      burst.push(this.withWarning(entry))
+      bytes += sizeOf(entry)
+    }
+  }
+
+  /** No one channel reaches every subscriber, so the word of a loss goes out on each topic in turn. */
+  private withWarning(entry: Entry): Entry {
+    const { warned } = this
+    if (!warned || entry.qos === 0 || warned.has(entry.topic)) return entry
+    if (warned.add(entry.topic).size >= MAX_WARNED_TOPICS) this.warned = undefined
+    return { ...entry, extras: { ...entry.extras, relayed: { origin: entry.origin, seq: entry.seq, afterLoss: true } } }
+  }
+
+  private release(): void {
+    const { feed } = this
+    const before = feed.backlog.messages
+    for (const lane of feed.lanes) {
+      const unsent = this.burst.find(({ origin }) => origin === lane.origin)
+      feed.release(lane, unsent ? unsent.seq - 1 : lane.sent)
+    }
+    if (feed.backlog.messages < before) this.network.parts.journal.saveEachSecond(KIND, '', this.record)
+  }
+
+  private append(): void {
+    const { attempt, stream } = this
+    const entries = this.burst.slice(0, this.burstLimit)
+    this.carrier.call('append', { entries, attempt, nowMs: this.network.parts.clock.monotonicMs() }, (answer) => {
+      if (!answer || stream !== this.stream) {
+        for (const { origin } of entries) this.certain.delete(origin)
+        return this.retryLater()
+      }
+      const { stored, at } = answer
+      if (stored === 0) this.gap({ cause: 'backbone', count: 1 })
+      for (const [origin, seq] of new Map(entries.slice(0, stored).map((entry) => [entry.origin, entry.seq]))) {
+        const sent = this.sent.get(origin)
+        if (sent) noteSent(sent, seq, at - 1)
+      }
+      this.burst = this.burst.slice(Math.max(1, stored))
+      // Another site's post in between cuts a burst short, and what follows it has been sent for nothing.
+      const cut = stored < entries.length
+      if (cut) this.attempt++
+      this.burstLimit = Math.min(MAX_BURST_ENTRIES, cut ? 2 * stored + 8 : Math.max(this.burstLimit, 2 * stored))
+      this.step()
+    })
+  }
+
+  private retryLater(): void {
+    this.network.parts.clock.after(RETRY_MS, () => this.step())
+  }
+}

@@ -1,0 +1,198 @@
+import type { Parcel } from '../../sessions/parcel.ts'
+import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/surroundings.ts'
+import { epochOf } from '../directory.ts'
+import type { Calls, Listing, Summons } from './cluster.ts'
+import type { ParcelParts, ParcelPost } from './parcel-post.ts'
+
+export const MAX_PARCELS = 8
+/** Two sites that a client connects to at once must not outbid each other for ever. */
+const MAX_LOOKS = 8
+/** A listing lapses after some weeks, so one that is in use is written again. */
+const RENEW_MS = 7 * 86_400_000
+const IN_SITE_WAIT_MS = 850
+
+/** A connection here that the other sites do not know of yet. */
+export interface Unlisted {
+  wipe: boolean
+  /** Its session will outlast it. */
+  lasting: boolean
+  /** The backbone was out of reach at the time, so the client may have been elsewhere since. */
+  overdue: boolean
+}
+
+/** What one client's reviews share. */
+export interface Case {
+  readonly client: Identity
+  unlisted: Unlisted | undefined
+  /** Connections whose CONNACK waits. */
+  readonly waiters: Set<() => void>
+  /** Another site has a session that the client wants back. */
+  isFound: boolean
+}
+
+export interface ReviewHost extends ParcelParts {
+  post: ParcelPost
+  /** Ends a session that another site has now. */
+  discard(session: Session): void
+  /** The summons has had no answer. */
+  summonLater(origin: string, summons: Summons): void
+  /** Has the member that holds the client's session look at its listing. */
+  pass(summons: Summons): void
+}
+
+type Found = Calls['lookUp'][1]
+
+/**
+ * Brings one listing and this gateway into agreement. The site that a client connects to names itself owner; a site
+ * that has a version and is not the owner hands it in as a parcel; the owner unpacks what has been handed in.
+ */
+export class ListingReview {
+  private looks = 0
+  private hasSought = false
+
+  /** `done` gets false if it has to be done again. */
+  constructor(
+    private readonly host: ReviewHost,
+    private readonly subject: Case,
+    private readonly summons: Summons | undefined,
+    private readonly done: (settled: boolean) => void,
+  ) {}
+
+  start(): void {
+    const { subject, summons } = this
+    const session = this.session()
+    // A connection that is known to be later, or that still stands, decides over one made during an outage.
+    if (subject.unlisted?.overdue && summons && (summons.connected || !session?.connection))
+      subject.unlisted = undefined
+    if (summons && !summons.connected && session?.connection)
+      subject.unlisted ??= { wipe: false, lasting: true, overdue: true }
+    this.look()
+  }
+
+  private session(): Session | undefined {
+    return this.host.post.sessionOf(this.subject.client)
+  }
+
+  private look(): void {
+    if (++this.looks > MAX_LOOKS) this.done(false)
+    else
+      this.host.carrier.call('lookUp', { client: this.subject.client }, (found) =>
+        found ? this.judge(found) : this.done(false),
+      )
+  }
+
+  private judge(found: Found): void {
+    const { subject, host } = this
+    const { listing } = found
+    const session = this.session()
+    // One that has moved on within the site is that member's to list.
+    if (!session && subject.waiters.size === 0 && !subject.unlisted?.wipe) subject.unlisted = undefined
+    if (subject.unlisted) this.claim(found, subject.unlisted)
+    else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
+    else if (host.network.isInTree(listing.owner)) this.keep(found, listing)
+    else if (session) this.handIn(found, listing, session)
+    else if (this.summons && host.post.isInTree(subject.client) && !this.hasSought) {
+      this.hasSought = true
+      host.roaming.summon(subject.client, IN_SITE_WAIT_MS, () => this.look())
+    } else this.done(true)
+  }
+
+  private claim(found: Found, unlisted: Unlisted): void {
+    const { subject, host } = this
+    const { listing } = found
+    const { wipe, lasting } = unlisted
+    const former = listing && !host.network.isInTree(listing.owner) ? listing.owner : undefined
+    subject.isFound = !wipe && (former !== undefined || (listing?.parcels.length ?? 0) > 0)
+    const claimed = (): void => {
+      if (subject.unlisted === unlisted) subject.unlisted = undefined
+    }
+    if (listing ? former === undefined && !(wipe && listing.parcels.length > 0) : !lasting) {
+      claimed()
+      if (listing) this.keep(found, listing)
+      else this.done(true)
+      return
+    }
+    this.list(found, wipe ? [] : (listing?.parcels ?? []), () => {
+      claimed()
+      if (former === undefined) return this.done(true)
+      const connected = !unlisted.overdue || this.session()?.connection !== undefined
+      const summons = { client: subject.client, connected, wipe }
+      host.carrier.call('summon', { origin: former, summons }, (answer) => {
+        if (!answer) host.summonLater(former, summons)
+        this.look()
+      })
+    })
+  }
+
+  /** The listing is this site's. */
+  private keep(found: Found, { parcels }: Listing): void {
+    const { subject, host } = this
+    const { client, waiters } = subject
+    const session = this.session()
+    const finish = (): void => this.done(true)
+    if (!session && host.post.isInTree(client)) {
+      if (parcels.length > 0) host.pass({ client, connected: false, wipe: false })
+      finish()
+    } else if (parcels.length === 0) {
+      if (!session && waiters.size === 0) this.write(found, undefined, finish)
+      else if (found.ageMs > RENEW_MS) this.list(found, [], finish)
+      else finish()
+    } else if (!session && waiters.size === 0) finish()
+    else this.takeIn(found, parcels)
+  }
+
+  /** The parcels stay listed until what was made of them is on this gateway's disk. */
+  private takeIn({ revision }: Found, parcels: readonly Parcel[]): void {
+    const { subject, host } = this
+    const { client } = subject
+    const clear = (ok: boolean): void => {
+      const listing = { owner: host.network.parts.log.origin, parcels: [] }
+      if (ok) this.session()?.secure(() => host.carrier.call('list', { client, revision, listing }, () => {}))
+      this.done(ok)
+    }
+    if (parcels.every(({ id }) => this.session()?.arrears.hasTaken(id))) clear(true)
+    else host.post.unpack(client, parcels, () => subject.waiters.size > 0, clear)
+  }
+
+  private handIn(found: Found, { owner, parcels }: Listing, session: Session): void {
+    const { subject, host } = this
+    if (this.summons?.wipe) {
+      host.discard(session)
+      this.done(true)
+      return
+    }
+    const epoch = epochOf(session.lineage)
+    host.post.pack(session, (parcel) => {
+      if (!parcel) return this.done(false)
+      if (this.session() !== session || epochOf(session.lineage) !== epoch) return this.done(true)
+      const others = parcels.filter(({ id }) => !session.arrears.hasTaken(id))
+      this.write(found, { owner, parcels: [...others, parcel].slice(-MAX_PARCELS) }, () => {
+        if (this.session() === session && epochOf(session.lineage) === epoch) host.discard(session)
+        // The owner may have stopped waiting.
+        const summons = { client: subject.client, connected: false, wipe: false }
+        host.carrier.call('summon', { origin: owner, summons }, (answer) => answer || host.summonLater(owner, summons))
+        this.done(true)
+      })
+    })
+  }
+
+  private list(found: Found, parcels: Parcel[], then: () => void): void {
+    this.write(found, { owner: this.host.network.parts.log.origin, parcels }, then)
+  }
+
+  private write({ revision }: Found, listing: Listing | undefined, then: () => void): void {
+    const { client } = this.subject
+    const { carrier, network } = this.host
+    carrier.call('list', { client, revision, listing }, (listed) => {
+      if (!listed) this.done(false)
+      else if (listed === 'listed') then()
+      else if (listed === 'outdated') this.look()
+      else {
+        const what = `The session of client ${JSON.stringify(client.id)} stays at this site`
+        network.parts.logger.warn(`${what}: it is larger than the backbone's max_payload.`)
+        this.done(true)
+      }
+    })
+  }
+}

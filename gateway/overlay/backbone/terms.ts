@@ -1,0 +1,20 @@
+import type { Identity } from '../../sessions/surroundings.ts'
+
+/** What the site has agreed to share with the other sites. */
+export interface BackboneTerms {
+  /** Some member of this site is set to carry the backbone. */
+  readonly active: boolean
+  /** Those members, in the order in which they try. */
+  candidates(): string[]
+  /** Topic filters that cover what `exports` allows. */
+  exportFilters(): string[]
+  exports(topic: string): boolean
+  exportsAll(topicFilter: string): boolean
+  roams(client: Identity): boolean
+  /** Where in the stream the site joined. Subscriptions get nothing from before, unless they ask for the past. */
+  joinedAt(origin: string): number | undefined
+  join(origin: string, at: number): void
+  /** Tells the site this gateway's own settings, if it does not know them. */
+  declare(): void
+  onChange(listener: () => void): void
+}

@@ -1,0 +1,70 @@
+// The bodies of the cluster's messages. Another site wrote them, so nothing is used until all of it is known to be sound.
+import { deflateRawSync, inflateRawSync } from 'node:zlib'
+import { z } from 'zod'
+import type { Entry } from '../../log/entry.ts'
+import type { Listing, Summons } from '../../overlay/backbone/cluster.ts'
+import { MAX_PARCELS } from '../../overlay/backbone/listing-review.ts'
+import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
+import { isPrivate } from '../../sessions/private-topic.ts'
+import { isSighting } from '../../site/access.ts'
+import { decodeRun, encodeRun } from '../../store/entry-codec.ts'
+import { encodeValue } from '../../store/value-codec.ts'
+import { bytes, entry, origin } from '../entry-shapes.ts'
+import { decodePlainValue } from '../plain-cbor.ts'
+import { identity, parcel } from '../session-shapes.ts'
+
+const FORMAT = 1
+const MAX_LISTING_BYTES = 16 << 20
+
+const format = z.literal(FORMAT)
+const post = z.object({ format, origin, run: bytes })
+const listing = z.object({ format, owner: origin, parcels: z.array(parcel).max(MAX_PARCELS) })
+const summons = z.object({ format, client: identity, connected: z.boolean(), wipe: z.boolean() })
+
+export type IsDeliverable = (entry: Entry) => boolean
+
+/** `enteredMs` is counted from `nowMs`, since the sites share no clock. */
+export function encodePost(entry: Entry, nowMs: number): Uint8Array {
+  const run = encodeRun([{ ...entry, enteredMs: entry.enteredMs - nowMs }])
+  return encodeValue({ format: FORMAT, origin: entry.origin, run })
+}
+
+/** `storedMs` is when the cluster took it, on this gateway's clock. Throws if it is malformed. */
+export function decodePost(body: Uint8Array, storedMs: number, isDeliverable: IsDeliverable): Entry {
+  const { origin, run } = checked(post, decodePlainValue(body))
+  const [decoded] = decodeRun(origin, run, storedMs, decodePlainValue)
+  const found: Entry = checked(entry, decoded) as Entry
+  const { topic } = found
+  if (isPrivate(topic) || isSighting(topic) || topic.startsWith(OWN_TOPIC_PREFIX))
+    throw new Error('its topic is one that never leaves a site')
+  if (!isDeliverable(found)) throw new Error('it is not valid MQTT')
+  return { ...found, enteredMs: Math.min(found.enteredMs, storedMs) }
+}
+
+/** Compressed, since each subscription repeats the site's origins. */
+export function encodeListing(value: Listing): Uint8Array {
+  return deflateRawSync(encodeValue({ format: FORMAT, ...value }))
+}
+
+export function decodeListing(body: Uint8Array, isDeliverable: IsDeliverable): Listing {
+  const plain = inflateRawSync(body, { maxOutputLength: MAX_LISTING_BYTES })
+  const { owner, parcels } = checked(listing, decodePlainValue(plain)) as Listing
+  const entries = parcels.flatMap(({ deliveries }) => deliveries.flatMap(({ inline }) => inline ?? []))
+  if (!entries.every(isDeliverable)) throw new Error('an entry is not valid MQTT')
+  return { owner, parcels }
+}
+
+export function encodeSummons({ client: { id, user }, connected, wipe }: Summons): Uint8Array {
+  return encodeValue({ format: FORMAT, client: { id, user }, connected, wipe })
+}
+
+export function decodeSummons(body: Uint8Array): Summons {
+  const { client, connected, wipe } = checked(summons, decodePlainValue(body))
+  return { client, connected, wipe }
+}
+
+function checked<Shape extends z.ZodType>(shape: Shape, value: unknown): z.output<Shape> {
+  const { data, error } = shape.safeParse(value)
+  if (error) throw new Error(`${error.issues[0]?.path.join('.') || 'its body'} is not valid`)
+  return data
+}

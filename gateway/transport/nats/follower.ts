@@ -1,0 +1,139 @@
+import type { Following, Post, StreamPage } from '../../overlay/backbone/cluster.ts'
+import { Channel } from './channel.ts'
+import { type Extent, inOrder, type StoredMessage, type StreamReader } from './stream-reader.ts'
+import { channelsFor } from './subjects.ts'
+
+/** The least time between two rounds, which bounds the questions that a busy site asks. */
+const BUSY_ROUND_MS = 20
+const IDLE_ROUND_MS = 5000
+const RETRY_MS = 300
+/** Longer than the cluster takes to elect a leader. */
+const GIVE_UP_MS = 20_000
+
+export interface FollowerParts {
+  stream: StreamReader
+  pullBytes: number
+  /** As the stream's own, but it rejects if the stream is no longer the same one. */
+  extent(): Promise<Extent>
+  postsOf(messages: StoredMessage[]): Post[]
+  /** The stream ends before what the site has had of it. */
+  onRewound(last: number, cursor: number): void
+  onLost(error: unknown): void
+}
+
+/**
+ * Merges the site's channels in the stream's order, since a consumer has one subject filter. A message is given out
+ * once every other channel is known to have nothing before it: by a later message of its own, or by a round of questions.
+ */
+export class Follower implements Following {
+  private readonly channels = new Map<string, Channel>()
+  private subjects: string[]
+  private waiter: ((page: StreamPage) => void) | undefined
+  /** As of the latest round. */
+  private extent: Pick<Extent, 'last' | 'expired'> | undefined
+  private timer: NodeJS.Timeout | undefined
+  private timerAtMs = 0
+  private inRound = false
+  private roundEndedMs = Number.NEGATIVE_INFINITY
+  private failingSinceMs: number | undefined
+  private releaseDue = false
+  private closed = false
+
+  constructor(
+    private readonly parts: FollowerParts,
+    private cursor: number,
+    topics: string[],
+  ) {
+    this.subjects = channelsFor(topics)
+    this.roundIn(0)
+  }
+
+  setTopics(topics: string[]): void {
+    this.subjects = channelsFor(topics)
+    // Before the first round it is not known whether the cursor is still in the stream.
+    if (this.extent) this.openChannels()
+  }
+
+  next(done: (page: StreamPage) => void): void {
+    this.waiter = done
+    this.releaseSoon()
+  }
+
+  close(): void {
+    this.closed = true
+    clearTimeout(this.timer)
+    for (const channel of this.channels.values()) channel.close()
+  }
+
+  private openChannels(): void {
+    const { channels, subjects, parts } = this
+    for (const [subject, channel] of channels) {
+      if (subjects.includes(subject)) continue
+      channel.close()
+      channels.delete(subject)
+    }
+    for (const subject of this.closed ? [] : subjects) {
+      if (channels.has(subject)) continue
+      channels.set(subject, new Channel(parts.stream, subject, this.cursor, parts.pullBytes, () => this.releaseSoon()))
+    }
+    this.releaseSoon()
+  }
+
+  private releaseSoon(): void {
+    if (this.releaseDue) return
+    this.releaseDue = true
+    setImmediate(() => {
+      this.releaseDue = false
+      if (!this.closed) this.release()
+    })
+  }
+
+  private release(): void {
+    const { waiter, extent, cursor } = this
+    if (!waiter || !extent) return
+    const channels = [...this.channels.values()]
+    const complete = channels.length > 0 ? Math.min(...channels.map((each) => each.complete)) : extent.last
+    const after = Math.max(cursor, extent.expired)
+    const through = Math.max(after, complete)
+    if (through <= cursor) {
+      if (cursor < extent.last || channels.some(({ empty }) => !empty)) this.roundIn(BUSY_ROUND_MS)
+      return
+    }
+    const messages = inOrder(channels.flatMap((channel) => channel.takeThrough(through)))
+    this.cursor = through
+    this.waiter = undefined
+    waiter({ posts: this.parts.postsOf(messages.filter(({ at }) => at > after)), after, through })
+  }
+
+  /** Counted from the end of the last one. */
+  private roundIn(delayMs: number): void {
+    const atMs = this.roundEndedMs + (this.failingSinceMs === undefined ? delayMs : RETRY_MS)
+    if (this.inRound || this.closed || (this.timer && this.timerAtMs <= atMs)) return
+    clearTimeout(this.timer)
+    this.timerAtMs = atMs
+    this.timer = setTimeout(() => void this.round(), Math.max(0, atMs - performance.now()))
+  }
+
+  private async round(): Promise<void> {
+    this.timer = undefined
+    this.inRound = true
+    try {
+      // First, so that the leader which finds a channel empty is known to have come this far.
+      const { last, expired } = await this.parts.extent()
+      const isFirst = this.extent === undefined
+      if (last < (this.extent?.last ?? this.cursor) && last < this.cursor) this.parts.onRewound(last, this.cursor)
+      this.extent = { last, expired }
+      if (isFirst) this.openChannels()
+      const unsure = [...this.channels.values()].filter(({ empty, complete }) => empty && complete < last)
+      await Promise.all(unsure.map((channel) => channel.probe(last)))
+      this.failingSinceMs = undefined
+    } catch (error) {
+      this.failingSinceMs ??= performance.now()
+      if (performance.now() - this.failingSinceMs > GIVE_UP_MS) this.parts.onLost(error)
+    }
+    this.inRound = false
+    this.roundEndedMs = performance.now()
+    this.roundIn(IDLE_ROUND_MS)
+    this.releaseSoon()
+  }
+}

@@ -1,0 +1,230 @@
+import { JetStreamApiCodes, JetStreamApiError, type JetStreamManager } from '@nats-io/jetstream'
+import type { KV } from '@nats-io/kv'
+import type { NatsConnection, Subscription } from '@nats-io/transport-node'
+import type { Clock } from '../../log/clock.ts'
+import type { ThrottledWarnings } from '../../log/throttled-warnings.ts'
+import type { Call, Calls, Cluster, Following, Post, Summons } from '../../overlay/backbone/cluster.ts'
+import type { Gap } from '../../sessions/gap.ts'
+import { append, HEADER_BYTES } from './appender.ts'
+import { decodeListing, decodePost, decodeSummons, encodeListing, encodeSummons, type IsDeliverable } from './bodies.ts'
+import { Follower } from './follower.ts'
+import { isMissingStream, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
+import { type Extent, inOrder, type StoredMessage, StreamReader } from './stream-reader.ts'
+import { channelsFor, listingKey, retainedSubjectsFor, subjectsOfOrigin, summonsSubject } from './subjects.ts'
+
+const MAX_CALLS = 1024
+const SUMMONS_TIMEOUT_MS = 3500
+/** For one topic filter. */
+const MAX_RETAINED_BYTES = 8 << 20
+/** What the server adds to a message when it counts it against a pull. */
+const PULL_MARGIN_BYTES = 64 << 10
+
+const OUTDATED: number[] = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown]
+
+export interface ClusterParts {
+  clock: Clock
+  warnings: ThrottledWarnings
+  isDeliverable: IsDeliverable
+  onGap(gap: Gap): void
+}
+
+export interface Opened {
+  connection: NatsConnection
+  manager: JetStreamManager
+  bucket: KV
+  origin: string
+  onLost(error: unknown): void
+}
+
+type Answers = { [Name in keyof Calls]: (question: Calls[Name][0]) => Promise<Calls[Name][1]> }
+
+/** The backbone on NATS JetStream. */
+export class NatsCluster implements Cluster {
+  readonly origin: string
+  private readonly time = { aheadMs: 0 }
+  private readonly stream: StreamReader
+  private readonly retainedStream: StreamReader
+  private readonly served = new Map<string, Subscription>()
+  private follower: Follower | undefined
+  private calls = 0
+  private closed = false
+
+  constructor(
+    private readonly opened: Opened,
+    private readonly parts: ClusterParts,
+  ) {
+    this.origin = opened.origin
+    this.stream = new StreamReader(opened.connection, opened.manager, STREAM, parts.clock, this.time)
+    this.retainedStream = new StreamReader(opened.connection, opened.manager, RETAINED_STREAM, parts.clock, this.time)
+  }
+
+  /** Call before anything else. Making a consumer is the only way to be told the cluster's time. */
+  async learnTime(): Promise<void> {
+    await this.stream.since(0)
+  }
+
+  readonly call: Call = (name, question, done) => {
+    const answering = this.closed || this.calls >= MAX_CALLS ? Promise.resolve(undefined) : this.answers[name](question)
+    this.calls++
+    void answering
+      .catch((error: unknown) => this.failed(name, error))
+      .then((answer) => {
+        this.calls--
+        // Outside the promise, so that a fault in the caller is not swallowed.
+        setImmediate(done, answer)
+      })
+  }
+
+  follow(after: number, topics: string[]): Following {
+    const { stream, parts } = this
+    const followerParts = {
+      stream,
+      pullBytes: this.maxPayload + PULL_MARGIN_BYTES,
+      extent: () => this.extent(),
+      postsOf: (messages: StoredMessage[]) => this.postsOf(messages),
+      onLost: this.opened.onLost,
+      onRewound: (last: number, cursor: number): void => {
+        const what = `The backbone's stream ends at ${last}, but this site has read it up to ${cursor}`
+        parts.warnings.warn('backbone rewound', `${what}: the cluster has lost messages. Those in between are skipped`)
+        parts.onGap({ cause: 'backbone', count: 0 })
+      },
+    }
+    this.follower = new Follower(followerParts, after, topics)
+    return this.follower
+  }
+
+  serve(origins: string[], answer: (summons: Summons, done: () => void) => void): void {
+    const { connection } = this.opened
+    for (const origin of this.closed || connection.isClosed() ? [] : origins) {
+      if (this.served.has(origin)) continue
+      const subscription = connection.subscribe(summonsSubject(origin), {
+        callback: (error, message) => {
+          const summons = error ? undefined : this.decoded('summons', () => decodeSummons(message.data))
+          if (summons) answer(summons, () => connection.isClosed() || message.respond())
+        },
+      })
+      this.served.set(origin, subscription)
+    }
+  }
+
+  close(): void {
+    if (this.closed) return
+    this.closed = true
+    this.follower?.close()
+    // A moment later, so that the consumers' deletions go out first.
+    setImmediate(() => this.opened.connection.close().catch(() => {}))
+  }
+
+  private get maxPayload(): number {
+    return this.opened.connection.info?.max_payload ?? 1 << 20
+  }
+
+  private readonly answers: Answers = {
+    end: async () => ({ at: (await this.extent()).last }),
+
+    since: async ({ ageMs }) => {
+      const { expired, expiredAgeMs } = await this.extent()
+      if (expiredAgeMs <= ageMs) return { at: expired, expiredAgeMs: expired > 0 ? expiredAgeMs : undefined }
+      return { at: await this.stream.since(ageMs) }
+    },
+
+    lastOf: async ({ origin }) => {
+      const message = await this.stream.last(subjectsOfOrigin(origin))
+      return { seq: this.postsOf(message ? [message] : [])[0]?.entry.seq ?? 0 }
+    },
+
+    append: (burst) => append(this.opened.manager, this.maxPayload, burst),
+
+    read: async ({ topics, ...range }) => {
+      const { last, expired, expiredAgeMs } = await this.extent()
+      const end = Math.max(range.after, Math.min(range.through, last))
+      const after = Math.min(end, Math.max(range.after, expired))
+      const pages = await Promise.all(channelsFor(topics).map((subject) => this.stream.page(subject, after, end)))
+      const through = Math.min(end, ...pages.map((page) => page.through))
+      const messages = inOrder(pages.flatMap((page) => page.messages)).filter(({ at }) => at <= through)
+      return { posts: this.postsOf(messages), after, through, ...(after > range.after && { expiredAgeMs }) }
+    },
+
+    retained: async ({ topic }) => {
+      const subject = retainedSubjectsFor(topic)
+      const found: StoredMessage[] = []
+      let after = 0
+      for (let bytes = 0; after < Number.MAX_SAFE_INTEGER && bytes < MAX_RETAINED_BYTES; ) {
+        const page = await this.retainedStream.page(subject, after, Number.MAX_SAFE_INTEGER)
+        found.push(...page.messages)
+        bytes = page.messages.reduce((sum, { body }) => sum + body.length, bytes)
+        after = page.through
+      }
+      return { entries: this.postsOf(found).map(({ entry }) => entry), whole: after === Number.MAX_SAFE_INTEGER }
+    },
+
+    lookUp: async ({ client }) => {
+      const found = await this.opened.bucket.get(listingKey(client))
+      if (found?.operation !== 'PUT') return { revision: found?.revision ?? 0, ageMs: 0 }
+      return {
+        revision: found.revision,
+        listing: this.decoded('listing', () => decodeListing(found.value, this.parts.isDeliverable)),
+        ageMs: this.parts.clock.monotonicMs() + this.time.aheadMs - found.created.getTime(),
+      }
+    },
+
+    list: async ({ client, revision: previousSeq, listing }) => {
+      const { bucket } = this.opened
+      const body = listing && encodeListing(listing)
+      if (body && body.length + HEADER_BYTES > this.maxPayload) return 'too-large'
+      try {
+        await (body
+          ? bucket.put(listingKey(client), body, { previousSeq })
+          : bucket.delete(listingKey(client), { previousSeq }))
+        return 'listed'
+      } catch (error) {
+        if (error instanceof JetStreamApiError && OUTDATED.includes(error.code)) return 'outdated'
+        throw error
+      }
+    },
+
+    summon: async ({ origin, summons }) => {
+      const options = { timeout: SUMMONS_TIMEOUT_MS }
+      await this.opened.connection.request(summonsSubject(origin), encodeSummons(summons), options)
+      return {}
+    },
+  }
+
+  private async extent(): Promise<Extent> {
+    try {
+      const extent = await this.stream.extent()
+      if (originIn(extent.subjects) === this.origin) return extent
+    } catch (error) {
+      if (!isMissingStream(error)) throw error
+    }
+    const error = new Error('its stream has been deleted')
+    this.opened.onLost(error)
+    throw error
+  }
+
+  /** A refusal may last, as when the cluster's disk is full. A timeout is told of by the link, if it goes on. */
+  private failed(name: keyof Calls, error: unknown): undefined {
+    if (isMissingStream(error)) this.opened.onLost(error)
+    else if (error instanceof JetStreamApiError)
+      this.parts.warnings.warn(`backbone ${name}`, `The backbone has refused a request (${name}): ${error.message}`)
+    return undefined
+  }
+
+  private postsOf(messages: readonly StoredMessage[]): Post[] {
+    return messages.flatMap(({ at, body, storedMs }) => {
+      const entry = this.decoded(`message ${at}`, () => decodePost(body, storedMs, this.parts.isDeliverable))
+      return entry ? { at, entry } : []
+    })
+  }
+
+  private decoded<Value>(what: string, decode: () => Value): Value | undefined {
+    try {
+      return decode()
+    } catch (error) {
+      const cause = (error as Error).message.slice(0, 200).replace(/\p{Cc}/gu, ' ')
+      this.parts.warnings.warn('backbone malformed', `The backbone's ${what} is malformed, and is skipped: ${cause}`)
+      this.parts.onGap({ cause: 'backbone', count: 0 })
+      return undefined
+    }
+  }
+}

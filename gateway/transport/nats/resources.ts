@@ -1,0 +1,83 @@
+import { randomBytes } from 'node:crypto'
+import {
+  JetStreamApiCodes,
+  JetStreamApiError,
+  type JetStreamManager,
+  type StreamConfig,
+  type StreamInfo,
+} from '@nats-io/jetstream'
+import { type KV, Kvm } from '@nats-io/kv'
+import { BACKBONE, originOf } from '../../log/origin.ts'
+import { CHANNEL_PREFIX, digest, RETAINED_PREFIX } from './subjects.ts'
+
+export const STREAM = 'WAYPOST'
+export const RETAINED_STREAM = 'WAYPOST_RETAINED'
+const BUCKET = 'waypost-sessions'
+/** A subject that nothing is sent to tells the stream from an earlier one of its name. */
+const ID_PREFIX = 'waypost.id.'
+const NAME_IN_USE = 10058
+const SIDE_BYTES = 256e6
+const LISTING_LIFE_MS = 30 * 86_400_000
+const DUPLICATE_WINDOW_MS = 120_000
+
+export interface StreamLimits {
+  replicas: number
+  ageMs: number
+  sizeBytes: number
+}
+
+/** Makes what is missing. What exists is left as it is, so an operator's changes hold. */
+export async function ensureResources(
+  manager: JetStreamManager,
+  { replicas, ageMs, sizeBytes }: StreamLimits,
+): Promise<{ origin: string; bucket: KV }> {
+  const { config } = await ensureStream(manager, {
+    name: STREAM,
+    subjects: [`${CHANNEL_PREFIX}.>`, ID_PREFIX + randomBytes(8).toString('hex')],
+    num_replicas: replicas,
+    max_age: ageMs * 1e6,
+    max_bytes: sizeBytes,
+    duplicate_window: Math.min(ageMs, DUPLICATE_WINDOW_MS) * 1e6,
+  })
+  await ensureStream(manager, {
+    name: RETAINED_STREAM,
+    subjects: [`${RETAINED_PREFIX}.>`],
+    num_replicas: replicas,
+    max_msgs_per_subject: 1,
+    max_bytes: SIDE_BYTES,
+  })
+  // A direct read may be answered by a replica that lags.
+  const settings = { replicas, history: 1, ttl: LISTING_LIFE_MS, max_bytes: SIDE_BYTES, allow_direct: false }
+  const buckets = new Kvm(manager.jetstream())
+  await buckets.create(BUCKET, settings)
+  return { origin: originIn(config.subjects), bucket: await buckets.open(BUCKET, { allow_direct: false }) }
+}
+
+export function originIn(subjects: readonly string[]): string {
+  const id = subjects.find((subject) => subject.startsWith(ID_PREFIX))
+  if (id === undefined)
+    throw new Error(`the stream ${STREAM} has no subject ${ID_PREFIX}…, so a gateway did not make it`)
+  return originOf(BACKBONE, digest(id))
+}
+
+export function isMissingStream(error: unknown): boolean {
+  return error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound
+}
+
+async function ensureStream(
+  { streams }: JetStreamManager,
+  config: Partial<StreamConfig> & { name: string },
+): Promise<StreamInfo> {
+  try {
+    return await streams.info(config.name)
+  } catch (error) {
+    if (!isMissingStream(error)) throw error
+  }
+  await streams.add(config).catch((error: Error) => {
+    // Another site was quicker.
+    if (error instanceof JetStreamApiError && error.code === NAME_IN_USE) return
+    const limits = `replicas: ${config.num_replicas}, size: ${Math.round((config.max_bytes ?? 0) / 1e6)}MB`
+    throw new Error(`the stream ${config.name} (${limits}) cannot be made: ${error.message}`)
+  })
+  return streams.info(config.name)
+}

@@ -1,0 +1,84 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { jetstreamManager } from '@nats-io/jetstream'
+import { connect } from '@nats-io/transport-node'
+import { expect, onTestFinished } from 'vitest'
+import { eventually, startGateway, temporaryFolder } from './gateway-process.ts'
+import { freePort } from './mosquitto.ts'
+import { stockClient } from './stock-client.ts'
+
+/** The real nats-server with JetStream, on loopback. It keeps its port and its streams across `kill` and `start`. */
+export async function startNats(extra = '', { name = 'nats', atEnd = onTestFinished } = {}) {
+  const folder = temporaryFolder(atEnd)
+  const port = await freePort()
+  const file = join(folder, 'nats.conf')
+  writeFileSync(
+    file,
+    `server_name: ${name}\nlisten: 127.0.0.1:${port}\njetstream { store_dir: "${folder}" }\n${extra}\n`,
+  )
+  let child: ReturnType<typeof spawn>
+  let closed: Promise<unknown>
+  const server = {
+    name,
+    port,
+    url: `nats://127.0.0.1:${port}`,
+    log: '',
+    start: () =>
+      new Promise((resolve, reject) => {
+        child = spawn('nats-server', ['-c', file], { stdio: ['ignore', 'ignore', 'pipe'] })
+        closed = once(child, 'close')
+        closed.then(() => reject(new Error(`nats-server exited:\n${server.log}`)), reject)
+        child.stderr.on('data', (chunk) => {
+          server.log += chunk
+          if (/Server is ready/.test(chunk)) resolve()
+        })
+      }),
+    kill() {
+      child.kill('SIGKILL')
+      return closed
+    },
+  }
+  atEnd(server.kill)
+  await server.start()
+  return server
+}
+
+export async function startNatsCluster(size = 3) {
+  const ports = await Promise.all(Array.from({ length: size }, freePort))
+  const routes = ports.map((port) => `"nats://127.0.0.1:${port}"`).join(', ')
+  return Promise.all(
+    ports.map((port, index) =>
+      startNats(`cluster { name: test, listen: 127.0.0.1:${port}, routes: [${routes}] }`, { name: `nats-${index}` }),
+    ),
+  )
+}
+
+/** Runs `use` with a stock NATS client. */
+export async function withNats(servers, use) {
+  const connection = await connect({ servers: servers.map(({ url }) => url) })
+  try {
+    return await use(await jetstreamManager(connection), connection)
+  } finally {
+    await connection.close()
+  }
+}
+
+/** Waits until the gateway's health matches, and gives its `backbone`. */
+export async function expectBackbone(gateway, expected = { carrier: expect.any(String) }, login = {}) {
+  const client = await stockClient(gateway.url, login)
+  const topic = `waypost/gateway/${gateway.name}`
+  await client.subscribeAsync(topic)
+  await eventually(() => expect(client.bodies(topic).at(-1)?.backbone, gateway.log).toMatchObject(expected), 60_000)
+  await client.endAsync()
+  return client.bodies(topic).at(-1).backbone
+}
+
+/** A site of one gateway, once it is linked. */
+export async function startSite(name, servers, overlay = {}, { config = {}, ...options } = {}) {
+  const settings = { backbone: servers.map(({ url }) => url), ...overlay }
+  const gateway = await startGateway({ ...options, config: { ...config, name, overlay: settings } })
+  await eventually(() => expect(gateway.log).toContain('Linked to the backbone'), 60_000)
+  return Object.assign(gateway, { name, overlay: settings })
+}
