@@ -110,7 +110,12 @@ export class SiteRoaming {
 
   private open(client: Identity): OpenCase | undefined {
     const key = clientKey(client)
-    if (!this.parts.terms.roams(client) || (!this.cases.has(key) && this.cases.size >= MAX_CASES)) return undefined
+    if (!this.parts.terms.roams(client)) {
+      // No review will settle it now, and its clean start must not end a later session.
+      if (this.cases.get(key)?.queue.length === 0) this.cases.delete(key)
+      return undefined
+    }
+    if (!this.cases.has(key) && this.cases.size >= MAX_CASES) return undefined
     const subject = this.cases.get(key) ?? {
       client,
       unlisted: undefined,
@@ -133,7 +138,7 @@ export class SiteRoaming {
   private review(client: Identity, summons: Summons | undefined, done: () => void): void {
     const subject = this.open(client)
     if (!subject || subject.queue.length >= MAX_QUEUED) {
-      if (subject) this.due.set(clientKey(client), client)
+      if (subject) this.reviewAfterPause(client)
       done()
     } else if (subject.queue.push({ summons, done }) === 1) this.runFirst(subject)
   }
@@ -155,6 +160,10 @@ export class SiteRoaming {
 
   private retryLater({ client, unlisted }: Case): void {
     if (unlisted) unlisted.overdue = true
+    this.reviewAfterPause(client)
+  }
+
+  private reviewAfterPause(client: Identity): void {
     this.due.set(clientKey(client), client)
     this.cancelPause ??= this.parts.network.parts.clock.after(RETRY_MS, () => {
       this.cancelPause = undefined
