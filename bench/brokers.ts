@@ -18,7 +18,7 @@ export interface Broker {
 }
 
 /** Beside the project, because the system's temporary folder is often in memory, where syncing is free. */
-const scratchFolder = resolve('node_modules/.cache/waypost-bench')
+export const scratchFolder = resolve('node_modules/.cache/waypost-bench')
 const startTimeoutMs = 15_000
 const stopTimeoutMs = 5000
 const keptLogLength = 4000
@@ -55,6 +55,12 @@ export function startMosquitto(program: string, inFlightWindow: number): Promise
     ]
     writeFileSync(config, `${lines.join('\n')}\n`)
     return [program, '-c', config]
+  })
+}
+
+export function startNats(monitorPort: number): Promise<Broker> {
+  return startBroker('nats-server', (folder, port) => {
+    return ['nats-server', '-js', '-sd', folder, '-a', '127.0.0.1', '-p', String(port), '-m', String(monitorPort)]
   })
 }
 

@@ -1,5 +1,6 @@
 import { cpus } from 'node:os'
 import { benchmarkArchive } from './archive.ts'
+import { benchmarkBackbone } from './backbone.ts'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
@@ -20,6 +21,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['moving', benchmarkMoving],
   ['proximity', benchmarkProximity],
   ['handover', benchmarkHandover],
+  ['backbone', benchmarkBackbone],
   ['tracking', benchmarkTracking],
   ['archive', benchmarkArchive],
   ['locator', benchmarkLocator],
