@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs'
-import { isIP } from 'node:net'
+import { unescape as percentDecoded } from 'node:querystring'
+import { checkServerIdentity, type PeerCertificate } from 'node:tls'
 import { jetstreamManager } from '@nats-io/jetstream'
 import {
   type Authenticator,
@@ -62,13 +63,24 @@ function optionsFor({ name, urls, credentials, ca, cert, key }: NatsSettings): N
     path ? [[use, readFileSync(path, 'utf8')]] : [],
   )
   const secure = files.length > 0 || parsed.some(({ protocol }) => protocol === 'tls:')
-  const address = parsed.map(({ hostname }) => hostname.replace(/^\[|\]$/g, '')).find(isIP)
+  const hosts = parsed.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ''))
+  let verified = false
+  // The client's own choice of name is localhost for an address, and another server's for one that it has learned.
+  const checkHosts = (_name: string, certificate: PeerCertificate): Error | undefined => {
+    const errors = hosts.map((host) => checkServerIdentity(host, certificate))
+    verified = errors.includes(undefined)
+    return verified ? undefined : errors[0]
+  }
+  // The client goes on in the clear if the greeting, which anybody on the way can change, has `"tls_available": 1`.
+  const requireTls: Authenticator = () => {
+    if (secure && !verified) throw new Error('its server has not started TLS')
+    verified = false
+  }
   return {
     name: `waypost ${name}`,
     servers: parsed.map(({ host }) => host),
-    authenticator: authenticatorsFor(parsed, credentials),
-    // Without `host`, the client would check a server that is dialled by its address against the name localhost.
-    ...(secure && { tls: { ...Object.fromEntries(files), ...(address && { host: address }) } }),
+    authenticator: [requireTls, ...authenticatorsFor(parsed, credentials)],
+    ...(secure && { tls: { ...Object.fromEntries(files), ...{ checkServerIdentity: checkHosts } } }),
     timeout: CONNECT_TIMEOUT_MS,
     pingInterval: PING_MS,
     // Enough to reach the cluster's other servers. Beyond that the site dials anew, perhaps from another member.
@@ -80,7 +92,7 @@ function optionsFor({ name, urls, credentials, ca, cert, key }: NatsSettings): N
 
 function authenticatorsFor(urls: readonly URL[], credentials: string | undefined): Authenticator[] {
   const { username = '', password = '' } = urls.find((url) => url.username !== '') ?? {}
-  const [user, pass] = [decodeURIComponent(username), decodeURIComponent(password)]
+  const [user, pass] = [percentDecoded(username), percentDecoded(password)]
   const inUrl = user === '' ? [] : [pass === '' ? tokenAuthenticator(user) : usernamePasswordAuthenticator(user, pass)]
   if (credentials === undefined) return inUrl
   const text = readFileSync(credentials, 'utf8').replaceAll('\r', '')
