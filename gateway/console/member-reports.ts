@@ -1,5 +1,6 @@
 import type { Clock } from '../log/clock.ts'
-import type { Channel, Mesh } from '../overlay/mesh.ts'
+import { MemberService } from '../overlay/member-service.ts'
+import type { Mesh } from '../overlay/mesh.ts'
 import type { HealthFigures } from './host.ts'
 
 const PATIENCE_MS = 1500
@@ -23,53 +24,23 @@ export interface Reports {
 
 export type Reporters = { [Kind in keyof Reports]: () => Reports[Kind] }
 
-type Message = { id: number; ask: keyof Reports } | { id: number; report: unknown }
-
 /** Asks the members of the site about themselves. A gateway answers even if its own console is off. */
 export class MemberReports {
-  private readonly channel: Channel<Message>
+  private readonly service: MemberService<keyof Reports, unknown>
   /** One round at most for each kind, however many pages ask. */
   private readonly rounds = new Map<keyof Reports, Promise<Map<string, unknown>>>()
-  private readonly takers = new Map<number, (member: string, report: unknown) => void>()
-  private lastId = 0
 
-  constructor(
-    private readonly mesh: Mesh,
-    private readonly clock: Clock,
-    private readonly own: Reporters,
-  ) {
-    this.channel = mesh.channel('console', (message, from) => {
-      if ('report' in message) this.takers.get(message.id)?.(from, message.report)
-      else if (Object.hasOwn(own, message.ask) && mesh.isWritable(from)) {
-        this.channel.send(from, { id: message.id, report: own[message.ask]() })
-      }
-    })
+  constructor(mesh: Mesh, clock: Clock, own: Reporters) {
+    this.service = new MemberService('console', mesh, clock, (kind, reply) =>
+      reply(Object.hasOwn(own, kind) ? own[kind]() : undefined),
+    )
   }
 
   /** By member, this one first. Those that do not answer in time are left out. */
   gather<Kind extends keyof Reports>(kind: Kind): Promise<Map<string, Reports[Kind]>> {
-    const round = this.rounds.get(kind) ?? this.ask(kind).finally(() => this.rounds.delete(kind))
+    const ask = (): Promise<Map<string, unknown>> => new Promise((done) => this.service.askAll(kind, PATIENCE_MS, done))
+    const round = this.rounds.get(kind) ?? ask().finally(() => this.rounds.delete(kind))
     this.rounds.set(kind, round)
     return round as Promise<Map<string, Reports[Kind]>>
-  }
-
-  private async ask(kind: keyof Reports): Promise<Map<string, unknown>> {
-    const reports = new Map<string, unknown>([[this.mesh.self, this.own[kind]()]])
-    const awaited = new Set(this.mesh.linked())
-    if (awaited.size === 0) return reports
-    const id = ++this.lastId
-    await new Promise<void>((resolve) => {
-      const cancel = this.clock.after(PATIENCE_MS, resolve)
-      this.takers.set(id, (member, report) => {
-        reports.set(member, report)
-        awaited.delete(member)
-        if (awaited.size > 0) return
-        cancel()
-        resolve()
-      })
-      this.channel.broadcast({ id, ask: kind })
-    })
-    this.takers.delete(id)
-    return reports
   }
 }

@@ -11,3 +11,6 @@ export interface Clock {
   /** Runs `action` once the input that has already arrived is handled, so that work is done in batches. */
   soon(action: () => void): void
 }
+
+/** A date may be this far before or after 1970. */
+export const ENDS_OF_TIME_MS = 8.64e15

@@ -1,12 +1,11 @@
 // What entries from a child, and positions among them, must look like.
 import { z } from 'zod'
 import { topicProblem } from '../filters/topic.ts'
+import { ENDS_OF_TIME_MS } from '../log/clock.ts'
 import { maxAlsoIn } from '../places/location.ts'
 import { isShallow, placeName } from './filter-shapes.ts'
 
 const MAX_ORIGINS = 10_000
-/** What a `Date` can hold. */
-const MAX_TIME_MS = 8.64e15
 const MAX_TEXT_BYTES = 0xffff
 
 /** The `@` also keeps it from being `__proto__`, or another name that every object has. */
@@ -37,7 +36,7 @@ export const bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array
 export const entry = z.strictObject({
   origin,
   seq,
-  time: z.number().min(-MAX_TIME_MS).max(MAX_TIME_MS),
+  time: z.number().min(-ENDS_OF_TIME_MS).max(ENDS_OF_TIME_MS),
   enteredMs: z.number(),
   topic: z.string().refine((topic) => topicProblem(topic) === undefined && isShallow(topic)),
   payload: bytes,

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import type { History, HistoryPage, HistoryRequest } from '../../console/history.ts'
 import { asText } from '../../endpoint/watches.ts'
 import { parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
-import type { Cancel } from '../../log/clock.ts'
+import { type Cancel, ENDS_OF_TIME_MS } from '../../log/clock.ts'
 import { checkArea, followed, resolveArea } from '../../places/area.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
@@ -18,8 +18,6 @@ const PAGE_BYTES = 2 << 20
 const PAGE_MS = 2000
 const MAX_FILE_BYTES = 16e6
 const LEASE_MS = 60_000
-/** The range of a JavaScript date. */
-const ENDS_OF_TIME_MS = 8.64e15
 
 /** Searches of the past, a page at a time. One that is not read for a minute lapses. */
 export class HistoryReader implements History {

@@ -1,28 +1,22 @@
-import type { Channel } from '../../overlay/mesh.ts'
+import { MemberService } from '../../overlay/member-service.ts'
 import type { ArchivePage, ArchiveQuery } from '../../store/archive-file.ts'
 import type { Core } from '../core.ts'
 import type { Archive } from './archive.ts'
 
 const TIMEOUT_MS = 15_000
 
-type Letter = { id: number; query: ArchiveQuery } | { id: number; page?: ArchivePage; error?: string }
-
 /** The archives of the site, whichever member has them. */
 export class SiteArchives {
-  private readonly channel: Channel<Letter>
-  private readonly pending = new Map<number, (answer: { page?: ArchivePage; error?: string }) => void>()
-  private lastId = 0
+  private readonly service: MemberService<ArchiveQuery, { page?: ArchivePage; error?: string }>
 
   constructor(
     private readonly core: Core,
     private readonly own: Archive,
   ) {
-    this.channel = core.mesh.channel<Letter>('archive', (letter, from) => {
-      const { id } = letter
-      if (!('query' in letter)) return this.pending.get(id)?.(letter)
-      this.search(core.name, letter.query).then(
-        (page) => this.channel.send(from, { id, page }),
-        (error: Error) => this.channel.send(from, { id, error: error.message }),
+    this.service = new MemberService('archive', core.mesh, core.clock, (query, reply) => {
+      this.search(core.name, query).then(
+        (page) => reply({ page }),
+        (error: Error) => reply({ error: error.message }),
       )
     })
   }
@@ -37,20 +31,13 @@ export class SiteArchives {
 
   /** Rejects with the cause. */
   search(keeper: string, query: ArchiveQuery): Promise<ArchivePage> {
-    const { name, mesh, clock } = this.core
+    const { name, mesh } = this.core
     if (keeper === name) return this.own.exists ? this.own.search(query) : Promise.resolve({ entries: [], rowsRead: 0 })
     if (!mesh.linked().includes(keeper)) return Promise.reject(new Error('it is out of reach'))
-    return new Promise((resolve, reject) => {
-      const id = ++this.lastId
-      const finish = ({ page, error }: { page?: ArchivePage; error?: string }): void => {
-        cancel()
-        this.pending.delete(id)
-        if (page) resolve(page)
-        else reject(new Error(error))
-      }
-      const cancel = clock.after(TIMEOUT_MS, () => finish({ error: 'it did not answer' }))
-      this.pending.set(id, finish)
-      this.channel.send(keeper, { id, query })
-    })
+    return new Promise((resolve, reject) =>
+      this.service.ask(keeper, query, TIMEOUT_MS, ({ page, error = 'it did not answer' } = {}) =>
+        page ? resolve(page) : reject(new Error(error)),
+      ),
+    )
   }
 }
