@@ -13,7 +13,9 @@ const rounds = 3
 /** With the resident's channel, fewer than the 16 at which a site takes wider ones. */
 const handsetCount = 12
 const settleMs = 120
-const posts = 500
+/** A whole number of an idle site's rounds. */
+const idleMs = 10_000 - settleMs
+const posts = 1000
 const payload = 'x'.repeat(100)
 const timeoutMs = 20_000
 
@@ -52,7 +54,7 @@ export async function benchmarkBackbone(): Promise<void> {
     for (const count of siteCounts) {
       while (sites.length < count) sites.push(await startSite(`site-${sites.length}`, folder, nats.url))
       await sleep(500)
-      const idle = await measure(nats, () => sleep(2000))
+      const idle = await measure(nats, () => sleep(idleMs))
       const { consumers, subscriptions, memoryBytes } = await nats.read()
       const results: Round[] = []
       for (let round = 0; round < rounds; round++) results.push(await roam(nats, sites, `${count}-${round}`))
@@ -154,7 +156,7 @@ async function printCosts(nats: MeteredNats, sites: Site[]): Promise<void> {
       for (let index = 1; index < channels; index++)
         await resident.mqtt.subscribeAsync(`quiet/${gateway.name}/${index}`, { qos: 1 })
     await sleep(500)
-    const idle = await measure(nats, () => sleep(5000))
+    const idle = await measure(nats, () => sleep(idleMs))
     addRow(`${channels} channels: an idle site, a second`, (key) => idle[key] / idle.seconds / sites.length)
     for (const [root, name] of [
       ['unheard', 'exported'],
