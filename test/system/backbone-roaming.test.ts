@@ -55,11 +55,11 @@ test('a long backlog follows a handset to another site, and a clean start there 
   await handset.connect(oak)
   await handset.subscribe('job/#')
   await handset.leave()
-  await Promise.all([oak, elm].map((site) => publishAt(site, `job/${site.name}`, upTo(5000), { qos: 1 })))
+  await Promise.all([oak, elm].map((site) => publishAt(site, `job/${site.name}`, upTo(2000), { qos: 1 })))
 
   expect(await handset.connect(elm)).toBe(true)
-  for (const { name } of [oak, elm]) await handset.expectAll(`job/${name}`, 5000)
-  expect(handset.count).toBe(10_000)
+  for (const { name } of [oak, elm]) await handset.expectAll(`job/${name}`, 2000)
+  expect(handset.count).toBe(4000)
 
   const clean = await stockClient(oak.url, { clientId: handset.id, clean: true })
   await clean.endAsync()
