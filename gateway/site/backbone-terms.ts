@@ -67,8 +67,11 @@ export class SiteBackboneTerms implements BackboneTerms {
 
   joinedAt(origin: string): number | undefined {
     const joined = this.registry.get('backbone', 'joined')
-    // A stream that has been made anew holds nothing from before the site joined.
-    return joined && (joined.origin === origin ? joined.at : 0)
+    return joined?.origin === origin ? joined.at : undefined
+  }
+
+  joinedAnother(origin: string): boolean {
+    return (this.registry.get('backbone', 'joined')?.origin ?? origin) !== origin
   }
 
   join(origin: string, at: number): void {

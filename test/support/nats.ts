@@ -3,8 +3,8 @@ import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { jetstreamManager } from '@nats-io/jetstream'
-import { connect } from '@nats-io/transport-node'
-import { expect, onTestFinished } from 'vitest'
+import { connect, nkeys } from '@nats-io/transport-node'
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 import { eventually, startGateway, temporaryFolder } from './gateway-process.ts'
 import { freePort } from './mosquitto.ts'
 import { stockClient } from './stock-client.ts'
@@ -55,6 +55,43 @@ export async function startNatsCluster(size = 3) {
   )
 }
 
+/** A server's settings for an operator with one account, and the `.creds` of a user of it, as `nsc` would write them. */
+export function natsOperator() {
+  const [operator, system, account, user] = ['Operator', 'Account', 'Account', 'User'].map((kind) =>
+    nkeys[`create${kind}`](),
+  )
+  const jwt = (issuer, subject, nats) => {
+    const claims = {
+      iat: 1,
+      iss: issuer.getPublicKey(),
+      sub: subject.getPublicKey(),
+      name: nats.type,
+      nats: { ...nats, version: 2 },
+    }
+    const parts = [{ typ: 'JWT', alg: 'ed25519-nkey' }, claims]
+    const signed = parts.map((part) => Buffer.from(JSON.stringify(part)).toString('base64url')).join('.')
+    return `${signed}.${Buffer.from(issuer.sign(Buffer.from(signed))).toString('base64url')}`
+  }
+  const unlimited = (names) => Object.fromEntries(names.split(' ').map((name) => [name, -1]))
+  const limits = unlimited('subs data payload imports exports conn mem_storage disk_storage streams consumer')
+  const config = `operator: "${jwt(operator, operator, { type: 'operator' })}"
+system_account: ${system.getPublicKey()}
+resolver: MEMORY
+resolver_preload {
+  ${system.getPublicKey()}: "${jwt(operator, system, { type: 'account' })}"
+  ${account.getPublicKey()}: "${jwt(operator, account, { type: 'account', limits: { ...limits, wildcards: true } })}"
+}`
+  const creds = `-----BEGIN NATS USER JWT-----
+${jwt(account, user, { type: 'user', ...unlimited('subs data payload') })}
+------END NATS USER JWT------
+
+-----BEGIN USER NKEY SEED-----
+${Buffer.from(user.getSeed())}
+------END USER NKEY SEED------
+`
+  return { config, creds }
+}
+
 /** Runs `use` with a stock NATS client. */
 export async function withNats(servers, use) {
   const connection = await connect({ servers: servers.map(({ url }) => url) })
@@ -81,4 +118,30 @@ export async function startSite(name, servers, overlay = {}, { config = {}, ...o
   const gateway = await startGateway({ ...options, config: { ...config, name, overlay: settings } })
   await eventually(() => expect(gateway.log).toContain('Linked to the backbone'), 60_000)
   return Object.assign(gateway, { name, overlay: settings })
+}
+
+/** One server and its sites, `{ name: { site, ...overlay } }`, for all the tests of a file. A gateway's fault fails it. */
+export function sharedChain(sites, extra = '') {
+  const endings = []
+  const atEnd = (ending) => endings.unshift(ending)
+  const chain = {}
+  beforeAll(async () => {
+    chain.nats = await startNats(extra, { atEnd })
+    const start = async ([name, { site, ...overlay }]) => {
+      chain[name] = await startSite(name, [chain.nats], overlay, { site, atEnd })
+    }
+    await Promise.all(Object.entries(sites).map(start))
+  })
+  afterAll(async () => {
+    for (const ending of endings) await ending()
+    for (const name of Object.keys(sites)) expect(chain[name].log).not.toMatch(/fault in the gateway.*/)
+  })
+  return chain
+}
+
+/** A client that has subscribed to the filters and to its notices. */
+export async function subscriberAt(gateway, filters, options = {}) {
+  const client = await stockClient(gateway.url, options)
+  await client.subscribeAsync(['$me/notices', ...filters], { qos: 1 })
+  return client
 }

@@ -1,14 +1,17 @@
 import { execFileSync } from 'node:child_process'
 import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
 import { createServer } from 'node:net'
+import { nkeys } from '@nats-io/transport-node'
 import { expect, onTestFinished, test } from 'vitest'
+import { readTextFile } from '../../gateway/cli/config/read-text-file.ts'
 import { dialNats } from '../../gateway/transport/nats/dial-nats.ts'
 import { temporaryFolder } from '../support/gateway-process.ts'
-import { startNats } from '../support/nats.ts'
+import { natsOperator, startNats } from '../support/nats.ts'
 
 /** Resolves with 'linked', or with why not. */
 function dial(url, files = {}) {
-  const settings = { name: 'oak', urls: [url], ageMs: 60_000, sizeBytes: 1e6, ...files }
+  const settings = { name: 'oak', urls: [url], ageMs: 60_000, sizeBytes: 1e6, readText: readTextFile, ...files }
   return new Promise((resolve) =>
     dialNats(settings, { clock: { monotonicMs: () => performance.now() } })({
       opened: (cluster) => {
@@ -27,6 +30,34 @@ test.each([
   const { port } = await startNats(`authorization { ${rule} }`)
   expect(await dial(`nats://${login}@127.0.0.1:${port}`)).toBe('linked')
   expect(await dial(`nats://${login}x@127.0.0.1:${port}`)).toContain('it refuses the login')
+})
+
+function dialWithFile({ url }, content) {
+  const credentials = `${temporaryFolder()}/oak.creds`
+  writeFileSync(credentials, content)
+  return dial(url, { credentials })
+}
+
+test('logs in with an nkey', async () => {
+  const user = nkeys.createUser()
+  const nats = await startNats(`authorization { users: [{ nkey: ${user.getPublicKey()} }] }`)
+  const seed = Buffer.from(user.getSeed()).toString()
+  expect(await dialWithFile(nats, seed)).toBe('linked')
+  expect(await dialWithFile(nats, nkeys.createUser().getSeed())).toContain('it refuses the login')
+  expect(await dialWithFile(nats, user.getPublicKey())).toContain('oak.creds is neither a .creds file nor')
+  const mistyped = seed.slice(0, 9) + (seed[9] === 'A' ? 'B' : 'A') + seed.slice(10)
+  expect(await dialWithFile(nats, mistyped)).toMatch(/seed in .*oak.creds is damaged/)
+  expect(await dial(nats.url, { credentials: `${temporaryFolder()}/gone.creds` })).toContain('gone.creds')
+})
+
+test('logs in with a .creds file, however an editor has saved it', async () => {
+  const { config, creds } = natsOperator()
+  const nats = await startNats(config)
+  const windows = `\ufeff${creds.replaceAll('\n', '\r\n')}`
+  for (const saved of [creds, creds.replaceAll('\n', ' \n\n'), windows, Buffer.from(windows, 'utf16le')])
+    expect(await dialWithFile(nats, saved)).toBe('linked')
+  expect(await dialWithFile(nats, natsOperator().creds)).toContain('it refuses the login')
+  expect(await dialWithFile(nats, creds.replace(/eyJ.{70}/, '$&\n'))).toContain('is not on one line')
 })
 
 test('TLS checks the authority, and shows a client certificate', async () => {

@@ -39,10 +39,16 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     return [problem('peers', `${unknown}, and mDNS has led to no link.`, fix)]
   }
 
+  /** A cluster is there so that a server may be down. */
+  async function checkNatsServer(url: string): Promise<Finding> {
+    const finding = await probe('overlay.backbone', addressOf(url))
+    return finding.level !== 'ok' && health?.backbone?.carrier ? { ...finding, level: 'warning' } : finding
+  }
+
   const probes = await Promise.all([
     ...(overlay.mesh ?? []).map(checkMember),
     overlay.uplink ? checkGateway('overlay.uplink', 'parent', overlay.uplink.to, 'overlay.uplink.key') : [],
-    ...(overlay.backbone ?? []).map((url) => probe('overlay.backbone', addressOf(url))),
+    ...(overlay.backbone ?? []).map(checkNatsServer),
     adapters.gps?.gpsd ? probe('adapters.gps.gpsd', adapters.gps.gpsd) : [],
     ...(adapters.brokers ?? []).map(({ url }) => probe('adapters.brokers', addressOf(url))),
   ])

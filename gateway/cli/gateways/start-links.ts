@@ -6,6 +6,7 @@ import { Grants } from '../../transport/grants.ts'
 import { SecretRotation } from '../../transport/secret-rotation.ts'
 import { Switchboard } from '../../transport/switchboard.ts'
 import type { Config } from '../config/load-config.ts'
+import { readTextFile } from '../config/read-text-file.ts'
 import type { Core } from '../core.ts'
 
 const STREAM_AGE_MS = 7 * 86_400_000
@@ -36,6 +37,9 @@ async function offerToCarry(urls: string[], { name, overlay }: Config, core: Cor
   const { clock, warnings, health } = core
   const onGap = (gap: Gap): void => health.noteGap({ id: 'link to the backbone' }, gap)
   core.overlay.backbone.use(
-    dialNats({ ...rest, name, urls, ageMs, sizeBytes }, { clock, warnings, isDeliverable, onGap }),
+    dialNats(
+      { ...rest, name, urls, ageMs, sizeBytes, readText: readTextFile },
+      { clock, warnings, isDeliverable, onGap },
+    ),
   )
 }

@@ -128,6 +128,11 @@ export class Carrier {
   /** A site that has never been linked joins as of its start, so that its first subscribers miss nothing. */
   private findJoining(cluster: Cluster, done: (at?: number) => void): void {
     const { terms, network } = this.parts
+    if (terms.joinedAnother(cluster.origin)) {
+      // What the site had not read went with the old stream. The new one holds nothing from before the site joined.
+      network.parts.onGap('link to the backbone', { cause: 'backbone', count: 0 })
+      terms.join(cluster.origin, 0)
+    }
     const known = terms.joinedAt(cluster.origin)
     if (known !== undefined) {
       done(known)

@@ -13,6 +13,8 @@ export interface BackboneTerms {
   roams(client: Identity): boolean
   /** Where in the stream the site joined. Subscriptions get nothing from before, unless they ask for the past. */
   joinedAt(origin: string): number | undefined
+  /** The site has been on an earlier stream than this one. */
+  joinedAnother(origin: string): boolean
   join(origin: string, at: number): void
   /** Tells the site this gateway's own settings, if it does not know them. */
   declare(): void

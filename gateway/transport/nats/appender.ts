@@ -2,7 +2,7 @@ import { JetStreamApiError, type JetStreamManager } from '@nats-io/jetstream'
 import type { Entry } from '../../log/entry.ts'
 import type { Calls } from '../../overlay/backbone/cluster.ts'
 import { encodePost } from './bodies.ts'
-import { RETAINED_STREAM } from './resources.ts'
+import { isTooLarge, RETAINED_STREAM } from './resources.ts'
 import { channelSubject, digest, retainedSubject } from './subjects.ts'
 
 const WRONG_LAST_MESSAGE_ID = 10070
@@ -18,12 +18,13 @@ export async function append(
   manager: JetStreamManager,
   maxPayload: number,
   { entries, attempt, nowMs }: Calls['append'][0],
+  onUnretained: () => void,
 ): Promise<Calls['append'][1]> {
   const all = entries.map((entry) => ({ entry, body: encodePost(entry, nowMs) }))
   const tooLarge = all.findIndex(({ body }) => body.length + HEADER_BYTES > maxPayload)
   const posts = tooLarge < 0 ? all : all.slice(0, tooLarge)
   // First, so that a subscription that begins past a post finds it retained.
-  await retain(manager, posts)
+  await retain(manager, posts, onUnretained)
 
   const client = manager.jetstream()
   const ids = posts.map(({ entry }) => `${digest(entry.origin)}-${entry.seq}-${attempt}`)
@@ -39,21 +40,33 @@ export async function append(
   const places: number[] = []
   for (const result of results) {
     if (result.status === 'rejected') {
-      if (!(result.reason instanceof JetStreamApiError && result.reason.code === WRONG_LAST_MESSAGE_ID))
-        throw result.reason
+      const isOutOfTurn = result.reason instanceof JetStreamApiError && result.reason.code === WRONG_LAST_MESSAGE_ID
+      if (!isOutOfTurn && !isTooLarge(result.reason)) throw result.reason
     } else if (result.value.duplicate) throw new Error('an earlier attempt has been stored after all')
     else places.push(result.value.seq)
   }
   return { stored: places.length, at: places[0] ?? 0 }
 }
 
-async function retain(manager: JetStreamManager, posts: { entry: Entry; body: Uint8Array }[]): Promise<void> {
+async function retain(
+  manager: JetStreamManager,
+  posts: { entry: Entry; body: Uint8Array }[],
+  onUnretained: () => void,
+): Promise<void> {
   const latest = new Map(posts.filter(({ entry }) => entry.retain).map((post) => [post.entry.topic, post]))
   await Promise.all(
-    [...latest].map(([topic, { entry, body }]) =>
-      entry.payload.length === 0
-        ? manager.streams.purge(RETAINED_STREAM, { filter: retainedSubject(topic) })
-        : manager.jetstream().publish(retainedSubject(topic), body, { timeout: TIMEOUT_MS }),
-    ),
+    [...latest].map(async ([topic, { entry, body }]) => {
+      const subject = retainedSubject(topic)
+      const clear = (): Promise<unknown> => manager.streams.purge(RETAINED_STREAM, { filter: subject })
+      if (entry.payload.length === 0) return clear()
+      try {
+        return await manager.jetstream().publish(subject, body, { timeout: TIMEOUT_MS })
+      } catch (error) {
+        if (!isTooLarge(error)) throw error
+        onUnretained()
+        // Better none than one that has been replaced.
+        return clear()
+      }
+    }),
   )
 }

@@ -22,13 +22,14 @@ export class Channel {
   private onRoom: (() => void) | undefined
   private closed = false
 
-  /** `pullBytes` must hold the largest message. */
+  /** `pullBytes` must hold the largest message. `checkStream` rejects if the stream is no longer the same one. */
   constructor(
     private readonly stream: StreamReader,
     private readonly subject: string,
     after: number,
     private readonly pullBytes: number,
     private readonly onMessage: () => void,
+    private readonly checkStream: () => Promise<unknown>,
   ) {
     this.complete = after
     void this.run()
@@ -70,16 +71,19 @@ export class Channel {
   }
 
   private async run(): Promise<void> {
-    while (!this.closed) {
+    for (let isFirst = true; !this.closed; isFirst = false) {
       // The probes go on meanwhile, and it is they that find a cluster to be lost.
-      await this.consume().catch(() => {})
+      await this.consume(isFirst).catch(() => {})
       this.consumer?.discard()
       this.consumer = undefined
       await sleep(RETRY_MS, undefined, { ref: false })
     }
   }
 
-  private async consume(): Promise<void> {
+  private async consume(isFirst: boolean): Promise<void> {
+    // The last consumer may have gone with its stream, and a new stream's `seq` means something else.
+    if (!isFirst) await this.checkStream()
+    if (this.closed) return
     this.consumed = this.complete
     const consumer = await this.stream.open(this.subject, this.complete)
     this.consumer = consumer

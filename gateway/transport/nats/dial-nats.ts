@@ -1,14 +1,14 @@
-import { readFileSync } from 'node:fs'
 import { unescape as percentDecoded } from 'node:querystring'
 import { checkServerIdentity, type PeerCertificate } from 'node:tls'
 import { jetstreamManager } from '@nats-io/jetstream'
 import {
   type Authenticator,
   connect,
-  credsAuthenticator,
+  jwtAuthenticator,
   type NatsConnection,
   type NodeConnectionOptions,
   nkeyAuthenticator,
+  nkeys,
   tokenAuthenticator,
   usernamePasswordAuthenticator,
 } from '@nats-io/transport-node'
@@ -30,6 +30,7 @@ export interface NatsSettings {
   ca?: string | undefined
   cert?: string | undefined
   key?: string | undefined
+  readText(path: string): string
   replicas?: number | undefined
   ageMs: number
   sizeBytes: number
@@ -57,11 +58,9 @@ export function dialNats(settings: NatsSettings, parts: ClusterParts): Dial {
   }
 }
 
-function optionsFor({ name, urls, credentials, ca, cert, key }: NatsSettings): NodeConnectionOptions {
+function optionsFor({ name, urls, credentials, ca, cert, key, readText }: NatsSettings): NodeConnectionOptions {
   const parsed = urls.map((url) => new URL(url))
-  const files = Object.entries({ ca, cert, key }).flatMap(([use, path]) =>
-    path ? [[use, readFileSync(path, 'utf8')]] : [],
-  )
+  const files = Object.entries({ ca, cert, key }).flatMap(([use, path]) => (path ? [[use, readText(path)]] : []))
   const secure = files.length > 0 || parsed.some(({ protocol }) => protocol === 'tls:')
   const hosts = parsed.map(({ hostname }) => hostname.replace(/^\[|\]$/g, ''))
   let verified = false
@@ -79,7 +78,11 @@ function optionsFor({ name, urls, credentials, ca, cert, key }: NatsSettings): N
   return {
     name: `waypost ${name}`,
     servers: parsed.map(({ host }) => host),
-    authenticator: [requireTls, ...authenticatorsFor(parsed, credentials)],
+    authenticator: [
+      requireTls,
+      ...loginInUrl(parsed),
+      ...(credentials ? [loginInFile(credentials, readText(credentials))] : []),
+    ],
     ...(secure && { tls: { ...Object.fromEntries(files), ...{ checkServerIdentity: checkHosts } } }),
     timeout: CONNECT_TIMEOUT_MS,
     pingInterval: PING_MS,
@@ -90,16 +93,26 @@ function optionsFor({ name, urls, credentials, ca, cert, key }: NatsSettings): N
   }
 }
 
-function authenticatorsFor(urls: readonly URL[], credentials: string | undefined): Authenticator[] {
+function loginInUrl(urls: readonly URL[]): Authenticator[] {
   const { username = '', password = '' } = urls.find((url) => url.username !== '') ?? {}
   const [user, pass] = [percentDecoded(username), percentDecoded(password)]
-  const inUrl = user === '' ? [] : [pass === '' ? tokenAuthenticator(user) : usernamePasswordAuthenticator(user, pass)]
-  if (credentials === undefined) return inUrl
-  const text = readFileSync(credentials, 'utf8').replaceAll('\r', '')
+  return user === '' ? [] : [pass === '' ? tokenAuthenticator(user) : usernamePasswordAuthenticator(user, pass)]
+}
+
+/** The client's own parser needs the marker lines just as `nsc` writes them. */
+function loginInFile(path: string, text: string): Authenticator {
   const seed = /^\s*(SU[A-Z2-7]{56})\s*$/m.exec(text)?.[1]
-  if (seed === undefined) throw new Error(`${credentials} is neither a .creds file nor a user's nkey seed`)
-  const hasJwt = text.includes('BEGIN NATS USER JWT')
-  return [...inUrl, hasJwt ? credsAuthenticator(Buffer.from(`${text}\n`)) : nkeyAuthenticator(Buffer.from(seed))]
+  if (seed === undefined) throw new Error(`${path} is neither a .creds file nor a user's nkey seed`)
+  try {
+    nkeys.fromSeed(Buffer.from(seed))
+  } catch {
+    throw new Error(`the nkey seed in ${path} is damaged`)
+  }
+  if (!text.includes('NATS USER JWT')) return nkeyAuthenticator(Buffer.from(seed))
+  // Its signature has 64 bytes.
+  const jwt = /^\s*(eyJ[\w-]+\.[\w-]+\.[\w-]{86})\s*$/m.exec(text)?.[1]
+  if (jwt === undefined) throw new Error(`the JWT in ${path} is damaged, or is not on one line`)
+  return jwtAuthenticator(jwt, Buffer.from(seed))
 }
 
 function explain(error: unknown): string {

@@ -74,7 +74,8 @@ export class Follower implements Following {
     }
     for (const subject of this.closed ? [] : subjects) {
       if (channels.has(subject)) continue
-      channels.set(subject, new Channel(parts.stream, subject, this.cursor, parts.pullBytes, () => this.releaseSoon()))
+      const onMessage = (): void => this.releaseSoon()
+      channels.set(subject, new Channel(parts.stream, subject, this.cursor, parts.pullBytes, onMessage, parts.extent))
     }
     this.releaseSoon()
   }

@@ -8,7 +8,7 @@ import type { Gap } from '../../sessions/gap.ts'
 import { append, HEADER_BYTES } from './appender.ts'
 import { decodeListing, decodePost, decodeSummons, encodeListing, encodeSummons, type IsDeliverable } from './bodies.ts'
 import { Follower } from './follower.ts'
-import { isMissingStream, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
+import { isMissingStream, isTooLarge, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
 import { type Extent, inOrder, type StoredMessage, StreamReader } from './stream-reader.ts'
 import { channelsFor, listingKey, retainedSubjectsFor, subjectsOfOrigin, summonsSubject } from './subjects.ts'
 
@@ -133,7 +133,16 @@ export class NatsCluster implements Cluster {
       return { seq: this.postsOf(message ? [message] : [])[0]?.entry.seq ?? 0 }
     },
 
-    append: (burst) => append(this.opened.manager, this.maxPayload, burst),
+    append: async (burst) => {
+      const { manager } = this.opened
+      try {
+        return await append(manager, this.maxPayload, burst, () => this.parts.onGap({ cause: 'backbone', count: 1 }))
+      } catch (error) {
+        // Publishing to a deleted stream fails just as it does during an election, so ask which it is.
+        if (!(error instanceof JetStreamApiError)) this.checkStreams()
+        throw error
+      }
+    },
 
     read: async ({ topics, ...range }) => {
       const { last, expired, expiredAgeMs } = await this.extent()
@@ -179,6 +188,7 @@ export class NatsCluster implements Cluster {
         return 'listed'
       } catch (error) {
         if (error instanceof JetStreamApiError && OUTDATED.includes(error.code)) return 'outdated'
+        if (isTooLarge(error)) return 'too-large'
         throw error
       }
     },
@@ -200,6 +210,11 @@ export class NatsCluster implements Cluster {
     const error = new Error('its stream has been deleted')
     this.opened.onLost(error)
     throw error
+  }
+
+  private checkStreams(): void {
+    for (const asking of [this.extent(), this.retainedStream.extent()])
+      asking.catch((error: unknown) => isMissingStream(error) && this.opened.onLost(error))
   }
 
   /** A refusal may last, as when the cluster's disk is full. A timeout is told of by the link, if it goes on. */

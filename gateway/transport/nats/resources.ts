@@ -16,6 +16,7 @@ const BUCKET = 'waypost-sessions'
 /** A subject that nothing is sent to tells the stream from an earlier one of its name. */
 const ID_PREFIX = 'waypost.id.'
 const NAME_IN_USE = 10058
+const OVER_MAX_MSG_SIZE = 10054
 const SIDE_BYTES = 256e6
 const LISTING_LIFE_MS = 30 * 86_400_000
 const DUPLICATE_WINDOW_MS = 120_000
@@ -62,6 +63,11 @@ export function originIn(subjects: readonly string[]): string {
 
 export function isMissingStream(error: unknown): boolean {
   return error instanceof JetStreamApiError && error.code === JetStreamApiCodes.StreamNotFound
+}
+
+/** An operator may have given a stream a `max_msg_size`. */
+export function isTooLarge(error: unknown): boolean {
+  return error instanceof JetStreamApiError && error.code === OVER_MAX_MSG_SIZE
 }
 
 async function ensureStream(
