@@ -4,6 +4,8 @@ import { type Connection, NEVER } from './checker-stories.ts'
 
 /** A second at the gateway, and the way there and back. */
 const CONNACK_MS = 1010
+/** For a client that has been at another site. */
+const CROSSING_CONNACK_MS = 5010
 
 /** Word of a new session crosses the tree in this time. Only its first SUBACK waits for that. */
 const SPREAD_MS = 250
@@ -15,7 +17,13 @@ export function checkConnections(subject: Case): void {
   for (const connection of story.connections) {
     const { gateway, cleanStart, persistent, askedMs, acceptedMs, closedMs, present } = connection
     const waitedMs = Math.min(acceptedMs, closedMs, evidence.endMs) - askedMs
-    if (waitedMs > CONNACK_MS && !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)) {
+    const crossing = story.connections.some(
+      (other) => other.askedMs < askedMs && outages.atTwoSites(other.gateway, gateway),
+    )
+    if (
+      waitedMs > (crossing ? CROSSING_CONNACK_MS : CONNACK_MS) &&
+      !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)
+    ) {
       report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
     }
     if (cleanStart) held = []

@@ -3,6 +3,9 @@ import type { Happening } from './history.ts'
 /** How long after a fault has ended its effects may last: a link is dialled again, and its ends catch up. */
 export const RECOVERY_MS = 2000
 
+/** Across sites: a call that was lost times out after 5 s, or a dial does, and the next waits up to 5 s for its turn. */
+const BACKBONE_RECOVERY_MS = 10_000
+
 export interface Period {
   fromMs: number
   untilMs: number
@@ -10,7 +13,7 @@ export interface Period {
 
 export interface Path {
   between: [string, string]
-  kind: 'mesh' | 'uplink'
+  kind: 'mesh' | 'uplink' | 'backbone'
 }
 
 const wireName = (ends: readonly string[]): string => `wire ${ends.toSorted().join(' ')}`
@@ -56,18 +59,15 @@ export class Outages {
 
   /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
   between(a: string, b: string): Period[] {
-    const route = this.route(a, b)
-    const parts = route.flatMap((name, hop) => [
-      `gateway ${name}`,
-      `disk ${name}`,
-      wireName([name, route[hop + 1] ?? '']),
-    ])
+    const apart = this.atTwoSites(a, b)
+    const parts = apart ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
+    const recoveryMs = apart ? BACKBONE_RECOVERY_MS : RECOVERY_MS
     const joined: Period[] = []
     const periods = parts.flatMap((part) => this.periods.get(part) ?? [])
     for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
       const last = joined.at(-1)
-      if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + RECOVERY_MS)
-      else joined.push({ fromMs, untilMs: untilMs + RECOVERY_MS })
+      if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + recoveryMs)
+      else joined.push({ fromMs, untilMs: untilMs + recoveryMs })
     }
     return joined
   }
@@ -79,6 +79,22 @@ export class Outages {
 
   inOneMesh(a: string, b: string): boolean {
     return a === b || this.wires.some(({ between, kind }) => kind === 'mesh' && wireName(between) === wireName([a, b]))
+  }
+
+  atTwoSites(a: string, b: string): boolean {
+    return this.wires.some(({ kind }) => kind === 'backbone') && !this.inOneMesh(a, b)
+  }
+
+  private partsBetween(a: string, b: string): string[] {
+    const route = this.route(a, b)
+    return route.flatMap((name, hop) => [`gateway ${name}`, `disk ${name}`, wireName([name, route[hop + 1] ?? ''])])
+  }
+
+  /** Any of the site's candidates may be its carrier. */
+  private partsToCluster(name: string): string[] {
+    return this.wires
+      .filter(({ kind, between }) => kind === 'backbone' && this.inOneMesh(name, between[0]))
+      .flatMap(({ between }) => [...this.partsBetween(name, between[0]), wireName(between)])
   }
 
   /** In a tree of meshes the shortest way is the only one used. */

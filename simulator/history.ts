@@ -18,7 +18,7 @@ export type Happening = { atMs: number } & (
   /** The client's PUBACK or PUBREC has reached a gateway that still had the session. */
   | { type: 'acknowledged'; client: string; gateway: string; topic: string; payload: string }
   | { type: 'crash' | 'start' | 'wipe' | 'clock-jump' | 'disk-full' | 'disk-freed'; gateway: string }
-  | { type: 'stall' | 'cut' | 'heal'; between: [string, string] }
+  | { type: 'stall' | 'cut' | 'lossy' | 'heal'; between: [string, string] }
 )
 
 type WithoutTime<T> = T extends unknown ? Omit<T, 'atMs'> : never

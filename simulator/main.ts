@@ -13,18 +13,19 @@ interface Share {
   first: number
   end: number
   step: number
+  backbone: boolean
 }
 
 type Outcome = Verdict & { seed: number; faultless: boolean }
 
-function work({ first, end, step }: Share): void {
+function work({ first, end, step, backbone }: Share): void {
   for (let seed = first; seed < end; seed += step) {
-    const { violations, totals } = runSeed(seed)
+    const { violations, totals } = runSeed(seed, undefined, backbone)
     parentPort?.postMessage({ seed, violations: violations.slice(0, 1), totals, faultless: totals.faults === 0 })
   }
 }
 
-async function survey(from: number, seeds: number, jobs: number): Promise<boolean> {
+async function survey(from: number, seeds: number, jobs: number, backbone: boolean): Promise<boolean> {
   const startMs = performance.now()
   const sums = noTotals()
   const tally = new Map<string, number>()
@@ -37,7 +38,7 @@ async function survey(from: number, seeds: number, jobs: number): Promise<boolea
     )
   }
   const workers = Array.from({ length: jobs }, (_, job) => {
-    const share: Share = { first: from + job, end: from + seeds, step: jobs }
+    const share: Share = { first: from + job, end: from + seeds, step: jobs, backbone }
     return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on('message', take)
   })
   await Promise.all(workers.map((worker) => once(worker, 'exit')))
@@ -67,17 +68,23 @@ async function main(): Promise<boolean> {
       seeds: { type: 'string', default: '300' },
       jobs: { type: 'string', default: String(availableParallelism()) },
       seed: { type: 'string' },
+      backbone: { type: 'boolean', default: false },
       trace: { type: 'boolean' },
     },
   })
   if (values.seed === undefined) {
     if (values.trace) throw new Error('--trace needs --seed')
     const { from, seeds, jobs } = values
-    return survey(wholeNumber('from', from, 0), wholeNumber('seeds', seeds, 1), wholeNumber('jobs', jobs, 1))
+    return survey(
+      wholeNumber('from', from, 0),
+      wholeNumber('seeds', seeds, 1),
+      wholeNumber('jobs', jobs, 1),
+      values.backbone,
+    )
   }
   const seed = wholeNumber('seed', values.seed, 0)
-  if (!values.trace) return survey(seed, 1, 1)
-  const { lines, violations } = trace(seed)
+  if (!values.trace) return survey(seed, 1, 1, values.backbone)
+  const { lines, violations } = trace(seed, values.backbone)
   console.log(lines.join('\n'))
   return violations.length === 0
 }

@@ -14,7 +14,18 @@ export function randomLayout(random: Random): { layout: Layout; smallLimits: Sma
   if (shape === 'vans' && random.chance(0.5)) uplinks.w = random.pick(home)
   if (shape === 'chain') uplinks.w = 'v'
   if (shape === 'two meshes') meshes.push(['v', 'w'])
+  return withLimits({ meshes, uplinks }, random)
+}
 
+/** Two or three sites on a backbone. The first member of each can carry it, and most of the others. */
+export function randomBackboneLayout(random: Random): { layout: Layout; smallLimits: SmallLimit[] } {
+  const sites = ['a', 'b', 'c'].slice(0, 2 + random.below(2))
+  const meshes = sites.map((site) => Array.from({ length: 1 + random.below(3) }, (_, index) => `${site}${index + 1}`))
+  const carriers = meshes.flatMap((members) => members.filter((_, index) => index === 0 || random.chance(0.6)))
+  return withLimits({ meshes, carriers }, random)
+}
+
+function withLimits(shape: Layout, random: Random): { layout: Layout; smallLimits: SmallLimit[] } {
   const smallLimits = (['tail', 'history', 'buffers'] as const).filter(() => random.chance(0.15))
   const settings: Partial<CoreSettings> = {}
   if (smallLimits.includes('tail')) settings.tailBytes = random.pick([1, 2000])
@@ -23,5 +34,5 @@ export function randomLayout(random: Random): { layout: Layout; smallLimits: Sma
     settings.buffers = { messages: 3 + random.below(20), sizeBytes: 64e6, ageMs: 86_400_000 }
   }
   const speeds = { linkDelayMs: random.pick([1, 5, 5, 20, 40]), syncMs: random.pick([0.5, 3, 3, 20]) }
-  return { layout: { meshes, uplinks, settings, ...speeds }, smallLimits }
+  return { layout: { ...shape, settings, ...speeds }, smallLimits }
 }

@@ -9,13 +9,20 @@ export function evidenceOf(site: Simulation, smallLimits: readonly SmallLimit[] 
     ...[...(core?.sessions.values() ?? [])].map(({ id }) => ({ gateway, client: id, retired: false })),
     ...[...(core?.sessions.retired.values() ?? [])].map(({ id }) => ({ gateway, client: id, retired: true })),
   ])
-  const wires = site.wires.map(({ a, b, kind }) => ({ between: [a.name, b.name] as [string, string], kind }))
+  const wires = [...site.wires, ...site.clusterWires].map(({ a, b, kind }) => ({
+    between: [a.name, b.name] as [string, string],
+    kind,
+  }))
   return { history: site.history, logs: site.logs, wires, smallLimits, sessions, endMs: site.timeline.nowMs }
 }
 
 /** Plays a seed's workload and judges it. `prepare` may tap or sabotage the site first. */
-export function runSeed(seed: number, prepare?: (site: Simulation) => void): Verdict & { site: Simulation } {
-  const workload = new Workload(seed)
+export function runSeed(
+  seed: number,
+  prepare?: (site: Simulation) => void,
+  backbone = false,
+): Verdict & { site: Simulation } {
+  const workload = new Workload(seed, backbone)
   const { site } = workload
   prepare?.(site)
   try {

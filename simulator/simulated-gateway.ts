@@ -2,6 +2,7 @@ import { Core, type CoreSettings } from '../gateway/cli/core.ts'
 import type { Clock } from '../gateway/log/clock.ts'
 import type { Logger } from '../gateway/log/logger.ts'
 import { originOf } from '../gateway/log/origin.ts'
+import type { Dial } from '../gateway/overlay/backbone/cluster.ts'
 import { MemoryDisk } from './memory-disk.ts'
 import type { Random } from './random.ts'
 import type { Timeline } from './timeline.ts'
@@ -24,12 +25,15 @@ export class SimulatedGateway {
   wallOffsetMs = START_OF_TIME_MS
   /** Told when it dies, so that its connections can end. */
   readonly mourners = new Set<() => void>()
+  /** Its way to the cluster, used if its settings name one. */
+  dial: Dial | undefined
   private runningMs: number
   private cutPower: () => void = () => {}
   private disks = 0
 
   constructor(
-    private readonly settings: CoreSettings,
+    /** A change holds from the next start. */
+    readonly settings: CoreSettings,
     private readonly timeline: Timeline,
     private readonly random: Random,
     private readonly syncMs: number,
@@ -69,6 +73,7 @@ export class SimulatedGateway {
     this.clock = clock
     this.core = new Core(this.settings, { store, stored, clock, logger })
     this.core.health.announce()
+    if (this.dial && this.settings.overlay?.backbone) this.core.overlay.backbone.use(this.dial)
   }
 
   /** Loses whatever has not been synced. */

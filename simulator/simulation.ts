@@ -1,7 +1,9 @@
 import type { CoreSettings } from '../gateway/cli/core.ts'
 import { defaultLimits } from '../gateway/endpoint/limits.ts'
 import type { Qos } from '../gateway/log/publication.ts'
+import { type CallTap, CLUSTER, ClusterWire } from './cluster-wire.ts'
 import type { Happening, Recorder } from './history.ts'
+import { MemoryCluster } from './memory-cluster.ts'
 import { Random } from './random.ts'
 import { SimulatedClient } from './simulated-client.ts'
 import { type LogLine, SimulatedGateway } from './simulated-gateway.ts'
@@ -9,6 +11,9 @@ import { Timeline } from './timeline.ts'
 import { type Tap, Wire } from './wire.ts'
 
 const DAY_MS = 86_400_000
+/** Long enough for each site to have chosen its carrier. */
+const JOINING_MS = 8000
+const WIRE_STATES = { heal: 'whole', stall: 'stalled', cut: 'cut', lossy: 'lossy' } as const
 
 export interface Layout {
   /** The members of one site; `meshes` gives several. */
@@ -16,6 +21,9 @@ export interface Layout {
   meshes?: string[][]
   /** Each child's parent. */
   uplinks?: Record<string, string>
+  /** The gateways that have `overlay.backbone`, and the rest of their `overlay` settings. */
+  carriers?: string[]
+  overlay?: CoreSettings['overlay']
   seed?: number
   /** The longest that a message takes over a link, and that a sync takes. */
   linkDelayMs?: number
@@ -36,6 +44,9 @@ export class Simulation {
   readonly logs: LogLine[] = []
   readonly gateways = new Map<string, SimulatedGateway>()
   readonly wires: Wire[] = []
+  readonly cluster: MemoryCluster
+  readonly clusterWires: ClusterWire[] = []
+  callTap: CallTap | undefined
   waits: boolean
   tap: Tap | undefined
   private readonly clients = new Map<string, SimulatedClient>()
@@ -43,6 +54,7 @@ export class Simulation {
   constructor(readonly layout: Layout) {
     const { mesh, meshes = mesh ? [mesh] : [], uplinks = {}, seed = 1, syncMs = 3 } = layout
     this.random = new Random(seed)
+    this.cluster = new MemoryCluster(this.timeline, this.random)
     this.waits = layout.waits ?? true
     this.tap = layout.tap
     for (const name of new Set([...meshes.flat(), ...Object.entries(uplinks).flat()])) {
@@ -54,13 +66,14 @@ export class Simulation {
         name,
       }
       this.gateways.set(name, new SimulatedGateway(settings, this.timeline, this.random, syncMs, this.logs))
+      if (layout.carriers?.includes(name)) this.layToCluster(this.gateway(name))
       this.gateway(name).start()
     }
     for (const members of meshes) {
       for (const [index, a] of members.entries()) for (const b of members.slice(index + 1)) this.lay(a, b, 'mesh')
     }
     for (const [child, parent] of Object.entries(uplinks)) this.lay(child, parent, 'uplink')
-    this.run(1000)
+    this.run(layout.carriers ? JOINING_MS : 1000)
   }
 
   readonly record: Recorder = (happening) => {
@@ -105,12 +118,18 @@ export class Simulation {
     return this
   }
 
-  stall(a: string, b: string): this {
+  stall(a: string, b?: string): this {
     return this.rewire('stall', a, b)
   }
 
-  cut(a: string, b: string): this {
+  /** With one name, all of its wires. The far end of a carrier's is `cluster`. */
+  cut(a: string, b?: string): this {
     return this.rewire('cut', a, b)
+  }
+
+  /** Calls to the cluster and their answers get lost: this gateway's, or everybody's. */
+  loseCalls(gateway?: string): this {
+    return this.rewire('lossy', CLUSTER, gateway)
   }
 
   /** Without names, every wire. */
@@ -159,11 +178,22 @@ export class Simulation {
     return this.run(15_000)
   }
 
-  private rewire(type: 'stall' | 'cut' | 'heal', a?: string, b?: string): this {
-    for (const wire of this.wires) {
+  private layToCluster(gateway: SimulatedGateway): void {
+    const { cluster, timeline, random } = this
+    const { linkDelayMs = 5, delayBetween, overlay } = this.layout
+    const delayMs = (): number => delayBetween?.(gateway.name, CLUSTER) ?? random.between(linkDelayMs / 10, linkDelayMs)
+    const tap: CallTap = (...call) => this.callTap?.(...call)
+    const wire = new ClusterWire(gateway, { cluster, timeline, random, delayMs, tap })
+    this.clusterWires.push(wire)
+    gateway.dial = wire.dial
+    gateway.settings.overlay = { ...overlay, backbone: [CLUSTER] }
+  }
+
+  private rewire(type: keyof typeof WIRE_STATES, a?: string, b?: string): this {
+    for (const wire of [...this.wires, ...this.clusterWires]) {
       const between: [string, string] = [wire.a.name, wire.b.name]
       if (![a, b].every((name) => name === undefined || between.includes(name))) continue
-      const state = type === 'heal' ? 'whole' : type === 'stall' ? 'stalled' : 'cut'
+      const state = WIRE_STATES[type]
       if (wire.state === state) continue
       this.record({ type, between })
       wire.set(state)

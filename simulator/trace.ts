@@ -4,13 +4,21 @@ import { runSeed } from './run-seed.ts'
 const utf8 = new TextDecoder()
 
 /** A seed's history, logs, link messages and violations, a line each, in order of time. */
-export function trace(seed: number): Verdict & { lines: string[] } {
+export function trace(seed: number, backbone = false): Verdict & { lines: string[] } {
   const events: { atMs: number; text: string }[] = []
-  const { site, violations, totals } = runSeed(seed, (tapped) => {
-    tapped.tap = ({ type, ...fields }, from, to): undefined => {
-      events.push({ atMs: tapped.timeline.nowMs, text: `    ${from}>${to} ${type} ${brief(fields)}` })
-    }
-  })
+  const { site, violations, totals } = runSeed(
+    seed,
+    (tapped) => {
+      tapped.tap = ({ type, ...fields }, from, to): undefined => {
+        events.push({ atMs: tapped.timeline.nowMs, text: `    ${from}>${to} ${type} ${brief(fields)}` })
+      }
+      tapped.callTap = (gateway, name, what, isAnswer): void => {
+        const ends = isAnswer ? `cluster>${gateway}` : `${gateway}>cluster`
+        events.push({ atMs: tapped.timeline.nowMs, text: `    ${ends} ${name} ${brief({ what })}` })
+      }
+    },
+    backbone,
+  )
   for (const { atMs, type, ...fields } of site.history) {
     const words = Object.entries(fields).map(([key, value]) => (typeof value === 'string' ? value : `${key}=${value}`))
     events.push({ atMs, text: `${type} ${words.join(' ')}` })

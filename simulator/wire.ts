@@ -11,6 +11,9 @@ const SOCKET_MESSAGES = 24
 /** Sees each message as it is sent. It may return another in its place, to break the protocol on purpose. */
 export type Tap = (message: LinkMessage, from: string, to: string, bytes: number) => LinkMessage | undefined
 
+/** `stalled`: nothing passes and nobody is told. `cut`: connections are reset. Only one to the cluster is `lossy`. */
+export type WireState = 'whole' | 'stalled' | 'cut' | 'lossy'
+
 interface Connection {
   pipes: Pipe[]
   /** Each end that still believes in the connection, and how to tell it otherwise. */
@@ -19,8 +22,7 @@ interface Connection {
 
 /** The path between two gateways. They dial each other whenever both are alive and neither has a link. */
 export class Wire {
-  /** `stalled`: nothing passes and nobody is told. `cut`: connections are reset. */
-  state: 'whole' | 'stalled' | 'cut' = 'whole'
+  state: WireState = 'whole'
   private connection: Connection | undefined
 
   /** For an uplink, `a` is the child. */
@@ -36,7 +38,7 @@ export class Wire {
     this.dialLater(random.between(1, 20))
   }
 
-  set(state: 'whole' | 'stalled' | 'cut'): void {
+  set(state: WireState): void {
     this.state = state
     for (const pipe of this.connection?.pipes ?? []) pipe.stall(state === 'stalled')
     if (state === 'cut') this.reset('the connection was reset')

@@ -1,10 +1,13 @@
+import { CLUSTER } from './cluster-wire.ts'
 import { Handset } from './handset.ts'
 import { Random } from './random.ts'
-import { randomLayout, type SmallLimit } from './random-layout.ts'
+import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-layout.ts'
 import { Simulation } from './simulation.ts'
 import { Traffic } from './traffic.ts'
 
 const SETTLE_MS = 25_000
+/** A lost summons is sent again after 2 and then 10 seconds, and each may take some to fail. */
+const BACKBONE_SETTLE_MS = 35_000
 /** A release across an uplink may wait for several of its slow heartbeats. */
 const RELEASE_MS = 60_000
 const YEAR_MS = 365 * 86_400_000
@@ -18,10 +21,10 @@ export class Workload {
   private readonly names: string[]
   private readonly busyMs: number
 
-  constructor(seed: number) {
+  constructor(seed: number, backbone = false) {
     // Apart from the simulation's own, so that a change to the protocol leaves a seed's schedule as it was.
     const random = new Random(~seed)
-    const { layout, smallLimits } = randomLayout(random)
+    const { layout, smallLimits } = (backbone ? randomBackboneLayout : randomLayout)(random)
     this.random = random
     this.smallLimits = smallLimits
     this.site = new Simulation({ ...layout, seed, waits: false })
@@ -44,7 +47,7 @@ export class Workload {
     site.run(this.busyMs + 1000).heal()
     for (const name of this.names) site.fillDisk(name, false).start(name)
     for (const handset of this.handsets) handset.comeToRest()
-    site.run(SETTLE_MS)
+    site.run(site.layout.carriers ? BACKBONE_SETTLE_MS : SETTLE_MS)
     site.timeline.run(RELEASE_MS, () => [...site.gateways.values()].every(({ core }) => !core?.sessions.retired.size))
   }
 
@@ -64,7 +67,7 @@ export class Workload {
       site.timeline.after(startMs, begin)
       if (startMs + lengthMs < this.busyMs + 1000) site.timeline.after(startMs + lengthMs, end)
     }
-    const sever = (wires: Simulation['wires']): void => {
+    const sever = (wires: readonly Record<'a' | 'b', { name: string }>[]): void => {
       const how = random.pick(['stall', 'cut'] as const)
       for (const { a, b } of wires) {
         during(
@@ -72,6 +75,22 @@ export class Workload {
           () => site.heal(a.name, b.name),
         )
       }
+    }
+    const wires = [...site.wires, ...site.clusterWires]
+    if (site.layout.carriers && random.chance(0.4)) {
+      // The cluster is lost to all, or to the victim's site.
+      const members = random.chance(0.3) ? names : site.layout.meshes?.find((mesh) => mesh.includes(victim))
+      const affected = site.clusterWires.filter(({ a }) => members?.includes(a.name))
+      if (random.chance(0.6)) sever(affected)
+      else {
+        for (const { a } of affected) {
+          during(
+            () => site.loseCalls(a.name),
+            () => site.heal(a.name, CLUSTER),
+          )
+        }
+      }
+      return
     }
     const kind = random.pick(['crash', 'crash', 'crash', 'split', 'split', 'wire', 'wire', 'disk', 'clock'] as const)
     if (kind === 'crash') {
@@ -85,7 +104,7 @@ export class Workload {
       const side = new Set([victim, ...names.filter(() => random.chance(0.2))])
       sever(site.wires.filter(({ a, b }) => side.has(a.name) !== side.has(b.name)))
     } else if (kind === 'wire') {
-      sever([random.pick(site.wires.filter(({ a, b }) => a.name === victim || b.name === victim))])
+      sever([random.pick(wires.filter(({ a, b }) => a.name === victim || b.name === victim))])
     } else if (kind === 'disk') {
       during(
         () => site.fillDisk(victim, true),

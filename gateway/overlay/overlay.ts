@@ -177,7 +177,7 @@ export class Overlay {
     const leftMs = (): number => deadlineMs - clock.monotonicMs()
     this.startup.whenLinked(LINK_WAIT_MS, () =>
       this.roaming.summon(client, leftMs(), (won) => {
-        if (won) this.backbone.roaming.arrive(client, arrival, leftMs(), () => done(true))
+        if (won) this.backbone.roaming.arrive(client, arrival, leftMs(), done)
         else done(false)
       }),
     )

@@ -80,6 +80,13 @@ export function pack(
   const leavesSome =
     exchange.past.debts.length > 0 ||
     (hasOwnBacklog && buffered.some(({ text }) => !customs.exportsAll(parseHeldFilter(text).topic)))
+  // What waits from before the stream was made anew is not in this one.
+  const outlivedStream =
+    buffered.some(({ began }) => !(origin in began) && Object.keys(began).some(isBackbone)) &&
+    Object.entries(version.indexed).some(([at, seq]) => at !== origin && seq > seqAt(through, at))
+  const gaps = [...exchange.notices.gaps]
+  if (leavesSome || lost > 0) gaps.push({ cause: 'site', count: lost })
+  if (outlivedStream) gaps.push({ cause: 'backbone', count: 0 })
   const ahead = Object.entries(through).filter(([at, seq]) => at in standing.sent && seq > seqAt(standing.sent, at))
   return {
     id,
@@ -93,7 +100,7 @@ export function pack(
     abandoned,
     inbound: exchange.inbound,
     owedRetained: exchange.debts.map(({ text }) => text),
-    gaps: [...exchange.notices.gaps, ...(leavesSome || lost > 0 ? [{ cause: 'site', count: lost } as const] : [])],
+    gaps,
     ahead: Object.fromEntries(ahead),
     arrears,
   }
@@ -136,7 +143,10 @@ export function unpack(session: Session, parcel: Parcel, { cut, origin, expired,
   const { id } = parcel
   const replaced = parcel.origin !== origin
   const arrear = { id, origin, after: replaced ? 0 : parcel.after, through: seqAt(cut, origin), spans, had: hadBefore }
-  session.arrears.absorb(parcel.arrears)
+  // One that had to be packed twice names itself as taken.
+  session.arrears.absorb(
+    parcel.arrears && { ...parcel.arrears, taken: parcel.arrears.taken.filter((each) => each !== id) },
+  )
   session.arrears.absorb({ owed: [arrear], taken: [id], had })
   resumeDeliveries(session, parcel, nowMs, fresh)
   for (const text of parcel.owedRetained) session.oweRetained(text, cut)

@@ -15,7 +15,7 @@ function site() {
   const calls = []
   const carrier = { reach: {}, call: (name, question, done) => calls.push({ name, question, done }) }
   const terms = { roams: () => true }
-  const parts = { clock: { after, soon: (action) => after(0, action) }, log: { origin: 'oak' } }
+  const parts = { clock: { after, monotonicMs: () => 0, soon: (action) => after(0, action) }, log: { origin: 'oak' } }
   const network = { parts, isInTree: (origin) => origin === 'oak' }
   const sessions = { get: () => undefined, values: () => [] }
   const roaming = new SiteRoaming({ network, carrier, terms, sessions, directory: { of: () => undefined } }, {})
@@ -45,6 +45,6 @@ test('a clean start is forgotten once its user is no longer shared', () => {
   terms.roams = () => true
   roaming.arrive(client, resume, 1000, () => {})
   calls.shift().done({ revision: 1, listing: { owner: 'elm', parcels: [] } })
-  calls.shift().done('listed')
-  expect(calls.shift().question.summons.wipe).toBe(false)
+  calls.pop().done('listed')
+  expect(calls.pop().question.summons.wipe).toBe(false)
 })

@@ -29,7 +29,7 @@ export interface CarrierParts {
 export class Carrier {
   /** Why this gateway's last connection failed, until the site has one. */
   problem: string | undefined
-  onSummons: (summons: Summons, done: () => void) => void = () => {}
+  onSummons: (origin: string, summons: Summons, done: () => void) => void = () => {}
   /** The backbone's origin and the member that carries it, while it is within reach. */
   reach: { origin: string; member: string } | undefined
   private readonly service: MemberService<{ name: keyof Calls; question: unknown }, unknown>
@@ -79,7 +79,8 @@ export class Carrier {
     if (origin !== undefined) this.problem = undefined
     if (!terms.active) this.link?.close('the site has left it')
     const routed = [...network.routes.entries()].map(([id]) => id).filter((id) => network.isInTree(id))
-    this.cluster?.serve([...network.routes.own, ...routed], (summons, done) => this.onSummons(summons, done))
+    for (const id of [...network.routes.own, ...routed])
+      this.cluster?.serve([id], (summons, done) => this.onSummons(id, summons, done))
     network.parts.clock.soon(() => this.forgetIdlePeer())
     if (this.shouldDial() && !this.cancelWait) this.dialInTurn()
   }

@@ -14,6 +14,8 @@ import { noteSent, placeBefore, type SentMarks } from './sent-marks.ts'
 import type { BackboneTerms } from './terms.ts'
 
 const KIND = 'export'
+/** A record of its own, since it is large and seldom changes. */
+const WARNED_KIND = 'export-warned'
 const MAX_BURST_ENTRIES = 512
 const BURST_BYTES = 512 << 10
 const RETRY_MS = 500
@@ -68,6 +70,8 @@ export class Exporter implements Reader {
       this.saved.restore(record.feed, records as OwnedRecords)
       this.stream = record.stream
       this.sent = new Map(record.sent)
+      const warned = records?.get(WARNED_KIND, '') as { topics?: string[] } | undefined
+      this.warned ??= warned?.topics && new Set(warned.topics)
     } else this.checkpoint()
   }
 
@@ -126,6 +130,7 @@ export class Exporter implements Reader {
     const { journal, feeds } = this.network.parts
     this.closed = true
     journal.remove(KIND, '')
+    journal.remove(WARNED_KIND, '')
     this.saved.erase()
     feeds.close(this.feed)
   }
@@ -139,7 +144,9 @@ export class Exporter implements Reader {
   gap(gap: Gap): void {
     this.network.parts.onGap('link to the backbone', gap)
     // Those that are counted as missing are QoS 0 that has waited out an outage.
-    if (gap.cause !== 'slow' && !(gap.cause === 'missing' && gap.count > 0)) this.warned = new Set()
+    if (gap.cause === 'slow' || (gap.cause === 'missing' && gap.count > 0)) return
+    this.warned = new Set()
+    this.saveWarned()
   }
 
   checkpoint(): void {
@@ -213,6 +220,12 @@ export class Exporter implements Reader {
     return { ...entry, extras: { ...entry.extras, relayed: { origin: entry.origin, seq: entry.seq, afterLoss: true } } }
   }
 
+  private saveWarned(): void {
+    if (this.closed) return
+    const record = { topics: this.warned && [...this.warned] }
+    this.network.parts.journal.saveEachSecond(WARNED_KIND, '', () => record)
+  }
+
   private release(): void {
     const { feed } = this
     const before = feed.backlog.messages
@@ -238,6 +251,7 @@ export class Exporter implements Reader {
         if (sent) noteSent(sent, seq, at - 1)
       }
       this.burst = this.burst.slice(Math.max(1, stored))
+      if (entries.slice(0, stored).some(isWarning) && !this.burst.some(isWarning)) this.saveWarned()
       // Another site's post in between cuts a burst short, and what follows it has been sent for nothing.
       const cut = stored < entries.length
       if (cut) this.attempt++
@@ -249,4 +263,8 @@ export class Exporter implements Reader {
   private retryLater(): void {
     this.network.parts.clock.after(RETRY_MS, () => this.step())
   }
+}
+
+function isWarning({ extras }: Entry): boolean {
+  return extras?.relayed?.afterLoss === true
 }

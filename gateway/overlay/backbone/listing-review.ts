@@ -26,9 +26,14 @@ export interface Case {
   readonly client: Identity
   unlisted: Unlisted | undefined
   /** Connections whose CONNACK waits. */
-  readonly waiters: Set<() => void>
+  readonly waiters: Set<(won: boolean) => void>
+  /** When the latest of them came. */
+  arrivedMs: number
+  awaitsTurn: boolean
   /** Another site has a session that the client wants back. */
   isFound: boolean
+  /** The owner before a claim that may have been listed, though no answer has said so. */
+  unsummoned: string | undefined
 }
 
 export interface ReviewHost extends ParcelParts {
@@ -37,8 +42,17 @@ export interface ReviewHost extends ParcelParts {
   discard(session: Session): void
   /** The summons has had no answer. */
   summonLater(origin: string, summons: Summons): void
+  reviewAfterPause(client: Identity): void
+  /** `done` gets false if the client has come to that member since. */
+  askForTurn(origin: string, subject: Case, done: (given: boolean) => void): void
   /** Has the member that holds the client's session look at its listing. */
   pass(summons: Summons): void
+}
+
+/** The client has been elsewhere since. If it is here after all, it connects again. */
+export function turnAway(subject: Case): void {
+  if (!subject.unlisted?.overdue) subject.unlisted = undefined
+  for (const waiter of [...subject.waiters]) waiter(false)
 }
 
 type Found = Calls['lookUp'][1]
@@ -50,6 +64,8 @@ type Found = Calls['lookUp'][1]
 export class ListingReview {
   private looks = 0
   private hasSought = false
+  private hasWaited = false
+  private wipes = false
 
   /** `done` gets false if it has to be done again. */
   constructor(
@@ -62,6 +78,8 @@ export class ListingReview {
   start(): void {
     const { subject, summons } = this
     const session = this.session()
+    // Neither site knows whether a connection made during an outage came before the other's clean start.
+    this.wipes = summons?.wipe === true && !subject.unlisted?.overdue
     // A connection that is known to be later, or that still stands, decides over one made during an outage.
     if (subject.unlisted?.overdue && summons && (summons.connected || !session?.connection))
       subject.unlisted = undefined
@@ -88,21 +106,69 @@ export class ListingReview {
     const session = this.session()
     // One that has moved on within the site is that member's to list.
     if (!session && subject.waiters.size === 0 && !subject.unlisted?.wipe) subject.unlisted = undefined
-    if (subject.unlisted) this.claim(found, subject.unlisted)
+    const isOurs = listing !== undefined && host.network.isInTree(listing.owner)
+    // The client has been at another site since this one's claim. A session made for it now would be a second one.
+    if (listing && !isOurs && !subject.unlisted) turnAway(subject)
+    // A clean start must not end what the client may have done at another site after it.
+    const isContested = listing && !isOurs && found.ageMs < host.network.parts.clock.monotonicMs() - subject.arrivedMs
+    if (isContested && subject.unlisted?.wipe) {
+      subject.unlisted.wipe = false
+      if (subject.waiters.size > 0) turnAway(subject)
+    }
+    if (!subject.unlisted) this.summonFormer()
+    const isAwaited = !session && subject.waiters.size > 0
+    if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seek()
+    else if (isAwaited && isOurs && !host.network.isOwn(listing.owner)) this.takeTurn(found, listing)
+    else if (subject.unlisted) this.claim(found, subject.unlisted)
     else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
-    else if (host.network.isInTree(listing.owner)) this.keep(found, listing)
+    else if (isOurs) this.keep(found, listing)
     else if (session) this.handIn(found, listing, session)
-    else if (this.summons && host.post.isInTree(subject.client) && !this.hasSought) {
-      this.hasSought = true
-      host.roaming.summon(subject.client, IN_SITE_WAIT_MS, () => this.look())
-    } else this.done(true)
+    else if (this.summons && host.post.isInTree(subject.client) && !this.hasSought) this.seek()
+    else this.done(true)
+  }
+
+  /** Brings the session from another gateway of this tree. */
+  private seek(): void {
+    const { subject, host } = this
+    this.hasSought = true
+    host.roaming.summon(subject.client, IN_SITE_WAIT_MS, (won) => {
+      if (!won) turnAway(subject)
+      this.look()
+    })
+  }
+
+  /** Only the member that the listing names makes a session, or two could each make one of the same parcel. */
+  private takeTurn(found: Found, { owner, parcels }: Listing): void {
+    const { subject, host } = this
+    if (this.hasWaited) {
+      this.list(found, parcels, () => this.look())
+      return
+    }
+    this.hasWaited = true
+    subject.isFound ||= !subject.unlisted?.wipe
+    subject.awaitsTurn = true
+    const { arrivedMs } = subject
+    host.askForTurn(owner, subject, (given) => {
+      subject.awaitsTurn = false
+      if (!given && subject.arrivedMs === arrivedMs) turnAway(subject)
+      this.look()
+    })
+  }
+
+  private summonFormer(): void {
+    const { subject, host } = this
+    const { client, unsummoned: origin } = subject
+    if (origin === undefined) return
+    subject.unsummoned = undefined
+    const summons = { client, connected: this.session()?.connection !== undefined, wipe: false }
+    host.carrier.call('summon', { origin, summons }, (answer) => answer || host.summonLater(origin, summons))
   }
 
   private claim(found: Found, unlisted: Unlisted): void {
     const { subject, host } = this
     const { listing } = found
     const { wipe, lasting } = unlisted
-    const former = listing && !host.network.isInTree(listing.owner) ? listing.owner : undefined
+    const former = listing && !host.network.isInTree(listing.owner) ? listing.owner : subject.unsummoned
     subject.isFound = !wipe && (former !== undefined || (listing?.parcels.length ?? 0) > 0)
     const claimed = (): void => {
       if (subject.unlisted === unlisted) subject.unlisted = undefined
@@ -113,11 +179,15 @@ export class ListingReview {
       else this.done(true)
       return
     }
+    const connected = !unlisted.overdue || this.session()?.connection !== undefined
+    const summons = { client: subject.client, connected, wipe }
+    subject.unsummoned = former
+    // Once it is replaced, only this gateway knows the former owner, and it may die. So that one is forewarned.
+    if (former !== undefined && !wipe && connected) host.carrier.call('summon', { origin: former, summons }, () => {})
     this.list(found, wipe ? [] : (listing?.parcels ?? []), () => {
       claimed()
+      subject.unsummoned = undefined
       if (former === undefined) return this.done(true)
-      const connected = !unlisted.overdue || this.session()?.connection !== undefined
-      const summons = { client: subject.client, connected, wipe }
       host.carrier.call('summon', { origin: former, summons }, (answer) => {
         if (!answer) host.summonLater(former, summons)
         this.look()
@@ -131,6 +201,8 @@ export class ListingReview {
     const { client, waiters } = subject
     const session = this.session()
     const finish = (): void => this.done(true)
+    // The summons may have overtaken its claim.
+    if (this.summons?.connected && host.post.isInTree(client)) host.reviewAfterPause(client)
     if (!session && host.post.isInTree(client)) {
       if (parcels.length > 0) host.pass({ client, connected: false, wipe: false })
       finish()
@@ -157,9 +229,14 @@ export class ListingReview {
 
   private handIn(found: Found, { owner, parcels }: Listing, session: Session): void {
     const { subject, host } = this
-    if (this.summons?.wipe) {
+    if (this.wipes) {
       host.discard(session)
       this.done(true)
+      return
+    }
+    if (parcels.filter(({ id }) => !session.arrears.hasTaken(id)).length >= MAX_PARCELS) {
+      // It stays here until the owner has made room.
+      this.done(false)
       return
     }
     const epoch = epochOf(session.lineage)
@@ -167,7 +244,7 @@ export class ListingReview {
       if (!parcel) return this.done(false)
       if (this.session() !== session || epochOf(session.lineage) !== epoch) return this.done(true)
       const others = parcels.filter(({ id }) => !session.arrears.hasTaken(id))
-      this.write(found, { owner, parcels: [...others, parcel].slice(-MAX_PARCELS) }, () => {
+      this.write(found, { owner, parcels: [...others, parcel] }, () => {
         if (this.session() === session && epochOf(session.lineage) === epoch) host.discard(session)
         // The owner may have stopped waiting.
         const summons = { client: subject.client, connected: false, wipe: false }

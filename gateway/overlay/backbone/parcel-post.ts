@@ -32,7 +32,9 @@ export class ParcelPost {
 
   /** Whether some gateway of this tree has the client's session. */
   isInTree(client: Identity): boolean {
-    return this.parts.directory.of(client)?.ended === false
+    const known = this.parts.directory.of(client)
+    // A search that has found nothing leaves this gateway named.
+    return known?.ended === false && (!this.parts.network.isOwn(known.owner) || this.sessionOf(client) !== undefined)
   }
 
   /** The session stands still, since its client is sent away. `done` gets nothing if the backbone failed. */

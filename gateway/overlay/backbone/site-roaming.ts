@@ -6,7 +6,7 @@ import { clientKey } from '../directory.ts'
 import { MemberService } from '../member-service.ts'
 import type { Mesh } from '../mesh.ts'
 import type { Summons } from './cluster.ts'
-import { type Case, ListingReview, type ReviewHost } from './listing-review.ts'
+import { type Case, ListingReview, type ReviewHost, turnAway } from './listing-review.ts'
 import { type ParcelParts, ParcelPost } from './parcel-post.ts'
 
 /** Past these, a connection is not told to the other sites until the next round over all sessions. */
@@ -28,13 +28,14 @@ export interface Arrival {
 
 interface OpenCase extends Case {
   /** One review at a time; the first is running. */
-  readonly queue: { summons: Summons | undefined; done(): void }[]
+  readonly queue: { summons: Summons | undefined; done: ((reviewed: boolean) => void)[] }[]
 }
 
 /** Roaming between sites: decides when each session's listing is reviewed, and by which member. */
 export class SiteRoaming {
   private readonly host: ReviewHost
   private readonly members: MemberService<Summons, true>
+  private readonly turns: MemberService<{ client: Identity; agoMs: number }, boolean>
   private readonly cases = new Map<string, OpenCase>()
   /** To be reviewed when there is time. */
   private readonly due = new Map<string, Identity>()
@@ -52,37 +53,46 @@ export class SiteRoaming {
       post: new ParcelPost(parts),
       discard: (session) => this.discard(session),
       summonLater: (origin, summons) => this.summonLater(origin, summons, SUMMON_AGAIN_MS),
+      reviewAfterPause: (client) => this.reviewAfterPause(client),
+      askForTurn: (origin, { client, arrivedMs }, done) => {
+        const agoMs = parts.network.parts.clock.monotonicMs() - arrivedMs
+        this.turns.ask(gatewayOf(origin), { client, agoMs }, MEMBER_TIMEOUT_MS, (given) => done(given !== false))
+      },
       pass: (summons) => {
         const holder = this.holderOf(summons.client)
         if (holder !== mesh.self) this.members.ask(holder, summons, MEMBER_TIMEOUT_MS, () => {})
       },
     }
     this.members = new MemberService('summons', mesh, parts.network.parts.clock, (summons, reply) =>
-      this.review(summons.client, summons, () => reply(true)),
+      this.review(summons.client, summons, (reviewed) => reply(reviewed || undefined)),
     )
-    parts.carrier.onSummons = (summons, done): void =>
-      this.members.ask(this.holderOf(summons.client), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
+    this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
+      this.giveTurn(client, agoMs, reply),
+    )
+    parts.carrier.onSummons = (origin, summons, done): void =>
+      this.members.ask(this.holderOf(summons.client, origin), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
   }
 
-  /** Brings the client's session from another site, if it is at none of this one's gateways. */
-  arrive(client: Identity, { cleanStart, expiryMs }: Arrival, waitMs: number, done: () => void): void {
+  /** Brings the client's session from another site, if it is at none of this one's gateways. `done` gets false if it has moved on. */
+  arrive(client: Identity, { cleanStart, expiryMs }: Arrival, waitMs: number, done: (won: boolean) => void): void {
     const { carrier, network } = this.parts
     const { clock } = network.parts
     const lasting = expiryMs > 0 || !cleanStart
     const subject = lasting || carrier.reach ? this.open(client) : undefined
     if (!subject) {
-      done()
+      done(true)
       return
     }
+    subject.arrivedMs = clock.monotonicMs()
     subject.unlisted = { wipe: cleanStart || subject.unlisted?.wipe === true, lasting, overdue: !carrier.reach }
     if (!carrier.reach) {
       this.due.set(clientKey(client), client)
-      done()
+      done(true)
       return
     }
-    const waiter = (): void => {
+    const waiter = (won = true): void => {
       cancel?.()
-      if (subject.waiters.delete(waiter)) done()
+      if (subject.waiters.delete(waiter)) done(won)
     }
     const waits = lasting && (cleanStart || !this.host.post.sessionOf(client))
     const overdue = (): void => {
@@ -91,7 +101,7 @@ export class SiteRoaming {
     }
     let cancel = waits ? clock.after(waitMs, overdue) : undefined
     subject.waiters.add(waiter)
-    this.review(client, undefined, waiter)
+    this.review(client, undefined, () => waiter())
     if (!waits) waiter()
   }
 
@@ -119,7 +129,10 @@ export class SiteRoaming {
     const subject = this.cases.get(key) ?? {
       client,
       unlisted: undefined,
+      arrivedMs: Number.NEGATIVE_INFINITY,
+      awaitsTurn: false,
       isFound: false,
+      unsummoned: undefined,
       waiters: new Set(),
       queue: [],
     }
@@ -127,32 +140,51 @@ export class SiteRoaming {
     return subject
   }
 
-  /** The member that has the session, or this one if none that is linked has. */
-  private holderOf(client: Identity): string {
-    const { directory, network } = this.parts
-    const { owner, ended } = directory.of(client) ?? {}
-    const isAtMember = owner !== undefined && !ended && network.isInSite(owner) && network.reaches(owner)
-    return isAtMember ? gatewayOf(owner) : this.mesh.self
+  /** Of two members that a client waits at, the one that it came to later goes on, once the other's calls are done. */
+  private giveTurn(client: Identity, agoMs: number, reply: (given: boolean) => void): void {
+    const subject = this.cases.get(clientKey(client))
+    const running = subject?.queue[0]
+    if (!subject || !running) reply(true)
+    else if (subject.waiters.size > 0 && this.parts.network.parts.clock.monotonicMs() - subject.arrivedMs < agoMs)
+      reply(false)
+    else {
+      if (subject.waiters.size > 0) turnAway(subject)
+      if (subject.awaitsTurn) reply(true)
+      else running.done.push(() => reply(true))
+    }
   }
 
-  private review(client: Identity, summons: Summons | undefined, done: () => void): void {
+  /** The member that has the session, or else the one that was `named`, which may be about to; or else this one. */
+  private holderOf(client: Identity, named?: string): string {
+    const { directory, network } = this.parts
+    const { owner, ended } = directory.of(client) ?? {}
+    const holder = [ended ? undefined : owner, named].find(
+      (origin) => origin !== undefined && network.isInSite(origin) && network.reaches(origin),
+    )
+    return holder === undefined ? this.mesh.self : gatewayOf(holder)
+  }
+
+  private review(client: Identity, summons: Summons | undefined, done: (reviewed: boolean) => void): void {
     const subject = this.open(client)
-    if (!subject || subject.queue.length >= MAX_QUEUED) {
+    const last = subject?.queue.slice(1).at(-1)
+    const isSame = last && last.summons?.connected === summons?.connected && last.summons?.wipe === summons?.wipe
+    if (isSame && last.done.length < MAX_QUEUED) last.done.push(done)
+    else if (!subject || subject.queue.length >= MAX_QUEUED) {
       if (subject) this.reviewAfterPause(client)
-      done()
-    } else if (subject.queue.push({ summons, done }) === 1) this.runFirst(subject)
+      done(!subject && !this.parts.terms.roams(client))
+    } else if (subject.queue.push({ summons, done: [done] }) === 1) this.runFirst(subject)
   }
 
   private runFirst(subject: OpenCase): void {
     const { client, queue } = subject
     const [first] = queue
     if (!first) {
-      if (!subject.unlisted) this.cases.delete(clientKey(client))
+      if (!subject.unlisted && !subject.unsummoned) this.cases.delete(clientKey(client))
       return
     }
     new ListingReview(this.host, subject, first.summons, (settled) => {
       if (!settled) this.retryLater(subject)
-      first.done()
+      for (const done of first.done) done(true)
       queue.shift()
       this.runFirst(subject)
     }).start()

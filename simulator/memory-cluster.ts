@@ -1,0 +1,154 @@
+import type { Entry } from '../gateway/log/entry.ts'
+import { BACKBONE, originOf } from '../gateway/log/origin.ts'
+import type { Calls, Post, StreamPage, Summons } from '../gateway/overlay/backbone/cluster.ts'
+import { decodeListing, decodePost, encodeListing, encodePost } from '../gateway/transport/nats/bodies.ts'
+import type { Random } from './random.ts'
+import type { Timeline } from './timeline.ts'
+
+/** Small, so that short runs cross many page boundaries. */
+const MAX_PAGE_POSTS = 12
+/** How often a post in a burst finds that another site's has come in between. */
+const CUT_CHANCE = 0.15
+
+interface Stored {
+  origin: string
+  seq: number
+  topic: string
+  body: Uint8Array
+  storedMs: number
+}
+
+/** `aheadMs` is the asker's clock less the simulator's. No answer means that the call failed. */
+type Answers = {
+  [Name in Exclude<keyof Calls, 'summon'>]: (question: Calls[Name][0], aheadMs: number) => Calls[Name][1] | undefined
+}
+
+/** What the NATS servers hold, in the bodies that the real ones are given. A `ClusterWire` leads to it. */
+export class MemoryCluster {
+  origin = originOf(BACKBONE, '0')
+  /** Each connection's own way to take a summons, which says whether it serves that origin. */
+  readonly servers = new Set<(origin: string, summons: Summons, done: () => void) => boolean>()
+  /** Told when the stream has grown or been made anew. */
+  readonly watchers = new Set<() => void>()
+  private stream: Stored[] = []
+  private expired = 0
+  private streams = 1
+  private revisions = 0
+  private readonly ids = new Set<string>()
+  private readonly retained = new Map<string, Stored>()
+  private readonly listings = new Map<string, { revision: number; body: Uint8Array | undefined; storedMs: number }>()
+
+  constructor(
+    private readonly timeline: Timeline,
+    private readonly random: Random,
+  ) {}
+
+  get end(): number {
+    return this.stream.length
+  }
+
+  /** The topic of every post that the stream has taken. */
+  get topics(): string[] {
+    return this.stream.map(({ topic }) => topic)
+  }
+
+  /** All that is in the stream passes its age limit. */
+  expire(): void {
+    this.expired = this.end
+  }
+
+  /** An operator deletes the stream, and the next gateway to dial makes another. */
+  makeAnew(): void {
+    this.origin = originOf(BACKBONE, String(this.streams++))
+    this.stream = []
+    this.expired = 0
+    this.ids.clear()
+    for (const watcher of [...this.watchers]) watcher()
+  }
+
+  page(topics: readonly string[], from: number, to: number, aheadMs: number): StreamPage {
+    const end = Math.max(from, Math.min(to, this.end))
+    const after = Math.min(end, Math.max(from, this.expired))
+    const size = 1 + this.random.below(MAX_PAGE_POSTS)
+    const posts: Post[] = []
+    let through = after
+    while (through < end && posts.length < size) {
+      const stored = this.stream[through++] as Stored
+      if (topics.some((filter) => inChannel(filter, stored.topic)))
+        posts.push({ at: through, entry: entryIn(stored, aheadMs) })
+    }
+    return { posts, after, through, ...(after > from && { expiredAgeMs: this.oldestAgeMs }) }
+  }
+
+  readonly answers: Answers = {
+    end: () => ({ at: this.end }),
+
+    since: ({ ageMs }) => {
+      const { expired, oldestAgeMs } = this
+      if (oldestAgeMs <= ageMs) return { at: expired, expiredAgeMs: expired > 0 ? oldestAgeMs : undefined }
+      return { at: this.stream.findLastIndex(({ storedMs }) => this.timeline.nowMs - storedMs > ageMs) + 1 }
+    },
+
+    lastOf: ({ origin }) => ({
+      seq: this.stream.findLast((each, index) => index >= this.expired && each.origin === origin)?.seq ?? 0,
+    }),
+
+    append: ({ entries, attempt, nowMs }) => {
+      const before = this.end
+      const posts = entries.map((entry): Stored => {
+        const { origin, seq, topic } = entry
+        const post = { origin, seq, topic, body: encodePost(entry, nowMs), storedMs: this.timeline.nowMs }
+        if (entry.retain && entry.payload.length === 0) this.retained.delete(topic)
+        else if (entry.retain) this.retained.set(topic, post)
+        return post
+      })
+      let repeated = false
+      for (const post of posts) {
+        const id = `${post.origin} ${post.seq} ${attempt}`
+        repeated = this.ids.has(id)
+        if (repeated) break
+        this.ids.add(id)
+        this.stream.push(post)
+        if (this.random.chance(CUT_CHANCE)) break
+      }
+      for (const watcher of [...this.watchers]) watcher()
+      return repeated ? undefined : { stored: this.end - before, at: before + 1 }
+    },
+
+    read: ({ topics, after, through }, aheadMs) => this.page(topics, after, through, aheadMs),
+
+    retained: ({ topic }, aheadMs) => {
+      const found = [...this.retained.values()].filter((stored) => inChannel(topic, stored.topic))
+      return { entries: found.map((stored) => entryIn(stored, aheadMs)), whole: true }
+    },
+
+    lookUp: ({ client: { id, user } }) => {
+      const { revision = 0, body, storedMs = 0 } = this.listings.get(JSON.stringify([id, user])) ?? {}
+      if (!body) return { revision, ageMs: 0 }
+      return { revision, listing: decodeListing(body, () => true), ageMs: this.timeline.nowMs - storedMs }
+    },
+
+    list: ({ client: { id, user }, revision, listing }) => {
+      const key = JSON.stringify([id, user])
+      if ((this.listings.get(key)?.revision ?? 0) !== revision) return 'outdated'
+      const body = listing && encodeListing(listing)
+      this.listings.set(key, { revision: ++this.revisions, body, storedMs: this.timeline.nowMs })
+      return 'listed'
+    },
+  }
+
+  private get oldestAgeMs(): number {
+    const { nowMs } = this.timeline
+    return nowMs - (this.stream[this.expired]?.storedMs ?? nowMs)
+  }
+}
+
+function entryIn({ body, storedMs }: Stored, aheadMs: number): Entry {
+  return decodePost(body, storedMs + aheadMs, () => true)
+}
+
+/** A channel is a topic's first three levels, so it holds more than its filter matches. */
+function inChannel(filter: string, topic: string): boolean {
+  const levels = topic.split('/')
+  return filter.split('/', 3).every((level, index) => level === '#' || level === '+' || level === levels[index])
+}
