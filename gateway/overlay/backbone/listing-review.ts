@@ -30,6 +30,10 @@ export interface Case {
   /** When the latest of them came. */
   arrivedMs: number
   awaitsTurn: boolean
+  /** The running review waits for the answer to its summons. */
+  awaitsFormer: boolean
+  /** Told when that wait begins. */
+  readonly onClaim: (() => void)[]
   /** Another site has a session that the client wants back. */
   isFound: boolean
   /** The owner before a claim that may have been listed, though no answer has said so. */
@@ -188,7 +192,10 @@ export class ListingReview {
       claimed()
       subject.unsummoned = undefined
       if (former === undefined) return this.done(true)
+      subject.awaitsFormer = true
+      for (const listener of subject.onClaim.splice(0)) listener()
       host.carrier.call('summon', { origin: former, summons }, (answer) => {
+        subject.awaitsFormer = false
         if (!answer) host.summonLater(former, summons)
         this.look()
       })

@@ -64,7 +64,7 @@ export class SiteRoaming {
       },
     }
     this.members = new MemberService('summons', mesh, parts.network.parts.clock, (summons, reply) =>
-      this.review(summons.client, summons, (reviewed) => reply(reviewed || undefined)),
+      this.answer(summons, reply),
     )
     this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
@@ -131,6 +131,8 @@ export class SiteRoaming {
       unlisted: undefined,
       arrivedMs: Number.NEGATIVE_INFINITY,
       awaitsTurn: false,
+      awaitsFormer: false,
+      onClaim: [],
       isFound: false,
       unsummoned: undefined,
       waiters: new Set(),
@@ -138,6 +140,26 @@ export class SiteRoaming {
     }
     this.cases.set(key, subject)
     return subject
+  }
+
+  private answer(summons: Summons, reply: (acted?: true) => void): void {
+    const { carrier, network } = this.parts
+    const { client } = summons
+    let replied = false
+    const replyOnce = (acted: boolean): void => {
+      if (!replied) reply(acted || undefined)
+      replied = true
+    }
+    const subject = this.cases.get(clientKey(client))
+    // Two sites may be summoning each other. The one that claimed last has nothing to hand in, so it need not wait.
+    const answerEarly = (): void =>
+      carrier.call('lookUp', { client }, (found) => {
+        if (found?.listing && network.isInTree(found.listing.owner)) replyOnce(true)
+      })
+    if (subject?.awaitsFormer && summons.connected) answerEarly()
+    else if (subject && summons.connected && subject.onClaim.length < MAX_QUEUED)
+      subject.onClaim.push(() => replied || answerEarly())
+    this.review(client, summons, replyOnce)
   }
 
   /** Of two members that a client waits at, the one that it came to later goes on, once the other's calls are done. */
