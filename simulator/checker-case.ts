@@ -4,8 +4,17 @@ import type { Happening } from './history.ts'
 import type { SmallLimit } from './random-layout.ts'
 import type { LogLine } from './simulated-gateway.ts'
 
-/** How long a connected client may wait for what a working gateway within reach owes it. */
-export const PATIENCE_MS = 4000
+export interface Timing {
+  /** How long a client may wait for CONNACK. */
+  connackMs: number
+  /** How long a connected client may wait for what a working gateway within reach owes it. */
+  patienceMs: number
+  /** How long after a fault has ended its effects may last: a link is dialled again, and its ends catch up. */
+  recoveryMs: number
+}
+
+/** CONNACK takes a second at the gateway, and the way there and back. */
+export const SIMULATED_TIMING: Timing = { connackMs: 1010, patienceMs: 4000, recoveryMs: 2000 }
 
 /** All that the checker is shown of a run that has settled. */
 export interface Evidence {
@@ -16,6 +25,8 @@ export interface Evidence {
   /** The sessions that the gateways have at the end. */
   sessions: readonly { gateway: string; client: string; retired: boolean }[]
   endMs: number
+  /** For a run in real time. */
+  timing?: Timing
 }
 
 export type ViolationKind =
@@ -46,6 +57,7 @@ export interface Violation {
 /** One client's part of a run, as each check is given it. */
 export interface Case {
   evidence: Evidence
+  timing: Timing
   story: Story
   messages: ReadonlyMap<string, Message>
   outages: Outages

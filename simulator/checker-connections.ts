@@ -1,9 +1,7 @@
-import { type Case, describe, PATIENCE_MS } from './checker-case.ts'
+import { type Case, describe } from './checker-case.ts'
 import { HANDOVER_MS, touches } from './checker-splits.ts'
 import { type Connection, NEVER } from './checker-stories.ts'
 
-/** A second at the gateway, and the way there and back. */
-const CONNACK_MS = 1010
 /** For a client that has been at another site. */
 const CROSSING_CONNACK_MS = 5010
 
@@ -11,7 +9,7 @@ const CROSSING_CONNACK_MS = 5010
 const SPREAD_MS = 250
 
 export function checkConnections(subject: Case): void {
-  const { story, outages, splits, evidence, report } = subject
+  const { story, outages, splits, evidence, timing, report } = subject
   /** The accepted connections of the session that the client has. */
   let held: Connection[] = []
   for (const connection of story.connections) {
@@ -21,8 +19,8 @@ export function checkConnections(subject: Case): void {
       (other) => other.askedMs < askedMs && outages.atTwoSites(other.gateway, gateway),
     )
     if (
-      waitedMs > (crossing ? CROSSING_CONNACK_MS : CONNACK_MS) &&
-      !outages.during(gateway, gateway, askedMs, askedMs + CONNACK_MS)
+      waitedMs > (crossing ? CROSSING_CONNACK_MS : timing.connackMs) &&
+      !outages.during(gateway, gateway, askedMs, askedMs + timing.connackMs)
     ) {
       report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
     }
@@ -64,10 +62,10 @@ export function checkEvictions({ story: { connections }, outages, splits, report
 }
 
 /** G5: a working gateway answers its own clients, whatever has become of the others. */
-export function checkAnswers({ story, messages, outages, evidence, report }: Case): void {
+export function checkAnswers({ story, messages, outages, evidence, timing, report }: Case): void {
   const ignored = ({ gateway, closedMs }: Connection, askedMs: number, answeredMs: number): boolean =>
-    Math.min(answeredMs, closedMs, evidence.endMs) > askedMs + PATIENCE_MS &&
-    !outages.during(gateway, gateway, askedMs, askedMs + PATIENCE_MS)
+    Math.min(answeredMs, closedMs, evidence.endMs) > askedMs + timing.patienceMs &&
+    !outages.during(gateway, gateway, askedMs, askedMs + timing.patienceMs)
   for (const message of messages.values()) {
     if (message.publisher !== story || message.qos === 0) continue
     if (

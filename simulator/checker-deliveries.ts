@@ -77,11 +77,15 @@ function mayOutlive({ story, outages }: Case, clean: Connection, atMs: number): 
   })
 }
 
-/** G3. A message that was sent more than once has no one place in any gateway's order. */
-export function checkOrder(subject: Case): void {
+/**
+ * G3. A message that was sent more than once has no one place in any gateway's order.
+ * Returns how many of the others were overtaken, excused or not.
+ */
+export function checkOrder(subject: Case): number {
   const { story, messages, splits, outages, report } = subject
   const streams = new Map<string, Message[]>()
   const arrivedMs = new Map<string, number>()
+  let overtaken = 0
   for (const delivery of story.deliveries) {
     const { prefix, payload, atMs } = delivery
     const message = messages.get(payload)
@@ -96,10 +100,12 @@ export function checkOrder(subject: Case): void {
         !reachesBack(subject, message, delivery, arrivedMs.get(prefix + other.payload) as number),
     )
     streams.set(key, [...earlier, message])
+    if (overtaker) overtaken++
     if (overtaker && !touches(splits, message.publishedMs, atMs) && isConfirmed(subject, prefix, message)) {
       report('G3 out of order', atMs, `got ${prefix}${describe(message)} after ${describe(overtaker)}`)
     }
   }
+  return overtaken
 }
 
 /** A subscription whose SUBACK never came may be in one version of the session only, and be merged late. */

@@ -1,4 +1,4 @@
-import { type Case, describe, PATIENCE_MS } from './checker-case.ts'
+import { type Case, describe } from './checker-case.ts'
 import { touches } from './checker-splits.ts'
 import { type Connection, type Message, NEVER, type Subscription } from './checker-stories.ts'
 
@@ -35,21 +35,21 @@ function mayDrop({ evidence: { smallLimits }, outages }: Case): boolean {
 }
 
 function judgeLoss(subject: Case, message: Message, { filter }: Subscription): void {
-  const { story, outages, evidence, report } = subject
-  const { publishedMs, acknowledgedMs, sentOn, payload } = message
+  const { story, outages, report } = subject
+  const { publishedMs, acknowledgedMs, sentOn, delivered } = message
   const detail = `never got ${describe(message)} for ${filter}`
   if (mayDrop(subject)) {
     if (!story.gapNotices.some(({ atMs }) => atMs > publishedMs)) report('G6 silent loss', publishedMs, detail)
     return
   }
   const crashed = sentOn.some(({ gateway }) => outages.crashes(gateway).some(({ fromMs }) => fromMs > publishedMs))
-  const seen = evidence.history.some((each) => each.type === 'deliver' && each.payload === payload)
-  report(crashed && !seen ? 'G1 lost' : 'G2 lost', acknowledgedMs, detail)
+  report(crashed && !delivered ? 'G1 lost' : 'G2 lost', acknowledgedMs, detail)
 }
 
 function checkWait(subject: Case, message: Message, subscription: Subscription, arrivedMs: number): void {
   const { story, outages, report } = subject
-  if (arrivedMs < message.acknowledgedMs + PATIENCE_MS) return
+  const { patienceMs } = subject.timing
+  if (arrivedMs < message.acknowledgedMs + patienceMs) return
   if (mayDrop(subject) && arrivedMs === NEVER) return
   for (const connection of story.connections) {
     const { gateway, acceptedMs, closedMs } = connection
@@ -58,11 +58,11 @@ function checkWait(subject: Case, message: Message, subscription: Subscription, 
     const firstMs = Math.max(acceptedMs, message.acknowledgedMs)
     const starts = [firstMs, ...broken.map(({ untilMs }) => untilMs).filter((untilMs) => untilMs > firstMs)]
     const calmMs = starts.find(
-      (fromMs) => fromMs + PATIENCE_MS < lastMs && !touches(broken, fromMs + 1, fromMs + PATIENCE_MS),
+      (fromMs) => fromMs + patienceMs < lastMs && !touches(broken, fromMs + 1, fromMs + patienceMs),
     )
     if (calmMs === undefined || !isKnownAt(subject, subscription, connection)) continue
     const wait = `was connected to ${gateway} from ${calmMs.toFixed(1)} and did not get`
-    report('G5 held up', calmMs + PATIENCE_MS, `${wait} ${describe(message)} for ${subscription.filter}`)
+    report('G5 held up', calmMs + patienceMs, `${wait} ${describe(message)} for ${subscription.filter}`)
     return
   }
 }

@@ -1,8 +1,5 @@
 import type { Happening } from './history.ts'
 
-/** How long after a fault has ended its effects may last: a link is dialled again, and its ends catch up. */
-export const RECOVERY_MS = 2000
-
 /** Across sites: a call that was lost times out after 5 s, or a dial does, and the next waits up to 5 s for its turn. */
 const BACKBONE_RECOVERY_MS = 10_000
 
@@ -27,6 +24,7 @@ export class Outages {
   constructor(
     history: readonly Happening[],
     private readonly wires: readonly Path[],
+    readonly recoveryMs: number,
   ) {
     for (const happening of history) {
       const { type, atMs } = happening
@@ -45,7 +43,7 @@ export class Outages {
   /** Each until the gateway has tried its disk again. */
   fullDisks(gateway: string): Period[] {
     const periods = this.periods.get(`disk ${gateway}`) ?? []
-    return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + RECOVERY_MS }))
+    return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + this.recoveryMs }))
   }
 
   /** Whether the gateway died before its full disk could take what it had answered at that time. */
@@ -61,7 +59,7 @@ export class Outages {
   between(a: string, b: string): Period[] {
     const apart = this.atTwoSites(a, b)
     const parts = apart ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
-    const recoveryMs = apart ? BACKBONE_RECOVERY_MS : RECOVERY_MS
+    const recoveryMs = apart ? BACKBONE_RECOVERY_MS : this.recoveryMs
     const joined: Period[] = []
     const periods = parts.flatMap((part) => this.periods.get(part) ?? [])
     for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {

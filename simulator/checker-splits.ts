@@ -1,4 +1,4 @@
-import { type Outages, type Period, RECOVERY_MS } from './checker-outages.ts'
+import type { Outages, Period } from './checker-outages.ts'
 import type { Story } from './checker-stories.ts'
 
 /** A handover may be under way for this long after its CONNECT. */
@@ -18,7 +18,7 @@ export function splitsOf({ connections }: Story, outages: Outages): Period[] {
       if (holder === gateway || heldUntilMs < askedMs) continue
       const outage = outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
       if (outage) splits.push({ fromMs: askedMs, untilMs: outage.untilMs })
-      const releasedMs = outage ? outage.untilMs + RECOVERY_MS : askedMs + HANDOVER_MS
+      const releasedMs = outage ? outage.untilMs + outages.recoveryMs : askedMs + HANDOVER_MS
       // A connection that was never accepted may never have reached its gateway.
       const accepted = Number.isFinite(connections[index]?.acceptedMs)
       // An earlier connection has won the session back.

@@ -40,6 +40,8 @@ export interface Message {
   /** Each connection that it was sent on. */
   sentOn: Connection[]
   acknowledgedMs: number
+  /** To anybody. */
+  delivered?: boolean
 }
 
 export interface Delivery {
@@ -99,6 +101,9 @@ export class Stories {
     } else if (happening.type === 'puback') {
       const message = this.messages.get(happening.payload) as Message
       message.acknowledgedMs = Math.min(message.acknowledgedMs, happening.atMs)
+    } else if (happening.type === 'deliver') {
+      const message = this.messages.get(happening.payload)
+      if (message) message.delivered = true
     }
   }
 }

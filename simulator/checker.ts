@@ -1,4 +1,4 @@
-import type { Case, Evidence, Violation } from './checker-case.ts'
+import { type Case, type Evidence, SIMULATED_TIMING, type Violation } from './checker-case.ts'
 import { checkAnswers, checkConnections, checkEvictions, checkSettled } from './checker-connections.ts'
 import { checkOrder, checkRepeats, checkWanted } from './checker-deliveries.ts'
 import { checkLosses } from './checker-losses.ts'
@@ -11,9 +11,10 @@ export interface Totals {
   deliveries: number
   handovers: number
   faults: number
-  /** These two count what the guarantees allow as well. */
+  /** These three count what the guarantees allow as well. */
   lost: number
   repeated: number
+  reordered: number
 }
 
 export interface Verdict {
@@ -23,14 +24,14 @@ export interface Verdict {
 }
 
 export function noTotals(): Totals {
-  return { messages: 0, deliveries: 0, handovers: 0, faults: 0, lost: 0, repeated: 0 }
+  return { messages: 0, deliveries: 0, handovers: 0, faults: 0, lost: 0, repeated: 0, reordered: 0 }
 }
 
 /** Judges a run against G1 to G6. It shares no code with the gateway. */
 export function check(evidence: Evidence): Verdict {
-  const { history, wires, logs } = evidence
+  const { history, wires, logs, timing = SIMULATED_TIMING } = evidence
   const { clients, messages } = new Stories(history)
-  const outages = new Outages(history, wires)
+  const outages = new Outages(history, wires, timing.recoveryMs)
   const violations: Violation[] = []
   const faults = outages.count + history.filter(({ type }) => type === 'clock-jump').length
   const totals = { ...noTotals(), messages: messages.size, faults }
@@ -38,13 +39,13 @@ export function check(evidence: Evidence): Verdict {
     const report: Case['report'] = (kind, atMs, detail) => {
       violations.push({ kind, atMs, detail: `${story.client} ${detail}` })
     }
-    const subject = { evidence, story, messages, outages, splits: splitsOf(story, outages), report }
+    const subject = { evidence, timing, story, messages, outages, splits: splitsOf(story, outages), report }
     checkConnections(subject)
     checkEvictions(subject)
     checkAnswers(subject)
     checkWanted(subject)
-    checkOrder(subject)
     checkSettled(subject)
+    totals.reordered += checkOrder(subject)
     totals.lost += checkLosses(subject)
     totals.repeated += checkRepeats(subject)
     totals.deliveries += story.deliveries.length

@@ -1,0 +1,64 @@
+import type { Random } from '../simulator/random.ts'
+import type { Impairment } from './network.ts'
+
+export const FAULT_KINDS = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump'] as const
+const MEAN_GAP_MS = 20_000
+const LONGEST_MS = 15_000
+const SHIFTS_MS = [5000, 3_600_000, 86_400_000, 10 * 365 * 86_400_000]
+
+export type Fault = { atMs: number; forMs: number } & (
+  | { kind: 'SIGKILL' | 'full disk'; gateway: string }
+  | { kind: 'clock jump'; gateway: string; shiftMs: number }
+  | { kind: 'partition' | 'packet loss'; impairment: Impairment }
+)
+
+/**
+ * The faults of a run, timed from its beginning. They come in rounds with one of each kind, and may overlap. A short run
+ * has one round, closer together. The first gateway is never killed.
+ */
+export function planFaults(random: Random, gateways: readonly string[], durationMs: number): Fault[] {
+  const count = Math.max(FAULT_KINDS.length, Math.round(durationMs / MEAN_GAP_MS))
+  const gapMs = durationMs / (count + 1)
+  const faults: Fault[] = []
+  let round: Fault['kind'][] = []
+  for (let index = 0; index < count; index++) {
+    if (round.length === 0) round = shuffled(random, FAULT_KINDS)
+    const atMs = gapMs * (index + random.between(0, 1.5))
+    const forMs = Math.min(random.between(1000, Math.min(2 * gapMs, LONGEST_MS)), durationMs - atMs)
+    faults.push(draw(random, round.pop() as Fault['kind'], gateways, { atMs, forMs }))
+  }
+  return faults.sort((a, b) => a.atMs - b.atMs)
+}
+
+function draw(
+  random: Random,
+  kind: Fault['kind'],
+  gateways: readonly string[],
+  time: Pick<Fault, 'atMs' | 'forMs'>,
+): Fault {
+  const order = shuffled(random, gateways)
+  const gateway = order[0] as string
+  switch (kind) {
+    case 'SIGKILL':
+      return { ...time, kind, gateway: random.pick(gateways.slice(1)) }
+    case 'full disk':
+      return { ...time, kind, gateway }
+    case 'clock jump':
+      return { ...time, kind, gateway, shiftMs: random.pick([-1, 1]) * random.pick(SHIFTS_MS) }
+    case 'packet loss': {
+      const percent = 5 + random.below(26)
+      return { ...time, kind, impairment: { type: 'lossy', percent, side: [gateway], others: order.slice(1) } }
+    }
+    case 'partition': {
+      const side = order.splice(0, 1 + random.below(2))
+      // In a partial one, some gateways reach both sides.
+      const others = random.chance(0.3) ? order.slice(0, 1) : order
+      return { ...time, kind, impairment: { type: random.pick(['stall', 'cut'] as const), side, others } }
+    }
+  }
+}
+
+function shuffled<T>(random: Random, items: readonly T[]): T[] {
+  const left = [...items]
+  return items.flatMap(() => left.splice(random.below(left.length), 1))
+}
