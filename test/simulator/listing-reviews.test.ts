@@ -18,7 +18,10 @@ function site() {
   const parts = { clock: { after, monotonicMs: () => 0, soon: (action) => after(0, action) }, log: { origin: 'oak' } }
   const network = { parts, isInTree: (origin) => origin === 'oak' }
   const sessions = { get: () => undefined, values: () => [] }
-  const roaming = new SiteRoaming({ network, carrier, terms, sessions, directory: { of: () => undefined } }, {})
+  const roaming = new SiteRoaming(
+    { network, carrier, terms, sessions, roaming: { retirees: { of: () => [] } }, directory: { of: () => undefined } },
+    {},
+  )
   const tick = () => {
     for (const action of [...timers]) if (timers.delete(action)) action()
   }

@@ -17,6 +17,15 @@ test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees
   expect(deliveries).toBeGreaterThan(10 * GROUP)
 })
 
+test('40 seeds on a backbone keep the guarantees', { timeout: 120_000 }, () => {
+  // The last two once lost messages.
+  const seeds = [...Array.from({ length: 38 }, (_, index) => 11 + index), 9, 546]
+  const verdicts = seeds.map((seed) => ({ seed, ...runSeed(seed, undefined, true) }))
+
+  expect(verdicts.flatMap(({ seed, violations: [first] }) => (first ? { seed, ...first } : []))).toEqual([])
+  expect(verdicts.reduce((sum, { totals }) => sum + totals.handovers, 0)).toBeGreaterThan(100)
+})
+
 test('a seed gives the same history, logs and link messages twice, and another seed does not', {
   timeout: 60_000,
 }, () => {

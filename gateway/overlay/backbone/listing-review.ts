@@ -68,7 +68,7 @@ type Found = Calls['lookUp'][1]
 export class ListingReview {
   private looks = 0
   private hasSought = false
-  private hasWaited = false
+  private waitedFor: string | undefined
   private wipes = false
 
   /** `done` gets false if it has to be done again. */
@@ -120,6 +120,7 @@ export class ListingReview {
       if (subject.waiters.size > 0) turnAway(subject)
     }
     if (!subject.unlisted) this.summonFormer()
+    const isAround = host.post.isInTree(subject.client) || host.roaming.retirees.of(subject.client).length > 0
     const isAwaited = !session && subject.waiters.size > 0
     if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seek()
     else if (isAwaited && isOurs && !host.network.isOwn(listing.owner)) this.takeTurn(found, listing)
@@ -127,7 +128,7 @@ export class ListingReview {
     else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
     else if (isOurs) this.keep(found, listing)
     else if (session) this.handIn(found, listing, session)
-    else if (this.summons && host.post.isInTree(subject.client) && !this.hasSought) this.seek()
+    else if (this.summons && isAround && !this.hasSought) this.seek()
     else this.done(true)
   }
 
@@ -144,16 +145,17 @@ export class ListingReview {
   /** Only the member that the listing names makes a session, or two could each make one of the same parcel. */
   private takeTurn(found: Found, { owner, parcels }: Listing): void {
     const { subject, host } = this
-    if (this.hasWaited) {
+    if (this.waitedFor === owner) {
       this.list(found, parcels, () => this.look())
       return
     }
-    this.hasWaited = true
+    this.waitedFor = owner
+    const { arrivedMs, isFound } = subject
     subject.isFound ||= !subject.unlisted?.wipe
     subject.awaitsTurn = true
-    const { arrivedMs } = subject
     host.askForTurn(owner, subject, (given) => {
       subject.awaitsTurn = false
+      subject.isFound = isFound
       if (!given && subject.arrivedMs === arrivedMs) turnAway(subject)
       this.look()
     })

@@ -2,7 +2,7 @@ import type { Cancel } from '../../log/clock.ts'
 import { gatewayOf } from '../../log/origin.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/surroundings.ts'
-import { clientKey } from '../directory.ts'
+import { clientKey, epochOf } from '../directory.ts'
 import { MemberService } from '../member-service.ts'
 import type { Mesh } from '../mesh.ts'
 import type { Summons } from './cluster.ts'
@@ -69,6 +69,9 @@ export class SiteRoaming {
     this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
     )
+    // Its successor may have gone to another site, and then it has to follow.
+    parts.roaming.retirees.onStranded = (client): void =>
+      this.review(client, { client, connected: false, wipe: false }, () => {})
     parts.carrier.onSummons = (origin, summons, done): void =>
       this.members.ask(this.holderOf(summons.client, origin), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
   }
@@ -90,9 +93,16 @@ export class SiteRoaming {
       done(true)
       return
     }
+    const { directory } = this.parts
+    const before = directory.of(client)
+    // A clean start that went on now would wipe what the client has since done at another member.
+    const hasMovedOn = (): boolean => {
+      const now = directory.of(client)
+      return !!now && !now.ended && !network.isOwn(now.owner) && (!before || epochOf(now) > epochOf(before))
+    }
     const waiter = (won = true): void => {
       cancel?.()
-      if (subject.waiters.delete(waiter)) done(won)
+      if (subject.waiters.delete(waiter)) done(won && !hasMovedOn())
     }
     const waits = lasting && (cleanStart || !this.host.post.sessionOf(client))
     const overdue = (): void => {
@@ -157,7 +167,7 @@ export class SiteRoaming {
         if (found?.listing && network.isInTree(found.listing.owner)) replyOnce(true)
       })
     if (subject?.awaitsFormer && summons.connected) answerEarly()
-    else if (subject && summons.connected && subject.onClaim.length < MAX_QUEUED)
+    if (subject && summons.connected && subject.onClaim.length < MAX_QUEUED)
       subject.onClaim.push(() => replied || answerEarly())
     this.review(client, summons, replyOnce)
   }
@@ -171,7 +181,7 @@ export class SiteRoaming {
       reply(false)
     else {
       if (subject.waiters.size > 0) turnAway(subject)
-      if (subject.awaitsTurn) reply(true)
+      if (subject.awaitsTurn || !subject.isFound) reply(true)
       else running.done.push(() => reply(true))
     }
   }
