@@ -1,74 +1,67 @@
 import { type Broker, startWaypost } from './brokers.ts'
-import { encodePublishes, payloadBytes, publishAll, receiveAll, topic } from './load.ts'
-import { RawClient } from './raw-client.ts'
+import { encodePublishes, payloadBytes, Receiver, Sender, topic, withClients } from './load.ts'
+import type { ProtocolVersion } from './raw-client.ts'
 import { printTable } from './table.ts'
+import { smallHeap } from './throughput.ts'
 
 const residentLimitMb = 200
-const roundTimeoutMs = 300_000
+const settings = { buffers: { messages: 1_000_000, size: '1GB' } }
+
+interface Variant {
+  name: string
+  protocolVersion: ProtocolVersion
+  restart?: NodeJS.Signals
+  nodeFlags?: string[]
+}
+
+const variants: Variant[] = [
+  { name: 'MQTT 3.1.1', protocolVersion: 4 },
+  { name: 'MQTT 5', protocolVersion: 5 },
+  { name: 'after SIGKILL', protocolVersion: 4, restart: 'SIGKILL' },
+  { name: 'heap of 128 MB', protocolVersion: 4, nodeFlags: smallHeap },
+]
 
 /** Buffers messages for a session that is away, and resumes it. Fails if one is lost or the gateway grows too large. */
 export async function benchmarkBacklog(): Promise<void> {
   console.log(`  QoS 1 messages of ${payloadBytes} bytes`)
-  const rows = [['messages', 'restart', 'fill s', 'drain s', 'peak MB filling', 'peak MB at the end']]
+  const rows = [['', 'messages', 'drain s', 'peak MB']]
   let worstMb = 0
-  for (const messages of [100_000, 1_000_000]) {
-    for (const restart of [undefined, 'SIGTERM', 'SIGKILL'] as const) {
-      const broker = await startWaypost(['buffers: { messages: 1000000, size: 1GB }'])
-      try {
-        const { fillS, drainS, filledMb, drainedMb } = await fillAndDrain(broker, messages, restart)
-        worstMb = Math.max(worstMb, filledMb, drainedMb)
-        const figures = [fillS.toFixed(2), drainS.toFixed(2), filledMb.toFixed(0), drainedMb.toFixed(0)]
-        rows.push([messages.toLocaleString('en'), restart ?? 'none', ...figures])
-      } finally {
-        await broker.stop()
-      }
+  for (const variant of variants) {
+    for (const messages of [100_000, 1_000_000]) {
+      const broker = await startWaypost({ settings, nodeFlags: variant.nodeFlags ?? [] })
+      const { drainS, peakMb } = await fillAndDrain(broker, messages, variant).finally(broker.stop)
+      worstMb = Math.max(worstMb, peakMb)
+      rows.push([variant.name, messages.toLocaleString('en'), drainS.toFixed(2), peakMb.toFixed(0)])
     }
   }
   printTable(rows)
   if (worstMb >= residentLimitMb) throw new Error(`the gateway passed ${residentLimitMb} MB resident`)
 }
 
-interface Round {
-  fillS: number
-  drainS: number
-  filledMb: number
-  drainedMb: number
-}
-
-async function fillAndDrain(broker: Broker, messages: number, restart: NodeJS.Signals | undefined): Promise<Round> {
-  /** Seconds from connecting until the work is done. */
-  async function timed(work: (client: RawClient) => Promise<void>): Promise<number> {
-    const startMs = performance.now()
-    let client: RawClient | undefined
-    let timeout: NodeJS.Timeout | undefined
-    try {
-      await new Promise<void>((resolve, reject) => {
-        timeout = setTimeout(() => reject(new Error(`not finished after ${roundTimeoutMs} ms`)), roundTimeoutMs)
-        client = new RawClient(broker.port, 4, reject)
-        work(client).then(resolve, reject)
-      })
-      return (performance.now() - startMs) / 1000
-    } finally {
-      clearTimeout(timeout)
-      client?.close()
-    }
-  }
-
-  await timed(async (client) => {
-    await client.connect('away', { clean: false })
-    await client.subscribe(topic)
-  })
-  const packets = encodePublishes({ messages, protocolVersion: 4, subscribers: 1 })
-  const fillS = await timed(async (client) => {
-    await client.connect('publisher')
-    await publishAll(client, packets, messages)
+async function fillAndDrain(
+  broker: Broker,
+  messages: number,
+  { protocolVersion, restart }: Variant,
+): Promise<{ drainS: number; peakMb: number }> {
+  const { port } = broker
+  const load = { protocolVersion, qos: 1, publishers: 1, subscribers: 1 } as const
+  await withClients(protocolVersion, async (connect) =>
+    (await connect(port, 'away', { clean: false })).subscribe(topic),
+  )
+  await withClients(protocolVersion, async (connect) => {
+    const sender = new Sender(await connect(port, 'publisher'), encodePublishes(load, messages), messages, load)
+    sender.allow(messages)
+    await sender.finished
   })
   const filledMb = broker.peakResidentMb()
   if (restart) await broker.restart(restart)
-  const drainS = await timed((client) => {
-    const received = receiveAll(client, messages)
+  const startMs = performance.now()
+  await withClients(protocolVersion, async (_, open) => {
+    const client = open(port)
     // The backlog may come in the same read as CONNACK.
-    return client.connect('away', { clean: false }).then(() => received)
+    const receiver = new Receiver(client, 1, messages)
+    await client.connect('away', { clean: false })
+    await receiver.finished
   })
-  return { fillS, drainS, filledMb, drainedMb: broker.peakResidentMb() }
+  return { drainS: (performance.now() - startMs) / 1000, peakMb: Math.max(filledMb, broker.peakResidentMb()) }
 }

@@ -12,6 +12,9 @@ export interface Broker {
   cpuSeconds(): number
   /** Of the process that runs now. NaN where there is no /proc. */
   peakResidentMb(): number
+  residentMb(): number
+  /** What the kernel has had to write to disk for it. */
+  writtenBytes(): number
   /** On the same folder and port. */
   restart(signal: NodeJS.Signals): Promise<void>
   stop(): Promise<void>
@@ -25,23 +28,44 @@ const keptLogLength = 4000
 /** USER_HZ, the unit of times in /proc. */
 const ticksPerSecond = 100
 
-export function startWaypost(moreSettings: string[] = [], name = 'bench'): Promise<Broker> {
+export interface WaypostOptions {
+  name?: string
+  /** Merged into waypost.yaml. */
+  settings?: object
+  site?: object
+  /** A command that runs Node in its own place, and Node's own flags. */
+  wrapper?: string[]
+  nodeFlags?: string[]
+}
+
+export function startWaypost(options: WaypostOptions = {}): Promise<Broker> {
+  const { name = 'bench', settings, site, wrapper = [], nodeFlags = [] } = options
   return startBroker('Waypost', (folder, port) => {
     const config = join(folder, 'waypost.yaml')
-    const lines = [`name: ${name}`, 'data: data', `mqtt: { listen: ["mqtt://127.0.0.1:${port}"] }`, 'console: false']
-    writeFileSync(config, `${[...lines, ...moreSettings].join('\n')}\n`)
-    return [process.execPath, 'dist/waypost.js', 'run', '--config', config]
+    const mqtt = { listen: [`mqtt://127.0.0.1:${port}`] }
+    if (site) writeFileSync(join(folder, 'site.yaml'), JSON.stringify(site))
+    writeFileSync(
+      config,
+      JSON.stringify({ name, data: 'data', mqtt, console: false, site: site && 'site.yaml', ...settings }),
+    )
+    return [...wrapper, process.execPath, ...nodeFlags, 'dist/waypost.js', 'run', '--config', config]
   })
 }
 
-/** Debian puts it in /usr/sbin, which is not on an ordinary user's PATH. */
-export function findMosquitto(): string | undefined {
+/** Debian puts servers in /usr/sbin, which is not on an ordinary user's PATH. */
+export function findProgram(name: string): string | undefined {
   const folders = [...(process.env.PATH ?? '').split(delimiter), '/usr/sbin', '/usr/local/sbin']
-  return folders.map((folder) => join(folder, 'mosquitto')).find((program) => existsSync(program))
+  return folders.map((folder) => join(folder, name)).find((program) => existsSync(program))
+}
+
+export function needProgram(name: string): string {
+  const program = findProgram(name)
+  if (!program) throw new Error(`${name} is not installed. On Debian: apt install ${name}`)
+  return program
 }
 
 /** Set up to drop nothing and to keep messages in memory only, which is its fastest. */
-export function startMosquitto(program: string, inFlightWindow: number): Promise<Broker> {
+export function startMosquitto(inFlightWindow: number): Promise<Broker> {
   return startBroker('Mosquitto', (folder, port) => {
     const config = join(folder, 'mosquitto.conf')
     const lines = [
@@ -54,24 +78,52 @@ export function startMosquitto(program: string, inFlightWindow: number): Promise
       'set_tcp_nodelay false',
     ]
     writeFileSync(config, `${lines.join('\n')}\n`)
-    return [program, '-c', config]
+    return [needProgram('mosquitto'), '-c', config]
   })
 }
 
 export function startNats(monitorPort: number): Promise<Broker> {
   return startBroker('nats-server', (folder, port) => {
-    return ['nats-server', '-js', '-sd', folder, '-a', '127.0.0.1', '-p', String(port), '-m', String(monitorPort)]
+    return [
+      needProgram('nats-server'),
+      '-js',
+      '-sd',
+      folder,
+      '-a',
+      '127.0.0.1',
+      '-p',
+      String(port),
+      '-m',
+      String(monitorPort),
+    ]
   })
 }
 
-async function startBroker(
-  name: string,
-  prepare: (folder: string, port: number) => [string, ...string[]],
-): Promise<Broker> {
+/** Its QoS 1 goes through JetStream's files, which it does not sync. */
+export function startNatsMqtt(): Promise<Broker> {
+  return startBroker('NATS', (folder, port) => {
+    const config = join(folder, 'nats.conf')
+    const lines = ['server_name: bench', 'listen: "127.0.0.1:-1"', `jetstream { store_dir: ${JSON.stringify(folder)} }`]
+    writeFileSync(config, [...lines, `mqtt { listen: "127.0.0.1:${port}", max_ack_pending: 1000 }`, ''].join('\n'))
+    return [needProgram('nats-server'), '-c', config]
+  })
+}
+
+/** As its README starts it, with everything in memory. */
+export function startStockAedes(): Promise<Broker> {
+  return startBroker('aedes', (_, port) => {
+    const script = `import { createServer } from 'node:net'
+      import { Aedes } from 'aedes'
+      createServer((await Aedes.createBroker()).handle).listen(${port}, '127.0.0.1')`
+    return [process.execPath, '--input-type=module', '-e', script]
+  })
+}
+
+async function startBroker(name: string, prepare: (folder: string, port: number) => string[]): Promise<Broker> {
   mkdirSync(scratchFolder, { recursive: true })
   const folder = mkdtempSync(join(scratchFolder, 'broker-'))
   const port = await freePort()
-  const [program, ...args] = prepare(folder, port)
+  const [program = '', ...args] = prepare(folder, port)
   let child: ChildProcess
   let closed: Promise<unknown>
 
@@ -114,13 +166,17 @@ async function startBroker(
     stop,
     restart: (signal: NodeJS.Signals): Promise<void> => end(signal).then(launch),
     cpuSeconds: (): number => cpuSecondsOf(child.pid),
-    peakResidentMb: (): number => peakResidentMbOf(child.pid),
+    peakResidentMb: (): number => (procFigure(child.pid, 'status', 'VmHWM') * 1024) / 1e6,
+    residentMb: (): number => (procFigure(child.pid, 'status', 'VmRSS') * 1024) / 1e6,
+    writtenBytes: (): number => procFigure(child.pid, 'io', 'write_bytes'),
   }
 }
 
-function peakResidentMbOf(pid: number | undefined): number {
-  const file = `/proc/${pid}/status`
-  return existsSync(file) ? (Number(/VmHWM:\s+(\d+)/.exec(readFileSync(file, 'utf8'))?.[1]) * 1024) / 1e6 : Number.NaN
+function procFigure(pid: number | undefined, page: string, name: string): number {
+  const file = `/proc/${pid}/${page}`
+  return Number(
+    existsSync(file) ? new RegExp(`^${name}:\\s+(\\d+)`, 'm').exec(readFileSync(file, 'utf8'))?.[1] : Number.NaN,
+  )
 }
 
 function cpuSecondsOf(pid: number | undefined): number {

@@ -1,9 +1,9 @@
-import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import mqtt, { type MqttClient } from 'mqtt'
 import { generate } from 'mqtt-packet'
-import { type Broker, freePort, startWaypost } from './brokers.ts'
+import type { Broker } from './brokers.ts'
 import { median } from './median.ts'
+import { startMesh } from './mesh.ts'
 import { packetType, RawClient } from './raw-client.ts'
 import { printTable } from './table.ts'
 
@@ -16,19 +16,11 @@ const stayMs = 20
 
 /** Times a handset's move to another gateway, from sending CONNECT to the message that was buffered while it was away. */
 export async function benchmarkHandover(): Promise<void> {
-  const gateways: Broker[] = []
+  const gateways = await startMesh(names)
   const publishers: MqttClient[] = []
   try {
-    const secret = randomBytes(24).toString('hex')
-    const addresses: string[] = []
-    for (const name of names) {
-      const listen = `127.0.0.1:${await freePort()}`
-      const gateway = await startWaypost([`overlay: ${JSON.stringify({ listen, secret, mesh: addresses })}`], name)
-      gateways.push(gateway)
-      addresses.push(listen)
-      publishers.push(await mqtt.connectAsync(`mqtt://127.0.0.1:${gateway.port}`, { reconnectPeriod: 0 }))
-    }
-    await Promise.all(names.map((name, index) => linked(publishers[index] as MqttClient, name)))
+    for (const { port } of gateways)
+      publishers.push(await mqtt.connectAsync(`mqtt://127.0.0.1:${port}`, { reconnectPeriod: 0 }))
     const timesMs = await roam(gateways, publishers)
     const sorted = timesMs.toSorted((a, b) => a - b)
     const figures = [median(timesMs), sorted[Math.ceil(hops * 0.99) - 1], sorted.at(-1)]
@@ -41,14 +33,6 @@ export async function benchmarkHandover(): Promise<void> {
     await Promise.all(publishers.map((publisher) => publisher.endAsync(true)))
     await Promise.all(gateways.map((gateway) => gateway.stop()))
   }
-}
-
-function linked(client: MqttClient, name: string): Promise<void> {
-  return inTime(`linking ${name}`, (resolve) => {
-    client.subscribe(`waypost/gateway/${name}`).on('message', (_, payload) => {
-      if (JSON.parse(payload.toString()).peers?.length === names.length - 1) resolve()
-    })
-  })
 }
 
 async function roam(gateways: Broker[], publishers: MqttClient[]): Promise<number[]> {

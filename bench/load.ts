@@ -1,113 +1,166 @@
 import { generate } from 'mqtt-packet'
 import { type ProtocolVersion, packetType, RawClient } from './raw-client.ts'
 
-/** One publisher sends `messages` at QoS 1, and each subscriber gets them all. */
+/** Each subscriber gets all that every publisher sends. */
 export interface Load {
   protocolVersion: ProtocolVersion
+  qos: 0 | 1
+  publishers: number
   subscribers: number
-  messages: number
 }
 
-/** How many messages the publisher may have unacknowledged. */
+/** How many messages the publishers together may have unacknowledged. */
 export const publisherWindow = 1000
-/** A payload ends in its message's number. */
+/** How far they may be ahead of the slowest subscriber, so that no broker has a reason to drop any. */
+const deliveryWindow = 5000
+/** A payload ends in its publisher's number and its own. */
 export const payloadBytes = 64
-
 export const topic = 'bench/load'
-const roundTimeoutMs = 120_000
 const pubackHeader = 0x4002
+const roundTimeoutMs = 120_000
 
-/** Seconds until all is acknowledged and delivered. Fails if a message is lost, repeated or out of order. */
-export async function runLoad(port: number, load: Load): Promise<number> {
+type Connect = (port: number, clientId: string, options?: { clean: boolean }) => Promise<RawClient>
+
+/** Runs `work` with clients that are closed afterwards. Fails if any of them does, or if it takes too long. */
+export async function withClients<Result>(
+  protocolVersion: ProtocolVersion,
+  work: (connect: Connect, open: (port: number) => RawClient) => Promise<Result>,
+): Promise<Result> {
   const clients: RawClient[] = []
-  let fail!: (error: Error) => void
-  const failure = new Promise<never>((_, reject) => {
-    fail = reject
-  })
-  const timeout = setTimeout(() => fail(new Error(`messages still missing after ${roundTimeoutMs} ms`)), roundTimeoutMs)
-
-  async function connected(clientId: string): Promise<RawClient> {
-    const client = new RawClient(port, load.protocolVersion, fail)
-    clients.push(client)
-    await client.connect(clientId)
-    return client
-  }
-
-  async function timeRound(): Promise<number> {
-    const deliveries: Promise<void>[] = []
-    for (let index = 0; index < load.subscribers; index++) {
-      const subscriber = await connected(`subscriber-${index}`)
-      await subscriber.subscribe(topic)
-      deliveries.push(receiveAll(subscriber, load.messages))
-    }
-    const publisher = await connected('publisher')
-    const packets = encodePublishes(load)
-    const startMs = performance.now()
-    await Promise.all([publishAll(publisher, packets, load.messages), ...deliveries])
-    return (performance.now() - startMs) / 1000
-  }
-
+  let timeout: NodeJS.Timeout | undefined
   try {
-    return await Promise.race([timeRound(), failure])
+    return await new Promise<Result>((resolve, fail) => {
+      timeout = setTimeout(() => fail(new Error(`messages still missing after ${roundTimeoutMs} ms`)), roundTimeoutMs)
+      const open = (port: number): RawClient =>
+        clients[clients.push(new RawClient(port, protocolVersion, fail)) - 1] as RawClient
+      const connect: Connect = async (port, clientId, options) => {
+        const client = open(port)
+        await client.connect(clientId, options)
+        return client
+      }
+      work(connect, open).then(resolve, fail)
+    })
   } finally {
     clearTimeout(timeout)
     for (const client of clients) client.close()
   }
 }
 
-export function encodePublishes({ messages, protocolVersion }: Load): Buffer {
-  const payload = Buffer.alloc(payloadBytes, 'x')
+/**
+ * Seconds until each publisher's `messages` are acknowledged and delivered. With a `window` of 1 they go one at a time,
+ * and `onDelivered` can time them. Fails if a message is lost, repeated or out of order.
+ */
+export function runLoad(
+  ports: { publish: number; subscribe: number },
+  load: Load,
+  messages: number,
+  { window = deliveryWindow, onDelivered = (): void => {} } = {},
+): Promise<number> {
+  return withClients(load.protocolVersion, async (connect) => {
+    const receivers: Receiver[] = []
+    const senders: Sender[] = []
+    let delivered = 0
+    const advance = (): void => {
+      const slowest = Math.min(...receivers.map(({ count }) => count))
+      if (slowest === delivered) return
+      delivered = slowest
+      onDelivered()
+      for (const sender of senders) sender.allow(Math.ceil((delivered + window) / load.publishers))
+    }
+    for (let index = 0; index < load.subscribers; index++) {
+      const client = await connect(ports.subscribe, `subscriber-${index}`)
+      await client.subscribe(topic, load.qos)
+      receivers.push(new Receiver(client, load.qos, messages * load.publishers, advance))
+    }
+    for (let index = 0; index < load.publishers; index++) {
+      const client = await connect(ports.publish, `publisher-${index}`)
+      senders.push(new Sender(client, encodePublishes(load, messages, index), messages, load))
+    }
+    const startMs = performance.now()
+    for (const sender of senders) sender.allow(Math.ceil(window / load.publishers))
+    await Promise.all([...senders, ...receivers].map(({ finished }) => finished))
+    return (performance.now() - startMs) / 1000
+  })
+}
+
+export function encodePublishes({ protocolVersion, qos }: Load, messages: number, publisher = 0): Buffer {
+  const payload = Buffer.alloc(payloadBytes, publisher)
   const template = generate(
-    { cmd: 'publish', topic, payload, qos: 1, messageId: 1, dup: false, retain: false },
+    { cmd: 'publish', topic, payload, qos, messageId: 1, dup: false, retain: false },
     { protocolVersion },
   )
   const packetIdAt = template.indexOf(topic) + topic.length
   const packets = Buffer.alloc(template.length * messages, template)
   for (let number = 0; number < messages; number++) {
-    packets.writeUInt16BE((number % 0xffff) + 1, number * template.length + packetIdAt)
+    if (qos > 0) packets.writeUInt16BE((number % 0xffff) + 1, number * template.length + packetIdAt)
     packets.writeUInt32BE(number, (number + 1) * template.length - 4)
   }
   return packets
 }
 
-export function publishAll(publisher: RawClient, packets: Buffer, messages: number): Promise<void> {
-  const packetBytes = packets.length / messages
-  let sent = 0
-  let acknowledged = 0
-  return new Promise((resolve) => {
-    publisher.onPacket = (type): void => {
-      if (type !== packetType.puback) throw new Error(`the publisher got a packet of type ${type}`)
-      if (++acknowledged === messages) resolve()
-    }
-    publisher.afterRead = (): void => {
-      const upTo = Math.min(messages, acknowledged + publisherWindow)
-      if (upTo > sent) publisher.write(packets.subarray(sent * packetBytes, upTo * packetBytes))
-      sent = upTo
-    }
-    publisher.afterRead()
-  })
+/** Sends packets of one length, as far as it is allowed and its share of the window lets it. */
+export class Sender {
+  readonly finished: Promise<void>
+  private allowed = 0
+  private sent = 0
+  private acknowledged = 0
+  private readonly window: number
+
+  constructor(
+    private readonly client: RawClient,
+    private readonly packets: Buffer,
+    private readonly messages: number,
+    { qos, publishers }: Pick<Load, 'qos' | 'publishers'>,
+  ) {
+    this.window = qos > 0 ? Math.floor(publisherWindow / publishers) : messages
+    this.finished = new Promise((resolve) => {
+      if (qos === 0) resolve()
+      client.onPacket = (type): void => {
+        if (type !== packetType.puback) throw new Error(`a publisher got a packet of type ${type}`)
+        if (++this.acknowledged === messages) resolve()
+      }
+    })
+    client.afterRead = (): void => this.allow(this.allowed)
+  }
+
+  allow(count: number): void {
+    const packetBytes = this.packets.length / this.messages
+    const upTo = Math.min(this.messages, count, this.acknowledged + this.window)
+    this.allowed = count
+    if (upTo <= this.sent) return
+    this.client.write(this.packets.subarray(this.sent * packetBytes, upTo * packetBytes))
+    this.sent = upTo
+  }
 }
 
-export function receiveAll(subscriber: RawClient, messages: number): Promise<void> {
-  const packetIds: number[] = []
-  let received = 0
-  return new Promise((resolve) => {
-    subscriber.onPacket = (type, bytes, start, end): void => {
+/** Acknowledges what it gets, and checks each publisher's numbers. */
+export class Receiver {
+  readonly finished: Promise<void>
+  count = 0
+
+  constructor(client: RawClient, qos: 0 | 1, total: number, afterRead: () => void = () => {}) {
+    const due = new Uint32Array(256)
+    const packetIds: number[] = []
+    client.onPacket = (type, bytes, start, end): void => {
       if (type !== packetType.publish) throw new Error(`a subscriber got a packet of type ${type}`)
-      const number = bytes.readUInt32BE(end - 4)
-      if (number !== received) throw new Error(`a subscriber got message ${number} when ${received} was due`)
-      packetIds.push(bytes.readUInt16BE(start + 2 + topic.length))
-      received++
+      const [publisher, number] = [bytes[end - 5] as number, bytes.readUInt32BE(end - 4)]
+      if (number !== due[publisher])
+        throw new Error(`a subscriber got message ${number} when ${due[publisher]} was due`)
+      due[publisher] = number + 1
+      if (qos > 0) packetIds.push(bytes.readUInt16BE(start + 2 + topic.length))
+      this.count++
     }
-    subscriber.afterRead = (): void => {
-      if (packetIds.length > 0) subscriber.write(encodePubacks(packetIds))
-      packetIds.length = 0
-      if (received === messages) resolve()
-    }
-  })
+    this.finished = new Promise((resolve) => {
+      client.afterRead = (): void => {
+        if (packetIds.length > 0) client.write(encodePubacks(packetIds.splice(0)))
+        afterRead()
+        if (this.count === total) resolve()
+      }
+    })
+  }
 }
 
-function encodePubacks(packetIds: number[]): Buffer {
+export function encodePubacks(packetIds: number[]): Buffer {
   const packets = Buffer.allocUnsafe(packetIds.length * 4)
   for (let index = 0; index < packetIds.length; index++) {
     packets.writeInt32BE((pubackHeader << 16) | (packetIds[index] as number), index * 4)

@@ -4,17 +4,28 @@ import { benchmarkBackbone } from './backbone.ts'
 import { benchmarkBacklog } from './backlog.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
+import { benchmarkIdle } from './idle.ts'
 import { benchmarkLocator } from './locator.ts'
 import { benchmarkMoving } from './moving.ts'
 import { benchmarkProximity } from './proximity.ts'
 import { benchmarkRouting } from './routing.ts'
-import { benchmarkThroughput } from './throughput.ts'
+import { benchmarkSelective } from './selective.ts'
+import { benchmarkSmallBoard, benchmarkTwoGateways, compareBrokers } from './throughput.ts'
 import { benchmarkTracking } from './tracking.ts'
+import { benchmarkWear } from './wear.ts'
 
-// Mosquitto gets the in-flight window, of 20, 100 and 1000, with which it is fastest under each load.
+const tenToOne = { qos: 1, publishers: 10, subscribers: 1 } as const
+const oneToTwenty = { qos: 1, publishers: 1, subscribers: 20 } as const
+
 const benchmarks = new Map<string, () => void | Promise<void>>([
-  ['one-to-one', () => benchmarkThroughput({ protocolVersion: 4, subscribers: 1, messages: 200_000 }, 1000)],
-  ['one-to-twenty', () => benchmarkThroughput({ protocolVersion: 4, subscribers: 20, messages: 20_000 }, 100)],
+  ['ten-to-one', () => compareBrokers(tenToOne)],
+  ['one-to-twenty', () => compareBrokers(oneToTwenty)],
+  ['one-to-twenty-qos0', () => compareBrokers({ ...oneToTwenty, qos: 0 })],
+  ['small-board', () => benchmarkSmallBoard([tenToOne, oneToTwenty])],
+  ['two-gateways', () => benchmarkTwoGateways(tenToOne)],
+  ['selective', benchmarkSelective],
+  ['idle', benchmarkIdle],
+  ['wear', benchmarkWear],
   ['backlog', benchmarkBacklog],
   ['filter-index', benchmarkFilterIndex],
   ['routing', benchmarkRouting],

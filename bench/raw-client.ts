@@ -41,12 +41,17 @@ export class RawClient {
   connect(clientId: string, { clean = true } = {}): Promise<void> {
     const protocolVersion = this.#protocolVersion
     const packet: Packet = { cmd: 'connect', protocolVersion, clientId, clean, keepalive: 0 }
+    if (!clean && protocolVersion === 5) packet.properties = { sessionExpiryInterval: 3600 }
     return this.#request(packet, packetType.connack, (body) => body[1] === 0)
   }
 
-  subscribe(topic: string): Promise<void> {
-    const packet: Packet = { cmd: 'subscribe', messageId: 1, subscriptions: [{ topic, qos: 1 }] }
-    return this.#request(packet, packetType.suback, (body) => body.at(-1) === 1)
+  subscribe(filters: string | string[], qos: 0 | 1 = 1): Promise<void> {
+    const subscriptions = [filters].flat().map((topic) => ({ topic, qos }))
+    return this.#request(
+      { cmd: 'subscribe', messageId: 1, subscriptions },
+      packetType.suback,
+      (body) => body.at(-1) === qos,
+    )
   }
 
   write(bytes: Buffer): void {

@@ -185,7 +185,7 @@ export class RunningGateway {
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
     await new Promise<void>((resolve) => this.core.stop(resolve))
     this.clock.stop()
-    await this.endpoint.close()
+    this.endpoint.close()
     await this.store.close()
   }
 }

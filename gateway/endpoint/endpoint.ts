@@ -1,11 +1,10 @@
 import { once } from 'node:events'
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
-import type { Aedes } from 'aedes'
 import type { Broker, Peer } from './client.ts'
 import { Gate } from './gate.ts'
 import { describeLimit } from './limits.ts'
-import { Mqtt3, startAedes } from './mqtt3.ts'
+import { Mqtt3 } from './mqtt3.ts'
 import { Mqtt5 } from './mqtt5.ts'
 import { foreignOrigin } from './page-origin.ts'
 import type { Passage, Protocol } from './protocol.ts'
@@ -57,16 +56,15 @@ export class Endpoint {
   private constructor(
     private readonly settings: EndpointSettings,
     private readonly broker: Broker,
-    private readonly aedes: Aedes,
   ) {}
 
   /** Throws `ListenError`. */
   static async open(settings: EndpointSettings, broker: Broker): Promise<Endpoint> {
-    const endpoint = new Endpoint(settings, broker, await startAedes())
+    const endpoint = new Endpoint(settings, broker)
     try {
       for (const listener of settings.listen) await endpoint.listen(listener)
     } catch (error) {
-      await endpoint.close()
+      endpoint.close()
       throw error
     }
     return endpoint
@@ -85,10 +83,9 @@ export class Endpoint {
     for (const server of this.servers.splice(0)) server.close()
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.stopAccepting()
     for (const socket of this.sockets) socket.destroy()
-    await new Promise<void>((resolve) => this.aedes.close(resolve))
   }
 
   /** Loaded on demand, to keep them out of the memory of a gateway that does not use them. */
@@ -170,7 +167,7 @@ export class Endpoint {
   }
 
   private readonly protocolFor = (version: number, passage: Passage): Protocol =>
-    version === 5 ? new Mqtt5(this.broker, passage) : new Mqtt3(this.aedes, version, passage)
+    version === 5 ? new Mqtt5(this.broker, passage) : new Mqtt3(version, passage)
 
   private anonymousRefusal(address: string, page: string | undefined): string | undefined {
     const { anonymous } = this.settings

@@ -39,7 +39,10 @@ export class FieldReader {
   ) {}
 
   number(length: 1 | 2 | 4): number {
-    return this.bytes.readUIntBE(this.skip(length), length)
+    const at = this.skip(length)
+    let value = 0
+    for (let index = 0; index < length; index++) value = value * 256 + (this.bytes[at + index] as number)
+    return value
   }
 
   varint(): number {

@@ -8,6 +8,7 @@ import type { Posting, Will } from '../sessions/wills.ts'
 import type { Broker } from './client.ts'
 import { type Answers, connectProblem, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
 import { withoutDisallowedCharacters } from './disallowed-characters.ts'
+import { type MessageHandler, type PublishHead, readMessages } from './message-frames.ts'
 import {
   deliveryProperties,
   FieldReader,
@@ -15,7 +16,7 @@ import {
   readMessageProperties,
   withTopicAlias,
 } from './message-properties.ts'
-import { PUBACK, PUBCOMP, PUBREC, PUBREL } from './packet-type.ts'
+import { PUBACK, PUBCOMP, PUBREC } from './packet-type.ts'
 import { MAX_PACKET_BYTES } from './packet-writer.ts'
 import type { Passage, Protocol } from './protocol.ts'
 import { Reason, Refusal } from './refusal.ts'
@@ -28,7 +29,7 @@ const MAX_REASON_LENGTH = 2000
 const dialect = { protocolVersion: 5 }
 
 /** MQTT 5, on the same session interface as the older versions. */
-export class Mqtt5 implements Protocol, Answers {
+export class Mqtt5 implements Protocol, Answers, MessageHandler {
   readonly hasReasonCodes = true
   window = 0xffff
   private aliases = new TopicAliases(0)
@@ -66,18 +67,7 @@ export class Mqtt5 implements Protocol, Answers {
   }
 
   messages(frames: Buffer): void {
-    this.guarded(() => {
-      const reader = new FieldReader(frames, 0, frames.length)
-      while (reader.at < frames.length) {
-        reader.end = frames.length
-        const header = reader.number(1)
-        const length = reader.varint()
-        reader.end = reader.at + length
-        if (header >> 4 === PUBREL) this.release(reader.number(2))
-        else this.publish(header, reader)
-        reader.at = reader.end
-      }
-    })
+    this.guarded(() => readMessages(frames, this))
   }
 
   control(frame: Buffer): void {
@@ -170,11 +160,8 @@ export class Mqtt5 implements Protocol, Answers {
     this.passage.connected(keepAliveS)
   }
 
-  private publish(header: number, reader: FieldReader): void {
+  publish({ topic: written, qos, retain, packetId }: PublishHead, reader: FieldReader): void {
     const { passage } = this
-    const qos = ((header >> 1) & 3) as Qos
-    const written = reader.bytes.toString('utf8', reader.skip(reader.number(2)), reader.at)
-    const packetId = qos > 0 ? reader.number(2) : 0
     const properties = readMessageProperties(reader, 'publish')
     const topic = this.aliases.resolve(written, properties?.topicAlias)
     const inbound = passage.client.session?.inbound
@@ -182,7 +169,7 @@ export class Mqtt5 implements Protocol, Answers {
       throw new Refusal(Reason.receiveMaximumExceeded, `it left over ${RECEIVE_MAXIMUM} QoS 2 messages unreleased`)
     }
     const payload = reader.bytes.subarray(reader.at, reader.end)
-    passage.client.publish(postingOf(topic, payload, qos, (header & 1) === 1, properties), packetId, (refusal) => {
+    passage.client.publish(postingOf(topic, payload, qos, retain, properties), packetId, (refusal) => {
       if (qos > 0 && refusal) {
         this.answer({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId: packetId, reasonCode: refusal.reason }, refusal)
       } else if (qos > 0) {
@@ -192,7 +179,7 @@ export class Mqtt5 implements Protocol, Answers {
     })
   }
 
-  private release(packetId: number): void {
+  release(packetId: number): void {
     this.passage.client.release(packetId, (known) => {
       if (known) this.passage.writer.answer(PUBCOMP, packetId)
       else this.answer({ cmd: 'pubcomp', messageId: packetId, reasonCode: Reason.packetIdNotFound })
