@@ -68,8 +68,13 @@ export class Journal {
 
   /** For state that moves all the time: written once a second, not with every commit. */
   saveEachSecond(kind: string, key: string, read: () => unknown): void {
-    this.drifting.set(`${kind}/${key}`, { kind, key, read })
+    this.saveSometime(kind, key, read)
     this.flushLater()
+  }
+
+  /** As `saveEachSecond`, for state whose loss costs only some work: it causes no commit of its own. */
+  saveSometime(kind: string, key: string, read: () => unknown): void {
+    this.drifting.set(`${kind}/${key}`, { kind, key, read })
   }
 
   prune(prune: Prune): void {

@@ -141,7 +141,7 @@ export class Supply implements Reader {
       if (this.feed.release(lane, through)) lane.lost = Math.max(lane.lost, through)
     }
     this.acknowledgedBytes = bytes
-    this.network.parts.journal.saveEachSecond(KIND, this.peer.key, this.record)
+    this.network.parts.journal.saveSometime(KIND, this.peer.key, this.record)
     this.wake()
   }
 
