@@ -8,8 +8,7 @@ import { prepareSchema } from './schema.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
 export const RUNNING_TIME_STEP_MS = 10_000
-/** SQLite's default. */
-const CHECKPOINT_PAGES = 1000
+const CHECKPOINT_BYTES = 4 << 20
 
 export interface EncodedRecord {
   kind: string
@@ -53,6 +52,7 @@ export class Database {
       this.raiseHead = this.sqlite.prepare('UPDATE origins SET head = ?2 WHERE number = ?1 AND head < ?2')
       this.allOrigins = this.sqlite.prepare('SELECT number, id, head FROM origins')
       this.walState = this.sqlite.prepare('PRAGMA wal_checkpoint(NOOP)')
+      this.setAutomaticCheckpoints(true)
       this.loadOrigins()
     } catch (error) {
       this.sqlite.close()
@@ -104,7 +104,9 @@ export class Database {
 
   /** While they are off, nothing is written to the database's own file. */
   setAutomaticCheckpoints(on: boolean): void {
-    if (this.sqlite.isOpen) this.sqlite.exec(`PRAGMA wal_autocheckpoint = ${on ? CHECKPOINT_PAGES : 0}`)
+    if (!this.sqlite.isOpen) return
+    const [{ page_size: pageBytes }] = this.sqlite.prepare('PRAGMA page_size').all() as [{ page_size: number }]
+    this.sqlite.exec(`PRAGMA wal_autocheckpoint = ${on ? CHECKPOINT_BYTES / pageBytes : 0}`)
   }
 
   /** Makes `origin` this gateway's own. The one before it, if any, is closed at `formerHead`. */

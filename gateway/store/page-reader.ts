@@ -1,15 +1,11 @@
 // SQLite reads nothing without its first page, and nothing below a lost one. See sqlite.org/fileformat.html.
 import { Buffer } from 'node:buffer'
 import { ReadableFile } from './readable-file.ts'
-import { PAGE_BYTES } from './schema.ts'
 import { readWal } from './wal-file.ts'
 
 const TABLE_INTERIOR = 5
 const INDEX_LEAF = 10
 const TABLE_LEAF = 13
-const MAX_LOCAL_BYTES = PAGE_BYTES - 35
-const MIN_LOCAL_BYTES = Math.floor(((PAGE_BYTES - 12) * 32) / 255) - 23
-const OVERFLOW_BYTES = PAGE_BYTES - 4
 const FIXED_VALUE_BYTES = [0, 1, 2, 3, 4, 6, 8, 8, 0, 0]
 
 export interface RawRow {
@@ -24,11 +20,15 @@ export class PageReader {
   private readonly wal: ReadableFile
   private readonly walOffsets: Map<number, number>
 
-  constructor(path: string) {
+  constructor(
+    path: string,
+    private readonly pageBytes: number,
+  ) {
     this.file = new ReadableFile(path)
     this.wal = new ReadableFile(`${path}-wal`)
-    this.walOffsets = readWal(this.wal)?.offsets ?? new Map()
-    this.pageCount = Math.ceil(this.file.size / PAGE_BYTES)
+    const wal = readWal(this.wal)
+    this.walOffsets = wal?.pageBytes === pageBytes ? wal.offsets : new Map()
+    this.pageCount = Math.ceil(this.file.size / this.pageBytes)
     for (const page of this.walOffsets.keys()) this.pageCount = Math.max(this.pageCount, page)
   }
 
@@ -46,7 +46,7 @@ export class PageReader {
     for (let number = header.readUInt32BE(32); number !== 0 && !free.has(number); ) {
       const trunk = this.page(number)
       const leaves = trunk.readUInt32BE(4)
-      if (8 + leaves * 4 > PAGE_BYTES) return undefined
+      if (8 + leaves * 4 > this.pageBytes) return undefined
       free.add(number)
       for (let index = 0; index < leaves; index++) free.add(trunk.readUInt32BE(8 + index * 4))
       number = trunk.readUInt32BE(0)
@@ -85,20 +85,23 @@ export class PageReader {
 
   private page(number: number): Buffer {
     const offset = this.walOffsets.get(number)
-    if (offset !== undefined) return this.wal.read(offset, PAGE_BYTES)
-    return number < 1 ? Buffer.alloc(PAGE_BYTES) : this.file.read((number - 1) * PAGE_BYTES, PAGE_BYTES)
+    if (offset !== undefined) return this.wal.read(offset, this.pageBytes)
+    return number < 1 ? Buffer.alloc(this.pageBytes) : this.file.read((number - 1) * this.pageBytes, this.pageBytes)
   }
 
   private rowAt(page: Buffer, at: number): RawRow {
     const cell = new Varints(page, at)
     const length = Number(cell.next())
     const id = page[0] === TABLE_LEAF ? cell.next() : 0n
-    const spilled = MIN_LOCAL_BYTES + ((length - MIN_LOCAL_BYTES) % OVERFLOW_BYTES)
-    const local = length <= MAX_LOCAL_BYTES ? length : spilled <= MAX_LOCAL_BYTES ? spilled : MIN_LOCAL_BYTES
+    // How SQLite divides a row between its page and a chain of overflow pages.
+    const overflowBytes = this.pageBytes - 4
+    const [least, most] = [Math.floor(((this.pageBytes - 12) * 32) / 255) - 23, this.pageBytes - 35]
+    const spilled = least + ((length - least) % overflowBytes)
+    const local = length <= most ? length : spilled <= most ? spilled : least
     const parts = [page.subarray(cell.at, cell.at + local)]
     const visited = new Set<number>()
     let next = local < length ? page.readUInt32BE(cell.at + local) : 0
-    for (let held = local; held < length; held += OVERFLOW_BYTES) {
+    for (let held = local; held < length; held += overflowBytes) {
       if (next === 0 || visited.has(next)) throw new RangeError('broken chain of overflow pages')
       visited.add(next)
       const overflow = this.page(next)
@@ -127,9 +130,9 @@ class Varints {
 }
 
 function cellOffsets(page: Buffer, headerBytes: number): number[] {
-  const length = Math.min(page.readUInt16BE(3), (PAGE_BYTES - headerBytes) / 2)
+  const length = Math.min(page.readUInt16BE(3), (page.length - headerBytes) / 2)
   const offsets = Array.from({ length }, (_, index) => page.readUInt16BE(headerBytes + index * 2))
-  return offsets.filter((at) => at >= headerBytes && at <= PAGE_BYTES - 4)
+  return offsets.filter((at) => at >= headerBytes && at <= page.length - 4)
 }
 
 function columnsOf(record: Buffer): unknown[] {

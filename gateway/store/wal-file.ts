@@ -1,11 +1,9 @@
 // SQLite drops a damaged WAL without a word, so it is read here first. See sqlite.org/fileformat.html, section 4.
 import type { Buffer } from 'node:buffer'
 import { ReadableFile } from './readable-file.ts'
-import { PAGE_BYTES } from './schema.ts'
 
 const HEADER_BYTES = 32
 const FRAME_HEADER_BYTES = 24
-const FRAME_BYTES = FRAME_HEADER_BYTES + PAGE_BYTES
 const LITTLE_ENDIAN_MAGIC = 0x377f0682
 
 export interface WalPosition {
@@ -15,6 +13,7 @@ export interface WalPosition {
 }
 
 export interface WalContents extends WalPosition {
+  pageBytes: number
   /** Where in the file the last committed copy of each page is. */
   offsets: Map<number, number>
 }
@@ -43,10 +42,12 @@ export function readWal(file: ReadableFile): WalContents | undefined {
 
   sum(header.subarray(0, 24))
   if ((magic & ~1) !== LITTLE_ENDIAN_MAGIC || !sumIsAt(header, 24)) return undefined
-  const contents: WalContents = { salt: saltIn(header), frames: 0, offsets: new Map() }
+  const pageBytes = header.readUInt32BE(8)
+  const frameBytes = FRAME_HEADER_BYTES + pageBytes
+  const contents: WalContents = { salt: saltIn(header), frames: 0, pageBytes, offsets: new Map() }
   const uncommitted: [page: number, offset: number][] = []
-  for (let at = HEADER_BYTES; at + FRAME_BYTES <= file.size; at += FRAME_BYTES) {
-    const frame = file.read(at, FRAME_BYTES)
+  for (let at = HEADER_BYTES; at + frameBytes <= file.size; at += frameBytes) {
+    const frame = file.read(at, frameBytes)
     sum(frame.subarray(0, 8))
     sum(frame.subarray(FRAME_HEADER_BYTES))
     if (frame.toString('hex', 8, 16) !== contents.salt || !sumIsAt(frame, 16)) break

@@ -100,7 +100,9 @@ test.each([
   for (let at = 0; at < statSync(join(stopped, 'waypost.db')).size; at += PAGE) {
     const folder = temporaryFolder()
     cpSync(stopped, folder, { recursive: true })
-    change(join(folder, 'waypost.db'), (file) => file.fill(bytes, at + offset, at + PAGE))
+    change(join(folder, 'waypost.db'), (file) =>
+      file.fill(bytes, Math.min(at + offset, file.length), Math.min(at + PAGE, file.length)),
+    )
     const { store, stored, commit, seqsOf } = await open(folder)
     const page = `page ${at / PAGE + 1}`
     const kept = (await seqsOf(origin)).length + stored.records.length
@@ -128,8 +130,9 @@ test.each(['read', 'commit'])('damage that a %s meets while running is salvaged'
   await first.commit({ entries: Array.from({ length: 900 }, (_, at) => entryOf(draft(30_000), origin, at + 1, 0, 0)) })
   await first.store.close()
   const { store, commit, seqsOf } = await open(folder)
-  change(join(folder, 'waypost.db'), (bytes) => bytes.fill(0, 100 * PAGE, 130 * PAGE))
-  const prunes = [{ origin, after: 0, through: 30, keep: [] }]
+  // In the middle, since the check at the start leaves one end in the cache.
+  change(join(folder, 'waypost.db'), (bytes) => bytes.fill(0, 3000 * PAGE, 3030 * PAGE))
+  const prunes = [{ origin, after: 390, through: 420, keep: [] }]
   if (meeting === 'commit') expect(await commit({ prunes })).toBeUndefined()
   else await seqsOf(origin)
   expect(store.damage).toContain('MAY HAVE BEEN LOST')
@@ -137,7 +140,7 @@ test.each(['read', 'commit'])('damage that a %s meets while running is salvaged'
   await store.close()
   const again = await open(folder)
   expect(again.stored.origin).not.toBe(origin)
-  expect((await again.seqsOf(origin)).filter((seq) => seq > 30)).toHaveLength(871)
+  expect((await again.seqsOf(origin)).filter((seq) => seq <= 390 || seq > 420)).toHaveLength(871)
 })
 
 test('the last three damaged databases are kept, and every file is private', async () => {

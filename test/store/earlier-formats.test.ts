@@ -7,12 +7,23 @@ import { eventually, startGateway, temporaryFolder } from '../support/gateway-pr
 import { stockClient } from '../support/stock-client.ts'
 
 // A gateway wrote each of these folders. They are never written again: a new format gets a new one beside them.
-test.each(['format-1'])('a data folder in %s opens whole', async (format) => {
+const formats = ['format-1', 'format-2']
+
+function unpacked(format) {
   const [fixture, folder] = [join('test/store', format), temporaryFolder()]
   mkdirSync(join(folder, 'data'), { mode: 0o700 })
   for (const name of readdirSync(fixture)) {
     writeFileSync(join(folder, 'data', name.replace(/\.gz$/, '')), gunzipSync(readFileSync(join(fixture, name))))
   }
+  return folder
+}
+
+const cases = formats.flatMap((format) => ['whole', 'after its header is lost'].map((state) => [format, state]))
+
+test.each(cases)('a data folder in %s opens %s', async (format, state) => {
+  const folder = unpacked(format)
+  const database = join(folder, 'data', 'waypost.db')
+  if (state !== 'whole') writeFileSync(database, readFileSync(database).fill(0, 0, 512))
   const gateway = await startGateway({ folder })
   const login = { username: 'ann', password: 'not a secret' }
   const handset = await stockClient(gateway.url, { ...login, clientId: 'handset', clean: false })
