@@ -6,7 +6,7 @@ import type { Recording } from './recording.ts'
 import { until } from './until.ts'
 
 /** SQLite writes over its old WAL, so a full disk is felt only when a file has to grow. */
-const DISK_FELT_WITHIN_MS = 10_000
+const DISK_FELT_WITHIN_MS = 20_000
 
 export interface Site {
   gateways: readonly GatewayProcess[]

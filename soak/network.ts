@@ -69,12 +69,22 @@ export class Network {
     }
   }
 
+  /** How many packets were dropped at random, as the kernel has counted them. */
+  async droppedPackets(): Promise<number> {
+    let packets = 0
+    for (const { enter } of this.machines.values()) {
+      packets += Number(/packets (\d+)/.exec(await output([...enter, 'nft', 'list counter ip soak lost']))?.[1])
+    }
+    return packets
+  }
+
   private apply(): Promise<unknown> {
     this.applied = this.applied.then(async () => {
       for (const [name, { enter }] of this.machines) {
-        const table = 'add table ip soak; add chain ip soak faults { type filter hook input priority 0; }'
+        const table = 'add table ip soak; add counter ip soak lost'
+        const chain = 'add chain ip soak faults { type filter hook input priority 0; }; flush chain ip soak faults'
         const rules = this.rulesAt(name).map((rule) => `add rule ip soak faults ${rule}`)
-        await output([...enter, 'nft', [table, 'flush chain ip soak faults', ...rules].join('; ')])
+        await output([...enter, 'nft', [table, chain, ...rules].join('; ')])
       }
     })
     return this.applied
@@ -98,7 +108,7 @@ function parts({ side, others }: Pick<Impairment, 'side' | 'others'>, a: string,
 }
 
 function ruleFor(impairment: Impairment, sender: string, receiver: string): string[] {
-  const lose = (percent: number): string[] => [`numgen random mod 100 < ${percent} drop`]
+  const lose = (percent: number): string[] => [`numgen random mod 100 < ${percent} counter name lost drop`]
   if (parts(impairment, sender, receiver)) {
     if (impairment.type === 'lossy') return lose(impairment.percent)
     return [impairment.type === 'cut' ? 'tcp flags & rst == 0 reject with tcp reset' : 'drop']

@@ -58,7 +58,9 @@ export async function play(folder: string, seed: number, durationMs: number): Pr
   const { user, system } = process.cpuUsage(cpuBefore)
   const own = { ownCpuMs: (user + system) / 1000, longestPauseMs: pauses.max / 1e6 }
   const statuses = await askGateways(site)
+  const droppedPackets = await site.network.droppedPackets()
   await recording.finish({
+    droppedPackets,
     seed,
     gateways: GATEWAYS,
     sources: SOURCES,

@@ -45,6 +45,7 @@ export interface Summary {
   sessions: Evidence['sessions']
   /** How far each gateway's own account of the time was ahead of the machine's. */
   clocksAheadMs: Record<string, number>
+  droppedPackets: number
   /** Of the process that plays the clients. */
   ownCpuMs: number
   longestPauseMs: number

@@ -1,6 +1,7 @@
 import { FAULT_KINDS } from './fault-plan.ts'
 import type { Judgement } from './judge.ts'
 import type { Run } from './recording.ts'
+import { countRepeats } from './repeats.ts'
 import { gatewayCores, memoryTable } from './resources.ts'
 
 const LISTED_VIOLATIONS = 20
@@ -25,6 +26,7 @@ export function report(run: Run, { violations, totals, longestSilenceMs }: Judge
     const count = violated(KINDS_OF[flaw])
     return [flaw, totals[flaw], totals[flaw] - count, count]
   })
+  const repeats = countRepeats(run.history)
   const parts = [
     `Seed ${run.seed}, ${(lengthMs / 60_000).toFixed(1)} minutes with the settling`,
     table([
@@ -39,9 +41,15 @@ export function report(run: Run, { violations, totals, longestSilenceMs }: Judge
     table([
       ['Faults', run.faults.length],
       ...FAULT_KINDS.map((kind) => [kind, run.faults.filter((fault) => fault.kind === kind).length]),
+      ['packets lost at random', run.droppedPackets],
       ['times that writes failed', run.logs.filter(({ message }) => message.startsWith('Cannot write to disk')).length],
     ]),
-    table([['', 'all', 'excused', 'violations'], ...flaws]),
+    table([
+      ['', 'all', 'excused', 'violations'],
+      ...flaws,
+      ['repeats of a resend', repeats.resent],
+      ['repeats at QoS 2', repeats.atQos2],
+    ]),
     table(memoryTable(run)),
     table([
       ['cores, gateways', gatewayCores(run).toFixed(2)],
