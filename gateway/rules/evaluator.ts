@@ -5,12 +5,11 @@ import { payloadFields } from '../filters/payload-fields.ts'
 import { resolveArea } from '../places/area.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
 import type { Detector, Emit, Finding, Input } from './detector.ts'
-import { detectorFor } from './detector-for.ts'
 import type { Rule } from './rule-schema.ts'
 
 export const MAX_KEYS = 10_000
 /** Counted as JSON. Past either bound, the value of `per` that has been quiet longest is forgotten. */
-export const MAX_STATE_BYTES = 8 << 20
+const MAX_STATE_BYTES = 8 << 20
 /** Of a larger message, a rule remembers only the short fields at the top. */
 const MAX_INPUT_BYTES = 4096
 const MAX_KEY_LENGTH = 256
@@ -29,7 +28,7 @@ export interface Track {
 
 export type Stamp = Pick<Input, 'id' | 'origin' | 'atMs' | 'spreadMs' | 'uncertain'>
 
-export interface EvaluatorPorts {
+interface EvaluatorPorts {
   /** `atMs` is on the rule's clock. */
   onFinding(key: Key, finding: Finding, atMs: number): void
   /** A bound has been passed, and part of the state is gone. */
@@ -51,10 +50,10 @@ export class Evaluator {
   private earliestMs = Number.POSITIVE_INFINITY
 
   constructor(
-    private readonly rule: Rule,
+    private readonly detector: Detector,
+    private readonly rule: Pick<Rule, 'per' | 'sites'>,
     places: PlaceTree,
     private readonly ports: EvaluatorPorts,
-    private readonly detector: Detector = detectorFor(rule, ports.onOverflow),
   ) {
     this.filters = this.detector.sources.map(({ topic, where, area }) => ({
       topic,

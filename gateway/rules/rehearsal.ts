@@ -3,6 +3,7 @@ import type { Message } from '../filters/message.ts'
 import type { Publication } from '../log/publication.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
 import type { Finding } from './detector.ts'
+import { detectorFor } from './detector-for.ts'
 import { Evaluator, fieldsOf } from './evaluator.ts'
 import type { Report } from './pairs/lookout.ts'
 import { PairRunner } from './pairs/pair-runner.ts'
@@ -41,10 +42,10 @@ export class Rehearsal {
       }
       const pairing = pairingOf(rule)
       if (pairing) this.pairTakers.push(this.pairTaker({ name, fingerprint: '', onFinding, warn }, pairing))
-      else
-        this.evaluators.push(
-          new Evaluator(rule, places, { onFinding, onOverflow: () => warn('it has passed the bound on its state') }),
-        )
+      else {
+        const onOverflow = (): void => warn('it has passed the bound on its state')
+        this.evaluators.push(new Evaluator(detectorFor(rule, onOverflow), rule, places, { onFinding, onOverflow }))
+      }
     }
   }
 

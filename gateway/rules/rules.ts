@@ -10,18 +10,19 @@ import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
+import { Escalation, type Standing } from './alerts/escalation.ts'
 import { Listeners } from './alerts/listeners.ts'
 import { Checkpoints } from './checkpoints.ts'
 import { PairRules } from './pairs/pair-rules.ts'
 import type { Rule } from './rule-schema.ts'
-import { Runner, type RunnerParts, type Task } from './runner.ts'
-import { isSiteRule, type TaskParts, tasksOf } from './tasks.ts'
+import { type RuleTask, Runner, type RunnerParts, type Task } from './runner.ts'
+import { alertingRule, isSiteRule, type TaskParts, tasksOf } from './tasks.ts'
 import { webhookCall } from './webhook-calls.ts'
 
 /** A new owner gives the last one this long to notice, and to send its last checkpoint. */
 const WARM_UP_MS = 300
 
-export interface RulesParts extends Omit<RunnerParts, 'checkpoints'> {
+interface RulesParts extends Omit<RunnerParts, 'checkpoints'> {
   mesh: Mesh
   registry: Registry
   access: Access
@@ -40,7 +41,7 @@ export class Rules {
   private readonly listeners: Listeners
   private readonly checkpoints: Checkpoints
   private readonly pairs: PairRules
-  private tasks = new Map<string, Task>()
+  private tasks = new Map<string, Task | RuleTask>()
   private readonly runners = new Map<string, { task: Task; runner: { stop(): void } }>()
   private reviewDue = false
   private cancelWarmUp: Cancel | undefined
@@ -72,13 +73,15 @@ export class Rules {
               this.assign()
             })
       this.assign()
+      // A rule may have been removed while this gateway was off.
+      if (this.removed().length > 0) this.reviewSoon()
     })
     this.review()
   }
 
   /** Those that can run, each with the gateway that runs it. Those that clients have submitted are not `ofSite`. */
   list(): { name: string; rule: Rule; ofSite: boolean; gateway: string | undefined }[] {
-    return [...this.tasks].map(([name, { rule }]) => ({
+    return [...this.ruleTasks()].map(([name, { rule }]) => ({
       name,
       rule,
       ofSite: isSiteRule(name),
@@ -91,8 +94,13 @@ export class Rules {
     for (const name of [...this.runners.keys()]) this.halt(name)
   }
 
+  private ruleTasks(): Map<string, RuleTask> {
+    return new Map([...this.tasks].filter((named): named is [string, RuleTask] => 'rule' in named[1]))
+  }
+
+  /** A rule's alerts run beside it. */
   private ownerOf(name: string): string | undefined {
-    return this.parts.mesh.ownerOf(`rule ${this.tasks.get(name)?.serves ?? name}`)
+    return this.parts.mesh.ownerOf(`rule ${alertingRule(name) ?? name}`)
   }
 
   private reviewSoon(): void {
@@ -100,19 +108,32 @@ export class Rules {
     this.reviewDue = true
     this.parts.clock.soon(() => {
       this.reviewDue = false
-      this.review()
+      if (!this.stopped) this.review()
     })
   }
 
   private review(): void {
-    const { mesh, registry } = this.parts
     this.tasks = new Map([...tasksOf(this.taskParts())].map((task) => [task.name, task]))
     this.onReview()
-    this.pairs.follow(this.tasks)
-    for (const name of mesh.settled && !mesh.syncing ? this.checkpoints.names() : []) {
-      if (!registry.get('rules', name) && !this.tasks.has(name)) this.checkpoints.remove(name)
-    }
+    this.pairs.follow(this.ruleTasks())
+    for (const name of this.removed()) this.forget(name)
     this.assign()
+  }
+
+  /** The checkpoints of tasks that the site is known to have no more. */
+  private removed(): string[] {
+    const { mesh, registry } = this.parts
+    if (!mesh.settled || mesh.syncing) return []
+    return this.checkpoints.names().filter((name) => !registry.get('rules', name) && !this.tasks.has(name))
+  }
+
+  private forget(name: string): void {
+    const rule = alertingRule(name)
+    if (rule !== undefined && this.ownerOf(name) === this.parts.mesh.self) {
+      const escalation = new Escalation(rule, [], this.taskParts())
+      for (const { state } of this.checkpoints.get(name)?.tracks.values() ?? []) escalation.withdraw(state as Standing)
+    }
+    this.checkpoints.remove(name)
   }
 
   private taskParts(): TaskParts {

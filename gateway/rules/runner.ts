@@ -33,15 +33,15 @@ export interface RunnerParts {
   unreliable(): Frontier
 }
 
-/** A rule as it is to be run. */
-export interface Task {
+/** Work that runs once in the site: a rule, or the escalation of a rule's alerts. */
+export interface Task extends Pick<Rule, 'per' | 'sites' | 'patience'> {
+  /** Its checkpoint is saved under this name. */
   name: string
-  rule: Rule
+  /** Of the definition. When it changes, the task is started again. */
   fingerprint: string
-  /** For a task that serves a rule. It runs beside that rule, and keeps its state when the rule is edited. */
-  serves?: string
-  /** In place of the one that `rule` describes. */
-  detector?: Detector
+  /** When this changes too, it starts without its saved state. */
+  stateFingerprint: string
+  detector(onOverflow: () => void): Detector
   mayRead(entry: Entry): boolean
   /** Whether an object is now in the rule's scope, if it has one. */
   isMember(object: string): boolean
@@ -50,7 +50,11 @@ export interface Task {
   warn(problem: string): void
 }
 
-/** Runs one rule at the gateway that owns it: feeds it the stable past in order of time, and checkpoints it. */
+export interface RuleTask extends Task {
+  rule: Rule
+}
+
+/** Runs one task at the gateway that owns it: feeds it the stable past in order of time, and checkpoints it. */
 export class Runner implements Reader {
   private readonly evaluator: Evaluator
   private readonly feed: Feed
@@ -69,19 +73,14 @@ export class Runner implements Reader {
     private readonly parts: RunnerParts,
   ) {
     const { feeds, checkpoints, clock } = parts
-    const { name, rule } = task
-    const fingerprint = task.serves ?? task.fingerprint
-    this.evaluator = new Evaluator(
-      rule,
-      places,
-      {
-        onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
-        onOverflow: () => task.warn('it has passed the bound on its state, and has forgotten the oldest part'),
-      },
-      task.detector,
-    )
+    const { name, stateFingerprint: fingerprint } = task
+    const onOverflow = (): void => task.warn('it has passed the bound on its state, and has forgotten the oldest part')
+    this.evaluator = new Evaluator(task.detector(onOverflow), task, places, {
+      onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
+      onOverflow,
+    })
     this.feed = feeds.open(this)
-    this.patience = new Patience(rule.patience, clock.monotonicMs())
+    this.patience = new Patience(task.patience, clock.monotonicMs())
     const saved = checkpoints.get(name)
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
     const version = saved?.head.version ?? 0
@@ -103,10 +102,6 @@ export class Runner implements Reader {
       feeds.addSpan({ feed, filter, begins, unpinned: parts.unreliable(), bestEffort: false })
     this.save('save')
     this.wake()
-  }
-
-  get keys(): number {
-    return this.evaluator.tracks.size
   }
 
   wake(): void {

@@ -1,6 +1,5 @@
 import { createHash } from 'node:crypto'
 import { escapeLevel } from '../filters/topic.ts'
-import type { Entry } from '../log/entry.ts'
 import { addressedTo, isPrivate } from '../sessions/private-topic.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { isSighting } from '../site/access.ts'
@@ -9,13 +8,15 @@ import { ANSWER_TOPIC } from './alerts/answer.ts'
 import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
-import type { Detector } from './detector.ts'
+import { detectorFor } from './detector-for.ts'
 import { eventOf, publicationsOf, withAlertState } from './rule-events.ts'
-import type { Rule } from './rule-schema.ts'
-import type { Task } from './runner.ts'
+import type { AlertStep, Rule } from './rule-schema.ts'
+import type { RuleTask, Task } from './runner.ts'
 
 /** No site rule's name can start with it. */
 const SUBMITTED = '\0'
+/** Nor can the name of a client's rule or a scope's task start with two. */
+const ALERTS_OF = SUBMITTED + SUBMITTED
 
 export interface TaskParts extends EscalationParts {
   isInSite(origin: string): boolean
@@ -25,15 +26,20 @@ export function isSiteRule(name: string): boolean {
   return !name.startsWith(SUBMITTED)
 }
 
-/** All that the registry asks to be run: the site's rules, clients' own, and scopes' tasks. */
-export function* tasksOf(parts: TaskParts): Iterable<Task> {
+/** The rule whose alerts the task of that name escalates, if it is such a task. */
+export function alertingRule(taskName: string): string | undefined {
+  return taskName.startsWith(ALERTS_OF) ? taskName.slice(ALERTS_OF.length) : undefined
+}
+
+/** All that the registry asks to be run: the site's rules and their alerts, clients' own, and scopes' tasks. */
+export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
   const { registry, access, publish, warn } = parts
   const written = registry.all('rules')
   // Each gateway's file was checked, but two files together may still make a loop.
   const { rules, problems } = checkRules(written, registry.places)
   for (const { path, message } of problems) warn(String(path[0]), `it does not run: ${message}`)
   for (const [name, rule] of rules) {
-    yield task(parts, name, rule, written.get(name), {
+    yield ruleTask(parts, name, rule, written.get(name), {
       mayRead: ({ topic }) => !isSighting(topic),
       onFinding(key, finding, wallMs) {
         const event = eventOf(name, key, withAlertState(finding, rule), wallMs)
@@ -41,14 +47,7 @@ export function* tasksOf(parts: TaskParts): Iterable<Task> {
         if (rule.webhook) parts.callWebhook(rule.webhook, event)
       },
     })
-    if (!rule.alert) continue
-    // Nor can the name of a client's rule or a scope's task start with two.
-    const escalation = task(parts, SUBMITTED + SUBMITTED + name, {}, rule.alert, {
-      // A van's copy of the rule alerts the van's clients, and its events' ids must not pass for repeats of ours.
-      mayRead: ({ origin, topic }) => topic === ANSWER_TOPIC || parts.isInSite(origin),
-      onFinding() {},
-    })
-    yield { ...escalation, serves: name, detector: new Escalation(name, rule.alert, parts) as Detector }
+    if (rule.alert) yield alertTask(parts, name, rule.alert)
   }
   for (const [id, record] of registry.all('clientRules')) {
     yield* submitted(parts, id, record, addressedTo(record.client.id, CLIENT_RULE_PREFIX + record.name))
@@ -66,11 +65,11 @@ function* submitted(
   record: { client: Identity; name: string; definition: unknown },
   topic: string,
   mayRun = (): boolean => true,
-): Iterable<Task> {
+): Iterable<RuleTask> {
   const { registry, access, publish } = parts
   const { rule } = checkRule(record.definition, registry.places)
   if (!rule) return
-  yield task(parts, SUBMITTED + id, rule, record, {
+  yield ruleTask(parts, SUBMITTED + id, rule, record, {
     mayRead: (entry) => mayRun() && access.mayRead(record.client, entry.topic),
     onFinding(key, finding, wallMs) {
       const body = eventOf(record.name, key, finding, wallMs)
@@ -79,22 +78,47 @@ function* submitted(
   })
 }
 
-function task(
+function ruleTask(
   { access, warn }: TaskParts,
   name: string,
   rule: Rule,
   written: unknown,
   { mayRead, onFinding }: Pick<Task, 'mayRead' | 'onFinding'>,
-): Task {
-  const isMember = (object: string): boolean => rule.scope === undefined || access.scopes.has(rule.scope, object)
+): RuleTask {
+  const { per, sites, patience, scope } = rule
+  const fingerprint = fingerprintOf(written)
   return {
     name,
     rule,
-    fingerprint: createHash('sha256').update(JSON.stringify(written)).digest('base64'),
+    per,
+    sites,
+    patience,
+    fingerprint,
+    stateFingerprint: fingerprint,
+    detector: (onOverflow) => detectorFor(rule, onOverflow),
     // What clients' rules and tasks publish is read by no rule, so they can make no loop.
-    mayRead: (entry: Entry) => !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && mayRead(entry),
-    isMember,
+    mayRead: (entry) => !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && mayRead(entry),
+    isMember: (object) => scope === undefined || access.scopes.has(scope, object),
     onFinding,
     warn: (problem) => warn(name.replaceAll(SUBMITTED, ''), problem),
   }
+}
+
+function alertTask(parts: TaskParts, rule: string, steps: readonly AlertStep[]): Task {
+  return {
+    name: ALERTS_OF + rule,
+    fingerprint: fingerprintOf(steps),
+    // Open alerts outlive an edit of the steps.
+    stateFingerprint: rule,
+    detector: () => new Escalation(rule, steps, parts),
+    // A van's copy of the rule alerts the van's clients, and its events' ids must not pass for repeats of ours.
+    mayRead: ({ origin, topic }) => topic === ANSWER_TOPIC || parts.isInSite(origin),
+    isMember: () => true,
+    onFinding() {},
+    warn: (problem) => parts.warn(rule, problem),
+  }
+}
+
+function fingerprintOf(written: unknown): string {
+  return createHash('sha256').update(JSON.stringify(written)).digest('base64')
 }

@@ -77,6 +77,27 @@ test('an open alert outlives an edit of its steps and a restart of every gateway
   for (const each of [close, boss]) expect(each.states()).toEqual(['raised', 'cleared'])
 })
 
+test.each(['removed', 'left without its alert'])('a rule that is %s takes its open alerts off the handsets', (how) => {
+  const { site, far, staff, press, events } = home(widening)
+  const [close, distant] = [staff('staff-2', 'b'), staff('staff-1', 'c', far)]
+  press()
+  const { registry } = site.gateway(far).core
+  if (how === 'removed') registry.remove('rules', 'it')
+  else registry.set('rules', 'it', { when: { topic: 'press' } })
+  site.run(MINUTE_MS)
+  expect([close.states(), distant.states()]).toEqual([['raised', 'cleared'], []])
+  expect(events().map(({ state }) => state)).toEqual(['raised', 'escalated', 'abandoned'])
+})
+
+test("a rule that is removed as its gateway dies has its alerts withdrawn at that gateway's return", () => {
+  const { site, owner, far, staff, press } = home(widening)
+  const close = staff('staff-2', 'b')
+  press().crash(owner)
+  site.gateway(far).core.registry.remove('rules', 'it')
+  site.run(MINUTE_MS).start(owner).run(MINUTE_MS)
+  expect(close.states()).toEqual(['raised', 'cleared'])
+})
+
 test('a step that is added to an open alert waits for its time', () => {
   const { site, staff, press, edit } = home([widening[0]])
   const [, boss] = [staff('staff-2', 'b'), staff('boss', 'c')]

@@ -13,7 +13,7 @@ import { ANSWER_TOPIC } from './answer.ts'
 import { ALERTS_TOPIC, type Listener } from './listeners.ts'
 import { nearestFirst } from './nearest.ts'
 
-export const MAX_OPEN_ALERTS = 256
+const MAX_OPEN_ALERTS = 256
 /** After the last, the steps are taken again this often, for those who have connected since. */
 const AGAIN_MS = 15_000
 const GIVE_UP_MS = 86_400_000
@@ -51,7 +51,7 @@ interface Answer {
   cleared?: Alert
 }
 
-interface Standing {
+export interface Standing {
   alerts: Alert[]
   answers: Answer[]
 }
@@ -114,6 +114,11 @@ export class Escalation implements Detector<Standing> {
     )
     for (const alert of open) if (alert.dueMs <= atMs) this.widen(alert, atMs)
     return unlessEmpty({ alerts: open, answers: answers.filter((answer) => keptUntilMs(answer) > atMs) })
+  }
+
+  /** Nothing will read an answer to them any more, so they must not stay on the handsets. */
+  withdraw({ alerts }: Standing): void {
+    this.giveUp(alerts, () => true, 'its rule has been removed, or alerts no more')
   }
 
   /** A gateway that was cut off has taken steps of its own. Those whom it told must hear of the answer too. */

@@ -3,12 +3,12 @@ import type { Channel, Mesh } from '../../overlay/mesh.ts'
 import type { Feeds } from '../../sessions/feeds.ts'
 import type { Retained } from '../../sessions/retained.ts'
 import type { Checkpoints } from '../checkpoints.ts'
-import type { Task } from '../runner.ts'
+import type { RuleTask } from '../runner.ts'
 import { Lookout, type Region, type Report } from './lookout.ts'
 import { PairRunner } from './pair-runner.ts'
 import { type Pairing, pairingOf } from './pairing-of.ts'
 
-export interface PairRulesParts {
+interface PairRulesParts {
   mesh: Mesh
   clock: Clock
   feeds: Feeds
@@ -20,7 +20,7 @@ export interface PairRulesParts {
 type Letter = { rule: string } & ({ report: Report } | { region: Region } | { again: true })
 
 interface Watch {
-  task: Task
+  task: RuleTask
   pairing: Pairing
   lookout: Lookout
   runner?: PairRunner | undefined
@@ -40,7 +40,7 @@ export class PairRules {
   }
 
   /** Keeps a lookout for each of the tasks that is such a rule, and for no other. */
-  follow(tasks: ReadonlyMap<string, Task>): void {
+  follow(tasks: ReadonlyMap<string, RuleTask>): void {
     for (const [name, { task, lookout }] of this.watches) {
       if (tasks.get(name)?.fingerprint === task.fingerprint) continue
       lookout.stop()

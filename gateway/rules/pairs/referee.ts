@@ -6,7 +6,7 @@ export const MAX_PAIRS = 200_000
 const FAIR_SHARE = 0.15
 
 /** An object and what is known of it. */
-export interface Party<Word> {
+interface Party<Word> {
   readonly name: string
   /** Undefined while it is lost. */
   value: unknown
@@ -24,7 +24,7 @@ export interface Pair<Word> {
   raised: boolean
 }
 
-export interface RefereePorts<Word> {
+interface RefereePorts<Word> {
   wasRaised(first: string, second: string): boolean
   /** Without a radius: report now, and then each change. */
   setRegion(party: Party<Word>, radius: number | undefined): void
