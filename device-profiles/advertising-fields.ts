@@ -1,7 +1,7 @@
 import { DecodeError } from './reading.ts'
 
 /** The most that extended advertising can carry. */
-export const MAX_ADVERTISEMENT_BYTES = 1650
+const MAX_ADVERTISEMENT_BYTES = 1650
 
 const SERVICE_LISTS = [0x02, 0x03]
 const NAMES = [0x08, 0x09]

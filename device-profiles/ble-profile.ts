@@ -14,7 +14,7 @@ export interface Advertisement {
  * Where a format's frame is: after a 16-bit UUID in service data, or after a company id in manufacturer data. With
  * `any` the frame is the whole manufacturer data, for devices that put something else where the id belongs.
  */
-export type FrameSource = { manufacturer: number | readonly number[] | 'any' } | { service: number | readonly number[] }
+type FrameSource = { manufacturer: number | readonly number[] | 'any' } | { service: number | readonly number[] }
 
 export interface Decrypted {
   frame: Frame

@@ -49,7 +49,7 @@ export const bleProfiles: readonly BleProfile[] = [
   ...goveeProbes,
 ]
 
-export interface RecognisedFrame {
+interface RecognisedFrame {
   profile: BleProfile
   frame: Frame
 }

@@ -5,7 +5,7 @@ import { MissingKeyError, WrongKeyError } from './reading.ts'
 /** The associated data of MiBeacon, and of the formats that followed its example. */
 export const MIBEACON_HEADER = Uint8Array.of(0x11)
 
-export interface Sealed {
+interface Sealed {
   nonce: Uint8Array[]
   ciphertext: Uint8Array
   tag: Uint8Array

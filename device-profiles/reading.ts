@@ -5,7 +5,7 @@ export type Quantities = Record<string, number | boolean | string>
 export type Press = 'press' | 'double' | 'long'
 
 /** What a frame says about itself. */
-export interface FrameMarks {
+interface FrameMarks {
   /** The format's own frame or event counter. Copies of one press share it. */
   packetId?: number
   /** The authenticated counter of an encrypted frame. It rises, so a lower one is a replay or a restart. */

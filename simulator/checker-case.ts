@@ -29,7 +29,7 @@ export interface Evidence {
   timing?: Timing
 }
 
-export type ViolationKind =
+type ViolationKind =
   | 'G1 lost'
   | 'G2 lost'
   | 'G2 session absent'

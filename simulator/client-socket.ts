@@ -16,7 +16,7 @@ export interface Arrival {
   packetId: number
 }
 
-export interface SocketEvents {
+interface SocketEvents {
   publish(arrival: Arrival): void
   release(packetId: number): void
   closed(): void

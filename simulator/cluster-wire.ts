@@ -19,7 +19,7 @@ const LOSS_CHANCE = 0.2
 /** Sees each call as it reaches the cluster, and then its answer as it leaves. */
 export type CallTap = (gateway: string, name: keyof Calls, what: object | string | undefined, isAnswer: boolean) => void
 
-export interface ClusterWireParts {
+interface ClusterWireParts {
   cluster: MemoryCluster
   timeline: Timeline
   random: Random

@@ -6,7 +6,7 @@ const METRES_A_DEGREE = 111_194.93
 const WALKING_M_A_SECOND = 1.4
 const LEAVING_FACTOR = 1.1
 
-export interface CrowdOptions {
+interface CrowdOptions {
   seed: number
   gateways: number
   people: number
@@ -17,7 +17,7 @@ export interface CrowdOptions {
   seconds: number
 }
 
-export interface CrowdOutcome {
+interface CrowdOutcome {
   /** Each as `first second raised` or `first second cleared`, sorted by pair and then by time. */
   events: string[]
   /** The same, from a judge who sees every position. */

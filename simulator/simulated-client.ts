@@ -10,7 +10,7 @@ const ANSWER_MS = 3000
 const KEEP_ALIVE_MS = 15_000
 const utf8 = new TextEncoder()
 
-export interface ConnectOptions {
+interface ConnectOptions {
   cleanStart?: boolean
   /** 0 for a session that ends with its connection. By default it never expires. */
   expiryMs?: number

@@ -59,7 +59,7 @@ export interface CoreSettings extends UplinkSettings {
   tailBytes?: number | undefined
 }
 
-export interface CorePorts {
+interface CorePorts {
   store: Store
   stored: Stored
   clock: Clock

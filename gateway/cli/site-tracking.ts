@@ -12,7 +12,7 @@ import { DistantObjects } from '../tracking/distant-objects.ts'
 import { ReportLifetimes } from '../tracking/report-lifetimes.ts'
 import type { Tracker } from '../tracking/tracker.ts'
 
-export interface TrackingParts {
+interface TrackingParts {
   tracker: Tracker
   registry: Registry
   mesh: Mesh

@@ -2,10 +2,7 @@ import { createReadStream } from 'node:fs'
 import { pipeline } from 'node:stream/promises'
 
 /** Text in, in pieces of any size; text out. `warn` takes a line number and what is wrong there. */
-export type TextFilter = (
-  input: AsyncIterable<string>,
-  warn: (line: number, problem: string) => void,
-) => AsyncIterable<string>
+type TextFilter = (input: AsyncIterable<string>, warn: (line: number, problem: string) => void) => AsyncIterable<string>
 
 const FILE_PROBLEMS: Record<string, string> = {
   ENOENT: 'no such file',

@@ -22,7 +22,7 @@ export interface Reports {
   sessions: { sessions: ReportedSession[]; total: number }
 }
 
-export type Reporters = { [Kind in keyof Reports]: () => Reports[Kind] }
+type Reporters = { [Kind in keyof Reports]: () => Reports[Kind] }
 
 /** Asks the members of the site about themselves. A gateway answers even if its own console is off. */
 export class MemberReports {

@@ -22,7 +22,7 @@ const GOOD_AT_PERCENT = 25
 const utf8 = new TextDecoder()
 
 /** What the site has lately heard from a device. */
-export interface Vitals {
+interface Vitals {
   /** On the monotonic clock; on the wire, counted from the moment of sending. */
   heardAtMs: number
   profile?: string | undefined
@@ -33,7 +33,7 @@ export interface Vitals {
 }
 
 /** As on `waypost/device/<device>`. */
-export interface DeviceStatus {
+interface DeviceStatus {
   device: string
   online: boolean
   lastSeen: string | null

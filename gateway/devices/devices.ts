@@ -21,7 +21,7 @@ import { Readings } from './readings.ts'
 import { RemoteRadios } from './remote-radios.ts'
 import { parseSighting } from './sighting-payload.ts'
 
-export interface DevicesOptions extends PressesOptions, StatusesOptions {
+interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
   journal: Pick<Journal, 'whenSettled' | 'saveWithNext'>
   records: readonly StoredRecord[]

@@ -12,7 +12,7 @@ const RESTARTED_BELOW = 100
 const DISORDER = 8
 const MAX_UNPAIRED = 1000
 
-export interface Counters {
+interface Counters {
   /** Of the key or topic that they were counted under. */
   fingerprint: string
   /** How often counting has begun again. Between members, the later round wins. */
@@ -22,7 +22,7 @@ export interface Counters {
   presses: number[]
 }
 
-export interface CountersOptions {
+interface CountersOptions {
   mesh: Mesh
   journal: Pick<Journal, 'saveWithNext'>
   records: readonly StoredRecord[]

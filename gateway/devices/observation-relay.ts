@@ -21,7 +21,7 @@ interface Kept {
   sentTo?: string | undefined
 }
 
-export interface RelayOptions {
+interface RelayOptions {
   mesh: Mesh
   clock: Clock
   warnings: ThrottledWarnings

@@ -24,7 +24,7 @@ export interface PairingProblem {
 
 export type PairingAction = 'paired' | 'replaced' | 'changed' | 'unchanged'
 
-export interface PairingStep {
+interface PairingStep {
   name: string
   action: PairingAction
   definition: DeviceDefinition

@@ -11,7 +11,7 @@ import { NearbyListener } from './nearby-listener.ts'
 import { notPaired, type PairingAction, type PairingProblem, type PairingRequest, planPairing } from './pairing-plan.ts'
 import { siteProfiles } from './site-profiles.ts'
 
-export interface PairingParts {
+interface PairingParts {
   mesh: Mesh
   registry: Registry
   clock: Clock

@@ -19,7 +19,7 @@ export interface HeardPress extends PressMark {
   time: number
 }
 
-export interface PressRelayOptions {
+interface PressRelayOptions {
   mesh: Mesh
   clock: Clock
   warnings: ThrottledWarnings

@@ -9,7 +9,7 @@ import type { FrameCounters } from './frame-counters.ts'
 import type { PairedDevice, PairedDevices } from './paired-devices.ts'
 import type { LastPublished } from './reading-pacer.ts'
 
-export interface ReadingsOptions {
+interface ReadingsOptions {
   mesh: Mesh
   clock: Clock
   publish: Publish

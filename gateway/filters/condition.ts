@@ -3,7 +3,7 @@ export type ArithmeticOperator = '+' | '-' | '*' | '/' | '%'
 
 /** What a condition can ask about a message besides its payload. */
 export const envelopeNames = ['$topic', '$place', '$publisher', '$time'] as const
-export type EnvelopeName = (typeof envelopeNames)[number]
+type EnvelopeName = (typeof envelopeNames)[number]
 
 /** Something that is read from a message. */
 export type Attribute = { type: 'field'; path: string[] } | { type: 'envelope'; name: EnvelopeName }

@@ -17,7 +17,7 @@ const RETAINED_PAGE_BYTES = 128 << 10
 /** For one SUBSCRIBE, over one link. */
 const MAX_RETAINED_BYTES = 8 << 20
 
-export type Reach = 'publishers' | 'mesh' | 'tree'
+type Reach = 'publishers' | 'mesh' | 'tree'
 
 interface Round {
   waiting: Set<Peer>

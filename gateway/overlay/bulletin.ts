@@ -4,7 +4,7 @@ import type { Channel, Mesh } from './mesh.ts'
 export const BULLETIN_MS = 500
 const ITEMS_PER_MESSAGE = 256
 
-export interface BulletinOptions<Item> {
+interface BulletinOptions<Item> {
   channel: string
   /** What a member is told when it links up. */
   keys(): Iterable<string>

@@ -44,7 +44,7 @@ export interface Forecast extends Omit<Outlook, 'areaAt'> {
 }
 
 /** For the gateway at the other end. */
-export type NeighbourMessage =
+type NeighbourMessage =
   | ({ type: 'hello'; heads: Frontier; held: Filter[] } & Announcement)
   | ({ type: 'announce' } & Announcement)
   | { type: 'want'; version: number; add: Filter[]; remove: Filter[] }
@@ -61,7 +61,7 @@ export type NeighbourMessage =
   | { type: 'copy'; copy: SessionCopy; idle: boolean }
 
 /** Between the members of a site. It never crosses an uplink. */
-export type MeshMessage = { type: 'settled' } | { type: 'member'; channel: string; body: unknown }
+type MeshMessage = { type: 'settled' } | { type: 'member'; channel: string; body: unknown }
 
 /** For one gateway anywhere in the tree. */
 export type Letter =

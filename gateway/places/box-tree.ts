@@ -4,7 +4,7 @@ export type Bound = number | string
 /** A closed range along each of several axes, as low, high, low, high and so on. */
 export type Box = readonly Bound[]
 
-export interface BoxNode<Value> {
+interface BoxNode<Value> {
   readonly box: Box
   readonly value: Value
   readonly serial: number

@@ -3,7 +3,7 @@ import { innermost, isWithin } from './place-name.ts'
 import type { PlaceTree } from './place-tree.ts'
 
 /** A crate on a trolley in a van on a ferry is four. */
-export const maxCarriers = 8
+const maxCarriers = 8
 
 /**
  * Adds what the site's places say about a location, so that areas can be tested against it without them: the place at

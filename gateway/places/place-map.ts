@@ -12,14 +12,14 @@ import {
   type LatLon,
 } from './globe-shape.ts'
 import { NameLists } from './name-lists.ts'
-import { innermost, lineageOf, parentOf } from './place-name.ts'
+import { lineageOf, parentOf } from './place-name.ts'
 import type { PlaceTree } from './place-tree.ts'
-import { boxAround, distanceFromM, gapM, type Point, type Rings, surfaceM2 } from './plane.ts'
+import { boxAround, gapM, type Point, type Rings, surfaceM2 } from './plane.ts'
 
 /** Rounding must not put a point on a shared wall in neither room. */
 const onBorderM = 0.01
 
-export interface NearPlace {
+interface NearPlace {
   name: string
   /** 0 if the position is inside it. */
   distanceM: number
@@ -112,14 +112,6 @@ export class PlaceMap {
     return this.#outlinesIn(floor, rings, reachM)
       .filter((name) => !this.holdsOutlines(name) && gapM(this.#outline(name), rings) <= reachM)
       .sort()
-  }
-
-  /** The innermost place whose outline holds the point. */
-  placeAt(floor: string, point: Point): string | undefined {
-    const holding = this.#outlinesIn(floor, [[point]], onBorderM).filter(
-      (name) => distanceFromM(this.#outline(name), point) <= onBorderM,
-    )
-    return innermost(holding).sort((a, b) => this.#bySize(a, b))[0]
   }
 
   /** The places within `reachM`: nearest first, then those nearest the ground, then the smallest. */

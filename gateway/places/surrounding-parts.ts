@@ -6,7 +6,7 @@ import type { PlaceTree } from './place-tree.ts'
 import { discAround, type Rings } from './plane.ts'
 
 /** A shorter distance stays on its floor. One this long is not meant to. */
-export const throughCeilingsM = 100
+const throughCeilingsM = 100
 /** Of one area. Past it, each shape becomes the circle around it, which only widens the area. */
 const maxCorners = 10_000
 

@@ -17,7 +17,7 @@ import {
   type Step,
 } from './rule-schema.ts'
 
-export const MAX_RULES = 1000
+const MAX_RULES = 1000
 
 /** Each kind of rule, with the keys that it needs and those that it may have. */
 const kinds = {
@@ -84,7 +84,7 @@ export function findRuleProblems({
   ]
 }
 
-export function sourcesOf({ when, any, all, sequence, interpret = {}, states = {}, compare, near }: Rule): Source[] {
+function sourcesOf({ when, any, all, sequence, interpret = {}, states = {}, compare, near }: Rule): Source[] {
   if (near) return [{ topic: `${LOCATION_PREFIX}+` }]
   if (compare) return [compare.left, compare.right]
   const triggers = Object.values(states).flatMap((transitions) => transitions.flatMap(({ on }) => on ?? []))

@@ -28,7 +28,7 @@ export interface Head {
 }
 
 /** All that is needed to go on with a rule. */
-export interface Checkpoint {
+interface Checkpoint {
   head: Head
   tracks: Map<string, Track>
 }

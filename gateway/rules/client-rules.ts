@@ -4,11 +4,11 @@ import type { Registry } from '../site/registry.ts'
 import { checkSubmittedName, submittedRule, Unacceptable } from './submitted-rule.ts'
 
 export const CLIENT_RULE_PREFIX = '$me/rules/'
-export const MAX_RULES_A_CLIENT = 10
+const MAX_RULES_A_CLIENT = 10
 const MAX_CLIENT_RULES = 500
 const SWEEP_MS = 60_000
 
-export interface ClientRulesParts {
+interface ClientRulesParts {
   gateway: string
   registry: Registry
   clock: Clock

@@ -3,10 +3,10 @@ import { type Detector, type Emit, holdsFor, type Input } from './detector.ts'
 import type { Policy, Step } from './rule-schema.ts'
 
 /** For one value of `per`. Past these the oldest match, and the oldest repeat, is given up. */
-export const MAX_OPEN_MATCHES = 64
+const MAX_OPEN_MATCHES = 64
 const MAX_REPEATS = 32
 
-export interface CompositionOptions {
+interface CompositionOptions {
   inOrder: boolean
   steps: readonly Step[]
   withinMs: number | undefined

@@ -1,4 +1,4 @@
-export const DEFAULT_PATIENCE_MS = 5000
+const DEFAULT_PATIENCE_MS = 5000
 const MAX_BACKLOG_WAIT_MS = 60_000
 /** A backlog comes in batches, no further apart than this. */
 const BATCH_GAP_MS = 1000

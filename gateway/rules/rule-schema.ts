@@ -26,7 +26,7 @@ export const EVENT_PREFIX = 'waypost/event/'
 export const STATE_PREFIX = 'waypost/state/'
 const MAX_STEPS = 16
 const MAX_PAIRS = 20_000
-export const policies = ['chronicle', 'recent', 'sliding', 'cumulative'] as const
+const policies = ['chronicle', 'recent', 'sliding', 'cumulative'] as const
 export type Policy = (typeof policies)[number]
 
 /** The messages that one part of a rule reads. */

@@ -20,7 +20,7 @@ const RETRY_MS = 500
 const PATIENCE_MS = 15_000
 
 /** What a subscription has had straight from gateways that had not yet sent it to the backbone. */
-export interface Had {
+interface Had {
   text: string
   seqs: Frontier
 }
@@ -37,7 +37,7 @@ export interface ArrearSpan {
 }
 
 /** The backlog of one stay at another site: a range of the backbone's stream, and which entries in it are owed. */
-export interface Arrear {
+interface Arrear {
   id: string
   origin: string
   /** It moves on with each entry that is taken. */
@@ -54,7 +54,7 @@ export interface ArrearsRecord {
   had: Had[]
 }
 
-export interface ArrearsOwner {
+interface ArrearsOwner {
   readonly id: string
   wake(): void
   checkpoint(): void

@@ -47,7 +47,7 @@ export interface Standing {
   after: number | undefined
 }
 
-export interface Customs {
+interface Customs {
   origin: string
   nowMs: number
   exports(topic: string): boolean
@@ -106,7 +106,7 @@ export function pack(
   }
 }
 
-export interface Landing {
+interface Landing {
   /** The stream's end, and how far each of this site's origins had been sent to it before that. */
   cut: Frontier
   origin: string

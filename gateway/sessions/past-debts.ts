@@ -15,7 +15,7 @@ const MAX_DEBTS_FOR_MOVES = 64
 const MAX_STAYS = 16
 
 /** A subscription's claim to what it matched before it began, or before it moved into an area. */
-export interface PastDebt {
+interface PastDebt {
   text: string
   area?: Area | undefined
   /** Its place among the feed's entries. */
@@ -39,7 +39,7 @@ export interface PastRecord {
   stays: Stay[]
 }
 
-export interface PastOwner {
+interface PastOwner {
   readonly id: string
   mayRead(entry: Entry): boolean
   wake(): void

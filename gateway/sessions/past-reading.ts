@@ -20,7 +20,7 @@ export interface PastQuestion {
   after?: Record<string, number> | undefined
 }
 
-export interface PastReader {
+interface PastReader {
   /** Whether the entry would be delivered, and so counts. */
   accepts(entry: Entry): boolean
   wake(): void

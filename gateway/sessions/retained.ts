@@ -13,7 +13,7 @@ const MAX_TOMBSTONES = 10_000
 const EXPIRY_CHECK_MS = 60_000
 
 /** A topic's retained message as the site keeps it. An empty payload is a tombstone. */
-export interface KeptMessage {
+interface KeptMessage {
   entry: Entry
   /** The writer's wall time, or one more than the version that it replaced: a later write wins whatever the clocks say. */
   version: number

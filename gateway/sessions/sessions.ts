@@ -7,7 +7,7 @@ import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from '
 import type { Identity } from './surroundings.ts'
 import type { Will, Wills } from './wills.ts'
 
-export interface ConnectRequest extends Identity {
+interface ConnectRequest extends Identity {
   cleanStart: boolean
   expiryMs: number
   will?: Will | undefined

@@ -24,7 +24,7 @@ export interface Follower extends Identity {
   wake(): void
 }
 
-export interface Owed {
+interface Owed {
   news: LocationNews
   past: PastDebts
   retained: RetainedDebts

@@ -45,6 +45,12 @@ export class Access {
     }
   }
 
+  /** What a search of the past shows. With no user it is the operator's, who has the data folder anyway. */
+  maySearch(user: string | undefined, topic: string): boolean {
+    if (user !== undefined) return this.mayRead({ id: '', user }, topic)
+    return !topic.startsWith(OWN_TOPIC_PREFIX) && !isSighting(topic)
+  }
+
   mayWrite(client: Identity, topic: string): boolean {
     if (!this.scopes.mayWrite(client, topic)) return false
     const ordinary = !topic.startsWith(RESERVED_PREFIX)

@@ -10,7 +10,7 @@ interface FileEntry {
   value: unknown
 }
 
-export interface FileChange {
+interface FileChange {
   kind: keyof SiteDefinition
   name: string
   before: unknown

@@ -24,7 +24,7 @@ export interface CarrierTerms {
   users: string[]
 }
 
-export interface RecordValues {
+interface RecordValues {
   places: PlaceDefinition
   receivers: ReceiverDefinition
   devices: DeviceDefinition
@@ -59,7 +59,7 @@ export interface RecordValues {
   backbone: { origin: string; at: number }
 }
 
-export type RecordKind = keyof RecordValues
+type RecordKind = keyof RecordValues
 
 export interface RegistryRecord {
   kind: RecordKind
@@ -69,7 +69,7 @@ export interface RegistryRecord {
   stamp: Stamp
 }
 
-export interface RegistryOptions {
+interface RegistryOptions {
   gateway: string
   clock: Clock
   /** Everything that `save` was given and not told to delete. */

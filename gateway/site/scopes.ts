@@ -14,7 +14,7 @@ import type { ScopeDefinition } from './scope-definition.ts'
 import type { Problem } from './site-problems.ts'
 
 /** From a scope's root to its members, and from its members to its root. */
-export const DOWN_PREFIX = '$scope/'
+const DOWN_PREFIX = '$scope/'
 export const UP_PREFIX = '$root/'
 const utf8 = new TextEncoder()
 

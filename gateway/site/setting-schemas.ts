@@ -25,7 +25,7 @@ function mismatch(expected: string, input: unknown, secret = false): string {
   return `expected ${expected}, not ${JSON.stringify(String(input).slice(0, 80))}.`
 }
 
-export interface ScalarOptions {
+interface ScalarOptions {
   /** Never repeat the value in an error. */
   secret?: boolean
   /** Advice to append to the error. */

@@ -7,7 +7,7 @@ import type { Positions } from './positions.ts'
 /** For members to agree on what has happened, before the owner corrects a topic. */
 const REVIEW_MS = 1000
 
-export interface AnnouncerParts {
+interface AnnouncerParts {
   mesh: Mesh
   clock: Clock
   topics: LocationTopics

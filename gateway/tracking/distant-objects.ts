@@ -17,7 +17,7 @@ interface Watch {
   latest?: Entry
 }
 
-export interface DistantParts {
+interface DistantParts {
   feeds: Feeds
   retained: Retained
   /** Whether it is one of this site's. What the backbone says of that name is then about a namesake. */

@@ -9,7 +9,7 @@ import { TrackedDevice } from './tracked-device.ts'
 
 const MAX_UNLISTED_RECEIVERS = 100
 
-export interface HeardDevicesOptions {
+interface HeardDevicesOptions {
   registry: Registry
   clock: Clock
   logger: Logger

@@ -8,7 +8,7 @@ import { copyLocation, type Position, type Source } from './position.ts'
 
 const SOURCES: readonly Source[] = ['ble', 'gps', 'fixed', 'self', 'carrier']
 
-export interface Announced extends Position {
+interface Announced extends Position {
   lost: boolean
   wallMs: number
 }

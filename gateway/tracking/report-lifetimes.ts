@@ -9,7 +9,7 @@ import type { SelfReports } from './self-reports.ts'
 /** Long enough for the members to agree on where each session is. */
 const SWEEP_DELAY_MS = 3000
 
-export interface LifetimeParts {
+interface LifetimeParts {
   reports: SelfReports
   sessions: Sessions
   directory: Directory

@@ -19,7 +19,7 @@ export interface SelfReport extends Identity {
   version: number
 }
 
-export interface SelfReportsOptions {
+interface SelfReportsOptions {
   gateway: string
   clock: Clock
   warnings: ThrottledWarnings

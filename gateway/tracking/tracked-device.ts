@@ -7,7 +7,7 @@ import type { SiteModel } from './locator/site-model.ts'
 /** Long enough for every receiver's report of one advertisement to arrive, from any gateway of the site. */
 const GATHER_MS = 300
 
-export interface TrackedDeviceOptions {
+interface TrackedDeviceOptions {
   clock: Clock
   /** Asked each time, as the registry may change. */
   site(): SiteModel

@@ -15,7 +15,7 @@ import { Positions } from './positions.ts'
 import { type SelfReport, SelfReports } from './self-reports.ts'
 import { Tracks } from './tracks.ts'
 
-export interface TrackerOptions extends TopicPorts {
+interface TrackerOptions extends TopicPorts {
   gateway: string
   registry: Registry
   logger: Logger

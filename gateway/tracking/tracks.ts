@@ -27,7 +27,7 @@ interface Word extends Track {
   owned: boolean
 }
 
-export interface TracksOptions {
+interface TracksOptions {
   registry: Registry
   clock: Clock
   logger: Logger

@@ -1,5 +1,5 @@
-export const PROTOCOL_VERSION = 1
-export const MAX_GREETING_BYTES = 4096
+const PROTOCOL_VERSION = 1
+const MAX_GREETING_BYTES = 4096
 export const MAX_FRAME_BYTES = 32 << 20
 
 /** The protocol version, the kind and a 32-bit length. The version must stay first in every later one. */

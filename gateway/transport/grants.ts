@@ -6,7 +6,7 @@ import { LinkTroubles } from './link-troubles.ts'
 import type { Signal } from './signals.ts'
 import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
 
-export interface GrantParts {
+interface GrantParts {
   name: string
   registry: Registry
   logger: Logger

@@ -3,7 +3,7 @@ import type { Greeting } from './signals.ts'
 
 const GREETING_MS = 10_000
 
-export interface HandshakeSteps {
+interface HandshakeSteps {
   /** Hears the greeting, and says whether this end has the last word. Exactly one end has. */
   greeted(greeting: Greeting): boolean
   /** Why the connection may not become a link. It is asked again at the last moment. */

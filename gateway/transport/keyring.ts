@@ -9,7 +9,7 @@ export interface Credential {
 }
 
 /** What a key opens: the mesh, or the uplink of one child. */
-export interface Pass {
+interface Pass {
   linkKey: string
   child?: string
 }

@@ -19,7 +19,7 @@ interface Remembered {
   callers: [name: string, listen: string][]
 }
 
-export interface MeshDiallingParts {
+interface MeshDiallingParts {
   name: string
   configured: readonly Address[]
   listen: Address | undefined

@@ -6,7 +6,7 @@ import type { Connection } from './connection.ts'
 import { decodeMessage, encodeMessage } from './message-codec.ts'
 import type { Signal } from './signals.ts'
 
-export interface LinkParts {
+interface LinkParts {
   clock: Clock
   attach(link: Link): LinkEvents
   isDeliverable(entry: Entry): boolean

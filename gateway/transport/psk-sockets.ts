@@ -28,7 +28,7 @@ export function remoteHostOf(socket: Socket): string {
   return (socket.remoteAddress ?? 'an unknown address').replace(/^::ffff:(?=\d+\.)/, '')
 }
 
-export interface Doorkeeper {
+interface Doorkeeper {
   /** Nothing refuses the socket. */
   keyFor(identity: string, host: string): string | undefined
   /** The socket has proved that identity's key. */

@@ -2,7 +2,7 @@ const FIRST_PAUSE_MS = 100
 /** An attempt that lasted this long was a working link, so the pauses start short again. */
 const STEADY_MS = 1000
 
-export interface RedialOptions {
+interface RedialOptions {
   maxPauseMs: number
   wanted(): boolean
   /** Calls `over` once, when the attempt has failed or its link has ended. */

@@ -36,14 +36,14 @@ const DIAL_TIMEOUT_MS = { mesh: 4000, parent: 15_000 }
 /** Connections that have proved one key and are not yet links. A site's members all share one. */
 const MAX_GREETINGS_PER_KEY = 128
 
-export interface LinkSettings {
+interface LinkSettings {
   listen?: Address | undefined
   secret?: string | undefined
   mesh?: readonly Address[] | undefined
   uplink?: { to: Address; key: string } | undefined
 }
 
-export interface SwitchboardParts {
+interface SwitchboardParts {
   name: string
   origin: string
   overlay: Overlay

@@ -12,7 +12,7 @@ import { RESTORED_KIND } from './rejoin.ts'
  */
 const KEPT_KINDS = ['registry', 'retained', 'device-counters', 'history']
 
-export interface RestoredState {
+interface RestoredState {
   origins: OriginRow[]
   records: EncodedRecord[]
   /** The other members that the backup knows of. */

@@ -5,7 +5,7 @@ import { createSecureContext } from 'node:tls'
 import type { Certificates } from '../../endpoint/tls-handshakes.ts'
 import { ConfigError } from './config-error.ts'
 
-export interface CertificateFiles {
+interface CertificateFiles {
   cert: string
   key: string
   ca?: string | undefined

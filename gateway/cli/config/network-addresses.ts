@@ -4,7 +4,7 @@ import { scalar } from '../../site/setting-schemas.ts'
 
 const DEFAULT_PORTS = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443 } as const
 
-export interface HostAndPort {
+interface HostAndPort {
   host: string
   port: number
 }

@@ -9,7 +9,7 @@ const MAX_ROW_CHARACTERS = 65_536
 const MAX_HEADER_LINE = 50
 const DELIMITERS = [',', ';', '\t', '|']
 
-export interface CsvColumns<Column extends string> {
+interface CsvColumns<Column extends string> {
   required: readonly Column[]
   optional?: readonly Column[]
   /** The header must have one of these optional columns. */

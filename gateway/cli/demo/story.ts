@@ -7,7 +7,7 @@ const READING_PAUSE_MS = 800
 const POLL_MS = 50
 const WARM_C = 9.5
 
-export interface Stage {
+interface Stage {
   hardware: SimulatedHardware
   handset: Handset
   urlOf(gateway: GatewayName): string

@@ -3,7 +3,7 @@ import { csvLine } from '../csv/csv-line.ts'
 import { printable, printableJson } from '../printable.ts'
 
 /** How a search is written out. A gap for which `gap` gives nothing has to be told some other way. */
-export interface HistoryFormat {
+interface HistoryFormat {
   head: string
   message(message: PastMessage): string
   gap(message: string): string

@@ -4,9 +4,7 @@ import { asText } from '../../endpoint/watches.ts'
 import { parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
 import { type Cancel, ENDS_OF_TIME_MS } from '../../log/clock.ts'
 import { checkArea, followed, resolveArea } from '../../places/area.ts'
-import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
-import { isSighting } from '../../site/access.ts'
 import type { Core } from '../core.ts'
 import { historyFormats } from './history-formats.ts'
 import { type Found, searchHistory } from './history-search.ts'
@@ -50,7 +48,7 @@ export class HistoryReader implements History {
   }
 
   async next(id: string, user?: string): Promise<HistoryPage> {
-    const { clock } = this.core
+    const { clock, access } = this.core
     const search = this.searches.get(id)
     if (!search || search.user !== user) throw new Error('the search has lapsed. Start it again.')
     search.cancel?.()
@@ -64,7 +62,7 @@ export class HistoryReader implements History {
         return page
       }
       if (value && 'gap' in value) page.gaps.push(value.gap)
-      else if (value && this.mayRead(user, value.topic)) {
+      else if (value && access.maySearch(user, value.topic)) {
         const { time, timeUncertain, topic, publisher, location, payload } = value
         const when = { time: new Date(time).toISOString(), timeUncertain: timeUncertain || undefined }
         page.messages.push({ ...when, topic, publisher, place: location?.place ?? null, location, ...asText(payload) })
@@ -88,11 +86,6 @@ export class HistoryReader implements History {
         )
       }
     }
-  }
-
-  private mayRead(user: string | undefined, topic: string): boolean {
-    if (user !== undefined) return this.core.access.mayRead({ id: '', user }, topic)
-    return !topic.startsWith(OWN_TOPIC_PREFIX) && !isSighting(topic)
   }
 
   private end(id: string): void {

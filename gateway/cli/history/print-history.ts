@@ -8,7 +8,7 @@ import { askRunningGateway } from '../control/ask-gateway.ts'
 import { printable } from '../printable.ts'
 import { historyFormats } from './history-formats.ts'
 
-export type HistoryOptions = { config?: string; from?: string; to?: string } & {
+type HistoryOptions = { config?: string; from?: string; to?: string } & {
   [Format in 'csv' | 'json' | 'gpx']?: boolean
 }
 

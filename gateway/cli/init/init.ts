@@ -17,7 +17,7 @@ import { configPathOf, DraftFile } from './draft-file.ts'
 import { consoleUrl, FIRST_SITE_FILE, type FirstSettings, firstConfig } from './first-config.ts'
 import { readToken } from './join-token.ts'
 
-export interface InitOptions {
+interface InitOptions {
   config?: string
   join?: string
   name?: string

@@ -14,7 +14,7 @@ const joining = z.object({
 })
 
 /** All that a gateway needs to join a site. The rest comes over its first link. */
-export type Joining = z.infer<typeof joining>
+type Joining = z.infer<typeof joining>
 
 function checkOf(body: string): string {
   return createHash('sha256').update(body).digest('hex').slice(0, 8)

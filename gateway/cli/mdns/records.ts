@@ -19,7 +19,7 @@ export interface Offer {
   port: number
 }
 
-export interface Presence {
+interface Presence {
   name: string
   /** The site's DNS name, which also tells its members from another site's. */
   shared: string | undefined

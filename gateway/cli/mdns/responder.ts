@@ -9,7 +9,7 @@ const MDNS_PORT = 5353
 const PAUSE_MS = 1000
 const UNICAST_TTL_S = 10
 
-export interface ResponderParts {
+interface ResponderParts {
   address: string
   prefixBits: number
   onResponse(records: Answer[], from: string): void

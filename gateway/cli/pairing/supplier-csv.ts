@@ -49,7 +49,7 @@ const AS_WRITTEN = ['label', 'ibeacon', 'topic', 'profile', 'quantity', 'place',
 const NUMBER = /^\d([.,]\d+)?e\+\d+$|^\d+[.,]0+$|^\d{1,3}([.,' \u00a0]\d{3})+([.,]0+)?$/i
 const FORMAT_AS_TEXT = "Import the supplier's file again with this column as text."
 
-export interface SupplierRow extends PairingRequest {
+interface SupplierRow extends PairingRequest {
   line: number
 }
 

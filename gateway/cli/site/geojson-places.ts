@@ -4,7 +4,7 @@ import { ConfigError } from '../config/config-error.ts'
 
 type Json = Record<string, unknown>
 
-export interface GeoJsonPlaces {
+interface GeoJsonPlaces {
   /** As site.yaml would have them, not yet checked. */
   places: Map<string, Json>
   warnings: string[]

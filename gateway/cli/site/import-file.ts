@@ -7,7 +7,7 @@ import { readTextFile } from '../config/read-text-file.ts'
 import { readGeoJson } from './geojson-places.ts'
 
 /** A file to import, whose entries are each well formed. */
-export interface ImportFile {
+interface ImportFile {
   /** As site.yaml would have it. */
   content: unknown
   /** GeoJSON: it says where places are, and nothing of what else the site knows about them. */

@@ -8,7 +8,7 @@ import { readCsv } from '../csv/read-csv.ts'
 import { readRssi, receiverReader, spellingIn } from '../locate/recording.ts'
 import { MAX_COORDINATE_M } from './spot.ts'
 
-export interface SiteNames {
+interface SiteNames {
   places: string[]
   receivers: string[]
 }

@@ -6,7 +6,7 @@ import { readTextFile } from '../config/read-text-file.ts'
 
 const MAX_PROBLEMS_SHOWN = 20
 
-export interface PasswordRow {
+interface PasswordRow {
   name: string
   passwordHash: string
   /** The file and line, for errors. */

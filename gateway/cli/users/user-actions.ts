@@ -10,7 +10,7 @@ import { readPasswordFile } from './password-file.ts'
 import { readPassword } from './password-input.ts'
 import { filters, type ListedUser, role } from './user-requests.ts'
 
-export interface UserOptions {
+interface UserOptions {
   config?: string
   role?: string
   read?: string[]

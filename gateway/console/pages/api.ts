@@ -18,7 +18,7 @@ export async function call<Answer>(route: string, input: object = {}): Promise<A
   return answer
 }
 
-export interface Polled<Answer> {
+interface Polled<Answer> {
   /** The latest, which stays while there is an `error`. */
   data?: Answer | undefined
   error?: string | undefined

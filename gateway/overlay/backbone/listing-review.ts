@@ -13,7 +13,7 @@ const RENEW_MS = 7 * 86_400_000
 const IN_SITE_WAIT_MS = 850
 
 /** A connection here that the other sites do not know of yet. */
-export interface Unlisted {
+interface Unlisted {
   wipe: boolean
   /** Its session will outlast it. */
   lasting: boolean

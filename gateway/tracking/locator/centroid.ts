@@ -5,7 +5,7 @@ import { amplitudeOf } from './signals.ts'
 const MIN_ERROR_M = 2
 
 /** In cells. */
-export interface Centroid {
+interface Centroid {
   column: number
   row: number
   variance: number

@@ -21,7 +21,7 @@ const REQUEST_TIMEOUT_MS = 4000
 const PING_MS = 10_000
 const CLUSTER_REPLICAS = 3
 
-export interface NatsSettings {
+interface NatsSettings {
   /** Names the connection in the cluster's monitoring. */
   name: string
   urls: string[]

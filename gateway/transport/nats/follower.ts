@@ -10,7 +10,7 @@ const RETRY_MS = 300
 /** Longer than the cluster takes to elect a leader. */
 const GIVE_UP_MS = 20_000
 
-export interface FollowerParts {
+interface FollowerParts {
   stream: StreamReader
   pullBytes: number
   /** As the stream's own, but it rejects if the stream is no longer the same one. */

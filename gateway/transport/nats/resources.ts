@@ -21,7 +21,7 @@ const SIDE_BYTES = 256e6
 const LISTING_LIFE_MS = 30 * 86_400_000
 const DUPLICATE_WINDOW_MS = 120_000
 
-export interface StreamLimits {
+interface StreamLimits {
   replicas: number
   ageMs: number
   sizeBytes: number

@@ -33,7 +33,7 @@ export interface Extent {
 }
 
 /** The cluster's wall clock against this gateway's monotonic one. The gateway's wall clock is never trusted. */
-export interface ClusterTime {
+interface ClusterTime {
   aheadMs: number
 }
 

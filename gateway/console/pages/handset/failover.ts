@@ -13,7 +13,7 @@ const REFUSALS = [4, 5]
 
 export type LinkState = 'connecting' | 'connected' | 'lost' | 'refused'
 
-export interface FailoverEvents {
+interface FailoverEvents {
   onState(state: LinkState, server: string): void
   onConnect(client: MqttClient, sessionPresent: boolean): void
   onMessage(topic: string, payload: string, retained: boolean): void

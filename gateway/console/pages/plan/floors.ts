@@ -7,7 +7,7 @@ const BLANK: Point[] = [
   [20, 12],
 ]
 
-export type Outlined = PlanPlace & { outline: readonly Point[] }
+type Outlined = PlanPlace & { outline: readonly Point[] }
 
 export interface Floor {
   name: string
