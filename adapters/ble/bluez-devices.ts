@@ -87,8 +87,12 @@ export class BluezDevices {
   }
 }
 
-/** BlueZ sends the entries of earlier packets along with the new one. With no change, the last packet was repeated. */
+/**
+ * BlueZ may send the entries of earlier packets along with the new one. With no change, the last packet was repeated.
+ * If there are fewer than before, it has started afresh, and all are of the new packet.
+ */
 function revise(former: Entries | undefined, all: string[]): Entries {
+  if (former && all.length < former.all.length) return { all, newest: all }
   const changed = all.filter((entry) => !former?.all.includes(entry))
   return { all, newest: changed.length > 0 ? changed : (former?.newest.filter((entry) => all.includes(entry)) ?? []) }
 }

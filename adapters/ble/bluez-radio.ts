@@ -16,6 +16,7 @@ const ADAPTER = 'org.bluez.Adapter1'
 const DEVICE = 'org.bluez.Device1'
 const PROPERTIES = 'org.freedesktop.DBus.Properties'
 const OBJECT_MANAGER = 'org.freedesktop.DBus.ObjectManager'
+const WEAKEST_RSSI = -127
 const MATCH_RULES = [
   "type='signal',sender='org.bluez'",
   "type='signal',sender='org.freedesktop.DBus',member='NameOwnerChanged',arg0='org.bluez'",
@@ -151,7 +152,12 @@ class BluezRadio implements Radio {
 
   /** node-ble's own method refuses while another program scans, and lets BlueZ hold back repeated data. */
   async #discover(): Promise<void> {
-    const filter = { Transport: this.#bus.variant('s', 'le'), DuplicateData: this.#bus.variant('b', true) }
+    const filter = {
+      Transport: this.#bus.variant('s', 'le'),
+      DuplicateData: this.#bus.variant('b', true),
+      // It shuts nothing out. Without a threshold, BlueZ may report only changes of 8 dB or more.
+      RSSI: this.#bus.variant('n', WEAKEST_RSSI),
+    }
     try {
       await this.#call('SetDiscoveryFilter', 'a{sv}', [filter])
       await this.#call('StartDiscovery')

@@ -5,6 +5,8 @@ import type { ScanSwitch } from './scan-switch.ts'
 import type { Waits } from './waits.ts'
 
 const LET_GO_TIMEOUT_MS = 2000
+/** The status of an attempt to connect that was called off. */
+const CALLED_OFF = 0x02
 /** In units of 1.25 ms and 10 ms. noble's own supervision timeout, 420 ms, drops a link at the edge of range. */
 const LINK_PARAMETERS = { minInterval: 12, maxInterval: 24, timeout: 200 }
 
@@ -61,16 +63,21 @@ async function hearConnectable({ hci, waits }: Controller, wanted: string): Prom
 }
 
 async function connect({ hci, waits }: Controller, address: string, addressType: string): Promise<number> {
+  let callingOff = false
   const outcome = (limitMs: number, ask: () => void): Promise<{ status: number; handle: number }> =>
     waits.event(
       [hci, 'leConnComplete'],
       { limitMs, late: NOT_CONNECTED, ask },
-      (status: number, handle: number, _role: number, _type: string, peer: string) =>
-        status !== 0 || peer === address ? { status, handle } : undefined,
+      (status: number, handle: number, _role: number, _type: string, peer: string) => {
+        // The native driver lets Linux try first, and calls that off after 2 s. Our own attempt is then still under way.
+        if (status === CALLED_OFF && !callingOff) return undefined
+        return status !== 0 || peer === address ? { status, handle } : undefined
+      },
     )
   const { status, handle } = await outcome(CONNECT_TIMEOUT_MS, () =>
     hci.createLeConn(address, addressType, LINK_PARAMETERS, false),
   ).catch(async (error) => {
+    callingOff = true
     // The connection may be made just as it is called off.
     const last = await outcome(LET_GO_TIMEOUT_MS, () => hci.cancelConnect())
     if (last.status !== 0) throw error

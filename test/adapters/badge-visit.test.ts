@@ -31,14 +31,17 @@ async function nearBadge(traits = {}, behaviour = {}) {
   return { badge, adapter, host, outcome, idle }
 }
 
-test.each([{}, { extended: true }, { oneRole: true }])('a badge is rung and its battery read: %j', async (kind) => {
-  const { badge, adapter, host, outcome, idle } = await nearBadge({}, kind)
-  expect(await outcome(adapter.ring(address, 5000))).toBeUndefined()
-  expect(badge.alerts).toEqual([2, 0])
-  expect(await outcome(adapter.readBatteryPercent(address))).toBe(87)
-  expect(idle()).toBe(true)
-  expect(host.log.warn).toEqual([])
-})
+test.each([{}, { extended: true }, { oneRole: true }, { kernelTriesFirst: true }])(
+  'a badge is rung and its battery read: %j',
+  async (kind) => {
+    const { badge, adapter, host, outcome, idle } = await nearBadge({}, kind)
+    expect(await outcome(adapter.ring(address, 5000))).toBeUndefined()
+    expect(badge.alerts).toEqual([2, 0])
+    expect(await outcome(adapter.readBatteryPercent(address))).toBe(87)
+    expect(idle()).toBe(true)
+    expect(host.log.warn).toEqual([])
+  },
+)
 
 test.each([
   [{ away: true }, 'it was not heard within 6 s'],

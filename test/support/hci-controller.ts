@@ -32,10 +32,21 @@ const event = (code, ...parts) => {
 /**
  * The behaviour of a Bluetooth controller, apart from any transport. `badge` is a `gattBadge` within its range.
  * `lenient` takes scan parameters while it scans, and `oneRole` cannot scan while it is connected.
+ * `oneCommand` drops a command that comes before the last is answered. With `kernelTriesFirst`, an attempt to connect
+ * begins with the end of another that was called off. `room` is how many commands it says that it can take.
  */
 export function hciController(
   send,
-  { extended = false, refusesToScan = false, lenient = false, oneRole = false, badge = undefined } = {},
+  {
+    extended = false,
+    refusesToScan = false,
+    lenient = false,
+    oneRole = false,
+    oneCommand = false,
+    kernelTriesFirst = false,
+    room = 1,
+    badge = undefined,
+  } = {},
 ) {
   let unread = Buffer.alloc(0)
   let scanning = false
@@ -50,6 +61,7 @@ export function hciController(
 
   function connect(opcode, peer) {
     if (scanning) return pending(opcode, COMMAND_DISALLOWED)
+    if (kernelTriesFirst) send(connectionComplete(0x02))
     pending(opcode)
     const random = Buffer.concat([hex('01'), hex(badge.address.replaceAll(':', '')).reverse()])
     state.connected = peer.equals(random) && !badge.ignoresConnections
@@ -103,7 +115,7 @@ export function hciController(
       pending(opcode)
       return hangUp()
     }
-    send(event(COMMAND_COMPLETE, [1, opcode & 0xff, opcode >> 8], execute(opcode, parameters)))
+    send(event(COMMAND_COMPLETE, [room, opcode & 0xff, opcode >> 8], execute(opcode, parameters)))
     if (opcode === CANCEL_CONNECTION && initiating) {
       initiating = false
       send(connectionComplete(0x02))
@@ -126,11 +138,12 @@ export function hciController(
     },
     receive(chunk) {
       unread = Buffer.concat([unread, chunk])
+      let commands = 0
       while (unread.length >= packetBytes()) {
         const packet = unread.subarray(0, packetBytes())
         unread = unread.subarray(packet.length)
-        if (packet[0] === COMMAND) obey(packet.readUInt16LE(1), packet.subarray(4))
-        else carry(packet.subarray(9))
+        if (packet[0] !== COMMAND) carry(packet.subarray(9))
+        else if (!oneCommand || commands++ === 0) obey(packet.readUInt16LE(1), packet.subarray(4))
       }
     },
     /** `data` is bytes or hex. `moreToCome` and `truncated` mark the fragments of an extended advertisement. */

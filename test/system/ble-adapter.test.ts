@@ -21,16 +21,19 @@ async function scanning(behaviour, host) {
   return { controller, ...started }
 }
 
-test.each([{ extended: false }, { extended: true }])('every report is passed on as it was heard: %j', async (kind) => {
-  const { controller, host } = await scanning(kind)
-  const reports = [BADGE, BADGE, { ...BADGE, rssi: -90, data: '020106' }, { ...BADGE, data: '' }]
-  await controller.advertise({ ...BADGE, rssi: 127 }, ...reports)
-  await until(() => host.heard.length >= reports.length)
+test.each([{ extended: false }, { extended: true }, { extended: true, oneCommand: true }, { room: 3 }])(
+  'every report is passed on as it was heard: %j',
+  async (kind) => {
+    const { controller, host } = await scanning(kind)
+    const reports = [BADGE, BADGE, { ...BADGE, rssi: -90, data: '020106' }, { ...BADGE, data: '' }]
+    await controller.advertise({ ...BADGE, rssi: 127 }, ...reports)
+    await until(() => host.heard.length >= reports.length)
 
-  expect(host.heard).toEqual(reports)
-  expect(controller.filtersDuplicates()).toBe(false)
-  expect(host.log.warn).toEqual([])
-})
+    expect(host.heard).toEqual(reports)
+    expect(controller.filtersDuplicates()).toBe(false)
+    expect(host.log.warn).toEqual([])
+  },
+)
 
 test.each([{ extended: false }, { extended: true }])('scan responses are asked for and passed on: %j', async (kind) => {
   const { controller, host } = await scanning(kind)

@@ -46,7 +46,11 @@ test('advertisements are put together again, with nothing stale from BlueZ in th
     { address, rssi: -70, data: '0416aafe20' },
     { address: old.address, rssi: -50, data: '04ff9904050409546167' },
   ])
-  expect(bluez.state.filter).toMatchObject({ Transport: { value: 'le' }, DuplicateData: { value: true } })
+  expect(bluez.state.filter).toMatchObject({
+    Transport: { value: 'le' },
+    DuplicateData: { value: true },
+    RSSI: { value: -127 },
+  })
 })
 
 test('BlueZ is made to forget passers-by, but never a device that is bonded with it', async () => {
