@@ -237,7 +237,8 @@ export class Gate implements Connection, Passage {
       return false
     }
     if (reader.type === packet.PUBREL) {
-      if (!this.isAcknowledgement(2)) return malformed('PUBREL')
+      if (!this.isAcknowledgement(2 | (reader.flags & (this.protocol as Protocol).repeatFlag)))
+        return malformed('PUBREL')
     } else {
       const problem = reader.publishProblem()
       if (problem) return new Refusal(Reason.malformedPacket, problem)

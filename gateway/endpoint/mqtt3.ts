@@ -13,10 +13,12 @@ import { Reason, Refusal } from './refusal.ts'
 
 /** MQTT 3 has no way for a client to name its window. */
 const WINDOW = 1024
+const DUP = 8
 const SUBSCRIPTION_FAILED = 0x80
 const returnCodes: Partial<Record<Refusal['reason'], number>> = {
   [Reason.unsupportedVersion]: 1,
   [Reason.invalidClientId]: 2,
+  [Reason.implementationSpecific]: 3,
   [Reason.serverBusy]: 3,
   [Reason.quotaExceeded]: 3,
   [Reason.badCredentials]: 4,
@@ -27,6 +29,7 @@ const NOT_AUTHORIZED = 5
 export class Mqtt3 implements Protocol, Answers, MessageHandler {
   readonly window = WINDOW
   readonly hasReasonCodes = false
+  readonly repeatFlag: number
   private readonly dialect: Dialect
 
   constructor(
@@ -34,6 +37,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
     private readonly passage: Passage,
   ) {
     this.dialect = { protocolVersion: version }
+    this.repeatFlag = version === 3 ? DUP : 0
   }
 
   connect(frame: Buffer): void {
@@ -74,6 +78,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
   }
 
   control(frame: Buffer): void {
+    frame[0] = (frame[0] as number) & ~this.repeatFlag
     const packet = parseFrame(frame, this.dialect)
     if (packet instanceof Refusal) this.passage.fail(packet)
     else if (packet.cmd === 'subscribe') subscribe(this.passage, packet, frame, this)
@@ -112,7 +117,9 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
     this.passage.client.connect(hello, (outcome) => {
       if (outcome instanceof Refusal) this.refuse(outcome)
       else if (this.passage.client.session) {
-        this.answer({ cmd: 'connack', returnCode: 0, sessionPresent: outcome.present })
+        // In MQTT 3.1 that byte is reserved.
+        const sessionPresent = outcome.present && this.dialect.protocolVersion === 4
+        this.answer({ cmd: 'connack', returnCode: 0, sessionPresent })
         this.passage.connected(keepalive)
       }
     })

@@ -31,6 +31,7 @@ const dialect = { protocolVersion: 5 }
 /** MQTT 5, on the same session interface as the older versions. */
 export class Mqtt5 implements Protocol, Answers, MessageHandler {
   readonly hasReasonCodes = true
+  readonly repeatFlag = 0
   window = 0xffff
   private aliases = new TopicAliases(0)
   private maxPacketBytes = MAX_PACKET_BYTES

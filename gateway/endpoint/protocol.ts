@@ -27,6 +27,8 @@ export interface Protocol {
   readonly window: number
   /** Whether an acknowledgement may carry a reason code and properties. */
   readonly hasReasonCodes: boolean
+  /** The flag with which MQTT 3.1 marks a repeated PUBREL, SUBSCRIBE or UNSUBSCRIBE. Later versions have none. */
+  readonly repeatFlag: number
   connect(frame: Buffer): void
   /** One or more PUBLISH and PUBREL packets, end to end. */
   messages(frames: Buffer): void

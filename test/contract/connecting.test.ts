@@ -145,6 +145,8 @@ inBothVersions((version, statement) => {
     ['2.2.2-2 | 2.1.3-1', 'flags on PINGREQ', frame(0xc1)],
     ['2.2.2-2 | 2.1.3-1', 'flags on PUBACK', frame(0x42, [0, 1])],
     ['3.6.1-1', 'wrong flags on PUBREL', frame(0x60, [0, 1])],
+    ['3.6.1-1', 'DUP on PUBREL', frame(0x6a, [0, 1])],
+    ['3.8.1-1', 'DUP on SUBSCRIBE', frame(0x8a, [0, 1], noProperties, field('a'), [0])],
     ['3.8.1-1', 'wrong flags on SUBSCRIBE', frame(0x80, [0, 1], noProperties, field('a'), [0])],
     ['3.8.3-3 | 3.8.3-2', 'SUBSCRIBE with no filter', frame(0x82, [0, 1], noProperties)],
     ['3.8.3-4 | 3.8.3-5', 'reserved subscription options', frame(0x82, [0, 1], noProperties, field('a'), [0x40])],
@@ -174,4 +176,18 @@ test('MQTT 3.1, 3.1.1 and 5 are served side by side', async () => {
   const clients = await Promise.all(hellos.map((hello) => gateway.subscriber(hello.protocolVersion, topic, hello)))
   for (const client of clients) await client.publish(topic, `from ${client.version}`)
   for (const client of clients) expect(await client.texts()).toEqual(['from 3', 'from 4', 'from 5'])
+})
+
+test('MQTT 3.1 may mark any request as a repeat, and is not told of a session that is present', async () => {
+  const hello = { protocolVersion: 3, protocolId: 'MQIsdp', clientId: ownTopic().padEnd(40, 'x'), clean: false }
+  await (await gateway.connect(3, hello)).vanish()
+  const client = await gateway.connect(3, hello)
+  client.send(frame(0x6a, [0, 1]), frame(0x8a, [0, 2], field('a'), [1]), frame(0xaa, [0, 3], field('a')))
+  await client.next('unsuback')
+  expect(client.history).toMatchObject([
+    { cmd: 'connack', returnCode: 0, sessionPresent: false },
+    { cmd: 'pubcomp', messageId: 1 },
+    { cmd: 'suback', messageId: 2, granted: [1] },
+    { cmd: 'unsuback', messageId: 3 },
+  ])
 })
