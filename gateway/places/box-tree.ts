@@ -18,8 +18,8 @@ interface BoxNode<Value> {
 type Subtree<Value> = BoxNode<Value> | undefined
 
 /**
- * Finds the boxes that overlap a given one. It is a treap, sorted by the boxes' bounds, first axis first; a search
- * skips each subtree whose hull misses along any axis. Adding and removing take logarithmic time.
+ * Finds the boxes that overlap a given one. It is a treap in which near boxes are neighbours, and a search skips each
+ * subtree whose hull misses along any axis. Adding and removing take logarithmic time.
  */
 export class BoxTree<Value> {
   #root: Subtree<Value>
@@ -50,8 +50,6 @@ export class BoxTree<Value> {
 function collect<Value>(tree: Subtree<Value>, box: Box, found: Set<Value>): void {
   for (let node = tree; node && overlap(node.hull, box); node = node.right) {
     collect(node.left, box, found)
-    // This node and all to its right start too late along the first axis.
-    if (box.length > 0 && (node.box[0] as Bound) > (box[1] as Bound)) return
     if (overlap(node.box, box)) found.add(node.value)
   }
 }
@@ -63,7 +61,26 @@ function overlap(a: Box, b: Box): boolean {
   return true
 }
 
+/** Along a Z-order curve, since a sort by the first axis alone would make each hull a strip across the whole space. */
+function zOrder(a: Box, b: Box): number {
+  let order = 0
+  let fewestSharedBits = 32
+  for (let low = 0; low < a.length; low += 2) {
+    const [first, second] = [a[low], b[low]]
+    if (typeof first !== 'number' || typeof second !== 'number') return 0
+    const sharedBits = Math.clz32(cellOf(first) ^ cellOf(second))
+    if (sharedBits < fewestSharedBits) [order, fewestSharedBits] = [cellOf(first) - cellOf(second), sharedBits]
+  }
+  return order
+}
+
+function cellOf(bound: number): number {
+  return Math.min(2 ** 32 - 1, Math.max(0, Math.floor(bound) + 2 ** 31))
+}
+
 function precedes<Value>(a: BoxNode<Value>, b: BoxNode<Value>): boolean {
+  const order = zOrder(a.box, b.box)
+  if (order !== 0) return order < 0
   for (let at = 0; at < a.box.length; at++) {
     if (a.box[at] !== b.box[at]) return (a.box[at] as Bound) < (b.box[at] as Bound)
   }

@@ -65,6 +65,10 @@ export class Feed implements LaneOwner {
     return this.attendedSinceMs < Number.POSITIVE_INFINITY
   }
 
+  get hasManySpans(): boolean {
+    return this.spans.size > FEW_SPANS
+  }
+
   attend(attended: boolean): void {
     if (attended !== this.attended)
       this.attendedSinceMs = attended ? this.feeds.clock.monotonicMs() : Number.POSITIVE_INFINITY
@@ -204,7 +208,7 @@ export class Feed implements LaneOwner {
 
   /** The spans of this feed that want the entry. */
   matching(entry: Entry): Span[] {
-    if (this.spans.size > FEW_SPANS) return this.feeds.matching(entry).filter((span) => span.feed === this)
+    if (this.hasManySpans) return this.feeds.matching(entry).filter((span) => span.feed === this)
     const found: Span[] = []
     for (const span of this.spans) if (spansEntry(span, entry) && matches(span.filter, entry)) found.push(span)
     return found

@@ -13,6 +13,7 @@ import { noUpstream, type Upstream } from './upstream.ts'
 const CHECKPOINT_BYTES = 8 << 20
 const CHECKPOINT_BYTES_PER_FEED = 16 << 10
 const ENTRY_OVERHEAD_BYTES = 128
+const MATCHED_BYTES = 1 << 20
 const PINS_PER_STEP = 2048
 
 /** Matches each entry once, through one index, and notes it in the backlog of every feed that wants it. */
@@ -20,6 +21,9 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   upstream: Upstream = noUpstream
   readonly catchUp: CatchUp
   private readonly index = new FilterIndex<Span>()
+  /** What the index has lately found for feeds with many spans, which ask again when they deliver. */
+  private readonly matched = new Map<Entry, Span[]>()
+  private matchedBytes = 0
   private readonly all = new Set<Feed>()
   private readonly released = new Map<string, number>()
   private bytesSinceCheckpoint = 0
@@ -53,6 +57,7 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   addSpan(span: Span): void {
     span.feed.spans.add(span)
     this.index.add(span.filter, span)
+    this.matched.clear()
     this.upstream.spanAdded(span)
     for (const origin of span.feed.origins()) this.catchUp.review(span.feed, origin, [span])
   }
@@ -60,12 +65,15 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   removeSpan(span: Span): void {
     if (!span.feed.spans.delete(span)) return
     this.index.remove(span)
+    this.matched.clear()
     this.upstream.spanRemoved(span)
     for (const lane of span.feed.lanes) this.catchUp.retry(lane.origin)
   }
 
   matching(entry: Entry): Span[] {
-    return this.index.match(entry).filter((span) => spansEntry(span, entry))
+    return (this.matched.get(entry) ?? this.remember(entry, this.index.match(entry))).filter((span) =>
+      spansEntry(span, entry),
+    )
   }
 
   isWanted(entry: Entry): boolean {
@@ -129,8 +137,19 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
       if (offer === 'none') continue
       feed.offer = 'none'
       const bestEffort = offer === 'best-effort'
-      if (this.isDue(feed, entry, bestEffort, ranges)) feed.admit(entry, bestEffort)
+      if (!this.isDue(feed, entry, bestEffort, ranges)) continue
+      if (feed.hasManySpans && feed.attended) this.remember(entry, spans)
+      feed.admit(entry, bestEffort)
     }
+  }
+
+  private remember(entry: Entry, spans: Span[]): Span[] {
+    if (this.matched.has(entry)) return spans
+    if (this.matchedBytes > MATCHED_BYTES) this.matched.clear()
+    if (this.matched.size === 0) this.matchedBytes = 0
+    this.matched.set(entry, spans)
+    this.matchedBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES + 8 * spans.length
+    return spans
   }
 
   private isDue(feed: Feed, entry: Entry, bestEffort: boolean, ranges: Ranges | undefined): boolean {
