@@ -10,7 +10,7 @@ import { type Delivery, deliveriesOf } from './delivery.ts'
 import type { Feed, Reader } from './feed.ts'
 import type { Feeds } from './feeds.ts'
 import type { Gap } from './gap.ts'
-import { firstDue, type Insertion, type Interludes } from './interlude.ts'
+import type { Insertion } from './interlude.ts'
 import { LocationNews } from './location-news.ts'
 import { type Notice, Notices } from './notices.ts'
 import { Outbox, type OutboxOwner } from './outbox.ts'
@@ -19,19 +19,19 @@ import { blockFor } from './packet-ids.ts'
 import { PastDebts } from './past-debts.ts'
 import type { PastSource } from './past-source.ts'
 import { isPrivate } from './private-topic.ts'
+import { Pump } from './pump.ts'
 import type { Retained } from './retained.ts'
 import { RetainedDebts } from './retained-debts.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
 import type { Exchange, Lineage } from './session-version.ts'
 import type { ShareGroup, ShareGroups } from './share-groups.ts'
-import type { Subscription, SubscriptionOptions, SubscriptionRecord, SubscriptionSpan } from './subscription.ts'
+import type { Subscription, SubscriptionOptions, SubscriptionRecord } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
 import type { Source } from './upstream.ts'
 import { Whereabouts } from './whereabouts.ts'
 
 export const SESSION_KIND = 'session'
-const ENTRIES_PER_TURN = 8192
 
 /** Told of what other gateways have to know. */
 export interface SessionWatcher {
@@ -89,13 +89,12 @@ export class Session implements Identity, Reader, OutboxOwner {
   readonly arrears: Arrears
   private readonly debts: RetainedDebts
   private readonly news: LocationNews
-  private readonly interludes: readonly Interludes[]
+  private readonly pump: Pump
   /** New subscriptions whose past waits for their beginning. */
   private readonly unsettled = new WeakMap<Subscription, () => void>()
   private readonly whereabouts: Whereabouts
   private readonly notices: Notices
   private readonly groups = new Map<string, ShareGroup>()
-  private pumpDue = false
   private saveDue = false
   private driftDue = false
 
@@ -116,7 +115,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.past = new PastDebts(this, this.subscriptions, context)
     this.arrears = new Arrears(this, this.subscriptions, context)
     this.news = new LocationNews(id)
-    this.interludes = [this.news, this.past, this.debts]
+    const interludes = [this.news, this.past, this.debts]
+    this.pump = new Pump(this, { notices: this.notices, interludes, groups: this.groups }, context.clock)
     this.whereabouts = new Whereabouts(this, { news: this.news, past: this.past, retained: this.debts }, context)
   }
 
@@ -303,9 +303,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   wake(): void {
-    if (this.pumpDue || !this.connection) return
-    this.pumpDue = true
-    this.context.clock.soon(this.pump)
+    this.pump.wake()
   }
 
   checkpoint(): void {
@@ -386,58 +384,10 @@ export class Session implements Identity, Reader, OutboxOwner {
     }
   }
 
-  private readonly pump = (): void => {
-    this.pumpDue = false
-    let budget = ENTRIES_PER_TURN
-    while (budget > 0 && this.outbox.flush() && this.produce()) budget--
-    // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.
-    if (this.feed.releaseTaken() && this.outbox.busy) this.drifted()
-    this.subscriptions.tidy()
-    if (budget === 0) this.wake()
-    for (const group of this.groups.values()) group.wake()
-  }
-
-  /** Moves one message to the outbox. Returns false if none is ready. */
-  private produce(): boolean {
-    const notice = this.notices.next()
-    if (notice) {
-      this.deliver(notice.entry, notice.subscriptions, 'notice')
-      this.drifted()
-      return true
-    }
-    const owed = this.arrears.next()
-    if (owed === 'waiting') return false
-    if (owed) {
-      this.deliver(owed.entry, owed.subscriptions, owed.source)
-      this.drifted()
-      return true
-    }
-    const interlude = firstDue(this.interludes)
-    const at = interlude?.at
-    const entry = this.feed.peek(at)
-    if (entry) {
-      this.feed.take(entry)
-      const spans = this.feed.matching(entry) as SubscriptionSpan[]
-      this.deliver(entry, this.arrears.withoutRepeats(entry, spans.map(subscriptionOf)), 'log')
-      return true
-    }
-    if (!at || this.feed.holdsThrough(at)) return false
-    const next = interlude.next()
-    if (next === 'waiting') return false
-    if (next !== 'ended') this.deliver(next.entry, next.subscriptions, next.source)
-    // Coordinates are told at QoS 0 all the time, and are worth no write.
-    if (next === 'ended' || next.entry.qos > 0) this.drifted()
-    return true
-  }
-
   deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | Insertion['source']): void {
     if (entry.extras && remainingLifeMs(entry, this.context.clock.monotonicMs()) <= 0) return
     if (!this.mayRead(entry)) return
     if (entry.extras?.relayed?.afterLoss && subscriptions.length > 0) this.gap({ cause: 'backbone', count: 0 })
     for (const delivery of deliveriesOf(entry, subscriptions, this.id, source)) this.outbox.add(delivery, entry)
   }
-}
-
-function subscriptionOf(span: SubscriptionSpan): Subscription {
-  return span.subscription
 }
