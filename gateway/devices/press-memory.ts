@@ -31,8 +31,4 @@ export class PressMemory {
     if (this.#heardAtMs.size > MAX_REMEMBERED) this.#heardAtMs.delete(this.#heardAtMs.keys().next().value as string)
     return lastMs === undefined || atMs - lastMs > windowMsOf(press)
   }
-
-  has(press: PressMark, nowMs: number): boolean {
-    return nowMs - (this.#heardAtMs.get(keyOfPress(press)) ?? Number.NEGATIVE_INFINITY) <= windowMsOf(press)
-  }
 }

@@ -1,4 +1,3 @@
-import type { Filter } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
@@ -209,12 +208,6 @@ export class Overlay {
       done()
     }
     this.beginnings.begin(filters, reach, begun, session)
-  }
-
-  /** A peer's routing table here. */
-  filtersFrom(name: PeerName): Filter[] {
-    const peer = this.network.peers.get(peerKey(name))
-    return peer ? this.routing.channel(peer).supply.held() : []
   }
 
   /** Whether a linked member has sent all that it had to tell of the site's records. */

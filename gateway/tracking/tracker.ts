@@ -1,4 +1,4 @@
-import type { Fix, Observation, Sighting } from '../devices/observation.ts'
+import type { Fix, Observation } from '../devices/observation.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
@@ -85,11 +85,6 @@ export class Tracker {
   /** Takes observations of devices that this gateway owns, oldest first. */
   observe(observations: readonly Observation[]): void {
     if (!this.#stopped) this.#tracks.observe(observations)
-  }
-
-  /** One sighting, made just now. */
-  sight({ device, receiver, rssi }: Sighting): void {
-    this.observe([{ device, atMs: this.#clock.monotonicMs(), heard: { receiver, rssi, address: '' } }])
   }
 
   /** From this gateway's GPS receiver. */

@@ -4,6 +4,7 @@ import { Discovery } from '../../gateway/cli/home-assistant/discovery.ts'
 import { Watches } from '../../gateway/endpoint/watches.ts'
 import { checkRule } from '../../gateway/rules/check-rules.ts'
 import { simulate } from '../../simulator/simulation.ts'
+import { routingTable } from './routing-table.ts'
 
 /** The parent of `hall` stands in for a backbone: `relay` has it bring a message from another site. */
 function home() {
@@ -21,7 +22,7 @@ function home() {
   const advertise = (...topics) => {
     for (const topic of topics) bring(topic, '')
   }
-  const asked = () => site.gateway('top').core.overlay.filtersFrom({ kind: 'child', name: 'hall' })
+  const asked = () => routingTable(site, 'top', 'hall')
   return { site, core, bring, relay, advertise, asked }
 }
 

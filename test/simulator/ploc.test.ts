@@ -3,6 +3,7 @@ import { expect, test } from 'vitest'
 import { ploc } from '../../gateway/places/movement-graph.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
 import { simulate } from '../../simulator/simulation.ts'
+import { routingTable } from './routing-table.ts'
 
 const places = { a: { doors: ['b', 'c'] }, b: {}, c: {}, d: { doors: ['b', 'c'] } }
 const DWELL_MS = 100
@@ -36,9 +37,7 @@ function filtersAfter(path, delaysMs) {
 
   const placesOf = (filters) => [...new Set(filters.flatMap(({ area }) => area.places))].sort().join('')
   const own = site.gateway('b0').core.sessions.get('consumer').feed.spans
-  const tables = hops.map((hop, index) =>
-    site.gateway(hop).core.overlay.filtersFrom({ kind: 'child', name: `b${index}` }),
-  )
+  const tables = hops.map((hop, index) => routingTable(site, hop, `b${index}`))
   return [placesOf([...own].map(({ filter }) => filter)), ...tables.map(placesOf)]
 }
 

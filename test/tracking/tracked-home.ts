@@ -16,7 +16,8 @@ export function trackedHome({ receivers = {}, devices = {}, retained = [] } = {}
   function advertise(signals, { times = 1, everyMs = 1000, device = 'badge' } = {}) {
     for (let i = 0; i < times; i++) {
       ports.clock.advance(everyMs)
-      for (const [receiver, rssi] of Object.entries(signals)) tracker.sight({ device, receiver, rssi })
+      for (const [receiver, rssi] of Object.entries(signals))
+        tracker.observe([{ device, atMs: ports.clock.monotonicMs(), heard: { receiver, rssi, address: '' } }])
     }
   }
   const about = (object) => ports.published.filter(({ publisher }) => publisher === object)
