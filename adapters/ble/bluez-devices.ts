@@ -5,8 +5,6 @@ import type { Properties } from './system-bus.ts'
 
 const MAX_DEVICES = 1000
 const FORGET_AFTER_MS = 180_000
-/** Some sensors put their reading where the company's number belongs, and BlueZ keeps an entry for every value. */
-const MAX_ENTRIES = 16
 const SIGNS_OF_USE = ['Paired', 'Bonded', 'Trusted', 'Blocked', 'Connected']
 const DATA_PROPERTIES = ['ManufacturerData', 'ServiceData'] as const
 
@@ -17,13 +15,6 @@ interface Device {
   rssi?: number
   name?: string
   services?: string
-  ManufacturerData?: Entries
-  ServiceData?: Entries
-}
-
-interface Entries {
-  all: string[]
-  newest: string[]
 }
 
 /**
@@ -55,14 +46,10 @@ export class BluezDevices {
     if (properties.RSSI) device.rssi = properties.RSSI.value as number
     if (properties.Name) device.name = nameField(properties.Name.value as string)
     if (properties.UUIDs) device.services = servicesField(properties.UUIDs.value as string[])
-    const fields = DATA_PROPERTIES.flatMap((name) => {
-      if (!properties[name]) return []
-      device[name] = revise(device[name], dataFields(name, properties[name].value))
-      return device[name].newest
-    })
+    // While a scan asks for `DuplicateData`, BlueZ empties these for each packet, so every entry is of the latest.
+    const fields = DATA_PROPERTIES.flatMap((name) => (properties[name] ? dataFields(name, properties[name].value) : []))
     this.#devices.delete(path)
     this.#devices.set(path, device)
-    if (DATA_PROPERTIES.some((name) => (device[name]?.all.length ?? 0) > MAX_ENTRIES)) this.#forget(path, device)
     this.#trim(heardMs)
 
     if (device.rssi === undefined || !(properties.RSSI || fields.length > 0)) return undefined
@@ -85,14 +72,4 @@ export class BluezDevices {
     this.#devices.delete(path)
     if (!inUse) this.#removeFromBluez(path)
   }
-}
-
-/**
- * BlueZ may send the entries of earlier packets along with the new one. With no change, the last packet was repeated.
- * If there are fewer than before, it has started afresh, and all are of the new packet.
- */
-function revise(former: Entries | undefined, all: string[]): Entries {
-  if (former && all.length < former.all.length) return { all, newest: all }
-  const changed = all.filter((entry) => !former?.all.includes(entry))
-  return { all, newest: changed.length > 0 ? changed : (former?.newest.filter((entry) => all.includes(entry)) ?? []) }
 }

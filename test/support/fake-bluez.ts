@@ -148,12 +148,13 @@ export async function fakeBluez(busAddress) {
     device: (address) => objects.get(pathOf(address))?.[DEVICE],
     deviceCount: () => objects.size - 2,
     quit: () => bus.disconnect(),
-    /** `manufacturer` and `services` give hex by company and by UUID. BlueZ adds them to those of earlier packets. */
+    /** `manufacturer` and `services` give hex by company and by UUID. Without `DuplicateData`, earlier entries stay. */
     advertise({ address, rssi, manufacturer, services, name, paired = false }) {
       const path = pathOf(address)
       const known = objects.get(path)?.[DEVICE]
+      const earlier = state.filter?.DuplicateData?.value ? undefined : known
       const merged = (signature, property, entries) =>
-        entries && { [property]: new Variant(signature, { ...known?.[property]?.value, ...bytesBy(entries) }) }
+        entries && { [property]: new Variant(signature, { ...earlier?.[property]?.value, ...bytesBy(entries) }) }
       const properties = {
         ...(known?.RSSI.value !== rssi && { RSSI: new Variant('n', rssi) }),
         ...(name && { Name: new Variant('s', name) }),
