@@ -9,7 +9,7 @@ const SILENT_AFTER_TURNS = USUAL_BAUDS.length
 export interface SearchedLine {
   setBaud(baud: number): void
   /** Called while nothing has been heard for as long as it takes to try every rate. */
-  onSilence(): void
+  onSilence(forMs: number): void
 }
 
 /** Tries each rate in turn until sentences arrive, and again if they stop. With a fixed rate it only listens. */
@@ -38,7 +38,7 @@ export class BaudSearch {
       this.#silentTurns += 1
       if (this.#silentTurns >= SILENT_AFTER_TURNS) {
         this.#found = false
-        line.onSilence()
+        line.onSilence(this.#silentTurns * LISTEN_MS)
       }
       if (this.#found || this.#bauds.length === 1) return
       this.#index = (this.#index + 1) % this.#bauds.length

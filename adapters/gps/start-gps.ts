@@ -13,6 +13,8 @@ export type { Fix }
 
 /** Longer than any gap within one moment's sentences, and well short of the second between two moments. */
 const END_OF_MOMENT_MS = 300
+/** Any program may change an open port's settings, and a USB adapter may stop reading. Opening it again starts afresh. */
+const REOPEN_AFTER_MS = 120_000
 
 interface SerialOptions {
   port: string
@@ -79,8 +81,11 @@ async function openReceiver(
   const stopSearch = search.start(clock, {
     // An adapter that cannot do one rate hears nothing at it, and the search moves on.
     setBaud: (baudRate) => port.update({ baudRate }, () => {}),
-    onSilence: () =>
-      events.stalled(`no NMEA sentences from ${path} at ${baud === 'auto' ? 'any usual rate' : `${baud} baud`}`),
+    onSilence(forMs) {
+      const cause = `no NMEA sentences from ${path} at ${baud === 'auto' ? 'any usual rate' : `${baud} baud`}`
+      if (forMs < REOPEN_AFTER_MS) events.stalled(cause)
+      else events.lost(cause)
+    },
   })
 
   return {

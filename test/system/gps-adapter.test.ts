@@ -79,6 +79,16 @@ test('a silent receiver is reported once, searched for at other rates, and read 
   await talkUntilRunning(pty, adapter)
 })
 
+test('a port whose rate another program has changed is set up again after a long silence', async () => {
+  const { pty, host, adapter } = await reading(9600)
+  const stty = (setting) => execFileSync('stty', ['-F', pty.path, setting], { encoding: 'utf8' }).trim()
+  stty('1200')
+  await host.pass(120_000)
+  await until(() => host.pass(1000).then(() => stty('speed') === '9600'))
+  await talkUntilRunning(pty, adapter)
+  expect(host.log.warn).toEqual([expect.stringContaining('no NMEA sentences')])
+})
+
 test('a port that another program holds is reported', async () => {
   const { pty } = await reading()
   const { adapter } = start(pty.path)
