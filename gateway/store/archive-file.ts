@@ -65,7 +65,7 @@ export class ArchiveFile {
     this.sqlite = new DatabaseSync(file)
     try {
       this.sqlite.exec(`PRAGMA locking_mode = EXCLUSIVE; PRAGMA page_size = ${PAGE_BYTES}`)
-      const version = this.pragma('user_version')
+      const version = formatOf(this.sqlite)
       refuseLaterFormat(version, file, FORMAT_VERSION)
       this.sqlite.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608')
       if (version === 0) this.sqlite.exec(`BEGIN; ${SCHEMA} COMMIT`)
@@ -158,4 +158,15 @@ export class ArchiveFile {
       throw error
     }
   }
+}
+
+/** Prepares no statement: if opening then failed, that would keep the file locked until it was collected. */
+function formatOf(sqlite: DatabaseSyncInstance): number {
+  let version = 0
+  sqlite.function('note_format', (found: number) => {
+    version = found
+    return null
+  })
+  sqlite.exec('SELECT note_format(user_version) FROM pragma_user_version')
+  return version
 }

@@ -2,8 +2,8 @@ import { existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { parentPort, workerData } from 'node:worker_threads'
 import { ArchiveFile, type ArchiveLimits } from './archive-file.ts'
+import { isDamage } from './damage.ts'
 
-const DAMAGED = /malformed|not a database/
 const KEPT_DAMAGED_COPIES = 3
 const file = workerData as string
 let archive: ArchiveFile | undefined
@@ -37,10 +37,9 @@ parentPort?.on('message', ({ method, args }: { method: keyof ArchiveFile; args: 
     archive ??= new ArchiveFile(file)
     parentPort?.postMessage({ value: (archive[method] as (...args: never[]) => unknown)(...args) })
   } catch (error) {
-    const { message } = error as Error
     parentPort?.postMessage({
-      error: message,
-      setAsideAs: DAMAGED.test(message) && isPastUse(method, args) ? setAside() : undefined,
+      error: (error as Error).message,
+      setAsideAs: isDamage(error) && isPastUse(method, args) ? setAside() : undefined,
     })
   }
 })

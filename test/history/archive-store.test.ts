@@ -1,5 +1,6 @@
 import { closeSync, openSync, readdirSync, readFileSync, writeFileSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
+import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { ArchiveStore } from '../../gateway/store/archive-store.ts'
 import { temporaryFolder } from '../support/gateway-process.ts'
@@ -62,4 +63,29 @@ test('damage among the oldest entries does not let the archive outgrow its size,
   expect(copies.map((name) => join(folder, name)).sort()).toEqual(
     [`${file}.damaged-10`, `${file}.damaged-11`, onSetAside.mock.calls[0][0]].sort(),
   )
+})
+
+test('an archive whose schema is spoilt, though it still parses, is set aside too', async () => {
+  const folder = temporaryFolder()
+  const file = join(folder, 'archive.db')
+  const first = open(folder).store
+  await first.ask('add', [entryAt(1)], 0)
+  await first.close()
+  writeFileSync(file, readFileSync(file, 'latin1').replace('location TEXT', 'location,TEXT'), 'latin1')
+
+  const { store, onSetAside } = open(folder)
+  await expect(store.ask('add', [entryAt(2)], 0)).rejects.toThrow('has 10 columns')
+  expect(onSetAside).toHaveBeenCalledOnce()
+  await store.ask('add', [entryAt(2)], 0)
+  expect(await timesIn(store)).toEqual([2])
+})
+
+test('a failure to open leaves no lock behind, so each try meets the true cause', async () => {
+  const folder = temporaryFolder()
+  const later = new DatabaseSync(join(folder, 'archive.db'))
+  later.exec('PRAGMA journal_mode = WAL; PRAGMA user_version = 99')
+  later.close()
+  const { store, onSetAside } = open(folder)
+  for (let tries = 0; tries < 3; tries++) await expect(timesIn(store)).rejects.toThrow('is in format 99')
+  expect(onSetAside).not.toHaveBeenCalled()
 })
