@@ -1,5 +1,12 @@
 import { type Buffer, isUtf8 } from 'node:buffer'
-import { type IConnectPacket, type ISubscribePacket, type IUnsubscribePacket, type Packet, parser } from 'mqtt-packet'
+import {
+  type IConnectPacket,
+  type ISubscribePacket,
+  type IUnsubscribePacket,
+  type Packet,
+  parser,
+  writeToStream,
+} from 'mqtt-packet'
 import type { SubscribeRequest } from './client.ts'
 import { hasDisallowedCharacter } from './disallowed-characters.ts'
 import { FieldReader } from './message-properties.ts'
@@ -8,6 +15,9 @@ import { Reason, Refusal } from './refusal.ts'
 
 const RETAIN_HANDLING = ['always', 'if-new', 'never'] as const
 const REPLACEMENT_CHARACTER = '\ufffd'
+
+// Or the first CONNACK makes it keep a buffer for each of 65,536 numbers, which takes about 15 MB for good.
+writeToStream.cacheNumbers = false
 
 export interface Dialect {
   protocolVersion: number
