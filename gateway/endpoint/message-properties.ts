@@ -17,7 +17,7 @@ const WILL_DELAY = 0x18
 const TOPIC_ALIAS = 0x23
 const USER_PROPERTY = 0x26
 
-const envelopeNames = new Set(['origin', 'time', 'location', 'coordinates'])
+const envelopeNames = new Set(['origin', 'time', 'timeUncertain', 'location', 'coordinates'])
 const nothing = new Uint8Array(0)
 
 /** The properties of a PUBLISH or of a will. */

@@ -115,7 +115,7 @@ statement('3.3.2-4 3.3.2-15 3.3.2-16 3.3.2-17 3.3.2-18 3.3.2-20', 'properties pa
 test('a prefixed filter gets the envelope, in place of any forged by the publisher', async () => {
   const [topic, publisher] = [ownTopic(), await connect()]
   const client = await subscriber(`$where/value > 0/${topic}`)
-  const forged = { origin: 'forged', time: 'forged', coordinates: 'forged', unit: 'K' }
+  const forged = { origin: 'forged', time: 'forged', timeUncertain: 'forged', coordinates: 'forged', unit: 'K' }
   const beforeMs = Date.now()
   await publisher.publish(topic, '1', { properties: { userProperties: forged } })
   await publisher.publish(topic, '2', { properties: { userProperties: { location: 'home.hall' } } })
