@@ -57,6 +57,11 @@ test('every key is read, and a backbone beside an uplink is warned of', () => {
   ])
 })
 
+test('NATS servers may be joined by commas, and a comma in a password stays', () => {
+  const file = writeConfig('overlay:\n  backbone: nats://oak:p,w@a:4222,nats://b:4222, tls://c')
+  expect(loadConfig(file).config.overlay.backbone).toEqual(['nats://oak:p,w@a:4222', 'nats://b:4222', 'tls://c'])
+})
+
 test('short forms are understood, and what is off is not warned of', () => {
   const { config, warnings } = loadConfig(
     writeConfig(
@@ -90,6 +95,12 @@ test.each([
   ['adapters:\n  ble: { driver: uart }', /^2: adapters.ble: .*needs "device"/],
   ['adapters:\n  gps:', /^2: adapters.gps: needs "port"/],
   ['overlay: { secret: hunter2 }', /^1: overlay.secret: expected at least 32 characters\.$/],
+  ['overlay: { backbone: "nats://oak:12#34@a" }', /^1: overlay.backbone\[0\]: .* as %2F %3F %23\.$/],
+  ['overlay: { backbone: "nats://tok/en@a" }', /^1: overlay.backbone\[0\]: .* as %2F %3F %23\.$/],
+  ['overlay: { backbone: "nats://a,b" }', /^1: overlay.backbone\[0\]: names several hosts/],
+  ['overlay: { backbone: a }', /^1: overlay.backbone\[0\]: expected a URL/],
+  ['adapters: { brokers: { url: "mqtt://ann:?pw@a" } }', /^1: adapters.brokers\[0\].url: .* as %2F %3F %23\.$/],
+  ['adapters: { brokers: { url: "mqtt://ann:100%@a" } }', /^1: adapters.brokers\[0\].url: .* % as %25\.$/],
   ['name:', /^1: name: .*it is empty/],
   ['__proto__: { name: x }', /^1: __proto__: unknown key/],
   ['- name: hall', /^1: expected keys .* not a list/],

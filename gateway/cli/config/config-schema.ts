@@ -9,12 +9,12 @@ import {
   oneOf,
   scalar,
   section,
-  serverUrl,
   sizeBytes,
   switchable,
   text,
   topicFilter,
 } from '../../site/setting-schemas.ts'
+import { brokerUrl, natsUrls } from './login-urls.ts'
 import { consoleAddress, dnsName, hostAndPort, hostName, listener } from './network-addresses.ts'
 
 const MIN_SECRET_LENGTH = 32
@@ -133,7 +133,7 @@ const overlay = section({
     to: hostAndPort(7883).describe('The parent gateway.'),
     key: text.describe('The key that the parent issued for this link.'),
   }).optional(),
-  backbone: list(serverUrl(['nats', 'tls']))
+  backbone: natsUrls
     .refine((urls) => urls.length > 0, { error: 'needs at least one URL.' })
     .optional()
     .describe('Servers of the NATS JetStream cluster that [joins sites](backbone.md); the rest are learned.'),
@@ -162,9 +162,7 @@ const gps = section({
 )
 
 const broker = section({
-  url: serverUrl(['mqtt', 'mqtts', 'ws', 'wss']).describe(
-    'Another MQTT broker to bridge to, with `user:password@` if it needs them.',
-  ),
+  url: brokerUrl.describe('Another MQTT broker to bridge to, with `user:password@` if it needs them.'),
   ca: text.optional().describe('The file of the authority that signed its certificate, if that is a private one.'),
   in: list(topicFilter).optional().describe('What to take from it.'),
   out: list(topicFilter).optional().describe('What to send to it.'),
