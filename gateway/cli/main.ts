@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { existsSync } from 'node:fs'
 import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { addBadgeCommands } from './badges/badge-commands.ts'
@@ -22,10 +23,19 @@ function parsePort(text: string): number {
   return Number(text)
 }
 
+/** `init` and `restore` default to the file in this folder. The others would act on another gateway without a word. */
+function warnOfUnusedFile(_program: Command, command: Command): void {
+  const takesFile = command.options.some(({ long }) => long === '--config')
+  const named = command.opts().config !== undefined || process.env.WAYPOST_CONFIG
+  if (!takesFile || named || ['init', 'restore'].includes(command.name()) || !existsSync('waypost.yaml')) return
+  process.stderr.write('The waypost.yaml in this folder is not used. Name it with --config or WAYPOST_CONFIG.\n')
+}
+
 const program = new Command('waypost')
   .description('An edge gateway with location-aware publish/subscribe.')
   .version(manifest.version)
   .exitOverride()
+  .hook('preAction', warnOfUnusedFile)
 
 program
   .command('run')

@@ -1,5 +1,5 @@
-import { execFile } from 'node:child_process'
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { execFile, spawnSync } from 'node:child_process'
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { loadConfig } from '../../gateway/cli/config/load-config.ts'
@@ -63,4 +63,14 @@ test('a token survives line breaks, and no cut or mistyped one is taken', () => 
       '--join: ',
     )
   }
+})
+
+test('a command that passes over the waypost.yaml beside it says so', () => {
+  const cwd = temporaryFolder()
+  const status = (args, env) =>
+    String(spawnSync(process.execPath, [program, 'status', ...args], { cwd, env: { HOME: cwd, ...env } }).stderr)
+  writeFileSync(join(cwd, 'waypost.yaml'), '')
+  expect(status([])).toContain('is not used')
+  expect(status(['--config', 'waypost.yaml'])).not.toContain('is not used')
+  expect(status([], { WAYPOST_CONFIG: 'waypost.yaml' })).not.toContain('is not used')
 })
