@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { appendFileSync, writeFileSync } from 'node:fs'
+import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { eventually, program, startGateway } from '../support/gateway-process.ts'
@@ -11,7 +12,7 @@ const boiler = { topic: 'zigbee2mqtt/boiler', profile: 'zigbee2mqtt', place: 'ce
 const site = { places: { cellar: {} }, devices: { boiler } }
 
 test('status names problems, backlogs and clean sessions, and watch prints the past and then what is live', async () => {
-  const gateway = await startGateway({ site })
+  const gateway = await startGateway({ site: { ...site, archive: { topics: ['alarm/#'] } } })
   const away = await stockClient(gateway.url, { clientId: 'away', clean: false })
   await away.subscribeAsync('door/#', { qos: 1 })
   await away.endAsync()
@@ -19,6 +20,8 @@ test('status names problems, backlogs and clean sessions, and watch prints the p
   await publisher.publishAsync('door/front', 'open\n\u001b[2J', { qos: 1 })
 
   const { stdout } = await command(gateway, 'status')
+  expect(stdout).toContain('1 device; 2 sessions, 1 connected')
+  expect(stdout).not.toContain('$waypost/')
   expect(stdout).toContain('! Offline: boiler')
   expect(stdout).toMatch(/away +- +away +1/)
   expect(stdout).toMatch(/desk .* clean session/)
@@ -96,4 +99,12 @@ test('Home Assistant is told of readings, buttons and rooms, again when it resta
   gateway.signal('SIGHUP')
   await eventually(() => expect(topics().sort()).toEqual(expected.slice(1, 3)))
   expect(assistant.texts()).toEqual(['', ''])
+})
+
+test('status says that a console whose port is taken is not running', async () => {
+  const other = createServer().listen(0, '127.0.0.1')
+  onTestFinished(() => void other.close())
+  await once(other, 'listening')
+  const gateway = await startGateway({ config: { console: { listen: `127.0.0.1:${other.address().port}` } } })
+  expect((await command(gateway, 'status')).stdout).toContain('! The console could not start')
 })

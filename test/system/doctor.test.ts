@@ -232,3 +232,13 @@ test('the command fails on a problem, but not on a warning', async () => {
   expect(status).toBe(0)
   expect(JSON.parse(stdout).findings).toContainEqual({ check: 'clock', level: 'ok', message: expect.any(String) })
 })
+
+test("a backbone's files that are missing, and its logins that all may read", async () => {
+  const { address } = await listener()
+  const nats = { credentials: 'oak.creds', ca: 'chain.crt' }
+  const file = configOf({ overlay: { backbone: `nats://oak:pw@${address}`, nats } }, { 'oak.creds': 'seed' })
+  const missing = /^problem config.*chain.crt: cannot be read.*Correct the path/
+  expect(await complaints(file)).toEqual(only(missing))
+  for (const path of [file, join(dirname(file), 'oak.creds')]) chmodSync(path, 0o644)
+  expect(await complaints(file)).toEqual(only(missing, /waypost.yaml holds a secret/, /oak.creds holds a secret/))
+})

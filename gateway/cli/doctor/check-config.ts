@@ -3,6 +3,7 @@ import { statSync } from 'node:fs'
 import { loadCertificates } from '../config/load-certificates.ts'
 import { type Config, ConfigError, defaultConfigFile, loadConfig } from '../config/load-config.ts'
 import { loadSite } from '../config/load-site.ts'
+import { readTextFile } from '../config/read-text-file.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 import type { Machine } from './machine.ts'
 
@@ -42,13 +43,29 @@ export function checkConfig(named: string | undefined, machine: Machine): { conf
   const certificates = tls && load(() => loadCertificates(tls))
   if (tls && certificates) findings.push(checkDates(tls.cert, new X509Certificate(certificates.cert), machine.wallMs()))
 
-  for (const secret of [(overlay?.secret || overlay?.uplink) && config.file, certificates && tls?.key]) {
+  // These are read at each dial, so a gateway starts without them.
+  const { credentials, ca, cert, key } = (overlay?.backbone && overlay.nats) || {}
+  const dialFiles = new Set([credentials, ca, cert, key, ...brokersOf(config).map((broker) => broker.ca)])
+  const readable = [...dialFiles].filter((path) => path && load(() => ({ text: readTextFile(path) })))
+  const natsSecrets = readable.filter((path) => path === credentials || path === key)
+
+  for (const secret of new Set([holdsSecret(config) && config.file, certificates && tls?.key, ...natsSecrets])) {
     if (!secret || !(statSync(secret).mode & 0o004)) continue
     findings.push(
       warning('permissions', `${secret} holds a secret, and is readable by all.`, `sudo chmod o-r ${secret}`),
     )
   }
   return { config, findings }
+}
+
+function brokersOf({ adapters }: Config): { url: string; ca?: string | undefined }[] {
+  return adapters.brokers ?? []
+}
+
+function holdsSecret(config: Config): boolean {
+  const { secret, uplink, backbone = [] } = config.overlay ?? {}
+  const urls = [...backbone, ...brokersOf(config).map(({ url }) => url)]
+  return Boolean(secret || uplink) || urls.some((url) => new URL(url).username !== '')
 }
 
 function checkDates(file: string, { validFrom, validTo }: X509Certificate, nowMs: number): Finding {

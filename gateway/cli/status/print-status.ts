@@ -2,6 +2,7 @@ import type { AdapterStatus } from '../../../adapters/adapter.ts'
 import type { ReportedSession } from '../../console/member-reports.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
+import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askRunningGateway } from '../control/ask-gateway.ts'
 import { printable } from '../printable.ts'
@@ -21,6 +22,7 @@ interface Health {
   storeDamage?: unknown
   archiveProblem?: string
   webhookProblems?: string[]
+  consoleFailed?: boolean
   cutOffFrom?: string[]
   links: LinkFigures[]
   backbone?: BackboneFigures
@@ -45,12 +47,15 @@ function describe({ version, sessions, devices, ...status }: Status): string {
             rows.slice(0, MAX_LISTED).map((row) => row.map(printable)),
           ),
         ]
-  const connected = sessions.filter((session) => session.connected).length
+  const clients = sessions.filter(({ client }) => !client.startsWith(OWN_SESSION_PREFIX))
+  // The gateway's own sessions matter only when a bridge, a webhook or the archive is behind.
+  const listed = sessions.filter(({ client, backlog }) => backlog > 0 || !client.startsWith(OWN_SESSION_PREFIX))
+  const connected = clients.filter((session) => session.connected).length
   const problems = problemsOf(health, devices).map((problem) => `! ${printable(problem)}`)
   return [
     [
       `${name}: Waypost ${version}, up for ${duration(uptime)}, ${megabytes(memoryBytes)} resident, ${megabytes(historyBytes)} of history`,
-      `${devices.paired} devices; ${sessions.length} sessions, ${connected} connected`,
+      `${counted(devices.paired, 'device')}; ${counted(clients.length, 'session')}, ${connected} connected`,
     ].join('\n'),
     problems.length > 0 ? problems.join('\n') : 'No problems.',
     ...table(
@@ -68,7 +73,7 @@ function describe({ version, sessions, devices, ...status }: Status): string {
     ),
     ...table(
       ['CLIENT', 'USER', 'STATE', 'BACKLOG', 'PLACE'],
-      sessions.toSorted((a, b) => b.backlog - a.backlog).map(sessionRow),
+      listed.toSorted((a, b) => b.backlog - a.backlog).map(sessionRow),
     ),
   ].join('\n\n')
 }
@@ -87,6 +92,7 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
     archiveProblem && `The archive cannot be written: ${archiveProblem}`,
     ...webhookProblems,
+    health.consoleFailed && 'The console could not start: the log says why',
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
@@ -96,6 +102,10 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     offline.length > 0 && `Offline: ${some(offline)}`,
     lowBattery.length > 0 && `Low battery: ${some(lowBattery)}`,
   ].filter((problem): problem is string => Boolean(problem))
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`
 }
 
 function duration(seconds: number): string {
