@@ -31,8 +31,8 @@ adapters:
 site.yaml:14: devices.fridge.place: no place "home.lounje". Did you mean "home.lounge"?
 \`\`\``
 
-const SITE_INTRODUCTION = `[Location](location.md) explains these settings. The gateway keeps the site in its data folder. At each start it applies
-what has changed in the file since the last one: entries that were added, edited or removed.`
+const SITE_INTRODUCTION = `[Location](location.md) explains these settings. The gateway keeps the site in its data folder. At each start and
+[reload](operating.md#signals) it applies what has changed in the file: entries that were added, edited or removed.`
 
 interface Setting {
   key: string
