@@ -204,6 +204,8 @@ export class Tracks {
     if (!mesh.owns(device)) {
       if (held && !(owned ? (mesh.ownerOf(device) ?? from) === from : fresher)) return
       this.#adopt(device, track)
+      // The sender has not met the owner yet, who would otherwise never correct this.
+      if (!owned) this.#bulletin.post(device, 'soon', [mesh.ownerOf(device) ?? []].flat())
       onChange(device, 'told')
       return
     }

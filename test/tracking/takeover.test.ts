@@ -100,8 +100,8 @@ test.each([0, 2])('the member of rank %i, cut off, does not tell the site that a
   expect(placesIn(listen(cutOff, 'waypost/location/+')).includes(null)).toBe(false)
 })
 
-test('after a partition in which both sides heard the badge, all agree on the last word', () => {
-  const { site, ranking, listen, beliefs, stay } = trackedSite()
+test.each(seeds)('after a partition in which both sides heard the badge, all agree, seed %i', (seed) => {
+  const { site, ranking, listen, beliefs, stay } = trackedSite({ seed })
   const [owner, heir, third] = ranking('badge')
   const stories = [owner, heir, third].map((at) => listen(at, 'waypost/location/badge'))
   stay(owner, 5)
