@@ -5,6 +5,8 @@ import type { Policy, Step } from './rule-schema.ts'
 /** For one value of `per`. Past these the oldest match, and the oldest repeat, is given up. */
 const MAX_OPEN_MATCHES = 64
 const MAX_REPEATS = 32
+/** For all values of `per` together. */
+const MAX_NEGATIONS = 32
 
 interface CompositionOptions {
   inOrder: boolean
@@ -21,6 +23,8 @@ interface Match {
   inputs: (Input | null)[]
   /** Under `cumulative`: further inputs for steps that have one. */
   repeats: Input[]
+  /** What would have forbidden it came so shortly before an input that it may truly have come after. */
+  doubtful?: true
 }
 
 interface Matches {
@@ -37,6 +41,8 @@ export class Composition implements Detector<Matches> {
   private readonly wanted: number[]
   /** Whether a match that has all its inputs must still wait out `within`. */
   private readonly awaitsAbsence: boolean
+  /** The latest inputs of `not` steps. They matter only for a moment, so they are not worth saving. */
+  private readonly negations: { key: string; steps: number[]; input: Input }[] = []
 
   constructor(private readonly options: CompositionOptions) {
     const { steps, inOrder } = options
@@ -45,12 +51,21 @@ export class Composition implements Detector<Matches> {
     this.awaitsAbsence = inOrder ? steps.at(-1)?.negated === true : this.wanted.length < steps.length
   }
 
-  take(held: Matches | undefined, input: Input, matched: readonly number[], emit: Emit): Matches | undefined {
+  take(
+    held: Matches | undefined,
+    input: Input,
+    matched: readonly number[],
+    emit: Emit,
+    key: string,
+  ): Matches | undefined {
     const state = held ?? { open: [], vetoes: [] }
     const negated = matched.filter((index) => !this.wanted.includes(index))
     const wanted = matched.filter((index) => this.wanted.includes(index))
     state.open = state.open.filter((match) => !negated.some((index) => this.forbids(match, index, input)))
     if (wanted.length > 0) this.consume(state, input, wanted)
+    for (const match of state.open) if (this.mayBeForbidden(match, input, key)) match.doubtful = true
+    if (negated.length > 0 && this.negations.push({ key, steps: negated, input }) > MAX_NEGATIONS)
+      this.negations.shift()
     if (this.options.inOrder) for (const index of negated) if (index < this.firstWanted) state.vetoes[index] = input
     state.vetoes = Array.from(state.vetoes, (veto) => veto ?? null)
 
@@ -135,6 +150,16 @@ export class Composition implements Detector<Matches> {
     return (!this.options.inOrder || isBetween()) && this.fits(match, step, input)
   }
 
+  private mayBeForbidden(match: Match, latest: Input, key: string): boolean {
+    return (
+      match.inputs.includes(latest) &&
+      this.negations.some(
+        ({ key: own, steps, input }) =>
+          own === key && mayBeReversed(input, latest) && steps.some((step) => this.forbids(match, step, input)),
+      )
+    )
+  }
+
   private fits(match: Match, step: number, input: Input): boolean {
     const condition = this.sources[step]?.if
     return !condition || holdsFor(condition, this.byName(this.with(match, step, input)))
@@ -152,18 +177,19 @@ export class Composition implements Detector<Matches> {
     return Object.fromEntries(this.sources.map(({ as }, index) => [as ?? `e${index + 1}`, inputs[index]?.fields]))
   }
 
-  private report({ inputs, repeats }: Match, emit: Emit): void {
+  private report({ inputs, repeats, doubtful }: Match, emit: Emit): void {
     const chosen = inputs.filter((input) => input !== null)
-    const mayBeReversed = (input: Input, index: number): boolean => {
-      const before = chosen[index - 1]
-      return before !== undefined && before.origin !== input.origin && input.atMs - input.spreadMs <= before.atMs
-    }
+    const isClose = (input: Input, index: number): boolean => mayBeReversed(chosen[index - 1], input)
     emit({
       inputs: [...chosen, ...repeats].sort((a, b) => a.atMs - b.atMs),
       cause: chosen.map(({ id }) => id).join(' '),
-      uncertain: this.options.inOrder && chosen.some(mayBeReversed),
+      uncertain: doubtful ?? (this.options.inOrder && chosen.some(isClose)),
     })
   }
+}
+
+function mayBeReversed(earlier: Input | undefined, later: Input): boolean {
+  return earlier !== undefined && earlier.origin !== later.origin && later.atMs - later.spreadMs <= earlier.atMs
 }
 
 function startOf({ inputs }: Match): number {

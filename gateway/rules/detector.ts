@@ -49,7 +49,7 @@ export interface Detector<State = unknown> {
   /** Whether the order of its inputs matters, so that it has to wait for the stable past. */
   readonly ordered: boolean
   /** `matched` has the indexes of the sources that the input matches. */
-  take(state: State | undefined, input: Input, matched: readonly number[], emit: Emit): State | undefined
+  take(state: State | undefined, input: Input, matched: readonly number[], emit: Emit, key: string): State | undefined
   /** When `expire` is next to be called, on the rule's clock. */
   dueMs(state: State): number | undefined
   expire(state: State, atMs: number, emit: Emit): State | undefined

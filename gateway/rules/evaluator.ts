@@ -92,7 +92,8 @@ export class Evaluator {
     const uncertain = stamp.uncertain || atMs - stamp.atMs > stamp.spreadMs
     const input = { ...stamp, atMs, uncertain, topic, publisher, time, location, fields: fieldsOf(message) }
     const own = track?.key ?? key
-    this.keep(name, { key: own, atMs, state: detector.take(track?.state, input, matched, this.emitter(own, atMs)) })
+    const state = detector.take(track?.state, input, matched, this.emitter(own, atMs), name)
+    this.keep(name, { key: own, atMs, state })
   }
 
   /** For a message from outside the rule's scope. If its publisher is the key, it has left, and its state goes. */

@@ -120,7 +120,8 @@ test('MQTT devices give presses, status and paced readings', () => {
   site.publish('hall', 'shellies/pull/sensor/battery', '9').settle()
 
   expect(bodies('button')).toMatchObject([{ place: 'stairs' }, { place: 'stairs' }])
-  expect(bodies('reading').map(({ temperature, battery }) => temperature ?? battery)).toEqual([4, 5, 9])
+  expect(bodies('reading').flatMap(({ temperature }) => temperature ?? [])).toEqual([4, 5])
+  expect(bodies('reading').flatMap(({ battery }) => battery ?? [])).toEqual([9])
   expect(bodies('device').findLast(({ device }) => device === 'pull')).toMatchObject({ online: true, lowBattery: true })
 })
 

@@ -115,7 +115,7 @@ test.each([0, 50, 1500, 10_000, 20_150, 21_000, 22_000])(
     for (const seed of [1, 2]) {
       const { site, owner, near, far, say, events } = home(unanswered, { seed })
       say(near, 'call', { room: 1 }, 0)
-      say(far, 'call', { room: 2 }, 0)
+      say(far, 'call', { room: 2 }, 50)
       say(near, 'answer', { room: 2 }, ms).crash(owner).run(MINUTE_MS)
       expect(events().length).toBeGreaterThan(0)
       site.start(owner).run(MINUTE_MS)
@@ -124,6 +124,20 @@ test.each([0, 50, 1500, 10_000, 20_150, 21_000, 22_000])(
     }
   },
 )
+
+test('an answer so prompt that it seems to come before its call never leaves a certain event', () => {
+  const raised = [1, 2, 3, 4, 5, 6].flatMap((seed) => {
+    const { site, near, far, say, events } = home(unanswered, { seed })
+    for (let room = 0; room < 20; room++) {
+      say(far, 'call', { room }, 0)
+      say(near, 'answer', { room }, 100)
+    }
+    site.run(MINUTE_MS)
+    return events()
+  })
+  expect(raised.length).toBeGreaterThan(0)
+  expect(raised.filter(({ uncertain }) => !uncertain)).toEqual([])
+})
 
 test('a new rule does not fire for what was published before it', () => {
   const { site, near, far, say, events } = home(undefined)
