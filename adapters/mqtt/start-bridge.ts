@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises'
+import { Socket } from 'node:net'
 import mqtt, { type IPublishPacket, type MqttClient } from 'mqtt'
 import { topicMatches } from '../../gateway/filters/topic.ts'
 import type { Clock } from '../../gateway/log/clock.ts'
@@ -60,6 +61,8 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
   const comesBack = (topic: string): boolean => options.in.some((filter) => topicMatches(filter, topic))
   let protocolVersion: 4 | 5 = 5
   let subscribedWith: 4 | 5 | undefined
+  /** The broker may have begun an empty session on a connection that broke, and will call that one present. */
+  let mayLackFilters = false
   let vainTries = 0
 
   function receive({ topic, payload, qos, retain }: IPublishPacket, done: () => void): void {
@@ -103,6 +106,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
       })
     }
     subscribedWith = protocolVersion
+    mayLackFilters = false
   }
 
   async function connect(events: ConnectionEvents): Promise<Connection> {
@@ -118,11 +122,17 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     })
     let attachment: ReturnType<BridgeHost['attach']> | undefined
     let answered = false
+    // A WebSocket's stream does not say when it has connected.
+    let reached = !(client.stream instanceof Socket)
+    client.stream.once('connect', () => {
+      reached = true
+    })
     client.handleMessage = receive
     client.on('connect', ({ sessionPresent, properties }) => {
       answered = true
       // Subscribing again would bring the retained messages again. But the versions stop echoes in different ways.
-      const ready = sessionPresent && subscribedWith === protocolVersion ? Promise.resolve() : subscribe(client)
+      const isSubscribed = sessionPresent && subscribedWith === protocolVersion && !mayLackFilters
+      const ready = isSubscribed ? Promise.resolve() : subscribe(client)
       ready.then(
         () => {
           if (!client.connected) return
@@ -142,6 +152,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     return {
       async close() {
         attachment?.detach()
+        mayLackFilters ||= reached && !attachment
         // An old broker may close the connection, with no word, at a version that it does not know.
         vainTries = answered ? 0 : vainTries + 1
         if (vainTries >= (subscribedWith === protocolVersion ? TRIES_OF_PROVEN_VERSION : 1)) {
