@@ -51,6 +51,7 @@ const UNITS = [
   ['voltage current power energy', 'V, A, W, kWh'],
   ['illuminance', 'lx'],
   ['co2', 'ppm'],
+  ['heartRate', 'beats a minute'],
   ['pm1 pm25 pm4 pm10 tvoc', 'µg/m³'],
   ['formaldehyde', 'mg/m³'],
   ['conductivity', 'µS/cm'],
