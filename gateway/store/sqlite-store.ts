@@ -14,9 +14,18 @@ import { decodeValue, encodeValue } from './value-codec.ts'
 import type { HoldStep, Reply, Request } from './worker-protocol.ts'
 
 const READ_RETRY_MS = 1000
+const EXIT_WAIT_MS = 10_000
 
 /** The store on SQLite. The database runs in a worker thread, so that no sync or read stalls a client. */
 export class SqliteStore implements Store {
+  private static readonly inUse = new Set<SqliteStore>()
+
+  static {
+    process.on('exit', () => {
+      for (const store of SqliteStore.inUse) store.closeAtExit()
+    })
+  }
+
   /** The latest damage that was found, for the gateway's health. */
   damage: string | undefined
   /** Resolves if the worker thread dies. From then on every commit fails. */
@@ -48,6 +57,7 @@ export class SqliteStore implements Store {
         cause = error.message
       })
       this.worker.on('exit', () => {
+        SqliteStore.inUse.delete(this)
         if (this.closed && this.awaiting.length === 0) return
         this.death = new StoreError(`the store's thread has died: ${cause}`)
         for (const onReply of this.awaiting.takeAll()) onReply({ error: this.death.message, damage: [] })
@@ -71,6 +81,7 @@ export class SqliteStore implements Store {
       throw new StoreError(error)
     }
     const { origin, heads, records, runningMs, mayHaveLost } = value as Contents
+    SqliteStore.inUse.add(store)
     store.origin = origin
     store.unsavedReserved = heads[origin]
     store.saveReservation()
@@ -130,6 +141,14 @@ export class SqliteStore implements Store {
     this.closed = true
     await closing
     await this.worker.terminate()
+  }
+
+  /** After `process.exit` or an uncaught error SQLite would remove the WAL unasked, which looks like damage. */
+  private closeAtExit(): void {
+    if (this.closed) return
+    const signal = new Int32Array(new SharedArrayBuffer(4))
+    this.ask({ type: 'close', runningMs: this.runningMs(), signal }, () => {})
+    Atomics.wait(signal, 0, 0, EXIT_WAIT_MS)
   }
 
   /** Returns why it failed, if it did. */

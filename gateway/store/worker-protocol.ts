@@ -10,7 +10,8 @@ export type Request =
   | { type: 'hold'; id: string; step: HoldStep }
   /** Keeps a failure in its place among the replies. */
   | { type: 'fail'; cause: string }
-  | { type: 'close'; runningMs: number }
+  /** `signal` is for a caller that cannot wait for the reply: it is set to 1. */
+  | { type: 'close'; runningMs: number; signal?: Int32Array }
 
 /** Each request gets one reply, in order. */
 export interface Reply {

@@ -23,7 +23,16 @@ function serve(request: Request): unknown {
     case 'fail':
       throw new Error(request.cause)
     case 'close':
-      return data.close(request.runningMs)
+      return close(request.runningMs, request.signal)
+  }
+}
+
+function close(runningMs: number, signal: Int32Array = new Int32Array(1)): void {
+  try {
+    data.close(runningMs)
+  } finally {
+    Atomics.store(signal, 0, 1)
+    Atomics.notify(signal, 0)
   }
 }
 

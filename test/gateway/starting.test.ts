@@ -100,3 +100,21 @@ test('the library starts a gateway, and stopping it frees the folder and lets th
     lines: [],
   })
 })
+
+test.each(['process.exit(1)', 'throw new Error("fault")'])(
+  'a program that ends by %s leaves no damage',
+  async (end) => {
+    const script = `
+    import mqtt from 'mqtt'
+    import { startGateway } from './dist/index.js'
+    const logger = { debug() {}, info() {}, warn: console.log, error: console.log }
+    const gateway = await startGateway({ config: process.argv[1], logger })
+    const client = await mqtt.connectAsync(gateway.urls[0], { clientId: 'a', clean: false })
+    await client.publishAsync('a', 'b', { qos: 1 })
+    console.log(client.connackPacket.sessionPresent)
+    ${end}`
+    const config = configFile('name: hall\ndata: data\nmqtt: { listen: "mqtt://127.0.0.1:0" }')
+    expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'false\n' })
+    expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'true\n' })
+  },
+)
