@@ -13,6 +13,8 @@ const WAIT_MS = 850
 const HOP_MARGIN_MS = 150
 /** A CONNACK waits for this, here or at another gateway. */
 const HANDOVER_WAIT_MS = 300
+/** A relay that has waited this long says what it knows so far, since a handover may cut the asker's wait short. */
+const INTERIM_MS = 100
 const RETAINED_PAGE_BYTES = 128 << 10
 /** For one SUBSCRIBE, over one link. */
 const MAX_RETAINED_BYTES = 8 << 20
@@ -25,6 +27,8 @@ interface Round {
   finish(): void
   session: Session | undefined
   afterwards: (() => void)[]
+  /** Told of each answer that leaves the round open. */
+  onProgress?(): void
 }
 
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
@@ -38,14 +42,15 @@ export class Beginnings implements LinkWatcher {
   ) {
     network.on('begin', (request, peer) => this.answer(request, peer))
     network.on('retained', ({ entries }, peer) => this.takeRetained(entries, peer))
-    network.on('begun', ({ id, frontier }, peer) => {
+    network.on('begun', ({ id, frontier, interim }, peer) => {
       const round = this.rounds.get(id)
       const speaksFor = (origin: string): boolean =>
         network.peerFor(origin) === peer ||
         (peer.kind === 'mesh' && !network.isOwn(origin) && network.routes.get(origin)?.gone !== false)
       const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
       if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
-      this.heardFrom(peer, round)
+      if (!interim) this.heardFrom(peer, round)
+      if (round && round.waiting.size > 0) round.onProgress?.()
     })
   }
 
@@ -84,7 +89,7 @@ export class Beginnings implements LinkWatcher {
     waitMs: number,
     done: (frontier: Frontier) => void,
     session?: Session,
-  ): void {
+  ): Round | undefined {
     const id = ++this.lastId
     const waiting = new Set<Peer>()
     for (const peer of peers) {
@@ -99,7 +104,7 @@ export class Beginnings implements LinkWatcher {
     }
     if (waiting.size === 0) {
       done({})
-      return
+      return undefined
     }
     const finish = (): void => {
       cancel()
@@ -110,6 +115,7 @@ export class Beginnings implements LinkWatcher {
     const round: Round = { waiting, frontier: {}, finish, session, afterwards: [] }
     const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
     this.rounds.set(id, round)
+    return round
   }
 
   private heardFrom(peer: Peer, round: Round | undefined): void {
@@ -119,13 +125,21 @@ export class Beginnings implements LinkWatcher {
   private answer({ id, filters, everywhere, waitMs }: MessageOf<'begin'>, peer: Peer): void {
     const { link } = peer
     const beyond = this.network.upPeers().filter((other) => forwards(other.key, peer.key))
-    this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (frontier) => {
+    const tell = (frontier: Frontier, interim: boolean): void => {
       if (peer.link !== link) return
       peer.pump()
-      this.sendRetained(filters, peer)
+      if (!interim) this.sendRetained(filters, peer)
       const present = joined(frontier, this.routing.channel(peer).supply.present())
-      peer.send({ type: 'begun', id, frontier: peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present })
+      const known = peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present
+      peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
+    }
+    const round = this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (all) => tell(all, false))
+    if (!round) return
+    const cancel = this.network.parts.clock.after(INTERIM_MS, () => {
+      round.onProgress = (): void => tell(round.frontier, true)
+      round.onProgress()
     })
+    round.afterwards.push(cancel)
   }
 
   /** The asker may know less of these or nothing, and its session would get their history on moving here. */

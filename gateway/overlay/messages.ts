@@ -51,7 +51,7 @@ type NeighbourMessage =
   | { type: 'installed'; version: number; since: Frontier; waitedMs: number }
   | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
   | { type: 'retained'; entries: Entry[] }
-  | { type: 'begun'; id: number; frontier: Frontier }
+  | { type: 'begun'; id: number; frontier: Frontier; interim?: boolean | undefined }
   | { type: 'forecast'; id: string; forecast?: Forecast | undefined }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
   | { type: 'ack'; heads: Frontier; bytes: number }

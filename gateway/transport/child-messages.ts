@@ -34,7 +34,7 @@ const fields = {
   installed: { version: seq, since: frontier, waitedMs: z.number() },
   begin: { id: seq, filters, everywhere: z.boolean(), waitMs: z.number() },
   retained: { entries },
-  begun: { id: seq, frontier },
+  begun: { id: seq, frontier, interim: z.boolean().optional() },
   forecast: {
     id: text,
     forecast: filter

@@ -16,6 +16,24 @@ test.each(['trailer', 'van'])('a subscription resumed at the %s before its SUBAC
   expect(handset.received).toEqual(['new'])
 })
 
+test.each(['van', 'trailer'])(
+  'a silent gateway does not make a subscription from the %s replay what others had',
+  (from) => {
+    const fleet = simulate({ mesh: ['depot', 'office'], uplinks: { van: 'depot', trailer: 'van' } })
+    fleet.publish('office', 'alarm/fire', 'long ago').publish('depot', 'alarm/fire', 'long ago').run(2000)
+    const handset = fleet.client('handset').connect(from)
+    fleet.publish('depot', 'alarm/fire', 'old').run(100).stall('depot', 'office').waits = false
+
+    handset.subscribe('alarm/#')
+    fleet.run(10)
+    handset.connect('depot')
+    fleet.run(1500).heal().waits = true
+    fleet.publish('depot', 'alarm/fire', 'new').settle()
+
+    expect(handset.received).toEqual(['new'])
+  },
+)
+
 test('a clean start covers both sides of a partition that its gateway has heard from', () => {
   const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
   const handset = home.client('handset').connect('stairs').subscribe('alarm/#')
