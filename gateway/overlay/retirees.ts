@@ -11,9 +11,6 @@ const OFFER_AGAIN_MS = 5000
 
 /** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
 export class Retirees {
-  /** Told once of a version whose successor has ended without knowing of it. */
-  onStranded: (client: Identity) => void = () => {}
-  private readonly stranded = new WeakSet<Session>()
   private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
 
   constructor(
@@ -56,10 +53,6 @@ export class Retirees {
     const nowMs = this.network.parts.clock.monotonicMs()
     for (const session of this.sessions.retired.values()) {
       const { owner, ended } = this.directory.of(session) ?? {}
-      if (ended && !this.stranded.has(session)) {
-        this.stranded.add(session)
-        this.onStranded({ id: session.id, user: session.user })
-      }
       if (owner === undefined || ended || !this.network.reaches(owner)) continue
       const last = this.offered.get(session)
       if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))

@@ -30,6 +30,8 @@ interface Hint {
  */
 export class Roaming implements SessionWatcher, LinkWatcher {
   readonly retirees: Retirees
+  /** Told when a session has been ended, and a version here lives on because the ending did not know of it. */
+  onOutlived: (client: Identity) => void = () => {}
   private readonly adoption: Adoption
   private readonly claims = new Map<string, { claim: Claim; waiters: ((won: boolean) => void)[] }>()
   private readonly hints = new Map<string, Hint>()
@@ -153,6 +155,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const owner = this.network.parts.log.origin
     this.directory.write({ ...known, owner, visits, wiped: joined(known.wiped, visits), ended: true, from: [] })
     this.clearWiped(known)
+    this.tellIfOutlived(known)
+  }
+
+  private tellIfOutlived({ id, user }: Identity): void {
+    const client = { id, user }
+    if (this.local(client)?.persistent || this.retirees.of(client).length > 0) this.onOutlived(client)
   }
 
   private clearWiped(client: Identity): void {
@@ -171,6 +179,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.claimFor(heard)?.heard(heard)
     if (current !== before && current.owner !== before?.owner && !current.ended) this.dropTransient(heard)
     this.judge(heard)
+    if (!isWithin(heard.wiped, before?.wiped ?? {})) this.tellIfOutlived(heard)
   }
 
   /** Acts on what the directory says of the versions that are here. */

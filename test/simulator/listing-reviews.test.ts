@@ -17,7 +17,7 @@ function site() {
   const terms = { roams: () => true }
   const parts = { clock: { after, monotonicMs: () => 0, soon: (action) => after(0, action) }, log: { origin: 'oak' } }
   const network = { parts, isInTree: (origin) => origin === 'oak' }
-  const sessions = { get: () => undefined, values: () => [] }
+  const sessions = { get: () => undefined, values: () => [], retired: new Map() }
   const roaming = new SiteRoaming(
     { network, carrier, terms, sessions, roaming: { retirees: { of: () => [] } }, directory: { of: () => undefined } },
     {},

@@ -1,3 +1,4 @@
+import { gatewayOf } from '../../log/origin.ts'
 import type { Parcel } from '../../sessions/parcel.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/surroundings.ts'
@@ -29,11 +30,12 @@ export interface Case {
   readonly waiters: Set<(won: boolean) => void>
   /** When the latest of them came. */
   arrivedMs: number
+  /** The running review waits for the member that the listing names. */
   awaitsTurn: boolean
   /** The running review waits for the answer to its summons. */
   awaitsFormer: boolean
-  /** Told when that wait begins. */
-  readonly onClaim: (() => void)[]
+  /** Told when either wait begins: one for each queued summons that has had no answer. */
+  readonly onWait: Set<() => void>
   /** Another site has a session that the client wants back. */
   isFound: boolean
   /** The owner before a claim that may have been listed, though no answer has said so. */
@@ -49,8 +51,8 @@ export interface ReviewHost extends ParcelParts {
   reviewAfterPause(client: Identity): void
   /** `done` gets false if the client has come to that member since. */
   askForTurn(origin: string, subject: Case, done: (given: boolean) => void): void
-  /** Has the member that holds the client's session look at its listing. */
-  pass(summons: Summons): void
+  /** Has a member look at the client's listing: by default the one that holds its session. */
+  pass(summons: Summons, member?: string): void
 }
 
 /** The client has been elsewhere since. If it is here after all, it connects again. */
@@ -120,7 +122,9 @@ export class ListingReview {
       if (subject.waiters.size > 0) turnAway(subject)
     }
     if (!subject.unlisted) this.summonFormer()
-    const isAround = host.post.isInTree(subject.client) || host.roaming.retirees.of(subject.client).length > 0
+    const isRetired = host.roaming.retirees.of(subject.client).length > 0
+    // With no owner left in the tree, nobody else will ask for a retired version.
+    const isToFetch = host.post.isInTree(subject.client) ? this.summons !== undefined : isRetired
     const isAwaited = !session && subject.waiters.size > 0
     if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seek()
     else if (isAwaited && isOurs && !host.network.isOwn(listing.owner)) this.takeTurn(found, listing)
@@ -128,7 +132,7 @@ export class ListingReview {
     else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
     else if (isOurs) this.keep(found, listing)
     else if (session) this.handIn(found, listing, session)
-    else if (this.summons && isAround && !this.hasSought) this.seek()
+    else if (isToFetch && !this.hasSought) this.seek()
     else this.done(true)
   }
 
@@ -153,6 +157,7 @@ export class ListingReview {
     const { arrivedMs, isFound } = subject
     subject.isFound ||= !subject.unlisted?.wipe
     subject.awaitsTurn = true
+    for (const listener of subject.onWait) listener()
     host.askForTurn(owner, subject, (given) => {
       subject.awaitsTurn = false
       subject.isFound = isFound
@@ -180,6 +185,15 @@ export class ListingReview {
       if (subject.unlisted === unlisted) subject.unlisted = undefined
     }
     if (listing ? former === undefined && !(wipe && listing.parcels.length > 0) : !lasting) {
+      if (listing && lasting) {
+        // Written again, so that an earlier clean start that is still under way at another site sees this connection.
+        this.write(found, listing, () => {
+          claimed()
+          if (listing.parcels.length > 0) this.look()
+          else this.done(true)
+        })
+        return
+      }
       claimed()
       if (listing) this.keep(found, listing)
       else this.done(true)
@@ -195,7 +209,7 @@ export class ListingReview {
       subject.unsummoned = undefined
       if (former === undefined) return this.done(true)
       subject.awaitsFormer = true
-      for (const listener of subject.onClaim.splice(0)) listener()
+      for (const listener of subject.onWait) listener()
       host.carrier.call('summon', { origin: former, summons }, (answer) => {
         subject.awaitsFormer = false
         if (!answer) host.summonLater(former, summons)
@@ -205,7 +219,7 @@ export class ListingReview {
   }
 
   /** The listing is this site's. */
-  private keep(found: Found, { parcels }: Listing): void {
+  private keep(found: Found, { owner, parcels }: Listing): void {
     const { subject, host } = this
     const { client, waiters } = subject
     const session = this.session()
@@ -216,11 +230,20 @@ export class ListingReview {
       if (parcels.length > 0) host.pass({ client, connected: false, wipe: false })
       finish()
     } else if (parcels.length === 0) {
-      if (!session && waiters.size === 0) this.write(found, undefined, finish)
+      if (!session && waiters.size === 0) this.unlist(found, owner)
       else if (found.ageMs > RENEW_MS) this.list(found, [], finish)
       else finish()
     } else if (!session && waiters.size === 0) finish()
     else this.takeIn(found, parcels)
+  }
+
+  /** Another member that the listing names may be about to make a session, so removing it is left to that one. */
+  private unlist(found: Found, owner: string): void {
+    const { network, pass } = this.host
+    if (!network.isOwn(owner) && network.isInSite(owner) && network.reaches(owner)) {
+      pass({ client: this.subject.client, connected: false, wipe: false }, gatewayOf(owner))
+      this.done(true)
+    } else this.write(found, undefined, () => this.done(true))
   }
 
   /** The parcels stay listed until what was made of them is on this gateway's disk. */

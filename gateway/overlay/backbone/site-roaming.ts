@@ -58,9 +58,8 @@ export class SiteRoaming {
         const agoMs = parts.network.parts.clock.monotonicMs() - arrivedMs
         this.turns.ask(gatewayOf(origin), { client, agoMs }, MEMBER_TIMEOUT_MS, (given) => done(given !== false))
       },
-      pass: (summons) => {
-        const holder = this.holderOf(summons.client)
-        if (holder !== mesh.self) this.members.ask(holder, summons, MEMBER_TIMEOUT_MS, () => {})
+      pass: (summons, member = this.holderOf(summons.client)) => {
+        if (member !== mesh.self) this.members.ask(member, summons, MEMBER_TIMEOUT_MS, () => {})
       },
     }
     this.members = new MemberService('summons', mesh, parts.network.parts.clock, (summons, reply) =>
@@ -69,9 +68,8 @@ export class SiteRoaming {
     this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
     )
-    // Its successor may have gone to another site, and then it has to follow.
-    parts.roaming.retirees.onStranded = (client): void =>
-      this.review(client, { client, connected: false, wipe: false }, () => {})
+    // The version that has ended may have gone to another site, and then this one has to follow.
+    parts.roaming.onOutlived = (client): void => this.reviewLater(client)
     parts.carrier.onSummons = (origin, summons, done): void =>
       this.members.ask(this.holderOf(summons.client, origin), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
   }
@@ -90,6 +88,7 @@ export class SiteRoaming {
     subject.unlisted = { wipe: cleanStart || subject.unlisted?.wipe === true, lasting, overdue: !carrier.reach }
     if (!carrier.reach) {
       this.due.set(clientKey(client), client)
+      refuseEarlier(subject)
       done(true)
       return
     }
@@ -102,6 +101,7 @@ export class SiteRoaming {
     }
     const waiter = (won = true): void => {
       cancel?.()
+      if (subject.waiters.has(waiter)) refuseEarlier(subject, waiter)
       if (subject.waiters.delete(waiter)) done(won && !hasMovedOn())
     }
     const waits = lasting && (cleanStart || !this.host.post.sessionOf(client))
@@ -122,7 +122,8 @@ export class SiteRoaming {
   /** Call when the backbone has come within reach: clients may have gone to other sites meanwhile. */
   reviewAll(): void {
     const { sessions, network } = this.parts
-    for (const { id, user, persistent } of sessions.values()) if (persistent) this.reviewLater({ id, user })
+    for (const { id, user, persistent } of [...sessions.values(), ...sessions.retired.values()])
+      if (persistent) this.reviewLater({ id, user })
     this.workOff()
     this.cancelRound?.()
     this.cancelRound = network.parts.clock.after(ROUND_MS, () => this.reviewAll())
@@ -142,7 +143,7 @@ export class SiteRoaming {
       arrivedMs: Number.NEGATIVE_INFINITY,
       awaitsTurn: false,
       awaitsFormer: false,
-      onClaim: [],
+      onWait: new Set(),
       isFound: false,
       unsummoned: undefined,
       waiters: new Set(),
@@ -155,20 +156,23 @@ export class SiteRoaming {
   private answer(summons: Summons, reply: (acted?: true) => void): void {
     const { carrier, network } = this.parts
     const { client } = summons
+    const subject = this.open(client)
     let replied = false
     const replyOnce = (acted: boolean): void => {
+      subject?.onWait.delete(answerEarly)
       if (!replied) reply(acted || undefined)
       replied = true
     }
-    const subject = this.cases.get(clientKey(client))
-    // Two sites may be summoning each other. The one that claimed last has nothing to hand in, so it need not wait.
+    // Two sites may be waiting for each other, also by way of a member's turn. The one that claimed last has nothing
+    // to hand in, so it answers at once.
     const answerEarly = (): void =>
       carrier.call('lookUp', { client }, (found) => {
         if (found?.listing && network.isInTree(found.listing.owner)) replyOnce(true)
       })
-    if (subject?.awaitsFormer && summons.connected) answerEarly()
-    if (subject && summons.connected && subject.onClaim.length < MAX_QUEUED)
-      subject.onClaim.push(() => replied || answerEarly())
+    if (subject && summons.connected) {
+      subject.onWait.add(answerEarly)
+      if (subject.awaitsFormer || subject.awaitsTurn) answerEarly()
+    }
     this.review(client, summons, replyOnce)
   }
 
@@ -272,5 +276,13 @@ export class SiteRoaming {
       const summons = { client, connected: this.host.post.sessionOf(client)?.connection !== undefined, wipe: false }
       carrier.call('summon', { origin, summons }, (answer) => answer || this.summonLater(origin, summons, later))
     })
+  }
+}
+
+/** Connections that still wait from before `latest` have been given up, and would evict it if they went on. */
+function refuseEarlier({ waiters }: Case, latest?: (won: boolean) => void): void {
+  for (const waiter of [...waiters]) {
+    if (waiter === latest) return
+    waiter(false)
   }
 }

@@ -1,0 +1,103 @@
+import { expect, test } from 'vitest'
+import { simulate } from '../../simulator/simulation.ts'
+
+const holders = (sites) =>
+  [...sites.gateways].flatMap(([name, { core }]) => [
+    ...(core.sessions.get('handset') ? [name] : []),
+    ...[...core.sessions.retired.values()].map(() => `${name} (retired)`),
+  ])
+const evictions = ({ history }) => history.filter(({ type, by }) => type === 'closed' && by === 'gateway')
+
+test.each([true, false])('a clean start that was given up spares a later session (clean too: %s)', (cleanStart) => {
+  for (const stayMs of [5, 40, 80]) {
+    const delayBetween = (site) => (site === 'far' ? 40 : 2)
+    const sites = simulate({ meshes: [['far'], ['near']], carriers: ['far', 'near'], delayBetween })
+    const handset = sites.client('handset').connect('near').disconnect()
+    sites.run(1000).waits = false
+    handset.connect('far', { cleanStart: true })
+    sites.run(stayMs).waits = true
+
+    handset.connect('near', { cleanStart }).subscribe('alarm/#')
+    sites.run(2000).publish('far', 'alarm/fire', 'one').run(2000)
+
+    expect([stayMs, handset.received, holders(sites)]).toEqual([stayMs, ['one'], ['near']])
+  }
+})
+
+test('a connection that waits for the cluster does not evict a later one at its own gateway', () => {
+  const sites = simulate({ mesh: ['oak'], carriers: ['oak'], delayBetween: () => 40, waits: false })
+  const handset = sites.client('handset').connect('oak')
+  sites.run(100)
+  handset.connect('oak')
+  sites.run(100)
+  handset.connect('oak')
+  sites.run(2000)
+
+  expect([evictions(sites), handset.connected]).toEqual([[], true])
+})
+
+/** From a session at elm, the handset gives up each connection after its stay. Every wire takes 20 ms. */
+function hop(...hops) {
+  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'], delayBetween: () => 20 })
+  const handset = sites.client('handset').connect('elm').subscribe('alarm/#').disconnect()
+  sites.run(1000).waits = false
+  for (const { at, stayMs, cleanStart } of hops) {
+    handset.connect(at, { cleanStart })
+    sites.run(stayMs)
+  }
+  return handset
+}
+
+test.each([
+  [50, 50],
+  [90, 10],
+  [130, 90],
+])('two sites do not wait for each other through the turn of a member (stays of %i and %i ms)', (firstMs, nextMs) => {
+  const handset = hop(
+    { at: 'oak1', stayMs: firstMs },
+    { at: 'elm', stayMs: nextMs },
+    { at: 'oak2', stayMs: 60 },
+    { at: 'oak1', stayMs: 1500 },
+  )
+
+  expect([handset.connected, handset.sessionPresent]).toEqual([true, true])
+})
+
+test('a site that claims a session back while it is being summoned does not leave both waiting', () => {
+  const handset = hop({ at: 'oak1', stayMs: 140, cleanStart: true }, { at: 'elm', stayMs: 600, cleanStart: true })
+
+  expect(handset.connected).toBe(true)
+})
+
+test('a member does not remove the listing of one that is about to make a session', () => {
+  const handset = hop(
+    { at: 'oak2', stayMs: 250 },
+    { at: 'elm', stayMs: 150, cleanStart: true },
+    { at: 'oak1', stayMs: 3000, cleanStart: true },
+  )
+
+  expect(handset.connected).toBe(true)
+})
+
+// After a stall, the member hears of a later owner first and retires its version. After a cut, that version stays live.
+test.each([
+  ['stall', 'in reach'],
+  ['stall', 'out of reach'],
+  ['cut', 'in reach'],
+  ['cut', 'out of reach'],
+])('a version that a %s kept out of a move to another site follows it, with the cluster %s', (fault, cluster) => {
+  const sites = simulate({ meshes: [['oak1', 'oak2', 'oak3'], ['elm']], carriers: ['oak1', 'elm'] })
+  const handset = sites.client('handset').connect('oak2').subscribe('alarm/#')
+  sites.run(2000)[fault]('oak2', 'oak3')
+  handset.connect('oak3').subscribe('door/#').disconnect()
+  for (const gateway of ['oak2', 'oak2', 'oak2', 'elm']) {
+    sites.run(100)
+    handset.connect(gateway)
+  }
+  sites.run(200)
+  if (cluster === 'out of reach') sites.cut('oak1', 'cluster')
+  sites.heal('oak2', 'oak3').run(3000).heal().settle()
+  sites.publish('elm', 'alarm/fire', 'one').publish('elm', 'door/front', 'two').run(500)
+
+  expect([handset.received, holders(sites)]).toEqual([['one', 'two'], ['elm']])
+})
