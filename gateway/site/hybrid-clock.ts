@@ -23,7 +23,7 @@ export class HybridClock {
   constructor(gateway: string, clock: Pick<Clock, 'wallMs'>) {
     this.#gateway = gateway
     this.#clock = clock
-    this.#latest = this.weakest()
+    this.#latest = { timeMs: 0, count: 0, gateway }
   }
 
   next(): Stamp {
@@ -38,8 +38,8 @@ export class HybridClock {
     if (compareStamps(stamp, this.#latest) > 0) this.#latest = stamp
   }
 
-  /** Loses to whatever `next` has given or will give, at any gateway. */
+  /** Loses to whatever `next` has given or will give, at any gateway. Of two such, the earlier wins. */
   weakest(): Stamp {
-    return { timeMs: 0, count: 0, gateway: this.#gateway }
+    return { timeMs: 0, count: -Math.max(1, Math.floor(this.#clock.wallMs())), gateway: this.#gateway }
   }
 }

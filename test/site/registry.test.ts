@@ -88,6 +88,17 @@ test("a new gateway's file only adds what the site lacks, even if it meets the s
   expect(Object.fromEntries(joinedLater.all('devices'))).toEqual(expected)
 })
 
+test("a new gateway's file does not replace what an older one's first file gave", () => {
+  const old = gateway('hall').start()
+  old.applySiteFile(site({ places: { a: { label: 'old' } } }))
+  const later = gateway('lounge')
+  later.clock.jumpWall(1000)
+  const joined = later.start()
+  joined.applySiteFile(site({ places: { a: { label: 'new' } } }))
+  exchange(old, joined)
+  for (const each of [old, joined]) expect(each.get('places', 'a')).toEqual({ label: 'old' })
+})
+
 test('listeners see the whole of a file at once', () => {
   const registry = gateway().start()
   const seen = []
