@@ -18,6 +18,7 @@ const quantityNames: [quantity: string, words: RegExp][] = [
   ['co2', /\bco2\b/],
   ['pm25', /\bpm ?2 ?5\b/],
   ['pm10', /\bpm ?10\b/],
+  ['heartRate', /\bheart ?rate\b/],
   ['current', /\bcurrent\b/],
   ['energy', /\benergy\b/],
   ['power', /\bpower\b/],

@@ -12,6 +12,7 @@ export const plain: MqttProfile = {
   examples: [
     { topic: 'cellar/freezer/temp', payload: '-18,5\n', reading: { temperature: -18.5 } },
     { topic: 'gate', quantity: 'open', payload: 'closed', reading: { open: false } },
+    { topic: 'watch/heartRate', payload: '71', reading: { heartRate: 71 } },
     { topic: 'tank/level', payload: '42', reading: { value: 42 } },
     { payload: '{"temperature":-3,"leak":true,"extra":{}}', reading: { temperature: -3, leak: true } },
   ],
