@@ -11,7 +11,9 @@ const PROGRAM = 'usr/lib/waypost'
 const FILES = {
   dist: `${PROGRAM}/dist`,
   'package.json': `${PROGRAM}/package.json`,
-  docs: 'usr/share/doc/waypost',
+  docs: 'usr/share/doc/waypost/docs',
+  examples: 'usr/share/doc/waypost/examples',
+  'README.md': 'usr/share/doc/waypost/README.md',
   LICENSE: 'usr/share/doc/waypost/copyright',
   'packaging/waypost': 'usr/bin/waypost',
   'packaging/dbus-policy.conf': 'usr/share/dbus-1/system.d/waypost.conf',
