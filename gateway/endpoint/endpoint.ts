@@ -70,10 +70,6 @@ export class Endpoint {
     return endpoint
   }
 
-  get connections(): number {
-    return this.sockets.size
-  }
-
   /** For connections from now on. */
   useCertificates(certificates: Certificates): void {
     this.tls?.use(certificates)
