@@ -75,7 +75,10 @@ export class Signals {
     const gapMs = Math.max(0, atMs - signal.heardAtMs)
     signal.amplitude += weightOf(gapMs, SMOOTHING_MS) * (amplitude - signal.amplitude)
     signal.recentAmplitude += weightOf(gapMs, RECENT_MS) * (amplitude - signal.recentAmplitude)
-    signal.intervalMs = 0.75 * (signal.intervalMs ?? gapMs) + 0.25 * gapMs
+    // An absence is not a rhythm: taken as one, it would keep this receiver from fading when the device leaves again.
+    const usualMs = signal.intervalMs ?? gapMs
+    const longestMs = (GRACE_INTERVALS + 1) * Math.max(MIN_INTERVAL_MS, usualMs)
+    signal.intervalMs = 0.75 * usualMs + 0.25 * Math.min(gapMs, longestMs)
     signal.heardAtMs += gapMs
     if (signal.round === this.#round) this.#round += 1
     signal.round = this.#round
