@@ -8,6 +8,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1
 export class SystemClock implements Clock {
   private readonly timers = new Set<NodeJS.Timeout>()
   private stopped = false
+  private uncertain: boolean | undefined
 
   readonly wall: WallTime
 
@@ -19,8 +20,17 @@ export class SystemClock implements Clock {
     return this.wall.nowMs()
   }
 
+  /** Asked for every message, so the answer is kept until the running callback ends. */
   isUncertain(): boolean {
-    return this.wall.isUncertain()
+    if (this.uncertain === undefined) {
+      this.uncertain = this.wall.isUncertain()
+      queueMicrotask(this.forgetUncertainty)
+    }
+    return this.uncertain
+  }
+
+  private readonly forgetUncertainty = (): void => {
+    this.uncertain = undefined
   }
 
   after(delayMs: number, action: () => void): Cancel {

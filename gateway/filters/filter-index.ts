@@ -4,6 +4,10 @@ import { LevelTrie } from './level-trie.ts'
 import { isRelayed, type Message } from './message.ts'
 import { RegionIndex } from './region-index.ts'
 
+/** The groups of this many short topics are remembered, since most topics come again and again. */
+const MAX_KNOWN_TOPICS = 1024
+const MAX_KNOWN_LENGTH = 128
+
 interface Member<Value> {
   readonly filter: Filter
   readonly value: Value
@@ -22,11 +26,12 @@ interface TopicGroup<Value> {
 
 /**
  * Finds the filters that match a message. A trie narrows them down by topic, a `RegionIndex` by content and location,
- * and only what is left is tested. Its memory follows the filters that are in it; nothing is kept for messages.
+ * and only what is left is tested.
  */
 export class FilterIndex<Value> {
   readonly #groups = new LevelTrie<TopicGroup<Value>>()
   readonly #members = new Map<Value, Member<Value>>()
+  readonly #known = new Map<string, TopicGroup<Value>[]>()
 
   get size(): number {
     return this.#members.size
@@ -38,7 +43,7 @@ export class FilterIndex<Value> {
     const member: Member<Value> = { filter, value, regionRemovers: [] }
     this.#members.set(value, member)
     const group = this.#groups.getOrCreate(filter.topic.split('/'), () => ({ size: 0, plain: new Set() }))
-    group.size++
+    if (group.size++ === 0) this.#known.clear()
     if (!filter.condition && !filter.area) {
       if (filter.local) group.plainLocal = (group.plainLocal ?? new Set<Value>()).add(value)
       else group.plain.add(value)
@@ -57,36 +62,50 @@ export class FilterIndex<Value> {
     group.plain.delete(value)
     group.plainLocal?.delete(value)
     for (const removeRegion of member.regionRemovers) removeRegion()
-    if (--group.size === 0) this.#groups.delete(levels)
+    if (--group.size > 0) return
+    this.#groups.delete(levels)
+    this.#known.clear()
   }
 
   /** The value of each matching filter, once, in no particular order. The array is the caller's to keep. */
   match(message: Message): Value[] {
+    const groups = this.#groupsOf(message.topic)
+    const only = groups.length === 1 ? groups[0] : undefined
+    if (only && only.size === only.plain.size) return [...only.plain]
     const found: Value[] = []
-    matchLevels(this.#groups, message, 0, found)
+    for (const group of groups) matchGroup(group, message, found)
     return found
+  }
+
+  #groupsOf(topic: string): TopicGroup<Value>[] {
+    let groups = this.#known.get(topic)
+    if (groups) return groups
+    groups = []
+    collectGroups(this.#groups, topic, 0, groups)
+    if (this.#known.size >= MAX_KNOWN_TOPICS) this.#known.clear()
+    if (topic.length <= MAX_KNOWN_LENGTH) this.#known.set(topic, groups)
+    return groups
   }
 }
 
-/** `node` stands for the levels of the message's topic before the character at `start`. */
-function matchLevels<Value>(node: LevelTrie<TopicGroup<Value>>, message: Message, start: number, found: Value[]): void {
-  const { topic } = message
+/** `node` stands for the levels of the topic before the character at `start`. */
+function collectGroups<Group>(node: LevelTrie<Group>, topic: string, start: number, found: Group[]): void {
   const wildcardsApply = start > 0 || topic[0] !== '$'
-  if (wildcardsApply) matchGroup(node.children.get('#')?.value, message, found)
+  const anyRest = wildcardsApply && node.children.get('#')?.value
+  if (anyRest) found.push(anyRest)
   if (start > topic.length) {
-    matchGroup(node.value, message, found)
+    if (node.value) found.push(node.value)
     return
   }
   const slash = topic.indexOf('/', start)
   const end = slash < 0 ? topic.length : slash
   const named = node.children.get(topic.slice(start, end))
-  if (named) matchLevels(named, message, end + 1, found)
+  if (named) collectGroups(named, topic, end + 1, found)
   const anyLevel = wildcardsApply && node.children.get('+')
-  if (anyLevel) matchLevels(anyLevel, message, end + 1, found)
+  if (anyLevel) collectGroups(anyLevel, topic, end + 1, found)
 }
 
-function matchGroup<Value>(group: TopicGroup<Value> | undefined, message: Message, found: Value[]): void {
-  if (!group) return
+function matchGroup<Value>(group: TopicGroup<Value>, message: Message, found: Value[]): void {
   for (const value of group.plain) found.push(value)
   if (group.plainLocal && !isRelayed(message)) for (const value of group.plainLocal) found.push(value)
   if (!group.selective) return

@@ -41,6 +41,7 @@ function textProblem(text: string, what: string): string | undefined {
 /** Both arguments must be valid. As MQTT requires, a wildcard at the first level does not match a `$` topic. */
 export function topicMatches(filter: string, topic: string): boolean {
   if (topic.charCodeAt(0) === dollar && filter.charCodeAt(0) !== dollar) return false
+  if (filter === topic) return true
   let inTopic = 0
   for (let inFilter = 0; inFilter < filter.length; inFilter++) {
     const wanted = filter.charCodeAt(inFilter)

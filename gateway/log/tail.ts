@@ -4,6 +4,8 @@ import { Queue } from './queue.ts'
 /** Roughly what an entry's objects cost beyond its topic and payload. */
 const ENTRY_OVERHEAD_BYTES = 320
 export const DEFAULT_TAIL_BYTES = 12 << 20
+/** Past this many, entries that can be read from disk leave early. In a flood they then die young, which is far cheaper. */
+const AMPLE_ENTRIES = 6000
 
 interface Stretch {
   entries: Queue<Entry>
@@ -29,7 +31,7 @@ export class Tail {
     stretch.entries.push(entry)
     this.arrivals.push(stretch)
     this.bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
-    while (this.bytes > this.limitBytes && this.arrivals.length > 1) this.evictOldest()
+    while (this.isOverfull()) this.evictOldest()
   }
 
   /** The `seq` past which the tail is whole; Infinity if it has seen nothing of the origin. */
@@ -53,6 +55,12 @@ export class Tail {
       found.push(entry)
     }
     return found
+  }
+
+  private isOverfull(): boolean {
+    const { arrivals } = this
+    if (arrivals.length > AMPLE_ENTRIES && arrivals.at(0)?.entries.at(0)?.qos !== 0) return true
+    return this.bytes > this.limitBytes && arrivals.length > 1
   }
 
   private evictOldest(): void {

@@ -1,3 +1,4 @@
+import { appended } from '../log/appended.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Insertion } from './interlude.ts'
@@ -31,10 +32,10 @@ export function deliveriesOf(
   clientId: string,
   source: 'log' | Insertion['source'],
 ): Delivery[] {
-  const deliveries: Delivery[] = []
+  let deliveries: Delivery[] | undefined
   for (const { filter, options } of subscriptions) {
     if (options.noLocal && entry.publisher === clientId) continue
-    let delivery = deliveries.length === 0 ? undefined : deliveries.find(({ prefix }) => prefix === filter.prefix)
+    let delivery = deliveries && withPrefix(deliveries, filter.prefix)
     if (!delivery) {
       delivery = {
         origin: entry.origin,
@@ -49,11 +50,15 @@ export function deliveriesOf(
         state: 'new',
         inline: source === 'log' ? undefined : entry,
       }
-      deliveries.push(delivery)
+      deliveries = appended(deliveries, delivery)
     }
     delivery.qos = Math.max(delivery.qos, Math.min(options.qos, entry.qos)) as Qos
     if (options.retainAsPublished && entry.retain) delivery.retain = true
     if (options.identifier) delivery.identifiers = [...(delivery.identifiers ?? []), options.identifier]
   }
-  return deliveries
+  return deliveries ?? []
+}
+
+function withPrefix(deliveries: readonly Delivery[], wanted: string): Delivery | undefined {
+  return deliveries.find(({ prefix }) => prefix === wanted)
 }

@@ -1,4 +1,5 @@
 import { matches } from '../filters/filter.ts'
+import { appended } from '../log/appended.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Feeds } from './feeds.ts'
@@ -208,10 +209,12 @@ export class Feed implements LaneOwner {
 
   /** The spans of this feed that want the entry. */
   matching(entry: Entry): Span[] {
-    if (this.hasManySpans) return this.feeds.matching(entry).filter((span) => span.feed === this)
-    const found: Span[] = []
-    for (const span of this.spans) if (spansEntry(span, entry) && matches(span.filter, entry)) found.push(span)
-    return found
+    if (this.hasManySpans) return this.feeds.matching(entry, this)
+    let found: Span[] | undefined
+    for (const span of this.spans) {
+      if (spansEntry(span, entry) && matches(span.filter, entry)) found = appended(found, span)
+    }
+    return found ?? []
   }
 
   /** Drops what has been taken from the backlog. Returns whether there was any. */

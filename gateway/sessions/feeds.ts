@@ -70,10 +70,9 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     for (const lane of span.feed.lanes) this.catchUp.retry(lane.origin)
   }
 
-  matching(entry: Entry): Span[] {
-    return (this.matched.get(entry) ?? this.remember(entry, this.index.match(entry))).filter((span) =>
-      spansEntry(span, entry),
-    )
+  matching(entry: Entry, feed: Feed): Span[] {
+    const spans = this.matched.get(entry) ?? this.remember(entry, this.index.match(entry))
+    return spans.filter((span) => span.feed === feed && spansEntry(span, entry))
   }
 
   isWanted(entry: Entry): boolean {

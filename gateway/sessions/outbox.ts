@@ -4,6 +4,7 @@ import { Queue } from '../log/queue.ts'
 import type { Connection } from './connection.ts'
 import type { Delivery } from './delivery.ts'
 import type { Gap } from './gap.ts'
+import { InFlight } from './in-flight.ts'
 import { FIRST_QOS1_ID, firstIdOf, LAST_PACKET_ID, QOS2_BLOCK_IDS } from './packet-ids.ts'
 
 const MAX_IN_FLIGHT = 1024
@@ -34,8 +35,7 @@ interface Turn {
 
 /** A session's deliveries from the moment they leave its feed until the client has finished with them. */
 export class Outbox {
-  /** By packet id, oldest first. */
-  private readonly inFlight = new Map<number, Delivery>()
+  private readonly inFlight = new InFlight()
   /** Waiting for a packet id: the deliveries of one entry at most. */
   private readonly unnumbered = new Queue<Turn>()
   /** To be written, in this order. */
@@ -117,7 +117,11 @@ export class Outbox {
 
   add(delivery: Delivery, entry: Entry): void {
     if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
-    this.unnumbered.push({ delivery, entry, held: false })
+    const { connection } = this
+    const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable
+    if (isNext && this.giveId(delivery, Math.min(connection.window, MAX_IN_FLIGHT))) {
+      this.publish(connection, delivery, entry, false)
+    } else this.unnumbered.push({ delivery, entry, held: false })
   }
 
   /** Writes what it can. Returns whether there is room for another entry. */
@@ -168,21 +172,24 @@ export class Outbox {
 
   private number(window: number): boolean {
     const turn = this.unnumbered.at(0)
-    if (!turn) return false
-    const { delivery } = turn
-    if (delivery.qos > 0) {
-      if (this.inFlight.size >= window || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
-      delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
-      if (delivery.packetId === 0) return false
-      this.launch(delivery)
-    }
+    if (!turn || !this.giveId(turn.delivery, window)) return false
     this.unnumbered.shift()
     this.enqueue(turn)
     return true
   }
 
+  /** Returns false if it has to wait for one. */
+  private giveId(delivery: Delivery, window: number): boolean {
+    if (delivery.qos === 0) return true
+    if (this.inFlight.size >= window || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
+    delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
+    if (delivery.packetId === 0) return false
+    this.launch(delivery)
+    return true
+  }
+
   private launch(delivery: Delivery): void {
-    this.inFlight.set(delivery.packetId, delivery)
+    this.inFlight.add(delivery)
     this.inFlightBytes += delivery.size
   }
 

@@ -194,7 +194,11 @@ export class SqliteStore implements Store {
   }
 }
 
-function byOrigin(entries: readonly Entry[]): Map<string, Entry[]> {
+function byOrigin(entries: readonly Entry[]): Map<string, readonly Entry[]> {
+  const [first] = entries
+  const follows = (entry: Entry, index: number): boolean =>
+    index === 0 || (entry.origin === first?.origin && entry.seq > (entries[index - 1] as Entry).seq)
+  if (first && entries.every(follows)) return new Map([[first.origin, entries]])
   const groups = new Map<string, Entry[]>()
   for (const entry of entries) {
     const group = groups.get(entry.origin)
