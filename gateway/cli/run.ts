@@ -7,7 +7,7 @@ import { stopSignal } from './stop-signal.ts'
 
 export async function run(options: { config?: string }): Promise<void> {
   // Where memory is plentiful, V8 lets the heap grow to four times what is live before it collects.
-  setFlagsFromString('--heap-growing-percent=70')
+  setFlagsFromString('--heap-growing-percent=100')
   // V8 would make messages in the old space, where the dead ones keep their payloads alive until a full collection.
   setFlagsFromString('--no-allocation-site-pretenuring')
   const logger = stderrLogger()
