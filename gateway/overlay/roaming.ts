@@ -127,6 +127,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
   }
 
+  isSeeking(client: Identity): boolean {
+    return this.claimFor(client) !== undefined
+  }
+
   private claimFor(client: Identity): Claim | undefined {
     return this.claims.get(clientKey(client))?.claim
   }

@@ -121,6 +121,8 @@ export class ListingReview {
       subject.unlisted.wipe = false
       if (subject.waiters.size > 0) turnAway(subject)
     }
+    // Nor must a connection that has ended outbid one that may be its successor.
+    if (isContested && subject.waiters.size === 0 && !session?.connection) subject.unlisted = undefined
     if (!subject.unlisted) this.summonFormer()
     const isRetired = host.roaming.retirees.of(subject.client).length > 0
     // With no owner left in the tree, nobody else will ask for a retired version.

@@ -30,8 +30,9 @@ export class ParcelPost {
     return session?.persistent && session.user === user ? session : undefined
   }
 
-  /** Whether some gateway of this tree has the client's session. */
+  /** Whether some gateway of this tree has the client's session, or it may be on its way between two. */
   isInTree(client: Identity): boolean {
+    if (this.parts.roaming.isSeeking(client)) return true
     const known = this.parts.directory.of(client)
     // A search that has found nothing leaves this gateway named.
     return known?.ended === false && (!this.parts.network.isOwn(known.owner) || this.sessionOf(client) !== undefined)
