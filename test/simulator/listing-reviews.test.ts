@@ -19,7 +19,14 @@ function site() {
   const network = { parts, isInTree: (origin) => origin === 'oak' }
   const sessions = { get: () => undefined, values: () => [], retired: new Map() }
   const roaming = new SiteRoaming(
-    { network, carrier, terms, sessions, roaming: { retirees: { of: () => [] } }, directory: { of: () => undefined } },
+    {
+      network,
+      carrier,
+      terms,
+      sessions,
+      roaming: { isSeeking: () => false, retirees: { of: () => [] } },
+      directory: { of: () => undefined },
+    },
     {},
   )
   const tick = () => {
