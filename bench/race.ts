@@ -5,6 +5,8 @@ import { printTable } from './table.ts'
 
 export const rounds = 5
 const roundSeconds = 0.7
+/** For Node's compiler to finish, which takes seconds when it has no core to spare. */
+const untimedRounds = 4
 const firstDeliveries = 4000
 const latencySamples = 100
 
@@ -52,7 +54,7 @@ export async function race(entrants: Entrant[], load: Load): Promise<void> {
     }
   }
   await inTurn(async (result) => {
-    result.messages = (await warmUp(result, load)).messages
+    for (let round = 0; round < untimedRounds; round++) result.messages = (await warmUp(result, load)).messages
   })
   for (let round = 0; round < rounds; round++) await inTurn((result) => timeRound(result, load))
   await inTurn((result) => timeSingles(result, load))

@@ -84,6 +84,7 @@ export function decodeRun(
   const bytes = Buffer.from(run.buffer, run.byteOffset, run.length)
   const view = viewOf(run)
   const entries: Entry[] = []
+  const [topicAt, publisherAt] = [textReader(bytes), textReader(bytes)]
   for (let start = 0; start < run.length; ) {
     const end = start + view.getUint32(start, true)
     const topicEnd = start + HEADER_BYTES + view.getUint16(start + TOPIC_LENGTH_OFFSET, true)
@@ -93,8 +94,8 @@ export function decodeRun(
     if (extrasEnd > end || end > run.length) throw new Error('an entry is longer than its run')
     const flags = view.getUint8(start + FLAGS_OFFSET)
     const draft = {
-      topic: bytes.toString('utf8', start + HEADER_BYTES, topicEnd),
-      publisher: bytes.toString('utf8', topicEnd, publisherEnd),
+      topic: topicAt(start + HEADER_BYTES, topicEnd),
+      publisher: publisherAt(topicEnd, publisherEnd),
       location: optionalValue<Location>(bytes, publisherEnd, locationEnd, decode),
       extras: optionalValue<Extras>(bytes, locationEnd, extrasEnd, decode),
       payload: bytes.subarray(extrasEnd, end),
@@ -107,6 +108,17 @@ export function decodeRun(
     start = end
   }
   return entries
+}
+
+/** Gives the same string for the same bytes as the last, which is cheaper to make and to look up. */
+function textReader(bytes: Buffer): (start: number, end: number) => string {
+  let [text, textStart, length] = ['', 0, 0]
+  return (start, end) => {
+    let same = end - start === length
+    for (let index = length - 1; same && index >= 0; index--) same = bytes[start + index] === bytes[textStart + index]
+    if (!same) [text, textStart, length] = [bytes.toString('utf8', start, end), start, end - start]
+    return text
+  }
 }
 
 function optionalValue<T>(bytes: Buffer, start: number, end: number, decode: typeof decodeValue): T | undefined {
