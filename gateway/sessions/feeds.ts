@@ -137,7 +137,8 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
       feed.offer = 'none'
       const bestEffort = offer === 'best-effort'
       if (!this.isDue(feed, entry, bestEffort, ranges)) continue
-      if (feed.hasManySpans && feed.attended) this.remember(entry, spans)
+      // An entry of a search would keep its whole page in memory.
+      if (!ranges && feed.hasManySpans && feed.attended) this.remember(entry, spans)
       feed.admit(entry, bestEffort)
     }
   }

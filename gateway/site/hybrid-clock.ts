@@ -17,10 +17,10 @@ export function compareStamps(a: Stamp, b: Stamp): number {
 /** A hybrid logical clock: each new stamp beats every stamp made or observed before, whatever the wall clock does. */
 export class HybridClock {
   readonly #gateway: string
-  readonly #clock: Pick<Clock, 'wallMs'>
+  readonly #clock: Pick<Clock, 'wallMs' | 'isUncertain'>
   #latest: Stamp
 
-  constructor(gateway: string, clock: Pick<Clock, 'wallMs'>) {
+  constructor(gateway: string, clock: Pick<Clock, 'wallMs' | 'isUncertain'>) {
     this.#gateway = gateway
     this.#clock = clock
     this.#latest = { timeMs: 0, count: 0, gateway }
@@ -40,6 +40,9 @@ export class HybridClock {
 
   /** Loses to whatever `next` has given or will give, at any gateway. Of two such, the earlier wins. */
   weakest(): Stamp {
-    return { timeMs: 0, count: -Math.max(1, Math.floor(this.#clock.wallMs())), gateway: this.#gateway }
+    const clock = this.#clock
+    // A clock that has not been set is behind, and would pass for the earlier.
+    const madeMs = clock.isUncertain?.() ? Number.MAX_SAFE_INTEGER : Math.max(1, Math.floor(clock.wallMs()))
+    return { timeMs: 0, count: -madeMs, gateway: this.#gateway }
   }
 }

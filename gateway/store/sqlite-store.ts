@@ -39,6 +39,7 @@ export class SqliteStore implements Store {
   private origin = ''
   private clockOffsetMs = 0
   private closed = false
+  private readonly closedSignal = new Int32Array(new SharedArrayBuffer(4))
 
   private constructor(
     private readonly logger: Logger,
@@ -137,18 +138,20 @@ export class SqliteStore implements Store {
 
   async close(): Promise<void> {
     if (this.closed) return
-    const closing = new Promise<Reply>((resolve) => this.ask({ type: 'close', runningMs: this.runningMs() }, resolve))
-    this.closed = true
+    const closing = new Promise<Reply>((resolve) => this.beginClosing(resolve))
     await closing
     await this.worker.terminate()
   }
 
   /** After `process.exit` or an uncaught error SQLite would remove the WAL unasked, which looks like damage. */
   private closeAtExit(): void {
-    if (this.closed) return
-    const signal = new Int32Array(new SharedArrayBuffer(4))
-    this.ask({ type: 'close', runningMs: this.runningMs(), signal }, () => {})
-    Atomics.wait(signal, 0, 0, EXIT_WAIT_MS)
+    this.beginClosing(() => {})
+    Atomics.wait(this.closedSignal, 0, 0, EXIT_WAIT_MS)
+  }
+
+  private beginClosing(onReply: (reply: Reply) => void): void {
+    this.ask({ type: 'close', runningMs: this.runningMs(), signal: this.closedSignal }, onReply)
+    this.closed = true
   }
 
   /** Returns why it failed, if it did. */

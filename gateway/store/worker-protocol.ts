@@ -11,7 +11,7 @@ export type Request =
   /** Keeps a failure in its place among the replies. */
   | { type: 'fail'; cause: string }
   /** `signal` is for a caller that cannot wait for the reply: it is set to 1. */
-  | { type: 'close'; runningMs: number; signal?: Int32Array }
+  | { type: 'close'; runningMs: number; signal: Int32Array }
 
 /** Each request gets one reply, in order. */
 export interface Reply {

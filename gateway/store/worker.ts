@@ -27,7 +27,7 @@ function serve(request: Request): unknown {
   }
 }
 
-function close(runningMs: number, signal: Int32Array = new Int32Array(1)): void {
+function close(runningMs: number, signal: Int32Array): void {
   try {
     data.close(runningMs)
   } finally {

@@ -88,11 +88,12 @@ test("a new gateway's file only adds what the site lacks, even if it meets the s
   expect(Object.fromEntries(joinedLater.all('devices'))).toEqual(expected)
 })
 
-test("a new gateway's file does not replace what an older one's first file gave", () => {
+test.each([true, false])("a new gateway's file does not replace an older one's first (clock set: %s)", (isSet) => {
   const old = gateway('hall').start()
   old.applySiteFile(site({ places: { a: { label: 'old' } } }))
   const later = gateway('lounge')
-  later.clock.jumpWall(1000)
+  later.clock.jumpWall(isSet ? 1000 : -YEAR_MS)
+  later.clock.isUncertain = () => !isSet
   const joined = later.start()
   joined.applySiteFile(site({ places: { a: { label: 'new' } } }))
   exchange(old, joined)
