@@ -14,6 +14,7 @@ export const MQTT_PORT = 1883
 const OVERLAY_PORT = 7883
 const PROGRAM = resolve('dist/waypost.js')
 const SHIFTED_CLOCK = resolve('soak/shifted-clock.js')
+const LIVE_MEMORY = resolve('soak/live-memory.js')
 /** The unit of CPU time in /proc. */
 const TICK_MS = 10
 
@@ -32,6 +33,7 @@ export class GatewayProcess {
   private child: ChildProcess | undefined
   private readonly configFile: string
   private readonly clockFile: string
+  private readonly memoryFile: string
 
   constructor(
     readonly name: string,
@@ -41,6 +43,7 @@ export class GatewayProcess {
     this.disk = new Disk(join(recording.folder, name, 'data'))
     this.configFile = join(recording.folder, name, 'waypost.yaml')
     this.clockFile = join(recording.folder, name, 'clock-shift')
+    this.memoryFile = join(recording.folder, name, 'live-memory')
   }
 
   async install(members: readonly GatewayProcess[], secret: string): Promise<void> {
@@ -55,9 +58,11 @@ export class GatewayProcess {
 
   /** Resolves once it listens. If it then ends unasked, that is recorded and it is started again. */
   async start(): Promise<void> {
-    const node = [process.execPath, '--import', SHIFTED_CLOCK, PROGRAM, 'run', '--config', this.configFile]
+    const flags = ['--expose-gc', '--import', SHIFTED_CLOCK, '--import', LIVE_MEMORY]
+    const node = [process.execPath, ...flags, PROGRAM, 'run', '--config', this.configFile]
     const [file, ...args] = [...this.machine.enter, ...TIED, ...node]
-    const env = { PATH: process.env.PATH, WAYPOST_LOG: process.env.WAYPOST_LOG, SOAK_CLOCK_FILE: this.clockFile }
+    const { PATH, WAYPOST_LOG } = process.env
+    const env = { PATH, WAYPOST_LOG, SOAK_CLOCK_FILE: this.clockFile, SOAK_MEMORY_FILE: this.memoryFile }
     const child = spawn(file, args, { stdio: ['ignore', 'ignore', 'pipe'], env })
     let lastLine = ''
     this.diskFails = false
@@ -102,7 +107,11 @@ export class GatewayProcess {
     if (residentKib === undefined) return
     const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ').slice(11) ?? []
     const cpuMs = (Number(user) + Number(system)) * TICK_MS
-    this.recording.add('samples', { gateway: this.name, pid, residentBytes: Number(residentKib) * 1024, cpuMs })
+    const bytes = {
+      residentBytes: Number(residentKib) * 1024,
+      liveBytes: Number(readFileSync(this.memoryFile, 'utf8')),
+    }
+    this.recording.add('samples', { gateway: this.name, pid, ...bytes, cpuMs })
   }
 
   async status(): Promise<Status> {

@@ -12,6 +12,8 @@ export interface Sample {
   gateway: string
   pid: number
   residentBytes: number
+  /** The main thread's heap and buffers after their last full collection. */
+  liveBytes: number
   /** Since that process began. */
   cpuMs: number
 }

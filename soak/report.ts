@@ -50,7 +50,8 @@ export function report(run: Run, { violations, totals, longestSilenceMs }: Judge
       ['repeats of a resend', repeats.resent],
       ['repeats at QoS 2', repeats.atQos2],
     ]),
-    table(memoryTable(run)),
+    table(memoryTable(run, 'Resident MB', 'residentBytes')),
+    table(memoryTable(run, 'Live MB', 'liveBytes')),
     table([
       ['cores, gateways', gatewayCores(run).toFixed(2)],
       ['cores, clients', (run.ownCpuMs / lengthMs).toFixed(2)],
