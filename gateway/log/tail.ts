@@ -6,6 +6,8 @@ const ENTRY_OVERHEAD_BYTES = 320
 export const DEFAULT_TAIL_BYTES = 12 << 20
 /** Past this many, entries that can be read from disk leave early. In a flood they then die young, which is far cheaper. */
 const AMPLE_ENTRIES = 6000
+/** So does QoS 0 of this age, which would otherwise hold up all behind it. */
+const STALE_MS = 60_000
 
 interface Stretch {
   entries: Queue<Entry>
@@ -31,7 +33,7 @@ export class Tail {
     stretch.entries.push(entry)
     this.arrivals.push(stretch)
     this.bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
-    while (this.isOverfull()) this.evictOldest()
+    while (this.isOverfull(entry.enteredMs)) this.evictOldest()
   }
 
   /** The `seq` past which the tail is whole; Infinity if it has seen nothing of the origin. */
@@ -57,9 +59,10 @@ export class Tail {
     return found
   }
 
-  private isOverfull(): boolean {
+  private isOverfull(nowMs: number): boolean {
     const { arrivals } = this
-    if (arrivals.length > AMPLE_ENTRIES && arrivals.at(0)?.entries.at(0)?.qos !== 0) return true
+    const oldest = arrivals.length > AMPLE_ENTRIES && arrivals.at(0)?.entries.at(0)
+    if (oldest && (oldest.qos > 0 || nowMs - oldest.enteredMs > STALE_MS)) return true
     return this.bytes > this.limitBytes && arrivals.length > 1
   }
 

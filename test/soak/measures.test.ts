@@ -40,5 +40,5 @@ test('repeats are told apart by a resend and by QoS 2', () => {
 
 test('growth is the slope after the warming up', () => {
   const life = [50, 90, 120, 130, 132, 134].map((mb, minute) => ({ atMs: minute * 60_000, residentBytes: mb * 1e6 }))
-  expect(growthMbPerMinute(life)).toBeCloseTo(2)
+  expect(growthMbPerMinute(life, 'residentBytes')).toBeCloseTo(2)
 })
