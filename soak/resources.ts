@@ -15,7 +15,7 @@ function livesOf({ samples }: Run, gateway: string): Sample[][] {
 const mean = (values: readonly number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length
 
 /** The least-squares slope over the second half of a life, by when the heap and the caches have had time to fill. */
-function growthMbPerMinute(life: readonly Sample[], measure: Measure): number {
+export function growthMbPerMinute(life: readonly Sample[], measure: Measure): number {
   const late = life.slice(Math.floor(life.length / 2))
   const middleMs = mean(late.map(({ atMs }) => atMs))
   const covariance = mean(late.map((sample) => (sample.atMs - middleMs) * sample[measure]))
