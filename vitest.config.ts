@@ -1,6 +1,8 @@
 import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
+const SOAK = 'test/system/soak.test.ts'
+
 export default defineConfig({
   test: {
     // Most tests wait for the processes that they start, so there is room for more workers than cores.
@@ -12,7 +14,12 @@ export default defineConfig({
         extends: true,
         test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**', 'test/package/**'] },
       },
-      { extends: true, test: { name: 'system', include: ['test/system/**/*.test.ts'], testTimeout: 180_000 } },
+      {
+        extends: true,
+        test: { name: 'system', include: ['test/system/**/*.test.ts'], exclude: [SOAK], testTimeout: 180_000 },
+      },
+      // Alone, after the others: a gateway that waits seconds for a core is a fault that the checker has not been told of.
+      { extends: true, test: { name: 'soak', include: [SOAK], testTimeout: 180_000, sequence: { groupOrder: 1 } } },
       { extends: true, test: { name: 'package', include: ['test/package/*.test.ts'], testTimeout: 600_000 } },
     ],
   },
