@@ -1,5 +1,6 @@
 import type { Buffer } from 'node:buffer'
 import type { Qos } from '../log/publication.ts'
+import { isRepeated } from '../log/repeated-bytes.ts'
 import { FieldReader } from './message-properties.ts'
 import { PUBREL } from './packet-type.ts'
 
@@ -43,9 +44,4 @@ export function readMessages(frames: Buffer, handler: MessageHandler): void {
     }
     reader.at = reader.end
   }
-}
-
-function isRepeated(bytes: Buffer, first: number, second: number, length: number): boolean {
-  for (let index = length - 1; index >= 0; index--) if (bytes[first + index] !== bytes[second + index]) return false
-  return true
 }

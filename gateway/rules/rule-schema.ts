@@ -11,6 +11,7 @@ import {
   decimal,
   durationMs,
   flag,
+  hasSoundEscapes,
   list,
   name,
   named,
@@ -156,17 +157,7 @@ const transition: z.ZodType<Transition> = section({
   publish: actions.optional(),
 }).refine(({ on, after }) => (on === undefined) !== (after === undefined), 'needs either "on" or "after".')
 
-function hasSoundCredentials(written: string): boolean {
-  const { username, password } = new URL(written)
-  try {
-    decodeURIComponent(`${username}:${password}`)
-    return true
-  } catch {
-    return false
-  }
-}
-
-const webhook = serverUrl(['https', 'http']).refine(hasSoundCredentials, 'write % as %25 in a user name or password.')
+const webhook = serverUrl(['https', 'http']).refine(hasSoundEscapes, 'write % as %25 in a user name or password.')
 
 const alertStep: z.ZodType<AlertStep> = section({
   to: list(name).optional(),

@@ -149,3 +149,14 @@ export function serverUrl(schemes: readonly string[]): z.ZodType<string> {
   }
   return scalar(`a URL such as ${schemes[0]}://host`, parse, { secret: true })
 }
+
+/** Whether each `%` in a URL's login begins an escape. */
+export function hasSoundEscapes(url: string): boolean {
+  const { username, password } = new URL(url)
+  try {
+    decodeURIComponent(`${username}:${password}`)
+    return true
+  } catch {
+    return false
+  }
+}

@@ -1,6 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { type Entry, type Extras, entryOf } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
+import { isRepeated } from '../log/repeated-bytes.ts'
 import type { Location } from '../places/location.ts'
 import { ENTERED_OFFSET, SEQ_OFFSET, viewOf } from './run.ts'
 import { decodeValue, encodeValue } from './value-codec.ts'
@@ -114,8 +115,7 @@ export function decodeRun(
 function textReader(bytes: Buffer): (start: number, end: number) => string {
   let [text, textStart, length] = ['', 0, 0]
   return (start, end) => {
-    let same = end - start === length
-    for (let index = length - 1; same && index >= 0; index--) same = bytes[start + index] === bytes[textStart + index]
+    const same = end - start === length && isRepeated(bytes, textStart, start, length)
     if (!same) [text, textStart, length] = [bytes.toString('utf8', start, end), start, end - start]
     return text
   }

@@ -1,22 +1,12 @@
 // The URLs of brokers and NATS servers, which may hold a login. No error here repeats one.
 import { z } from 'zod'
-import { list, serverUrl } from '../../site/setting-schemas.ts'
+import { hasSoundEscapes, list, serverUrl } from '../../site/setting-schemas.ts'
 
 const BETWEEN_NATS_URLS = /\s*,\s*(?=(?:nats|tls):\/\/)/i
 
 /** Each of `/ ? #` ends the host, so that the part of a login before it would be dialled, and logged, as one. */
 function hasWholeLogin(url: string): boolean {
   return !/^\w+:\/\/[^/?#]*[/?#].*@/.test(url)
-}
-
-function hasSoundEscapes(url: string): boolean {
-  const { username, password } = new URL(url)
-  try {
-    decodeURIComponent(`${username}:${password}`)
-    return true
-  } catch {
-    return false
-  }
 }
 
 function loginUrl(schemes: readonly string[]): z.ZodType<string> {
