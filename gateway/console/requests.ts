@@ -79,6 +79,10 @@ export function answerRequests(
 
   return async (request, response) => {
     const { status, body, headers } = await replyTo(request).catch(refusal)
-    response.writeHead(status, { ...safetyHeaders, ...headers, 'content-length': Buffer.byteLength(body) }).end(body)
+    response.writeHead(status, { ...safetyHeaders, ...headers, 'content-length': Buffer.byteLength(body) })
+    if (request.complete) return void response.end(body)
+    // Ending may close the connection. With a body still arriving that is a reset, and the refusal would be lost.
+    response.write(body)
+    request.resume().once('end', () => response.end())
   }
 }

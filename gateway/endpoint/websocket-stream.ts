@@ -45,8 +45,10 @@ export class WebSocketStream extends Duplex {
   }
 
   override _final(done: () => void): void {
-    this.webSocket.close(NORMAL_CLOSURE)
-    done()
+    const { webSocket } = this
+    // A finished stream is destroyed. Doing that to a client that is still sending would lose it the last frames to a reset.
+    if (webSocket.readyState === webSocket.CLOSED) done()
+    else webSocket.once('close', () => done()).close(NORMAL_CLOSURE)
   }
 
   override _destroy(error: Error | null, done: (error: Error | null) => void): void {
@@ -57,6 +59,8 @@ export class WebSocketStream extends Duplex {
   private endInput(): void {
     if (!this.inputEnded) this.push(null)
     this.inputEnded = true
+    // Nothing asks to read after the end, and the client's close is still to come.
+    this.webSocket.resume()
   }
 
   /** One pong at a time, so that a client that pings and never reads costs no memory. */

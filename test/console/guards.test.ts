@@ -1,4 +1,5 @@
 import { readFileSync } from 'node:fs'
+import { connect } from 'node:net'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { routes } from '../../gateway/console/routes.ts'
 import { MAX_VISITS_OF_A_USER } from '../../gateway/console/visitors.ts'
@@ -98,6 +99,24 @@ test('a body must be JSON, of bounded size and the right shape', async () => {
   expect((await put({ name: 'a'.repeat(200_000) })).status).toBe(413)
   expect((await put({ name: 'a' })).body.error).toMatch(/^settings: /)
   expect((await callConsole(gateway, 'GET /api/plan', basic(admin))).body.places).toEqual([])
+})
+
+test.each([
+  ['/api/login', 413],
+  ['/api/places', 401],
+])('a client that sends its whole body to %s before it reads still gets its %i', async (path, status) => {
+  const { hostname, port, host } = new URL(consoleOf(gateway))
+  const body = Buffer.alloc(20 << 20, ' ')
+  const headers = [
+    `Host: ${host}`,
+    'Connection: close',
+    'Content-Type: application/json',
+    `Content-Length: ${body.length}`,
+  ]
+  const socket = connect(port, hostname).on('error', () => {})
+  socket.write(`POST ${path} HTTP/1.1\r\n${headers.join('\r\n')}\r\n\r\n`)
+  expect(await new Promise((resolve) => socket.write(body, resolve))).toBeFalsy()
+  expect(String(Buffer.concat(await socket.toArray()))).toMatch(new RegExp(`^HTTP/1.1 ${status} .*"error"`, 's'))
 })
 
 test('a login ends with a logout, a new password, or too many newer ones', async () => {

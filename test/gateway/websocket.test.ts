@@ -41,10 +41,16 @@ test('a packet may span frames, and pings are answered', async () => {
 test.each([
   ['a text frame', 'hello', 1003],
   ['an oversized message', Buffer.alloc(20 << 20), 1009],
-])('%s closes the connection', async (_what, message, code) => {
+  ['a packet that is not CONNECT', generate({ cmd: 'pingreq' }), 1000],
+])('%s closes the connection, and a client that sends on before it reads hears why', async (_what, message, code) => {
   const socket = await open((await start()).url)
+  const closed = once(socket, 'close')
+  socket.pause()
   socket.send(message)
-  expect((await once(socket, 'close'))[0]).toBe(code)
+  for (let count = 0; count < 2000; count++) socket.send(Buffer.alloc(10_000))
+  expect(await new Promise((resolve) => socket.send(connect, resolve))).toBeFalsy()
+  socket.resume()
+  expect((await closed)[0]).toBe(code)
 })
 
 test('a plain HTTP request is told what the port is for', async () => {
