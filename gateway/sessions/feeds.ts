@@ -158,9 +158,7 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     const range = lane && ranges.get(lane)
     if (!range || entry.seq <= range.after || entry.seq > range.through) return false
     // What is best effort may have gone out on an earlier connection, and must not go twice.
-    return (
-      !bestEffort || (entry.enteredMs >= feed.attendedSinceMs && this.log.recent(entry.origin, entry.seq) !== undefined)
-    )
+    return !bestEffort || entry.enteredMs >= feed.attendedSinceMs
   }
 
   private scheduleAgeCheck(): void {
