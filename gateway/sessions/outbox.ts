@@ -47,6 +47,8 @@ export class Outbox {
   private inFlightBytes = 0
   private lastQos1Id = LAST_PACKET_ID
   private connection: Connection | undefined
+  /** How many may be in flight on this connection. */
+  private window = 0
 
   constructor(
     private readonly log: Log,
@@ -60,7 +62,7 @@ export class Outbox {
 
   /** Whether a message at QoS 1 or 2 would have to wait for an acknowledgement. */
   get windowFull(): boolean {
-    return this.inFlight.size >= Math.min(this.connection?.window ?? 0, MAX_IN_FLIGHT)
+    return this.inFlight.size >= this.window
   }
 
   /** What must outlive the connection, oldest first. */
@@ -102,11 +104,13 @@ export class Outbox {
   /** Everything in flight is sent again, in order and with the same packet ids. */
   attach(connection: Connection): void {
     this.connection = connection
+    this.window = Math.min(connection.window, MAX_IN_FLIGHT)
     for (const delivery of this.inFlight.values()) this.enqueue({ delivery, entry: undefined, held: false })
   }
 
   detach(): void {
     this.connection = undefined
+    this.window = 0
     this.queue.takeAll()
     this.unwritten = 0
     this.queuedBytes = 0
@@ -119,7 +123,7 @@ export class Outbox {
     if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
     const { connection } = this
     const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable
-    if (isNext && this.giveId(delivery, Math.min(connection.window, MAX_IN_FLIGHT))) {
+    if (isNext && this.giveId(delivery)) {
       this.publish(connection, delivery, entry, false)
     } else this.unnumbered.push({ delivery, entry, held: false })
   }
@@ -128,8 +132,7 @@ export class Outbox {
   flush(): boolean {
     const { connection } = this
     if (!connection) return false
-    const window = Math.min(connection.window, MAX_IN_FLIGHT)
-    while (this.number(window) || this.write(connection, window));
+    while (this.number() || this.write(connection));
     return (
       connection.writable &&
       this.unnumbered.length === 0 &&
@@ -170,18 +173,18 @@ export class Outbox {
     if (delivery?.state === 'released') this.finish(delivery)
   }
 
-  private number(window: number): boolean {
+  private number(): boolean {
     const turn = this.unnumbered.at(0)
-    if (!turn || !this.giveId(turn.delivery, window)) return false
+    if (!turn || !this.giveId(turn.delivery)) return false
     this.unnumbered.shift()
     this.enqueue(turn)
     return true
   }
 
   /** Returns false if it has to wait for one. */
-  private giveId(delivery: Delivery, window: number): boolean {
+  private giveId(delivery: Delivery): boolean {
     if (delivery.qos === 0) return true
-    if (this.inFlight.size >= window || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
+    if (this.windowFull || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
     delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
     if (delivery.packetId === 0) return false
     this.launch(delivery)
@@ -205,14 +208,14 @@ export class Outbox {
     })
   }
 
-  private write(connection: Connection, window: number): boolean {
+  private write(connection: Connection): boolean {
     const turn = this.queue.at(0)
     if (!turn || turn.held || !connection.writable) return false
     const { delivery } = turn
     const current = delivery.qos === 0 || this.inFlight.get(delivery.packetId) === delivery
     const publishing = current && delivery.state !== 'released'
     // A client may come back with a smaller window than it left with.
-    if (publishing && delivery.qos > 0 && this.inFlight.size - this.unwritten >= window) return false
+    if (publishing && delivery.qos > 0 && this.inFlight.size - this.unwritten >= this.window) return false
     const entry = turn.entry ?? delivery.inline ?? this.log.recent(delivery.origin, delivery.seq)
     if (publishing && !entry) {
       this.load(turn)
