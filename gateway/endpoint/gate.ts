@@ -157,6 +157,7 @@ export class Gate implements Connection, Passage {
       this.close(new Refusal(Reason.implementationSpecific, 'the gateway met a fault'), true)
       return
     }
+    this.broker.log.commitIfAmple()
     if (this.inputEnded && !this.holding) {
       this.holding = !this.passBarrier()
       if (!this.holding) this.close(undefined, true)

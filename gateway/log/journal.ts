@@ -33,7 +33,8 @@ export class Journal {
   private durableWaiters: (() => void)[] = []
   private settledWaiters: (() => void)[] = []
   private wanted = false
-  private busy = false
+  /** `running` includes the wait to try again. While `settling`, those who waited for a commit are being told. */
+  private phase: 'idle' | 'due' | 'running' | 'settling' = 'idle'
   private cancelLazyFlush: Cancel | undefined
 
   constructor(
@@ -105,7 +106,7 @@ export class Journal {
 
   /** As `whenSettled`, but at once if no record is waiting, so that a client with nothing to save costs no write. */
   whenRecordsSettled(action: () => void): void {
-    if (this.changes.size === 0 || (!this.cancelLazyFlush && !this.busy)) action()
+    if (this.changes.size === 0 || (!this.cancelLazyFlush && this.phase === 'idle')) action()
     else this.whenSettled(action)
   }
 
@@ -117,9 +118,14 @@ export class Journal {
 
   flush(): void {
     this.wanted = true
-    if (this.busy) return
-    this.busy = true
-    this.clock.soon(() => this.commit())
+    if (this.phase !== 'idle') return
+    this.phase = 'due'
+    this.clock.soon(() => this.phase === 'due' && this.commit())
+  }
+
+  /** Starts a commit at once, if none is running. Nothing may be half changed, and entries must be waiting. */
+  flushNow(): void {
+    if (this.phase !== 'running') this.commit()
   }
 
   flushLater(): void {
@@ -136,6 +142,7 @@ export class Journal {
   }
 
   private commit(): void {
+    this.phase = 'running'
     // A prune relies on the latest acknowledgements, so they must not be left behind.
     if (this.prunes.length > 0) this.includeDrifting()
     const entries = this.source?.gather() ?? []
@@ -151,6 +158,7 @@ export class Journal {
 
     const settle = (error?: Error): void => {
       this.noteOutcome(error)
+      if (!error) this.phase = 'settling'
       this.source?.settled(!error)
       if (error) {
         this.changes = new Map([...changes, ...this.changes])
@@ -162,7 +170,8 @@ export class Journal {
       }
       for (const action of durableWaiters) action()
       for (const action of settledWaiters) action()
-      this.busy = false
+      if (this.phase !== 'settling') return
+      this.phase = 'idle'
       if (this.wanted) this.flush()
     }
     if (entries.length + records.length + prunes.length === 0) settle()

@@ -14,6 +14,8 @@ const CONGESTED_BYTES = 16 << 20
 /** While the disk fails, this much of what nobody waits on is kept for it. Sessions report the rest as a gap. */
 const UNWRITTEN_LIMIT_BYTES = 8 << 20
 const TAIL_PAGE_ENTRIES = 8192
+/** This many entries are worth a commit without waiting for more. */
+const AMPLE_BATCH = 256
 
 export interface LogWatcher {
   /** The entry has its `seq`. What is saved now is committed with it. */
@@ -108,6 +110,11 @@ export class Log implements EntrySource {
     if (this.journal.problem === undefined && this.parked.length === 0) this.lineUp(arrival)
     else this.parked.push(arrival)
     this.journal.flush()
+  }
+
+  /** In a flood, lets the disk work on one batch while the next is read. Call only where nothing is half changed. */
+  commitIfAmple(): void {
+    if (this.awaited.length >= AMPLE_BATCH) this.journal.flushNow()
   }
 
   /** Adds a message that nobody waits on. At QoS 1 or 2 it is on disk within a second. */
@@ -205,6 +212,7 @@ export class Log implements EntrySource {
     this.committing = []
     if (durable) {
       this.unwritten = this.unwritten.slice(this.unwrittenCommitting)
+      this.commitIfAmple()
       const callbacks = committing.map((arrival) => arrival.onDurable as () => void)
       for (const arrival of committing) arrival.onDurable = undefined
       this.revealReady()

@@ -1,0 +1,85 @@
+import fc from 'fast-check'
+import { expect, test } from 'vitest'
+import { Journal } from '../../gateway/log/journal.ts'
+import { Log } from '../../gateway/log/log.ts'
+import { manualClock } from '../support/manual-clock.ts'
+
+/** A log whose commits end when the test says so. Publishes are numbered in their topic. */
+function logOnHeldDisk() {
+  const clock = manualClock()
+  const commits = []
+  const store = { reserve: (after) => after + 1000, commit: (batch, done) => commits.push({ batch, done }) }
+  const journal = new Journal(store, clock, { error() {}, info() {} }, () => {})
+  const log = new Log(store, { origin: 'hall', heads: {} }, journal, clock)
+  const [written, revealed, acknowledged] = [[], [], []]
+  let published = 0
+  log.watch({ revealed: ({ topic }) => revealed.push(Number(topic)) })
+  return {
+    clock,
+    commits,
+    journal,
+    written,
+    revealed,
+    acknowledged,
+    published: () => published,
+    publish(count, onDurable = () => {}) {
+      for (const end = published + count; published < end; published++) {
+        const number = published
+        log.appendDurably({ topic: `${number}`, payload: Buffer.of(), qos: 1, publisher: '' }, () => {
+          acknowledged.push(number)
+          onDurable()
+        })
+      }
+      log.commitIfAmple()
+    },
+    endCommit(error) {
+      const commit = commits.shift()
+      if (commit && !error) written.push(...commit.batch.entries.map(({ topic }) => Number(topic)))
+      commit?.done(error)
+    },
+  }
+}
+
+test('a few messages wait for others of their turn, and a flood goes to the disk at once', () => {
+  const { publish, commits, clock } = logOnHeldDisk()
+  publish(10)
+  expect(commits).toHaveLength(0)
+  publish(300)
+  expect(commits.map(({ batch }) => batch.entries.length)).toEqual([310])
+  clock.advance()
+  expect(commits).toHaveLength(1)
+})
+
+test("a flood's next commit is under way while the last is acknowledged", () => {
+  const { publish, commits, endCommit } = logOnHeldDisk()
+  const underWay = new Set()
+  publish(300, () => underWay.add(commits[0]?.batch.entries.length))
+  publish(400)
+  endCommit()
+  expect([...underWay]).toEqual([400])
+})
+
+test('however floods and failures fall, each message is written, then revealed and acknowledged, once and in order', () => {
+  const step = fc.constantFrom(1, 100, 300, 'refusal', 'turn', 'second', 'commit', 'commit', 'failure')
+  const property = fc.property(fc.array(step, { maxLength: 40, size: 'max' }), (steps) => {
+    const disk = logOnHeldDisk()
+    const shortfalls = []
+    let refusals = 0
+    for (const each of [...steps, 'second', 'commit', 'second', 'commit']) {
+      const before = disk.published()
+      if (each === 'refusal') {
+        refusals++
+        disk.journal.whenDurable(() => shortfalls.push(Math.max(0, before - disk.acknowledged.length)))
+      } else if (each === 'turn' || each === 'second') disk.clock.advance(each === 'turn' ? 0 : 1000)
+      else if (each === 'commit' || each === 'failure')
+        disk.endCommit(each === 'failure' ? new Error('full') : undefined)
+      else disk.publish(each)
+      expect(disk.commits.length).toBeLessThan(2)
+      expect([disk.revealed.length, disk.acknowledged.length]).toEqual([disk.written.length, disk.written.length])
+    }
+    const all = String(Array.from({ length: disk.published() }, (_, number) => number))
+    expect([disk.written, disk.revealed, disk.acknowledged].map(String)).toEqual([all, all, all])
+    expect(shortfalls).toEqual(Array(refusals).fill(0))
+  })
+  fc.assert(property, { seed: 1, numRuns: 200 })
+})
