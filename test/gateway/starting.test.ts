@@ -101,10 +101,21 @@ test('the library starts a gateway, and stopping it frees the folder and lets th
   })
 })
 
-test.each(['process.exit(1)', 'throw new Error("fault")'])(
-  'a program that ends by %s leaves no damage',
-  async (end) => {
-    const script = `
+const exitWhileClosing = `
+    const { prototype } = (await import('node:worker_threads')).Worker
+    const post = prototype.postMessage
+    prototype.postMessage = function (request, transfer) {
+      post.call(this, request, transfer)
+      if (request.type === 'close') queueMicrotask(() => process.exit(1))
+    }
+    await gateway.stop()`
+
+test.each([
+  ['process.exit', 'process.exit(1)'],
+  ['an uncaught error', 'throw new Error("fault")'],
+  ['process.exit while its store is closing', exitWhileClosing],
+])('a program that ends by %s leaves no damage', async (_how, end) => {
+  const script = `
     import mqtt from 'mqtt'
     import { startGateway } from './dist/index.js'
     const logger = { debug() {}, info() {}, warn: console.log, error: console.log }
@@ -113,8 +124,7 @@ test.each(['process.exit(1)', 'throw new Error("fault")'])(
     await client.publishAsync('a', 'b', { qos: 1 })
     console.log(client.connackPacket.sessionPresent)
     ${end}`
-    const config = configFile('name: hall\ndata: data\nmqtt: { listen: "mqtt://127.0.0.1:0" }')
-    expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'false\n' })
-    expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'true\n' })
-  },
-)
+  const config = configFile('name: hall\ndata: data\nmqtt: { listen: "mqtt://127.0.0.1:0" }')
+  expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'false\n' })
+  expect(await node('--input-type=module', '-e', script, config)).toMatchObject({ code: 1, stdout: 'true\n' })
+})
