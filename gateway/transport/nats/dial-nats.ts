@@ -3,7 +3,6 @@ import { checkServerIdentity, type PeerCertificate } from 'node:tls'
 import { jetstreamManager } from '@nats-io/jetstream'
 import {
   type Authenticator,
-  connect,
   jwtAuthenticator,
   type NatsConnection,
   type NodeConnectionOptions,
@@ -13,6 +12,7 @@ import {
   usernamePasswordAuthenticator,
 } from '@nats-io/transport-node'
 import type { Dial } from '../../overlay/backbone/cluster.ts'
+import { connect } from './connect.ts'
 import { type ClusterParts, NatsCluster } from './nats-cluster.ts'
 import { ensureResources } from './resources.ts'
 

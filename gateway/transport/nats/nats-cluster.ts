@@ -18,6 +18,8 @@ const SUMMONS_TIMEOUT_MS = 3500
 const MAX_RETAINED_BYTES = 8 << 20
 /** What the server adds to a message when it counts it against a pull. */
 const PULL_MARGIN_BYTES = 64 << 10
+/** The two clocks drift apart, and the cluster's may be set. */
+const LEARN_TIME_MS = 600_000
 
 const OUTDATED: number[] = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown]
 
@@ -46,6 +48,8 @@ export class NatsCluster implements Cluster {
   private readonly retainedStream: StreamReader
   private readonly served = new Map<string, Subscription>()
   private follower: Follower | undefined
+  private timeAskedMs = 0
+  private knownMaxPayload = 1 << 20
   private calls = 0
   private closed = false
 
@@ -54,12 +58,14 @@ export class NatsCluster implements Cluster {
     private readonly parts: ClusterParts,
   ) {
     this.origin = opened.origin
+    this.knownMaxPayload = this.maxPayload
     this.stream = new StreamReader(opened.connection, opened.manager, STREAM, parts.clock, this.time)
     this.retainedStream = new StreamReader(opened.connection, opened.manager, RETAINED_STREAM, parts.clock, this.time)
   }
 
   /** Call before anything else. Making a consumer is the only way to be told the cluster's time. */
   async learnTime(): Promise<void> {
+    this.timeAskedMs = this.parts.clock.monotonicMs()
     await this.stream.since(0)
   }
 
@@ -115,8 +121,10 @@ export class NatsCluster implements Cluster {
     setImmediate(() => this.opened.connection.close().catch(() => {}))
   }
 
+  /** The client has no `info` while it reconnects. */
   private get maxPayload(): number {
-    return this.opened.connection.info?.max_payload ?? 1 << 20
+    this.knownMaxPayload = this.opened.connection.info?.max_payload ?? this.knownMaxPayload
+    return this.knownMaxPayload
   }
 
   private readonly answers: Answers = {
@@ -201,6 +209,8 @@ export class NatsCluster implements Cluster {
   }
 
   private async extent(): Promise<Extent> {
+    // The follower comes by here every few seconds.
+    if (this.parts.clock.monotonicMs() - this.timeAskedMs > LEARN_TIME_MS) this.learnTime().catch(() => {})
     try {
       const extent = await this.stream.extent()
       if (originIn(extent.subjects) === this.origin) return extent
