@@ -238,7 +238,8 @@ export class Client {
     }
     const willProblem = will && topicProblem(will.posting.topic)
     if (willProblem) return new Refusal(Reason.invalidTopic, `its will cannot be published: ${willProblem}`)
-    if (sessions.size >= limits.sessions && !sessions.get(clientId)) {
+    // The gateway's own are few, and it could not start if abandoned sessions had taken their room.
+    if (sessions.size >= limits.sessions && !sessions.get(clientId) && !this.peer.isOwn) {
       return new Refusal(Reason.quotaExceeded, `there are too many sessions: ${describeLimit(limits, 'sessions')}`)
     }
     return undefined

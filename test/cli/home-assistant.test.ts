@@ -22,3 +22,12 @@ test('a device that was unpaired while the gateway was stopped loses its entitie
   await useFolder(config, async (core) => core.pairing.unpair('lost'))
   expect(await announced()).toEqual(['kept', 'foreign'])
 })
+
+test('discovery starts though abandoned sessions have filled limits.sessions', async () => {
+  const { config } = loadConfig(writeConfig('name: hall\ndata: data\nlimits: { sessions: 2 }\n'))
+  await useFolder(config, async (core) => {
+    const connection = { window: 1, writable: false, send: () => false, release() {}, evict() {} }
+    for (const id of ['phone-1', 'phone-2']) core.sessions.connect({ id, cleanStart: false, expiryMs: 1e9 }, connection)
+  })
+  await expect(useFolder(config, (core) => new Discovery(core).start())).resolves.toBeUndefined()
+})
