@@ -33,6 +33,8 @@ interface EvaluatorPorts {
   onFinding(key: Key, finding: Finding, atMs: number): void
   /** A bound has been passed, and part of the state is gone. */
   onOverflow(): void
+  /** The key's state has been given up, to a bound or because it has left the scope. */
+  onForgotten?(key: Key): void
 }
 
 /** One rule's state and logic. It knows no clock, log or gateway: the same inputs always give the same findings. */
@@ -98,7 +100,7 @@ export class Evaluator {
 
   /** For a message from outside the rule's scope. If its publisher is the key, it has left, and its state goes. */
   withdraw(message: Message): void {
-    if (this.rule.per && readAttribute(this.rule.per, message) === message.publisher) this.drop(message.publisher)
+    if (this.rule.per && readAttribute(this.rule.per, message) === message.publisher) this.forget(message.publisher)
   }
 
   /** No input up to `throughMs` is still to come. */
@@ -138,9 +140,15 @@ export class Evaluator {
     this.earliestMs = Math.min(this.earliestMs, dueMs ?? this.earliestMs)
     for (const oldest of this.tracks.keys()) {
       if (this.tracks.size <= MAX_KEYS && this.bytes <= MAX_STATE_BYTES) break
-      this.drop(oldest)
+      this.forget(oldest)
       this.ports.onOverflow()
     }
+  }
+
+  private forget(name: string): void {
+    const track = this.tracks.get(name)
+    this.drop(name)
+    if (track) this.ports.onForgotten?.(track.key)
   }
 
   private drop(name: string): void {

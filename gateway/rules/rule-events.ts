@@ -48,12 +48,10 @@ export function eventOf(rule: string, key: unknown, finding: Finding, wallMs: nu
 export function publicationsOf(event: RuleEvent, finding: Finding, rule: Rule, places: PlaceTree): Publication[] {
   const location = finding.inputs[0]?.location
   const common = { qos: 1, publisher: event.rule, location } as const
-  const level = escapeLevel(event.rule)
-  const publications: Publication[] = [{ ...common, topic: EVENT_PREFIX + level, body: event }]
+  const publications: Publication[] = [{ ...common, topic: EVENT_PREFIX + escapeLevel(event.rule), body: event }]
   if (finding.lasting) {
     const { rule, key, state, time, id } = event
-    const topic = STATE_PREFIX + level + (key === null ? '' : `/${topicLevel(key)}`)
-    publications.push({ ...common, topic, body: { rule, key, state, time, id }, retain: true })
+    publications.push({ ...common, topic: stateTopic(rule, key), body: { rule, key, state, time, id }, retain: true })
   }
   const { events: _, ...own } = event
   const place = location?.place
@@ -71,6 +69,15 @@ export function publicationsOf(event: RuleEvent, finding: Finding, rule: Rule, p
     if (topicProblem(topic) === undefined) publications.push({ ...common, topic, body, retain })
   }
   return publications
+}
+
+export function stateTopic(rule: string, key: unknown): string {
+  return STATE_PREFIX + escapeLevel(rule) + (key === null ? '' : `/${topicLevel(key)}`)
+}
+
+/** Clears a state that the rule has retained. */
+export function stateRemoval(rule: string, topic: string): Publication {
+  return { topic, body: undefined, qos: 1, retain: true, durable: true, publisher: rule }
 }
 
 function described({ topic, time, publisher, location, fields }: Input): RuleEvent['events'][number] {

@@ -14,6 +14,7 @@ import { Escalation, type Standing } from './alerts/escalation.ts'
 import { Listeners } from './alerts/listeners.ts'
 import { Checkpoints } from './checkpoints.ts'
 import { PairRules } from './pairs/pair-rules.ts'
+import { stateRemoval, stateTopic } from './rule-events.ts'
 import type { Rule } from './rule-schema.ts'
 import { type RuleTask, Runner, type RunnerParts, type Task } from './runner.ts'
 import { alertingRule, isSiteRule, type TaskParts, tasksOf } from './tasks.ts'
@@ -129,11 +130,21 @@ export class Rules {
 
   private forget(name: string): void {
     const rule = alertingRule(name)
-    if (rule !== undefined && this.ownerOf(name) === this.parts.mesh.self) {
+    const isOwner = this.ownerOf(name) === this.parts.mesh.self
+    if (isOwner && isSiteRule(name)) this.clearStates(name)
+    if (isOwner && rule !== undefined) {
       const escalation = new Escalation(rule, [], this.taskParts())
       for (const { state } of this.checkpoints.get(name)?.tracks.values() ?? []) escalation.withdraw(state as Standing)
     }
     this.checkpoints.remove(name)
+  }
+
+  private clearStates(rule: string): void {
+    const { retained, publish } = this.parts
+    for (const entry of retained.matching({ topic: `${stateTopic(rule, null)}/#` })) {
+      // Another site may have a rule of that name.
+      if (!retained.isPassing(entry)) publish(stateRemoval(rule, entry.topic))
+    }
   }
 
   private taskParts(): TaskParts {

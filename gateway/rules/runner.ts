@@ -47,6 +47,8 @@ export interface Task extends Pick<Rule, 'per' | 'sites' | 'patience'> {
   isMember(object: string): boolean
   /** What it publishes commits together with the rule's state. */
   onFinding(key: unknown, finding: Finding, wallMs: number): void
+  /** The state for that value of `per` has been given up. */
+  onForgotten?(key: unknown): void
   warn(problem: string): void
 }
 
@@ -78,6 +80,7 @@ export class Runner implements Reader {
     this.evaluator = new Evaluator(task.detector(onOverflow), task, places, {
       onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
       onOverflow,
+      onForgotten: (key) => task.onForgotten?.(key),
     })
     this.feed = feeds.open(this)
     this.patience = new Patience(task.patience, clock.monotonicMs())

@@ -9,7 +9,7 @@ import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
 import { detectorFor } from './detector-for.ts'
-import { eventOf, publicationsOf, withAlertState } from './rule-events.ts'
+import { eventOf, publicationsOf, stateRemoval, stateTopic, withAlertState } from './rule-events.ts'
 import type { AlertStep, Rule } from './rule-schema.ts'
 import type { RuleTask, Task } from './runner.ts'
 
@@ -45,6 +45,9 @@ export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
         const event = eventOf(name, key, withAlertState(finding, rule), wallMs)
         for (const each of publicationsOf(event, finding, rule, registry.places)) publish({ ...each, durable: true })
         if (rule.webhook) parts.callWebhook(rule.webhook, event)
+      },
+      onForgotten(key) {
+        if (rule.interpret || rule.states) publish(stateRemoval(name, stateTopic(name, key)))
       },
     })
     if (rule.alert) yield alertTask(parts, name, rule.alert)
@@ -83,7 +86,7 @@ function ruleTask(
   name: string,
   rule: Rule,
   written: unknown,
-  { mayRead, onFinding }: Pick<Task, 'mayRead' | 'onFinding'>,
+  { mayRead, ...outputs }: Pick<Task, 'mayRead' | 'onFinding' | 'onForgotten'>,
 ): RuleTask {
   const { per, sites, patience, scope } = rule
   const fingerprint = fingerprintOf(written)
@@ -99,7 +102,7 @@ function ruleTask(
     // What clients' rules and tasks publish is read by no rule, so they can make no loop.
     mayRead: (entry) => !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && mayRead(entry),
     isMember: (object) => scope === undefined || access.scopes.has(scope, object),
-    onFinding,
+    ...outputs,
     warn: (problem) => warn(name.replaceAll(SUBMITTED, ''), problem),
   }
 }

@@ -235,3 +235,32 @@ test("a client's own rule reaches it alone, as it roams, and ends with its sessi
   site.settle()
   expect(site.gateway(far).core.rules.list()).toEqual([])
 })
+
+const tickets = { states: { open: [{ on: { topic: 'ticket' }, to: 'open' }] }, per: 'id' }
+const statesAt = (site, gateway) =>
+  site
+    .gateway(gateway)
+    .core.retained.matching({ topic: 'waypost/state/#' })
+    .map(({ topic }) => topic)
+
+test('the retained state of a key goes when the rule forgets the key', () => {
+  const { site, owner, far } = home(undefined, { rules: { it: tickets } })
+  site.client('desk').disconnect()
+  // Each state is about 4 kB, so these pass the bound of 8 MB.
+  const note = 'x'.repeat(3900)
+  for (let id = 0; id < 2100; id++) site.gateway(owner).core.publish({ topic: 'ticket', body: { id, note }, qos: 1 })
+  site.run(2000)
+
+  expect(statesAt(site, far)).toContain('waypost/state/it/2099')
+  expect(statesAt(site, far)).not.toContain('waypost/state/it/0')
+})
+
+test("a removed rule's retained states go with it, and no other's", () => {
+  const { site, near, far, say } = home(tickets, { rules: { other: tickets } })
+  say(near, 'ticket', { id: 7 }, 2000)
+  expect(statesAt(site, far)).toHaveLength(2)
+  site.gateway(near).core.registry.remove('rules', 'it')
+  site.run(1000)
+
+  expect(statesAt(site, far)).toEqual(['waypost/state/other/7'])
+})
