@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto'
 import { escapeLevel } from '../filters/topic.ts'
+import type { Publication } from '../log/publication.ts'
 import { addressedTo, isPrivate } from '../sessions/private-topic.ts'
+import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { isSighting } from '../site/access.ts'
 import { UP_PREFIX } from '../site/scopes.ts'
@@ -10,7 +12,7 @@ import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
 import { detectorFor } from './detector-for.ts'
 import { eventOf, publicationsOf, stateRemoval, stateTopic, withAlertState } from './rule-events.ts'
-import type { AlertStep, Rule } from './rule-schema.ts'
+import { type AlertStep, type Rule, STATE_PREFIX } from './rule-schema.ts'
 import type { RuleTask, Task } from './runner.ts'
 
 /** No site rule's name can start with it. */
@@ -19,6 +21,7 @@ const SUBMITTED = '\0'
 const ALERTS_OF = SUBMITTED + SUBMITTED
 
 export interface TaskParts extends EscalationParts {
+  retained: Retained
   isInSite(origin: string): boolean
 }
 
@@ -43,7 +46,9 @@ export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
       mayRead: ({ topic }) => !isSighting(topic),
       onFinding(key, finding, wallMs) {
         const event = eventOf(name, key, withAlertState(finding, rule), wallMs)
-        for (const each of publicationsOf(event, finding, rule, registry.places)) publish({ ...each, durable: true })
+        for (const each of publicationsOf(event, finding, rule, registry.places)) {
+          publish({ ...withinRetainedSize(each, name, parts), durable: true })
+        }
         if (rule.webhook) parts.callWebhook(rule.webhook, event)
       },
       onForgotten(key) {
@@ -60,6 +65,14 @@ export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
     const mayRun = (): boolean => access.scopes.plays(client, 'deployers', scope)
     yield* submitted(parts, id, record, `${UP_PREFIX}${escapeLevel(scope)}/${name}`, mayRun)
   }
+}
+
+/** An action with a `{field}` in its topic has no other bound. States have the rule's own. */
+function withinRetainedSize(publication: Publication, rule: string, { retained, warn }: TaskParts): Publication {
+  const { topic, retain } = publication
+  if (!retain || !retained.isFull || topic.startsWith(STATE_PREFIX) || retained.get(topic)) return publication
+  warn(rule, 'a message on a new topic is not retained: the limit limits.retainedSize has been reached')
+  return { ...publication, retain: false }
 }
 
 function* submitted(

@@ -53,6 +53,10 @@ export class Retained implements LogWatcher {
     )
   }
 
+  get isFull(): boolean {
+    return this.bytes >= this.limitBytes
+  }
+
   /** Never one that the backbone has relayed. */
   get(topic: string): Entry | undefined {
     const entry = this.ofAnySite(topic)

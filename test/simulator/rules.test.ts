@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { defaultLimits } from '../../gateway/endpoint/limits.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
 const mesh = ['hall', 'lounge', 'stairs']
@@ -263,4 +264,23 @@ test("a removed rule's retained states go with it, and no other's", () => {
   site.run(1000)
 
   expect(statesAt(site, far)).toEqual(['waypost/state/other/7'])
+})
+
+test('what a rule retains on ever new topics stops at retainedSize, and is still delivered', () => {
+  const it = { when: { topic: 'ticket' }, publish: { topic: 'board/{id}', payload: '{state}', retain: true } }
+  const site = simulate({
+    mesh: ['hall'],
+    settings: {
+      site: { places: {}, receivers: {}, devices: {}, rules: { it } },
+      limits: { ...defaultLimits, retainedSize: 5000 },
+    },
+  })
+  const desk = site.client('desk').connect('hall').subscribe('board/#')
+  for (let id = 0; id < 30; id++) site.publish('hall', 'ticket', JSON.stringify({ id, state: 'open' })).run(100)
+  site.publish('hall', 'ticket', JSON.stringify({ id: 0, state: 'shut' })).run(100)
+
+  const { retained } = site.gateway('hall').core
+  expect(desk.received).toHaveLength(31)
+  expect(retained.bytes).toBeLessThan(6000)
+  expect(Buffer.from(retained.get('board/0').payload).toString()).toBe('shut')
 })
