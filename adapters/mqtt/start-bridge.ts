@@ -56,7 +56,8 @@ export function brokerName(url: string): string {
 
 /** Keeps a persistent session at another broker, with MQTT 5 if it can and 3.1.1 if it must. */
 export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
-  const echoes = new Echoes()
+  const echoes = new Echoes(host.clock)
+  let endOutage: (() => void) | undefined = echoes.pause()
   const counts = { received: 0, sent: 0 }
   const comesBack = (topic: string): boolean => options.in.some((filter) => topicMatches(filter, topic))
   let protocolVersion: 4 | 5 = 5
@@ -72,7 +73,12 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
       return
     }
     counts.received++
-    host.take({ topic, payload: payload as Buffer, qos: qos === 0 ? 0 : 1, retain }, done)
+    // Echoes may be waiting behind a long backlog, of which one message is taken at a time.
+    const resume = echoes.pause()
+    host.take({ topic, payload: payload as Buffer, qos: qos === 0 ? 0 : 1, retain }, () => {
+      resume()
+      done()
+    })
   }
 
   function remoteOf(
@@ -130,6 +136,8 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     client.handleMessage = receive
     client.on('connect', ({ sessionPresent, properties }) => {
       answered = true
+      endOutage?.()
+      endOutage = undefined
       // Subscribing again would bring the retained messages again. But the versions stop echoes in different ways.
       const isSubscribed = sessionPresent && subscribedWith === protocolVersion && !mayLackFilters
       const ready = isSubscribed ? Promise.resolve() : subscribe(client)
@@ -152,6 +160,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     return {
       async close() {
         attachment?.detach()
+        endOutage ??= echoes.pause()
         mayLackFilters ||= reached && !attachment
         // An old broker may close the connection, with no word, at a version that it does not know.
         vainTries = answered ? 0 : vainTries + 1
