@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { Socket } from 'node:net'
 import mqtt, { type IPublishPacket, type MqttClient } from 'mqtt'
 import { topicMatches } from '../../gateway/filters/topic.ts'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Cancel, Clock } from '../../gateway/log/clock.ts'
 import type { Logger } from '../../gateway/log/logger.ts'
 import type { Adapter } from '../adapter.ts'
 import { type Connection, type ConnectionEvents, keepConnected } from '../keep-connected.ts'
@@ -13,6 +13,7 @@ const FOR_EVER_S = 0xffff_ffff
 /** In CONNACK, from MQTT 3 and MQTT 5. */
 const UNSUPPORTED_VERSION = [1, 0x84]
 const USUAL_WINDOW = 20
+const ASK_AGAIN_MS = 60_000
 /** An outage looks like a refusal, so a version that has worked is given this many tries for each of the other's. */
 const TRIES_OF_PROVEN_VERSION = 20
 
@@ -65,6 +66,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
   /** The broker may have begun an empty session on a connection that broke, and will call that one present. */
   let mayLackFilters = false
   let vainTries = 0
+  const refusedFilters = new Set<string>()
 
   function receive({ topic, payload, qos, retain }: IPublishPacket, done: () => void): void {
     // The session at the broker may hold filters that have since left the configuration.
@@ -103,13 +105,20 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     }
   }
 
-  async function subscribe(client: MqttClient): Promise<void> {
+  async function subscribe(client: MqttClient, filters: readonly string[]): Promise<void> {
     const flags = protocolVersion === 5 ? ({ qos: 1, nl: true, rap: true, rh: 1 } as const) : ({ qos: 1 } as const)
-    for (const filter of options.in) {
-      await client.subscribeAsync(filter, flags).catch((error: Error) => {
+    const broker = `Broker ${brokerName(options.url)}`
+    for (const filter of filters) {
+      try {
+        await client.subscribeAsync(filter, flags)
+        if (refusedFilters.delete(filter))
+          host.logger.info(`${broker} has now granted the subscription to "${filter}".`)
+      } catch (error) {
         if (!client.connected) throw error
-        host.logger.warn(`Broker ${brokerName(options.url)} refused the subscription to "${filter}": ${error.message}`)
-      })
+        if (refusedFilters.has(filter)) continue
+        refusedFilters.add(filter)
+        host.logger.warn(`${broker} refused the subscription to "${filter}": ${(error as Error).message}`)
+      }
     }
     subscribedWith = protocolVersion
     mayLackFilters = false
@@ -133,6 +142,14 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     client.stream.once('connect', () => {
       reached = true
     })
+    let cancelAsking: Cancel | undefined
+    // A refusal may pass, as when the broker's store of rights is down, and a connection may last for years.
+    function askAgainLater(): void {
+      if (refusedFilters.size === 0 || !client.connected) return
+      cancelAsking = host.clock.after(ASK_AGAIN_MS, () => {
+        subscribe(client, [...refusedFilters]).then(askAgainLater, (error: Error) => events.lost(error.message))
+      })
+    }
     client.handleMessage = receive
     client.on('connect', ({ sessionPresent, properties }) => {
       answered = true
@@ -140,12 +157,13 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
       endOutage = undefined
       // Subscribing again would bring the retained messages again. But the versions stop echoes in different ways.
       const isSubscribed = sessionPresent && subscribedWith === protocolVersion && !mayLackFilters
-      const ready = isSubscribed ? Promise.resolve() : subscribe(client)
+      const ready = isSubscribed ? Promise.resolve() : subscribe(client, options.in)
       ready.then(
         () => {
           if (!client.connected) return
           attachment = host.attach(remoteOf(client, properties ?? {}))
           client.stream.on('drain', attachment.drained)
+          askAgainLater()
           events.working(`connected with MQTT ${protocolVersion === 5 ? '5' : '3.1.1'}`)
         },
         (error: Error) => events.lost(error.message),
@@ -160,6 +178,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
     return {
       async close() {
         attachment?.detach()
+        cancelAsking?.()
         endOutage ??= echoes.pause()
         mayLackFilters ||= reached && !attachment
         // An old broker may close the connection, with no word, at a version that it does not know.

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer, Socket } from 'node:net'
 import { generate, parser } from 'mqtt-packet'
 import { expect, onTestFinished, test } from 'vitest'
-import { startBridge } from '../../adapters/mqtt/start-bridge.ts'
+import { type Remote, startBridge } from '../../adapters/mqtt/start-bridge.ts'
 import { adapterHost } from '../support/adapter-host.ts'
 import { eventually } from '../support/gateway-process.ts'
 
@@ -13,7 +13,7 @@ async function bridged(filters, refused = new Set()) {
   const granted = []
   const taken = []
   let latest = new Socket()
-  let remote
+  let remote: Remote
   const send = (packet) => latest.write(generate(packet))
   const server = createServer((socket) => {
     const packets = parser()
@@ -58,7 +58,9 @@ async function bridged(filters, refused = new Set()) {
     async breakFor(ms) {
       latest.destroy()
       await reaches('missing')
-      await eventually(() => expect([...host.timers].some(({ dueMs }) => dueMs < host.clock.monotonicMs() + 20_000)).toBe(true))
+      await eventually(() =>
+        expect([...host.timers].some(({ dueMs }) => dueMs < host.clock.monotonicMs() + 20_000)).toBe(true),
+      )
       host.clock.advance(ms)
       await reaches('running')
     },
@@ -81,4 +83,17 @@ test('an echo is still expected after a long outage, and behind a long backlog',
   sendOut('on')
   await breakFor(HOUR_MS)
   expect(await sendIn('slow', 'on')).toEqual(['slow'])
+})
+
+test('a subscription that the broker has refused is asked for again, and no other', async () => {
+  const refused = new Set(['door'])
+  const { host, granted, breakFor } = await bridged(['door', 'lamp'], refused)
+  await host.retry()
+  await eventually(() => expect(host.timers.size).toBe(1))
+  await breakFor(20_000)
+  refused.clear()
+  await host.retry()
+
+  await eventually(() => expect(granted).toEqual(['lamp', 'door']))
+  expect(host.log.warn.filter((line) => line.includes('refused'))).toHaveLength(1)
 })
