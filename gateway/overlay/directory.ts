@@ -109,6 +109,8 @@ export class Directory implements Table {
     const wins = !before || outranks(heard, before)
     const news = wins || !isWithin(heard.wiped, before.wiped)
     if (news) this.store({ ...(wins ? heard : before), wiped: joined(heard.wiped, before?.wiped ?? {}) })
+    // The sender may have forgotten this tombstone. Left until the next digest, it would end a session that is in use.
+    if (before?.ended && !heard.ended && isWiped(heard, before)) this.replicas.written(this, clientKey(heard))
     this.onHeard(heard, before)
     return news ? clientKey(heard) : undefined
   }
