@@ -26,6 +26,8 @@ export interface ArchivedEntry extends Message {
 
 export type ArchivePosition = [time: number, origin: string, seq: number]
 
+const START: ArchivePosition = [Number.MIN_SAFE_INTEGER, '', 0]
+
 export interface ArchiveQuery {
   filters: Filter[]
   after: ArchivePosition
@@ -59,6 +61,8 @@ type Row = Omit<ArchivedEntry, 'location' | 'timeUncertain'> & {
 /** The archive's database. Each call does a bounded amount of work. */
 export class ArchiveFile {
   private readonly sqlite: DatabaseSyncInstance
+  /** Rows dated by a clock that was behind come first, and must not hide the truly old ones from `prune`. */
+  private prunesAfter = START
 
   constructor(file: string) {
     closeSync(openSync(file, 'a', 0o600))
@@ -124,13 +128,16 @@ export class ArchiveFile {
   prune({ ageMs, sizeBytes, wallMs, runningMs }: ArchiveLimits): boolean {
     const isFull = (this.pragma('page_count') - this.pragma('freelist_count')) * PAGE_BYTES > sizeBytes
     const oldest = this.sqlite.prepare(
-      'SELECT time, origin, seq, stored FROM entries ORDER BY time, origin, seq LIMIT ?',
+      'SELECT time, origin, seq, stored FROM entries WHERE (time, origin, seq) > (?, ?, ?) ORDER BY time, origin, seq LIMIT ?',
     )
     const rows = oldest.all(
+      ...(isFull ? START : this.prunesAfter),
       isFull ? Math.min(ROWS_PRUNED_AT_ONCE, Math.ceil(sizeBytes / 100_000)) : ROWS_PRUNED_AT_ONCE,
     ) as unknown as Row[]
     const due = rows.filter(({ time, stored }) => isFull || (wallMs - time > ageMs && runningMs - stored > ageMs))
     const remove = this.sqlite.prepare('DELETE FROM entries WHERE time = ? AND origin = ? AND seq = ?')
+    const last = rows[ROWS_PRUNED_AT_ONCE - 1]
+    this.prunesAfter = !isFull && last && wallMs - last.time > ageMs ? [last.time, last.origin, last.seq] : START
     if (due.length === 0) return false
     this.atomically(() => {
       for (const { time, origin, seq } of due) remove.run(time, origin, seq)

@@ -41,3 +41,18 @@ test('a wall clock that jumps ahead ages nothing', () => {
   archive.prune({ ageMs: 50, sizeBytes: 1e9, wallMs: 100, runningMs: 100 })
   expect(archive.search(between(0, 100)).entries[0].time).toBe(50)
 })
+
+test('young entries from a clock that was years behind do not keep the old ones from going', () => {
+  const archive = archiveOf(0)
+  const YEAR_MS = 365 * 86_400_000
+  const misdated = Array.from({ length: 3000 }, (_, time) => entryAt(time))
+  archive.add([entryAt(50 * YEAR_MS)], 0)
+  archive.add([...misdated, entryAt(52 * YEAR_MS)], 2 * YEAR_MS)
+  const pruneAt = (years) => {
+    const limits = { ageMs: YEAR_MS, sizeBytes: 1e9, wallMs: (50 + years) * YEAR_MS, runningMs: years * YEAR_MS }
+    for (let minute = 0; minute < 3; minute++) while (archive.prune(limits));
+    return archive.search(between(0, 60 * YEAR_MS)).entries.map(({ time }) => time)
+  }
+  expect(pruneAt(2).slice(2999)).toEqual([2999, 52 * YEAR_MS])
+  expect(pruneAt(4)).toEqual([])
+})
