@@ -31,7 +31,7 @@ export class Webhooks {
   private review(): void {
     const { core, byUrl } = this
     const urls = new Set(core.rules.list().flatMap(({ rule }) => webhooksOf(rule)))
-    for (const url of byUrl.keys()) if (!urls.has(url)) byUrl.delete(url)
+    for (const known of [byUrl, this.failing]) for (const url of known.keys()) if (!urls.has(url)) known.delete(url)
     for (const url of [...urls].filter((each) => !byUrl.has(each))) {
       const subscription = new StandingSubscription(core, `${PREFIX}${core.name}/${webhookId(url)}`, [
         webhookTopic(core.name, url),
