@@ -102,7 +102,7 @@ export class RunningGateway {
         await new (await import('./home-assistant/discovery.ts')).Discovery(core).start()
       const addresses = { listeners: endpoint.urls, overlay: links?.switchboard.address }
       const webConsole = await startConsole(config, { core, history }, addresses, files ?? issued?.current)
-      if (config.console && !webConsole) core.health.include(() => ({ consoleFailed: true }))
+      core.health.include(() => (webConsole && !webConsole.url ? { consoleFailed: true } : {}))
       issued?.follow((renewed) => webConsole?.useCertificates(renewed))
       core.health.announce()
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)

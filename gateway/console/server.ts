@@ -10,6 +10,9 @@ const TIME_LIMITS = { headersTimeout: 10_000, requestTimeout: 30_000, connection
 const HANDSHAKE_TIMEOUT_MS = 10_000
 /** Longer than a long poll. */
 const SILENCE_MS = 30_000
+/** After a power cut, the gateway may be up long before whatever gives it its address. */
+const NETWORK_NOT_UP = ['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN']
+const RETRY_MS = 10_000
 
 export interface ConsoleSettings {
   listen: { host: string; port: number; secure?: true }
@@ -25,10 +28,12 @@ const listenCauses: Record<string, string> = {
 
 /** The console's port. All that answers on it is loaded at the first request. */
 export class ConsoleServer {
-  url = ''
+  /** Absent while it is not listening. */
+  url: string | undefined
   private server: Server | SecureServer | undefined
   private answer: Promise<RequestListener> | undefined
   private readonly sockets = new Set<Socket>()
+  private closed = false
 
   private constructor(
     private readonly settings: ConsoleSettings,
@@ -41,20 +46,10 @@ export class ConsoleServer {
     settings: ConsoleSettings,
     host: ConsoleHost,
     certificates: Certificates | undefined,
-  ): Promise<ConsoleServer | undefined> {
-    const { host: address, port, secure } = settings.listen
-    const base = `${secure ? 'https' : 'http'}://${isIPv6(address) ? `[${address}]` : address}`
+  ): Promise<ConsoleServer> {
     const opened = new ConsoleServer(settings, host, certificates)
-    try {
-      opened.url = `${base}:${await opened.listen()}`
-      host.core.logger.info(`The console is at ${opened.url}`)
-      return opened
-    } catch (error) {
-      const { code = '', message } = error as NodeJS.ErrnoException
-      const advice = 'Change console.listen, and restart the gateway.'
-      host.core.logger.warn(`There is no console at ${base}:${port}: ${listenCauses[code] ?? message}. ${advice}`)
-      return undefined
-    }
+    await opened.tryListening('warn')
+    return opened
   }
 
   /** For connections from now on. */
@@ -65,8 +60,28 @@ export class ConsoleServer {
   }
 
   close(): void {
+    this.closed = true
     this.server?.close()
     for (const socket of this.sockets) socket.destroy()
+  }
+
+  private async tryListening(level: 'warn' | 'debug'): Promise<void> {
+    const { logger, clock } = this.host.core
+    const { host, port, secure } = this.settings.listen
+    const base = `${secure ? 'https' : 'http'}://${isIPv6(host) ? `[${host}]` : host}`
+    try {
+      this.url = `${base}:${await this.listen()}`
+      if (this.closed) this.close()
+      else logger.info(`The console is at ${this.url}`)
+    } catch (error) {
+      const { code = '', message } = error as NodeJS.ErrnoException
+      const mayPass = NETWORK_NOT_UP.includes(code)
+      const advice = mayPass ? 'It opens if that address comes up.' : 'Change console.listen, and restart the gateway.'
+      logger[mayPass ? level : 'warn'](
+        `There is no console at ${base}:${port}: ${listenCauses[code] ?? message}. ${advice}`,
+      )
+      if (mayPass) clock.after(RETRY_MS, () => this.closed || this.tryListening('debug'))
+    }
   }
 
   private async listen(): Promise<number> {
