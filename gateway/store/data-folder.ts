@@ -10,12 +10,15 @@ import { OriginFile, RESERVED_BLOCK, type Reservation } from './origin-file.ts'
 import { type Progress, ProgressFile } from './progress-file.ts'
 import { type Remains, readRemains } from './remains.ts'
 import { buildReplacement, installReplacement } from './salvage.ts'
+import { SEQ_BITS } from './schema.ts'
 import { walLoss, walSalt } from './wal-file.ts'
 
 /** After a failed salvage, the next waits this many times as long as that one took. */
 const SALVAGE_REST_FACTOR = 10
 /** Reading a larger database whole would hold up the start. Its damage is found when it is met. */
 const MAX_CHECKED_BYTES = 64 << 20
+/** Each start skips a block of `seq`s, so months of failing to start would use up those that a row's id can hold. */
+const WORN_OUT_SEQ = 2 ** (SEQ_BITS - 1)
 
 export interface Contents {
   origin: string
@@ -153,7 +156,7 @@ export class DataFolder {
     heads: Record<string, number>,
   ): Pick<Contents, 'origin' | 'heads'> {
     const agreed = held && held.origin === stored && held.reserved >= (heads[stored] ?? 0)
-    if (agreed && gatewayOf(held.origin) === gateway && !this.progress.lostEntries) {
+    if (agreed && gatewayOf(held.origin) === gateway && !this.progress.lostEntries && held.reserved < WORN_OUT_SEQ) {
       return { origin: held.origin, heads: { ...heads, [held.origin]: held.reserved } }
     }
     if (stored && !held) this.onDamage('the origin file is unreadable, so a new origin starts. No message is lost')
