@@ -165,7 +165,14 @@ export class Core implements Broker {
       past: this.pastSource(),
     }
     const wills = new Wills(journal, clock, this.publishWill, records)
-    this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills)
+    this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills, {
+      afterMs: settings.limits.absenceMs,
+      onEnd: ({ id }) =>
+        this.warnings.warn(
+          'absence',
+          `The session of client ${JSON.stringify(id)} has ended: it was away for longer than limits.absence.`,
+        ),
+    })
     const overlayParts = {
       ...context,
       name,

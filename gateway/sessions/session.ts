@@ -339,10 +339,12 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.context.feeds.noteReleased(origin, seq)
   }
 
-  private markAway(sinceMs: number | undefined): void {
+  markAway(sinceMs: number | undefined): void {
     this.awaySinceMs = sinceMs
     this.tellGroups()
     if (Number.isFinite(this.lifeMs)) this.checkpoint()
+    // A departure that a crash loses only puts off the end of an abandoned session.
+    else if (sinceMs !== undefined) this.context.journal.saveSometime(SESSION_KIND, this.key, this.record)
   }
 
   private tellGroups(): void {

@@ -2,6 +2,7 @@ import type { Cancel } from '../log/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { Connection, Eviction } from './connection.ts'
 import { Followers } from './followers.ts'
+import { OWN_SESSION_PREFIX } from './own-sessions.ts'
 import { OwnedRecords } from './owned-records.ts'
 import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from './session.ts'
 import type { Identity } from './surroundings.ts'
@@ -11,6 +12,12 @@ interface ConnectRequest extends Identity {
   cleanStart: boolean
   expiryMs: number
   will?: Will | undefined
+}
+
+/** Without this, sessions that never expire would pile up until no new client could connect. */
+interface Abandonment {
+  afterMs: number
+  onEnd(client: Identity): void
 }
 
 /** Every session at this gateway: connecting, taking over, expiring and coming back after a restart. */
@@ -26,6 +33,7 @@ export class Sessions {
   constructor(
     private readonly context: SessionContext,
     private readonly wills: Wills,
+    private readonly abandonment: Abandonment,
   ) {
     this.followers = new Followers(context.surroundings)
   }
@@ -171,7 +179,7 @@ export class Sessions {
   }
 
   private house(session: Session): void {
-    session.awaySinceMs ??= this.context.clock.monotonicMs()
+    if (session.awaySinceMs === undefined) session.markAway(this.context.clock.monotonicMs())
     this.byId.set(session.id, session)
     this.scheduleExpiry(session)
     this.subscriptionsChanged(session)
@@ -194,12 +202,14 @@ export class Sessions {
 
   private scheduleExpiry(session: Session): void {
     const { clock } = this.context
-    const leftMs = session.expiryMs - (clock.monotonicMs() - (session.awaySinceMs ?? 0))
-    if (Number.isFinite(leftMs))
-      this.expiries.set(
-        session,
-        clock.after(leftMs, () => this.end(session)),
-      )
+    const { afterMs, onEnd } = this.abandonment
+    const isCutShort = afterMs < session.expiryMs && !session.id.startsWith(OWN_SESSION_PREFIX)
+    const leftMs = (isCutShort ? afterMs : session.expiryMs) - (clock.monotonicMs() - (session.awaySinceMs ?? 0))
+    const expire = (): void => {
+      this.end(session)
+      if (isCutShort) onEnd(session)
+    }
+    if (Number.isFinite(leftMs)) this.expiries.set(session, clock.after(leftMs, expire))
   }
 
   private cancelExpiry(session: Session): void {

@@ -62,3 +62,14 @@ test('the deepest and largest that the ceilings allow is delivered', async () =>
   await client.caughtUp()
   expect(client.texts().map((text) => text.length)).toEqual([7, 7, 7, 7, 9_999_900])
 })
+
+test('a lower limits.absence makes room at a gateway that abandoned sessions have filled', async () => {
+  const gateway = await startGateway({ config: { limits: { sessions: 1 } } })
+  await (await stockClient(gateway.url, { clientId: 'lost', clean: false })).endAsync()
+  await expect(stockClient(gateway.url)).rejects.toThrow()
+
+  await gateway.stop()
+  await gateway.start({ limits: { sessions: 1, absence: '1s' } })
+  await eventually(() => expect(gateway.log).toContain('The session of client "lost" has ended'))
+  expect((await stockClient(gateway.url)).connected).toBe(true)
+})

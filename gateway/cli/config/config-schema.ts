@@ -100,6 +100,9 @@ const limits = section({
   ),
   subscriptions: countLimit('subscriptions', 1_000_000).describe('Subscriptions of one session.'),
   sessions: countLimit('sessions', 1_000_000).describe('Sessions, including those that are away.'),
+  absence: orDefault(between(durationMs, '1s', '36500d'), `${defaultLimits.absenceMs / 86_400_000}d`).describe(
+    'How long a client may stay away before its session ends, whatever expiry it has asked for.',
+  ),
   connections: countLimit('connections', 1_000_000).describe('Open connections, over all listeners.'),
   retainedSize: orDefault(between(sizeBytes, '1B', '2GB'), `${defaultLimits.retainedSize / 1e6}MB`).describe(
     'All retained messages, counting 400 bytes extra for each. They are held in memory.',
@@ -107,7 +110,13 @@ const limits = section({
   keepAlive: orDefault(between(durationMs, '1s', '18h'), `${defaultLimits.keepAliveMs / 1000}s`).describe(
     'MQTT 5 clients that name a longer keep-alive are told to use this one.',
   ),
-}).transform(({ keepAlive, ...rest }): Limits => ({ ...rest, keepAliveMs: Math.round(keepAlive / 1000) * 1000 }))
+}).transform(
+  ({ absence, keepAlive, ...rest }): Limits => ({
+    ...rest,
+    absenceMs: absence,
+    keepAliveMs: Math.round(keepAlive / 1000) * 1000,
+  }),
+)
 
 const nats = section({
   credentials: text.optional().describe("A `.creds` file, or a file with a user's nkey seed."),
