@@ -254,13 +254,13 @@ test('no subscription is lost when more sites hand a session in than a listing h
   expect(holders(sites)).toEqual(['last'])
 })
 
-test('a clean start while the old site is cut off loses nothing of the new session', () => {
+test('a clean start while the old site is cut off ends the old session, and loses nothing of the new', () => {
   const sites = chain()
   const handset = listener(sites, 'ash').disconnect()
   alarm(sites.cut('ash', 'cluster'), 'ash', 'old')
   handset.connect('elm2', { cleanStart: true }).subscribe('door/#')
   sites.publish('ash', 'door/front', 'new').heal().settle()
 
-  expect(story(handset).toSorted()).toEqual(['new', 'old'])
+  expect(story(handset)).toEqual(['new'])
   expect(holders(sites)).toEqual(['elm2'])
 })

@@ -122,3 +122,130 @@ test('a client that hangs up before it moves on is never refused and always find
     expect(evictions(sites.run(3000))).toEqual([])
   }
 })
+
+/** As `hop`, among three sites. Gives whether the last connection has been accepted and still stands after its stay. */
+function survives(...hops) {
+  const meshes = [['oak1', 'oak2'], ['elm'], ['ash']]
+  const sites = simulate({ meshes, carriers: ['oak1', 'elm', 'ash'], delayBetween: () => 20 })
+  const handset = sites.client('handset').connect('elm').subscribe('alarm/#').disconnect()
+  sites.run(1000).waits = false
+  for (const [at, stayMs] of hops) {
+    handset.connect(at)
+    sites.run(stayMs)
+  }
+  return handset.connected && handset.sessionPresent
+}
+
+test('two sites do not wait for each other until a timeout when a third has claimed since', () => {
+  expect(survives(['oak2', 10], ['oak2', 90], ['elm', 50], ['ash', 2000])).toBe(true)
+  expect(survives(['oak1', 200], ['ash', 10], ['oak2', 800], ['ash', 300], ['elm', 2000])).toBe(true)
+})
+
+test('news of a parcel does not make a connection that was given up claim the session back', () => {
+  expect(survives(['ash', 50], ['oak2', 600], ['elm', 2000])).toBe(true)
+  expect(survives(['oak2', 200], ['ash', 800], ['oak2', 600], ['ash', 2000])).toBe(true)
+})
+
+test('a connection that has waited does not fetch the session from its successor at another member', () => {
+  expect(survives(['oak2', 400], ['elm', 50], ['oak1', 130], ['oak2', 2000])).toBe(true)
+  expect(survives(['oak2', 400], ['oak2', 300], ['oak1', 2000])).toBe(true)
+})
+
+/** The handset has left a session at oak, which is then cut off. */
+function leftAtOak() {
+  const sites = simulate({ meshes: [['oak'], ['elm'], ['ash']], carriers: ['oak', 'elm', 'ash'] })
+  const handset = sites.client('handset').connect('oak').subscribe('old/#').disconnect()
+  const receivedInTheEnd = () => {
+    sites.heal().settle()
+    for (const topic of ['old', 'clean', 'later']) sites.publish('elm', topic, topic)
+    sites.run(500)
+    return handset.received
+  }
+  return { sites: sites.run(1000).cut('oak', 'cluster'), handset, receivedInTheEnd }
+}
+
+test.each([
+  ['there', [], 'elm'],
+  ['and moves on', [], 'ash'],
+  ['after a hop', ['ash'], 'elm'],
+])('a clean start %s ends the session of a site that is cut off', (_, before, end) => {
+  const { sites, handset, receivedInTheEnd } = leftAtOak()
+  for (const gateway of before) handset.connect(gateway).disconnect()
+  sites.run(1000)
+  handset.connect('elm', { cleanStart: true }).subscribe('clean/#').disconnect()
+  sites.run(1000)
+  handset.connect(end)
+
+  expect([receivedInTheEnd(), holders(sites)]).toEqual([['clean'], [end]])
+})
+
+test('a clean start spares a session that has been resumed since at a site that is cut off', () => {
+  const { sites, handset, receivedInTheEnd } = leftAtOak()
+  handset.connect('elm', { cleanStart: true }).subscribe('clean/#').disconnect()
+  sites.run(1000)
+  handset.connect('oak').subscribe('later/#').disconnect()
+  sites.run(1000)
+  handset.connect('ash')
+
+  expect(receivedInTheEnd()).toEqual(['old', 'clean', 'later'])
+})
+
+test('a clean start in an outage spares what the client did elsewhere before it came back', () => {
+  const { sites, handset, receivedInTheEnd } = leftAtOak()
+  handset.connect('oak', { cleanStart: true }).subscribe('clean/#').disconnect()
+  sites.run(1000)
+  handset.connect('elm').subscribe('later/#').disconnect()
+  sites.run(1000)
+  handset.connect('oak')
+
+  expect(receivedInTheEnd()).toEqual(['clean', 'later'])
+})
+
+test('a handset that arrives gets what a silent member has yet to send, though history has let it go', () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 } }
+  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'], settings })
+  const handset = sites.client('handset').connect('elm').subscribe('alarm/#').disconnect()
+  sites.client('desk').connect('oak1').subscribe('alarm/#')
+  sites.run(1000).tap = (message, from) =>
+    from === 'oak2' && message.body?.question?.name === 'append' ? { ...message, body: { id: 0 } } : undefined
+  sites.publish('oak2', 'alarm/fire', 'one').run(2000).publish('oak1', 'door/front', 'expires it').run(2000)
+  handset.connect('oak1')
+  sites.tap = undefined
+  sites.settle()
+
+  expect(handset.received).toEqual(['one'])
+})
+
+test('what a member had beyond its copy follows a session that left the site without it, whenever it is back', () => {
+  for (const healMs of [...Array.from({ length: 12 }, (_, step) => step * 20), 3000]) {
+    const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'], delayBetween: () => 20 })
+    const handset = sites.client('handset').connect('oak2').subscribe('alarm/#')
+    sites.run(2000).cut('oak1', 'oak2')
+    handset.subscribe('door/#').disconnect()
+    sites.run(1000).waits = false
+    handset.connect('elm')
+    sites.run(healMs).heal().run(8000).waits = true
+    sites.publish('elm', 'alarm/fire', 'one').publish('elm', 'door/front', 'two').run(500)
+
+    expect([healMs, handset.received, holders(sites)]).toEqual([healMs, ['one', 'two'], ['elm']])
+  }
+})
+
+test('a clean start ends a session that is just then arriving at another site', () => {
+  for (const stayMs of [200, 220, 240, 260, 280, 400]) {
+    const sites = simulate({
+      meshes: [['oak'], ['elm'], ['ash']],
+      carriers: ['oak', 'elm', 'ash'],
+      delayBetween: () => 20,
+    })
+    const handset = sites.client('handset').connect('oak').subscribe('old/#').disconnect()
+    sites.run(1000).waits = false
+    handset.connect('elm')
+    sites.run(stayMs).waits = true
+    handset.connect('ash', { cleanStart: true })
+    if (!handset.connected) handset.connect('ash', { cleanStart: true })
+    sites.run(2000).publish('ash', 'old', 'old').run(500)
+
+    expect([stayMs, handset.connected, handset.received]).toEqual([stayMs, true, []])
+  }
+})

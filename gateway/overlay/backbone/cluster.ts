@@ -23,15 +23,19 @@ export interface Listing {
   owner: string
   /** Versions that other sites have handed in, oldest first. */
   parcels: Parcel[]
+  /** The revision that the latest clean start replaced. It has ended each version whose connections were listed by then. */
+  wiped?: number | undefined
 }
 
 /** Tells a site to look at a session's listing. */
 export interface Summons {
   client: Identity
-  /** The client is connected at the asking site. */
-  connected: boolean
+  /** Whether the client is connected at the asking site. Absent if that site makes no claim, and only brings news. */
+  connected?: boolean | undefined
   /** It has made a clean start there. */
   wipe: boolean
+  /** The revision that the claim has replaced, if the asking site waits for the answer. */
+  replaced?: number | undefined
 }
 
 /** Each call's question and answer. */

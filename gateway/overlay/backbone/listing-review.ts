@@ -2,9 +2,9 @@ import { gatewayOf } from '../../log/origin.ts'
 import type { Parcel } from '../../sessions/parcel.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/surroundings.ts'
-import { epochOf } from '../directory.ts'
 import type { Calls, Listing, Summons } from './cluster.ts'
-import type { ParcelParts, ParcelPost } from './parcel-post.ts'
+import { editionOf, type ParcelParts, type ParcelPost } from './parcel-post.ts'
+import { isWipedBy, type Stay, type Stays, spare } from './stays.ts'
 
 export const MAX_PARCELS = 8
 /** Two sites that a client connects to at once must not outbid each other for ever. */
@@ -12,10 +12,13 @@ const MAX_LOOKS = 8
 /** A listing lapses after some weeks, so one that is in use is written again. */
 const RENEW_MS = 7 * 86_400_000
 const IN_SITE_WAIT_MS = 850
+/** A connection that has stood for longer may have been in use long after a clean start that was not heard of. */
+const TAKEOVER_MS = 5000
 
 /** A connection here that the other sites do not know of yet. */
 interface Unlisted {
-  wipe: boolean
+  /** When the clean start came, if it or an unlisted one before it has made one. */
+  wipeMs: number | undefined
   /** Its session will outlast it. */
   lasting: boolean
   /** The backbone was out of reach at the time, so the client may have been elsewhere since. */
@@ -30,10 +33,12 @@ export interface Case {
   readonly waiters: Set<(won: boolean) => void>
   /** When the latest of them came. */
   arrivedMs: number
+  /** That one's. */
+  stay: Stay
   /** The running review waits for the member that the listing names. */
   awaitsTurn: boolean
-  /** The running review waits for the answer to its summons. */
-  awaitsFormer: boolean
+  /** The revision that the running review had read, while it waits for that member or for the answer to its summons. */
+  waitsAt: number | undefined
   /** Told when either wait begins: one for each queued summons that has had no answer. */
   readonly onWait: Set<() => void>
   /** Another site has a session that the client wants back. */
@@ -44,6 +49,7 @@ export interface Case {
 
 export interface ReviewHost extends ParcelParts {
   post: ParcelPost
+  stays: Stays
   /** Ends a session that another site has now. */
   discard(session: Session): void
   /** The summons has had no answer. */
@@ -51,6 +57,8 @@ export interface ReviewHost extends ParcelParts {
   reviewAfterPause(client: Identity): void
   /** `done` gets false if the client has come to that member since. */
   askForTurn(origin: string, subject: Case, done: (given: boolean) => void): void
+  /** `done` gets true if the member that has the session took a connection after the latest one here. */
+  askIfOvertaken(subject: Case, done: (overtaken: boolean) => void): void
   /** Has a member look at the client's listing: by default the one that holds its session. */
   pass(summons: Summons, member?: string): void
 }
@@ -89,8 +97,8 @@ export class ListingReview {
     // A connection that is known to be later, or that still stands, decides over one made during an outage.
     if (subject.unlisted?.overdue && summons && (summons.connected || !session?.connection))
       subject.unlisted = undefined
-    if (summons && !summons.connected && session?.connection)
-      subject.unlisted ??= { wipe: false, lasting: true, overdue: true }
+    if (summons?.connected === false && session?.connection)
+      subject.unlisted ??= { wipeMs: undefined, lasting: true, overdue: true }
     this.look()
   }
 
@@ -111,24 +119,27 @@ export class ListingReview {
     const { listing } = found
     const session = this.session()
     // One that has moved on within the site is that member's to list.
-    if (!session && subject.waiters.size === 0 && !subject.unlisted?.wipe) subject.unlisted = undefined
+    if (!session && subject.waiters.size === 0 && subject.unlisted?.wipeMs === undefined) subject.unlisted = undefined
     const isOurs = listing !== undefined && host.network.isInTree(listing.owner)
     // The client has been at another site since this one's claim. A session made for it now would be a second one.
     if (listing && !isOurs && !subject.unlisted) turnAway(subject)
     // A clean start must not end what the client may have done at another site after it.
-    const isContested = listing && !isOurs && found.ageMs < host.network.parts.clock.monotonicMs() - subject.arrivedMs
-    if (isContested && subject.unlisted?.wipe) {
-      subject.unlisted.wipe = false
-      if (subject.waiters.size > 0) turnAway(subject)
+    const isContested = !isOurs && this.isWrittenSince(found, subject.arrivedMs)
+    if (!isOurs && subject.unlisted?.wipeMs !== undefined && this.isWrittenSince(found, subject.unlisted.wipeMs)) {
+      subject.unlisted.wipeMs = undefined
+      if (isContested && subject.waiters.size > 0) turnAway(subject)
     }
     // Nor must a connection that has ended outbid one that may be its successor.
     if (isContested && subject.waiters.size === 0 && !session?.connection) subject.unlisted = undefined
     if (!subject.unlisted) this.summonFormer()
+    // Here the session may have been used since a clean start, or be about to take in what has.
+    if (listing && (isOurs || (session?.connection && (session.connectedAgoMs ?? 0) > TAKEOVER_MS)))
+      for (const stay of [subject.stay, host.stays.of(session)]) spare(stay, listing)
     const isRetired = host.roaming.retirees.of(subject.client).length > 0
     // With no owner left in the tree, nobody else will ask for a retired version.
     const isToFetch = host.post.isInTree(subject.client) ? this.summons !== undefined : isRetired
     const isAwaited = !session && subject.waiters.size > 0
-    if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seek()
+    if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seekUnlessOvertaken()
     else if (isAwaited && isOurs && !host.network.isOwn(listing.owner)) this.takeTurn(found, listing)
     else if (subject.unlisted) this.claim(found, subject.unlisted)
     else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
@@ -138,10 +149,25 @@ export class ListingReview {
     else this.done(true)
   }
 
+  private isWrittenSince({ listing, ageMs }: Found, atMs: number): boolean {
+    return listing !== undefined && ageMs < this.host.network.parts.clock.monotonicMs() - atMs
+  }
+
+  /** A connection that has waited long must not take the session from its successor at another member. */
+  private seekUnlessOvertaken(): void {
+    this.host.askIfOvertaken(this.subject, (overtaken) => {
+      if (!overtaken) return this.seek()
+      turnAway(this.subject)
+      this.look()
+    })
+  }
+
   /** Brings the session from another gateway of this tree. */
   private seek(): void {
     const { subject, host } = this
     this.hasSought = true
+    // It may have had a later connection there.
+    subject.stay = {}
     host.roaming.summon(subject.client, IN_SITE_WAIT_MS, (won) => {
       if (!won) turnAway(subject)
       this.look()
@@ -157,11 +183,13 @@ export class ListingReview {
     }
     this.waitedFor = owner
     const { arrivedMs, isFound } = subject
-    subject.isFound ||= !subject.unlisted?.wipe
+    subject.isFound ||= subject.unlisted?.wipeMs === undefined
     subject.awaitsTurn = true
+    subject.waitsAt = found.revision
     for (const listener of subject.onWait) listener()
     host.askForTurn(owner, subject, (given) => {
       subject.awaitsTurn = false
+      subject.waitsAt = undefined
       subject.isFound = isFound
       if (!given && subject.arrivedMs === arrivedMs) turnAway(subject)
       this.look()
@@ -180,7 +208,10 @@ export class ListingReview {
   private claim(found: Found, unlisted: Unlisted): void {
     const { subject, host } = this
     const { listing } = found
-    const { wipe, lasting } = unlisted
+    const { wipeMs, lasting } = unlisted
+    const { stay } = subject
+    const wipe = wipeMs !== undefined
+    const wiped = wipe && !this.isWrittenSince(found, wipeMs) ? found.revision : listing?.wiped
     const former = listing && !host.network.isInTree(listing.owner) ? listing.owner : subject.unsummoned
     subject.isFound = !wipe && (former !== undefined || (listing?.parcels.length ?? 0) > 0)
     const claimed = (): void => {
@@ -189,7 +220,8 @@ export class ListingReview {
     if (listing ? former === undefined && !(wipe && listing.parcels.length > 0) : !lasting) {
       if (listing && lasting) {
         // Written again, so that an earlier clean start that is still under way at another site sees this connection.
-        this.write(found, listing, () => {
+        this.write(found, { ...listing, wiped }, () => {
+          stay.after = found.revision
           claimed()
           if (listing.parcels.length > 0) this.look()
           else this.done(true)
@@ -206,14 +238,16 @@ export class ListingReview {
     subject.unsummoned = former
     // Once it is replaced, only this gateway knows the former owner, and it may die. So that one is forewarned.
     if (former !== undefined && !wipe && connected) host.carrier.call('summon', { origin: former, summons }, () => {})
-    this.list(found, wipe ? [] : (listing?.parcels ?? []), () => {
+    const parcels = wipe ? [] : (listing?.parcels ?? [])
+    this.write(found, { owner: host.network.parts.log.origin, parcels, wiped }, () => {
+      stay.after = found.revision
       claimed()
       subject.unsummoned = undefined
       if (former === undefined) return this.done(true)
-      subject.awaitsFormer = true
+      subject.waitsAt = found.revision
       for (const listener of subject.onWait) listener()
-      host.carrier.call('summon', { origin: former, summons }, (answer) => {
-        subject.awaitsFormer = false
+      host.carrier.call('summon', { origin: former, summons: { ...summons, replaced: found.revision } }, (answer) => {
+        subject.waitsAt = undefined
         if (!answer) host.summonLater(former, summons)
         this.look()
       })
@@ -229,7 +263,7 @@ export class ListingReview {
     // The summons may have overtaken its claim.
     if (this.summons?.connected && host.post.isInTree(client)) host.reviewAfterPause(client)
     if (!session && host.post.isInTree(client)) {
-      if (parcels.length > 0) host.pass({ client, connected: false, wipe: false })
+      if (parcels.length > 0) host.pass({ client, wipe: false })
       finish()
     } else if (parcels.length === 0) {
       if (!session && waiters.size === 0) this.unlist(found, owner)
@@ -243,17 +277,17 @@ export class ListingReview {
   private unlist(found: Found, owner: string): void {
     const { network, pass } = this.host
     if (!network.isOwn(owner) && network.isInSite(owner) && network.reaches(owner)) {
-      pass({ client: this.subject.client, connected: false, wipe: false }, gatewayOf(owner))
+      pass({ client: this.subject.client, wipe: false }, gatewayOf(owner))
       this.done(true)
     } else this.write(found, undefined, () => this.done(true))
   }
 
   /** The parcels stay listed until what was made of them is on this gateway's disk. */
-  private takeIn({ revision }: Found, parcels: readonly Parcel[]): void {
+  private takeIn({ revision, listing: held }: Found, parcels: readonly Parcel[]): void {
     const { subject, host } = this
     const { client } = subject
     const clear = (ok: boolean): void => {
-      const listing = { owner: host.network.parts.log.origin, parcels: [] }
+      const listing = { owner: host.network.parts.log.origin, parcels: [], wiped: held?.wiped }
       if (ok) this.session()?.secure(() => host.carrier.call('list', { client, revision, listing }, () => {}))
       this.done(ok)
     }
@@ -261,9 +295,10 @@ export class ListingReview {
     else host.post.unpack(client, parcels, () => subject.waiters.size > 0, clear)
   }
 
-  private handIn(found: Found, { owner, parcels }: Listing, session: Session): void {
+  private handIn(found: Found, listing: Listing, session: Session): void {
     const { subject, host } = this
-    if (this.wipes) {
+    const { owner, parcels } = listing
+    if (this.wipes || isWipedBy(listing, host.stays.of(session))) {
       host.discard(session)
       this.done(true)
       return
@@ -273,15 +308,20 @@ export class ListingReview {
       this.done(false)
       return
     }
-    const epoch = epochOf(session.lineage)
+    const edition = editionOf(session)
+    const isUnchanged = (): boolean => this.session() === session && editionOf(session) === edition
     host.post.pack(session, (parcel) => {
       if (!parcel) return this.done(false)
-      if (this.session() !== session || epochOf(session.lineage) !== epoch) return this.done(true)
+      if (!isUnchanged()) {
+        host.reviewAfterPause(subject.client)
+        return this.done(true)
+      }
       const others = parcels.filter(({ id }) => !session.arrears.hasTaken(id))
-      this.write(found, { owner, parcels: [...others, parcel] }, () => {
-        if (this.session() === session && epochOf(session.lineage) === epoch) host.discard(session)
+      this.write(found, { ...listing, parcels: [...others, parcel] }, () => {
+        if (!isUnchanged() || host.post.spareAwaited(session)) host.reviewAfterPause(subject.client)
+        if (isUnchanged()) host.discard(session)
         // The owner may have stopped waiting.
-        const summons = { client: subject.client, connected: false, wipe: false }
+        const summons = { client: subject.client, wipe: false }
         host.carrier.call('summon', { origin: owner, summons }, (answer) => answer || host.summonLater(owner, summons))
         this.done(true)
       })
@@ -289,7 +329,7 @@ export class ListingReview {
   }
 
   private list(found: Found, parcels: Parcel[], then: () => void): void {
-    this.write(found, { owner: this.host.network.parts.log.origin, parcels }, then)
+    this.write(found, { owner: this.host.network.parts.log.origin, parcels, wiped: found.listing?.wiped }, then)
   }
 
   private write({ revision }: Found, listing: Listing | undefined, then: () => void): void {

@@ -21,6 +21,11 @@ export interface ParcelParts {
   standings: Standings
 }
 
+/** Grows with each connection, and with each other version that the session takes in. */
+export function editionOf({ lineage }: Session): number {
+  return epochOf(lineage) + epochOf({ visits: lineage.absorbed })
+}
+
 /** Packs this gateway's sessions for other sites, and unpacks theirs. */
 export class ParcelPost {
   constructor(private readonly parts: ParcelParts) {}
@@ -41,7 +46,7 @@ export class ParcelPost {
   /** The session stands still, since its client is sent away. `done` gets nothing if the backbone failed. */
   pack(session: Session, done: (parcel?: Parcel) => void): void {
     const { network, sessions, standings, carrier, terms } = this.parts
-    const id = `${session.key}/${epochOf(session.lineage)}`
+    const id = `${session.key}/${editionOf(session)}`
     sessions.dismiss(session)
     prepareOffer(session, network.parts, (offer) =>
       standings.of(packedThrough(offer.version), (standing) => {
@@ -59,6 +64,24 @@ export class ParcelPost {
         )
       }),
     )
+  }
+
+  /**
+   * Call before a session that has been handed in is ended. One that went on from a copy may lack what its former holder
+   * has, so the ending must leave that version to follow. Returns whether there may be one.
+   */
+  spareAwaited(session: Session): boolean {
+    const { directory, network, roaming, sessions } = this.parts
+    const { holds, sources } = session.feed
+    const known = directory.of(session)
+    if (!known || known.ended || !network.isOwn(known.owner) || Object.keys(holds).length === 0) return false
+    const heard = Object.fromEntries(Object.entries(known.visits).filter(([origin]) => !(origin in holds)))
+    directory.write({ ...known, wiped: joined(known.wiped, heard), ended: true, from: [] })
+    roaming.retirees.dropWiped(session)
+    // These are in the parcel, and would be handed in again and again while that holder is away.
+    for (const retiree of roaming.retirees.of(session))
+      if (sources.some(({ key }) => key === retiree.key)) sessions.release(retiree)
+    return true
   }
 
   /** Into the client's session, which is made if `mayAdopt` says so by then. `done` gets false if the backbone failed. */

@@ -8,6 +8,7 @@ import type { Mesh } from '../mesh.ts'
 import type { Summons } from './cluster.ts'
 import { type Case, ListingReview, type ReviewHost, turnAway } from './listing-review.ts'
 import { type ParcelParts, ParcelPost } from './parcel-post.ts'
+import { Stays } from './stays.ts'
 
 /** Past these, a connection is not told to the other sites until the next round over all sessions. */
 const MAX_CASES = 50_000
@@ -18,6 +19,7 @@ const ROUND_MS = 86_400_000
 /** CONNACK waits this much longer for a session that is on its way, since a new one would get its backlog out of order. */
 const FOUND_WAIT_MS = 4000
 const MEMBER_TIMEOUT_MS = 3000
+const OVERTAKEN_WAIT_MS = 250
 /** A site that was out of reach looks at all its listings when it is back, so these are for a summons that was lost. */
 const SUMMON_AGAIN_MS = [2000, 10_000, 60_000]
 
@@ -36,6 +38,8 @@ export class SiteRoaming {
   private readonly host: ReviewHost
   private readonly members: MemberService<Summons, true>
   private readonly turns: MemberService<{ client: Identity; agoMs: number }, boolean>
+  /** How long ago a client last connected. */
+  private readonly connections: MemberService<Identity, number>
   private readonly cases = new Map<string, OpenCase>()
   /** To be reviewed when there is time. */
   private readonly due = new Map<string, Identity>()
@@ -51,12 +55,19 @@ export class SiteRoaming {
     this.host = {
       ...parts,
       post: new ParcelPost(parts),
+      stays: new Stays(),
       discard: (session) => this.discard(session),
       summonLater: (origin, summons) => this.summonLater(origin, summons, SUMMON_AGAIN_MS),
       reviewAfterPause: (client) => this.reviewAfterPause(client),
       askForTurn: (origin, { client, arrivedMs }, done) => {
         const agoMs = parts.network.parts.clock.monotonicMs() - arrivedMs
         this.turns.ask(gatewayOf(origin), { client, agoMs }, MEMBER_TIMEOUT_MS, (given) => done(given !== false))
+      },
+      askIfOvertaken: (subject, done) => {
+        const askedMs = parts.network.parts.clock.monotonicMs()
+        this.connections.ask(this.holderOf(subject.client), subject.client, OVERTAKEN_WAIT_MS, (agoMs) =>
+          done(agoMs !== undefined && askedMs - agoMs > subject.arrivedMs),
+        )
       },
       pass: (summons, member = this.holderOf(summons.client)) => {
         if (member !== mesh.self) this.members.ask(member, summons, MEMBER_TIMEOUT_MS, () => {})
@@ -67,6 +78,9 @@ export class SiteRoaming {
     )
     this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
+    )
+    this.connections = new MemberService('connected-ago', mesh, parts.network.parts.clock, (client, reply) =>
+      reply(this.host.post.sessionOf(client)?.connectedAgoMs),
     )
     // The version that has ended may have gone to another site, and then this one has to follow.
     parts.roaming.onOutlived = (client): void => this.reviewLater(client)
@@ -85,7 +99,9 @@ export class SiteRoaming {
       return
     }
     subject.arrivedMs = clock.monotonicMs()
-    subject.unlisted = { wipe: cleanStart || subject.unlisted?.wipe === true, lasting, overdue: !carrier.reach }
+    subject.stay = {}
+    const wipeMs = cleanStart ? subject.arrivedMs : subject.unlisted?.wipeMs
+    subject.unlisted = { wipeMs, lasting, overdue: !carrier.reach }
     if (!carrier.reach) {
       this.due.set(clientKey(client), client)
       refuseEarlier(subject)
@@ -93,6 +109,7 @@ export class SiteRoaming {
       return
     }
     const { directory } = this.parts
+    const { stay } = subject
     const before = directory.of(client)
     // A clean start that went on now would wipe what the client has since done at another member.
     const hasMovedOn = (): boolean => {
@@ -102,7 +119,11 @@ export class SiteRoaming {
     const waiter = (won = true): void => {
       cancel?.()
       if (subject.waiters.has(waiter)) refuseEarlier(subject, waiter)
-      if (subject.waiters.delete(waiter)) done(won && !hasMovedOn())
+      if (!subject.waiters.delete(waiter)) return
+      const goesOn = won && !hasMovedOn()
+      done(goesOn)
+      const session = this.host.post.sessionOf(client)
+      if (goesOn && session?.connection && subject.stay === stay) this.host.stays.note(session, stay)
     }
     const waits = lasting && (cleanStart || !this.host.post.sessionOf(client))
     const overdue = (): void => {
@@ -141,8 +162,9 @@ export class SiteRoaming {
       client,
       unlisted: undefined,
       arrivedMs: Number.NEGATIVE_INFINITY,
+      stay: {},
       awaitsTurn: false,
-      awaitsFormer: false,
+      waitsAt: undefined,
       onWait: new Set(),
       isFound: false,
       unsummoned: undefined,
@@ -154,8 +176,7 @@ export class SiteRoaming {
   }
 
   private answer(summons: Summons, reply: (acted?: true) => void): void {
-    const { carrier, network } = this.parts
-    const { client } = summons
+    const { client, replaced = Number.POSITIVE_INFINITY } = summons
     const subject = this.open(client)
     let replied = false
     const replyOnce = (acted: boolean): void => {
@@ -163,16 +184,13 @@ export class SiteRoaming {
       if (!replied) reply(acted || undefined)
       replied = true
     }
-    // Two sites may be waiting for each other, also by way of a member's turn. The one that claimed last has nothing
-    // to hand in, so it answers at once.
-    const answerEarly = (): void =>
-      carrier.call('lookUp', { client }, (found) => {
-        if (found?.listing && network.isInTree(found.listing.owner)) replyOnce(true)
-      })
-    if (subject && summons.connected) {
-      subject.onWait.add(answerEarly)
-      if (subject.awaitsFormer || subject.awaitsTurn) answerEarly()
+    // Sites may be waiting for each other in a ring, also by way of a member's turn. One that has claimed since the
+    // asker did has nothing to hand in to it, so it answers at once.
+    const answerEarly = (): void => {
+      if ((subject?.waitsAt ?? 0) > replaced) replyOnce(true)
     }
+    subject?.onWait.add(answerEarly)
+    answerEarly()
     this.review(client, summons, replyOnce)
   }
 

@@ -52,8 +52,9 @@ export class Standings {
         this.carrier.call('lastOf', { origin }, (last) => {
           failed ||= !last
           const after = last && last.seq > seqAt(frontier, origin) ? undefined : Number.MAX_SAFE_INTEGER
-          // What has passed out of history is taken to have been sent, or not to be for the backbone.
-          add({ sent: { [origin]: Math.max(last?.seq ?? 0, seqAt(retention.expired, origin)) }, after })
+          // What has passed out of history may still wait to be sent, unless its gateway is gone.
+          const expired = network.routes.get(origin)?.gone ? seqAt(retention.expired, origin) : 0
+          add({ sent: { [origin]: Math.max(last?.seq ?? 0, expired) }, after })
           if (--left === 0) done(failed ? undefined : standing)
         })
       }

@@ -17,9 +17,21 @@ const FORMAT = 1
 const MAX_LISTING_BYTES = 16 << 20
 
 const format = z.literal(FORMAT)
+const revision = z.int().min(0)
 const post = z.object({ format, origin, run: bytes })
-const listing = z.object({ format, owner: origin, parcels: z.array(parcel).max(MAX_PARCELS) })
-const summons = z.object({ format, client: identity, connected: z.boolean(), wipe: z.boolean() })
+const listing = z.object({
+  format,
+  owner: origin,
+  parcels: z.array(parcel).max(MAX_PARCELS),
+  wiped: revision.optional(),
+})
+const summons = z.object({
+  format,
+  client: identity,
+  connected: z.boolean().optional(),
+  wipe: z.boolean(),
+  replaced: revision.optional(),
+})
 
 export type IsDeliverable = (entry: Entry) => boolean
 
@@ -48,19 +60,19 @@ export function encodeListing(value: Listing): Uint8Array {
 
 export function decodeListing(body: Uint8Array, isDeliverable: IsDeliverable): Listing {
   const plain = inflateRawSync(body, { maxOutputLength: MAX_LISTING_BYTES })
-  const { owner, parcels } = checked(listing, decodePlainValue(plain)) as Listing
+  const { owner, parcels, wiped } = checked(listing, decodePlainValue(plain)) as Listing
   const entries = parcels.flatMap(({ deliveries }) => deliveries.flatMap(({ inline }) => inline ?? []))
   if (!entries.every(isDeliverable)) throw new Error('an entry is not valid MQTT')
-  return { owner, parcels }
+  return { owner, parcels, wiped }
 }
 
-export function encodeSummons({ client: { id, user }, connected, wipe }: Summons): Uint8Array {
-  return encodeValue({ format: FORMAT, client: { id, user }, connected, wipe })
+export function encodeSummons({ client: { id, user }, connected, wipe, replaced }: Summons): Uint8Array {
+  return encodeValue({ format: FORMAT, client: { id, user }, connected, wipe, replaced })
 }
 
 export function decodeSummons(body: Uint8Array): Summons {
-  const { client, connected, wipe } = checked(summons, decodePlainValue(body))
-  return { client, connected, wipe }
+  const { client, connected, wipe, replaced } = checked(summons, decodePlainValue(body))
+  return { client, connected, wipe, replaced }
 }
 
 function checked<Shape extends z.ZodType>(shape: Shape, value: unknown): z.output<Shape> {
