@@ -75,11 +75,6 @@ export function stateTopic(rule: string, key: unknown): string {
   return STATE_PREFIX + escapeLevel(rule) + (key === null ? '' : `/${topicLevel(key)}`)
 }
 
-/** Clears a state that the rule has retained. */
-export function stateRemoval(rule: string, topic: string): Publication {
-  return { topic, body: undefined, qos: 1, retain: true, durable: true, publisher: rule }
-}
-
 function described({ topic, time, publisher, location, fields }: Input): RuleEvent['events'][number] {
   const names = Object.keys(fields)
   const payload = names.length === 1 && names[0] === 'value' ? fields.value : fields

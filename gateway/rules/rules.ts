@@ -14,14 +14,16 @@ import { Escalation, type Standing } from './alerts/escalation.ts'
 import { Listeners } from './alerts/listeners.ts'
 import { Checkpoints } from './checkpoints.ts'
 import { PairRules } from './pairs/pair-rules.ts'
-import { stateRemoval, stateTopic } from './rule-events.ts'
+import { clearStatesOf } from './retained-states.ts'
 import type { Rule } from './rule-schema.ts'
 import { type RuleTask, Runner, type RunnerParts, type Task } from './runner.ts'
-import { alertingRule, isSiteRule, type TaskParts, tasksOf } from './tasks.ts'
+import { alertingRule, isSiteRule, keepsStates, type TaskParts, tasksOf } from './tasks.ts'
 import { webhookCall } from './webhook-calls.ts'
 
 /** A new owner gives the last one this long to notice, and to send its last checkpoint. */
 const WARM_UP_MS = 300
+/** A removed rule's states can turn up late, as from the other side of a partition. */
+const SWEEP_MS = 60_000
 
 interface RulesParts extends Omit<RunnerParts, 'checkpoints'> {
   mesh: Mesh
@@ -78,6 +80,7 @@ export class Rules {
       if (this.removed().length > 0) this.reviewSoon()
     })
     this.review()
+    this.sweepLater()
   }
 
   /** Those that can run, each with the gateway that runs it. Those that clients have submitted are not `ofSite`. */
@@ -118,6 +121,7 @@ export class Rules {
     this.onReview()
     this.pairs.follow(this.ruleTasks())
     for (const name of this.removed()) this.forget(name)
+    this.clearObsoleteStates()
     this.assign()
   }
 
@@ -130,21 +134,29 @@ export class Rules {
 
   private forget(name: string): void {
     const rule = alertingRule(name)
-    const isOwner = this.ownerOf(name) === this.parts.mesh.self
-    if (isOwner && isSiteRule(name)) this.clearStates(name)
-    if (isOwner && rule !== undefined) {
+    if (rule !== undefined && this.ownerOf(name) === this.parts.mesh.self) {
       const escalation = new Escalation(rule, [], this.taskParts())
       for (const { state } of this.checkpoints.get(name)?.tracks.values() ?? []) escalation.withdraw(state as Standing)
     }
     this.checkpoints.remove(name)
   }
 
-  private clearStates(rule: string): void {
-    const { retained, publish } = this.parts
-    for (const entry of retained.matching({ topic: `${stateTopic(rule, null)}/#` })) {
-      // Another site may have a rule of that name.
-      if (!retained.isPassing(entry)) publish(stateRemoval(rule, entry.topic))
-    }
+  private clearObsoleteStates(): void {
+    const { mesh, registry } = this.parts
+    if (!mesh.settled || mesh.syncing) return
+    const tasks = this.ruleTasks()
+    clearStatesOf(this.parts, (name) => {
+      const rule = tasks.get(name)?.rule
+      return (rule ? !keepsStates(rule) : !registry.get('rules', name)) && this.ownerOf(name) === mesh.self
+    })
+  }
+
+  private sweepLater(): void {
+    this.parts.clock.after(SWEEP_MS, () => {
+      if (this.stopped) return
+      this.clearObsoleteStates()
+      this.sweepLater()
+    })
   }
 
   private taskParts(): TaskParts {

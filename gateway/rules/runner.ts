@@ -47,7 +47,7 @@ export interface Task extends Pick<Rule, 'per' | 'sites' | 'patience'> {
   isMember(object: string): boolean
   /** What it publishes commits together with the rule's state. */
   onFinding(key: unknown, finding: Finding, wallMs: number): void
-  /** The state for that value of `per` has been given up. */
+  /** The state for that value of `per` has been given up, also by a change of the definition. */
   onForgotten?(key: unknown): void
   warn(problem: string): void
 }
@@ -96,6 +96,7 @@ export class Runner implements Reader {
       seen: [],
     }
     this.evaluator.restore(structuredClone(resumed?.tracks) ?? [])
+    if (!resumed) for (const { key } of saved?.tracks.values() ?? []) task.onForgotten?.(key)
 
     const { feed } = this
     const begins = this.head.taken

@@ -11,7 +11,8 @@ import { Escalation, type EscalationParts } from './alerts/escalation.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
 import { detectorFor } from './detector-for.ts'
-import { eventOf, publicationsOf, stateRemoval, stateTopic, withAlertState } from './rule-events.ts'
+import { clearState, isStateRemoval } from './retained-states.ts'
+import { eventOf, publicationsOf, stateTopic, withAlertState } from './rule-events.ts'
 import { type AlertStep, type Rule, STATE_PREFIX } from './rule-schema.ts'
 import type { RuleTask, Task } from './runner.ts'
 
@@ -27,6 +28,10 @@ export interface TaskParts extends EscalationParts {
 
 export function isSiteRule(name: string): boolean {
   return !name.startsWith(SUBMITTED)
+}
+
+export function keepsStates({ interpret, states }: Rule): boolean {
+  return interpret !== undefined || states !== undefined
 }
 
 /** The rule whose alerts the task of that name escalates, if it is such a task. */
@@ -52,7 +57,7 @@ export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
         if (rule.webhook) parts.callWebhook(rule.webhook, event)
       },
       onForgotten(key) {
-        if (rule.interpret || rule.states) publish(stateRemoval(name, stateTopic(name, key)))
+        if (keepsStates(rule)) clearState(parts, name, stateTopic(name, key))
       },
     })
     if (rule.alert) yield alertTask(parts, name, rule.alert)
@@ -113,7 +118,8 @@ function ruleTask(
     stateFingerprint: fingerprint,
     detector: (onOverflow) => detectorFor(rule, onOverflow),
     // What clients' rules and tasks publish is read by no rule, so they can make no loop.
-    mayRead: (entry) => !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && mayRead(entry),
+    mayRead: (entry) =>
+      !isPrivate(entry.topic) && !entry.topic.startsWith(UP_PREFIX) && !isStateRemoval(entry) && mayRead(entry),
     isMember: (object) => scope === undefined || access.scopes.has(scope, object),
     ...outputs,
     warn: (problem) => warn(name.replaceAll(SUBMITTED, ''), problem),

@@ -266,6 +266,41 @@ test("a removed rule's retained states go with it, and no other's", () => {
   expect(statesAt(site, far)).toEqual(['waypost/state/other/7'])
 })
 
+test.each([
+  ['another machine', { ...tickets, per: 'room' }],
+  ['one without states', { when: { topic: 'ticket' } }],
+])("a rule's retained states go when it is changed to %s", (_what, changed) => {
+  const { site, near, far, say } = home(tickets)
+  say(near, 'ticket', { id: 7 }, 2000)
+  site.gateway(near).core.registry.set('rules', 'it', changed)
+  site.run(1000)
+
+  expect(statesAt(site, far)).toEqual([])
+})
+
+test.each(['near', 'owner'])('states that a partition made after a removal at %s go once it has healed', (remover) => {
+  const { site, say, ...at } = home(tickets)
+  site.cut(at.near).run(10_000).gateway(at[remover]).core.registry.remove('rules', 'it')
+  const other = remover === 'near' ? at.far : at.near
+  say(other, 'ticket', { id: 8 }, 10_000)
+  expect(statesAt(site, other)).toEqual(['waypost/state/it/8'])
+  site.heal().settle().run(MINUTE_MS)
+
+  expect(mesh.flatMap((name) => statesAt(site, name))).toEqual([])
+})
+
+test("the clearing of a state reaches its place's subscribers, and fires no rule", () => {
+  const watch = { when: { topic: 'waypost/state/it/+' }, publish: { topic: 'alarm/ticket', payload: '{state}' } }
+  const { site, near, say, on } = home(tickets, { rules: { watch } })
+  const display = site.client('display').connect(near).subscribe('$near/a/waypost/state/#')
+  say(near, '$at/a/ticket', { id: 7 }, 2000)
+  site.gateway(near).core.registry.remove('rules', 'it')
+  site.settle()
+
+  expect(display.received).toEqual([expect.stringContaining('open'), ''])
+  expect(on('alarm/')).toEqual(['open'])
+})
+
 test('what a rule retains on ever new topics stops at retainedSize, and is still delivered', () => {
   const it = { when: { topic: 'ticket' }, publish: { topic: 'board/{id}', payload: '{state}', retain: true } }
   const site = simulate({
