@@ -26,6 +26,7 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   private matchedBytes = 0
   private readonly all = new Set<Feed>()
   private readonly released = new Map<string, number>()
+  private readonly atStart: Frontier
   private bytesSinceCheckpoint = 0
   private cancelAgeCheck: Cancel | undefined
 
@@ -35,6 +36,7 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     readonly clock: Clock,
   ) {
     this.catchUp = new CatchUp(this, clock)
+    this.atStart = log.frontier()
     log.watch(this)
     this.scheduleAgeCheck()
   }
@@ -157,8 +159,9 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     if (!ranges) return !lane || (lane.behindAt === undefined && entry.seq > lane.floor)
     const range = lane && ranges.get(lane)
     if (!range || entry.seq <= range.after || entry.seq > range.through) return false
-    // What is best effort may have gone out on an earlier connection, and must not go twice.
-    return !bestEffort || entry.enteredMs >= feed.attendedSinceMs
+    // What is best effort may have gone out on an earlier connection, and must not go twice. Its time alone does not
+    // tell, since a power cut can set the running time back.
+    return !bestEffort || (entry.enteredMs >= feed.attendedSinceMs && entry.seq > seqAt(this.atStart, entry.origin))
   }
 
   private scheduleAgeCheck(): void {

@@ -7,9 +7,9 @@ import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
 import { eventually, temporaryFolder } from '../support/gateway-process.ts'
 
 /** A core whose handset connects and subscribes in its very first turn, which no socket could be sure to do. */
-async function startWithHandset(folder, { qos = 1, tailBytes } = {}) {
+async function startWithHandset(folder, { qos = 1, tailBytes, aheadMs = 0 } = {}) {
   const { store, stored } = await SqliteStore.open(folder, console)
-  const clock = new SystemClock(() => store.runningMs())
+  const clock = new SystemClock(() => store.runningMs() + aheadMs)
   const history = { sizeBytes: 1e6, ageMs: 1e6 }
   const settings = { name: 'hall', history, buffers: { ...history, messages: 100 }, limits: defaultLimits }
   const core = new Core({ ...settings, tailBytes }, { store, stored, clock, logger: console })
@@ -42,7 +42,8 @@ test('a retained message waits for a backlog that is still being rebuilt after a
 
 test('a QoS 0 subscriber gets what left memory while its feed was catching up, and nothing from before twice', async () => {
   const folder = temporaryFolder()
-  const before = await startWithHandset(folder, { qos: 0 })
+  // As after a power cut, the next start's running time is behind this one's.
+  const before = await startWithHandset(folder, { qos: 0, aheadMs: 9000 })
   await before.durable()
   before.core.publish({ topic: 'state', body: 1, qos: 1 })
   await before.durable()
