@@ -167,11 +167,10 @@ export class Core implements Broker {
     const wills = new Wills(journal, clock, this.publishWill, records)
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills, {
       afterMs: settings.limits.absenceMs,
-      onEnd: ({ id }) =>
-        this.warnings.warn(
-          'absence',
-          `The session of client ${JSON.stringify(id)} has ended: it was away for longer than limits.absence.`,
-        ),
+      onEnd: ({ id }, dropped) => {
+        const waiting = `Messages that waited for it: ${dropped}.`
+        logger.warn(`The session of client ${JSON.stringify(id)} has ended after limits.absence. ${waiting}`)
+      },
     })
     const overlayParts = {
       ...context,

@@ -145,14 +145,16 @@ export class Mqtt5 implements Protocol, Answers, MessageHandler {
   }
 
   private accept(sessionPresent: boolean, assigned: string | undefined, keepAliveS: number): void {
-    if (!this.passage.client.session) return
-    const { packetSize, keepAliveMs } = this.broker.limits
+    const { session } = this.passage.client
+    if (!session) return
+    const { packetSize, keepAliveMs, absenceMs } = this.broker.limits
     const suggestedS = Math.ceil(keepAliveMs / 1000)
     const properties = {
       receiveMaximum: RECEIVE_MAXIMUM,
       maximumPacketSize: Math.min(packetSize, MAX_PACKET_BYTES),
       topicAliasMaximum: MAX_TOPIC_ALIASES,
       ...(assigned !== undefined && { assignedClientIdentifier: assigned }),
+      ...(session.expiryMs > absenceMs && { sessionExpiryInterval: Math.floor(absenceMs / 1000) }),
       ...(keepAliveS > suggestedS && { serverKeepAlive: suggestedS }),
     }
     this.answer({ cmd: 'connack', sessionPresent, reasonCode: Reason.success, properties })

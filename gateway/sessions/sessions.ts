@@ -17,7 +17,7 @@ interface ConnectRequest extends Identity {
 /** Without this, sessions that never expire would pile up until no new client could connect. */
 interface Abandonment {
   afterMs: number
-  onEnd(client: Identity): void
+  onEnd(client: Identity, dropped: number): void
 }
 
 /** Every session at this gateway: connecting, taking over, expiring and coming back after a restart. */
@@ -206,8 +206,8 @@ export class Sessions {
     const isCutShort = afterMs < session.expiryMs && !session.id.startsWith(OWN_SESSION_PREFIX)
     const leftMs = (isCutShort ? afterMs : session.expiryMs) - (clock.monotonicMs() - (session.awaySinceMs ?? 0))
     const expire = (): void => {
+      if (isCutShort) onEnd(session, session.feed.backlog.messages)
       this.end(session)
-      if (isCutShort) onEnd(session)
     }
     if (Number.isFinite(leftMs)) this.expiries.set(session, clock.after(leftMs, expire))
   }

@@ -73,3 +73,12 @@ test('a lower limits.absence makes room at a gateway that abandoned sessions hav
   await eventually(() => expect(gateway.log).toContain('The session of client "lost" has ended'))
   expect((await stockClient(gateway.url)).connected).toBe(true)
 })
+
+test('an MQTT 5 client that asks for more is told limits.absence', async () => {
+  const gateway = await startGateway({ config: { limits: { absence: '1h' } } })
+  const granted = async (sessionExpiryInterval) => {
+    const client = await stockClient(gateway.url, { protocolVersion: 5, properties: { sessionExpiryInterval } })
+    return client.connack.properties.sessionExpiryInterval
+  }
+  expect([await granted(3600), await granted(3601), await granted(0xffff_ffff)]).toEqual([undefined, 3600, 3600])
+})

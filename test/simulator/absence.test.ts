@@ -18,6 +18,16 @@ test('an abandoned session ends at every member, with a word in the log', () => 
   expect(handset.connect('lounge').sessionPresent).toBe(false)
 })
 
+test('each that ends has its own line, with what waited for it', () => {
+  const home = simulate({ mesh: ['hall'], settings })
+  for (const id of ['a', 'b']) home.client(id).connect('hall').subscribe(`to/${id}`).disconnect()
+  home.publish('hall', 'to/b', 'one').run(61_000)
+  expect(home.logs.map(({ message }) => message)).toEqual([
+    'The session of client "a" has ended after limits.absence. Messages that waited for it: 0.',
+    'The session of client "b" has ended after limits.absence. Messages that waited for it: 1.',
+  ])
+})
+
 test.each(['disconnects', 'is connected when the gateway dies'])(
   'the absence of one that %s adds up over restarts',
   (how) => {
