@@ -4,7 +4,7 @@ import { type Frontier, isWithin, joined } from '../log/frontier.ts'
 import { isBackbone } from '../log/origin.ts'
 import type { SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
-import { type Directory, epochOf, type Ownership, withVisit } from './directory.ts'
+import { type Directory, epochOf, type Ownership, visitsKnownTo, withVisit } from './directory.ts'
 import type { SessionCopy } from './messages.ts'
 import type { Network } from './network.ts'
 import type { WholeCopy } from './shadow.ts'
@@ -96,7 +96,7 @@ export class Claim {
     const current = this.directory.of(this.client) ?? known
     const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
     this.bids++
-    this.visits = withVisit(joined(joined(this.visits, current.visits), known.visits), origin)
+    this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)
     const from = [...new Set([...this.asked, ...holders])]
     this.directory.write({ ...current, owner: origin, visits: this.visits, ended: false, from })
     // Those who answered an earlier bid may have taken it for outbid, and kept what they have.

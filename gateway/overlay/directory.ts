@@ -30,6 +30,11 @@ export function withVisit(visits: Frontier, origin: string): Frontier {
   return { ...visits, [origin]: seqAt(visits, origin) + 1 }
 }
 
+/** Both halves of a split may have ended a version, so `wiped` can count connections that `visits` does not. */
+export function visitsKnownTo(ownership: Ownership | undefined): Frontier {
+  return ownership ? joined(ownership.visits, ownership.wiped) : {}
+}
+
 export function isWiped({ visits }: { visits: Frontier }, ownership: Ownership | undefined): boolean {
   return ownership !== undefined && epochOf({ visits: ownership.wiped }) > 0 && isWithin(visits, ownership.wiped)
 }

@@ -8,7 +8,7 @@ import { Adoption } from './adoption.ts'
 import type { Beginnings } from './beginnings.ts'
 import { Claim } from './claim.ts'
 import type { Copies } from './copies.ts'
-import { clientKey, type Directory, epochOf, isWiped, type Ownership, withVisit } from './directory.ts'
+import { clientKey, type Directory, epochOf, isWiped, type Ownership, visitsKnownTo, withVisit } from './directory.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import { Retirees } from './retirees.ts'
@@ -30,8 +30,8 @@ interface Hint {
  */
 export class Roaming implements SessionWatcher, LinkWatcher {
   readonly retirees: Retirees
-  /** Told when a session has been ended, and a version here lives on because the ending did not know of it. */
-  onOutlived: (client: Identity) => void = () => {}
+  /** Told of a version here that no connection has brought: an ending did not know of it, or it was handed over late. */
+  onUnexpected: (client: Identity) => void = () => {}
   private readonly adoption: Adoption
   private readonly claims = new Map<string, { claim: Claim; waiters: ((won: boolean) => void)[] }>()
   private readonly hints = new Map<string, Hint>()
@@ -140,7 +140,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const { origin } = this.network.parts.log
     const { id, user, lineage } = session
     const known = this.directory.of(session)
-    const visits = withVisit(joined(lineage.visits, known?.visits ?? {}), origin)
+    const visits = withVisit(joined(lineage.visits, visitsKnownTo(known)), origin)
     session.lineage = { ...lineage, visits }
     this.directory.write({
       id,
@@ -164,7 +164,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   private tellIfOutlived({ id, user }: Identity): void {
     const client = { id, user }
-    if (this.local(client)?.persistent || this.retirees.of(client).length > 0) this.onOutlived(client)
+    if (this.local(client)?.persistent || this.retirees.of(client).length > 0) this.onUnexpected(client)
   }
 
   private clearWiped(client: Identity): void {
@@ -250,8 +250,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (!mine || !isFor(client, version) || isWiped(version, ownership)) return
     if (claim) claim.offers.set(version.key, { version, entries })
     else if (session?.persistent) this.adoption.merge(session, { version, entries })
-    // This gateway died, or gave up waiting, between its claim and the answer.
-    else this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
+    else {
+      // This gateway died, or gave up waiting, between its claim and the answer.
+      this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
+      this.onUnexpected(client)
+    }
     this.reviewLater()
   }
 

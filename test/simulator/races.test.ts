@@ -127,3 +127,21 @@ test('a QoS 2 packet id that was released across a partition is no reason to dro
 
   expect(desk.received).toEqual(['one', 'two'])
 })
+
+test.each(['hall', 'lounge'])('a session made at the %s after both halves of a split have ended one lasts', (at) => {
+  const home = simulate({ mesh: ['hall', 'lounge'] })
+  const handset = home.client('handset').connect('hall').disconnect()
+  const endAt = (gateway) => handset.connect(gateway, { cleanStart: true, expiryMs: 0 }).disconnect()
+  home.run(1000).cut('hall', 'lounge').run(100)
+  endAt('lounge')
+  handset.connect('hall').disconnect()
+  endAt('hall')
+  home.heal().settle()
+
+  handset.connect(at).subscribe('alarm/#').disconnect()
+  home.run(1000).publish('hall', 'alarm/fire', 'one').run(1000)
+  handset.connect(at === 'hall' ? 'lounge' : 'hall')
+  home.settle()
+
+  expect(handset.received).toEqual(['one'])
+})

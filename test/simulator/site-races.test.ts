@@ -249,3 +249,23 @@ test('a clean start ends a session that is just then arriving at another site', 
     expect([stayMs, handset.connected, handset.received]).toEqual([stayMs, true, []])
   }
 })
+
+test('a session that a member takes over only after its restart follows a client that has left the site', () => {
+  for (const upMs of [300, 600, 900, 1200, 1500]) {
+    const sites = simulate({
+      meshes: [['oak1', 'oak2'], ['elm']],
+      carriers: ['oak1', 'elm'],
+      delayBetween: () => 1,
+      syncMs: 50,
+    })
+    const handset = sites.client('handset').connect('oak1').subscribe('alarm/#').disconnect()
+    sites.run(1000).waits = false
+    handset.connect('oak2')
+    sites.run(3).crash('oak2').run(300).start('oak2').run(upMs).waits = true
+
+    handset.connect('elm')
+    sites.settle().publish('oak1', 'alarm/fire', 'one').run(2000)
+
+    expect([upMs, handset.received, holders(sites)]).toEqual([upMs, ['one'], ['elm']])
+  }
+})

@@ -82,8 +82,8 @@ export class SiteRoaming {
     this.connections = new MemberService('connected-ago', mesh, parts.network.parts.clock, (client, reply) =>
       reply(this.host.post.sessionOf(client)?.connectedAgoMs),
     )
-    // The version that has ended may have gone to another site, and then this one has to follow.
-    parts.roaming.onOutlived = (client): void => this.reviewLater(client)
+    // Its client may have gone to another site, and then it has to follow.
+    parts.roaming.onUnexpected = (client): void => this.reviewLater(client)
     parts.carrier.onSummons = (origin, summons, done): void =>
       this.members.ask(this.holderOf(summons.client, origin), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
   }
