@@ -172,11 +172,11 @@ export class Overlay {
    */
   summon(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
     const { clock } = this.network.parts
-    const deadlineMs = clock.monotonicMs() + CONNECT_WAIT_MS
-    const leftMs = (): number => deadlineMs - clock.monotonicMs()
+    const atMs = clock.monotonicMs()
+    const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
     this.startup.whenLinked(LINK_WAIT_MS, () =>
       this.roaming.summon(client, leftMs(), (won) => {
-        if (won) this.backbone.roaming.arrive(client, arrival, leftMs(), done)
+        if (won) this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
         else done(false)
       }),
     )

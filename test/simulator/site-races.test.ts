@@ -269,3 +269,27 @@ test('a session that a member takes over only after its restart follows a client
     expect([upMs, handset.received, holders(sites)]).toEqual([upMs, ['one'], ['elm']])
   }
 })
+
+test('a clean start that was held up within its site does not end the session made at another meanwhile', () => {
+  for (const stayMs of [20, 100, 300]) {
+    const sites = simulate({
+      meshes: [['oak1', 'oak2', 'oak3'], ['elm']],
+      carriers: ['oak1', 'elm'],
+      delayBetween: () => 1,
+    })
+    const handset = sites.client('handset').connect('oak2').disconnect()
+    sites.run(1000).stall('oak2', 'oak3')
+    // oak3 does not hear that this ends the session at oak2, so it will wait for it.
+    handset.connect('elm', { cleanStart: true }).disconnect()
+    sites.waits = false
+    handset.connect('oak3', { cleanStart: true })
+    sites.run(stayMs).waits = true
+    handset.connect('elm', { cleanStart: true }).subscribe('alarm/#').disconnect()
+    sites.run(1500).heal().settle().publish('oak1', 'alarm/fire', 'one')
+
+    handset.connect('elm')
+    sites.settle()
+
+    expect([stayMs, handset.received]).toEqual([stayMs, ['one']])
+  }
+})

@@ -28,6 +28,11 @@ export interface Arrival {
   expiryMs: number
 }
 
+interface DatedArrival extends Arrival {
+  /** When the CONNECT came. The search within the site has taken time since, in which the client may have moved on. */
+  atMs: number
+}
+
 interface OpenCase extends Case {
   /** One review at a time; the first is running. */
   readonly queue: { summons: Summons | undefined; done: ((reviewed: boolean) => void)[] }[]
@@ -89,7 +94,8 @@ export class SiteRoaming {
   }
 
   /** Brings the client's session from another site, if it is at none of this one's gateways. `done` gets false if it has moved on. */
-  arrive(client: Identity, { cleanStart, expiryMs }: Arrival, waitMs: number, done: (won: boolean) => void): void {
+  arrive(client: Identity, arrival: DatedArrival, waitMs: number, done: (won: boolean) => void): void {
+    const { cleanStart, expiryMs, atMs } = arrival
     const { carrier, network } = this.parts
     const { clock } = network.parts
     const lasting = expiryMs > 0 || !cleanStart
@@ -98,7 +104,7 @@ export class SiteRoaming {
       done(true)
       return
     }
-    subject.arrivedMs = clock.monotonicMs()
+    subject.arrivedMs = Math.max(subject.arrivedMs, atMs)
     subject.stay = {}
     const wipeMs = cleanStart ? subject.arrivedMs : subject.unlisted?.wipeMs
     subject.unlisted = { wipeMs, lasting, overdue: !carrier.reach }
