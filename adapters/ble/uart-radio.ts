@@ -30,6 +30,8 @@ export function openUartRadio(port: string, baud: number | undefined, context: S
   }
   const stopPacing = paceCommands(hci, context.clock)
   const scanner = scan(hci, port, context)
+  // noble starts the socket again when the controller comes up, which would reopen a closing port and keep it locked.
+  socket.start = () => {}
   const serialPort = socket._serialDevice
   if (!serialPort) {
     stopPacing()

@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { startBle } from '../../adapters/ble/start-ble.ts'
 import { adapterHost } from '../support/adapter-host.ts'
@@ -5,6 +6,7 @@ import { h4Controller } from '../support/h4-controller.ts'
 import { serialPty } from '../support/serial-pty.ts'
 
 const BADGE = { address: 'c4:7c:8d:6a:10:07', rssi: -61, data: '0201060716d2fc404547ff' }
+const RESET_DONE = '040e0401030c00'
 const until = (condition) => vi.waitUntil(condition, { timeout: 60_000, interval: 10 })
 
 function start(device, host = adapterHost()) {
@@ -119,4 +121,25 @@ test('it takes no signals, and once stopped leaves the port free and no timer or
 
   await startBle({ driver: 'uart', device: controller.path }, adapterHost()).stop()
   await start(controller).untilState('running')
+})
+
+test('a controller that first answers while its port is closing does not get it opened again', async () => {
+  const driver = createRequire(import.meta.url).resolve('@stoprocent/bluetooth-hci-socket')
+  const { prototype } = createRequire(driver)('serialport').SerialPort
+  const { close } = prototype
+  const opened = vi.spyOn(prototype, 'open')
+  const closed = vi.spyOn(prototype, 'close').mockImplementationOnce(function (callback) {
+    close.call(this, callback)
+    this.emit('data', Buffer.from(RESET_DONE, 'hex'))
+  })
+  onTestFinished(() => vi.restoreAllMocks())
+  const asked = vi.fn()
+  const slow = serialPty(asked)
+  await slow.plugIn()
+  const { adapter } = start(slow)
+  await until(() => asked.mock.calls.length > 0)
+  await adapter.stop()
+
+  expect(closed).toHaveBeenCalled()
+  expect(opened).toHaveBeenCalledTimes(1)
 })
