@@ -17,6 +17,8 @@ import { until } from './until.ts'
 
 const GATEWAYS = ['hall', 'lounge', 'stairs', 'kitchen', 'garden']
 const HANDSETS = 200
+/** Handsets that first connect together. All at once would overload the one machine that the gateways share. */
+const WAVE = 20
 const SETUP_MS = 60_000
 const SAMPLE_MS = 2000
 
@@ -30,12 +32,13 @@ export async function play(folder: string, seed: number, durationMs: number): Pr
   startRadios(gateways)
   await startDesk(gateways[0] as GatewayProcess, recording)
   const publishers = gateways.map((each, index) => new Publisher(each, index % 2 === 0 ? 4 : 5, ownRandom(), recording))
-  const handsets = Array.from(
-    { length: HANDSETS },
-    (_, number) => new Handset(number, gateways, ownRandom(), recording),
-  )
-  if (!(await until(() => handsets.every(({ subscribed }) => subscribed), SETUP_MS))) {
-    throw new Error('not every handset could subscribe')
+  const handsets: Handset[] = []
+  while (handsets.length < HANDSETS) {
+    for (let left = WAVE; left > 0; left--)
+      handsets.push(new Handset(handsets.length, gateways, ownRandom(), recording))
+    if (!(await until(() => handsets.every(({ subscribed }) => subscribed), SETUP_MS))) {
+      throw new Error('not every handset could subscribe')
+    }
   }
 
   const beganMs = recording.nowMs
