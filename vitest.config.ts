@@ -2,6 +2,8 @@ import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 const SOAK = 'test/system/soak.test.ts'
+/** Node reads extra certificates at every start. These tests start it very often, and reach only loopback. */
+const env = { NODE_EXTRA_CA_CERTS: '' }
 
 export default defineConfig({
   test: {
@@ -12,11 +14,11 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', include: ['test/**/*.test.ts'], exclude: ['test/system/**', 'test/package/**'] },
+        test: { name: 'unit', env, include: ['test/**/*.test.ts'], exclude: ['test/system/**', 'test/package/**'] },
       },
       {
         extends: true,
-        test: { name: 'system', include: ['test/system/**/*.test.ts'], exclude: [SOAK], testTimeout: 180_000 },
+        test: { name: 'system', env, include: ['test/system/**/*.test.ts'], exclude: [SOAK], testTimeout: 180_000 },
       },
       // Alone, after the others: a gateway that waits seconds for a core is a fault that the checker has not been told of.
       { extends: true, test: { name: 'soak', include: [SOAK], testTimeout: 180_000, sequence: { groupOrder: 1 } } },
