@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os'
 import { join, resolve } from 'node:path'
 import { onTestFinished, vi } from 'vitest'
 import { stringify } from 'yaml'
+import { withFreePort } from './ports.ts'
 
 export const program = resolve('dist/waypost.js')
 
@@ -48,7 +49,8 @@ export async function startGateway({
     /** Starts it again, on the same folder and ports. */
     async start(changes = {}) {
       Object.assign(config, changes)
-      const listen = gateway.urls.length > 0 ? gateway.urls : (config.mqtt?.listen ?? ['mqtt://127.0.0.1:0'])
+      const wanted = gateway.urls.length > 0 ? gateway.urls : [config.mqtt?.listen ?? 'mqtt://127.0.0.1:0'].flat()
+      const listen = await Promise.all(wanted.map(withFreePort))
       const settings = { name: 'hall', data: 'data', console: false, ...config, mqtt: { ...config.mqtt, listen } }
       writeFileSync(configFile, stringify(site ? { ...settings, site: 'site.yaml' } : settings))
       const [command, ...args] = [...wrapper, process.execPath, program, 'run', '--config', configFile]

@@ -6,7 +6,7 @@ import { jetstreamManager } from '@nats-io/jetstream'
 import { connect, nkeys } from '@nats-io/transport-node'
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest'
 import { eventually, startGateway, temporaryFolder } from './gateway-process.ts'
-import { freePort } from './mosquitto.ts'
+import { freePort } from './ports.ts'
 import { stockClient } from './stock-client.ts'
 
 /** The real nats-server with JetStream, on loopback. It keeps its port and its streams across `kill` and `start`. */

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process'
 import { expect } from 'vitest'
 import { eventually, program, startGateway } from './gateway-process.ts'
+import { withFreePort } from './ports.ts'
 import { stockClient } from './stock-client.ts'
 
 export const SECRET = 'the secret that this test site shares'
@@ -8,9 +9,9 @@ export const SECRET = 'the secret that this test site shares'
 /** A gateway that listens for others at `address`, and keeps that address when it is started again. */
 export async function startMember(name, overlay = {}, { config = {}, ...options } = {}) {
   const settings = { listen: '127.0.0.1:0', secret: SECRET, ...overlay }
+  settings.listen = await withFreePort(settings.listen)
   const gateway = await startGateway({ ...options, config: { ...config, name, overlay: settings } })
   const port = /Other gateways can link to .*:(\d+)\n/.exec(gateway.log)[1]
-  settings.listen = settings.listen.replace(/\d+$/, port)
   return Object.assign(gateway, { name, overlay: settings, address: `127.0.0.1:${port}` })
 }
 

@@ -202,7 +202,6 @@ test("a running gateway's own port, links and adapters", async () => {
     start('lounge', { secret: SECRET, mesh }),
     start('stranger', { secret: `not-${SECRET}`, mesh }, { adapters: { gps: { port: path } } }),
   ])
-  writeFileSync(lounge.configFile, readFileSync(lounge.configFile, 'utf8').replace('mqtt://127.0.0.1:0', lounge.url))
   const finds = (gateway, ...patterns) =>
     eventually(async () => expect(await complaints(gateway.configFile)).toEqual(only(...patterns)))
   await finds(lounge)
