@@ -39,6 +39,14 @@ async function reading(baud) {
   return { pty, ...started }
 }
 
+/** All that was sent has been read, so no sentence can arrive late and break the silence. */
+async function fallenSilent(baud) {
+  const started = await reading(baud)
+  await started.pty.write(nmea(rmc('120000')) + NO_FIX)
+  await until(() => started.host.fixes.length === 1)
+  return started
+}
+
 test('a fix is given when the receiver pauses, and bad sentences are logged once', async () => {
   const { pty, host, adapter } = await reading()
   await pty.write(nmea(gga('120000'), rmc('120000')) + '$GPGGA,1*00\r\n'.repeat(20))
@@ -69,7 +77,7 @@ test('a receiver that is missing, plugged in, unplugged and plugged in again is 
 })
 
 test('a silent receiver is reported once, searched for at other rates, and read when it speaks', async () => {
-  const { pty, host, adapter } = await reading('auto')
+  const { pty, host, adapter } = await fallenSilent('auto')
   const lineSpeed = () => execFileSync('stty', ['-F', pty.path, 'speed'], { encoding: 'utf8' }).trim()
   expect(lineSpeed()).toBe('9600')
   await until(() => host.pass(2500).then(() => adapter.status().state === 'missing'))
@@ -80,7 +88,7 @@ test('a silent receiver is reported once, searched for at other rates, and read 
 })
 
 test('a port whose rate another program has changed is set up again after a long silence', async () => {
-  const { pty, host, adapter } = await reading(9600)
+  const { pty, host, adapter } = await fallenSilent(9600)
   const stty = (setting) => execFileSync('stty', ['-F', pty.path, setting], { encoding: 'utf8' }).trim()
   stty('1200')
   await host.pass(120_000)
