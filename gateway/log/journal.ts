@@ -5,11 +5,18 @@ import type { Prune, Store, StoredRecord } from './store.ts'
 
 const LAZY_FLUSH_MS = 900
 const RETRY_MS = 1000
+/** A healthy card can take a second over one sync. A commit that takes longer than this counts as hung. */
+const HUNG_MS = 2000
+const HUNG = `a write has not finished in ${HUNG_MS / 1000} s`
+/** After a hang, the disk is tried this often until a commit is prompt. */
+const PROBE_MS = 5000
 
 /** The log's side of a commit. */
 export interface EntrySource {
   gather(): Entry[]
   settled(durable: boolean): void
+  /** The running commit is overdue. It may still succeed, and `settled` follows if it ever ends. */
+  hung(): void
 }
 
 interface Change {
@@ -24,7 +31,7 @@ interface Change {
  * the disk together or not at all. A failed commit is tried again until it works.
  */
 export class Journal {
-  /** Why the last commit failed, while that is so. */
+  /** Why the last commit failed, or that it hangs or was slow, while that is so. */
   problem: string | undefined
   private source: EntrySource | undefined
   private changes = new Map<string, Change>()
@@ -156,8 +163,14 @@ export class Journal {
     this.settledWaiters = []
     this.wanted = false
 
+    // Only a real write shows that the disk is well again.
+    if (this.problem === HUNG) records.push({ kind: 'disk-probe', key: '', value: this.clock.monotonicMs() })
+    const isEmpty = entries.length + records.length + prunes.length === 0
+    const watch = isEmpty ? undefined : this.watchCommit(settledWaiters)
     const settle = (error?: Error): void => {
-      this.noteOutcome(error)
+      const wasHung = watch?.() === true
+      this.noteProblem(error?.message ?? (wasHung ? HUNG : undefined))
+      if (wasHung) this.clock.after(PROBE_MS, () => this.flush())
       if (!error) this.phase = 'settling'
       this.source?.settled(!error)
       if (error) {
@@ -174,18 +187,37 @@ export class Journal {
       this.phase = 'idle'
       if (this.wanted) this.flush()
     }
-    if (entries.length + records.length + prunes.length === 0) settle()
+    if (isEmpty) settle()
     else this.store.commit({ entries, records, prunes }, settle)
   }
 
-  private noteOutcome(error: Error | undefined): void {
-    if (error && this.problem === undefined) {
-      this.logger.error(
-        `Cannot write to disk: ${error.message}. QoS 1 and 2 messages wait unacknowledged until it works.`,
-      )
+  /** Call the result when the commit ends. It says whether the commit had been taken for hung. */
+  private watchCommit(settledWaiters: (() => void)[]): () => boolean {
+    let isHung = false
+    const giveUp = (): void => {
+      isHung = true
+      this.noteProblem(HUNG)
+      this.source?.hung()
+      for (const action of settledWaiters.splice(0).concat(this.settledWaiters.splice(0))) action()
     }
-    if (!error && this.problem !== undefined) this.logger.info('Writing to disk works again.')
-    if (this.problem !== error?.message) this.onProblemChange()
-    this.problem = error?.message
+    // In two halves, so that an answer which waits behind a stall of this process is read in between.
+    let cancel = this.clock.after(HUNG_MS / 2, () => {
+      cancel = this.clock.after(HUNG_MS / 2, giveUp)
+    })
+    return () => {
+      cancel()
+      return isHung
+    }
+  }
+
+  private noteProblem(problem: string | undefined): void {
+    const before = this.problem
+    if (problem === before) return
+    if (before === undefined) {
+      this.logger.error(`Cannot write to disk: ${problem}. QoS 1 and 2 messages wait unacknowledged until it works.`)
+    }
+    if (problem === undefined) this.logger.info('Writing to disk works again.')
+    this.problem = problem
+    this.onProblemChange()
   }
 }

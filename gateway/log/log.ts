@@ -26,8 +26,10 @@ export interface LogWatcher {
 
 interface Arrival {
   entry: Entry
-  /** Set while the entry waits for its commit. */
-  onDurable: (() => void) | undefined
+  /** It is not revealed while it waits for its commit. */
+  waits: boolean
+  /** Absent for the gateway's own messages. */
+  onDurable?: (() => void) | undefined
 }
 
 /** What entered at this gateway and what peers sent it, keyed by origin and `seq`. */
@@ -47,9 +49,12 @@ export class Log implements EntrySource {
   private parked: Arrival[] = []
   private awaited: Arrival[] = []
   private committing: Arrival[] = []
+  /** Revealed while their commit hung. They are among the `unwritten`, and acknowledged once a commit has worked. */
+  private overdue: Arrival[] = []
   /** Entries that nobody waits on, and how many of them the running commit holds. */
   private unwritten: Entry[] = []
   private unwrittenCommitting = 0
+  private untrimmedBytes = 0
   private waitingBytes = 0
   private reliefWaiters = new Set<() => void>()
 
@@ -103,11 +108,16 @@ export class Log implements EntrySource {
     return () => this.reliefWaiters.delete(action)
   }
 
-  /** Adds a message that goes nowhere until it is on disk. */
-  appendDurably(draft: Draft, onDurable: () => void): void {
+  /** Adds a message that goes nowhere until it is on disk. If nobody is to be told of that, it waits for no failing disk. */
+  appendDurably(draft: Draft, onDurable?: () => void): void {
+    const isFailing = this.journal.problem !== undefined
+    if (isFailing && !onDurable) {
+      this.append(draft)
+      return
+    }
     this.waitingBytes += sizeOf(draft) + ENTRY_OVERHEAD_BYTES
-    const arrival = { entry: this.stamp(draft), onDurable }
-    if (this.journal.problem === undefined && this.parked.length === 0) this.lineUp(arrival)
+    const arrival = { entry: this.stamp(draft), waits: true, onDurable }
+    if (!onDurable || (!isFailing && this.parked.length === 0)) this.lineUp(arrival)
     else this.parked.push(arrival)
     this.journal.flush()
   }
@@ -127,7 +137,7 @@ export class Log implements EntrySource {
       return
     }
     this.waitingBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
-    this.line.push({ entry, onDurable: undefined })
+    this.line.push({ entry, waits: false })
   }
 
   /** Takes the next entry that a peer has sent of an origin. */
@@ -199,7 +209,7 @@ export class Log implements EntrySource {
 
   gather(): Entry[] {
     for (const { entry, onDurable } of this.parked.splice(0)) {
-      this.lineUp({ entry: { ...entry, seq: this.nextSeq() }, onDurable })
+      this.lineUp({ entry: { ...entry, seq: this.nextSeq() }, waits: true, onDurable })
     }
     this.committing = this.awaited
     this.awaited = []
@@ -208,18 +218,38 @@ export class Log implements EntrySource {
   }
 
   settled(durable: boolean): void {
-    const { committing } = this
+    const { committing, unwrittenCommitting } = this
     this.committing = []
+    this.unwrittenCommitting = 0
     if (durable) {
-      this.unwritten = this.unwritten.slice(this.unwrittenCommitting)
+      const overdue = this.overdue.splice(0)
+      this.unwritten = this.unwritten.slice(unwrittenCommitting)
       this.commitIfAmple()
-      const callbacks = committing.map((arrival) => arrival.onDurable as () => void)
-      for (const arrival of committing) arrival.onDurable = undefined
+      for (const arrival of committing) arrival.waits = false
       this.revealReady()
-      for (const callback of callbacks) callback()
+      for (const { onDurable } of overdue) onDurable?.()
+      for (const { onDurable } of committing) onDurable?.()
     } else {
       this.park()
     }
+    this.tellOfRelief()
+  }
+
+  /**
+   * What the commit holds may yet reach the disk under its numbers, so it can be neither numbered anew nor skipped.
+   * It is revealed, so that the rest can flow on, and its publishers go on waiting.
+   */
+  hung(): void {
+    const overdue = this.committing.splice(0)
+    for (const arrival of overdue) arrival.waits = false
+    this.overdue = this.overdue.concat(overdue)
+    this.unwritten = overdue.map(({ entry }) => entry).concat(this.unwritten)
+    this.unwrittenCommitting += overdue.length
+    this.park()
+    this.tellOfRelief()
+  }
+
+  private tellOfRelief(): void {
     const waiters = this.reliefWaiters
     this.reliefWaiters = new Set()
     for (const action of waiters) action()
@@ -229,6 +259,10 @@ export class Log implements EntrySource {
     if (entry.qos === 0) return
     this.unwritten.push(entry)
     this.journal.flushLater()
+    if (this.journal.problem === undefined) return
+    // No commit ends while the disk hangs, so nothing else would keep these within their bound.
+    this.untrimmedBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+    if (this.untrimmedBytes > UNWRITTEN_LIMIT_BYTES / 8) this.trimUnwritten()
   }
 
   private stamp(draft: Draft): Entry {
@@ -252,22 +286,33 @@ export class Log implements EntrySource {
     this.parked = []
     this.awaited = []
     for (const arrival of this.line.takeAll()) {
-      if (arrival.onDurable) this.parked.push(arrival)
-      else this.line.push(arrival)
+      if (arrival.waits && arrival.onDurable) this.parked.push(arrival)
+      else {
+        if (arrival.waits) this.unwritten.push(arrival.entry)
+        this.line.push({ entry: arrival.entry, waits: false })
+      }
     }
     this.parked = this.parked.concat(later)
     this.revealReady()
+    this.trimUnwritten()
+  }
 
+  /** Spares what the running commit holds, and what a publisher will be told is on disk. */
+  private trimUnwritten(): void {
+    const promised = new Set(this.overdue.map(({ entry }) => entry))
     let bytes = 0
     const excess = this.unwritten.findLastIndex((entry) => {
       bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
       return bytes > UNWRITTEN_LIMIT_BYTES
     })
-    this.unwritten = this.unwritten.slice(excess + 1)
+    this.unwritten = this.unwritten.filter(
+      (entry, index) => index < this.unwrittenCommitting || index > excess || promised.has(entry),
+    )
+    this.untrimmedBytes = 0
   }
 
   private revealReady(): void {
-    for (let next = this.line.at(0); next && !next.onDurable; next = this.line.at(0)) {
+    for (let next = this.line.at(0); next && !next.waits; next = this.line.at(0)) {
       this.line.shift()
       this.waitingBytes -= sizeOf(next.entry) + ENTRY_OVERHEAD_BYTES
       this.reveal(next.entry)
