@@ -29,9 +29,12 @@ export class Outages {
     for (const happening of history) {
       const { type, atMs } = happening
       if ('between' in happening) this.note(wireName(happening.between), type !== 'heal', atMs)
-      else if (type === 'crash' || type === 'start') this.note(`gateway ${happening.gateway}`, type === 'crash', atMs)
-      else if (type === 'disk-full' || type === 'disk-freed') {
+      else if (type === 'crash' || type === 'stop' || type === 'start') {
+        this.note(`gateway ${happening.gateway}`, type !== 'start', atMs)
+      } else if (type === 'disk-full' || type === 'disk-freed') {
         this.note(`disk ${happening.gateway}`, type === 'disk-full', atMs)
+      } else if (type === 'disk-hung' || type === 'disk-resumed') {
+        this.note(`hung ${happening.gateway}`, type === 'disk-hung', atMs)
       }
     }
   }
@@ -40,9 +43,9 @@ export class Outages {
     return this.periods.get(`gateway ${gateway}`) ?? []
   }
 
-  /** Each until the gateway has tried its disk again. */
+  /** Full or hung, each until the gateway has tried its disk again. */
   fullDisks(gateway: string): Period[] {
-    const periods = this.periods.get(`disk ${gateway}`) ?? []
+    const periods = [`disk ${gateway}`, `hung ${gateway}`].flatMap((part) => this.periods.get(part) ?? [])
     return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + this.recoveryMs }))
   }
 
@@ -85,7 +88,12 @@ export class Outages {
 
   private partsBetween(a: string, b: string): string[] {
     const route = this.route(a, b)
-    return route.flatMap((name, hop) => [`gateway ${name}`, `disk ${name}`, wireName([name, route[hop + 1] ?? ''])])
+    return route.flatMap((name, hop) => [
+      `gateway ${name}`,
+      `disk ${name}`,
+      `hung ${name}`,
+      wireName([name, route[hop + 1] ?? '']),
+    ])
   }
 
   /** Any of the site's candidates may be its carrier. */

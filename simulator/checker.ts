@@ -56,8 +56,9 @@ export function check(evidence: Evidence): Verdict {
   }
   for (const { level, gateway, message, atMs } of logs) {
     if (level !== 'error') continue
-    const filled = history.some((each) => each.type === 'disk-full' && each.gateway === gateway && each.atMs <= atMs)
-    if (!(filled && /disk is full/.test(message)))
+    const had = (type: 'disk-full' | 'disk-hung'): boolean =>
+      history.some((each) => each.type === type && each.gateway === gateway && each.atMs <= atMs)
+    if (!(had('disk-full') && /disk is full/.test(message)) && !(had('disk-hung') && /has not finished/.test(message)))
       violations.push({ kind: 'error logged', atMs, detail: `${gateway}: ${message}` })
   }
   return { violations: violations.sort((a, b) => a.atMs - b.atMs), totals }

@@ -57,10 +57,12 @@ export class Handset {
     }
   }
 
-  schedule(busyMs: number): void {
+  /** `amongStrands`: other clients publish too, so it does not subscribe to everything. */
+  schedule(busyMs: number, amongStrands: boolean): void {
     const { random, site, client } = this
     const filters: string[] = []
-    const subscribe = (afterMs: number, filter = random.pick(FILTERS)): void => {
+    const choices = amongStrands ? FILTERS.filter((filter) => filter !== '#') : FILTERS
+    const subscribe = (afterMs: number, filter = random.pick(choices)): void => {
       const qos = random.pick<Qos>([1, 2])
       filters.push(filter)
       this.whenConnected(afterMs, () => client.subscribe(filter, qos))

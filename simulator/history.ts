@@ -17,8 +17,11 @@ export type Happening = { atMs: number } & (
   | { type: 'deliver'; client: string; gateway: string; topic: string; payload: string; qos: Qos; retain: boolean }
   /** The client's PUBACK or PUBREC has reached a gateway that still had the session. */
   | { type: 'acknowledged'; client: string; gateway: string; topic: string; payload: string }
-  | { type: 'crash' | 'start' | 'wipe' | 'clock-jump' | 'disk-full' | 'disk-freed'; gateway: string }
-  | { type: 'stall' | 'cut' | 'lossy' | 'heal'; between: [string, string] }
+  /** `stop` is a clean one, as by SIGTERM. */
+  | { type: 'crash' | 'stop' | 'start' | 'wipe' | 'clock-jump'; gateway: string }
+  | { type: 'disk-full' | 'disk-freed' | 'disk-hung' | 'disk-resumed'; gateway: string }
+  /** `one-way`: nothing passes from the first to the second. */
+  | { type: 'stall' | 'one-way' | 'cut' | 'lossy' | 'heal'; between: [string, string] }
 )
 
 type WithoutTime<T> = T extends unknown ? Omit<T, 'atMs'> : never

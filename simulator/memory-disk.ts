@@ -13,6 +13,7 @@ export class MemoryDisk {
   full = false
   commits = 0
   private reserved = 0
+  private pipes: Pipe[] = []
   private readonly entries = new Map<string, Entry[]>()
   private readonly records = new Map<string, { kind: string; key: string; bytes: Uint8Array }>()
 
@@ -27,6 +28,7 @@ export class MemoryDisk {
   open(): { store: Store; stored: Stored; cutPower(): void } {
     const worker = new Pipe(this.timeline, () => this.random.between(0.1, this.syncMs))
     const replies = new Pipe(this.timeline, () => this.random.between(0.01, 0.5))
+    this.pipes = [worker, replies]
     const serve = <Result>(work: () => Result, done: (result: Result) => void): void =>
       worker.send(() => {
         const result = work()
@@ -57,6 +59,11 @@ export class MemoryDisk {
       stored: { origin: this.origin, heads: { ...heads, [this.origin]: this.reserved }, records },
       cutPower,
     }
+  }
+
+  /** Until it ends or the disk is opened again, nothing is answered. What is being written may get there all the same. */
+  hang(hung: boolean): void {
+    for (const pipe of hung ? [this.random.pick(this.pipes)] : this.pipes) pipe.stall(hung)
   }
 
   recordKinds(): string[] {

@@ -1,5 +1,6 @@
 import { check, noTotals, type Verdict } from './checker.ts'
-import type { Evidence } from './checker-case.ts'
+import { type Evidence, SIMULATED_TIMING } from './checker-case.ts'
+import { Outages } from './checker-outages.ts'
 import type { SmallLimit } from './random-layout.ts'
 import type { Simulation } from './simulation.ts'
 import { Workload } from './workload.ts'
@@ -33,5 +34,10 @@ export function runSeed(
       .join(' ')
     return { site, violations: [{ kind: 'exception', atMs: site.timeline.nowMs, detail }], totals: noTotals() }
   }
-  return { site, ...check(evidenceOf(site, workload.smallLimits)) }
+  const evidence = evidenceOf(site, workload.smallLimits)
+  const history = evidence.history.filter((each) => !('client' in each) || /^(handset|publisher)-/.test(each.client))
+  const verdict = check({ ...evidence, history })
+  const outages = new Outages(evidence.history, evidence.wires, SIMULATED_TIMING.recoveryMs)
+  const violations = [...verdict.violations, ...workload.strands.flatMap((strand) => strand.check(evidence, outages))]
+  return { site, ...verdict, violations: violations.sort((a, b) => a.atMs - b.atMs) }
 }

@@ -28,7 +28,8 @@ export class SimulatedGateway {
   /** Its way to the cluster, used if its settings name one. */
   dial: Dial | undefined
   private runningMs: number
-  private cutPower: () => void = () => {}
+  /** Set for as long as the process runs, which is also while it stops. */
+  private cutPower: (() => void) | undefined
   private disks = 0
 
   constructor(
@@ -49,6 +50,7 @@ export class SimulatedGateway {
 
   start(): void {
     if (this.core) return
+    this.crash()
     const { timeline } = this
     const { store, stored, cutPower } = this.disk.open()
     const offsetMs = this.runningMs - timeline.nowMs
@@ -78,11 +80,18 @@ export class SimulatedGateway {
 
   /** Loses whatever has not been synced. */
   crash(): void {
-    if (!this.core) return
-    this.cutPower()
+    this.cutPower?.()
+    this.cutPower = undefined
     this.core = undefined
     for (const mourn of [...this.mourners]) mourn()
     this.mourners.clear()
+  }
+
+  /** As by SIGTERM. One that is started again before it has finished is killed. */
+  stop(): void {
+    const { core } = this
+    this.core = undefined
+    core?.stop(() => this.crash())
   }
 
   /** As when the card is flashed anew. */

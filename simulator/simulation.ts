@@ -49,6 +49,7 @@ export class Simulation {
   callTap: CallTap | undefined
   waits: boolean
   tap: Tap | undefined
+  private readonly hung = new Set<string>()
   private readonly clients = new Map<string, SimulatedClient>()
 
   constructor(readonly layout: Layout) {
@@ -122,6 +123,15 @@ export class Simulation {
     return this.rewire('stall', a, b)
   }
 
+  /** Nothing passes from the one to the other, while the way back works. */
+  stallOneWay(from: string, to: string): this {
+    const wire = this.wires.find(({ a, b }) => [a.name, b.name].every((name) => name === from || name === to))
+    if (wire?.state !== 'whole') return this
+    this.record({ type: 'one-way', between: [from, to] })
+    wire.stallFrom(from)
+    return this
+  }
+
   /** With one name, all of its wires. The far end of a carrier's is `cluster`. */
   cut(a: string, b?: string): this {
     return this.rewire('cut', a, b)
@@ -143,8 +153,16 @@ export class Simulation {
     return this
   }
 
+  stop(gateway: string): this {
+    if (this.gateway(gateway).core) this.record({ type: 'stop', gateway })
+    this.gateway(gateway).stop()
+    return this
+  }
+
   start(gateway: string): this {
-    if (!this.gateway(gateway).core) this.record({ type: 'start', gateway })
+    if (this.gateway(gateway).core) return this
+    this.gateway(gateway).crash()
+    this.hangDisk(gateway, false).record({ type: 'start', gateway })
     this.gateway(gateway).start()
     return this
   }
@@ -165,6 +183,15 @@ export class Simulation {
   fillDisk(gateway: string, full: boolean): this {
     if (this.gateway(gateway).disk.full !== full) this.record({ type: full ? 'disk-full' : 'disk-freed', gateway })
     this.gateway(gateway).disk.full = full
+    return this
+  }
+
+  /** A restart ends it. */
+  hangDisk(gateway: string, hung: boolean): this {
+    if (this.hung.has(gateway) === hung) return this
+    this.record({ type: hung ? 'disk-hung' : 'disk-resumed', gateway })
+    this.hung[hung ? 'add' : 'delete'](gateway)
+    this.gateway(gateway).disk.hang(hung)
     return this
   }
 

@@ -15,6 +15,7 @@ export type Tap = (message: LinkMessage, from: string, to: string, bytes: number
 export type WireState = 'whole' | 'stalled' | 'cut' | 'lossy'
 
 interface Connection {
+  /** From `a`, and from `b`. */
   pipes: Pipe[]
   /** Each end that still believes in the connection, and how to tell it otherwise. */
   ends: Map<SimulatedGateway, LinkEvents>
@@ -42,6 +43,12 @@ export class Wire {
     this.state = state
     for (const pipe of this.connection?.pipes ?? []) pipe.stall(state === 'stalled')
     if (state === 'cut') this.reset('the connection was reset')
+  }
+
+  /** Nothing passes from that end, and nobody is told. */
+  stallFrom(name: string): void {
+    this.set('stalled')
+    this.connection?.pipes[name === this.a.name ? 1 : 0]?.stall(false)
   }
 
   private dialLater(delayMs: number): void {

@@ -1,8 +1,9 @@
-import { CLUSTER } from './cluster-wire.ts'
+import { Fault, type Target } from './faults.ts'
 import { Handset } from './handset.ts'
 import { Random } from './random.ts'
 import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-layout.ts'
 import { Simulation } from './simulation.ts'
+import type { Stage, Strand } from './strand.ts'
 import { Traffic } from './traffic.ts'
 
 const SETTLE_MS = 25_000
@@ -10,13 +11,18 @@ const SETTLE_MS = 25_000
 const BACKBONE_SETTLE_MS = 35_000
 /** A release across an uplink may wait for several of its slow heartbeats. */
 const RELEASE_MS = 60_000
-const YEAR_MS = 365 * 86_400_000
+/** For the strands' edits of the site to reach every member's disk. */
+const SPREAD_MS = 1500
+
+/** Each with the share of seeds that have it. A new one goes last, since its place in the list seeds its dice. */
+const STRANDS: { share: number; make(stage: Stage): Strand }[] = []
 
 /** A seed's site, with everything that will happen to it on its timeline. */
 export class Workload {
   readonly site: Simulation
   readonly smallLimits: SmallLimit[]
   readonly handsets: Handset[] = []
+  readonly strands: Strand[]
   private readonly random: Random
   private readonly names: string[]
   private readonly busyMs: number
@@ -25,94 +31,50 @@ export class Workload {
     // Apart from the simulation's own, so that a change to the protocol leaves a seed's schedule as it was.
     const random = new Random(~seed)
     const { layout, smallLimits } = (backbone ? randomBackboneLayout : randomLayout)(random)
+    const site = new Simulation({ ...layout, seed, waits: false })
+    const busyMs = random.pick([1500, 5000, 12_000, 25_000])
     this.random = random
     this.smallLimits = smallLimits
-    this.site = new Simulation({ ...layout, seed, waits: false })
-    this.names = [...this.site.gateways.keys()]
-    this.busyMs = random.pick([1500, 5000, 12_000, 25_000])
+    this.site = site
+    this.names = [...site.gateways.keys()]
+    this.busyMs = busyMs
 
-    const traffic = new Traffic(this.site, random, this.busyMs)
-    for (let bursts = 3 + random.below(8); bursts > 0; bursts--) traffic.burst(this.someTimeMs())
+    this.strands = (backbone ? [] : STRANDS).flatMap(({ share, make }, index) => {
+      const dice = new Random(~seed - (index + 1) * 2 ** 24)
+      return dice.chance(share) ? make({ site, random: dice, busyMs, smallLimits }) : []
+    })
+    if (this.strands.length > 0) site.run(SPREAD_MS)
+    const moments = this.strands.flatMap((strand) => strand.schedule())
+
+    const traffic = new Traffic(site, random, busyMs)
+    for (let bursts = 3 + random.below(8); bursts > 0; bursts--) traffic.burst(random.between(0, busyMs))
     for (let count = random.pick([1, 1, 1, 2]); count > 0; count--) {
-      const handset = new Handset(`handset-${count}`, this.site, random, traffic)
-      handset.schedule(this.busyMs)
+      const handset = new Handset(`handset-${count}`, site, random, traffic)
+      handset.schedule(busyMs, this.strands.length > 0)
       this.handsets.push(handset)
     }
-    if (random.chance(2 / 3)) for (let faults = 1 + random.below(4); faults > 0; faults--) this.scheduleFault()
+    if (!random.chance(2 / 3)) return
+    for (let faults = 1 + random.below(4); faults > 0; faults--)
+      new Fault(site, random, this.target(moments), busyMs + 1000).schedule()
   }
 
   /** Runs the schedule, mends everything and lets the site settle. */
   play(): void {
     const { site } = this
     site.run(this.busyMs + 1000).heal()
-    for (const name of this.names) site.fillDisk(name, false).start(name)
-    for (const handset of this.handsets) handset.comeToRest()
+    for (const name of this.names) site.fillDisk(name, false).hangDisk(name, false).start(name)
+    for (const part of [...this.handsets, ...this.strands]) part.comeToRest()
     site.run(site.layout.carriers ? BACKBONE_SETTLE_MS : SETTLE_MS)
     site.timeline.run(RELEASE_MS, () => [...site.gateways.values()].every(({ core }) => !core?.sessions.retired.size))
   }
 
-  private someTimeMs(): number {
-    return this.random.between(0, this.busyMs)
-  }
-
-  private scheduleFault(): void {
-    const { site, random, names } = this
-    // Faults do most harm in the middle of a handover.
-    const move = random.pick(random.pick(this.handsets).moves)
-    const aimed = random.chance(0.5)
-    const startMs = aimed ? Math.min(this.busyMs, move.afterMs + random.between(-30, 60)) : this.someTimeMs()
-    const lengthMs = random.between(0.1, 1) * random.pick([100, 1500, 8000, 30_000])
-    const victim = aimed ? random.pick([move.from, move.to]) : random.pick(names)
-    const during = (begin: () => void, end: () => void): void => {
-      site.timeline.after(startMs, begin)
-      if (startMs + lengthMs < this.busyMs + 1000) site.timeline.after(startMs + lengthMs, end)
-    }
-    const sever = (wires: readonly Record<'a' | 'b', { name: string }>[]): void => {
-      const how = random.pick(['stall', 'cut'] as const)
-      for (const { a, b } of wires) {
-        during(
-          () => site[how](a.name, b.name),
-          () => site.heal(a.name, b.name),
-        )
-      }
-    }
-    const wires = [...site.wires, ...site.clusterWires]
-    if (site.layout.carriers && random.chance(0.4)) {
-      // The cluster is lost to all, or to the victim's site.
-      const members = random.chance(0.3) ? names : site.layout.meshes?.find((mesh) => mesh.includes(victim))
-      const affected = site.clusterWires.filter(({ a }) => members?.includes(a.name))
-      if (random.chance(0.6)) sever(affected)
-      else {
-        for (const { a } of affected) {
-          during(
-            () => site.loseCalls(a.name),
-            () => site.heal(a.name, CLUSTER),
-          )
-        }
-      }
-      return
-    }
-    const kind = random.pick(['crash', 'crash', 'crash', 'split', 'split', 'wire', 'wire', 'disk', 'clock'] as const)
-    if (kind === 'crash') {
-      for (const name of random.chance(0.1) ? names : [victim]) {
-        during(
-          () => site.crash(name),
-          () => site.start(name),
-        )
-      }
-    } else if (kind === 'split') {
-      const side = new Set([victim, ...names.filter(() => random.chance(0.2))])
-      sever(site.wires.filter(({ a, b }) => side.has(a.name) !== side.has(b.name)))
-    } else if (kind === 'wire') {
-      sever([random.pick(wires.filter(({ a, b }) => a.name === victim || b.name === victim))])
-    } else if (kind === 'disk') {
-      during(
-        () => site.fillDisk(victim, true),
-        () => site.fillDisk(victim, false),
-      )
-    } else {
-      const byMs = random.pick([-1, 1]) * random.pick([2000, 3_600_000, 10 * YEAR_MS])
-      site.timeline.after(startMs, () => site.jumpClock(victim, byMs))
-    }
+  /** Faults do most harm in the middle of a handover, and at the `moments` that the strands name. */
+  private target(moments: readonly number[]): Target {
+    const { random, names, busyMs } = this
+    const near = (afterMs: number): number => Math.min(busyMs, afterMs + random.between(-30, 60))
+    if (random.chance(0.5)) return { afterMs: random.between(0, busyMs), gateways: names }
+    if (moments.length > 0 && random.chance(0.5)) return { afterMs: near(random.pick(moments)), gateways: names }
+    const { afterMs, from, to } = random.pick(random.pick(this.handsets).moves)
+    return { afterMs: near(afterMs), gateways: [from, to] }
   }
 }
