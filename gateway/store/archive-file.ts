@@ -3,6 +3,7 @@ import { DatabaseSync, type DatabaseSyncInstance } from '@photostructure/sqlite'
 import { type Filter, matches } from '../filters/filter.ts'
 import type { Message } from '../filters/message.ts'
 import { refuseLaterFormat } from './schema.ts'
+import { fromColumn, type TextColumn, toColumn } from './text-column.ts'
 
 const FORMAT_VERSION = 1
 const PAGE_BYTES = 4096
@@ -26,7 +27,9 @@ export interface ArchivedEntry extends Message {
 
 export type ArchivePosition = [time: number, origin: string, seq: number]
 
-const START: ArchivePosition = [Number.MIN_SAFE_INTEGER, '', 0]
+type RowKey = [time: number, origin: TextColumn, seq: number]
+
+const START: RowKey = [Number.MIN_SAFE_INTEGER, '', 0]
 
 export interface ArchiveQuery {
   filters: Filter[]
@@ -52,7 +55,10 @@ export interface ArchiveLimits {
   runningMs: number
 }
 
-type Row = Omit<ArchivedEntry, 'location' | 'timeUncertain'> & {
+type Row = Pick<ArchivedEntry, 'time' | 'seq' | 'payload'> & {
+  origin: TextColumn
+  topic: TextColumn
+  publisher: TextColumn
   location: string | null
   uncertain: number
   stored: number
@@ -62,7 +68,7 @@ type Row = Omit<ArchivedEntry, 'location' | 'timeUncertain'> & {
 export class ArchiveFile {
   private readonly sqlite: DatabaseSyncInstance
   /** Rows dated by a clock that was behind come first, and must not hide the truly old ones from `prune`. */
-  private prunesAfter = START
+  private prunesAfter: RowKey = START
 
   constructor(file: string) {
     closeSync(openSync(file, 'a', 0o600))
@@ -88,10 +94,10 @@ export class ArchiveFile {
         const bytes = payload.length > 0 ? payload : ''
         insert.run(
           Math.round(time),
-          origin,
+          toColumn(origin),
           seq,
-          topic,
-          publisher,
+          toColumn(topic),
+          toColumn(publisher),
           place,
           bytes,
           Number(timeUncertain),
@@ -110,16 +116,14 @@ export class ArchiveFile {
       | undefined
     const page: ArchivePage = { entries: [], rowsRead: 0, prunedThroughMs: pruned?.value }
     let bytes = 0
-    for (const row of select.iterate(...after, toMs) as Iterable<Row>) {
-      const { location, uncertain, stored: _, payload, ...rest } = row
-      const parsed = { location: location ? JSON.parse(location) : undefined, timeUncertain: uncertain === 1 }
-      const entry = { ...rest, ...parsed, payload: payload.length > 0 ? payload : new Uint8Array(0) }
+    for (const row of select.iterate(after[0], toColumn(after[1]), after[2], toMs) as Iterable<Row>) {
+      const entry = entryIn(row)
       if (filters.some((filter) => matches(filter, entry))) {
         page.entries.push(entry)
-        bytes += payload.length + row.topic.length
+        bytes += entry.payload.length + entry.topic.length
       }
       if (++page.rowsRead === ROWS_READ_AT_ONCE || bytes > FOUND_BYTES_AT_ONCE)
-        return { ...page, next: [row.time, row.origin, row.seq] }
+        return { ...page, next: [entry.time, entry.origin, entry.seq] }
     }
     return page
   }
@@ -164,6 +168,19 @@ export class ArchiveFile {
       if (this.sqlite.isTransaction) this.sqlite.exec('ROLLBACK')
       throw error
     }
+  }
+}
+
+function entryIn({ time, origin, seq, topic, publisher, location, payload, uncertain }: Row): ArchivedEntry {
+  return {
+    time,
+    origin: fromColumn(origin),
+    seq,
+    topic: fromColumn(topic),
+    publisher: fromColumn(publisher),
+    location: location ? JSON.parse(location) : undefined,
+    payload: payload.length > 0 ? payload : new Uint8Array(0),
+    timeUncertain: uncertain === 1,
   }
 }
 

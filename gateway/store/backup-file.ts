@@ -1,6 +1,6 @@
 import { DatabaseSync, type DatabaseSyncInstance } from '@photostructure/sqlite'
 import { checksum } from './checksum.ts'
-import { Database, type EncodedBatch, type EncodedRecord, type OriginRow } from './database.ts'
+import { Database, type EncodedBatch, type EncodedRecord, type OriginRow, originsOf, recordsIn } from './database.ts'
 import { refuseLaterFormat, SEQ_BITS } from './schema.ts'
 import { StoreError } from './store-error.ts'
 
@@ -46,10 +46,8 @@ export class BackupFile {
       this.label = JSON.parse(own.label)
       if (this.rows<{ quick_check: string }>('PRAGMA quick_check(1)')[0]?.quick_check !== 'ok')
         throw new Error('a page is malformed')
-      this.records = this.rows<EncodedRecord & { checksum: number }>('SELECT * FROM records').map(
-        ({ kind, key, value, checksum }) => ({ kind, key, value: verify(value, checksum) }),
-      )
-      this.origins = this.rows<OriginRow>('SELECT number, id, head FROM origins')
+      this.records = recordsIn(this.sqlite)
+      this.origins = originsOf(this.rows('SELECT number, id, head FROM origins'))
       for (const origin of this.origins)
         for (const { last } of this.runs(origin)) origin.head = Math.max(origin.head, last)
     } catch (error) {

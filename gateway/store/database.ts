@@ -5,6 +5,7 @@ import { checksum } from './checksum.ts'
 import { Damage } from './damage.ts'
 import { type RunPage, RunTable } from './run-table.ts'
 import { prepareSchema } from './schema.ts'
+import { fromColumn, isTextColumn, toColumn } from './text-column.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
 export const RUNNING_TIME_STEP_MS = 10_000
@@ -61,30 +62,28 @@ export class Database {
   }
 
   meta(key: 'origin' | 'runningMs'): unknown {
-    return (this.sqlite.prepare('SELECT value FROM meta WHERE key = ?').get(key) as { value: unknown } | undefined)
-      ?.value
+    const row = this.sqlite.prepare('SELECT value FROM meta WHERE key = ?').get(key) as { value: unknown } | undefined
+    return isTextColumn(row?.value) ? fromColumn(row.value) : row?.value
   }
 
   /** Each with the last `seq` that is or was held of it. */
   origins(): OriginRow[] {
-    const rows = this.allOrigins.all() as OriginRow[]
-    return rows.map(({ number, id, head }) => ({ number, id, head: Math.max(head, this.runs.lastSeq(number)) }))
+    return originsOf(this.allOrigins.all()).map((row) => ({
+      ...row,
+      head: Math.max(row.head, this.runs.lastSeq(row.number)),
+    }))
   }
 
   restoreOrigins(origins: readonly OriginRow[]): void {
     const insert = this.sqlite.prepare('INSERT OR IGNORE INTO origins VALUES (?, ?, ?)')
     this.transaction(() => {
-      for (const { number, id, head } of origins) insert.run(number, id, head)
+      for (const { number, id, head } of origins) insert.run(number, toColumn(id), head)
     })
     this.loadOrigins()
   }
 
   records(): EncodedRecord[] {
-    const rows = this.sqlite.prepare('SELECT * FROM records').all() as RecordRow[]
-    return rows.map(({ kind, key, value, checksum: expected }) => {
-      if (value instanceof Uint8Array && checksum(value) === expected) return { kind, key, value }
-      throw new Damage('a record fails its checksum')
-    })
+    return recordsIn(this.sqlite)
   }
 
   /** Reads the whole file. It finds spoilt pages that a search would pass over in silence. */
@@ -114,7 +113,7 @@ export class Database {
     this.transaction(() => {
       if (former) this.raiseHead.run(this.numberOf(former.origin), former.head)
       this.numberOf(origin)
-      this.putMeta.run('origin', origin)
+      this.putMeta.run('origin', toColumn(origin))
     })
   }
 
@@ -123,8 +122,8 @@ export class Database {
       let changed = runs.length + records.length > 0
       for (const { origin, run } of runs) this.runs.add(this.numberOf(origin), run)
       for (const { kind, key, value } of records) {
-        if (value) this.putRecord.run(kind, key, checksum(value), value)
-        else this.deleteRecord.run(kind, key)
+        if (value) this.putRecord.run(toColumn(kind), toColumn(key), checksum(value), value)
+        else this.deleteRecord.run(toColumn(kind), toColumn(key))
       }
       for (const prune of prunes) {
         const number = this.originNumbers.get(prune.origin)
@@ -172,15 +171,14 @@ export class Database {
   }
 
   private loadOrigins(): void {
-    const rows = this.allOrigins.all() as OriginRow[]
-    if (rows.some(({ id }) => typeof id !== 'string')) throw new Damage('the table of origins is malformed')
-    this.originNumbers = new Map(rows.map(({ id, number }) => [id, number]))
+    this.originNumbers = new Map(originsOf(this.allOrigins.all()).map(({ id, number }) => [id, number]))
   }
 
   private numberOf(origin: string): number {
     let number = this.originNumbers.get(origin)
     if (number === undefined) {
-      number = Number(this.sqlite.prepare('INSERT INTO origins (id, head) VALUES (?, 0)').run(origin).lastInsertRowid)
+      const insert = this.sqlite.prepare('INSERT INTO origins (id, head) VALUES (?, 0)')
+      number = Number(insert.run(toColumn(origin)).lastInsertRowid)
       this.originNumbers.set(origin, number)
     }
     return number
@@ -193,9 +191,21 @@ export interface OriginRow {
   head: number
 }
 
-interface RecordRow {
-  kind: string
-  key: string
-  checksum: number
-  value: Uint8Array
+/** Decodes rows of the table of origins. */
+export function originsOf(rows: unknown[]): OriginRow[] {
+  return (rows as (Omit<OriginRow, 'id'> & { id: unknown })[]).map(({ number, id, head }) => {
+    if (!isTextColumn(id)) throw new Damage('the table of origins is malformed')
+    return { number, id: fromColumn(id), head }
+  })
+}
+
+/** In the order in which they were first written. */
+export function recordsIn(sqlite: DatabaseSyncInstance): EncodedRecord[] {
+  const rows = sqlite.prepare('SELECT * FROM records ORDER BY rowid').all() as Record<string, unknown>[]
+  return rows.map(({ kind, key, value, checksum: expected }) => {
+    const isSound =
+      isTextColumn(kind) && isTextColumn(key) && value instanceof Uint8Array && checksum(value) === expected
+    if (!isSound) throw new Damage('a record fails its checksum')
+    return { kind: fromColumn(kind), key: fromColumn(key), value }
+  })
 }

@@ -30,7 +30,7 @@ export class ProgressFile {
   }
 
   read(): Progress | undefined {
-    const [, sum, json = ''] = /^(\d+) (.*)\n/.exec(ReadableFile.head(this.path, MAX_BYTES).toString()) ?? []
+    const [, sum, json = ''] = /^(\d+) ([^\n]*)\n/.exec(ReadableFile.head(this.path, MAX_BYTES).toString()) ?? []
     return Number(sum) === checksum(Buffer.from(json)) ? JSON.parse(json) : undefined
   }
 

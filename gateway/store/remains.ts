@@ -4,6 +4,7 @@ import { PageReader, type RawRow } from './page-reader.ts'
 import { ReadableFile } from './readable-file.ts'
 import { ENTERED_OFFSET, splitRun, viewOf } from './run.ts'
 import { FORMAT_1_PAGE_BYTES, PAGE_BYTES, ROOT_PAGES, refuseLaterFormat, SEQ_BITS } from './schema.ts'
+import { fromColumn, isTextColumn } from './text-column.ts'
 
 const HEADER_BYTES = 100
 
@@ -24,7 +25,7 @@ export function readRemains(
   try {
     refuseLaterFormat(reader.version ?? 0, path)
     const origins = originsIn(reader, known)
-    const records = new Map<string, EncodedRecord>()
+    const records = new Map<string, EncodedRecord & { id: bigint }>()
     let runningMs = savedRunningMs(reader)
     // A deleted entry that comes back does no harm. A deleted record, such as a user, must stay deleted.
     const free = reader.freePages()
@@ -35,8 +36,9 @@ export function readRemains(
         const [kind, key] = row.columns
         const bytes = verifiedBytes(row)
         if (!bytes) continue
-        if (typeof kind === 'string' && typeof key === 'string') {
-          if (free || recordPages.has(page)) records.set(`${kind}/${key}`, { kind, key, value: new Uint8Array(bytes) })
+        if (isTextColumn(kind) && isTextColumn(key)) {
+          const record = { id: row.id, kind: fromColumn(kind), key: fromColumn(key), value: new Uint8Array(bytes) }
+          if (free || recordPages.has(page)) records.set(JSON.stringify([record.kind, record.key]), record)
           continue
         }
         const origin = origins.get(Number(row.id >> BigInt(SEQ_BITS)))
@@ -47,7 +49,8 @@ export function readRemains(
         onRun(origin.id, bytes)
       }
     }
-    return { origins: [...origins.values()], records: [...records.values()], runningMs }
+    const inOrder = [...records.values()].sort((a, b) => Number(a.id - b.id)).map(({ id: _, ...record }) => record)
+    return { origins: [...origins.values()], records: inOrder, runningMs }
   } finally {
     reader.close()
   }
@@ -86,9 +89,9 @@ function originsIn(reader: PageReader, known: readonly OriginRow[]): Map<number,
     for (const row of reader.rowsOn(page)) {
       const number = Number(row.id)
       const [, id, head] = row.columns
-      if (typeof id !== 'string' || typeof head !== 'number' || !(head >= 0 && head < 2 ** SEQ_BITS)) continue
+      if (!isTextColumn(id) || typeof head !== 'number' || !(head >= 0 && head < 2 ** SEQ_BITS)) continue
       const noted = origins.get(number)
-      origins.set(number, { number, id: noted?.id ?? id, head: Math.max(head, noted?.head ?? 0) })
+      origins.set(number, { number, id: noted?.id ?? fromColumn(id), head: Math.max(head, noted?.head ?? 0) })
     }
   }
   return origins

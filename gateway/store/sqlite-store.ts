@@ -1,16 +1,15 @@
 import { createRequire } from 'node:module'
 import { performance } from 'node:perf_hooks'
 import { Worker } from 'node:worker_threads'
-import type { Entry } from '../log/entry.ts'
 import type { Logger } from '../log/logger.ts'
 import { Queue } from '../log/queue.ts'
 import type { Batch, Page, Store, Stored } from '../log/store.ts'
+import { decodeRecords, encodeBatch } from './batch-codec.ts'
 import type { Contents } from './data-folder.ts'
-import { decodeRun, encodeRun } from './entry-codec.ts'
+import { decodeRun } from './entry-codec.ts'
 import { OriginFile, RESERVED_BLOCK } from './origin-file.ts'
 import type { RunPage } from './run-table.ts'
 import { StoreError } from './store-error.ts'
-import { decodeValue, encodeValue } from './value-codec.ts'
 import type { HoldStep, Reply, Request } from './worker-protocol.ts'
 
 const READ_RETRY_MS = 1000
@@ -87,8 +86,7 @@ export class SqliteStore implements Store {
     store.unsavedReserved = heads[origin]
     store.saveReservation()
     store.clockOffsetMs = runningMs - performance.now()
-    const decoded = records.map(({ kind, key, value }) => ({ kind, key, value: decodeValue(value as Uint8Array) }))
-    return { store, stored: { origin, heads, records: decoded, mayHaveLost } }
+    return { store, stored: { origin, heads, records: decodeRecords(records), mayHaveLost } }
   }
 
   /** Monotonic time that goes on across restarts. It stands still while the gateway is off. */
@@ -103,22 +101,17 @@ export class SqliteStore implements Store {
     return reserved
   }
 
-  commit({ entries, records, prunes }: Batch, done: (error?: Error) => void): void {
+  commit(batch: Batch, done: (error?: Error) => void): void {
     const cause = this.saveReservation()
     if (cause !== undefined) {
       this.ask({ type: 'fail', cause }, () => done(new Error(cause)))
       return
     }
-    const runs = [...byOrigin(entries)].map(([origin, own]) => ({ origin, run: encodeRun(own) }))
-    const encoded = records.map(({ kind, key, value }) => ({
-      kind,
-      key,
-      value: value === undefined ? undefined : encodeValue(value),
-    }))
+    const encoded = encodeBatch(batch, this.runningMs())
     this.ask(
-      { type: 'commit', batch: { runs, records: encoded, prunes, runningMs: this.runningMs() } },
+      { type: 'commit', batch: encoded },
       ({ error }) => done(error === undefined ? undefined : new Error(error)),
-      runs.map(({ run }) => run.buffer),
+      encoded.runs.map(({ run }) => run.buffer as ArrayBuffer),
     )
   }
 
@@ -195,19 +188,4 @@ export class SqliteStore implements Store {
     if (what !== this.damage) this.logger.error(`The store is damaged: ${what}.`)
     this.damage = what
   }
-}
-
-function byOrigin(entries: readonly Entry[]): Map<string, readonly Entry[]> {
-  const [first] = entries
-  const follows = (entry: Entry, index: number): boolean =>
-    index === 0 || (entry.origin === first?.origin && entry.seq > (entries[index - 1] as Entry).seq)
-  if (first && entries.every(follows)) return new Map([[first.origin, entries]])
-  const groups = new Map<string, Entry[]>()
-  for (const entry of entries) {
-    const group = groups.get(entry.origin)
-    if (group) group.push(entry)
-    else groups.set(entry.origin, [entry])
-  }
-  for (const group of groups.values()) group.sort((a, b) => a.seq - b.seq)
-  return groups
 }
