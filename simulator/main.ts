@@ -4,28 +4,35 @@ import { parseArgs } from 'node:util'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 import { noTotals, type Totals, type Verdict } from './checker.ts'
 import { runSeed } from './run-seed.ts'
+import type { NewFolder } from './simulated-disk.ts'
+import { withSqliteFolders } from './sqlite-folder.ts'
 import { trace } from './trace.ts'
 
 /** Nearly all that a run allocates is soon garbage. */
 const resourceLimits = { maxYoungGenerationSizeMb: 192 }
 
-interface Share {
+interface Mode {
+  backbone: boolean
+  sqlite: boolean
+}
+
+interface Share extends Mode {
   first: number
   end: number
   step: number
-  backbone: boolean
 }
 
 type Outcome = Verdict & { seed: number; faultless: boolean }
 
-function work({ first, end, step, backbone }: Share): void {
+function work({ first, end, step, backbone, sqlite }: Share): void {
   for (let seed = first; seed < end; seed += step) {
-    const { violations, totals } = runSeed(seed, undefined, backbone)
+    const run = (newFolder?: NewFolder): Verdict => runSeed(seed, undefined, backbone, newFolder)
+    const { violations, totals } = sqlite ? withSqliteFolders(run) : run()
     parentPort?.postMessage({ seed, violations: violations.slice(0, 1), totals, faultless: totals.faults === 0 })
   }
 }
 
-async function survey(from: number, seeds: number, jobs: number, backbone: boolean): Promise<boolean> {
+async function survey(from: number, seeds: number, jobs: number, mode: Mode): Promise<boolean> {
   const startMs = performance.now()
   const sums = noTotals()
   const tally = new Map<string, number>()
@@ -38,7 +45,7 @@ async function survey(from: number, seeds: number, jobs: number, backbone: boole
     )
   }
   const workers = Array.from({ length: jobs }, (_, job) => {
-    const share: Share = { first: from + job, end: from + seeds, step: jobs, backbone }
+    const share: Share = { first: from + job, end: from + seeds, step: jobs, ...mode }
     return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on('message', take)
   })
   await Promise.all(workers.map((worker) => once(worker, 'exit')))
@@ -69,22 +76,20 @@ async function main(): Promise<boolean> {
       jobs: { type: 'string', default: String(availableParallelism()) },
       seed: { type: 'string' },
       backbone: { type: 'boolean', default: false },
+      sqlite: { type: 'boolean', default: false },
       trace: { type: 'boolean' },
     },
   })
+  const mode = { backbone: values.backbone, sqlite: values.sqlite }
   if (values.seed === undefined) {
     if (values.trace) throw new Error('--trace needs --seed')
     const { from, seeds, jobs } = values
-    return survey(
-      wholeNumber('from', from, 0),
-      wholeNumber('seeds', seeds, 1),
-      wholeNumber('jobs', jobs, 1),
-      values.backbone,
-    )
+    return survey(wholeNumber('from', from, 0), wholeNumber('seeds', seeds, 1), wholeNumber('jobs', jobs, 1), mode)
   }
   const seed = wholeNumber('seed', values.seed, 0)
-  if (!values.trace) return survey(seed, 1, 1, values.backbone)
-  const { lines, violations } = trace(seed, values.backbone)
+  if (!values.trace) return survey(seed, 1, 1, mode)
+  const run = (newFolder?: NewFolder): ReturnType<typeof trace> => trace(seed, mode.backbone, newFolder)
+  const { lines, violations } = mode.sqlite ? withSqliteFolders(run) : run()
   console.log(lines.join('\n'))
   return violations.length === 0
 }

@@ -2,6 +2,7 @@ import { check, noTotals, type Verdict } from './checker.ts'
 import { type Evidence, SIMULATED_TIMING } from './checker-case.ts'
 import { Outages } from './checker-outages.ts'
 import type { SmallLimit } from './random-layout.ts'
+import type { NewFolder } from './simulated-disk.ts'
 import type { Simulation } from './simulation.ts'
 import { Workload } from './workload.ts'
 
@@ -22,8 +23,9 @@ export function runSeed(
   seed: number,
   prepare?: (site: Simulation) => void,
   backbone = false,
+  newFolder?: NewFolder,
 ): Verdict & { site: Simulation } {
-  const workload = new Workload(seed, backbone)
+  const workload = new Workload(seed, backbone, newFolder)
   const { site } = workload
   prepare?.(site)
   try {

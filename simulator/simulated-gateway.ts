@@ -3,8 +3,8 @@ import type { Clock } from '../gateway/log/clock.ts'
 import type { Logger } from '../gateway/log/logger.ts'
 import { originOf } from '../gateway/log/origin.ts'
 import type { Dial } from '../gateway/overlay/backbone/cluster.ts'
-import { MemoryDisk } from './memory-disk.ts'
 import type { Random } from './random.ts'
+import { type NewFolder, SimulatedDisk } from './simulated-disk.ts'
 import type { Timeline } from './timeline.ts'
 
 const START_OF_TIME_MS = Date.UTC(2026, 0, 1)
@@ -21,15 +21,14 @@ export class SimulatedGateway {
   /** Absent while it is dead. */
   core: Core | undefined
   clock: Clock | undefined
-  disk: MemoryDisk
+  disk: SimulatedDisk
   wallOffsetMs = START_OF_TIME_MS
   /** Told when it dies, so that its connections can end. */
   readonly mourners = new Set<() => void>()
   /** Its way to the cluster, used if its settings name one. */
   dial: Dial | undefined
-  private runningMs: number
   /** Set for as long as the process runs, which is also while it stops. */
-  private cutPower: (() => void) | undefined
+  private endProcess: ((how: 'close' | 'cutPower') => void) | undefined
   private disks = 0
 
   constructor(
@@ -39,8 +38,8 @@ export class SimulatedGateway {
     private readonly random: Random,
     private readonly syncMs: number,
     private readonly lines: LogLine[],
+    private readonly newFolder: NewFolder,
   ) {
-    this.runningMs = random.between(0, 1e6)
     this.disk = this.newDisk()
   }
 
@@ -52,14 +51,14 @@ export class SimulatedGateway {
     if (this.core) return
     this.crash()
     const { timeline } = this
-    const { store, stored, cutPower } = this.disk.open()
-    const offsetMs = this.runningMs - timeline.nowMs
+    const disk = this.disk.open()
+    const { store, stored } = disk
     let alive = true
     const after = (delayMs: number, action: () => void): (() => void) =>
       timeline.after(delayMs, () => alive && action())
     const clock: Clock = {
       wallMs: () => Math.floor(timeline.nowMs + this.wallOffsetMs),
-      monotonicMs: () => timeline.nowMs + offsetMs,
+      monotonicMs: disk.runningMs,
       after,
       soon: (action) => void after(0, action),
     }
@@ -67,10 +66,9 @@ export class SimulatedGateway {
       this.lines.push({ atMs: timeline.nowMs, gateway: this.name, level, message })
     }
     const logger = { debug: writer('debug'), info: writer('info'), warn: writer('warn'), error: writer('error') }
-    this.cutPower = (): void => {
+    this.endProcess = (how): void => {
       alive = false
-      this.runningMs = clock.monotonicMs()
-      cutPower()
+      disk[how]()
     }
     this.clock = clock
     this.core = new Core(this.settings, { store, stored, clock, logger })
@@ -80,18 +78,14 @@ export class SimulatedGateway {
 
   /** Loses whatever has not been synced. */
   crash(): void {
-    this.cutPower?.()
-    this.cutPower = undefined
-    this.core = undefined
-    for (const mourn of [...this.mourners]) mourn()
-    this.mourners.clear()
+    this.exit('cutPower')
   }
 
   /** As by SIGTERM. One that is started again before it has finished is killed. */
   stop(): void {
     const { core } = this
     this.core = undefined
-    core?.stop(() => this.crash())
+    core?.stop(() => this.exit('close'))
   }
 
   /** As when the card is flashed anew. */
@@ -100,7 +94,17 @@ export class SimulatedGateway {
     this.disk = this.newDisk()
   }
 
-  private newDisk(): MemoryDisk {
-    return new MemoryDisk(originOf(this.name, String(this.disks++)), this.timeline, this.random, this.syncMs)
+  private exit(how: 'close' | 'cutPower'): void {
+    this.endProcess?.(how)
+    this.endProcess = undefined
+    this.core = undefined
+    for (const mourn of [...this.mourners]) mourn()
+    this.mourners.clear()
+  }
+
+  private newDisk(): SimulatedDisk {
+    const origin = originOf(this.name, String(this.disks++))
+    const folder = this.newFolder(origin, this.random.between(0, 1e6))
+    return new SimulatedDisk(origin, folder, this.timeline, this.random, this.syncMs)
   }
 }

@@ -4,8 +4,10 @@ import type { Qos } from '../gateway/log/publication.ts'
 import { type CallTap, CLUSTER, ClusterWire } from './cluster-wire.ts'
 import type { Happening, Recorder } from './history.ts'
 import { MemoryCluster } from './memory-cluster.ts'
+import { MemoryFolder } from './memory-folder.ts'
 import { Random } from './random.ts'
 import { SimulatedClient } from './simulated-client.ts'
+import type { NewFolder } from './simulated-disk.ts'
 import { type LogLine, SimulatedGateway } from './simulated-gateway.ts'
 import { Timeline } from './timeline.ts'
 import { type Tap, Wire } from './wire.ts'
@@ -34,6 +36,8 @@ export interface Layout {
   /** By default a client's call runs the simulation until it is answered. */
   waits?: boolean
   tap?: Tap
+  /** By default the data folders are in memory. */
+  newFolder?: NewFolder | undefined
 }
 
 /** Gateways, the wires between them and their clients, in simulated time. One seed always gives one history. */
@@ -54,6 +58,7 @@ export class Simulation {
 
   constructor(readonly layout: Layout) {
     const { mesh, meshes = mesh ? [mesh] : [], uplinks = {}, seed = 1, syncMs = 3 } = layout
+    const { newFolder = (origin, runningMs) => new MemoryFolder(origin, runningMs) } = layout
     this.random = new Random(seed)
     this.cluster = new MemoryCluster(this.timeline, this.random)
     this.waits = layout.waits ?? true
@@ -66,7 +71,7 @@ export class Simulation {
         ...layout.settings,
         name,
       }
-      this.gateways.set(name, new SimulatedGateway(settings, this.timeline, this.random, syncMs, this.logs))
+      this.gateways.set(name, new SimulatedGateway(settings, this.timeline, this.random, syncMs, this.logs, newFolder))
       if (layout.carriers?.includes(name)) this.layToCluster(this.gateway(name))
       this.gateway(name).start()
     }

@@ -1,10 +1,11 @@
 import type { Verdict } from './checker.ts'
 import { runSeed } from './run-seed.ts'
+import type { NewFolder } from './simulated-disk.ts'
 
 const utf8 = new TextDecoder()
 
 /** A seed's history, logs, link messages and violations, a line each, in order of time. */
-export function trace(seed: number, backbone = false): Verdict & { lines: string[] } {
+export function trace(seed: number, backbone = false, newFolder?: NewFolder): Verdict & { lines: string[] } {
   const events: { atMs: number; text: string }[] = []
   const { site, violations, totals } = runSeed(
     seed,
@@ -18,6 +19,7 @@ export function trace(seed: number, backbone = false): Verdict & { lines: string
       }
     },
     backbone,
+    newFolder,
   )
   for (const { atMs, type, ...fields } of site.history) {
     const words = Object.entries(fields).map(([key, value]) => (typeof value === 'string' ? value : `${key}=${value}`))

@@ -2,6 +2,7 @@ import { Fault, type Target } from './faults.ts'
 import { Handset } from './handset.ts'
 import { Random } from './random.ts'
 import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-layout.ts'
+import type { NewFolder } from './simulated-disk.ts'
 import { Simulation } from './simulation.ts'
 import type { Stage, Strand } from './strand.ts'
 import { Traffic } from './traffic.ts'
@@ -27,11 +28,11 @@ export class Workload {
   private readonly names: string[]
   private readonly busyMs: number
 
-  constructor(seed: number, backbone = false) {
+  constructor(seed: number, backbone = false, newFolder?: NewFolder) {
     // Apart from the simulation's own, so that a change to the protocol leaves a seed's schedule as it was.
     const random = new Random(~seed)
     const { layout, smallLimits } = (backbone ? randomBackboneLayout : randomLayout)(random)
-    const site = new Simulation({ ...layout, seed, waits: false })
+    const site = new Simulation({ ...layout, seed, waits: false, newFolder })
     const busyMs = random.pick([1500, 5000, 12_000, 25_000])
     this.random = random
     this.smallLimits = smallLimits

@@ -35,8 +35,9 @@ test.each(['disconnects', 'is connected when the gateway dies'])(
     const handset = home.client('handset').connect('hall').subscribe('alarm/#')
     if (how === 'disconnects') handset.disconnect()
     else home.crash('hall').start('hall')
-    // Any write takes the time of its departure to the disk.
-    home.publish('hall', 'door', 'open', 1, true).run(40_000).crash('hall').start('hall').run(21_000)
+    // Any write takes the time of its departure to the disk, and the running time too.
+    home.publish('hall', 'door', 'open', 1, true).run(40_000).publish('hall', 'door', 'shut')
+    home.crash('hall').start('hall').run(21_000)
     expect(handset.connect('hall').sessionPresent).toBe(false)
   },
 )

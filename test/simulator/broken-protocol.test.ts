@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest'
+import { decodeRun } from '../../gateway/store/entry-codec.ts'
 import { check } from '../../simulator/checker.ts'
 import { evidenceOf, runSeed } from '../../simulator/run-seed.ts'
 import { simulate } from '../../simulator/simulation.ts'
@@ -29,20 +30,20 @@ function swapEntries(site) {
 /** Entries of the last five seconds were only in the disk's cache. */
 function acknowledgeBeforeWriting(site) {
   for (const gateway of site.gateways.values()) {
-    const { disk } = gateway
-    const write = disk.write.bind(disk)
-    const crash = gateway.crash.bind(gateway)
+    const { folder } = gateway.disk
+    const commit = folder.commit.bind(folder)
     let cached = []
-    disk.write = (batch, values) => {
-      cached.push(...batch.entries.map((entry) => ({ entry, atMs: site.timeline.nowMs })))
-      return write(batch, values)
+    folder.commit = (batch) => {
+      cached.push({ batch, atMs: site.timeline.nowMs })
+      commit(batch)
     }
-    gateway.crash = () => {
-      const lost = cached.filter(({ atMs }) => atMs > site.timeline.nowMs - 5000)
-      const prunes = lost.map(({ entry: { origin, seq } }) => ({ origin, after: seq - 1, through: seq, keep: [] }))
-      write({ entries: [], records: [], prunes }, [])
+    folder.cutPower = () => {
+      for (const { batch } of cached.filter(({ atMs }) => atMs > site.timeline.nowMs - 5000)) {
+        const lost = batch.runs.flatMap(({ origin, run }) => decodeRun(origin, run))
+        const prunes = lost.map(({ origin, seq }) => ({ origin, after: seq - 1, through: seq, keep: [] }))
+        commit({ ...batch, runs: [], records: [], prunes })
+      }
       cached = []
-      crash()
     }
   }
 }
