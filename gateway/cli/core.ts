@@ -139,7 +139,7 @@ export class Core implements Broker {
       },
       locate: (object) => this.tracker.locate(object),
       lastLocation: (object) => this.tracker.lastLocation(object),
-      locateReceiver: (receiver) => this.tracker.locateReceiver(receiver),
+      locatePress: (device, copies) => this.tracker.locatePress(device, copies),
       uniqueName: () => this.log.uniqueName(),
       retained: this.retained,
       journal,

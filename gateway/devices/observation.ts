@@ -15,6 +15,12 @@ export interface Sighting {
   rssi: number
 }
 
+/** One radio's copy of a press. */
+export interface PressSighting extends Sighting {
+  /** On the monotonic clock of the gateway that holds it. */
+  atMs: number
+}
+
 /** What one gateway has learned of a paired device: an advertisement, or the device's own word on where it is. */
 export interface Observation {
   device: string

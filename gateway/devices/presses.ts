@@ -7,6 +7,7 @@ import type { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
 import type { FrameCounters } from './frame-counters.ts'
+import type { PressSighting } from './observation.ts'
 import type { PairedDevices } from './paired-devices.ts'
 import { keyOfPress, windowMsOf } from './press-memory.ts'
 import { type HeardPress, PressRelay } from './press-relay.ts'
@@ -22,9 +23,8 @@ export interface PressesOptions {
   clock: Clock
   journal: Pick<Journal, 'whenSettled'>
   publish: Publish
-  /** Where the device is, or was when it was lost. */
-  lastLocation(device: string): Location | undefined
-  locateReceiver(receiver: string): Location | undefined
+  /** There are no `copies` of a press that no radio heard. */
+  locatePress(device: string, copies: readonly PressSighting[]): Location | undefined
 }
 
 /** Publishes each press once, however often it is repeated on air and however many radios hear it. */
@@ -59,9 +59,9 @@ export class Presses {
   }
 
   /** For a press that reaches the site only once, such as an MQTT device's. */
-  publish(device: string, action: string, id: string, time: number, receiver?: string): void {
-    const { registry, publish, lastLocation, locateReceiver } = this.#ports
-    const location = lastLocation(device) ?? locateReceiver(receiver ?? this.#ports.mesh.self)
+  publish(device: string, action: string, id: string, time: number, copies: readonly PressSighting[] = []): void {
+    const { registry, publish, locatePress } = this.#ports
+    const location = locatePress(device, copies)
     const place = location?.place ?? null
     const label = registry.get('devices', device)?.label ?? device
     const placeLabel = place === null ? null : registry.places.label(place)
@@ -102,11 +102,10 @@ export class Presses {
     if (!copies || !waiting) return
     this.#gathering.delete(key)
     const first = copies.reduce((a, b) => (b.atMs < a.atMs ? b : a))
-    const nearest = copies.reduce((a, b) => (b.rssi > a.rssi ? b : a))
     // From the press alone, so that both sides of a partition nearly always give the same.
     const id = `${first.device}-${Math.floor(first.time / windowMsOf(first)).toString(36)}-${keyOfPress(first)}`
     this.#note(first)
-    this.publish(first.device, first.action, id, first.time, nearest.receiver)
+    this.publish(first.device, first.action, id, first.time, copies)
     this.#ports.journal.whenSettled(() => {
       this.#relay.announceLogged(first)
       for (const done of waiting) done()

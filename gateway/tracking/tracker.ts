@@ -1,4 +1,4 @@
-import type { Fix, Observation } from '../devices/observation.ts'
+import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
@@ -141,8 +141,14 @@ export class Tracker {
     return this.locate(object) ?? (last?.place === undefined ? undefined : this.complete({ place: last.place }))
   }
 
+  /** Where a press was made. */
+  locatePress(device: string, copies: readonly PressSighting[]): Location | undefined {
+    const [loudest] = copies.toSorted((a, b) => b.rssi - a.rssi)
+    return this.lastLocation(device) ?? this.#locateReceiver(loudest?.receiver ?? this.#mesh.self)
+  }
+
   /** Where a radio is, whether it is a gateway's own or another. */
-  locateReceiver(receiver: string): Location | undefined {
+  #locateReceiver(receiver: string): Location | undefined {
     const place = this.#registry.get('receivers', receiver)?.place
     return place === undefined
       ? this.locate(this.#positions.isGateway(receiver) ? receiver : this.#mesh.self)
