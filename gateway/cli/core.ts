@@ -44,6 +44,7 @@ import { SurveyListener } from '../tracking/survey-listener.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { type Figures, Health } from './health.ts'
 import { describeCandidate } from './scope-candidates.ts'
+import { reportSiteProblems } from './site/site-health.ts'
 import { SiteTracking } from './site-tracking.ts'
 
 const REGISTRY_KIND = 'registry'
@@ -221,6 +222,7 @@ export class Core implements Broker {
       records,
     )
     this.health.include(() => this.figures())
+    reportSiteProblems(registry, this.health)
   }
 
   readonly publish = (publication: Publication): void => {

@@ -28,6 +28,7 @@ export interface HealthFigures {
   diskProblem?: string
   archiveProblem?: string
   webhookProblems?: string[]
+  siteProblems?: string[]
   storeDamage?: unknown
 }
 

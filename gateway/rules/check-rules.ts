@@ -42,11 +42,11 @@ export function checkRule(written: unknown, places: PlaceTree): { rule?: Rule; p
   return problems.length > 0 ? { problems } : { rule, problems }
 }
 
-/** Leaves out each rule that has a problem, or is in a loop. Paths start at the rule's name. */
+/** Leaves out each rule that has a problem, and one of each loop; the rest of it is `spared`. Paths start at the name. */
 export function checkRules(
   written: Iterable<[string, unknown]>,
   places: PlaceTree,
-): { rules: Map<string, Rule>; problems: Problem[] } {
+): { rules: Map<string, Rule>; problems: Problem[]; spared: Problem[] } {
   const rules = new Map<string, Rule>()
   const problems: Problem[] = []
   for (const [name, definition] of written) {
@@ -55,12 +55,21 @@ export function checkRules(
     if (rules.size >= MAX_RULES) problems.push({ path: [name], message: `a site runs ${MAX_RULES} rules at most.` })
     else if (checked.rule) rules.set(name, checked.rule)
   }
+  const spared: Problem[] = []
   for (let loop = findLoop(rules); loop; loop = findLoop(rules)) {
     const message = `these rules feed each other in a loop: ${[...loop, loop[0]].join(' → ')}. Narrow a topic.`
-    for (const name of loop) problems.push({ path: [name], message })
-    for (const name of loop) rules.delete(name)
+    const leftOut = leastMissed(loop, rules)
+    rules.delete(leftOut)
+    problems.push({ path: [leftOut], message })
+    for (const name of loop) if (name !== leftOut) spared.push({ path: [name], message, secondary: true })
   }
-  return { rules, problems }
+  return { rules, problems, spared }
+}
+
+/** Edits at two gateways may close a loop, and that must not silence a rule that calls people if another can go. */
+function leastMissed(loop: readonly string[], rules: ReadonlyMap<string, Rule>): string {
+  const weightOf = (name: string): number => (rules.get(name)?.alert ? 2 : rules.get(name)?.webhook ? 1 : 0)
+  return loop.toSorted((a, b) => weightOf(a) - weightOf(b) || (a < b ? 1 : -1))[0] as string
 }
 
 export function findRuleProblems({
@@ -72,14 +81,14 @@ export function findRuleProblems({
   const checked = checkRules(Object.entries(rules), tree)
   const within =
     (...start: string[]) =>
-    ({ path, message }: Problem): Problem => ({ path: [...start, ...path], message })
+    (problem: Problem): Problem => ({ ...problem, path: [...start, ...problem.path] })
   const unknownScopes = [...checked.rules].flatMap(([name, { scope }]) =>
     scope === undefined || Object.hasOwn(scopes, scope)
       ? []
       : { path: [name, 'scope'], message: `no scope "${scope}".${didYouMean(scope, Object.keys(scopes))}` },
   )
   return [
-    ...[...checked.problems, ...unknownScopes].map(within('rules')),
+    ...[...checked.spared, ...checked.problems, ...unknownScopes].map(within('rules')),
     ...Object.entries(scopes).flatMap(([name, scope]) => scopeProblems(scope, tree).map(within('scopes', name))),
   ]
 }
@@ -170,7 +179,9 @@ function overlap(a: string, b: string): boolean {
 }
 
 function findLoop(rules: ReadonlyMap<string, Rule>): string[] | undefined {
-  const inputs = [...rules].map(([name, rule]) => ({ name, topics: sourcesOf(rule).map(({ topic }) => topic) }))
+  // Members receive rules in different orders, and must find the same loop.
+  const names = [...rules.keys()].sort()
+  const inputs = names.map((name) => ({ name, topics: sourcesOf(rules.get(name) as Rule).map(({ topic }) => topic) }))
   const cleared = new Set<string>()
   const walk = (name: string, path: string[]): string[] | undefined => {
     if (path.includes(name)) return path.slice(path.indexOf(name))
@@ -184,7 +195,7 @@ function findLoop(rules: ReadonlyMap<string, Rule>): string[] | undefined {
     cleared.add(name)
     return undefined
   }
-  for (const name of rules.keys()) {
+  for (const name of names) {
     const loop = walk(name, [])
     if (loop) return loop
   }

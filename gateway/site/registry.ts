@@ -4,6 +4,7 @@ import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
 import { withEdits } from './device-hardware.ts'
 import { compareStamps, HybridClock, type Stamp } from './hybrid-clock.ts'
+import { type KeptEntry, keptEntries } from './kept-entries.ts'
 import type { Authority, Grant, Invitation, Member, Removal, RotatedSecret } from './membership.ts'
 import type { PlanImage } from './plan-image.ts'
 import type { ProfileDefinition } from './profile-definition.ts'
@@ -13,6 +14,7 @@ import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinit
 import type { SurveyPoint } from './survey-point.ts'
 import type { TypeDefinition } from './type-definition.ts'
 import type { User } from './user.ts'
+import { USED_KINDS, type UsedKind, usesOf } from './uses.ts'
 
 export const MAX_RECORDS_OF_A_KIND = 100_000
 export const MAX_TOMBSTONES = 10_000
@@ -67,6 +69,8 @@ export interface RegistryRecord {
   /** Plain JSON, or `undefined` for a tombstone. */
   value: unknown
   stamp: Stamp
+  /** In the tombstone of an entry that others may name: what it was, in case one still does. */
+  former?: unknown
 }
 
 interface RegistryOptions {
@@ -78,7 +82,7 @@ interface RegistryOptions {
   save(key: string, value: unknown): void
 }
 
-/** What a site knows about itself. The last writer of each record wins. */
+/** What a site knows about itself. The last writer of each record wins, but what is in use outlasts its removal. */
 export class Registry {
   readonly #save: RegistryOptions['save']
   readonly #stamps: HybridClock
@@ -87,6 +91,8 @@ export class Registry {
   /** By storage key, oldest first. */
   readonly #tombstones = new Map<string, RegistryRecord>()
   readonly #listeners: ((record: RegistryRecord) => void)[] = []
+  /** By storage key. */
+  #kept = new Map<string, KeptEntry>()
   #places: PlaceTree | undefined
 
   constructor(options: RegistryOptions) {
@@ -98,6 +104,12 @@ export class Registry {
       .filter(([key]) => key.startsWith(RECORD_PREFIX))
       .map(([, record]) => record as RegistryRecord)
     for (const record of records.sort((a, b) => compareStamps(a.stamp, b.stamp))) this.#keep(record)
+    this.#reviewKept()
+  }
+
+  /** The entries that have been removed and are still in use. `get`, `all` and `places` give them like any other. */
+  get kept(): KeptEntry[] {
+    return [...this.#kept.values()]
   }
 
   get places(): PlaceTree {
@@ -106,11 +118,13 @@ export class Registry {
   }
 
   get<Kind extends RecordKind>(kind: Kind, name: string): RecordValues[Kind] | undefined {
-    return this.#live.get(kind)?.get(name)?.value as RecordValues[Kind] | undefined
+    const entry = this.#live.get(kind)?.get(name) ?? this.#keptEntry(kind, name)
+    return entry?.value as RecordValues[Kind] | undefined
   }
 
   all<Kind extends RecordKind>(kind: Kind): Map<string, RecordValues[Kind]> {
-    return new Map([...this.#ofKind(kind)].map(([name, record]) => [name, record.value as RecordValues[Kind]]))
+    const entries = [...this.#ofKind(kind).values(), ...this.kept.filter((entry) => entry.kind === kind)]
+    return new Map(entries.map(({ name, value }) => [name, value as RecordValues[Kind]]))
   }
 
   count(kind: RecordKind): number {
@@ -127,7 +141,7 @@ export class Registry {
 
   /** Listeners hear of none before all are in. A `value` of `undefined` removes. */
   changeTogether(changes: readonly Omit<RegistryRecord, 'stamp'>[]): void {
-    this.#write(changes.map(({ kind, name, value }) => ({ kind, name, value, stamp: this.#stamps.next() })))
+    this.#write(changes.map(({ kind, name, value }) => this.#stamped(kind, name, value)))
   }
 
   onChange(listener: (record: RegistryRecord) => void): void {
@@ -162,7 +176,7 @@ export class Registry {
       const value =
         kind === 'devices' && known?.value && before && after ? withEdits(known.value, before, after) : after
       if (takenOverByCommand || sameJson(known?.value, value)) continue
-      records.push({ kind, name, value, stamp: this.#stamps.next() })
+      records.push(this.#stamped(kind, name, value))
     }
     this.#write(records)
     // Last, so that a crash in between applies the changes again.
@@ -170,11 +184,18 @@ export class Registry {
   }
 
   #change(kind: RecordKind, name: string, value: unknown): void {
-    if (!sameJson(this.get(kind, name), value)) this.#write([{ kind, name, value, stamp: this.#stamps.next() }])
+    if (!sameJson(this.record(kind, name)?.value, value)) this.#write([this.#stamped(kind, name, value)])
+  }
+
+  #stamped(kind: RecordKind, name: string, value: unknown): RegistryRecord {
+    const known = value === undefined && isUsedKind(kind) ? this.record(kind, name) : undefined
+    const former = known?.value ?? known?.former
+    return { kind, name, value, stamp: this.#stamps.next(), ...(former !== undefined && { former }) }
   }
 
   /** Listeners hear only once every record is in, so that they never see half a site. */
   #write(records: RegistryRecord[]): void {
+    const concernsKept = records.some((record) => this.#concernsKept(record))
     for (const record of records) {
       const siblings = this.#ofKind(record.kind)
       if (record.value !== undefined && !siblings.has(record.name) && siblings.size >= MAX_RECORDS_OF_A_KIND) {
@@ -185,12 +206,45 @@ export class Registry {
       this.#keep(record)
       this.#save(storageKey(record.kind, record.name), record)
     }
+    const keptOrLetGo = concernsKept ? this.#reviewKept().filter((record) => !records.includes(record)) : []
     for (const key of this.#tombstones.keys()) {
       if (this.#tombstones.size <= MAX_TOMBSTONES) break
+      if (this.#kept.has(key)) continue
       this.#tombstones.delete(key)
       this.#save(key, undefined)
     }
-    for (const record of records) for (const listener of this.#listeners) listener(record)
+    for (const record of [...keptOrLetGo, ...records]) for (const listener of this.#listeners) listener(record)
+  }
+
+  #keptEntry(kind: RecordKind, name: string): KeptEntry | undefined {
+    return this.#kept.size === 0 ? undefined : this.#kept.get(storageKey(kind, name))
+  }
+
+  /** Asked before the record is in. It spares a walk of the whole site for each device that is paired or copied. */
+  #concernsKept({ kind, name, value }: RegistryRecord): boolean {
+    if (isUsedKind(kind)) return true
+    const uses = [value, this.get(kind, name)].flatMap((entry) => usesOf(kind, entry))
+    return uses.some((use) => use.kind === 'area' || !this.#ofKind(use.kind).has(use.name))
+  }
+
+  /** Gives the records of the entries that have come into force, changed or gone by it. */
+  #reviewKept(): RegistryRecord[] {
+    const before = this.#kept
+    const removed: Record<UsedKind, Map<string, unknown>> = {
+      places: new Map(),
+      scopes: new Map(),
+      profiles: new Map(),
+    }
+    for (const { kind, name, former } of this.#tombstones.values())
+      if (isUsedKind(kind)) removed[kind].set(name, former)
+    const anyRemoved = USED_KINDS.some((kind) => removed[kind].size > 0)
+    const entries = anyRemoved ? keptEntries({ live: (kind) => this.#ofKind(kind), removed }) : []
+    this.#kept = new Map(entries.map((entry) => [storageKey(entry.kind, entry.name), entry]))
+    const changed = [...new Map([...before, ...this.#kept])].filter(
+      ([key]) => !sameJson(before.get(key)?.value, this.#kept.get(key)?.value),
+    )
+    if (changed.length > 0) this.#places = undefined
+    return changed.flatMap(([, { kind, name }]) => this.record(kind, name) ?? [])
   }
 
   #keep(record: RegistryRecord): void {
@@ -216,6 +270,10 @@ export class Registry {
     this.#live.set(kind, records)
     return records
   }
+}
+
+function isUsedKind(kind: RecordKind): kind is UsedKind {
+  return USED_KINDS.some((used) => used === kind)
 }
 
 function storageKey(kind: RecordKind, name: string): string {

@@ -7,6 +7,8 @@ import type { SiteDefinition } from './site-definition.ts'
 export interface Problem {
   path: readonly PropertyKey[]
   message: string
+  /** The entry is in force, and is sound once another that has the same problem is left out. */
+  secondary?: true
 }
 
 /** Checks what the parts of a well-formed site say about each other. */

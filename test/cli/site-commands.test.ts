@@ -158,3 +158,35 @@ test('GeoJSON gives places their shapes, keeps their doors, and is exported as Y
   ])
   expect(places.gate).toEqual({ circle: { lat: 51.5, lon: -0.1, radius: 25.5 } })
 })
+
+test('edits that clash are named by status and doctor after a restart, and the export imports', async () => {
+  const gateway = await startGateway({ site: 'places: { hall: {}, lounge: { label: Garden lounge } }' })
+  const site = commandsOn(gateway)
+  const run = (command) =>
+    spawnSync(process.execPath, [program, command, '--config', gateway.configFile], { encoding: 'utf8' }).stdout
+  const imported = `devices: { badge: { address: "c4:7c:8d:00:00:01" } }
+rules: { call: { when: { topic: call, area: lounge }, publish: { topic: lamp } } }`
+  expect(site.import(imported).status).toBe(0)
+  const edited = `places: { hall: {} }
+devices: { twin: { address: "c4:7c:8d:00:00:01" } }
+rules: { echo: { when: { topic: lamp }, publish: { topic: call } } }`
+  writeFileSync(join(gateway.folder, 'site.yaml'), edited)
+  for (let restarts = 0; restarts < 2; restarts++) {
+    await gateway.stop()
+    await gateway.start()
+  }
+
+  for (const said of [run('status'), run('doctor')]) {
+    expect(said).toContain('places.lounge was removed, but is kept: rules.call uses it.')
+    expect(said).toContain('rules.echo: these rules feed each other in a loop')
+    expect(said).toContain('devices.twin.address: device "badge" has the same address.')
+  }
+  const { stdout, stderr } = site.export()
+  expect(stdout).toContain('\n#   twin: {')
+  expect(stderr).toContain('Written as a comment: rules.echo')
+  expect(read(stdout).places.lounge).toEqual({ label: 'Garden lounge' })
+  expect(stoppedGateway().import(stdout).status).toBe(0)
+  expect(site.import(stdout).stdout).toBe('add    places.lounge\nMade 1 change.\n')
+  expect(site.import(stdout, '--prune').status).toBe(0)
+  expect(run('status')).not.toContain('In the site')
+})

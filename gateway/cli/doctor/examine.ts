@@ -11,6 +11,7 @@ import { checkPeers } from './check-peers.ts'
 import { checkPorts } from './check-ports.ts'
 import { checkRadio } from './check-radio.ts'
 import { checkSerialPorts } from './check-serial-ports.ts'
+import { checkSite } from './check-site.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 import type { Machine } from './machine.ts'
 
@@ -23,6 +24,8 @@ export interface Examination {
     links?: LinkFigures[]
     backbone?: BackboneFigures
     cutOffFrom?: string[]
+    siteProblems?: string[]
+    siteWarnings?: string[]
     consoleFailed?: boolean
     diskProblem?: string
     storeDamage?: unknown
@@ -49,6 +52,6 @@ export async function examine(file: string | undefined, machine: Machine): Promi
           ),
     )
   }
-  const checks = [checkRadio, checkSerialPorts, checkClock, checkDisk, checkPorts, checkPeers]
+  const checks = [checkSite, checkRadio, checkSerialPorts, checkClock, checkDisk, checkPorts, checkPeers]
   return [...findings, ...(await Promise.all(checks.map((check) => check(examination)))).flat()]
 }

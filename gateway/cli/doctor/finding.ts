@@ -1,5 +1,5 @@
 export type Check =
-  'config' | 'gateway' | 'radio' | 'rfkill' | 'permissions' | 'serial' | 'clock' | 'disk' | 'ports' | 'peers'
+  'config' | 'gateway' | 'site' | 'radio' | 'rfkill' | 'permissions' | 'serial' | 'clock' | 'disk' | 'ports' | 'peers'
 
 export interface Finding {
   check: Check

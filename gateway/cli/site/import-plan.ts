@@ -1,14 +1,15 @@
-import { findRuleProblems } from '../../rules/check-rules.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
+import type { KeptEntry } from '../../site/kept-entries.ts'
 import { MAX_RECORDS_OF_A_KIND } from '../../site/registry.ts'
 import { sameJson } from '../../site/same-json.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
-import { findProfileProblems } from '../config/profile-problems.ts'
-import { findTypeProblems } from '../config/type-problems.ts'
+import type { Problem } from '../../site/site-problems.ts'
+import { describeProblem, problemsOfSite } from './whole-site.ts'
 
 export const deviceKeys = ['key', 'irk'] as const
 const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'scopes', 'types', 'rules'] as const
+
+type NamedKind = (typeof namedKinds)[number]
 
 export interface SiteChange {
   action: 'add' | 'change' | 'remove'
@@ -25,20 +26,40 @@ export function planImport(
   current: SiteDefinition,
   file: SiteDefinition,
   prune: boolean,
+  kept: readonly KeptEntry[],
 ): { problems: Problem[]; changes: PlannedChange[] } {
   const incoming = { ...file, devices: withKnownKeys(file.devices, current.devices) }
   const result = prune ? incoming : overlaid(current, incoming)
-  const problems = [
-    ...findSiteProblems(result),
-    ...findProfileProblems(result),
-    ...findRuleProblems(result),
-    ...findTypeProblems(result),
-  ].filter(({ path: [kind, name] }) => Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)))
+  const found = problemsOfSite(result).filter(({ path: [kind, name] }) =>
+    Object.hasOwn(file[kind as keyof SiteDefinition] ?? {}, String(name)),
+  )
+  const problems = prune || found.length === 0 ? found : withoutStanding(found, current, incoming)
   for (const kind of namedKinds) {
     if (Object.keys(result[kind] ?? {}).length <= MAX_RECORDS_OF_A_KIND) continue
     problems.push({ path: [kind], message: `a site holds at most ${MAX_RECORDS_OF_A_KIND} ${kind}.` })
   }
-  return { problems, changes: [...differences(current, result)] }
+  // A file that lists a kept entry adds it to the site again.
+  const listed = kept.filter(({ kind, name }) => Object.hasOwn(file[kind] ?? {}, name))
+  const before = without(current, (kind, name) => listed.some((entry) => entry.kind === kind && entry.name === name))
+  return { problems, changes: [...differences(before, result)] }
+}
+
+/** An entry that the file merely repeats is not to blame for a clash that the site has already. */
+function withoutStanding(problems: Problem[], current: SiteDefinition, file: SiteDefinition): Problem[] {
+  const repeated = without(file, (kind, name) => !sameJson(file[kind]?.[name], current[kind]?.[name]))
+  const standing = new Set(problemsOfSite(overlaid(current, repeated)).map(describeProblem))
+  return problems.filter((problem) => {
+    const [kind, name] = problem.path as [NamedKind, string]
+    return !Object.hasOwn(repeated[kind] ?? {}, name) || !standing.has(describeProblem(problem))
+  })
+}
+
+function without(site: SiteDefinition, leavesOut: (kind: NamedKind, name: string) => boolean): SiteDefinition {
+  const remaining = namedKinds.map((kind) => [
+    kind,
+    Object.fromEntries(Object.entries(site[kind] ?? {}).filter(([name]) => !leavesOut(kind, name))),
+  ])
+  return { ...site, ...Object.fromEntries(remaining) }
 }
 
 /** The file's places with what else the site knows of them, such as their doors. Only the old shape goes. */

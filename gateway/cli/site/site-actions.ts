@@ -1,6 +1,7 @@
 import { ConfigError } from '../config/config-error.ts'
 import { loadConfig } from '../config/load-config.ts'
 import { askGateway } from '../control/ask-gateway.ts'
+import { printable } from '../printable.ts'
 import { readImportFile } from './import-file.ts'
 import type { SiteChange } from './import-plan.ts'
 import type { ExportAnswer, ImportAnswer } from './site-requests.ts'
@@ -28,12 +29,17 @@ export async function importSite(file: string, options: ImportOptions): Promise<
 
 export async function exportSite(options: { config?: string; withKeys?: boolean }): Promise<void> {
   const request = { withKeys: options.withKeys ?? false }
-  const { site, keysLeftOut } = await askGateway<ExportAnswer>(
+  const { site, keysLeftOut, faulty, problems } = await askGateway<ExportAnswer>(
     loadConfig(options.config).config,
     'site export',
     request,
   )
   process.stdout.write(siteYaml(site))
+  if (problems.length > 0) {
+    const text = ['These entries are at odds with the rest:', ...problems.map(printable), siteYaml(faulty).trimEnd()]
+    process.stdout.write(`\n${text.join('\n').replace(/^/gm, '# ')}\n`)
+    for (const problem of problems) console.error(`Written as a comment: ${printable(problem)}`)
+  }
   if (keysLeftOut > 0) console.error(`Device keys left out: ${keysLeftOut}. Another site needs them: use --with-keys.`)
 }
 

@@ -6,6 +6,8 @@ import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import type { Problem } from '../../site/site-problems.ts'
 import type { Control } from '../control/control.ts'
 import { deviceKeys, planImport, reshaped, type SiteChange } from './import-plan.ts'
+import { takeOutFaulty } from './importable.ts'
+import { siteIn } from './whole-site.ts'
 
 export interface ImportAnswer {
   /** If there are any, nothing was changed. */
@@ -16,6 +18,9 @@ export interface ImportAnswer {
 export interface ExportAnswer {
   site: SiteDefinition
   keysLeftOut: number
+  /** The entries that an import would refuse, which `site` lacks, and why. */
+  faulty: SiteDefinition
+  problems: string[]
 }
 
 export function handleSiteRequests(control: Control, registry: Registry, logger: Logger): void {
@@ -28,7 +33,7 @@ export function handleSiteRequests(control: Control, registry: Registry, logger:
 
   control.handle('site import', importing, ({ site, dryRun, prune, shapesOnly }): ImportAnswer => {
     const current = siteIn(registry)
-    const { problems, changes } = planImport(current, shapesOnly ? reshaped(current, site) : site, prune)
+    const { problems, changes } = planImport(current, shapesOnly ? reshaped(current, site) : site, prune, registry.kept)
     if (problems.length > 0) return { problems, changes: [] }
     if (!dryRun && changes.length > 0) {
       registry.changeTogether(changes)
@@ -39,28 +44,14 @@ export function handleSiteRequests(control: Control, registry: Registry, logger:
 
   control.handle('site export', z.object({ withKeys: z.boolean() }), ({ withKeys }): ExportAnswer => {
     const site = structuredClone(siteIn(registry))
+    const { faulty, problems } = takeOutFaulty(site)
     let keysLeftOut = 0
-    for (const device of withKeys ? [] : Object.values(site.devices)) {
+    for (const device of withKeys ? [] : Object.values({ ...site.devices, ...faulty.devices })) {
       for (const key of deviceKeys) {
         if (device[key] !== undefined) keysLeftOut++
         delete device[key]
       }
     }
-    return { site, keysLeftOut }
+    return { site, keysLeftOut, faulty, problems }
   })
-}
-
-/** Names each kind, so that a new kind of record, which may be secret, is never exported by accident. */
-function siteIn(registry: Registry): SiteDefinition {
-  const archive = registry.get('archive', 'site')
-  return {
-    places: Object.fromEntries(registry.all('places')),
-    receivers: Object.fromEntries(registry.all('receivers')),
-    devices: Object.fromEntries(registry.all('devices')),
-    scopes: Object.fromEntries(registry.all('scopes')),
-    profiles: Object.fromEntries(registry.all('profiles')),
-    types: Object.fromEntries(registry.all('types')),
-    rules: Object.fromEntries(registry.all('rules')),
-    ...(archive && { archive }),
-  }
 }

@@ -22,6 +22,8 @@ interface Health {
   storeDamage?: unknown
   archiveProblem?: string
   webhookProblems?: string[]
+  siteProblems?: string[]
+  siteWarnings?: string[]
   consoleFailed?: boolean
   cutOffFrom?: string[]
   links: LinkFigures[]
@@ -92,6 +94,7 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
     archiveProblem && `The archive cannot be written: ${archiveProblem}`,
     ...webhookProblems,
+    ...[...(health.siteProblems ?? []), ...(health.siteWarnings ?? [])].map((line) => `In the site: ${line}`),
     health.consoleFailed && 'The console could not start: the log says why',
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),

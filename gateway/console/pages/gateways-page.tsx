@@ -49,6 +49,7 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
       <Problem text={diskProblem && `It cannot write to disk: ${diskProblem}`} />
       <Problem text={archiveProblem && `It cannot write to its archive: ${archiveProblem}`} />
       <Problem text={webhookProblems?.join('. ')} />
+      <Problem text={health.siteProblems?.join(' ')} />
       <Problem text={backboneProblem(health.backbone)} />
       <Problem text={cutOffFrom && `It cannot reach ${cutOffFrom.join(', ')}, although another member can.`} />
       <Problem text={storeDamage ? 'Damage was found in its data folder. Its log says what was lost.' : undefined} />
