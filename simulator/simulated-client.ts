@@ -10,14 +10,14 @@ const ANSWER_MS = 3000
 const KEEP_ALIVE_MS = 15_000
 const utf8 = new TextEncoder()
 
-interface ConnectOptions {
+export interface ConnectOptions {
   cleanStart?: boolean
   /** 0 for a session that ends with its connection. By default it never expires. */
   expiryMs?: number
   window?: number
   /** It is taken to have proved that it is this user. */
   user?: string
-  will?: { topic: string; payload: string }
+  will?: { topic: string; payload: string; qos?: Qos; delayMs?: number }
 }
 
 export interface Surroundings {
@@ -34,6 +34,7 @@ interface Outgoing {
   payload: string
   qos: Qos
   retain: boolean
+  expiresAfterMs: number | undefined
   received: boolean
 }
 
@@ -95,12 +96,12 @@ export class SimulatedClient {
       options.user,
     )
     this.socket = socket
-    const posting = will && { topic: will.topic, payload: utf8.encode(will.payload), qos: 1 as const, retain: false }
+    const posting = will && { topic: will.topic, payload: utf8.encode(will.payload), qos: will.qos ?? 1, retain: false }
     const hello = {
       clientId: client,
       cleanStart,
       expiryMs,
-      will: posting && { posting, delayMs: 0 },
+      will: posting && { posting, delayMs: will.delayMs ?? 0 },
       hearsRefusals: true,
     }
     if (cleanStart) this.forgetExchange()
@@ -126,20 +127,20 @@ export class SimulatedClient {
   }
 
   /** What is not acknowledged is sent again on the next connection that resumes the session. */
-  publish(topic: string, payload: string, qos: Qos = 1, retain = false): this {
+  publish(topic: string, payload: string, qos: Qos = 1, retain = false, expiresAfterMs?: number): this {
     if (!this.socket || !this.connected) return this
     let packetId = this.reusesPacketIds ? 1 : ++this.lastPacketId
     while (this.outgoing.has(packetId)) packetId++
-    const message = { topic, payload, qos, retain, received: false }
+    const message = { topic, payload, qos, retain, expiresAfterMs, received: false }
     if (qos > 0) this.outgoing.set(packetId, message)
     this.transmit(this.socket, packetId, message)
     return this.waitFor(() => !this.outgoing.has(packetId))
   }
 
-  /** Says goodbye. */
-  disconnect(): this {
+  /** Says goodbye. With `abruptly`, it only closes its socket, as a process does that is killed. */
+  disconnect(abruptly = false): this {
     const { socket } = this
-    socket?.toGateway(() => socket.closeAtGateway(false))
+    socket?.toGateway(() => socket.closeAtGateway(abruptly))
     socket?.abandon(false)
     this.forget('client')
     return this.pause()
@@ -185,7 +186,7 @@ export class SimulatedClient {
   }
 
   private transmit(socket: ClientSocket, packetId: number, message: Outgoing): void {
-    const { topic, payload, qos, retain } = message
+    const { topic, payload, qos, retain, expiresAfterMs } = message
     const place = { client: this.id, gateway: socket.gateway.name }
     const finish = (): void => void this.outgoing.delete(packetId)
     if (message.received) {
@@ -199,7 +200,8 @@ export class SimulatedClient {
       else this.transmit(socket, packetId, message)
     }
     this.site.record({ type: 'publish', ...place, topic, payload, qos })
-    const posting = { topic, payload: utf8.encode(payload), qos, retain }
+    const extras = expiresAfterMs === undefined ? undefined : { expiresAfterMs }
+    const posting = { topic, payload: utf8.encode(payload), qos, retain, extras }
     socket.toGateway(() => socket.server.publish(posting, packetId, () => qos > 0 && socket.toClient(acknowledged)))
   }
 
