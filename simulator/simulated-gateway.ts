@@ -6,6 +6,7 @@ import type { Dial } from '../gateway/overlay/backbone/cluster.ts'
 import type { Random } from './random.ts'
 import { type NewFolder, SimulatedDisk } from './simulated-disk.ts'
 import type { Timeline } from './timeline.ts'
+import type { WebhookReceiver } from './webhook-receiver.ts'
 
 const START_OF_TIME_MS = Date.UTC(2026, 0, 1)
 
@@ -25,6 +26,8 @@ export class SimulatedGateway {
   wallOffsetMs = START_OF_TIME_MS
   /** Told when it dies, so that its connections can end. */
   readonly mourners = new Set<() => void>()
+  /** Told at each start. */
+  readonly onStart = new Set<(core: Core) => void>()
   /** Its way to the cluster, used if its settings name one. */
   dial: Dial | undefined
   /** Set for as long as the process runs, which is also while it stops. */
@@ -39,6 +42,7 @@ export class SimulatedGateway {
     private readonly syncMs: number,
     private readonly lines: LogLine[],
     private readonly newFolder: NewFolder,
+    private readonly webhooks: WebhookReceiver,
   ) {
     this.disk = this.newDisk()
   }
@@ -71,7 +75,14 @@ export class SimulatedGateway {
       disk[how]()
     }
     this.clock = clock
-    this.core = new Core(this.settings, { store, stored, clock, logger })
+    this.core = new Core(this.settings, {
+      store,
+      stored,
+      clock,
+      logger,
+      post: this.webhooks.postFrom(this.name, clock),
+    })
+    for (const listener of this.onStart) listener(this.core)
     this.core.health.announce()
     if (this.dial && this.settings.overlay?.backbone) this.core.overlay.backbone.use(this.dial)
   }

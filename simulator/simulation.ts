@@ -10,6 +10,7 @@ import { SimulatedClient } from './simulated-client.ts'
 import type { NewFolder } from './simulated-disk.ts'
 import { type LogLine, SimulatedGateway } from './simulated-gateway.ts'
 import { Timeline } from './timeline.ts'
+import { WebhookReceiver } from './webhook-receiver.ts'
 import { type Tap, Wire } from './wire.ts'
 
 const DAY_MS = 86_400_000
@@ -50,6 +51,7 @@ export class Simulation {
   readonly wires: Wire[] = []
   readonly cluster: MemoryCluster
   readonly clusterWires: ClusterWire[] = []
+  readonly webhooks = new WebhookReceiver(this.timeline)
   callTap: CallTap | undefined
   waits: boolean
   tap: Tap | undefined
@@ -71,7 +73,8 @@ export class Simulation {
         ...layout.settings,
         name,
       }
-      this.gateways.set(name, new SimulatedGateway(settings, this.timeline, this.random, syncMs, this.logs, newFolder))
+      const { timeline, random, logs, webhooks } = this
+      this.gateways.set(name, new SimulatedGateway(settings, timeline, random, syncMs, logs, newFolder, webhooks))
       if (layout.carriers?.includes(name)) this.layToCluster(this.gateway(name))
       this.gateway(name).start()
     }

@@ -22,6 +22,7 @@ import { savedHeads } from '../overlay/routes.ts'
 import type { Location } from '../places/location.ts'
 import { ClientRules } from '../rules/client-rules.ts'
 import { Rules } from '../rules/rules.ts'
+import type { PostWebhook } from '../rules/webhooks/caller.ts'
 import type { BufferLimits } from '../sessions/feed.ts'
 import { Feeds } from '../sessions/feeds.ts'
 import type { Gap } from '../sessions/gap.ts'
@@ -48,6 +49,7 @@ import { reportSiteProblems } from './site/site-health.ts'
 import { SiteTracking } from './site-tracking.ts'
 
 const REGISTRY_KIND = 'registry'
+const STEP_ASIDE_MS = 10
 const utf8 = new TextEncoder()
 
 export interface CoreSettings extends UplinkSettings {
@@ -65,6 +67,8 @@ interface CorePorts {
   stored: Stored
   clock: Clock
   logger: Logger
+  /** Without it, calls to webhooks only wait. */
+  post?: PostWebhook | undefined
 }
 
 /** Everything that decides, wired together. It reaches the world through its ports alone. */
@@ -95,7 +99,7 @@ export class Core implements Broker {
   readonly clientRules: ClientRules
   private readonly tracking: SiteTracking
 
-  constructor(settings: CoreSettings, { store, stored, clock, logger }: CorePorts) {
+  constructor(settings: CoreSettings, { store, stored, clock, logger, post }: CorePorts) {
     const { name, limits } = settings
     const { records } = stored
     const { publish } = this
@@ -105,7 +109,13 @@ export class Core implements Broker {
     this.logger = logger
     this.warnings = new ThrottledWarnings(logger, clock)
     this.health = new Health(name, clock, logger, publish)
-    const journal = new Journal(store, clock, logger, () => this.health.changed())
+    const mesh = new Mesh(name)
+    this.mesh = mesh
+    const journal: Journal = new Journal(store, clock, logger, () => {
+      this.health.changed()
+      // Not from inside the journal, and after what the failing commit held has left for the other members.
+      clock.after(STEP_ASIDE_MS, () => mesh.setDiskFailing(journal.problem !== undefined))
+    })
     this.journal = journal
     const heads = { ...stored.heads, ...savedHeads(records) }
     this.log = new Log(store, { ...stored, heads }, journal, clock, settings.tailBytes)
@@ -123,8 +133,6 @@ export class Core implements Broker {
     if (settings.site) registry.applySiteFile(settings.site)
     this.access = new Access(registry)
     this.logins = new Logins(registry, clock)
-    const mesh = new Mesh(name)
-    this.mesh = mesh
     const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
     this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
     this.surveyListener = new SurveyListener(mesh, clock)
@@ -198,7 +206,7 @@ export class Core implements Broker {
     this.overlay.start()
     this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
-    const { watermarks } = this.overlay
+    const { watermarks, replicas } = this.overlay
     const { access, warnings, sessions } = this
     const whereIs = (client: Identity): Location | undefined => this.tracker.locateClient(access.asCarrier(client))
     const heardBeforeStart = savedHeads(records)
@@ -206,6 +214,10 @@ export class Core implements Broker {
     this.rules = new Rules(
       {
         mesh,
+        replicas,
+        log,
+        logger,
+        post,
         registry,
         access,
         journal,
@@ -218,6 +230,7 @@ export class Core implements Broker {
         retained,
         sessions,
         whereIs,
+        withDoubt: (body) => this.withDoubt(body),
       },
       records,
     )
@@ -229,7 +242,7 @@ export class Core implements Broker {
     const { topic, body, qos, retain = false, volatile, urgent, durable, publisher = this.name, location } = publication
     const payload = body instanceof Uint8Array ? body : utf8.encode(JSON.stringify(this.withDoubt(body)))
     const draft = { topic, payload, qos, retain, publisher, location, extras: volatile ? { volatile } : undefined }
-    if (durable && this.journal.problem === undefined) this.log.appendDurably(draft, () => {})
+    if (durable) this.log.appendDurably(draft)
     else this.log.append(draft)
     if (urgent) this.journal.flush()
   }
@@ -238,10 +251,24 @@ export class Core implements Broker {
   stop(done: () => void): void {
     this.pairing.stop()
     this.devices.stop()
-    this.rules.stop()
     this.tracker.stop()
     this.sessions.stop()
     this.tracking.lifetimes.stop()
+    // The rules take their last inputs and tell the other members, while the links are still up.
+    this.whenQuiet(() => {
+      this.rules.stop()
+      this.whenQuiet(() => this.finishStopping(done))
+    })
+  }
+
+  /** Once what waits for the disk has been committed, and has had its turn with feeds and links. */
+  private whenQuiet(action: () => void): void {
+    this.journal.whenSettled(() => this.clock.soon(() => this.clock.soon(action)))
+  }
+
+  private finishStopping(done: () => void): void {
+    // A client whose session was being fetched may have been let in since.
+    this.sessions.stop()
     this.overlay.stop()
     this.feeds.stop()
     this.retention.stop()
@@ -308,6 +335,7 @@ export class Core implements Broker {
       retained: { messages: this.retained.count, bytes: this.retained.bytes },
       historyBytes: this.retention.bytes,
       diskProblem: this.journal.problem,
+      ...this.rules.figures(),
       ...this.overlay.figures(),
     }
   }

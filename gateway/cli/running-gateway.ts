@@ -21,11 +21,11 @@ import { HistoryReader } from './history/history-reader.ts'
 import { handleHistoryRequests } from './history/history-requests.ts'
 import { SiteArchives } from './history/site-archives.ts'
 import type { Mdns } from './mdns/mdns.ts'
+import { postWebhook } from './post-webhook.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
 import { startConsole } from './start-console.ts'
 import { SystemClock } from './system-clock.ts'
-import { Webhooks } from './webhooks.ts'
 
 async function readCertificates({ mqtt: { tls } }: Config): Promise<Certificates | undefined> {
   return tls && (await import('./config/load-certificates.ts')).loadCertificates(tls)
@@ -59,7 +59,6 @@ export class RunningGateway {
     private readonly closeControl: () => void,
     private readonly webConsole: ConsoleServer | undefined,
     private readonly archive: Archive,
-    private readonly webhooks: Webhooks,
   ) {}
 
   /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
@@ -73,7 +72,7 @@ export class RunningGateway {
     let mdns: Mdns | undefined
     let archive: Archive | undefined
     try {
-      const core = new Core({ ...config, site }, { store, stored, clock, logger })
+      const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook })
       if (config.overlay) {
         links = await (await import('./gateways/start-links.ts')).startLinks(config, core, stored.records)
       }
@@ -119,7 +118,6 @@ export class RunningGateway {
         closeControl,
         webConsole,
         archive,
-        new Webhooks(core),
       )
     } catch (error) {
       links?.switchboard.abort()
@@ -179,7 +177,6 @@ export class RunningGateway {
     this.webConsole?.close()
     this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
-    this.webhooks.stop()
     await this.mdns?.stop()
     await this.archive.stop()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))

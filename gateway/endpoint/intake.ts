@@ -8,8 +8,8 @@ import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { parsePosition } from '../places/position.ts'
-import { answerDraft } from '../rules/alerts/answer.ts'
-import { ALERTS_TOPIC } from '../rules/alerts/listeners.ts'
+import { ALERTS_TOPIC } from '../rules/alerts/alert.ts'
+import type { Alerts } from '../rules/alerts/alerts.ts'
 import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
 import { SCOPES_PREFIX, takeCharge } from '../rules/scope-charge.ts'
 import { Unacceptable } from '../rules/submitted-rule.ts'
@@ -38,6 +38,7 @@ export interface IntakeParts {
   tracker: Tracker
   devices: Devices
   clientRules: ClientRules
+  rules: { alerts: Pick<Alerts, 'answer'> }
   limits: Limits
   warnings: ThrottledWarnings
 }
@@ -143,9 +144,12 @@ export class Intake {
   }
 
   private takeAnswer(client: Identity, { payload, qos }: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
-    const answer = answerDraft(client, payload)
-    if (!answer) return new Refusal(Reason.invalidPayload, 'an answer is JSON with the "id" of its alert')
-    this.parts.log.appendDurably(answer, qos === 0 ? () => {} : onDurable)
+    const outcome = this.parts.rules.alerts.answer(client, payload)
+    if (outcome === 'malformed')
+      return new Refusal(Reason.invalidPayload, 'an answer is JSON with the "id" of its alert')
+    if (outcome === 'not named')
+      return new Refusal(Reason.notAuthorized, 'only an admin, or a client that the alert names, may answer it')
+    if (qos > 0) this.parts.log.whenDurable(onDurable)
     return qos === 0 ? 'done' : 'awaited'
   }
 

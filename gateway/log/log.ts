@@ -1,3 +1,4 @@
+import { appended } from './appended.ts'
 import type { Clock } from './clock.ts'
 import { type Draft, type Entry, entryOf, sizeOf } from './entry.ts'
 import { Fills } from './fills.ts'
@@ -30,6 +31,8 @@ interface Arrival {
   waits: boolean
   /** Absent for the gateway's own messages. */
   onDurable?: (() => void) | undefined
+  /** Called after `onDurable`. */
+  followers?: (() => void)[] | undefined
 }
 
 /** What entered at this gateway and what peers sent it, keyed by origin and `seq`. */
@@ -50,7 +53,10 @@ export class Log implements EntrySource {
   private awaited: Arrival[] = []
   private committing: Arrival[] = []
   /** Revealed while their commit hung. They are among the `unwritten`, and acknowledged once a commit has worked. */
-  private overdue: Arrival[] = []
+  private readonly overdue = new Set<Entry>()
+  /** Callbacks that go before those of the next commit's entries, and of the running commit's. */
+  private readonly leading: (() => void)[] = []
+  private committingLeading: (() => void)[] = []
   /** Entries that nobody waits on, and how many of them the running commit holds. */
   private unwritten: Entry[] = []
   private unwrittenCommitting = 0
@@ -119,6 +125,14 @@ export class Log implements EntrySource {
     const arrival = { entry: this.stamp(draft), waits: true, onDurable }
     if (!onDurable || (!isFailing && this.parked.length === 0)) this.lineUp(arrival)
     else this.parked.push(arrival)
+    this.journal.flush()
+  }
+
+  /** Calls back once all that has been saved is on disk, in its turn among the publishers that wait. */
+  whenDurable(action: () => void): void {
+    const last = this.parked.at(-1) ?? this.awaited.findLast(({ onDurable }) => onDurable)
+    if (last) last.followers = appended(last.followers, action)
+    else this.leading.push(action)
     this.journal.flush()
   }
 
@@ -208,9 +222,9 @@ export class Log implements EntrySource {
   }
 
   gather(): Entry[] {
-    for (const { entry, onDurable } of this.parked.splice(0)) {
-      this.lineUp({ entry: { ...entry, seq: this.nextSeq() }, waits: true, onDurable })
-    }
+    for (const arrival of this.parked.splice(0))
+      this.lineUp({ ...arrival, entry: { ...arrival.entry, seq: this.nextSeq() } })
+    if (this.leading.length > 0) this.committingLeading = this.committingLeading.concat(this.leading.splice(0))
     this.committing = this.awaited
     this.awaited = []
     this.unwrittenCommitting = this.unwritten.length
@@ -222,14 +236,17 @@ export class Log implements EntrySource {
     this.committing = []
     this.unwrittenCommitting = 0
     if (durable) {
-      const overdue = this.overdue.splice(0)
+      const leading = this.committingLeading.splice(0)
+      this.overdue.clear()
       this.unwritten = this.unwritten.slice(unwrittenCommitting)
       this.commitIfAmple()
       for (const arrival of committing) arrival.waits = false
       this.revealReady()
-      for (const { onDurable } of overdue) onDurable?.()
-      for (const { onDurable } of committing) onDurable?.()
+      for (const action of leading) action()
+      for (const arrival of committing) tellOfDurability(arrival)
     } else {
+      const last = committing.findLast(({ onDurable }) => onDurable)
+      if (last) last.followers = (last.followers ?? []).concat(this.leading.splice(0))
       this.park()
     }
     this.tellOfRelief()
@@ -241,8 +258,11 @@ export class Log implements EntrySource {
    */
   hung(): void {
     const overdue = this.committing.splice(0)
-    for (const arrival of overdue) arrival.waits = false
-    this.overdue = this.overdue.concat(overdue)
+    for (const arrival of overdue) {
+      arrival.waits = false
+      this.overdue.add(arrival.entry)
+      this.committingLeading.push(() => tellOfDurability(arrival))
+    }
     this.unwritten = overdue.map(({ entry }) => entry).concat(this.unwritten)
     this.unwrittenCommitting += overdue.length
     this.park()
@@ -299,14 +319,13 @@ export class Log implements EntrySource {
 
   /** Spares what the running commit holds, and what a publisher will be told is on disk. */
   private trimUnwritten(): void {
-    const promised = new Set(this.overdue.map(({ entry }) => entry))
     let bytes = 0
     const excess = this.unwritten.findLastIndex((entry) => {
       bytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
       return bytes > UNWRITTEN_LIMIT_BYTES
     })
     this.unwritten = this.unwritten.filter(
-      (entry, index) => index < this.unwrittenCommitting || index > excess || promised.has(entry),
+      (entry, index) => index < this.unwrittenCommitting || index > excess || this.overdue.has(entry),
     )
     this.untrimmedBytes = 0
   }
@@ -324,4 +343,9 @@ export class Log implements EntrySource {
     this.heads.set(entry.origin, entry.seq)
     for (const watcher of this.watchers) watcher.revealed(entry)
   }
+}
+
+function tellOfDurability({ onDurable, followers }: Arrival): void {
+  onDurable?.()
+  if (followers) for (const action of followers) action()
 }

@@ -15,12 +15,16 @@ export interface Channel<Body> {
 
 /**
  * Who does the work that must happen once in a site: each name belongs to one live member. A gateway that is starting
- * owns nothing, in its own eyes or the others', until it has their records or has given up waiting for them.
+ * owns nothing, in its own eyes or the others', until it has their records or has given up waiting for them. Nor does
+ * one whose disk fails, unless no live member's works.
  */
 export class Mesh implements LinkWatcher {
   private network: Network | undefined
   /** Empty until this gateway has settled. */
   private live: readonly string[] = []
+  /** Those of the live that own names. */
+  private owning: readonly string[] = []
+  private readonly failing = new Set<string>()
   private readonly ready = new Set<Peer>()
   private readonly owners = new Map<string, string | undefined>()
   private readonly handlers = new Map<string, (body: never, from: string) => void>()
@@ -28,12 +32,17 @@ export class Mesh implements LinkWatcher {
   private readonly linkListeners: ((member: string) => void)[] = []
   private readonly unlinkListeners: ((member: string) => void)[] = []
 
-  constructor(readonly self: string) {}
+  private readonly disks: Channel<boolean>
+
+  constructor(readonly self: string) {
+    this.disks = this.channel('disk-failing', (isFailing, member) => this.noteDisk(member, isFailing))
+  }
 
   /** For work without an overlay, such as on a recording. */
   static alone(self: string): Mesh {
     const mesh = new Mesh(self)
     mesh.live = [self]
+    mesh.owning = [self]
     return mesh
   }
 
@@ -65,6 +74,17 @@ export class Mesh implements LinkWatcher {
     return this.live.includes(member)
   }
 
+  /** Live, and its disk works. */
+  isFit(member: string): boolean {
+    return this.isLive(member) && !this.failing.has(member)
+  }
+
+  setDiskFailing(isFailing: boolean): void {
+    if (isFailing === this.failing.has(this.self)) return
+    this.disks.broadcast(isFailing)
+    this.noteDisk(this.self, isFailing)
+  }
+
   /** The other members with a link up. */
   linked(): string[] {
     return this.peers().flatMap(({ up, name }) => (up ? [name] : []))
@@ -76,9 +96,9 @@ export class Mesh implements LinkWatcher {
 
   /** `undefined` until this gateway has settled. */
   ownerOf(name: string): string | undefined {
-    if (this.live.length < 2) return this.live[0]
+    if (this.owning.length < 2) return this.owning[0]
     if (this.owners.size >= MAX_CACHED_OWNERS) this.owners.clear()
-    if (!this.owners.has(name)) this.owners.set(name, highestRanking(this.live, name))
+    if (!this.owners.has(name)) this.owners.set(name, highestRanking(this.owning, name))
     return this.owners.get(name)
   }
 
@@ -133,17 +153,25 @@ export class Mesh implements LinkWatcher {
 
   up(peer: Peer): void {
     if (peer.kind !== 'mesh') return
+    if (this.failing.has(this.self)) this.disks.send(peer.name, true)
     if (this.settled) peer.send({ type: 'settled' })
     for (const listener of this.linkListeners) listener(peer.name)
   }
 
   down(peer: Peer): void {
     this.ready.delete(peer)
+    if (peer.kind === 'mesh') this.failing.delete(peer.name)
     this.review()
     if (peer.kind === 'mesh') for (const listener of this.unlinkListeners) listener(peer.name)
   }
 
   falteringChanged(): void {
+    this.review()
+  }
+
+  private noteDisk(member: string, isFailing: boolean): void {
+    if (isFailing) this.failing.add(member)
+    else this.failing.delete(member)
     this.review()
   }
 
@@ -158,10 +186,13 @@ export class Mesh implements LinkWatcher {
   }
 
   private count(): void {
-    const former = this.live
+    const former = this.owning
     const live = [this.self, ...[...this.ready].flatMap(({ faltering, name }) => (faltering ? [] : [name]))]
-    if (live.length === former.length && live.every((member) => former.includes(member))) return
+    const fit = live.filter((member) => !this.failing.has(member))
+    const owning = fit.length > 0 ? fit : live
+    if (areSame(live, this.live) && areSame(owning, former)) return
     this.live = live
+    this.owning = owning
     this.owners.clear()
     for (const listener of this.ownerListeners) listener((name) => highestRanking(former, name))
   }
@@ -173,4 +204,8 @@ export class Mesh implements LinkWatcher {
   private peers(): Peer[] {
     return [...(this.network?.peers.values() ?? [])].filter(({ kind }) => kind === 'mesh')
   }
+}
+
+function areSame(a: readonly string[], b: readonly string[]): boolean {
+  return a.length === b.length && a.every((member) => b.includes(member))
 }

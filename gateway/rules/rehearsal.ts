@@ -14,7 +14,7 @@ import type { Task } from './runner.ts'
 
 const utf8 = new TextEncoder()
 
-type RehearsedTask = Pick<Task, 'name' | 'fingerprint' | 'onFinding' | 'warn'>
+type RehearsedTask = Pick<Task, 'name' | 'fingerprint' | 'definedMs' | 'onFinding' | 'warn'>
 
 /** Plays messages through a site's rules on the messages' own time, with no gateway. Everything is in every scope. */
 export class Rehearsal {
@@ -41,7 +41,8 @@ export class Rehearsal {
           this.publish(each, time)
       }
       const pairing = pairingOf(rule)
-      if (pairing) this.pairTakers.push(this.pairTaker({ name, fingerprint: '', onFinding, warn }, pairing))
+      if (pairing)
+        this.pairTakers.push(this.pairTaker({ name, fingerprint: '', definedMs: 0, onFinding, warn }, pairing))
       else {
         const onOverflow = (): void => warn('it has passed the bound on its state')
         this.evaluators.push(new Evaluator(detectorFor(rule, onOverflow), rule, places, { onFinding, onOverflow }))

@@ -9,7 +9,7 @@ import { type Action, EVENT_PREFIX, type Rule, STATE_PREFIX } from './rule-schem
 const FIELD = /\{([\p{L}\p{N}_$.]+)\}/gu
 
 /** As on `waypost/event/<rule>`. */
-interface RuleEvent {
+export interface RuleEvent {
   id: string
   rule: string
   time: string

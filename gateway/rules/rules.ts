@@ -1,50 +1,51 @@
 import type { Cancel } from '../log/clock.ts'
-import type { Journal } from '../log/journal.ts'
+import type { Log } from '../log/log.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
-import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import type { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Access } from '../site/access.ts'
 import type { Registry } from '../site/registry.ts'
-import { Escalation, type Standing } from './alerts/escalation.ts'
-import { Listeners } from './alerts/listeners.ts'
+import { Alerts } from './alerts/alerts.ts'
 import { Checkpoints } from './checkpoints.ts'
 import { PairRules } from './pairs/pair-rules.ts'
 import { clearStatesOf } from './retained-states.ts'
-import type { Rule } from './rule-schema.ts'
-import { type RuleTask, Runner, type RunnerParts, type Task } from './runner.ts'
-import { alertingRule, isSiteRule, keepsStates, type TaskParts, tasksOf } from './tasks.ts'
-import { webhookCall } from './webhook-calls.ts'
+import type { AlertStep, Rule } from './rule-schema.ts'
+import { type Beginning, Runner, type RunnerParts, type Task } from './runner.ts'
+import { isSiteRule, keepsStates, tasksOf } from './tasks.ts'
+import { migrateCalls } from './webhooks/migrate-calls.ts'
+import { hookOf, Webhooks, type WebhooksParts, webhooksOf } from './webhooks/webhooks.ts'
 
 /** A new owner gives the last one this long to notice, and to send its last checkpoint. */
 const WARM_UP_MS = 300
+/** It also waits for a member whose records are on their way, but not for ever. */
+const SYNC_POLL_MS = 50
+const MAX_SYNC_WAIT_MS = 3000
 /** A removed rule's states can turn up late, as from the other side of a partition. */
 const SWEEP_MS = 60_000
 
-interface RulesParts extends Omit<RunnerParts, 'checkpoints'> {
-  mesh: Mesh
+interface RulesParts extends Omit<RunnerParts, 'checkpoints'>, Omit<WebhooksParts, 'runs'> {
+  log: Log
   registry: Registry
   access: Access
-  journal: Journal
-  warnings: ThrottledWarnings
   publish: Publish
   retained: Retained
   sessions: Sessions
   whereIs(client: Identity): Location | undefined
+  /** Marks a dated body if the wall clock has not been set. */
+  withDoubt(body: unknown): unknown
 }
 
-/** Runs the site's rules that this gateway owns, and stands by for the others. */
+/** Runs the site's rules that this gateway owns, with their alerts and webhooks, and stands by for the others. */
 export class Rules {
-  /** The rules have changed. */
-  onReview: () => void = () => {}
-  private readonly listeners: Listeners
+  readonly alerts: Alerts
+  private readonly webhooks: Webhooks
   private readonly checkpoints: Checkpoints
   private readonly pairs: PairRules
-  private tasks = new Map<string, Task | RuleTask>()
+  private tasks = new Map<string, Task & { beginning: Beginning }>()
+  private alerting = new Map<string, readonly AlertStep[]>()
   private readonly runners = new Map<string, { task: Task; runner: { stop(): void } }>()
   private reviewDue = false
   private cancelWarmUp: Cancel | undefined
@@ -54,13 +55,17 @@ export class Rules {
     private readonly parts: RulesParts,
     records: readonly StoredRecord[],
   ) {
-    const { mesh, registry, clock } = parts
-    this.listeners = new Listeners(mesh, parts.sessions, clock)
-    this.checkpoints = new Checkpoints(parts, records)
+    const { mesh, registry, log } = parts
+    const { runs, callWebhook, warn } = this
+    this.checkpoints = new Checkpoints({ ...parts, uniqueName: () => log.uniqueName() }, records, (name) => {
+      if (this.halt(name)) this.warmUp(0)
+    })
+    this.webhooks = new Webhooks({ ...parts, runs }, records)
+    this.alerts = new Alerts(
+      { ...parts, runs, callWebhook, warn, stepsOf: (rule) => this.stepsOf(rule), alerting: () => this.alerting },
+      records,
+    )
     this.pairs = new PairRules({ ...parts, checkpoints: this.checkpoints, ownerOf: (name) => this.ownerOf(name) })
-    this.checkpoints.onNewer = (name): void => {
-      if (this.halt(name)) this.assign()
-    }
     registry.onChange(({ kind }) => {
       // Areas are fixed when a rule starts.
       if (kind === 'places') for (const name of [...this.runners.keys()]) this.halt(name)
@@ -68,24 +73,19 @@ export class Rules {
     })
     mesh.onOwnersChange(() => {
       this.cancelWarmUp?.()
-      this.cancelWarmUp =
-        mesh.linked().length === 0
-          ? undefined
-          : clock.after(WARM_UP_MS, () => {
-              this.cancelWarmUp = undefined
-              this.assign()
-            })
-      this.assign()
+      this.cancelWarmUp = undefined
+      this.warmUp(mesh.linked().length === 0 ? 0 : WARM_UP_MS)
       // A rule may have been removed while this gateway was off.
       if (this.removed().length > 0) this.reviewSoon()
     })
     this.review()
+    migrateCalls(parts, this.webhooks)
     this.sweepLater()
   }
 
   /** Those that can run, each with the gateway that runs it. Those that clients have submitted are not `ofSite`. */
   list(): { name: string; rule: Rule; ofSite: boolean; gateway: string | undefined }[] {
-    return [...this.ruleTasks()].map(([name, { rule }]) => ({
+    return [...this.tasks].map(([name, { rule }]) => ({
       name,
       rule,
       ofSite: isSiteRule(name),
@@ -93,19 +93,41 @@ export class Rules {
     }))
   }
 
+  /** For the gateway's health. */
+  figures(): { webhookProblems?: string[] } {
+    const { problems } = this.webhooks
+    return problems.length > 0 ? { webhookProblems: problems } : {}
+  }
+
   stop(): void {
     this.stopped = true
     for (const name of [...this.runners.keys()]) this.halt(name)
+    this.webhooks.stop()
+    this.checkpoints.flush()
   }
 
-  private ruleTasks(): Map<string, RuleTask> {
-    return new Map([...this.tasks].filter((named): named is [string, RuleTask] => 'rule' in named[1]))
-  }
-
-  /** A rule's alerts run beside it. */
   private ownerOf(name: string): string | undefined {
-    return this.parts.mesh.ownerOf(`rule ${alertingRule(name) ?? name}`)
+    return this.parts.mesh.ownerOf(`rule ${name}`)
   }
+
+  /** A rule's alerts and webhooks go with it, also once it has been removed. */
+  private readonly runs = (name: string): boolean =>
+    !this.stopped &&
+    !this.reviewDue &&
+    this.ownerOf(name) === this.parts.mesh.self &&
+    (!this.cancelWarmUp || this.runners.has(name))
+
+  private stepsOf(name: string): readonly AlertStep[] | undefined {
+    const { mesh, registry } = this.parts
+    const mayComeBack = mesh.syncing || (!this.tasks.has(name) && registry.get('rules', name) !== undefined)
+    return this.alerting.get(name) ?? (mayComeBack ? [] : undefined)
+  }
+
+  private readonly callWebhook = (rule: string, url: string, body: { id: string }): void =>
+    this.webhooks.add({ rule, hook: hookOf(url), key: body.id, body: JSON.stringify(this.parts.withDoubt(body)) })
+
+  private readonly warn = (name: string, problem: string): void =>
+    this.parts.warnings.warn(`rule ${name}`, `Rule ${JSON.stringify(name)}: ${problem}`)
 
   private reviewSoon(): void {
     if (this.reviewDue) return
@@ -117,12 +139,19 @@ export class Rules {
   }
 
   private review(): void {
-    this.tasks = new Map([...tasksOf(this.taskParts())].map((task) => [task.name, task]))
-    this.onReview()
-    this.pairs.follow(this.ruleTasks())
-    for (const name of this.removed()) this.forget(name)
+    const { log, clock } = this.parts
+    const { checkpoints, alerts, callWebhook, warn, tasks: former } = this
+    const now = { atMs: clock.monotonicMs(), frontier: log.frontier() }
+    this.tasks = new Map()
+    for (const task of tasksOf({ ...this.parts, checkpoints, alerts, callWebhook, warn })) {
+      const known = former.get(task.name)
+      this.tasks.set(task.name, { ...task, beginning: known?.fingerprint === task.fingerprint ? known.beginning : now })
+    }
+    this.alerting = new Map([...this.tasks].flatMap(([name, { rule }]) => (rule.alert ? [[name, rule.alert]] : [])))
+    this.pairs.follow(this.tasks)
+    for (const name of this.removed()) checkpoints.remove(name)
     this.clearObsoleteStates()
-    this.assign()
+    this.warmUp(0)
   }
 
   /** The checkpoints of tasks that the site is known to have no more. */
@@ -132,21 +161,11 @@ export class Rules {
     return this.checkpoints.names().filter((name) => !registry.get('rules', name) && !this.tasks.has(name))
   }
 
-  private forget(name: string): void {
-    const rule = alertingRule(name)
-    if (rule !== undefined && this.ownerOf(name) === this.parts.mesh.self) {
-      const escalation = new Escalation(rule, [], this.taskParts())
-      for (const { state } of this.checkpoints.get(name)?.tracks.values() ?? []) escalation.withdraw(state as Standing)
-    }
-    this.checkpoints.remove(name)
-  }
-
   private clearObsoleteStates(): void {
     const { mesh, registry } = this.parts
     if (!mesh.settled || mesh.syncing) return
-    const tasks = this.ruleTasks()
     clearStatesOf(this.parts, (name) => {
-      const rule = tasks.get(name)?.rule
+      const rule = this.tasks.get(name)?.rule
       return (rule ? !keepsStates(rule) : !registry.get('rules', name)) && this.ownerOf(name) === mesh.self
     })
   }
@@ -159,38 +178,40 @@ export class Rules {
     })
   }
 
-  private taskParts(): TaskParts {
-    const { mesh, clock, publish, watermarks } = this.parts
-    return {
-      ...this.parts,
-      wallMs: () => clock.wallMs(),
-      listeners: () => this.listeners.all(),
-      isInSite: (origin) => watermarks.isInSite(origin),
-      callWebhook: (url, body) => publish(webhookCall(mesh.self, url, body)),
-      warn: (name, problem) => this.warn(name, problem),
-    }
-  }
-
-  private assign(): void {
-    const { mesh, registry } = this.parts
+  /** Gives up at once what is no longer this gateway's, and takes up what is after `delayMs`. */
+  private warmUp(delayMs: number, waitedMs = 0): void {
+    const { mesh, clock } = this.parts
     for (const [name, { task }] of [...this.runners]) {
       if (this.ownerOf(name) !== mesh.self || this.tasks.get(name)?.fingerprint !== task.fingerprint) this.halt(name)
     }
     if (this.stopped || this.cancelWarmUp) return
+    const waitMs = delayMs || (mesh.syncing && waitedMs < MAX_SYNC_WAIT_MS ? SYNC_POLL_MS : 0)
+    if (waitMs === 0) this.takeUpWork()
+    else {
+      this.cancelWarmUp = clock.after(waitMs, () => {
+        this.cancelWarmUp = undefined
+        this.warmUp(0, waitedMs + waitMs)
+      })
+    }
+  }
+
+  private takeUpWork(): void {
+    const { mesh, registry } = this.parts
+    // The review that is due does this, with the definitions as they are now.
+    if (this.reviewDue) return
     for (const [name, task] of this.tasks) {
       if (this.ownerOf(name) !== mesh.self || this.runners.has(name)) continue
       const runner =
-        this.pairs.referee(name) ?? new Runner(task, registry.places, { ...this.parts, checkpoints: this.checkpoints })
+        this.pairs.referee(name) ??
+        new Runner(task, registry.places, task.beginning, { ...this.parts, checkpoints: this.checkpoints })
       this.runners.set(name, { task, runner })
     }
+    this.webhooks.review([...this.tasks.values()].flatMap(({ rule }) => webhooksOf(rule)))
+    this.alerts.review()
   }
 
   private halt(name: string): boolean {
     this.runners.get(name)?.runner.stop()
     return this.runners.delete(name)
-  }
-
-  private warn(name: string, problem: string): void {
-    this.parts.warnings.warn(`rule ${name}`, `Rule ${JSON.stringify(name)}: ${problem}`)
   }
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto'
 import type { Filter } from '../filters/filter.ts'
 import { ownField, payloadFields } from '../filters/payload-fields.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
@@ -8,7 +9,8 @@ import type { PlaceTree } from '../places/place-tree.ts'
 import type { Feed, Reader } from '../sessions/feed.ts'
 import type { Feeds } from '../sessions/feeds.ts'
 import { describeGap, type Gap } from '../sessions/gap.ts'
-import type { Checkpoints, Head } from './checkpoints.ts'
+import { freshHead, type Head } from './checkpoint.ts'
+import type { Checkpoints } from './checkpoints.ts'
 import type { Detector, Finding } from './detector.ts'
 import { Evaluator, type Key } from './evaluator.ts'
 import { Patience } from './patience.ts'
@@ -33,14 +35,15 @@ export interface RunnerParts {
   unreliable(): Frontier
 }
 
-/** Work that runs once in the site: a rule, or the escalation of a rule's alerts. */
-export interface Task extends Pick<Rule, 'per' | 'sites' | 'patience'> {
+/** A rule as it runs, once in the site: one of the site's own, a client's, or a scope's. */
+export interface Task {
   /** Its checkpoint is saved under this name. */
   name: string
-  /** Of the definition. When it changes, the task is started again. */
+  rule: Rule
+  /** Of the definition. When it changes, the task starts afresh. */
   fingerprint: string
-  /** When this changes too, it starts without its saved state. */
-  stateFingerprint: string
+  /** When the definition was written, by the registry's clock. */
+  definedMs: number
   detector(onOverflow: () => void): Detector
   mayRead(entry: Entry): boolean
   /** Whether an object is now in the rule's scope, if it has one. */
@@ -52,8 +55,12 @@ export interface Task extends Pick<Rule, 'per' | 'sites' | 'patience'> {
   warn(problem: string): void
 }
 
-export interface RuleTask extends Task {
-  rule: Rule
+export type RuleTask = Task
+
+/** When this gateway learned of a definition. If no gateway has run it yet, it begins there. */
+export interface Beginning {
+  atMs: number
+  frontier: Frontier
 }
 
 /** Runs one task at the gateway that owns it: feeds it the stable past in order of time, and checkpoints it. */
@@ -65,6 +72,7 @@ export class Runner implements Reader {
   /** It is deciding without having heard from every member. */
   private guessing = false
   private found = false
+  private unsavedInputs = 0
   private cancelTimer: Cancel | undefined
   private turnDue = false
   private stopped = false
@@ -72,29 +80,26 @@ export class Runner implements Reader {
   constructor(
     private readonly task: Task,
     places: PlaceTree,
+    beginning: Beginning,
     private readonly parts: RunnerParts,
   ) {
     const { feeds, checkpoints, clock } = parts
-    const { name, stateFingerprint: fingerprint } = task
+    const { name, rule, fingerprint } = task
     const onOverflow = (): void => task.warn('it has passed the bound on its state, and has forgotten the oldest part')
-    this.evaluator = new Evaluator(task.detector(onOverflow), task, places, {
+    this.evaluator = new Evaluator(task.detector(onOverflow), rule, places, {
       onFinding: (key, finding, atMs) => this.report(key, finding, atMs),
       onOverflow,
       onForgotten: (key) => task.onForgotten?.(key),
     })
-    this.feed = feeds.open(this)
-    this.patience = new Patience(task.patience, clock.monotonicMs())
+    this.feed = feeds.open(this, { replaysBestEffort: true })
+    this.patience = new Patience(rule.patience, clock.monotonicMs())
     const saved = checkpoints.get(name)
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
-    const version = saved?.head.version ?? 0
-    this.head = resumed?.head ?? {
-      fingerprint,
-      version,
-      offsetMs: 0,
-      beganMs: clock.monotonicMs(),
-      taken: this.feed.present(),
-      seen: [],
-    }
+    const head = resumed?.head ?? this.firstHead(saved?.head, beginning)
+    // Inputs that another gateway has acted on are taken again only where a state needs them.
+    const needsAll = resumed !== undefined && this.evaluator.ordered
+    const taken = needsAll ? head.taken : joined(head.taken, saved?.done.taken ?? {})
+    this.head = { ...head, sources: this.sources, taken }
     this.evaluator.restore(structuredClone(resumed?.tracks) ?? [])
     if (!resumed) for (const { key } of saved?.tracks.values() ?? []) task.onForgotten?.(key)
 
@@ -137,6 +142,17 @@ export class Runner implements Reader {
     return this.evaluator.filters
   }
 
+  private get sources(): string {
+    return createHash('sha256').update(JSON.stringify(this.filters)).digest('base64').slice(0, 12)
+  }
+
+  private firstHead(former: Head | undefined, { atMs, frontier }: Beginning): Head {
+    const head = freshHead(this.task, former)
+    // An edit of what the rule does must not lose an input that is on its way, or waits for a new owner.
+    if (former?.sources !== this.sources) return { ...head, beganMs: atMs, taken: frontier }
+    return { ...head, offsetMs: former.offsetMs, beganMs: former.beganMs, taken: former.taken, seen: former.seen }
+  }
+
   private turn(): void {
     const { evaluator, feed } = this
     const nowMs = this.parts.clock.monotonicMs()
@@ -158,6 +174,7 @@ export class Runner implements Reader {
     if (taken === INPUTS_PER_TURN) this.wake()
     else if (next !== 'loading') this.runTimers(stableMs, throughMs, nowMs)
     feed.releaseTaken()
+    this.unsavedInputs += taken
     if (taken > 0 || evaluator.changed.size > 0)
       this.save(this.found || evaluator.changed.size > 0 ? 'save' : 'saveWithNext')
     this.schedule(nowMs, next !== undefined)
@@ -221,7 +238,8 @@ export class Runner implements Reader {
     const { evaluator, head } = this
     const taken = joined(head.taken, this.feed.finished())
     if (!isNews && JSON.stringify(taken) === JSON.stringify(head.taken)) return
-    this.head = { ...head, version: head.version + 1, taken }
+    const progress = Math.max(this.unsavedInputs, Math.min(1, evaluator.changed.size))
+    this.head = { ...head, version: head.version + progress, taken }
     this.parts.checkpoints.write(
       this.task.name,
       { head: this.head, tracks: evaluator.tracks },
@@ -230,6 +248,7 @@ export class Runner implements Reader {
     )
     evaluator.changed.clear()
     this.found = false
+    this.unsavedInputs = 0
   }
 
   private schedule(nowMs: number, inputWaits: boolean): void {

@@ -1,29 +1,36 @@
 import { createHash } from 'node:crypto'
+import { ownField, payloadFields } from '../filters/payload-fields.ts'
 import { escapeLevel } from '../filters/topic.ts'
-import type { Publication } from '../log/publication.ts'
+import type { Publication, Publish } from '../log/publication.ts'
 import { addressedTo, isPrivate } from '../sessions/private-topic.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/surroundings.ts'
-import { isSighting } from '../site/access.ts'
+import { type Access, isSighting } from '../site/access.ts'
+import type { Registry, RegistryRecord } from '../site/registry.ts'
 import { UP_PREFIX } from '../site/scopes.ts'
-import { ANSWER_TOPIC } from './alerts/answer.ts'
-import { Escalation, type EscalationParts } from './alerts/escalation.ts'
+import type { Alerts } from './alerts/alerts.ts'
 import { checkRule, checkRules } from './check-rules.ts'
+import type { Checkpoints } from './checkpoints.ts'
 import { CLIENT_RULE_PREFIX } from './client-rules.ts'
+import type { Finding } from './detector.ts'
 import { detectorFor } from './detector-for.ts'
 import { clearState, isStateRemoval } from './retained-states.ts'
-import { eventOf, publicationsOf, stateTopic, withAlertState } from './rule-events.ts'
-import { type AlertStep, type Rule, STATE_PREFIX } from './rule-schema.ts'
-import type { RuleTask, Task } from './runner.ts'
+import { eventOf, publicationsOf, type RuleEvent, stateTopic, withAlertState } from './rule-events.ts'
+import { type Rule, STATE_PREFIX } from './rule-schema.ts'
+import type { Task } from './runner.ts'
 
 /** No site rule's name can start with it. */
 const SUBMITTED = '\0'
-/** Nor can the name of a client's rule or a scope's task start with two. */
-const ALERTS_OF = SUBMITTED + SUBMITTED
 
-export interface TaskParts extends EscalationParts {
+export interface TaskParts {
+  registry: Registry
+  access: Access
   retained: Retained
-  isInSite(origin: string): boolean
+  publish: Publish
+  checkpoints: Pick<Checkpoints, 'noteEvent'>
+  alerts: Pick<Alerts, 'raise' | 'clear'>
+  callWebhook(rule: string, url: string, body: { id: string }): void
+  warn(rule: string, problem: string): void
 }
 
 export function isSiteRule(name: string): boolean {
@@ -34,42 +41,50 @@ export function keepsStates({ interpret, states }: Rule): boolean {
   return interpret !== undefined || states !== undefined
 }
 
-/** The rule whose alerts the task of that name escalates, if it is such a task. */
-export function alertingRule(taskName: string): string | undefined {
-  return taskName.startsWith(ALERTS_OF) ? taskName.slice(ALERTS_OF.length) : undefined
-}
-
-/** All that the registry asks to be run: the site's rules and their alerts, clients' own, and scopes' tasks. */
-export function* tasksOf(parts: TaskParts): Iterable<Task | RuleTask> {
-  const { registry, access, publish, warn } = parts
+/** All that the registry asks to be run: the site's rules, clients' own, and scopes' tasks. */
+export function* tasksOf(parts: TaskParts): Iterable<Task> {
+  const { registry, access, warn } = parts
   const written = registry.all('rules')
   // Each gateway's file was checked, but two files together may still make a loop.
   const { rules, problems } = checkRules(written, registry.places)
   for (const { path, message } of problems) warn(String(path[0]), `it does not run: ${message}`)
   for (const [name, rule] of rules) {
-    yield ruleTask(parts, name, rule, written.get(name), {
+    yield ruleTask(parts, name, rule, registry.record('rules', name), {
       mayRead: ({ topic }) => !isSighting(topic),
-      onFinding(key, finding, wallMs) {
-        const event = eventOf(name, key, withAlertState(finding, rule), wallMs)
-        for (const each of publicationsOf(event, finding, rule, registry.places)) {
-          publish({ ...withinRetainedSize(each, name, parts), durable: true })
-        }
-        if (rule.webhook) parts.callWebhook(rule.webhook, event)
-      },
+      onFinding: (key, finding, wallMs) =>
+        act(parts, rule, eventOf(name, key, withAlertState(finding, rule), wallMs), finding),
       onForgotten(key) {
         if (keepsStates(rule)) clearState(parts, name, stateTopic(name, key))
       },
     })
-    if (rule.alert) yield alertTask(parts, name, rule.alert)
   }
   for (const [id, record] of registry.all('clientRules')) {
-    yield* submitted(parts, id, record, addressedTo(record.client.id, CLIENT_RULE_PREFIX + record.name))
+    yield* submitted(parts, 'clientRules', id, record, addressedTo(record.client.id, CLIENT_RULE_PREFIX + record.name))
   }
   for (const [id, record] of registry.all('tasks')) {
     const { client, scope, name } = record
     const mayRun = (): boolean => access.scopes.plays(client, 'deployers', scope)
-    yield* submitted(parts, id, record, `${UP_PREFIX}${escapeLevel(scope)}/${name}`, mayRun)
+    yield* submitted(parts, 'tasks', id, record, `${UP_PREFIX}${escapeLevel(scope)}/${name}`, mayRun)
   }
+}
+
+/** All that a site's rule does for one event. It commits together with the rule's state. */
+function act(parts: TaskParts, rule: Rule, event: RuleEvent, finding: Finding): void {
+  const { registry, publish, checkpoints, alerts, retained } = parts
+  const { rule: name, id, key, state } = event
+  const publications = publicationsOf(event, finding, rule, registry.places)
+  const acts = publications.length > (finding.lasting ? 2 : 1) || !!rule.alert || !!rule.webhook
+  if (!checkpoints.noteEvent(name, id, acts)) {
+    // The other side of a partition has done it all, but the retained state must be the one that is gone on from.
+    const lasting = publications.find(({ topic }) => topic.startsWith(STATE_PREFIX))
+    const held = lasting && retained.get(lasting.topic)
+    if (lasting && (!held || ownField(payloadFields(held.payload), 'id') !== id)) publish({ ...lasting, durable: true })
+    return
+  }
+  for (const each of publications) publish({ ...withinRetainedSize(each, name, parts), durable: true })
+  if (rule.webhook) parts.callWebhook(name, rule.webhook, event)
+  if (rule.alert && state === 'cleared') alerts.clear(name, key)
+  else if (rule.alert) alerts.raise(name, event, finding.inputs[0]?.location)
 }
 
 /** An action with a `{field}` in its topic has no other bound. States have the rule's own. */
@@ -82,19 +97,21 @@ function withinRetainedSize(publication: Publication, rule: string, { retained, 
 
 function* submitted(
   parts: TaskParts,
+  kind: 'clientRules' | 'tasks',
   id: string,
   record: { client: Identity; name: string; definition: unknown },
   topic: string,
   mayRun = (): boolean => true,
-): Iterable<RuleTask> {
-  const { registry, access, publish } = parts
+): Iterable<Task> {
+  const { registry, access, publish, checkpoints } = parts
   const { rule } = checkRule(record.definition, registry.places)
   if (!rule) return
-  yield ruleTask(parts, SUBMITTED + id, rule, record, {
+  yield ruleTask(parts, SUBMITTED + id, rule, registry.record(kind, id), {
     mayRead: (entry) => mayRun() && access.mayRead(record.client, entry.topic),
     onFinding(key, finding, wallMs) {
       const body = eventOf(record.name, key, finding, wallMs)
-      publish({ topic, body, qos: 1, durable: true, location: finding.inputs[0]?.location })
+      if (checkpoints.noteEvent(SUBMITTED + id, body.id, false))
+        publish({ topic, body, qos: 1, durable: true, location: finding.inputs[0]?.location })
     },
   })
 }
@@ -103,19 +120,15 @@ function ruleTask(
   { access, warn }: TaskParts,
   name: string,
   rule: Rule,
-  written: unknown,
+  written: RegistryRecord | undefined,
   { mayRead, ...outputs }: Pick<Task, 'mayRead' | 'onFinding' | 'onForgotten'>,
-): RuleTask {
-  const { per, sites, patience, scope } = rule
-  const fingerprint = fingerprintOf(written)
+): Task {
+  const { scope } = rule
   return {
     name,
     rule,
-    per,
-    sites,
-    patience,
-    fingerprint,
-    stateFingerprint: fingerprint,
+    fingerprint: createHash('sha256').update(JSON.stringify(written?.value)).digest('base64'),
+    definedMs: written?.stamp.timeMs ?? 0,
     detector: (onOverflow) => detectorFor(rule, onOverflow),
     // What clients' rules and tasks publish is read by no rule, so they can make no loop.
     mayRead: (entry) =>
@@ -124,23 +137,4 @@ function ruleTask(
     ...outputs,
     warn: (problem) => warn(name.replaceAll(SUBMITTED, ''), problem),
   }
-}
-
-function alertTask(parts: TaskParts, rule: string, steps: readonly AlertStep[]): Task {
-  return {
-    name: ALERTS_OF + rule,
-    fingerprint: fingerprintOf(steps),
-    // Open alerts outlive an edit of the steps.
-    stateFingerprint: rule,
-    detector: () => new Escalation(rule, steps, parts),
-    // A van's copy of the rule alerts the van's clients, and its events' ids must not pass for repeats of ours.
-    mayRead: ({ origin, topic }) => topic === ANSWER_TOPIC || parts.isInSite(origin),
-    isMember: () => true,
-    onFinding() {},
-    warn: (problem) => parts.warn(rule, problem),
-  }
-}
-
-function fingerprintOf(written: unknown): string {
-  return createHash('sha256').update(JSON.stringify(written)).digest('base64')
 }

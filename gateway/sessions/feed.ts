@@ -38,6 +38,8 @@ export interface FeedOptions {
   carries?(origin: string): boolean
   /** It only keeps what enters here, so no other gateway needs its filters. */
   pinsOnly?: boolean
+  /** Its position says exactly what it has had, so catch-up may bring QoS 0 from before anybody attended it. */
+  replaysBestEffort?: boolean
 }
 
 /** The entries that a set of spans matches, each origin in order, with a bounded backlog. */

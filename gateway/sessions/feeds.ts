@@ -159,6 +159,7 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     if (!ranges) return !lane || (lane.behindAt === undefined && entry.seq > lane.floor)
     const range = lane && ranges.get(lane)
     if (!range || entry.seq <= range.after || entry.seq > range.through) return false
+    if (feed.options.replaysBestEffort) return true
     // What is best effort may have gone out on an earlier connection, and must not go twice. Its time alone does not
     // tell, since a power cut can set the running time back.
     return !bestEffort || (entry.enteredMs >= feed.attendedSinceMs && entry.seq > seqAt(this.atStart, entry.origin))

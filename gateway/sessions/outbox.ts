@@ -40,6 +40,8 @@ export class Outbox {
   private readonly unnumbered = new Queue<Turn>()
   /** To be written, in this order. */
   private readonly queue = new Queue<Turn>()
+  /** In flight for this connection only, each with whom to tell of its acknowledgement. */
+  private readonly transient = new Map<Delivery, () => void>()
   /** In flight, and not yet written on this connection. */
   private unwritten = 0
   private queuedBytes = 0
@@ -68,7 +70,8 @@ export class Outbox {
   /** What must outlive the connection, oldest first. */
   unfinished(): Delivery[] {
     const waiting = this.unnumbered.toArray().map((turn) => turn.delivery)
-    return [...this.inFlight.values(), ...waiting.filter((delivery) => delivery.qos > 0)]
+    const lasting = this.inFlight.values().filter((delivery) => !this.transient.has(delivery))
+    return [...lasting, ...waiting.filter((delivery) => delivery.qos > 0)]
   }
 
   restore(deliveries: readonly Delivery[]): void {
@@ -114,6 +117,8 @@ export class Outbox {
     this.queue.takeAll()
     this.unwritten = 0
     this.queuedBytes = 0
+    for (const delivery of this.transient.keys()) this.land(delivery)
+    this.transient.clear()
     for (const { delivery } of this.unnumbered.takeAll()) {
       if (delivery.qos > 0) this.unnumbered.push({ delivery, entry: undefined, held: false })
     }
@@ -126,6 +131,22 @@ export class Outbox {
     if (isNext && this.giveId(delivery)) {
       this.publish(connection, delivery, entry, false)
     } else this.unnumbered.push({ delivery, entry, held: false })
+  }
+
+  /** Sends at QoS 0 or 1 past all that waits, even for the disk, and never again. Returns false if there is no room. */
+  sendAhead(delivery: Delivery, entry: Entry, onAcknowledged: () => void): boolean {
+    const { connection } = this
+    if (!connection?.writable) return false
+    if (delivery.qos > 0) {
+      if (this.inFlight.size - this.unwritten >= this.window) return false
+      delivery.packetId = this.freeQos1Id()
+      this.inlineBytes += sizeOf(entry)
+      this.launch(delivery)
+      this.transient.set(delivery, onAcknowledged)
+    }
+    this.publish(connection, delivery, entry, false)
+    if (delivery.qos === 0) onAcknowledged()
+    return true
   }
 
   /** Writes what it can. Returns whether there is room for another entry. */
@@ -283,12 +304,22 @@ export class Outbox {
   }
 
   private finish(delivery: Delivery): void {
+    const onAcknowledged = this.transient.size > 0 ? this.transient.get(delivery) : undefined
+    this.land(delivery)
+    if (onAcknowledged) {
+      this.transient.delete(delivery)
+      onAcknowledged()
+    } else {
+      this.owner.finished(delivery)
+      this.owner.drifted()
+    }
+    this.owner.wake()
+  }
+
+  private land(delivery: Delivery): void {
     this.inFlight.delete(delivery.packetId)
     this.inFlightBytes -= delivery.size
     if (delivery.inline) this.inlineBytes -= sizeOf(delivery.inline)
-    this.owner.finished(delivery)
-    this.owner.drifted()
-    this.owner.wake()
   }
 
   private freeQos1Id(): number {

@@ -4,7 +4,7 @@ export const OWN_SESSION_PREFIX = '$waypost/'
 /** Topics that start like this carry the site's own business. No client reads or writes one, and no uplink carries it. */
 export const OWN_TOPIC_PREFIX = '$waypost/'
 
-const LOCAL_PURPOSES = ['archive', 'homeassistant', 'webhook', 'site-watch']
+const LOCAL_PURPOSES = ['archive', 'homeassistant', 'site-watch']
 
 /**
  * Whether a session serves the site itself, so that its filters are local. That goes by its id, which every copy of it

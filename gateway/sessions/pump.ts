@@ -3,18 +3,20 @@ import { firstDue, type Interludes } from './interlude.ts'
 import type { Notices } from './notices.ts'
 import type { Session } from './session.ts'
 import type { ShareGroup } from './share-groups.ts'
+import type { StateMessages } from './state-messages.ts'
 import type { Subscription, SubscriptionSpan } from './subscription.ts'
 
 const ENTRIES_PER_TURN = 8192
 
 /** What a session has to send besides its feed and its arrears. */
 interface PumpSources {
+  states: StateMessages
   notices: Notices
   interludes: readonly Interludes[]
   groups: ReadonlyMap<string, ShareGroup>
 }
 
-/** Fills a session's outbox while there is room: notices first, then arrears, then the feed with its interludes. */
+/** Fills a session's outbox while there is room: alerts and notices first, then arrears, then the feed with its interludes. */
 export class Pump {
   private due = false
 
@@ -34,6 +36,7 @@ export class Pump {
     const { session } = this
     const { outbox, feed, subscriptions } = session
     this.due = false
+    this.sources.states.flush()
     let budget = ENTRIES_PER_TURN
     while (budget > 0 && outbox.flush() && this.produce()) budget--
     // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.

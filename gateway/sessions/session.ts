@@ -25,6 +25,7 @@ import { RetainedDebts } from './retained-debts.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
 import type { Exchange, Lineage } from './session-version.ts'
 import type { ShareGroup, ShareGroups } from './share-groups.ts'
+import { StateMessages } from './state-messages.ts'
 import type { Subscription, SubscriptionOptions, SubscriptionRecord } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
@@ -94,6 +95,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   private readonly unsettled = new WeakMap<Subscription, () => void>()
   private readonly whereabouts: Whereabouts
   private readonly notices: Notices
+  private readonly states: StateMessages
   private readonly groups = new Map<string, ShareGroup>()
   private saveDue = false
   private driftDue = false
@@ -116,7 +118,9 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.arrears = new Arrears(this, this.subscriptions, context)
     this.news = new LocationNews(id)
     const interludes = [this.news, this.past, this.debts]
-    this.pump = new Pump(this, { notices: this.notices, interludes, groups: this.groups }, context.clock)
+    this.states = new StateMessages(id, this.subscriptions, this.outbox)
+    const { states, notices, groups } = this
+    this.pump = new Pump(this, { states, notices, interludes, groups }, context.clock)
     this.whereabouts = new Whereabouts(this, { news: this.news, past: this.past, retained: this.debts }, context)
   }
 
@@ -189,6 +193,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.feed.attend(false)
     for (const lane of this.feed.lanes) lane.rest()
     this.outbox.detach()
+    this.states.clear()
     this.markAway(this.context.clock.monotonicMs())
   }
 
@@ -283,6 +288,12 @@ export class Session implements Identity, Reader, OutboxOwner {
     const moved = this.whereabouts.refresh()
     if (moved) this.wake()
     return moved
+  }
+
+  /** Tells the present connection how something stands. See `StateMessages`. */
+  restate(key: string, entry: Entry, onAcknowledged: () => void): void {
+    this.states.add(key, entry, onAcknowledged)
+    this.wake()
   }
 
   notify(notice: Notice): void {

@@ -7,7 +7,6 @@ import { Scopes } from './scopes.ts'
 export const SIGHTING_PREFIX = 'waypost/sighting/'
 export const LOCATION_PREFIX = 'waypost/location/'
 const RESERVED_PREFIX = 'waypost/'
-const WEBHOOK_SESSIONS = `${OWN_SESSION_PREFIX}webhook/`
 const ARCHIVE_SESSIONS = [`${OWN_SESSION_PREFIX}archive/`, `${OWN_SESSION_PREFIX}archive-relayed/`]
 
 export function isSighting(topic: string): boolean {
@@ -26,7 +25,7 @@ export class Access {
   }
 
   mayRead(client: Identity, topic: string): boolean {
-    if (topic.startsWith(OWN_TOPIC_PREFIX)) return client.id.startsWith(WEBHOOK_SESSIONS)
+    if (topic.startsWith(OWN_TOPIC_PREFIX)) return false
     // Whoever searches the archive is judged then.
     if (!this.scopes.mayRead(client, topic))
       return ARCHIVE_SESSIONS.some((start) => client.id.startsWith(start)) && !isSighting(topic)

@@ -1,4 +1,4 @@
-const PROTOCOL_VERSION = 1
+const PROTOCOL_VERSION = 2
 const MAX_GREETING_BYTES = 4096
 export const MAX_FRAME_BYTES = 32 << 20
 

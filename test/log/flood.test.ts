@@ -18,6 +18,7 @@ function logOnHeldDisk() {
     clock,
     commits,
     journal,
+    log,
     written,
     revealed,
     acknowledged,
@@ -59,27 +60,47 @@ test("a flood's next commit is under way while the last is acknowledged", () => 
   expect([...underWay]).toEqual([400])
 })
 
-test('however floods and failures fall, each message is written, then revealed and acknowledged, once and in order', () => {
+test('however floods, failures and hangs fall, each message is written, revealed and acknowledged, once and in order', () => {
   const step = fc.constantFrom(1, 100, 300, 'refusal', 'turn', 'second', 'commit', 'commit', 'failure')
   const property = fc.property(fc.array(step, { maxLength: 40, size: 'max' }), (steps) => {
     const disk = logOnHeldDisk()
     const shortfalls = []
     let refusals = 0
+    let hasHung = false
     for (const each of [...steps, 'second', 'commit', 'second', 'commit']) {
       const before = disk.published()
       if (each === 'refusal') {
         refusals++
-        disk.journal.whenDurable(() => shortfalls.push(Math.max(0, before - disk.acknowledged.length)))
+        disk.log.whenDurable(() => shortfalls.push(before - disk.acknowledged.length))
       } else if (each === 'turn' || each === 'second') disk.clock.advance(each === 'turn' ? 0 : 1000)
       else if (each === 'commit' || each === 'failure')
         disk.endCommit(each === 'failure' ? new Error('full') : undefined)
       else disk.publish(each)
       expect(disk.commits.length).toBeLessThan(2)
-      expect([disk.revealed.length, disk.acknowledged.length]).toEqual([disk.written.length, disk.written.length])
+      hasHung ||= /has not finished/.test(disk.journal.problem)
+      expect(disk.acknowledged).toHaveLength(disk.written.length)
+      if (!hasHung) expect(disk.revealed).toHaveLength(disk.written.length)
     }
     const all = String(Array.from({ length: disk.published() }, (_, number) => number))
     expect([disk.written, disk.revealed, disk.acknowledged].map(String)).toEqual([all, all, all])
     expect(shortfalls).toEqual(Array(refusals).fill(0))
   })
   fc.assert(property, { seed: 1, numRuns: 200 })
+})
+
+test('behind a commit that hangs the rest flows on, and the disk counts as well again only after a prompt one', () => {
+  const { publish, log, journal, clock, endCommit, revealed, acknowledged } = logOnHeldDisk()
+  publish(1)
+  clock.advance(1000)
+  publish(1)
+  log.appendDurably({ topic: '100', payload: Buffer.of(), qos: 1, publisher: '' })
+  expect([journal.problem, revealed]).toEqual([undefined, []])
+  clock.advance(1000)
+  expect([journal.problem, revealed, acknowledged]).toEqual(['a write has not finished in 2 s', [0, 100], []])
+
+  endCommit()
+  expect([journal.problem, acknowledged]).toEqual(['a write has not finished in 2 s', [0]])
+  clock.advance()
+  endCommit()
+  expect([journal.problem, revealed, acknowledged]).toEqual([undefined, [0, 100, 1], [0, 1]])
 })

@@ -70,7 +70,7 @@ test('an uplink that would close a cycle is refused', async () => {
 test('another protocol version, a large frame and an early message are refused with the reason', async () => {
   const hall = await startMember('hall')
   const cases = [
-    [Buffer.of(2, 0, 0, 0, 0, 0), 'protocol version 2'],
+    [Buffer.of(1, 0, 0, 0, 0, 0), 'protocol version 1'],
     [frameHeader(0, 5000), 'over the limit of 4096 bytes'],
     [frameHeader(1, 0), 'the greetings did not come first'],
     [frameHeader(0, 0), 'malformed'],

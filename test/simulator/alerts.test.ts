@@ -136,22 +136,23 @@ test("a van's copy of the rule, whose events have the same ids, does not hide th
   expect(close.states()).toEqual(['raised'])
 })
 
-test.each(['owner', 'far'])('those whom the %s gateway told while it was cut off hear of the answer', (which) => {
-  const parts = home(widening)
-  const { site, far, staff, press } = parts
-  const [close, distant] = [staff('staff-2', 'b'), staff('staff-1', 'c', far)]
-  press(2000)
-  for (const name of mesh) if (name !== parts[which]) site.cut(parts[which], name)
-  site.run(15_000)
-  close.answer()
-  // These bring the larger part's checkpoint ahead.
-  for (let count = 0; count < 50; count++) {
-    close.client.publish('$me/alerts', '{"id":"other"}')
-    site.run(200)
-  }
-  site
-    .run(10 * MINUTE_MS)
-    .heal()
-    .run(MINUTE_MS)
-  for (const each of [close, distant]) expect(each.states()).toEqual(['raised', 'cleared'])
-})
+test.each([
+  ['owner', ['cleared']],
+  ['far', ['raised', 'cleared']],
+])(
+  'those whom the %s gateway chose while it was cut off hear of the answer, and do not ring after it',
+  (which, told) => {
+    const parts = home(widening)
+    const { site, far, staff, press } = parts
+    const [close, distant] = [staff('staff-2', 'b'), staff('staff-1', 'c', far)]
+    press(2000)
+    for (const name of mesh) if (name !== parts[which]) site.cut(parts[which], name)
+    site.run(15_000)
+    close.answer()
+    site
+      .run(10 * MINUTE_MS)
+      .heal()
+      .run(MINUTE_MS)
+    expect([close.states(), distant.states()]).toEqual([['raised', 'cleared'], told])
+  },
+)

@@ -1,243 +1,156 @@
 import { escapeLevel } from '../../filters/topic.ts'
+import type { Cancel, Clock } from '../../log/clock.ts'
 import type { Publish } from '../../log/publication.ts'
-import { overlaps, resolveArea } from '../../places/area.ts'
-import type { Location } from '../../places/location.ts'
-import { addressedTo } from '../../sessions/private-topic.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
-import type { Access } from '../../site/access.ts'
-import { fitsPattern } from '../../site/name-pattern.ts'
+import type { Mesh } from '../../overlay/mesh.ts'
 import type { Registry } from '../../site/registry.ts'
-import type { Detector, Input } from '../detector.ts'
-import { type AlertStep, EVENT_PREFIX, type Source } from '../rule-schema.ts'
-import { ANSWER_TOPIC } from './answer.ts'
-import { ALERTS_TOPIC, type Listener } from './listeners.ts'
-import { nearestFirst } from './nearest.ts'
+import { type AlertStep, EVENT_PREFIX } from '../rule-schema.ts'
+import { ALERTS_TOPIC, type Alert, type AlertTable, type Ending, placeOf, recipientOf } from './alert.ts'
+import type { Audience } from './audience.ts'
+import type { Listener, Listeners } from './listeners.ts'
 
-const MAX_OPEN_ALERTS = 256
-/** After the last, the steps are taken again this often, for those who have connected since. */
+/** After the last, the steps are taken again this often, for those who have come nearer since. */
 const AGAIN_MS = 15_000
 const GIVE_UP_MS = 86_400_000
-/** A gateway that takes over may raise an alert anew, after the answer to it. */
-const ANSWER_KEPT_MS = 300_000
-const MAX_ANSWERS = 256
-/** Of an event that is too large for a rule to remember, the inputs are left out. */
-type Event = Record<string, unknown> & { id: string }
+/** After a start, handsets get this long to connect before an older alert's step passes on for want of them. */
+const RECONNECT_MS = 5000
 
 export interface EscalationParts {
+  mesh: Mesh
+  clock: Clock
   registry: Registry
-  access: Access
   publish: Publish
-  wallMs(): number
-  listeners(): Listener[]
-  whereIs(listener: Listener): Location | undefined
-  callWebhook(url: string, body: object): void
+  /** Whether this gateway does that rule's work now. */
+  runs(rule: string): boolean
+  /** None for a rule that cannot run just now, and `undefined` for one that has been removed or alerts no more. */
+  stepsOf(rule: string): readonly AlertStep[] | undefined
+  callWebhook(rule: string, url: string, body: { id: string }): void
   warn(rule: string, problem: string): void
 }
 
-interface Alert {
-  event: Event
-  location?: Location | undefined
-  raisedMs: number
-  dueMs: number
-  /** How many steps have been taken. */
-  taken: number
-  told: string[]
-}
-
-interface Answer {
-  id: string
-  by: Identity
-  atMs: number
-  cleared?: Alert
-}
-
-export interface Standing {
-  alerts: Alert[]
-  answers: Answer[]
-}
-
-function keptUntilMs({ atMs, cleared }: Answer): number {
-  return atMs + (cleared ? GIVE_UP_MS : ANSWER_KEPT_MS)
-}
-
-function unlessEmpty(standing: Standing): Standing | undefined {
-  return standing.alerts.length + standing.answers.length > 0 ? standing : undefined
-}
-
-/** Takes a rule's raised events step by step to more and more people, until one of them answers. */
-export class Escalation implements Detector<Standing> {
-  readonly sources: readonly Source[]
-  readonly ordered = false
-  private readonly eventTopic: string
+/** At each rule's own gateway: takes its open alerts step by step to more people, and records what becomes of them. */
+export class Escalation {
+  private readonly timers = new Map<string, Cancel>()
+  private readonly startedMs: number
 
   constructor(
-    private readonly rule: string,
-    private readonly steps: readonly AlertStep[],
     private readonly parts: EscalationParts,
+    private readonly table: AlertTable,
+    private readonly audience: Audience,
+    private readonly listeners: Listeners,
   ) {
-    this.eventTopic = EVENT_PREFIX + escapeLevel(rule)
-    this.sources = [{ topic: this.eventTopic }, { topic: ANSWER_TOPIC }]
+    this.startedMs = parts.clock.monotonicMs()
   }
 
-  take(held: Standing | undefined, input: Input): Standing | undefined {
-    const { topic, fields, atMs } = input
-    let { alerts, answers } = held ?? { alerts: [], answers: [] }
-    if (fields.state === 'escalated' && held) this.reconcile(held, fields)
-    if (typeof fields.id !== 'string' || 'alert' in fields) return held
-    if (topic === ANSWER_TOPIC) {
-      const by = { id: input.publisher, user: fields.user as string | undefined }
-      answers = [...answers, { id: fields.id, by, atMs }].slice(-MAX_ANSWERS)
-    } else {
-      const isOver = ({ event }: Alert): boolean => JSON.stringify(event.key) === JSON.stringify(fields.key)
-      alerts = fields.state === 'cleared' ? this.clear(alerts, isOver) : this.raise(alerts, input)
+  /** Does what is due. `newcomers` may have connected since the alert's steps were taken. */
+  review(id: string, newcomers: readonly Listener[] = []): void {
+    const { clock, runs, stepsOf } = this.parts
+    const work = this.table.find(id)
+    this.timers.get(id)?.()
+    this.timers.delete(id)
+    if (!work || !runs(work.value.rule)) return
+    const { value: alert, openedMs } = work
+    const steps = stepsOf(alert.rule)
+    if (alert.ending) {
+      if (!alert.ending.recorded) this.end(alert, alert.ending)
+    } else if (!steps) this.abandon(alert, 'its rule has been removed, or alerts no more')
+    else if (clock.monotonicMs() - openedMs >= GIVE_UP_MS) this.abandon(alert, 'nobody has answered it for a day')
+    else {
+      if (newcomers.length > 0) this.welcome(id, steps, newcomers)
+      this.reviewAt(id, Math.min(this.widen(id, steps, openedMs), openedMs + GIVE_UP_MS))
     }
-    for (const answer of answers.filter(({ id }) => id === fields.id)) {
-      const { id, by } = answer
-      const isAnswered = ({ event, told }: Alert): boolean =>
-        event.id === id && (told.includes(by.id) || this.steps.some((step) => this.isFor(step, by)))
-      const answered = alerts.find(isAnswered)
-      if (answered) answer.cleared = { ...answered, event: { ...answered.event, events: [] } }
-      alerts = this.clear(alerts, isAnswered, by)
+  }
+
+  abandon(alert: Alert, reason: string): void {
+    this.parts.warn(alert.rule, `an alert was given up: ${reason}`)
+    this.end(alert, { reason })
+  }
+
+  private end(alert: Alert, { by, reason }: Omit<Ending, 'recorded'>): void {
+    if (by) this.record(alert, 'answer', { state: 'cleared', by: by.id, user: by.user })
+    else this.record(alert, 'abandoned', { state: 'abandoned', reason })
+    this.table.put(alert.event.id, { ...alert, ending: { by, reason, recorded: true } }, 'afterCommit')
+  }
+
+  /** Takes the steps that are due. Returns when there is more to do. */
+  private widen(id: string, steps: readonly AlertStep[], openedMs: number): number {
+    const nowMs = this.parts.clock.monotonicMs()
+    const patientUntilMs = openedMs < this.startedMs ? this.startedMs + RECONNECT_MS : nowMs
+    let passesOn = false
+    for (let step = steps[this.current(id).steps]; step; step = steps[this.current(id).steps]) {
+      const dueMs = openedMs + (step.after ?? 0)
+      if (dueMs > nowMs && !passesOn) return dueMs
+      const chosen = this.audience.choose(step, this.current(id), this.listeners.all())
+      passesOn = step.webhook === undefined && !chosen.some(({ connected }) => connected)
+      if (passesOn && nowMs < patientUntilMs) return patientUntilMs
+      this.takeStep(this.current(id), step, chosen)
     }
-    return unlessEmpty({ alerts, answers })
+    const { rule, told } = this.current(id)
+    if (told.length === 0) this.parts.warn(rule, `an alert has found no client that subscribes to ${ALERTS_TOPIC}`)
+    // On a common beat, so that all that are open share a commit.
+    return (Math.floor(nowMs / AGAIN_MS) + 1) * AGAIN_MS
   }
 
-  dueMs({ alerts, answers }: Standing): number {
-    return Math.min(...alerts.map(({ dueMs }) => dueMs), ...answers.map(keptUntilMs))
+  private takeStep(alert: Alert, { webhook }: AlertStep, chosen: readonly Listener[]): void {
+    const step = alert.steps + 1
+    const to = this.tell({ ...alert, steps: step }, chosen)
+    const event = this.record(alert, `${step}`, { state: 'escalated', step, to })
+    if (webhook)
+      this.parts.callWebhook(alert.rule, webhook, { ...event, ...placeOf(alert, this.parts.registry.places) })
   }
 
-  expire({ alerts, answers }: Standing, atMs: number): Standing | undefined {
-    const open = this.giveUp(
-      alerts,
-      ({ raisedMs }) => atMs - raisedMs >= GIVE_UP_MS,
-      'nobody has answered it for a day',
-    )
-    for (const alert of open) if (alert.dueMs <= atMs) this.widen(alert, atMs)
-    return unlessEmpty({ alerts: open, answers: answers.filter((answer) => keptUntilMs(answer) > atMs) })
+  /** A step with `nearest` has made its choice. It chooses again only if nobody is ringing and no step is left. */
+  private welcome(id: string, steps: readonly AlertStep[], newcomers: readonly Listener[]): void {
+    const alert = this.current(id)
+    const isUnheard =
+      alert.steps >= steps.length && !this.listeners.all().some((each) => each.connected && recipientOf(alert, each))
+    const general = steps.slice(0, alert.steps).filter(({ nearest }) => !nearest)
+    if (isUnheard) this.takeAgain(alert, steps, this.listeners.all())
+    else this.takeAgain(alert, general, newcomers)
   }
 
-  /** Nothing will read an answer to them any more, so they must not stay on the handsets. */
-  withdraw({ alerts }: Standing): void {
-    this.giveUp(alerts, () => true, 'its rule has been removed, or alerts no more')
+  private takeAgain(alert: Alert, steps: readonly AlertStep[], listeners: readonly Listener[]): void {
+    const chosen = steps.flatMap((step) => this.audience.choose(step, alert, listeners))
+    if (chosen.every((each) => recipientOf(alert, each))) return
+    const to = this.tell(alert, chosen)
+    this.record(alert, `${alert.steps}.${alert.told.length + to.length}`, { state: 'escalated', step: alert.steps, to })
   }
 
-  /** A gateway that was cut off has taken steps of its own. Those whom it told must hear of the answer too. */
-  private reconcile({ alerts, answers }: Standing, { alert: id, to }: Record<string, unknown>): void {
-    const answer = answers.find((each) => each.id === id && each.cleared)
-    const alert = alerts.find(({ event }) => event.id === id) ?? answer?.cleared
-    if (!alert || !Array.isArray(to)) return
-    const added = to.filter((each) => typeof each === 'string' && !alert.told.includes(each))
-    alert.told.push(...added)
-    if (alert === answer?.cleared) for (const client of added) this.tell(client, alert, 'cleared', answer.by.id)
+  /** Returns the ids of those who are told for the first time. */
+  private tell(alert: Alert, chosen: readonly Listener[]): string[] {
+    const added = new Map(chosen.filter((each) => !recipientOf(alert, each)).map((each) => [each.id, each.user]))
+    const told = [...added].map(([id, user]) => ({ id, user, rings: { [this.parts.mesh.self]: 1 }, silenced: 0 }))
+    this.table.put(alert.event.id, { ...alert, told }, 'afterCommit')
+    return [...added.keys()]
   }
 
-  private raise(alerts: Alert[], { fields, location, atMs }: Input): Alert[] {
-    const alert = {
-      event: fields as Event,
+  private reviewAt(id: string, atMs: number): void {
+    const { clock, runs, stepsOf } = this.parts
+    const whenDue = (): void => {
+      const alert = this.table.find(id)?.value
+      const steps = alert && !alert.ending && runs(alert.rule) ? stepsOf(alert.rule) : undefined
+      if (alert && steps && alert.steps >= steps.length) this.takeAgain(alert, steps, this.listeners.all())
+      this.review(id)
+    }
+    // Not less, or rounding could leave it a moment early for ever.
+    this.timers.set(id, clock.after(Math.max(1, atMs - clock.monotonicMs()), whenDue))
+  }
+
+  private current(id: string): Alert {
+    return this.table.find(id)?.value as Alert
+  }
+
+  private record({ rule, event, location }: Alert, what: string, details: object): { id: string } {
+    const { id, key, events } = event
+    const time = new Date(this.parts.clock.wallMs()).toISOString()
+    const body = { id: `${id}-${what}`, alert: id, rule, time, key, ...details, events }
+    this.parts.publish({
+      topic: EVENT_PREFIX + escapeLevel(rule),
+      body,
+      qos: 1,
+      durable: true,
+      publisher: rule,
       location,
-      raisedMs: atMs,
-      dueMs: atMs + (this.steps[0]?.after ?? 0),
-      taken: 0,
-      told: [],
-    }
-    if (alert.dueMs === atMs) this.widen(alert, atMs)
-    const isSurplus = (each: Alert): boolean => alerts.length >= MAX_OPEN_ALERTS && each === alerts[0]
-    return [...this.giveUp(alerts, isSurplus, `more than ${MAX_OPEN_ALERTS} are open`), alert]
-  }
-
-  private widen(alert: Alert, atMs: number): void {
-    const { steps } = this
-    // The steps may have been edited while it was open.
-    alert.taken = Math.min(alert.taken, steps.length)
-    const nextMs = (): number => alert.raisedMs + (steps[alert.taken]?.after ?? 0)
-    if (alert.taken === steps.length) this.takeAgain(alert)
-    else if (nextMs() <= atMs) while (!this.takeStep(alert) && alert.taken < steps.length);
-    const isAtEnd = alert.taken === steps.length
-    // On a common beat, so that the state is saved once for all that are open.
-    alert.dueMs = isAtEnd ? (Math.floor(atMs / AGAIN_MS) + 1) * AGAIN_MS : Math.max(atMs, nextMs())
-    if (isAtEnd && alert.told.length === 0)
-      this.parts.warn(this.rule, `an alert has found no client that subscribes to ${ALERTS_TOPIC}`)
-  }
-
-  /** Returns whether it has reached anybody. */
-  private takeStep(alert: Alert): boolean {
-    const step = this.steps[alert.taken++] as AlertStep
-    const chosen = this.choose(step, alert.location)
-    const to = this.tellNew(chosen, alert)
-    const event = this.record(alert, `${alert.taken}`, { state: 'escalated', step: alert.taken, to })
-    if (step.webhook) this.parts.callWebhook(step.webhook, { ...event, ...this.placeOf(alert) })
-    return chosen.some(({ connected }) => connected) || step.webhook !== undefined
-  }
-
-  private takeAgain(alert: Alert): void {
-    const to = this.steps.flatMap((step) => this.tellNew(this.choose(step, alert.location), alert))
-    if (to.length === 0) return
-    this.record(alert, `${alert.taken}.${alert.told.length}`, { state: 'escalated', step: alert.taken, to })
-  }
-
-  private tellNew(chosen: Listener[], alert: Alert): string[] {
-    const added = chosen.map(({ id }) => id).filter((id) => !alert.told.includes(id))
-    alert.told.push(...added)
-    for (const id of added) this.tell(id, alert, 'raised')
-    return added
-  }
-
-  private choose(step: AlertStep, target: Location | undefined): Listener[] {
-    const { listeners, whereIs, registry } = this.parts
-    const area = step.area && resolveArea({ extent: step.area, position: { type: 'myLoc' } }, registry.places, target)
-    const candidates = listeners()
-      .filter((listener) => this.isFor(step, listener))
-      .map((listener) => ({ ...listener, location: whereIs(listener) }))
-      .filter(({ location }) => !area || overlaps(area, location))
-    // One that is between gateways finds the alert in its buffer, but is nobody to count on as the nearest.
-    const connected = candidates.filter((candidate) => candidate.connected)
-    return step.nearest ? nearestFirst(connected, target, registry.places).slice(0, step.nearest) : candidates
-  }
-
-  private isFor({ to = [] }: AlertStep, client: Identity): boolean {
-    const { access } = this.parts
-    const { id, user = id } = access.asCarrier(client)
-    return (
-      to.some((pattern) => fitsPattern(pattern, id) || fitsPattern(pattern, user)) &&
-      access.mayRead(client, this.eventTopic)
-    )
-  }
-
-  /** Without `by`, the rule has cleared it, and said so itself. */
-  private clear(alerts: Alert[], isCleared: (alert: Alert) => boolean, by?: Identity): Alert[] {
-    return alerts.filter((alert) => {
-      if (!isCleared(alert)) return true
-      for (const id of alert.told) this.tell(id, alert, 'cleared', by?.id)
-      if (by) this.record(alert, 'answer', { state: 'cleared', by: by.id, user: by.user })
-      return false
     })
-  }
-
-  private giveUp(alerts: Alert[], isGivenUp: (alert: Alert) => boolean, reason: string): Alert[] {
-    for (const alert of alerts.filter(isGivenUp)) {
-      this.record(alert, 'abandoned', { state: 'abandoned', reason })
-      this.parts.warn(this.rule, `an alert was given up: ${reason}`)
-    }
-    return this.clear(alerts, isGivenUp)
-  }
-
-  private tell(clientId: string, alert: Alert, state: string, by?: string): void {
-    const { event, location } = alert
-    const { id, key, time, events = [] } = event
-    const body = { id, rule: this.rule, state, key, time, ...this.placeOf(alert), by, events }
-    this.parts.publish({ topic: addressedTo(clientId, ALERTS_TOPIC), body, qos: 1, durable: true, location })
-  }
-
-  private record({ event, location }: Alert, what: string, details: object): object {
-    const { id, key, events = [] } = event
-    const time = new Date(this.parts.wallMs()).toISOString()
-    const body = { id: `${id}-${what}`, alert: id, rule: this.rule, time, key, ...details, events }
-    this.parts.publish({ topic: this.eventTopic, body, qos: 1, durable: true, publisher: this.rule, location })
     return body
-  }
-
-  private placeOf({ location }: Alert): { place: string | null; placeLabel: string | null } {
-    const place = location?.place ?? null
-    return { place, placeLabel: place && this.parts.registry.places.label(place) }
   }
 }

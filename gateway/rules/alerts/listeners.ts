@@ -1,43 +1,51 @@
 import type { Clock } from '../../log/clock.ts'
 import { Bulletin } from '../../overlay/bulletin.ts'
 import type { Mesh } from '../../overlay/mesh.ts'
+import type { Session } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
+import type { Subscription } from '../../sessions/subscription.ts'
 import type { Identity } from '../../sessions/surroundings.ts'
+import { ALERTS_TOPIC } from './alert.ts'
 
-export const ALERTS_TOPIC = '$me/alerts'
 const LISTENING_FILTERS = [ALERTS_TOPIC, '$me/#', '$me/+', `${ALERTS_TOPIC}/#`]
 
 export interface Listener extends Identity {
-  gateway: string
   connected: boolean
+}
+
+export function alertSubscriptionsOf({ subscriptions }: Session): Subscription[] {
+  return LISTENING_FILTERS.flatMap((filter) => subscriptions.get(filter) ?? [])
 }
 
 /** The site's sessions that subscribe to `$me/alerts`. The members' limits on sessions bound it. */
 export class Listeners {
   private readonly byMember = new Map<string, Map<string, Listener>>()
+  private readonly bulletin: Bulletin<Listener | null>
 
   constructor(
-    private readonly mesh: Mesh,
-    sessions: Sessions,
-    clock: Clock,
+    private readonly parts: { mesh: Mesh; sessions: Sessions; clock: Clock },
+    private readonly onConnected: (clientId: string) => void,
   ) {
+    const { mesh, sessions, clock } = parts
     const own = this.at(mesh.self)
-    const bulletin = new Bulletin<Listener | null>(mesh, clock, {
+    this.bulletin = new Bulletin(mesh, clock, {
       channel: 'alert-listeners',
       keys: () => own.keys(),
       read: (id) => own.get(id) ?? null,
-      onItem: (id, listener, from) => (listener ? this.at(from).set(id, listener) : this.at(from).delete(id)),
+      onItem: (id, listener, from) => this.note(from, id, listener),
     })
     mesh.onLink((member) => this.byMember.delete(member))
-    const review = (id: string): void => {
-      const session = sessions.get(id)
-      if (session && LISTENING_FILTERS.some((filter) => session.subscriptions.get(filter))) {
-        own.set(id, { id, user: session.user, gateway: mesh.self, connected: session.connection !== undefined })
-      } else if (!own.delete(id)) return
-      bulletin.post(id, 'soon')
-    }
-    sessions.onPresence = review
-    for (const { id } of sessions.values()) review(id)
+    for (const { id } of sessions.values()) this.review(id)
+  }
+
+  /** Call when a client has come or gone, or its subscriptions have changed. */
+  review(id: string): void {
+    const { mesh, sessions } = this.parts
+    const session = sessions.get(id)
+    const listens = session !== undefined && alertSubscriptionsOf(session).length > 0
+    if (!listens && !this.at(mesh.self).has(id)) return
+    this.note(mesh.self, id, listens ? { id, user: session.user, connected: session.connection !== undefined } : null)
+    this.bulletin.post(id, 'soon')
   }
 
   /** One at a gateway that is out of reach counts as away: it may be on its way to another. */
@@ -46,10 +54,16 @@ export class Listeners {
     for (const [member, listeners] of this.byMember) {
       for (const listener of listeners.values()) {
         if (byId.get(listener.id)?.connected) continue
-        byId.set(listener.id, { ...listener, connected: listener.connected && this.mesh.isLive(member) })
+        byId.set(listener.id, { ...listener, connected: listener.connected && this.parts.mesh.isLive(member) })
       }
     }
     return [...byId.values()]
+  }
+
+  private note(member: string, id: string, listener: Listener | null): void {
+    if (listener) this.at(member).set(id, listener)
+    else this.at(member).delete(id)
+    if (listener?.connected) this.onConnected(id)
   }
 
   private at(member: string): Map<string, Listener> {

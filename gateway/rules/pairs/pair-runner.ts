@@ -1,5 +1,6 @@
 import type { Clock } from '../../log/clock.ts'
-import type { Checkpoints, Head } from '../checkpoints.ts'
+import { freshHead, type Head } from '../checkpoint.ts'
+import type { Checkpoints } from '../checkpoints.ts'
 import type { Input } from '../detector.ts'
 import { MAX_KEYS, type Track } from '../evaluator.ts'
 import type { Task } from '../runner.ts'
@@ -24,7 +25,7 @@ export class PairRunner {
   private head: Head
 
   constructor(
-    private readonly task: Pick<Task, 'name' | 'fingerprint' | 'onFinding' | 'warn'>,
+    private readonly task: Pick<Task, 'name' | 'fingerprint' | 'definedMs' | 'onFinding' | 'warn'>,
     private readonly pairing: Pairing,
     private readonly parts: { checkpoints: Pick<Checkpoints, 'get' | 'write'>; clock: Pick<Clock, 'wallMs'> },
     private readonly send: (member: string, region: Region) => void,
@@ -32,14 +33,7 @@ export class PairRunner {
     const { name, fingerprint } = task
     const saved = parts.checkpoints.get(name)
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
-    this.head = resumed?.head ?? {
-      fingerprint,
-      version: saved?.head.version ?? 0,
-      offsetMs: 0,
-      beganMs: 0,
-      taken: {},
-      seen: [],
-    }
+    this.head = resumed?.head ?? freshHead(task, saved?.head)
     this.tracks = new Map(resumed?.tracks)
     this.referee = new Referee(pairing, {
       wasRaised: (first, second) => this.encountersOf(`${first}\0${second}`)?.raised === true,

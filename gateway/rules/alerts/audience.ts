@@ -1,0 +1,44 @@
+import { escapeLevel } from '../../filters/topic.ts'
+import { overlaps, resolveArea } from '../../places/area.ts'
+import type { Location } from '../../places/location.ts'
+import type { Identity } from '../../sessions/surroundings.ts'
+import type { Access } from '../../site/access.ts'
+import { fitsPattern } from '../../site/name-pattern.ts'
+import type { Registry } from '../../site/registry.ts'
+import { type AlertStep, EVENT_PREFIX } from '../rule-schema.ts'
+import type { Alert } from './alert.ts'
+import type { Listener } from './listeners.ts'
+import { nearestFirst } from './nearest.ts'
+
+export interface AudienceParts {
+  registry: Registry
+  access: Access
+  whereIs(client: Identity): Location | undefined
+}
+
+/** Whom the steps of an alert name. */
+export class Audience {
+  constructor(private readonly parts: AudienceParts) {}
+
+  mayRead(client: Identity, rule: string): boolean {
+    return this.parts.access.mayRead(client, EVENT_PREFIX + escapeLevel(rule))
+  }
+
+  isNamed(client: Identity, rule: string, steps: readonly AlertStep[]): boolean {
+    const { id, user = id } = this.parts.access.asCarrier(client)
+    const fits = (pattern: string): boolean => fitsPattern(pattern, id) || fitsPattern(pattern, user)
+    return steps.some(({ to = [] }) => to.some(fits)) && this.mayRead(client, rule)
+  }
+
+  choose(step: AlertStep, { rule, location: target }: Alert, listeners: readonly Listener[]): Listener[] {
+    const { whereIs, registry } = this.parts
+    const area = step.area && resolveArea({ extent: step.area, position: { type: 'myLoc' } }, registry.places, target)
+    const candidates = listeners
+      .filter((listener) => this.isNamed(listener, rule, [step]))
+      .map((listener) => ({ ...listener, location: whereIs(listener) }))
+      .filter(({ location }) => !area || overlaps(area, location))
+    // One that is between gateways is given the alert when it connects, but is nobody to count on as the nearest.
+    const connected = candidates.filter((candidate) => candidate.connected)
+    return step.nearest ? nearestFirst(connected, target, registry.places).slice(0, step.nearest) : candidates
+  }
+}
