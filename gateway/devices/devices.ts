@@ -25,7 +25,6 @@ interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
   journal: Pick<Journal, 'whenSettled' | 'saveWithNext'>
   records: readonly StoredRecord[]
-  uniqueName(): string
   /** Of devices that this gateway owns, oldest first. */
   onObservations(observations: readonly Observation[]): void
   locate: StatusesOptions['lastLocation']
@@ -63,7 +62,12 @@ export class Devices {
     this.#counters = new FrameCounters(options, this.#paired, warnings)
     this.#relay = new ObservationRelay({ mesh, clock, warnings, onObservations: (due) => this.#digest(due) })
     this.#readings = new Readings(options, this.#paired, this.#counters)
-    this.#presses = new Presses(options, this.#paired, this.#counters, warnings)
+    this.#presses = new Presses(options, {
+      paired: this.#paired,
+      counters: this.#counters,
+      sightings: this.#relay,
+      warnings,
+    })
     this.statuses = new DeviceStatuses(options)
     registry.onChange(
       ({ kind, name }) => kind === 'devices' && !registry.get(kind, name) && this.#counters.forget(name),
@@ -181,12 +185,12 @@ export class Devices {
   }
 
   #publishAtOnce(device: PairedDevice, decoded: Decoded): void {
-    const { clock, uniqueName } = this.#ports
+    const { clock } = this.#ports
     const { button, pressCount } = decoded.quantities
     if (!device.definition.report || device.pacer.admit(decoded, clock.monotonicMs()))
       this.#readings.publish(device.name, decoded)
     if (typeof button !== 'string') return
     if (typeof pressCount === 'number' && !this.#counters.isFurtherPress(device, pressCount)) return
-    this.#presses.publish(device.name, button, uniqueName(), clock.wallMs())
+    this.#presses.publishAtOnce(device.name, button)
   }
 }

@@ -71,6 +71,23 @@ export class ObservationRelay {
     else this.#keep(this.#unrouted, { observation })
   }
 
+  warmUpLeftMs(device: string): number {
+    const { mesh, clock } = this.#ports
+    const waits = this.#warmUps.filter(({ formerOwnerOf }) => !mesh.alone && formerOwnerOf(device) !== mesh.self)
+    return Math.max(0, ...waits.map(({ untilMs }) => untilMs - clock.monotonicMs()))
+  }
+
+  /** Hands over all that has come of the device, without waiting for more. */
+  flush(device: string): void {
+    const { mesh, clock, onObservations } = this.#ports
+    if (!mesh.owns(device)) return
+    this.#route(clock.monotonicMs())
+    const due = this.#inbox.filter((observation) => observation.device === device)
+    if (due.length === 0) return
+    this.#inbox = this.#inbox.filter((observation) => observation.device !== device)
+    onObservations(due.sort((a, b) => a.atMs - b.atMs))
+  }
+
   stop(): void {
     this.#stopped = true
     this.#cancelTick?.()

@@ -1,23 +1,10 @@
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Channel, Mesh } from '../overlay/mesh.ts'
-import type { PressMark } from './press-memory.ts'
+import type { HeardPress } from './press-memory.ts'
 
 const RETRY_MS = 500
 const MAX_UNLOGGED = 10_000
-
-/** One radio's word of a press. */
-export interface HeardPress extends PressMark {
-  device: string
-  receiver: string
-  rssi: number
-  /** Of an encrypted frame. */
-  counter?: number | undefined
-  /** On the monotonic clock of the gateway that holds it; on the wire, counted from the moment of sending. */
-  atMs: number
-  /** Wall time at the radio's gateway. */
-  time: number
-}
 
 interface PressRelayOptions {
   mesh: Mesh
@@ -25,8 +12,8 @@ interface PressRelayOptions {
   warnings: ThrottledWarnings
   /** At the device's owner. `done` is for when the press, or an earlier copy of it, is on disk. */
   onPress(press: HeardPress, done: () => void): void
-  /** At the other members, so that a new owner does not publish it again. */
-  onLogged(press: HeardPress): void
+  /** At the other members, so that a new owner has every radio's copy, and does not publish it again. */
+  onNews(press: HeardPress): void
 }
 
 /** Offers each press to the device's owner, whoever that comes to be, until one has logged it. */
@@ -34,16 +21,21 @@ export class PressRelay {
   readonly #ports: PressRelayOptions
   readonly #offers: Channel<{ ticket: number; press: HeardPress }>
   readonly #receipts: Channel<number>
-  readonly #logged: Channel<HeardPress>
+  readonly #news: Channel<{ press: HeardPress; isOnlyCopy: boolean }>
   readonly #unlogged = new Map<number, HeardPress>()
   #lastTicket = 0
+  #stopped = false
   #cancelRetry: Cancel | undefined
 
   constructor(options: PressRelayOptions) {
-    const { mesh, clock, onPress, onLogged } = options
+    const { mesh, clock, onPress, onNews } = options
     this.#ports = options
     this.#receipts = mesh.channel('press-receipts', (ticket) => this.#unlogged.delete(ticket))
-    this.#logged = mesh.channel('presses-logged', (press) => onLogged(shifted(press, clock.monotonicMs())))
+    this.#news = mesh.channel('press-news', ({ press, isOnlyCopy }) => {
+      const copy = shifted(press, clock.monotonicMs())
+      onNews(copy)
+      if (isOnlyCopy && !this.#stopped) this.take(copy)
+    })
     this.#offers = mesh.channel('presses', ({ ticket, press }, from) => {
       if (mesh.owns(press.device)) onPress(shifted(press, clock.monotonicMs()), () => this.#receipts.send(from, ticket))
     })
@@ -62,13 +54,20 @@ export class PressRelay {
     this.#offer(this.#lastTicket, press)
   }
 
-  announceLogged(press: HeardPress): void {
-    this.#logged.broadcast(shifted(press, -this.#ports.clock.monotonicMs()))
+  /** What the owner's own radios hear would die with it, so the others offer it too. */
+  announce(press: HeardPress): void {
+    const { mesh, clock } = this.#ports
+    const isOnlyCopy = !press.isLogged && mesh.owns(press.device)
+    this.#news.broadcast({ press: shifted(press, -clock.monotonicMs()), isOnlyCopy })
   }
 
-  stop(): void {
+  /** Gives the presses that no owner has confirmed. */
+  stop(): HeardPress[] {
+    const unlogged = [...this.#unlogged.values()]
+    this.#stopped = true
     this.#cancelRetry?.()
     this.#unlogged.clear()
+    return unlogged
   }
 
   #offerAll(): void {

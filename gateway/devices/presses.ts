@@ -9,11 +9,12 @@ import type { Registry } from '../site/registry.ts'
 import type { FrameCounters } from './frame-counters.ts'
 import type { PressSighting } from './observation.ts'
 import type { PairedDevices } from './paired-devices.ts'
-import { keyOfPress, windowMsOf } from './press-memory.ts'
-import { type HeardPress, PressRelay } from './press-relay.ts'
+import { type HeardPress, idOfPress, type KnownPress, keyOfPress } from './press-memory.ts'
+import { PressRelay } from './press-relay.ts'
+import { SiteTime } from './site-time.ts'
 
-/** Long enough for the other radios' copies, and for the tracker to have had their sightings. */
-const GATHER_MS = { alone: 100, mesh: 350 }
+/** Long enough for the other radios' copies, which may come from another gateway or over Wi-Fi. */
+const GATHER_MS = { oneRadio: 100, several: 350 }
 /** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
 const RENEW_MS = 1000
 
@@ -23,8 +24,16 @@ export interface PressesOptions {
   clock: Clock
   journal: Pick<Journal, 'whenSettled'>
   publish: Publish
+  uniqueName(): string
   /** There are no `copies` of a press that no radio heard. */
   locatePress(device: string, copies: readonly PressSighting[]): Location | undefined
+}
+
+/** The sightings that are on their way to the tracker. */
+interface Sightings {
+  /** How long a new owner has yet to wait for those that the radios send again. */
+  warmUpLeftMs(device: string): number
+  flush(device: string): void
 }
 
 /** Publishes each press once, however often it is repeated on air and however many radios hear it. */
@@ -32,83 +41,118 @@ export class Presses {
   readonly #ports: PressesOptions
   readonly #paired: PairedDevices
   readonly #counters: FrameCounters
+  readonly #sightings: Sightings
   readonly #relay: PressRelay
-  /** By device and press: its copies so far. */
-  readonly #gathering = new Map<string, { copies: HeardPress[]; waiting: (() => void)[] }>()
+  readonly #time: SiteTime
+  /** With those who wait for it to be on disk. */
+  readonly #gathering = new Map<KnownPress, (() => void)[]>()
+  #stopped = false
 
-  constructor(options: PressesOptions, paired: PairedDevices, counters: FrameCounters, warnings: ThrottledWarnings) {
+  constructor(
+    options: PressesOptions,
+    parts: { paired: PairedDevices; counters: FrameCounters; sightings: Sightings; warnings: ThrottledWarnings },
+  ) {
     this.#ports = options
-    this.#paired = paired
-    this.#counters = counters
+    this.#paired = parts.paired
+    this.#counters = parts.counters
+    this.#sightings = parts.sightings
+    this.#time = new SiteTime(options)
     this.#relay = new PressRelay({
       ...options,
-      warnings,
-      onPress: (press, done) => this.#own(press, done),
-      onLogged: (press) => this.#isNew(press) && this.#note(press),
+      warnings: parts.warnings,
+      onPress: (copy, done) => this.#own(copy, done),
+      onNews: (copy) => this.#learn(copy),
     })
   }
 
   /** From a radio of this gateway. */
-  hear(press: HeardPress): void {
-    const device = this.#paired.named(press.device)
-    const key = `${press.receiver}/${keyOfPress(press)}`
-    if (!device || press.atMs - (device.reportedAtMs.get(key) ?? -RENEW_MS) < RENEW_MS) return
-    for (const [old, atMs] of device.reportedAtMs) if (press.atMs - atMs >= RENEW_MS) device.reportedAtMs.delete(old)
-    device.reportedAtMs.set(key, press.atMs)
-    this.#relay.take(press)
+  hear(heard: Omit<HeardPress, 'id'>): void {
+    const device = this.#paired.named(heard.device)
+    const key = `${heard.receiver}/${keyOfPress(heard)}`
+    if (!device || heard.atMs - (device.reportedAtMs.get(key) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) return
+    for (const [old, atMs] of device.reportedAtMs) if (heard.atMs - atMs >= RENEW_MS) device.reportedAtMs.delete(old)
+    device.reportedAtMs.set(key, heard.atMs)
+    const own = { ...heard, id: idOfPress(heard.device, heard, this.#time.now()) }
+    const press = device.presses.hear(own)
+    const copy = { ...heard, id: press.id, isLogged: press.state === 'logged' }
+    if (press.copies.includes(own)) this.#relay.announce(copy)
+    this.#relay.take(copy)
   }
 
   /** For a press that reaches the site only once, such as an MQTT device's. */
-  publish(device: string, action: string, id: string, time: number, copies: readonly PressSighting[] = []): void {
+  publishAtOnce(device: string, action: string): void {
+    const { clock, uniqueName } = this.#ports
+    const time = clock.wallMs()
+    // With the time, since a disk that cannot be written gives the same names after a restart.
+    this.#publish({ device, action, time }, `${uniqueName()}/${time.toString(36)}`, [])
+  }
+
+  /** Publishes what no owner has confirmed. If one does so too, the id shows that it is the same press. */
+  stop(): void {
+    this.#time.stop()
+    for (const copy of this.#relay.stop()) this.#own(copy, () => {})
+    for (const press of [...this.#gathering.keys()]) this.#conclude(press)
+    this.#stopped = true
+  }
+
+  #own(copy: HeardPress, done: () => void): void {
+    if (this.#stopped) return
+    const { clock, journal } = this.#ports
+    const device = this.#paired.named(copy.device)
+    const press = device?.presses.hear(copy)
+    if (device && press?.state === 'heard') {
+      press.state = this.#counters.admitsPress(device, copy.counter) ? 'gathering' : 'refused'
+      if (press.state === 'gathering') {
+        this.#gathering.set(press, [])
+        clock.after(this.#gatherMs(copy.device), () => this.#conclude(press))
+      }
+    }
+    const waiting = press && this.#gathering.get(press)
+    if (waiting) waiting.push(done)
+    else if (press?.state === 'published') journal.whenSettled(done)
+    else done()
+  }
+
+  #gatherMs(device: string): number {
+    const { mesh, registry } = this.#ports
+    const hasOneRadio = mesh.alone && registry.count('receivers') <= 1
+    return hasOneRadio ? GATHER_MS.oneRadio : Math.max(GATHER_MS.several, this.#sightings.warmUpLeftMs(device))
+  }
+
+  #learn(copy: HeardPress): void {
+    const device = this.#paired.named(copy.device)
+    device?.presses.hear(copy)
+    if (device && copy.isLogged) this.#counters.notePress(device, copy.counter)
+  }
+
+  #conclude(press: KnownPress): void {
+    const waiting = this.#gathering.get(press)
+    if (!waiting) return
+    this.#gathering.delete(press)
+    const first = press.copies.reduce((a, b) => (b.atMs < a.atMs ? b : a))
+    // A former owner may have said meanwhile that it has logged it.
+    if (press.state === 'gathering') {
+      press.state = 'published'
+      const device = this.#paired.named(first.device)
+      if (device) this.#counters.notePress(device, first.counter)
+      this.#sightings.flush(first.device)
+      this.#publish(first, press.id, press.copies)
+    }
+    this.#ports.journal.whenSettled(() => {
+      press.state = 'logged'
+      this.#relay.announce({ ...first, id: press.id, isLogged: true })
+      for (const done of waiting) done()
+    })
+  }
+
+  #publish(press: Pick<HeardPress, 'device' | 'action' | 'time'>, id: string, copies: readonly PressSighting[]): void {
     const { registry, publish, locatePress } = this.#ports
+    const { device, action, time } = press
     const location = locatePress(device, copies)
     const place = location?.place ?? null
     const label = registry.get('devices', device)?.label ?? device
     const placeLabel = place === null ? null : registry.places.label(place)
     const body = { id, device, label, action, time: new Date(time).toISOString(), place, placeLabel }
     publish({ topic: `waypost/button/${escapeLevel(device)}`, body, qos: 1, urgent: true, publisher: device, location })
-  }
-
-  stop(): void {
-    for (const key of [...this.#gathering.keys()]) this.#conclude(key)
-    this.#relay.stop()
-  }
-
-  #own(press: HeardPress, done: () => void): void {
-    const { mesh, clock, journal } = this.#ports
-    const key = `${press.device}/${keyOfPress(press)}`
-    if (this.#isNew(press) && !this.#gathering.has(key)) {
-      this.#gathering.set(key, { copies: [], waiting: [] })
-      clock.after(GATHER_MS[mesh.alone ? 'alone' : 'mesh'], () => this.#conclude(key))
-    }
-    const gathering = this.#gathering.get(key)
-    gathering?.copies.push(press)
-    if (gathering) gathering.waiting.push(done)
-    else journal.whenSettled(done)
-  }
-
-  #isNew(press: HeardPress): boolean {
-    const device = this.#paired.named(press.device)
-    return device?.presses.hear(press, press.atMs) === true && this.#counters.admitsPress(device, press.counter)
-  }
-
-  #note({ device, counter }: HeardPress): void {
-    const paired = this.#paired.named(device)
-    if (paired) this.#counters.notePress(paired, counter)
-  }
-
-  #conclude(key: string): void {
-    const { copies, waiting } = this.#gathering.get(key) ?? {}
-    if (!copies || !waiting) return
-    this.#gathering.delete(key)
-    const first = copies.reduce((a, b) => (b.atMs < a.atMs ? b : a))
-    // From the press alone, so that both sides of a partition nearly always give the same.
-    const id = `${first.device}-${Math.floor(first.time / windowMsOf(first)).toString(36)}-${keyOfPress(first)}`
-    this.#note(first)
-    this.publish(first.device, first.action, id, first.time, copies)
-    this.#ports.journal.whenSettled(() => {
-      this.#relay.announceLogged(first)
-      for (const done of waiting) done()
-    })
   }
 }

@@ -27,6 +27,7 @@ function setUp(devices = { probe: { address: ADDRESS } }) {
     records: [],
     retained: new Map(),
     lastLocation() {},
+    uniqueName: () => 'name',
     onObservations([{ device, heard }]) {
       if (heard && heard.rssi !== 127) sightings.push({ device, receiver: heard.receiver, rssi: heard.rssi })
     },

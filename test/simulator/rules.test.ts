@@ -127,7 +127,7 @@ test.each([0, 50, 1500, 10_000, 20_150, 21_000, 22_000])(
 )
 
 test('an answer so prompt that it seems to come before its call never leaves a certain event', () => {
-  const raised = [1, 2, 3, 4, 5, 6].flatMap((seed) => {
+  const raised = Array.from({ length: 24 }, (_, index) => index + 1).flatMap((seed) => {
     const { site, near, far, say, events } = home(unanswered, { seed })
     for (let room = 0; room < 20; room++) {
       say(far, 'call', { room }, 0)
