@@ -1,9 +1,11 @@
-import type { Sighting } from '../devices/observation.ts'
+import type { PressSighting, Sighting } from '../devices/observation.ts'
+import { isMeasured } from '../devices/sighting-payload.ts'
 import type { Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
+import { SILENCE_DBM } from './locator/place-scores.ts'
 import { siteModelOf } from './locator/site-model.ts'
 import { TrackedDevice } from './tracked-device.ts'
 
@@ -35,6 +37,20 @@ export class HeardDevices {
     return this.#devices.get(device)?.location
   }
 
+  awaitsCoordinates(device: string): boolean {
+    return this.#devices.get(device)?.awaitsCoordinates === true
+  }
+
+  /** The place of a press, unless no radio that locates has heard it. If it `mayMove` the device, that is there now. */
+  press(device: string, copies: readonly PressSighting[], mayMove: boolean): string | undefined {
+    const site = siteModelOf(this.#ports.registry)
+    const heard = copies.flatMap(({ receiver, rssi, atMs }) => {
+      const { place, offset = 0 } = site.receiver(receiver) ?? {}
+      return place === undefined ? [] : { receiver, dbm: isMeasured(rssi) ? rssi + offset : SILENCE_DBM, atMs }
+    })
+    return heard.length === 0 ? undefined : this.#track(device).press(heard, mayMove)
+  }
+
   /** `atMs` is when it was heard, on this gateway's monotonic clock. Returns whether the sighting counted. */
   sight({ device, receiver, rssi }: Sighting, atMs: number): boolean {
     const { place, offset = 0, ignore } = this.#ports.registry.get('receivers', receiver) ?? {}
@@ -45,8 +61,8 @@ export class HeardDevices {
   }
 
   /** Starts from where the device was before a restart or a takeover. */
-  assume(device: string, { place }: Location): void {
-    if (place !== undefined) this.#track(device).assume(place)
+  assume(device: string, location: Location): void {
+    if (location.place !== undefined) this.#track(device).assume(location)
   }
 
   drop(device: string): void {

@@ -4,9 +4,20 @@ import type { Publish } from '../log/publication.ts'
 import type { Location } from '../places/location.ts'
 import { sameLocation } from '../places/location.ts'
 import { LOCATION_PREFIX } from '../site/access.ts'
-import { copyLocation, type Position, type Source } from './position.ts'
+import { copyLocation, type Position, restorable, type Source, uncompleted } from './position.ts'
 
 const SOURCES: readonly Source[] = ['ble', 'gps', 'fixed', 'self', 'carrier']
+
+/** How a lost object's message names what was last known of it. */
+const LAST_FIELDS = {
+  place: 'lastPlace',
+  floor: 'lastFloor',
+  x: 'lastX',
+  y: 'lastY',
+  lat: 'lastLat',
+  lon: 'lastLon',
+  accuracy: 'lastAccuracy',
+} as const
 
 interface Announced extends Position {
   lost: boolean
@@ -36,21 +47,23 @@ export class LocationTopics {
     return [...this.#kept.keys(), ...this.#passing.keys()]
   }
 
-  /** Also for an object that has been lost since. */
+  /** Also for an object that has been lost since. It is not completed. */
   lastLocation(object: string): Location | undefined {
-    return (this.#passing.get(object) ?? this.#kept.get(object))?.location
+    const last = this.#passing.get(object) ?? this.#kept.get(object)
+    // Unless it is lost, what the disks hold may be from the moment that it entered its place.
+    return last && (last.lost ? uncompleted : restorable)(last.location, last.source)
   }
 
   /** Publishes if the topic says anything else. Every GPS fix is news, since it shows that the receiver works. */
   announce(object: string, position: Position): void {
-    const { location, source, speed, fix } = position
+    const { location, source, speed, fix, awaitsCoordinates } = position
     const before = this.#passing.get(object) ?? this.#kept.get(object)
     const samePlace = !this.#doubted.delete(object) && !before?.lost && before?.location.place === location.place
     const unchanged = samePlace && before?.source === source && sameLocation(before.location, location)
-    if (unchanged && (fix === undefined || fix === before.fix)) return
+    if (unchanged && awaitsCoordinates === before.awaitsCoordinates && (fix === undefined || fix === before.fix)) return
     // A change of source is written too: it decides what is believed after a restart.
     const durable = !samePlace || (location.place !== undefined && before?.source !== source)
-    this.#publish(object, position, false, { ...location, speed, source }, durable)
+    this.#publish(object, position, false, { ...location, speed, source, awaitsCoordinates }, durable)
   }
 
   announceLost(object: string, { durable }: { durable: boolean }): void {
@@ -58,8 +71,10 @@ export class LocationTopics {
     const before = this.#passing.get(object) ?? kept
     if (!before || (before.lost && (!durable || kept?.lost))) return
     const { source, location } = before
+    const last = Object.entries(LAST_FIELDS).map(([field, name]) => [name, Reflect.get(location, field)])
+    const fields = { ...Object.fromEntries(last), lastPlace: location.place ?? null, source }
     // Located where it was, so that those who follow that place learn that it has gone.
-    this.#publish(object, { location, source }, true, { lastPlace: location.place ?? null, source }, durable)
+    this.#publish(object, { location, source }, true, fields, durable)
   }
 
   clear(object: string): void {
@@ -114,9 +129,12 @@ export function parseAnnouncement(payload: Uint8Array): Announced | undefined {
   }
   const source = SOURCES.find((known) => known === body.source)
   if (!source) return undefined
-  const numbers = Object.fromEntries(Object.entries(body).filter(([, value]) => typeof value === 'number'))
-  const [place, floor] = [body.place, body.floor].map((name) => (typeof name === 'string' ? name : undefined))
+  const lost = 'lastPlace' in body
+  const said = lost ? Object.fromEntries(Object.entries(LAST_FIELDS).map(([field, name]) => [field, body[name]])) : body
+  const numbers = Object.fromEntries(Object.entries(said).filter(([, value]) => typeof value === 'number'))
+  const [place, floor] = [said.place, said.floor].map((name) => (typeof name === 'string' ? name : undefined))
   const alsoIn = Array.isArray(body.alsoIn) ? body.alsoIn.map(String) : undefined
   const location = copyLocation({ ...numbers, place, floor, alsoIn })
-  return { location, source, lost: 'lastPlace' in body, wallMs: Date.parse(String(body.time)) || 0 }
+  const awaitsCoordinates = body.awaitsCoordinates === true || undefined
+  return { location, source, lost, awaitsCoordinates, wallMs: Date.parse(String(body.time)) || 0 }
 }

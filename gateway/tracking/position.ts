@@ -11,6 +11,8 @@ export interface Position {
   speed?: number | undefined
   /** The gateway's own GPS fix that it rests on. */
   fix?: Fix | undefined
+  /** The radios give coordinates here, and have given none since the device appeared or its owner took it over. */
+  awaitsCoordinates?: true | undefined
 }
 
 /** A monotonic time before all that is live. What was restored lies here, in the order of its wall times. */
@@ -36,6 +38,12 @@ export function copyLocation(location: Location): Location {
   return Object.fromEntries(
     locationFields.map((field) => [field, location[field]]).filter(([, value]) => value !== undefined),
   )
+}
+
+/** What a location was completed from. The rest follows the site's places, which may have changed. */
+export function uncompleted(location: Location, source: Source): Location {
+  const { place, x, y, accuracy } = location
+  return source === 'gps' || x === undefined ? restorable(location, source) : copyLocation({ place, x, y, accuracy })
 }
 
 /** What still holds of a location from the disk. The rest is old, or was added by completing it. */

@@ -45,7 +45,21 @@ export class Positions {
     const gateway = this.#gatewayCarrying(object)
     if (gateway === undefined || !this.isMobile(object)) return own
     const carrier = this.#ofGateway(gateway)
-    return carrier && { location: carrier.location, source: own?.source ?? 'carrier' }
+    return (
+      carrier && {
+        location: carrier.location,
+        source: own?.source ?? 'carrier',
+        awaitsCoordinates: carrier.awaitsCoordinates,
+      }
+    )
+  }
+
+  /** The client or device that says where a carrier is: a user may have several clients, and its freshest counts. */
+  standInFor(carrier: string): string | undefined {
+    if (this.isSiteObject(carrier)) return carrier
+    const reports = this.reports.all().filter(({ id, user, position }) => position && [id, user].includes(carrier))
+    const [freshest] = reports.sort((a, b) => b.atMs - a.atMs)
+    return this.deviceFor(freshest?.id ?? carrier, carrier) ?? freshest?.id
   }
 
   /** The object, and all that travels with it. */

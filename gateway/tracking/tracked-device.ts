@@ -1,8 +1,12 @@
+import { SPREAD_MS } from '../devices/observation-relay.ts'
 import { MIN_PATIENCE_MS, Rhythm } from '../devices/rhythm.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Location } from '../places/location.ts'
 import { Locator } from './locator/locator.ts'
+import { placeAtLast } from './locator/press-place.ts'
+import { type Heard, RecentSightings } from './locator/recent-sightings.ts'
 import type { SiteModel } from './locator/site-model.ts'
+import { groupByMoment, SNAPSHOT_MS, snapshotsOf } from './locator/snapshots.ts'
 
 /** Long enough for every receiver's report of one advertisement to arrive, from any gateway of the site. */
 const GATHER_MS = 300
@@ -22,6 +26,7 @@ export class TrackedDevice {
   readonly #ports: TrackedDeviceOptions
   readonly #rhythm = new Rhythm()
   #locator = new Locator()
+  #recent = new RecentSightings()
   #heardAtMs = Number.NEGATIVE_INFINITY
   #cancelWatch: Cancel | undefined
   #cancelStep: Cancel | undefined
@@ -35,23 +40,55 @@ export class TrackedDevice {
     return this.#locator.location
   }
 
+  /** It has a place, on a floor that gives coordinates, and its sightings have not been weighed yet. */
+  get awaitsCoordinates(): boolean {
+    const place = this.location?.place
+    return !this.#locator.hasStepped && place !== undefined && !!this.#ports.site().gridOf(place)
+  }
+
   /** `dbm` includes the receiver's offset, and `atMs` is on the monotonic clock. */
   sight(receiver: string, place: string, dbm: number, atMs: number): void {
     this.#heardAtMs = Math.max(this.#heardAtMs, atMs)
     this.#rhythm.hear(this.#heardAtMs)
     this.#locator.sight(receiver, place, dbm, atMs)
+    this.#recent.add({ receiver, dbm, atMs })
     this.#cancelStep ??= this.#ports.clock.after(GATHER_MS, () => this.#step())
     if (!this.#cancelWatch) this.#watch()
   }
 
   /** Starts from where the device was before a restart, as if it had just been heard there. */
-  assume(place: string): void {
+  assume(location: Location): void {
     this.#heardAtMs = this.#ports.clock.monotonicMs()
-    this.#locator = new Locator(place)
+    this.#locator = new Locator(location)
     if (!this.#cancelWatch) this.#watch()
   }
 
+  /** Gives the place of a press that radios heard as `copies`, and goes on from there if it `mayMove` the device. */
+  press(copies: readonly Heard[], mayMove: boolean): string | undefined {
+    const site = this.#ports.site()
+    const atMs = Math.min(...copies.map((copy) => copy.atMs))
+    const recent = this.#recent.all()
+    const isDuring = (heard: Heard): boolean => heard.atMs >= atMs - SPREAD_MS && heard.atMs < atMs + SNAPSHOT_MS
+    const sighted = recent.filter(isDuring)
+    // A radio's copy is among its sightings too, unless those are late or lost.
+    const unsighted = copies.filter(({ receiver }) => !sighted.some((heard) => heard.receiver === receiver))
+    const during = [...sighted, ...unsighted]
+    const after = recent.filter((heard) => heard.atMs >= atMs + SNAPSHOT_MS)
+    const snapshots = snapshotsOf([...groupByMoment(recent.filter((heard) => heard.atMs < atMs - SPREAD_MS)), during])
+    const here = this.location?.place
+    const place = placeAtLast(snapshots, here, site, (other) => this.#locator.reluctance(other))
+
+    const isNews = place !== here || snapshots.at(-1)?.followsSilence
+    if (place === undefined || !mayMove || !isNews) return place
+    // A press may be placed seconds late, as after a takeover, when its wearer has walked on.
+    const hasLeft =
+      after.length > 0 && placeAtLast(snapshotsOf([during, ...groupByMoment(after)]), place, site) !== place
+    if (!hasLeft) this.#beginAt(place, [...during, ...after])
+    return place
+  }
+
   forgetReceiver(receiver: string): void {
+    this.#recent.forget(receiver)
     this.#locator.forget(receiver)
   }
 
@@ -62,12 +99,29 @@ export class TrackedDevice {
     this.#cancelStep = undefined
   }
 
+  /** What the radios heard earlier would draw the device back to where it was then. */
+  #beginAt(place: string, sightings: readonly Heard[]): void {
+    const { clock, site } = this.#ports
+    this.#locator = new Locator({ place })
+    this.#recent = new RecentSightings()
+    for (const heard of sightings) {
+      this.#heardAtMs = Math.max(this.#heardAtMs, heard.atMs)
+      this.#locator.sight(heard.receiver, place, heard.dbm, heard.atMs)
+      this.#recent.add(heard)
+    }
+    this.#locator.step(site(), clock.monotonicMs())
+    this.#cancelStep?.()
+    this.#cancelStep = undefined
+    this.#cancelWatch ??= clock.after(0, () => this.#watch())
+  }
+
   #step(): void {
     const { clock, site, onChange } = this.#ports
     const before = this.location
+    const wasAwaiting = this.awaitsCoordinates
     this.#cancelStep = undefined
     this.#locator.step(site(), clock.monotonicMs())
-    if (this.location !== before) onChange()
+    if (this.location !== before || wasAwaiting) onChange()
   }
 
   /** One timer that looks again when it fires costs far less than a new one for each sighting. */
@@ -81,6 +135,7 @@ export class TrackedDevice {
     }
     this.stop()
     this.#locator = new Locator()
+    this.#recent = new RecentSightings()
     onChange()
   }
 }

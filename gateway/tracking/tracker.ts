@@ -1,4 +1,5 @@
 import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
+import { isMeasured } from '../devices/sighting-payload.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
@@ -116,10 +117,17 @@ export class Tracker {
 
   /** Takes the site's retained `waypost/location/<object>`: from the disk at a start, or as a member has written it. */
   restore(object: string, payload: Uint8Array): void {
-    const { location = {}, source, lost, wallMs = 0 } = this.#topics.restore(object, payload) ?? {}
+    const {
+      location = {},
+      source,
+      lost,
+      wallMs = 0,
+      awaitsCoordinates: awaited,
+    } = this.#topics.restore(object, payload) ?? {}
+    const awaitsCoordinates = (source === 'ble' && location.x !== undefined) || awaited
     const position =
       source && !lost && this.#placeExists(location.place)
-        ? { location: restorable(location, source), source }
+        ? { location: restorable(location, source), source, awaitsCoordinates }
         : undefined
     const isClient = !this.#positions.isSiteObject(object)
     if (isClient && this.#restoring) this.reports.restore(object, source === 'self' ? position : undefined, wallMs)
@@ -138,21 +146,15 @@ export class Tracker {
   /** Where an object is, or else where it was when it was lost. */
   lastLocation(object: string): Location | undefined {
     const last = this.#topics.lastLocation(object)
-    return this.locate(object) ?? (last?.place === undefined ? undefined : this.complete({ place: last.place }))
+    return this.locate(object) ?? (last && this.complete(last))
   }
 
-  /** Where a press was made. */
+  /** Where a press was made, which moves a mobile device there. No radio has `copies` of an MQTT device's press. */
   locatePress(device: string, copies: readonly PressSighting[]): Location | undefined {
-    const [loudest] = copies.toSorted((a, b) => b.rssi - a.rssi)
-    return this.lastLocation(device) ?? this.#locateReceiver(loudest?.receiver ?? this.#mesh.self)
-  }
-
-  /** Where a radio is, whether it is a gateway's own or another. */
-  #locateReceiver(receiver: string): Location | undefined {
-    const place = this.#registry.get('receivers', receiver)?.place
-    return place === undefined
-      ? this.locate(this.#positions.isGateway(receiver) ? receiver : this.#mesh.self)
-      : this.complete({ place })
+    const place = this.#positions.isMobile(device) && !this.#stopped ? this.#tracks.press(device, copies) : undefined
+    const now = this.locate(device)
+    if (place !== undefined) return now?.place === place ? now : this.complete({ place })
+    return now ?? this.#guessAtPress(device, copies)
   }
 
   /** A client's `myLoc`. The same object for as long as it is unchanged. */
@@ -185,6 +187,28 @@ export class Tracker {
   /** Later, the members' own word on reports is better than their retained messages. */
   get #restoring(): boolean {
     return !this.#mesh.settled || this.#mesh.linked().length === 0
+  }
+
+  /** For a device that is nowhere now, and that no radio which locates has heard. */
+  #guessAtPress(device: string, copies: readonly PressSighting[]): Location | undefined {
+    const { carriers } = this.#positions
+    const carrier = carriers.carrierOf(device)
+    const standIn = carrier === undefined ? undefined : this.#positions.standInFor(carrier)
+    const last = [device, ...carriers.carriedBy(carrier)].map((each) => this.lastLocation(each))
+    const known = [standIn === undefined ? undefined : this.locate(standIn), ...last]
+    const [loudest] = copies.filter(({ rssi }) => isMeasured(rssi)).sort((a, b) => b.rssi - a.rssi)
+    return (
+      known.find((location) => location && this.#placeExists(location.place)) ??
+      this.#locateReceiver((loudest ?? copies[0])?.receiver ?? this.#mesh.self)
+    )
+  }
+
+  /** Where a radio is, whether it is a gateway's own or another. */
+  #locateReceiver(receiver: string): Location | undefined {
+    const place = this.#registry.get('receivers', receiver)?.place
+    return place === undefined
+      ? this.locate(this.#positions.isGateway(receiver) ? receiver : this.#mesh.self)
+      : this.complete({ place })
   }
 
   #update(object: string, announce: 'now' | 'later'): void {

@@ -1,11 +1,13 @@
-import type { Fix, Observation } from '../devices/observation.ts'
+import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
 import { isMeasured } from '../devices/sighting-payload.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { Bulletin } from '../overlay/bulletin.ts'
 import type { Mesh, OwnerOf } from '../overlay/mesh.ts'
+import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
 import { HeardDevices } from './heard-devices.ts'
+import { SNAPSHOT_MS } from './locator/snapshots.ts'
 import { copyLocation, differsMarkedly, LONG_AGO_MS, type Position, positionOfFix } from './position.ts'
 import { strongestFirst } from './strongest-first.ts'
 import { Watchers } from './watchers.ts'
@@ -100,6 +102,22 @@ export class Tracks {
     for (const device of sighted) this.#readRadios(device)
   }
 
+  /** The place of a press, if radios that locate have heard it. The owner moves the device there. */
+  press(device: string, copies: readonly PressSighting[]): string | undefined {
+    const atMs = Math.min(...copies.map((copy) => copy.atMs))
+    const track = this.#tracks.get(device) ?? { heardAtMs: atMs, movedAtMs: LONG_AGO_MS }
+    const mayMove = this.#ports.mesh.owns(device) && track.movedAtMs < atMs + SNAPSHOT_MS
+    const place = this.#heard.press(device, copies, mayMove)
+    if (place === undefined || !mayMove) return place
+    // Of a carrier's several devices, the one that is pressed is the one that is worn.
+    track.movedAtMs = Math.max(track.movedAtMs, atMs)
+    track.heardAtMs = Math.max(track.heardAtMs, atMs)
+    this.#tracks.set(device, track)
+    this.outrank(device, LONG_AGO_MS)
+    this.#readRadios(device)
+    return place
+  }
+
   /** Takes what the disk says, unless a member has said better. */
   restore(device: string, position: Position | undefined, wallMs: number): void {
     const atMs = LONG_AGO_MS + wallMs
@@ -142,9 +160,15 @@ export class Tracks {
     if (!track || (!location && track.position?.source !== 'ble')) return
     const outranks = track.heardAtMs > (this.#outrankedAtMs.get(device) ?? Number.POSITIVE_INFINITY)
     const before = track.position?.source === 'ble' ? track.position.location : undefined
-    if (outranks || !location || !before || differsMarkedly(before, location)) {
-      this.#found(device, track, location && { location: copyLocation(location), source: 'ble' })
+    const hasSettled = track.position?.awaitsCoordinates && !this.#heard.awaitsCoordinates(device)
+    if (outranks || hasSettled || !location || !before || differsMarkedly(before, location)) {
+      this.#found(device, track, location && this.#byRadios(device, location))
     }
+  }
+
+  #byRadios(device: string, location: Location): Position {
+    const position: Position = { location: copyLocation(location), source: 'ble' }
+    return this.#heard.awaitsCoordinates(device) ? { ...position, awaitsCoordinates: true } : position
   }
 
   /** Radios are the better judge for as long as they hear the device. */
@@ -176,7 +200,10 @@ export class Tracks {
     track.position = position
     const outranked = this.#outrankedAtMs.delete(device)
     const isNews =
-      outranked || position?.source !== before?.source || position?.location.place !== before?.location.place
+      outranked ||
+      before?.awaitsCoordinates ||
+      position?.source !== before?.source ||
+      position?.location.place !== before?.location.place
     if (isNews) this.tellAll(device)
     else this.#tellFollowers(device, moved ? 'soon' : 'later')
     this.#ports.onChange(device, 'found')
@@ -239,6 +266,9 @@ export class Tracks {
     const { position } = track
     if (!position || !this.#ports.mesh.owns(device)) return
     this.outrank(device, track.heardAtMs)
+    // The coordinates that a member is told may be a minute old.
+    if (position.source === 'ble' && position.location.x !== undefined)
+      track.position = { ...position, awaitsCoordinates: true }
     if (position.source === 'ble') this.#heard.assume(device, position.location)
     else this.#expireLater(device)
   }

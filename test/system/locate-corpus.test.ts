@@ -3,8 +3,12 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
+import { loadSite } from '../../gateway/cli/config/load-site.ts'
+import { readRecording } from '../../gateway/cli/locate/recording.ts'
+import { readSurvey } from '../../gateway/cli/survey/survey-csv.ts'
 import { corpusPath, parseJsonLines } from '../support/corpus.ts'
 import { program, temporaryFolder } from '../support/gateway-process.ts'
+import { replayPresses } from '../tracking/replayed-presses.ts'
 
 const WARM_UP_S = 5
 
@@ -63,6 +67,36 @@ test.each([
   expect(within(1)).toBeGreaterThan(2 / 3)
   expect(within(1)).toBeLessThan(0.85)
   expect(within(2)).toBeGreaterThan(0.95)
+})
+
+/** Each press of each walk in the house, with the labelled room. */
+function housePresses(surveyed, options) {
+  const { site } = loadSite(corpusPath('house', 'site.yaml'))
+  const names = { places: Object.keys(site.places), receivers: Object.keys(site.receivers) }
+  const survey = surveyed ? readSurvey(corpusPath('house', 'survey.csv'), names) : []
+  const truths = readdirSync(corpusPath('house')).filter((file) => file.endsWith('.truth.csv'))
+  return truths.flatMap((file) => {
+    const sightings = readRecording(corpusPath('house', file.replace('.truth', '')), site)
+    const rows = readFileSync(corpusPath('house', file), 'utf8').trim().split(/\r?\n/).slice(1)
+    const moments = rows.map((row) => row.split(',')).map(([time, room]) => ({ atMs: time * 1000, room }))
+    const roomAt = (atMs) => moments.reduce((a, b) => (Math.abs(b.atMs - atMs) < Math.abs(a.atMs - atMs) ? b : a)).room
+    return [0.1, 0.3, 0.5, 0.7, 0.9]
+      .flatMap((phase) => replayPresses(site, survey, sightings, { ...options, offsetMs: phase * options.everyMs }))
+      .map((press) => ({ ...press, room: roomAt(press.atMs) }))
+  })
+}
+
+test.each([
+  { surveyed: false, silent: false, everyMs: 10_000, accuracy: 0.985 },
+  { surveyed: true, silent: false, everyMs: 10_000, accuracy: 0.985 },
+  { surveyed: false, silent: true, everyMs: 10_000, accuracy: 0.88 },
+  { surveyed: true, silent: true, everyMs: 10_000, accuracy: 0.88 },
+  { surveyed: false, silent: true, everyMs: 120_000, accuracy: 0.88 },
+  { surveyed: true, silent: true, everyMs: 120_000, accuracy: 0.88 },
+])('presses in a real house, surveyed: $surveyed, silent: $silent, every $everyMs ms', (settings) => {
+  const presses = housePresses(settings.surveyed, settings)
+  const right = presses.filter(({ place, room }) => place === room)
+  expect(right.length / presses.length).toBeGreaterThan(settings.accuracy)
 })
 
 test('no line depends on later sightings', async () => {

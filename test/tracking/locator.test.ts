@@ -118,3 +118,32 @@ test('a move through a wall takes longer than one through a door, but is made', 
   expect(secondsToReach('b')).toBeOneOf([1, 2, 3])
   expect(secondsToReach('c')).toBeOneOf([5, 6, 7])
 })
+
+describe.each([false, true])('presses, with outlines and coordinates: %s', (plan) => {
+  const pressed = (options) =>
+    [21, 22, 23, 24].flatMap((seed) => {
+      const { press, tour } = syntheticSite({ plan, seed })
+      return press([...tour(), ...tour().reverse()], options)
+    })
+  const byPress = (presses) => share(presses, ({ place, room }) => place === room)
+  const byLocator = (presses) => share(presses, ({ tracked, room }) => tracked === room)
+
+  test('one frame of a silent pendant is mostly placed right, and moves it there', () => {
+    const presses = pressed({ silent: true, everyMs: 10_000, stayS: 8 })
+    expect(byPress(presses)).toBeGreaterThan(0.75)
+    expect(presses.filter(({ place, after }) => after.place !== place)).toEqual([])
+  })
+
+  test('a badge that is heard all the time is placed no worse than the locator has it', () => {
+    const presses = pressed({ everyMs: 7000 })
+    expect(byPress(presses)).toBeGreaterThan(byLocator(presses) - 0.01)
+    expect(byPress(presses.filter(({ hasJustEntered }) => !hasJustEntered))).toBeGreaterThan(0.95)
+  })
+})
+
+test('a press is placed in an outlined room that has no receiver', () => {
+  const { site, press } = syntheticSite({ columns: 3, rows: 3 })
+  delete site.receivers['f0.r1-1']
+  const presses = press([{ x: 7.5, y: 7.5 }], { stayS: 600, everyMs: 7000 })
+  expect(share(presses, ({ place }) => place === 'f0.r1-1')).toBeGreaterThan(0.8)
+})

@@ -121,6 +121,7 @@ test('changes to the registry move those whom they concern', () => {
   const colleague = follow(tracker, { id: 'colleague' })
   advertise({ lounge: -60 })
   registry.set('devices', 'badge', { carriedBy: 'colleague' })
+  registry.remove('receivers', 'lounge')
   registry.remove('places', 'lounge')
   registry.set('receivers', 'hall', { place: 'kitchen' })
   registry.remove('devices', 'badge')

@@ -1,5 +1,6 @@
 import { replay } from '../../gateway/cli/locate/replay.ts'
 import { SurveyTally } from '../../gateway/tracking/locator/survey-tally.ts'
+import { replayPresses } from './replayed-presses.ts'
 
 const ROOM_M = 5
 
@@ -69,8 +70,8 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
     })
   }
 
-  /** Walks at 1 m/s through `stops`, staying `stayS` at each. Gives the truth and the answer for each second. */
-  function walk(stops, { stayS = 30, everyS = 1, badgeDb = 0, points = [], keep = () => true } = {}) {
+  /** Walks at 1 m/s through `stops`, staying `stayS` at each. Gives the position at each second, and the sightings. */
+  function record(stops, { stayS = 30, everyS = 1, badgeDb = 0, keep = () => true } = {}) {
     const path = stops.flatMap((stop, index) => {
       const from = stops[index - 1] ?? stop
       const steps = Math.ceil(Math.hypot(stop.x - from.x, stop.y - from.y))
@@ -86,9 +87,26 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
       const heard = second % everyS === 0 ? hear(at, badgeDb).filter(({ receiver }) => keep(receiver, second)) : []
       return heard.map((sighting) => ({ ...sighting, device: 'badge', wallMs: second * 1000 + 500 }))
     })
+    return { path, sightings }
+  }
+
+  /** Gives the truth and the answer for each second. */
+  function walk(stops, { points = [], ...options } = {}) {
+    const { path, sightings } = record(stops, options)
     return [...replay(site, points, sightings)].map((said) => {
       const truth = path[Date.parse(said.time) / 1000 - 1]
       return { said, room: roomAt(truth), errorM: Math.hypot(said.x - truth.x, said.y - truth.y) }
+    })
+  }
+
+  /** Gives the truth and the answers for each press. `options` are those of `record` and of `replayPresses`. */
+  function press(stops, { points = [], ...options }) {
+    const { path, sightings } = record(stops, options)
+    const rooms = path.map(roomAt)
+    return replayPresses(site, points, sightings, options).map((answers) => {
+      const second = Math.floor(answers.atMs / 1000)
+      const room = rooms[second]
+      return { ...answers, room, hasJustEntered: rooms[Math.max(0, second - 3)] !== room }
     })
   }
 
@@ -101,7 +119,7 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
     })
   }
 
-  return { site, survey, walk, tour }
+  return { site, survey, walk, press, tour }
 }
 
 export const share = (seconds, holds) => seconds.filter(holds).length / seconds.length

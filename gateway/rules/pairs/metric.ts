@@ -15,9 +15,13 @@ export interface Metric<Value> {
   describe(a: Value, b: Value): { details: Record<string, unknown>; uncertain: boolean }
 }
 
-export function proximity(distanceM: number): Metric<Location> {
+/** An object that `awaitsCoordinates` could be anywhere in its place, and will soon say where. */
+export type Whereabouts = Location & { awaitsCoordinates?: true }
+
+export function proximity(distanceM: number): Metric<Whereabouts> {
   return {
     margin(a, b, raised) {
+      if (a.awaitsCoordinates || b.awaitsCoordinates) return FAR_M
       const apartM = measuredM(a, b)
       if (apartM === undefined) return (a.place !== undefined && a.place === b.place) === raised ? FAR_M : -FAR_M
       return raised ? distanceM * LEAVING_FACTOR - apartM : apartM - distanceM || -Number.MIN_VALUE
@@ -43,8 +47,8 @@ export function excess(by: number): Metric<number> {
   }
 }
 
-function kindOf({ x, lat }: Location): string {
-  return `${x === undefined} ${lat === undefined}`
+function kindOf({ x, lat, awaitsCoordinates }: Whereabouts): string {
+  return `${x === undefined} ${lat === undefined} ${awaitsCoordinates}`
 }
 
 /** Undefined where only places are known. What is on the floor above is not near. */

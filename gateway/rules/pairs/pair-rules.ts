@@ -1,4 +1,4 @@
-import type { Clock } from '../../log/clock.ts'
+import type { Cancel, Clock } from '../../log/clock.ts'
 import type { Channel, Mesh } from '../../overlay/mesh.ts'
 import type { Feeds } from '../../sessions/feeds.ts'
 import type { Retained } from '../../sessions/retained.ts'
@@ -7,6 +7,9 @@ import type { RuleTask } from '../runner.ts'
 import { Lookout, type Region, type Report } from './lookout.ts'
 import { PairRunner } from './pair-runner.ts'
 import { type Pairing, pairingOf } from './pairing-of.ts'
+
+/** The disks hold the coordinates at which an object entered its place. By this time a new owner has corrected them. */
+const CORRECTED_AFTER_MS = 1500
 
 interface PairRulesParts {
   mesh: Mesh
@@ -24,6 +27,7 @@ interface Watch {
   pairing: Pairing
   lookout: Lookout
   runner?: PairRunner | undefined
+  cancelRecall?: Cancel
 }
 
 /** The `near` and `compare` rules. Every member has a lookout for each, and its owner has the referee. */
@@ -41,8 +45,9 @@ export class PairRules {
 
   /** Keeps a lookout for each of the tasks that is such a rule, and for no other. */
   follow(tasks: ReadonlyMap<string, RuleTask>): void {
-    for (const [name, { task, lookout }] of this.watches) {
+    for (const [name, { task, lookout, cancelRecall }] of this.watches) {
       if (tasks.get(name)?.fingerprint === task.fingerprint) continue
+      cancelRecall?.()
       lookout.stop()
       this.watches.delete(name)
     }
@@ -69,19 +74,23 @@ export class PairRules {
   }
 
   private reportAll(name: string): void {
-    const { mesh, retained } = this.parts
+    const { mesh, retained, clock } = this.parts
     const watch = this.watches.get(name)
     if (!watch) return
     const { task, pairing, lookout } = watch
     const isElsewhere = (object: string): boolean =>
       task.rule.near !== undefined && (mesh.isMember(object) ? object !== mesh.self : !mesh.owns(object))
     lookout.reportAll(isElsewhere)
+    if (!task.rule.near) return
     // An object that stands still may never say again where it is.
-    for (const entry of task.rule.near ? pairing.filters.flatMap((filter) => retained.matching(filter)) : []) {
-      const [said] = pairing.read(entry)
-      if (said && retained.isInSite(entry.origin) && !isElsewhere(said.object) && !lookout.has(said.object))
-        lookout.take(entry)
-    }
+    watch.cancelRecall?.()
+    watch.cancelRecall = clock.after(CORRECTED_AFTER_MS, () => {
+      for (const entry of pairing.filters.flatMap((filter) => retained.matching(filter))) {
+        const [said] = pairing.read(entry)
+        if (said && retained.isInSite(entry.origin) && !isElsewhere(said.object) && !lookout.has(said.object))
+          lookout.take(entry)
+      }
+    })
   }
 
   private send(member: string | undefined, letter: Letter): void {

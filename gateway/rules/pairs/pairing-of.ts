@@ -50,8 +50,10 @@ function nearness(pairs: readonly (readonly [string, string])[], distanceM: numb
     read({ topic, payload, location }) {
       const object = unescapeLevel(topic.slice(LOCATION_PREFIX.length))
       if (!names.has(object) && !wild.some((pair) => pair.some((pattern) => fitsPattern(pattern, object)))) return []
-      const lost = payload.length === 0 || ownField(payloadFields(payload), 'lastPlace') !== undefined
-      return [{ object, value: lost ? undefined : location }]
+      const fields = payloadFields(payload)
+      if (payload.length === 0 || ownField(fields, 'lastPlace') !== undefined) return [{ object, value: undefined }]
+      const awaits = ownField(fields, 'awaitsCoordinates') === true
+      return [{ object, value: awaits ? { ...location, awaitsCoordinates: true } : location }]
     },
     watches: (first, second) =>
       named.has(`${first}\0${second}`) || wild.some(([a, b]) => fitsPattern(a, first) && fitsPattern(b, second)),

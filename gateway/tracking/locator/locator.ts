@@ -26,10 +26,15 @@ export class Locator {
   #location: Location | undefined
   #steppedAtMs = Number.NEGATIVE_INFINITY
 
-  constructor(lastKnownPlace?: string) {
-    this.#heardPlace = new PlaceChoice(lastKnownPlace)
-    this.#decidedPlace = lastKnownPlace
-    this.#location = lastKnownPlace === undefined ? undefined : { place: lastKnownPlace }
+  constructor(lastKnown?: Location) {
+    this.#heardPlace = new PlaceChoice(lastKnown?.place)
+    this.#decidedPlace = lastKnown?.place
+    this.#location = lastKnown
+  }
+
+  /** Until then, `location` is the last known one or a guess. */
+  get hasStepped(): boolean {
+    return this.#steppedAtMs > Number.NEGATIVE_INFINITY
   }
 
   /** The same object for as long as it is unchanged. */
@@ -41,6 +46,11 @@ export class Locator {
   sight(receiver: string, place: string, dbm: number, atMs: number): void {
     this.#signals.hear(receiver, dbm, atMs)
     this.#location ??= { place }
+  }
+
+  /** As `PlaceChoice.reluctance`. */
+  reluctance(place: string): number {
+    return Math.max(this.#heardPlace.reluctance(place), this.#outlinedPlace.reluctance(place))
   }
 
   forget(receiver: string): void {

@@ -17,6 +17,8 @@ interface Challenger {
   evidenceDbS: number
   /** The share of recent time for which it has been level with the present place. */
   rivalry: number
+  /** The same, without what is assumed of a place that has only just been heard. */
+  provenRivalry: number
 }
 
 /**
@@ -46,30 +48,44 @@ export class PlaceChoice {
     for (const [place, db] of scores) {
       if (place === here) continue
       const { evidenceDbS, rivalry } = this.#weigh(place, db - hereDb, seconds)
-      const needed = EVIDENCE_DB_S * (1 + RIVALRY_FACTOR * rivalry ** 2) * (canWalk(here, place) ? 1 : NO_DOOR_FACTOR)
+      const needed = EVIDENCE_DB_S * reluctanceAt(rivalry) * (canWalk(here, place) ? 1 : NO_DOOR_FACTOR)
       if (evidenceDbS > needed && (!winner || db > winner.db)) winner = { place, db, rivalry }
     }
     if (winner) {
       this.#place = winner.place
       this.#challengers.delete(winner.place)
       for (const challenger of this.#challengers.values()) challenger.evidenceDbS = 0
-      this.#challengers.set(here, { evidenceDbS: 0, rivalry: winner.rivalry })
+      this.#challengers.set(here, { evidenceDbS: 0, rivalry: winner.rivalry, provenRivalry: winner.rivalry })
     }
     return this.#place
   }
 
+  /** How many times more evidence `place` needs for having long been level with the present one. */
+  reluctance(place: string): number {
+    return reluctanceAt(this.#challengers.get(place)?.provenRivalry ?? 0)
+  }
+
   #weigh(place: string, leadDb: number, seconds: number): Challenger {
     const level = Math.abs(leadDb) < LEVEL_DB ? 1 : 0
-    const challenger = this.#challengers.get(place) ?? { evidenceDbS: 0, rivalry: level / 2 }
+    const challenger = this.#challengers.get(place) ?? { evidenceDbS: 0, rivalry: level / 2, provenRivalry: 0 }
     this.#challengers.set(place, challenger)
-    const gainDb = Math.max(-MAX_LEAD_DB, Math.min(MAX_LEAD_DB, leadDb)) - MARGIN_DB
-    challenger.evidenceDbS = Math.max(0, challenger.evidenceDbS + gainDb * seconds)
+    challenger.evidenceDbS = Math.max(0, challenger.evidenceDbS + gainDbOf(leadDb) * seconds)
     challenger.rivalry += ((level - challenger.rivalry) * seconds) / RIVALRY_MEMORY_S
+    challenger.provenRivalry += ((level - challenger.provenRivalry) * seconds) / RIVALRY_MEMORY_S
     return challenger
   }
 }
 
-function best(scores: ReadonlyMap<string, number>): string | undefined {
+function reluctanceAt(rivalry: number): number {
+  return 1 + RIVALRY_FACTOR * rivalry ** 2
+}
+
+/** The evidence that a second of such a lead gives. */
+export function gainDbOf(leadDb: number): number {
+  return Math.max(-MAX_LEAD_DB, Math.min(MAX_LEAD_DB, leadDb)) - MARGIN_DB
+}
+
+export function best(scores: ReadonlyMap<string, number>): string | undefined {
   const top = Math.max(...scores.values())
   return [...scores].find(([, db]) => db === top)?.[0]
 }

@@ -4,7 +4,7 @@ import type { Fingerprint, SiteModel } from './site-model.ts'
 /** What a receiver that hears nothing is taken to hear: about where BLE radios give out. */
 export const SILENCE_DBM = -100
 /** Turns the log of two places' odds into the lead in dB that is about as convincing. */
-const DB_A_LOG_ODDS = 5
+export const DB_A_LOG_ODDS = 5
 /** A receiver that should hear the badge and does not may be dead. */
 const MAX_SILENCE_MISFIT_DB = 10
 /** One receiver, which may be behind somebody, can count no more than this against a fingerprint. */

@@ -39,7 +39,7 @@ export function amplitudeOf(dbm: number): number {
   return Math.exp((dbm * Math.LN10) / 20)
 }
 
-function dbmOf(amplitude: number): number {
+export function dbmOf(amplitude: number): number {
   return 20 * Math.log10(amplitude)
 }
 

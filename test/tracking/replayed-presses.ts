@@ -1,0 +1,42 @@
+import { ReplayClock } from '../../gateway/cli/locate/replay-clock.ts'
+import { Registry } from '../../gateway/site/registry.ts'
+import { surveyPointName } from '../../gateway/site/survey-point.ts'
+import { HeardDevices } from '../../gateway/tracking/heard-devices.ts'
+
+const GATHER_MS = 350
+const logger = { debug() {}, info() {}, warn() {}, error() {} }
+
+/**
+ * Plays one device's `sightings`, and takes one for a press every `everyMs`. A `silent` device is heard only then.
+ * Gives each press with its place, and with where the locator had the device just before that was decided.
+ */
+export function replayPresses(site, survey, sightings, { everyMs, silent = false, offsetMs = 0 }) {
+  const clock = new ReplayClock(sightings[0].wallMs)
+  const registry = new Registry({ gateway: 'test', clock, stored: [], save() {} })
+  registry.applySiteFile(site)
+  for (const point of survey) registry.set('survey', surveyPointName(point), point)
+  const heard = new HeardDevices({ registry, clock, logger, onChange() {} })
+  const presses = []
+  let copies: object[] | undefined
+  let dueMs = sightings[0].wallMs + offsetMs
+  for (const { device, receiver, rssi, wallMs } of sightings) {
+    clock.advanceTo(wallMs)
+    if (wallMs >= dueMs) {
+      dueMs = wallMs + everyMs
+      copies = []
+      clock.after(GATHER_MS, () => {
+        const tracked = heard.locationOf(device)?.place
+        presses.push({
+          atMs: wallMs,
+          tracked,
+          place: heard.press(device, copies, true),
+          after: heard.locationOf(device),
+        })
+        copies = undefined
+      })
+    }
+    copies?.push({ device, receiver, rssi, atMs: wallMs })
+    if (copies || !silent) heard.sight({ device, receiver, rssi }, wallMs)
+  }
+  return presses
+}
