@@ -7,7 +7,7 @@ import type { SimulatedGateway } from './simulated-gateway.ts'
 import type { Timeline } from './timeline.ts'
 
 const ANSWER_MS = 3000
-const KEEP_ALIVE_MS = 15_000
+export const KEEP_ALIVE_MS = 15_000
 const utf8 = new TextEncoder()
 
 export interface ConnectOptions {

@@ -53,6 +53,8 @@ export class Retirees {
     const nowMs = this.network.parts.clock.monotonicMs()
     for (const session of this.sessions.retired.values()) {
       const { owner, ended } = this.directory.of(session) ?? {}
+      // Nobody is left to take it, so it waits for its client as any session does.
+      if (ended && nowMs - (session.awaySinceMs ?? nowMs) >= session.expiryMs) this.sessions.release(session)
       if (owner === undefined || ended || !this.network.reaches(owner)) continue
       const last = this.offered.get(session)
       if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))
