@@ -1,4 +1,5 @@
 import type { Clock } from '../log/clock.ts'
+import { isWithin } from '../places/place-name.ts'
 import { type PlaceDefinition, PlaceTree } from '../places/place-tree.ts'
 import { AppliedSiteFile } from './applied-site-file.ts'
 import type { DeviceDefinition } from './device-definition.ts'
@@ -220,11 +221,18 @@ export class Registry {
     return this.#kept.size === 0 ? undefined : this.#kept.get(storageKey(kind, name))
   }
 
-  /** Asked before the record is in. It spares a walk of the whole site for each device that is paired or copied. */
+  /** Asked before the record is in. It spares a walk of the whole site for each entry that is added or copied. */
   #concernsKept({ kind, name, value }: RegistryRecord): boolean {
-    if (isUsedKind(kind)) return true
+    const isAddition = value !== undefined && !this.record(kind, name)
+    if (isUsedKind(kind) && (!isAddition || this.#kept.size > 0)) return true
     const uses = [value, this.get(kind, name)].flatMap((entry) => usesOf(kind, entry))
-    return uses.some((use) => use.kind === 'area' || !this.#ofKind(use.kind).has(use.name))
+    return uses.some((use) => use.kind === 'area' || this.#mayBeRemoved(use.kind, use.name))
+  }
+
+  /** A parent that was only implied goes with the places in it. */
+  #mayBeRemoved(kind: UsedKind, name: string): boolean {
+    if (this.#ofKind(kind).has(name)) return false
+    return [...this.#tombstones.values()].some((removed) => removed.kind === kind && isWithin(removed.name, name))
   }
 
   /** Gives the records of the entries that have come into force, changed or gone by it. */

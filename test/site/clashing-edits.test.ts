@@ -1,5 +1,8 @@
+import fc from 'fast-check'
 import { expect, test } from 'vitest'
+import { Registry } from '../../gateway/site/registry.ts'
 import { simulate } from '../../simulator/simulation.ts'
+import { manualClock } from '../support/manual-clock.ts'
 
 const ADDRESS = 'c4:7c:8d:6a:10:08'
 const LOUNGE = { label: 'Garden lounge' }
@@ -91,4 +94,26 @@ test('of two rules that close a loop, the one that alerts goes on, and health na
   expect(rulesThatFireOn('call')).toEqual(['ring'])
   const problems = [expect.stringMatching(/^rules.echo: .* loop: echo → ring → echo/)]
   expect(health('siteProblems')).toEqual([problems, problems])
+})
+
+test('the same entries are kept in whatever order the records arrive, and after a restart', () => {
+  const open = (stored = new Map()) =>
+    new Registry({ gateway: 'hall', clock: manualClock(), stored, save: (key, value) => stored.set(key, value) })
+  const source = open()
+  const places = { 'a.one': {}, 'b.one': {}, 'b.two': {}, c: { doors: ['d'] }, d: { doors: ['e'] }, e: {} }
+  const receivers = { first: { place: 'a' }, second: { place: 'b' } }
+  source.applySiteFile({ places, receivers, devices: {}, rules: { call: { when: { topic: 't', area: '*.two' } } } })
+  for (const name of ['a.one', 'b.two', 'd', 'e']) source.remove('places', name)
+  const records = [...source.records()]
+  const orders = fc.shuffledSubarray(records, { minLength: records.length })
+  fc.assert(
+    fc.property(orders, (order) => {
+      const stored = new Map()
+      const copy = open(stored)
+      for (const record of order) copy.merge(record)
+      for (const { kept } of [copy, open(stored)]) {
+        expect(kept.map(({ name }) => name).sort()).toEqual(['a.one', 'b.two', 'd'])
+      }
+    }),
+  )
 })
