@@ -11,6 +11,7 @@ import type { Overlay } from '../overlay/overlay.ts'
 import { checkArea, followed } from '../places/area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
+import { noteConnection } from '../sessions/handover.ts'
 import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Session } from '../sessions/session.ts'
@@ -209,12 +210,16 @@ export class Client {
     const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
     const cleanStart = hello.cleanStart || displaces
     const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
-    session.connectedAgoMs = this.broker.clock.monotonicMs() - this.helloMs
+    noteConnection(session, this.broker.clock.monotonicMs() - this.helloMs)
     this.held = session
     this.hearsRefusals = hello.hearsRefusals
     if (user !== undefined) overlay.wipe({ id })
     if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
-    journal.whenRecordsSettled(() => done({ present }))
+    journal.whenRecordsSettled(() => {
+      // Once it has its CONNACK, the client may resume or end the session at any gateway.
+      if (present || !session.persistent || this.peer.isOwn) done({ present })
+      else overlay.announce(this.helloMs, () => done({ present }))
+    })
   }
 
   private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {

@@ -1,6 +1,5 @@
 import { joined, seqAt } from '../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeInto } from '../sessions/handover.ts'
-import { blockFor } from '../sessions/packet-ids.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -45,9 +44,6 @@ export class Adoption {
         continueBlind(fresh, copy, retention.expired, answered.has(copy.holder) || this.network.isOwn(copy.holder))
       } else if (best) {
         continueFrom(fresh, best.version, retention.expired)
-        // A former owner that is silent may have gone on from this same version, with the same packet ids.
-        if (ownership.from.some((holder) => !answered.has(holder) && !this.network.isOwn(holder)))
-          fresh.outbox.qos2Block = blockFor(fresh.key, best.version.qos2Block)
       }
       for (const { version, entries } of offers.slice(copy ? 0 : 1))
         mergeInto(fresh, version, entries, retention.expired)

@@ -59,9 +59,14 @@ export class Beginnings implements LinkWatcher {
     this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
   }
 
+  /** Calls back once every gateway within reach has had the records that are here now, or `waitMs` is up. */
+  spread(waitMs: number, done: () => void): void {
+    this.ask(this.network.upPeers(), [], 'tree', Math.max(0, waitMs), done)
+  }
+
   /** Calls back once the session's subscriptions know where they begin. Resumed sooner, they would replay history. */
   whenBegun(session: Session, then: () => void): void {
-    const open = [...this.rounds.values()].filter((round) => round.session === session)
+    const open = this.roundsOf(session)
     let left = open.length
     if (left === 0) then()
     for (const round of open) {
@@ -73,6 +78,11 @@ export class Beginnings implements LinkWatcher {
     }
   }
 
+  /** Makes the session's subscriptions begin at the answers so far. */
+  beginNow(session: Session): void {
+    for (const round of this.roundsOf(session)) round.finish()
+  }
+
   /** What changes all the time may have changed while the link was down. */
   up(peer: Peer): void {
     this.ask([peer], [...this.routing.channel(peer).wants.table.values()], 'publishers', WAIT_MS, () => {})
@@ -80,6 +90,10 @@ export class Beginnings implements LinkWatcher {
 
   down(peer: Peer): void {
     for (const round of [...this.rounds.values()]) this.heardFrom(peer, round)
+  }
+
+  private roundsOf(session: Session): Round[] {
+    return [...this.rounds.values()].filter((round) => round.session === session)
   }
 
   private ask(

@@ -53,14 +53,14 @@ export class CatchUpAnswers {
     const inMemoryAfter = log.inMemoryAfter(origin)
     const older = { ...wanted, through: Math.min(wanted.through, inMemoryAfter) }
     const shadow = own && client && after < inMemoryAfter ? this.backlogs.shadow(client) : undefined
-    if (shadow && vouches(shadow, older)) {
-      this.fromBacklog(shadow, older, reply)
-      return
-    }
     const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
-    this.fromLog(wanted, !own || stretches.some(lacks), reply)
+    const gap = !own || stretches.some(lacks)
+    // What a copy has had to let go of may still be in the log.
+    const isShort = after < (shadow?.existingLane(origin)?.lost ?? 0)
+    if (shadow && vouches(shadow, older) && (gap || !isShort)) this.fromBacklog(shadow, older, reply)
+    else this.fromLog(wanted, gap, reply)
   }
 
   private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {

@@ -26,7 +26,6 @@ interface Outgoing {
 /** Sends each session's record to the other members of the mesh, and keeps theirs. */
 export class Copies implements LinkWatcher {
   private readonly shadows: Map<string, Shadow>
-  private readonly unsaved = new Set<Shadow>()
   private readonly outgoing = new Map<Peer, Outgoing>()
   private readonly moved = new Set<Session>()
   private readonly urgent = new WeakMap<Session, string>()
@@ -74,6 +73,14 @@ export class Copies implements LinkWatcher {
     this.pause()
   }
 
+  /** A takeover from an old copy repeats all that came since, and an owner outside the mesh will send no newer one. */
+  sessionLeaving(session: Session, owner: string): void {
+    const copy = this.copyOf(session)
+    if (this.shadowOf(session)) this.receive(copy, false)
+    if (this.network.isInSite(owner)) return
+    for (const peer of this.outgoing.keys()) if (peer.writable) peer.send({ type: 'copy', idle: false, copy })
+  }
+
   ownerChanged(client: Identity): void {
     const shadow = this.shadowOf(client)
     if (shadow && isWiped(shadow.copy, this.directory.of(client))) this.drop(shadow)
@@ -92,20 +99,24 @@ export class Copies implements LinkWatcher {
     const outgoing = this.outgoing.get(peer)
     if (!outgoing) return
     const { due, sent } = outgoing
-    const { log, clock } = this.network.parts
     for (const [session, idle] of due) {
       if (!peer.writable) return
       due.delete(session)
       if (!session.persistent || this.sessions.get(session.id) !== session) continue
-      const { subscriptions, ...summary } = summaryOf(session, log.origin)
-      const takenMs = clock.monotonicMs()
-      const leftMs = session.connection
-        ? Number.POSITIVE_INFINITY
-        : session.expiryMs - (takenMs - (session.awaySinceMs ?? takenMs))
+      const { subscriptions, ...copy } = this.copyOf(session)
       const known = sent.get(session) === stateOf(session)
       sent.set(session, stateOf(session))
-      peer.send({ type: 'copy', idle, copy: { ...summary, takenMs, leftMs, ...(!known && { subscriptions }) } })
+      peer.send({ type: 'copy', idle, copy: { ...copy, ...(!known && { subscriptions }) } })
     }
+  }
+
+  private copyOf(session: Session): WholeCopy {
+    const { log, clock } = this.network.parts
+    const takenMs = clock.monotonicMs()
+    const leftMs = session.connection
+      ? Number.POSITIVE_INFINITY
+      : session.expiryMs - (takenMs - (session.awaySinceMs ?? takenMs))
+    return { ...summaryOf(session, log.origin), takenMs, leftMs }
   }
 
   private pause(): void {
@@ -139,13 +150,11 @@ export class Copies implements LinkWatcher {
       shadow = new Shadow(key, copy as WholeCopy, this.network)
       this.shadows.set(key, shadow)
     }
-    if (!shadow.update(copy) && !idle) this.unsaved.add(shadow)
+    if (!shadow.update(copy) && !idle) shadow.drifted()
   }
 
   private scheduleReview(): void {
     this.network.parts.clock.after(REVIEW_MS, () => {
-      for (const shadow of this.unsaved) shadow.save()
-      this.unsaved.clear()
       for (const shadow of this.shadows.values()) if (this.isObsolete(shadow)) this.drop(shadow)
       if (++this.reviews % REFRESH_EVERY_REVIEWS === 0) this.enqueue([...this.sessions.values()], true)
       this.scheduleReview()

@@ -1,5 +1,5 @@
 import type { Entry } from '../log/entry.ts'
-import type { Frontier } from '../log/frontier.ts'
+import { type Frontier, seqAt } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -18,7 +18,7 @@ import { Beginnings } from './beginnings.ts'
 import { CatchUpAnswers } from './catch-up-answers.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
 import { Copies } from './copies.ts'
-import { Directory } from './directory.ts'
+import { Directory, visitsKnownTo } from './directory.ts'
 import { Foresight } from './foresight.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import { Links } from './links.ts'
@@ -174,12 +174,22 @@ export class Overlay {
     const { clock } = this.network.parts
     const atMs = clock.monotonicMs()
     const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
+    const known = visitsKnownTo(this.directory.of(client))
+    // Nobody can say whether such a connection came before this one or after, and a clean start would wipe what it made.
+    const isNews = (holder: string): boolean =>
+      seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)
     this.startup.whenLinked(LINK_WAIT_MS, () =>
-      this.roaming.summon(client, leftMs(), (won) => {
-        if (won) this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
+      this.roaming.summon(client, leftMs(), (won, silent) => {
+        if (won && !(arrival.cleanStart && silent.some(isNews)))
+          this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
         else done(false)
       }),
     )
+  }
+
+  /** Calls back once every gateway within reach has heard of a new session, or its CONNECT has waited long enough. */
+  announce(connectedMs: number, done: () => void): void {
+    this.beginnings.spread(connectedMs + CONNECT_WAIT_MS - this.network.parts.clock.monotonicMs(), done)
   }
 
   /** `listener` runs when a gateway of another site has come within reach. */

@@ -1,5 +1,5 @@
 import type { Cancel } from '../log/clock.ts'
-import { isWithin, joined } from '../log/frontier.ts'
+import { isWithin, joined, seqAt } from '../log/frontier.ts'
 import { versionOf } from '../sessions/handover.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
@@ -9,12 +9,16 @@ import type { Beginnings } from './beginnings.ts'
 import { Claim } from './claim.ts'
 import type { Copies } from './copies.ts'
 import { clientKey, type Directory, epochOf, isWiped, type Ownership, visitsKnownTo, withVisit } from './directory.ts'
+import { IdBlocks } from './id-blocks.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import { Retirees } from './retirees.ts'
 
 const REVIEW_MS = 500
 const MAX_HINTS = 10_000
+
+/** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
+type Summoned = (won: boolean, silent: readonly string[]) => void
 
 /** What a gateway can tell a claimant besides what it holds. */
 interface Hint {
@@ -33,7 +37,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Told of a version here that no connection has brought: an ending did not know of it, or it was handed over late. */
   onUnexpected: (client: Identity) => void = () => {}
   private readonly adoption: Adoption
-  private readonly claims = new Map<string, { claim: Claim; waiters: ((won: boolean) => void)[] }>()
+  private readonly idBlocks: IdBlocks
+  private readonly claims = new Map<string, { claim: Claim; waiters: Summoned[] }>()
   private readonly hints = new Map<string, Hint>()
   private cancelReview: Cancel | undefined
 
@@ -46,6 +51,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   ) {
     this.retirees = new Retirees(network, directory, sessions, beginnings)
     this.adoption = new Adoption(network, directory, sessions)
+    this.idBlocks = new IdBlocks(network.parts.log.origin, network.routes)
     directory.onHeard = (heard, before): void => this.heard(heard, before)
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => this.takeOffer(offer))
@@ -66,19 +72,19 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.reviewLater()
   }
 
-  /** Brings the client's session here, if it has one elsewhere. `done` gets false if the client has moved on. */
-  summon({ id, user }: Identity, waitMs: number, done: (won: boolean) => void): void {
+  /** Brings the client's session here, if it has one elsewhere. */
+  summon({ id, user }: Identity, waitMs: number, done: Summoned): void {
     const client = { id, user }
     const key = clientKey(client)
     const known = this.directory.of(client)
     if (this.claims.get(key)?.waiters.push(done)) return
     const here = this.sessions.get(id)
     if (here?.persistent) {
-      this.beginnings.whenBegun(here, () => done(!here.retired))
+      this.beginnings.whenBegun(here, () => done(!here.retired, []))
       return
     }
     if (!known || (known.ended && this.retirees.of(client).length === 0)) {
-      done(true)
+      done(true, [])
       return
     }
     const waiters = [done]
@@ -86,7 +92,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       this.claims.delete(key)
       if (won) this.adopt(client, claim)
       else this.hint(key, { leads: [...claim.asked] })
-      for (const waiter of waiters) waiter(won)
+      const silent = [...claim.asked].filter((holder) => !claim.answered.has(holder))
+      for (const waiter of waiters) waiter(won, silent)
     })
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
@@ -142,6 +149,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const known = this.directory.of(session)
     const visits = withVisit(joined(lineage.visits, visitsKnownTo(known)), origin)
     session.lineage = { ...lineage, visits }
+    session.outbox.qos2Block = this.idBlocks.blockFor(id, seqAt(visits, origin))
     this.directory.write({
       id,
       user,
@@ -195,7 +203,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       const wiped = isWiped(session.lineage, ownership)
       // A tombstone that did not know of this version's last connection does not end it.
       if (ownership.ended && !wiped) this.assert(session)
-      else if (wiped || !this.network.isOwn(ownership.owner)) this.sessions.surrender(session.id)
+      else if (wiped || !this.network.isOwn(ownership.owner)) {
+        if (!wiped) this.copies.sessionLeaving(session, ownership.owner)
+        this.sessions.surrender(session.id)
+      }
     }
     this.clearWiped(client)
     this.reviewLater()
@@ -261,6 +272,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private adopt(client: Identity, claim: Claim): void {
     const { log } = this.network.parts
     const { origin } = log
+    for (const session of this.retirees.of(client)) this.beginnings.beginNow(session)
     const own = this.retirees.of(client).map((session) => ({
       version: versionOf(session, origin),
       entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),

@@ -69,11 +69,12 @@ export class Shadow {
   }
 
   save(): void {
-    if (this.dropped) return
-    this.network.parts.journal.save(KIND, this.key, (): ShadowRecord => {
-      const { subscriptions: _, ...copy } = this.copy
-      return { copy, receivedMs: this.receivedMs, feed: this.saved.record() }
-    })
+    if (!this.dropped) this.network.parts.journal.save(KIND, this.key, this.record)
+  }
+
+  /** After a power cut of the whole site, a takeover from this copy repeats all that it had not saved. */
+  drifted(): void {
+    this.network.parts.journal.saveEachSecond(KIND, this.key, this.record)
   }
 
   drop(): void {
@@ -83,6 +84,11 @@ export class Shadow {
     journal.remove(SUBSCRIPTIONS_KIND, this.key)
     this.saved.erase()
     feeds.close(this.feed)
+  }
+
+  private readonly record = (): ShadowRecord => {
+    const { subscriptions: _, ...copy } = this.copy
+    return { copy, receivedMs: this.receivedMs, feed: this.saved.record() }
   }
 
   private spans(): Span[] {

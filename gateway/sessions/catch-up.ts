@@ -141,7 +141,7 @@ export class CatchUp {
     const { log, upstream } = this.host
     const { origin, indexed: after } = lane
     const { rewinds } = feed
-    const spans = new Set(feed.spans)
+    const spans = new Map([...feed.spans].map((span) => [span, seqAt(span.begins, origin)]))
     const current = (): boolean =>
       feed.rewinds === rewinds && this.behind.get(origin)?.get(lane)?.indexed(origin) === after
     const finish = (page: Page | undefined, gap: boolean): void => {
@@ -149,7 +149,10 @@ export class CatchUp {
       // The page knows nothing of spans that were added meanwhile. Discarded whole, it could never outrun a walker.
       const added = [...feed.spans].filter((span) => !spans.has(span))
       const through = Math.min(page?.through ?? after, ...added.map(({ begins }) => seqAt(begins, origin)))
-      if (page && through > after && current()) {
+      // What is gone may be from before a span's true beginning, or of a span that has ended. Asking again tells.
+      const isMoot =
+        gap && [...spans].some(([span, began]) => !feed.spans.has(span) || seqAt(span.begins, origin) > began)
+      if (page && through > after && current() && !isMoot) {
         this.admit(feed, lane, { entries: page.entries.filter(({ seq }) => seq <= through), through }, gap)
       }
       this.retry(origin)

@@ -1,20 +1,19 @@
-import { matches } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Delivery } from './delivery.ts'
-import { blockFor, firstIdOf, QOS2_BLOCK_IDS } from './packet-ids.ts'
+import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
+import { blockOf, idsOf } from './packet-ids.ts'
 import type { Session } from './session.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
-import { spansEntry } from './span.ts'
 import { type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
 import { mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
-import { fixedFilter, parseHeldFilter } from './subscriptions.ts'
 import type { Source } from './upstream.ts'
 
 const MAX_SOURCES = 32
 
 export function summaryOf(session: Session, holder: string): SessionSummary {
   const { id, user, expiryMs, feed, lineage, subscriptions } = session
+  const olderIds = heldIds(session.outbox.unfinished()).filter((each) => blockOf(each) !== session.outbox.qos2Block)
   return {
     id,
     user,
@@ -23,6 +22,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     ...lineage,
     acknowledged: acknowledgedBy(session),
     qos2Block: session.outbox.qos2Block,
+    ...(olderIds.length > 0 && { olderIds }),
     subscriptions: [...subscriptions.values()].map(subscriptionRecord),
     unsubscribed: [...subscriptions.ended],
     sources: [...feed.sources],
@@ -62,10 +62,9 @@ export function continueBlind(
 ): void {
   const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
   begin(session, { ...copy, awaited }, copy.acknowledged, expired)
-  session.outbox.qos2Block = blockFor(session.key, copy.qos2Block)
-  if (!copy.subscriptions.some(({ options }) => options.qos === 2)) return
+  const hasQos2 = copy.subscriptions.some(({ options }) => options.qos === 2)
   // Some clients hand a message to their application only at PUBREL.
-  session.outbox.releaseForeign(Array.from({ length: QOS2_BLOCK_IDS }, (_, index) => firstIdOf(copy.qos2Block) + index))
+  session.outbox.releaseForeign([...(copy.olderIds ?? []), ...(hasQos2 ? idsOf(copy.qos2Block) : [])])
 }
 
 /** Takes in a version that has turned up late. What only it had is caught up, and so arrives late. */
@@ -76,11 +75,12 @@ export function mergeInto(
   expired: Frontier,
 ): void {
   if (!hasAbsorbed(session.lineage.absorbed, version)) {
+    const stranded = strandedIn(version, entries, session)
+    session.outbox.forgo(acknowledgedIn(version))
     mergeSubscriptions(session, version, expired)
     session.arrears.absorb(version.arrears)
-    const held = version.exchange.deliveries.filter(({ qos, packetId }) => qos === 2 && packetId > 0)
-    session.outbox.releaseForeign(held.map(({ packetId }) => packetId))
-    session.outbox.restore(strandedDeliveries(version, entries))
+    session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
+    session.outbox.restore(stranded())
     session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     for (const source of version.sources) addSource(session, source)
@@ -111,26 +111,18 @@ export function mergeSubscriptions(
   for (const record of records.values()) session.putRecord(record)
 }
 
+/** Connections are not always heard of in their order, and the latest is the one that counts. */
+export function noteConnection(session: Session, agoMs: number): void {
+  session.connectedAgoMs = Math.min(agoMs, session.connectedAgoMs ?? agoMs)
+}
+
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
 }
 
-/** What a version has in flight and its spans would not find again, since they have been cut past it. */
-function strandedDeliveries({ id, subscriptions, exchange }: SessionVersion, entries: readonly Entry[]): Delivery[] {
-  const spans = subscriptions.flatMap(({ text, spans }) => {
-    const parsed = parseHeldFilter(text)
-    return spans.map((span) => ({ ...span, prefix: parsed.prefix, filter: fixedFilter(id, parsed, span.area) }))
-  })
-  const isStranded = ({ origin, seq, prefix, state, inline, logged, retain }: Delivery): boolean => {
-    if (state === 'released') return false
-    // Of what is not in the log, only the past is as good late as ever.
-    if (inline && !logged) return origin !== '' && !retain
-    const entry = inline ?? entries.find((each) => each.seq === seq && each.origin === origin)
-    return (
-      !entry || !spans.some((span) => span.prefix === prefix && spansEntry(span, entry) && matches(span.filter, entry))
-    )
-  }
-  return exchange.deliveries.filter(isStranded).map((delivery) => ({ ...delivery, packetId: 0, state: 'new' }))
+/** The QoS 2 packet ids that the client may be holding. */
+function heldIds(deliveries: readonly Delivery[]): number[] {
+  return deliveries.filter(({ qos, packetId }) => qos === 2 && packetId > 0).map(({ packetId }) => packetId)
 }
 
 function acknowledgedBy({ feed, outbox }: Session): Frontier {
@@ -173,6 +165,7 @@ function absorb(session: Session, version: SessionVersion): void {
     visits: joined(lineage.visits, visits),
     absorbed: joined(joined(lineage.absorbed, version.absorbed), { [holder]: seqAt(visits, holder) }),
   }
+  if (version.connectedAgoMs !== undefined) noteConnection(session, version.connectedAgoMs)
   addSource(session, { holder, key, through: indexed })
   session.feed.unhold(holder)
   session.checkpoint()

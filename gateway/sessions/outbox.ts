@@ -104,6 +104,18 @@ export class Outbox {
     }
   }
 
+  /** Gives up the deliveries from the log that `isDone` picks. It is asked later of those whose entry is on disk. */
+  forgo(isDone: (delivery: Delivery, entry: Entry) => boolean): void {
+    for (const delivery of this.unfinished()) {
+      const { origin, seq, state, share, inline, logged } = delivery
+      if (state === 'released' || share || (inline && !logged)) continue
+      const judge = (entry: Entry | undefined): unknown => entry && isDone(delivery, entry) && this.giveUp(delivery)
+      const entry = inline ?? this.log.recent(origin, seq)
+      if (entry) judge(entry)
+      else this.log.pick(origin, [seq], ({ entries }) => judge(entries[0]))
+    }
+  }
+
   /** Everything in flight is sent again, in order and with the same packet ids. */
   attach(connection: Connection): void {
     this.connection = connection
@@ -292,6 +304,18 @@ export class Outbox {
     })
   }
 
+  private giveUp(delivery: Delivery): void {
+    for (const turn of this.unnumbered.takeAll()) {
+      if (turn.delivery === delivery) this.letGo(delivery)
+      else this.unnumbered.push(turn)
+    }
+    if (this.inFlight.get(delivery.packetId) !== delivery) return
+    if (delivery.qos === 1 || delivery.state === 'new') this.finish(delivery)
+    // The client may be holding the packet id. PUBREL goes in the place of a PUBLISH that has yet to be sent again.
+    else if (this.queue.toArray().some((turn) => turn.delivery === delivery)) delivery.state = 'released'
+    else if (delivery.state === 'sent') this.received(delivery.packetId, false)
+  }
+
   private abandon(connection: Connection, delivery: Delivery): void {
     if (this.inFlight.get(delivery.packetId) !== delivery) return
     if (delivery.qos === 2 && delivery.state !== 'new') {
@@ -319,6 +343,10 @@ export class Outbox {
   private land(delivery: Delivery): void {
     this.inFlight.delete(delivery.packetId)
     this.inFlightBytes -= delivery.size
+    this.letGo(delivery)
+  }
+
+  private letGo(delivery: Delivery): void {
     if (delivery.inline) this.inlineBytes -= sizeOf(delivery.inline)
   }
 

@@ -1,6 +1,7 @@
 import type { Clock } from '../log/clock.ts'
 import { firstDue, type Interludes } from './interlude.ts'
 import type { Notices } from './notices.ts'
+import { Served } from './served.ts'
 import type { Session } from './session.ts'
 import type { ShareGroup } from './share-groups.ts'
 import type { StateMessages } from './state-messages.ts'
@@ -19,12 +20,15 @@ interface PumpSources {
 /** Fills a session's outbox while there is room: alerts and notices first, then arrears, then the feed with its interludes. */
 export class Pump {
   private due = false
+  private readonly served: Served
 
   constructor(
     private readonly session: Session,
     private readonly sources: PumpSources,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.served = new Served(session.subscriptions)
+  }
 
   wake(): void {
     if (this.due || !this.session.connection) return
@@ -69,7 +73,11 @@ export class Pump {
     if (entry) {
       feed.take(entry)
       const spans = feed.matching(entry) as SubscriptionSpan[]
-      session.deliver(entry, arrears.withoutRepeats(entry, spans.map(subscriptionOf)), 'log')
+      session.deliver(
+        entry,
+        arrears.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf))),
+        'log',
+      )
       return true
     }
     if (!at || feed.holdsThrough(at)) return false

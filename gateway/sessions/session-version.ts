@@ -26,6 +26,8 @@ export interface SessionSummary extends Lineage {
   expiryMs: number
   acknowledged: Frontier
   qos2Block: number
+  /** QoS 2 packet ids that are still in flight from earlier connections, and so from other blocks. */
+  olderIds?: number[] | undefined
   subscriptions: SubscriptionRecord[]
   /** The tokens of subscriptions that were ended. */
   unsubscribed: string[]

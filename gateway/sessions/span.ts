@@ -18,7 +18,10 @@ export interface Span {
   bestEffort: boolean
 }
 
-export function spansEntry(span: Pick<Span, 'begins' | 'ends'>, { origin, seq }: Entry): boolean {
+export function spansEntry(
+  span: Pick<Span, 'begins' | 'ends'>,
+  { origin, seq }: Pick<Entry, 'origin' | 'seq'>,
+): boolean {
   return seq > seqAt(span.begins, origin) && (!span.ends || seq <= seqAt(span.ends, origin))
 }
 

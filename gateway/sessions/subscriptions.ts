@@ -88,6 +88,8 @@ export class Subscriptions {
     const spans = filter.share ? [] : [{ area, begins: began }]
     const subscription = this.byText.get(filter.text) ?? this.create(filter, { options, began, tokens: [], spans })
     subscription.tokens = [...subscription.tokens, this.feeds.log.uniqueName()].slice(-MAX_TOKENS)
+    // At QoS 0 it has kept nothing while its client was away, so it cannot answer for that time in a merge.
+    if (subscription.options.qos === 0 && options.qos > 0) subscription.began = joined(subscription.began, began)
     subscription.options = options
     for (const span of subscription.spans) span.bestEffort = options.qos === 0
     this.save(subscription)

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { topicProblem } from '../filters/topic.ts'
 import { MAX_ARREARS } from '../sessions/arrears.ts'
-import { QOS2_BLOCKS } from '../sessions/packet-ids.ts'
+import { FIRST_QOS1_ID, QOS2_BLOCKS } from '../sessions/packet-ids.ts'
 import { entry, frontier, location, origin, qos, seq, text } from './entry-shapes.ts'
 import { area, subscriptionText } from './filter-shapes.ts'
 
@@ -77,6 +77,7 @@ const summary = identity.extend({
   expiryMs: unbounded,
   acknowledged: frontier,
   qos2Block: z.int().min(0).lt(QOS2_BLOCKS),
+  olderIds: z.array(packetId.min(1).lt(FIRST_QOS1_ID)).max(FIRST_QOS1_ID).optional(),
   subscriptions: z.array(subscription),
   unsubscribed: z.array(text),
   sources: z.array(object({ holder: origin, key: text, through: frontier })),

@@ -7,7 +7,11 @@ const forged = (entry, ahead = 0) => ({ ...entry, seq: entry.seq + ahead, payloa
 function stored(fleet, at, origin, seqs) {
   const { log } = fleet.gateway(at).core
   const texts = []
-  log.pick(origin, seqs, ({ entries }) => texts.push(...entries.map(({ payload }) => Buffer.from(payload).toString())))
+  // One at a time, since a page may end anywhere.
+  for (const seq of seqs)
+    log.pick(origin, [seq], ({ entries }) =>
+      texts.push(...entries.map(({ payload }) => Buffer.from(payload).toString())),
+    )
   fleet.run(100)
   return texts
 }

@@ -145,3 +145,40 @@ test.each(['hall', 'lounge'])('a session made at the %s after both halves of a s
 
   expect(handset.received).toEqual(['one'])
 })
+
+const chain = { mesh: ['depot', 'office'], uplinks: { van: 'depot', trailer: 'van' }, delayBetween: () => 40 }
+
+test('a clean start ends a session that was made far away a moment ago', () => {
+  const fleet = simulate(chain)
+  const handset = fleet.client('handset').connect('office')
+  fleet.waits = false
+  handset.subscribe('alarm/#')
+  fleet.run(10).waits = true
+
+  handset.connect('trailer', { cleanStart: true }).subscribe('door/#')
+  fleet.settle().publish('trailer', 'alarm/fire', 'unwanted').publish('trailer', 'door/front', 'wanted').settle()
+
+  expect(handset.received).toEqual(['wanted'])
+})
+
+test('a session is found far away as soon as its CONNACK has come', () => {
+  const handset = simulate(chain).client('handset').connect('office')
+
+  expect(handset.connect('trailer').sessionPresent).toBe(true)
+})
+
+test('a clean start that was given up does not wipe a session at a gateway that falls silent', () => {
+  const fleet = simulate({ mesh: ['depot'], uplinks: { van: 'depot' }, delayBetween: () => 40 })
+  const handset = fleet.client('handset').connect('van')
+  // The depot hears of the later connection, but its own claim never arrives.
+  fleet.run(1000).stallOneWay('depot', 'van').waits = false
+  handset.connect('depot', { cleanStart: true })
+  fleet.run(4).waits = true
+  handset.connect('van', { cleanStart: true }).subscribe('alarm/#').disconnect()
+  fleet.run(1000).heal().settle()
+
+  handset.connect('van')
+  fleet.publish('van', 'alarm/fire', 'one').settle()
+
+  expect(handset.received).toEqual(['one'])
+})

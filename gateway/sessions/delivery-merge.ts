@@ -1,0 +1,70 @@
+import { matches } from '../filters/filter.ts'
+import type { Entry } from '../log/entry.ts'
+import { seqAt } from '../log/frontier.ts'
+import type { Delivery } from './delivery.ts'
+import { hasServed, type SubscriptionView } from './served.ts'
+import type { Session } from './session.ts'
+import type { SessionVersion } from './session-version.ts'
+import { spansEntry } from './span.ts'
+import type { SubscriptionRecord } from './subscription.ts'
+import { pastAcknowledged } from './subscription-merge.ts'
+import { fixedFilter, parseHeldFilter } from './subscriptions.ts'
+
+/** Tells which deliveries the client has acknowledged to that version. */
+export function acknowledgedIn(version: SessionVersion): (delivery: Delivery, entry: Entry) => boolean {
+  const { id, subscriptions, acknowledged, exchange } = version
+  const theirs = subscriptions.map((record) => viewOf(id, pastAcknowledged(record, acknowledged)))
+  const open = new Set(exchange.deliveries.filter(({ state }) => state !== 'released').map(keyOf))
+  return (delivery, entry) => !open.has(keyOf(delivery)) && hasServed(theirs, delivery.prefix, entry)
+}
+
+/**
+ * What a version has in flight and its spans would not find again, since they have been cut past it, unless the session
+ * has had it. Call this before their subscriptions are merged, and what it returns after.
+ */
+export function strandedIn(version: SessionVersion, entries: readonly Entry[], session: Session): () => Delivery[] {
+  const theirs = version.subscriptions.map((record) => viewOf(version.id, record))
+  const finished = session.feed.finished()
+  const inFlight = new Set(session.outbox.unfinished().map(keyOf))
+  const entryOf = ({ origin, seq, inline }: Delivery): Entry | undefined =>
+    inline ?? entries.find((each) => each.seq === seq && each.origin === origin)
+  const isFoundHere = (delivery: Delivery): boolean => {
+    const entry = (!delivery.inline || delivery.logged) && entryOf(delivery)
+    const own = [...session.subscriptions.values()].filter(({ options }) => options.qos > 0 && !options.noLocal)
+    return entry ? finds(own, delivery.prefix, entry) : false
+  }
+  const stranded = version.exchange.deliveries.filter((delivery) => {
+    const { origin, seq, prefix, state, inline, logged, retain } = delivery
+    if (state === 'released') return false
+    // Of what is not in the log, only the past is as good late as ever.
+    if (inline && !logged) return origin !== '' && !retain
+    if (inFlight.has(keyOf(delivery)) || (seq <= seqAt(finished, origin) && isFoundHere(delivery))) return false
+    const entry = entryOf(delivery)
+    if (entry) return !finds(theirs, prefix, entry)
+    // It is on this gateway's own disk, and any of these may have brought it.
+    const sources = theirs.filter(({ filter, began }) => filter.prefix === prefix && seq > seqAt(began, origin))
+    return sources.some(({ spans }) => !spans.some((span) => spansEntry(span, delivery)))
+  })
+  return () => stranded.filter((each) => !isFoundHere(each)).map((each) => ({ ...each, packetId: 0, state: 'new' }))
+}
+
+/** Whether reading the log for these subscriptions delivers the entry under that prefix. */
+function finds(subscriptions: readonly SubscriptionView[], prefix: string, entry: Entry): boolean {
+  const wants = ({ filter, spans }: SubscriptionView): boolean =>
+    filter.prefix === prefix && spans.some((span) => spansEntry(span, entry) && matches(span.filter, entry))
+  return subscriptions.some(wants) && !hasServed(subscriptions, prefix, entry)
+}
+
+function viewOf(clientId: string, { text, options, began, spans }: SubscriptionRecord): SubscriptionView {
+  const filter = parseHeldFilter(text)
+  return {
+    filter,
+    options,
+    began,
+    spans: spans.map((span) => ({ ...span, filter: fixedFilter(clientId, filter, span.area) })),
+  }
+}
+
+function keyOf({ origin, seq, prefix }: Delivery): string {
+  return `${seq} ${origin} ${prefix}`
+}
