@@ -1,4 +1,6 @@
-import type { Outages, Path, Period } from './checker-outages.ts'
+import type { Excuse } from './checker-excuses.ts'
+import type { Outages, Path } from './checker-outages.ts'
+import type { Split } from './checker-splits.ts'
 import type { Message, Story } from './checker-stories.ts'
 import type { Happening } from './history.ts'
 import type { SmallLimit } from './random-layout.ts'
@@ -22,6 +24,8 @@ export interface Evidence {
   logs: readonly LogLine[]
   wires: readonly Path[]
   smallLimits: readonly SmallLimit[]
+  /** How many messages a session's buffer holds, if that is few. */
+  bufferMessages?: number | undefined
   /** The sessions that the gateways have at the end. */
   sessions: readonly { gateway: string; client: string; retired: boolean }[]
   endMs: number
@@ -61,8 +65,9 @@ export interface Case {
   story: Story
   messages: ReadonlyMap<string, Message>
   outages: Outages
-  splits: readonly Period[]
+  splits: readonly Split[]
   report(kind: ViolationKind, atMs: number, detail: string): void
+  excuse(name: Excuse): void
 }
 
 export function describe({ payload, topic, qos, sentOn, publishedMs }: Message): string {

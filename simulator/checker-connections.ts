@@ -1,15 +1,13 @@
 import { type Case, describe } from './checker-case.ts'
-import { HANDOVER_MS, touches } from './checker-splits.ts'
+import { type Excuse, mildest } from './checker-excuses.ts'
+import { bySplit, HANDOVER_MS, touches, touching } from './checker-splits.ts'
 import { type Connection, NEVER } from './checker-stories.ts'
 
 /** For a client that has been at another site. */
 const CROSSING_CONNACK_MS = 5010
 
-/** Word of a new session crosses the tree in this time. Only its first SUBACK waits for that. */
-const SPREAD_MS = 250
-
 export function checkConnections(subject: Case): void {
-  const { story, outages, splits, evidence, timing, report } = subject
+  const { story, outages, evidence, timing, report, excuse } = subject
   /** The accepted connections of the session that the client has. */
   let held: Connection[] = []
   for (const connection of story.connections) {
@@ -18,27 +16,26 @@ export function checkConnections(subject: Case): void {
     const crossing = story.connections.some(
       (other) => other.askedMs < askedMs && outages.atTwoSites(other.gateway, gateway),
     )
-    if (
-      waitedMs > (crossing ? CROSSING_CONNACK_MS : timing.connackMs) &&
-      !outages.during(gateway, gateway, askedMs, askedMs + timing.connackMs)
-    ) {
-      report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
+    if (waitedMs > (crossing ? CROSSING_CONNACK_MS : timing.connackMs)) {
+      if (touches(outages.hungDisks(gateway), askedMs, askedMs + timing.connackMs)) excuse('slow CONNACK: hung disk')
+      else report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
     }
     if (cleanStart) held = []
     if (acceptedMs === NEVER) continue
     if (cleanStart && present) report('unwanted', acceptedMs, `started clean at ${gateway} and found a session`)
-    if (!present && mustBeFound(subject, held, connection) && !touches(splits, askedMs, acceptedMs)) {
-      report('G2 session absent', acceptedMs, `found no session at ${gateway}`)
+    if (!present && held.length > 0) {
+      const name = whyAbsent(subject, held, connection)
+      if (name) excuse(name)
+      else report('G2 session absent', acceptedMs, `found no session at ${gateway}`)
     }
     held = persistent ? [...(present ? held : []), connection] : []
   }
 }
 
-function mustBeFound({ story, outages }: Case, held: readonly Connection[], { gateway, askedMs }: Connection): boolean {
-  const [first] = held
-  if (!first || held.every((each) => outages.diedUnsaved(each.gateway, each.acceptedMs))) return false
-  const subscribed = story.subscriptions.some(({ grantedMs }) => grantedMs > first.acceptedMs && grantedMs <= askedMs)
-  return subscribed || first.gateway === gateway || askedMs > first.acceptedMs + SPREAD_MS
+function whyAbsent({ outages, splits }: Case, held: readonly Connection[], on: Connection): Excuse | undefined {
+  const unsaved = held.every(({ gateway, acceptedMs }) => outages.diedUnsaved(gateway, acceptedMs))
+  const split = bySplit(touching(splits, on.askedMs, on.acceptedMs), 'no session: holder out of reach')
+  return split ?? (unsaved ? 'died on a failing disk' : undefined)
 }
 
 export function checkSettled({ story, evidence: { sessions, endMs }, report }: Case): void {
@@ -51,13 +48,26 @@ export function checkSettled({ story, evidence: { sessions, endMs }, report }: C
 }
 
 /** A gateway closes a client's newest connection only if it dies, or takes an earlier one elsewhere for the later. */
-export function checkEvictions({ story: { connections }, outages, splits, report }: Case): void {
-  for (const [index, { gateway, askedMs, closedMs, closedByGateway }] of connections.entries()) {
+export function checkEvictions({ story: { connections }, outages, splits, report, excuse }: Case): void {
+  for (const [
+    index,
+    { gateway, cleanStart, askedMs, acceptedMs, closedMs, closedByGateway },
+  ] of connections.entries()) {
     if (!closedByGateway || touches(outages.crashes(gateway), askedMs, closedMs)) continue
+    // A clean start is refused when in doubt, and the way between two gateways is too short to time exactly.
+    const refused = cleanStart && acceptedMs === NEVER
     const raced = connections
       .slice(0, index)
-      .some((other) => other.gateway !== gateway && other.askedMs + HANDOVER_MS > closedMs)
-    if (!raced && !touches(splits, askedMs, closedMs)) report('G2 evicted', closedMs, `was disconnected by ${gateway}`)
+      .some(
+        (other) =>
+          (refused || other.acceptedMs === NEVER) &&
+          other.gateway !== gateway &&
+          other.askedMs + HANDOVER_MS > closedMs,
+      )
+    const met = bySplit(touching(splits, askedMs, closedMs), 'eviction: two versions met')
+    const name = mildest([raced ? 'eviction: connections raced' : undefined, met])
+    if (name) excuse(name)
+    else report('G2 evicted', closedMs, `was disconnected by ${gateway}`)
   }
 }
 

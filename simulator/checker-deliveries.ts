@@ -1,20 +1,22 @@
 import { type Case, describe } from './checker-case.ts'
+import { type Excuse, gravest, mildest } from './checker-excuses.ts'
 import type { Outages } from './checker-outages.ts'
-import { HANDOVER_MS, splitsOf, touches } from './checker-splits.ts'
+import { bySplit, HANDOVER_MS, hasLeftCopy, LAST_MOMENTS_MS, touches, touching } from './checker-splits.ts'
 import { type Connection, type Delivery, type Message, NEVER, type Subscription } from './checker-stories.ts'
 
-/** Acknowledgement positions are flushed within a second. */
-const UNFLUSHED_MS = 1500
 /** What is still on its way to a gateway is new there. */
 const TRANSIT_MS = 500
-/** Until its SUBACK a subscription begins at the last entries known, which a heartbeat brings up to date. */
-const HEARTBEAT_MS = 11_000
+
+/** Why a subscription should not have brought a message. */
+interface Objection {
+  text: string
+  excuse: Excuse | undefined
+}
 
 /** Nothing arrives that no subscription could have brought. */
 export function checkWanted(subject: Case): void {
-  const { story, messages, report } = subject
-  for (const delivery of story.deliveries) {
-    const { prefix, topic, payload, qos, atMs } = delivery
+  const { story, messages, report, excuse } = subject
+  for (const { prefix, topic, payload, qos, atMs } of story.deliveries) {
     const message = messages.get(payload)
     if (message?.topic !== topic || qos > message.qos) {
       report('unwanted', atMs, `got ${payload} on ${topic} at QoS ${qos}, which nobody published`)
@@ -23,38 +25,83 @@ export function checkWanted(subject: Case): void {
     const matching = story.subscriptions.filter(
       (each) => each.prefix === prefix && each.askedMs <= atMs && each.matches(topic, payload),
     )
-    const objections = matching.map((each) => objection(subject, each, message, delivery))
-    if (objections.includes(undefined)) continue
-    const why = objections.map((text, index) => `${matching[index]?.filter} ${text}`).join('; ')
-    report('unwanted', atMs, `got ${describe(message)}: ${why || 'no subscription matches'}`)
+    const objections = matching.map((each) => objectionsTo(subject, each, message, atMs))
+    if (objections.some((each) => each.length === 0)) continue
+    const excusable = objections.map((all) => all.map((each) => each.excuse)).filter((all) => all.every(Boolean))
+    const name = mildest(excusable.map(gravest))
+    const why = objections.map((all, index) => `${matching[index]?.filter} ${all.find((each) => !each.excuse)?.text}`)
+    if (name) excuse(name)
+    else report('unwanted', atMs, `got ${describe(message)}: ${why.join('; ') || 'no subscription matches'}`)
   }
 }
 
-function objection(
-  subject: Case,
-  subscription: Subscription,
-  message: Message,
-  { atMs }: Delivery,
-): string | undefined {
-  const { outages, splits } = subject
+function objectionsTo(subject: Case, subscription: Subscription, message: Message, atMs: number): Objection[] {
   const { askedMs, ended, wiped } = subscription
-  if (wiped && wiped.acceptedMs <= atMs && !mayOutlive(subject, wiped, atMs)) return 'was ended by a clean start'
-  // What was waiting at an UNSUBSCRIBE may still be sent.
-  if (ended?.by === 'unsubscribe' && message.publishedMs > ended.atMs && !touches(splits, ended.atMs, atMs)) {
-    return 'was unsubscribed'
+  const objections: Objection[] = []
+  if (wiped && wiped.acceptedMs <= atMs) {
+    objections.push({ text: 'was ended by a clean start', excuse: whyNotWiped(subject, wiped, atMs) })
   }
-  const unreached = isUnreached(outages, subscription, message)
-  const slackMs = subscription.grantedMs === NEVER ? HEARTBEAT_MS : TRANSIT_MS
-  return message.acknowledgedMs + slackMs < askedMs && !unreached ? 'began later' : undefined
+  if (ended?.by === 'unsubscribe' && ended.atMs < atMs) {
+    objections.push({ text: 'was unsubscribed', excuse: whyNotEnded(subject, ended, message, atMs) })
+  }
+  if (hasEnteredBy(subject, message, askedMs)) {
+    objections.push({ text: 'began later', excuse: whyBegunEarly(subject, subscription, message) })
+  }
+  return objections
+}
+
+/** A try that a failing disk has held back may enter long after another was acknowledged. */
+function hasEnteredBy({ outages }: Case, { sentOn, publishedMs, acknowledgedMs }: Message, atMs: number): boolean {
+  const heldBack = ({ gateway }: Connection): boolean =>
+    touching(outages.fullDisks(gateway), publishedMs, acknowledgedMs).some(({ untilMs }) => untilMs > atMs)
+  return acknowledgedMs < atMs && (sentOn.length === 1 || !sentOn.some(heldBack))
+}
+
+/** A clean start spares a version with a connection that it could not know of, or that could not know of it. */
+function whyNotWiped({ story, outages }: Case, clean: Connection, atMs: number): Excuse | undefined {
+  const spared = story.connections.some((other) => {
+    if (other === clean || other.askedMs > atMs) return false
+    const firstMs = Math.min(other.askedMs, clean.askedMs)
+    const lastMs = Math.max(other.askedMs, clean.askedMs)
+    const apart = touching(outages.apart(other.gateway, clean.gateway), lastMs, lastMs + HANDOVER_MS)
+    return apart.some(({ fromMs }) => fromMs <= firstMs + HANDOVER_MS)
+  })
+  if (spared) return 'unwanted: ending out of reach'
+  return outages.diedUnsaved(clean.gateway, clean.acceptedMs) ? 'died on a failing disk' : undefined
+}
+
+function whyNotEnded(
+  subject: Case,
+  ended: NonNullable<Subscription['ended']>,
+  { publishedMs }: Message,
+  atMs: number,
+): Excuse | undefined {
+  const { splits, outages } = subject
+  if (publishedMs <= ended.atMs) return 'unwanted: waiting at the UNSUBSCRIBE'
+  const unaware = touching(splits, ended.atMs, atMs).filter(
+    (split) => split.apartMs <= ended.atMs + LAST_MOMENTS_MS || hasLeftCopy(subject, ended.on, split),
+  )
+  const unsaved = outages.diedUnsaved(ended.on.gateway, ended.atMs) ? 'died on a failing disk' : undefined
+  return bySplit(unaware, 'unwanted: ending out of reach') ?? unsaved
+}
+
+function whyBegunEarly({ outages }: Case, subscription: Subscription, message: Message): Excuse | undefined {
+  if (isUnreached(outages, subscription, message)) return 'unwanted: origin out of reach at the SUBSCRIBE'
+  return subscription.askedMs <= message.acknowledgedMs + TRANSIT_MS ? 'unwanted: in transit' : undefined
 }
 
 /** For an origin out of reach, a subscription begins at the last entry known. */
-function isUnreached(outages: Outages, { grantedAt, askedMs }: Subscription, { sentOn }: Message): boolean {
-  return sentOn.some(({ gateway }) => outages.during(gateway, grantedAt, askedMs, askedMs + HANDOVER_MS))
+export function isUnreached(outages: Outages, { grantedAt, askedMs }: Subscription, { sentOn }: Message): boolean {
+  return sentOn.some(({ gateway }) => touches(outages.apart(gateway, grantedAt), askedMs, askedMs + HANDOVER_MS))
 }
 
 /** Whether a subscription made since `sinceMs`, in a session started clean since then, may have begun before the message. */
-function reachesBack({ story, outages }: Case, message: Message, { prefix, atMs }: Delivery, sinceMs: number): boolean {
+export function reachesBack(
+  { story, outages }: Case,
+  message: Message,
+  { prefix, atMs }: Delivery,
+  sinceMs: number,
+): boolean {
   const clean = story.connections.find(({ cleanStart, askedMs }) => cleanStart && askedMs >= sinceMs)
   return story.subscriptions.some(
     (each) =>
@@ -64,97 +111,4 @@ function reachesBack({ story, outages }: Case, message: Message, { prefix, atMs 
       each.matches(message.topic, message.payload) &&
       isUnreached(outages, each, message),
   )
-}
-
-/** A clean start spares a version with a connection that it could not know of, or that could not know of it. */
-function mayOutlive({ story, outages }: Case, clean: Connection, atMs: number): boolean {
-  return story.connections.some((other) => {
-    if (other === clean || other.askedMs > atMs) return false
-    const firstMs = Math.min(other.askedMs, clean.askedMs)
-    const lastMs = Math.max(other.askedMs, clean.askedMs)
-    const outage = outages.during(other.gateway, clean.gateway, lastMs, lastMs + HANDOVER_MS)
-    return outage !== undefined && outage.fromMs <= firstMs + HANDOVER_MS
-  })
-}
-
-/**
- * G3. A message that was sent more than once has no one place in any gateway's order.
- * Returns how many of the others were overtaken, excused or not.
- */
-export function checkOrder(subject: Case): number {
-  const { story, messages, splits, outages, report } = subject
-  const streams = new Map<string, Message[]>()
-  const arrivedMs = new Map<string, number>()
-  let overtaken = 0
-  for (const delivery of story.deliveries) {
-    const { prefix, payload, atMs } = delivery
-    const message = messages.get(payload)
-    if (message?.sentOn.length !== 1) continue
-    const key = `${message.sentOn[0]?.gateway} ${prefix}`
-    const earlier = streams.get(key) ?? []
-    if (earlier.includes(message)) continue
-    arrivedMs.set(prefix + payload, atMs)
-    const overtaker = earlier.find(
-      (other) =>
-        enteredBefore(message, other, outages) &&
-        !reachesBack(subject, message, delivery, arrivedMs.get(prefix + other.payload) as number),
-    )
-    streams.set(key, [...earlier, message])
-    if (overtaker) overtaken++
-    if (overtaker && !touches(splits, message.publishedMs, atMs) && isConfirmed(subject, prefix, message)) {
-      report('G3 out of order', atMs, `got ${prefix}${describe(message)} after ${describe(overtaker)}`)
-    }
-  }
-  return overtaken
-}
-
-/** A subscription whose SUBACK never came may be in one version of the session only, and be merged late. */
-function isConfirmed({ story }: Case, prefix: string, { topic, payload }: Message): boolean {
-  return story.subscriptions.some(
-    (each) => each.prefix === prefix && each.grantedMs !== NEVER && each.matches(topic, payload),
-  )
-}
-
-function enteredBefore(a: Message, b: Message, outages: Outages): boolean {
-  // What a full disk has refused has not entered yet, and QoS 0 flows on past it.
-  const refused = touches(outages.fullDisks((a.sentOn[0] as Connection).gateway), a.publishedMs, a.acknowledgedMs)
-  if (a.qos > 0 && b.qos === 0 && refused) return a.acknowledgedMs < b.publishedMs
-  return a.sentOn[0] === b.sentOn[0] ? a.order < b.order : a.acknowledgedMs < b.publishedMs
-}
-
-/** G4. Returns how many deliveries were repeats, excused or not. */
-export function checkRepeats(subject: Case): number {
-  const { story, messages, report } = subject
-  const seen = new Map<string, { last: Delivery; copies: number }>()
-  for (const delivery of story.deliveries) {
-    const { prefix, payload, qos, atMs } = delivery
-    const message = messages.get(payload)
-    const before = seen.get(prefix + payload)
-    const fresh = !before || !message || !mayRepeat(subject, message, before.last, delivery)
-    // After an excused repeat, the other entries that its publisher's resends made may follow again too.
-    const copies = fresh ? (before?.copies ?? 0) + 1 : 1
-    seen.set(prefix + payload, { last: delivery, copies })
-    if (!before || !message || !fresh || copies <= entriesOf(subject, message)) continue
-    const where = `at ${before.last.on.gateway} at ${before.last.atMs.toFixed(1)} and again at ${delivery.on.gateway}`
-    report(qos === 2 ? 'G4 QoS 2 doubled' : 'G4 repeated', atMs, `got ${prefix}${describe(message)} ${where}`)
-  }
-  return story.deliveries.length - seen.size
-}
-
-function mayRepeat(subject: Case, message: Message, first: Delivery, again: Delivery): boolean {
-  const { splits, outages } = subject
-  if (touches(splits, message.publishedMs, again.atMs) || reachesBack(subject, message, again, first.atMs)) return true
-  if (first.on === again.on || first.qos === 2) return false
-  if (first.qos === 1 && !first.acknowledged) return true
-  const { gateway } = first.on
-  const unsaved = outages.during(gateway, gateway, first.atMs, first.atMs + UNFLUSHED_MS)
-  return unsaved !== undefined && touches(outages.crashes(gateway), first.atMs, Math.min(again.atMs, unsaved.untilMs))
-}
-
-/** How many times its publisher's resends may have put a message in the logs. */
-function entriesOf({ outages }: Case, { qos, sentOn, publisher, publishedMs }: Message): number {
-  if (qos < 2 || sentOn.length === 1) return sentOn.length
-  return touches(splitsOf(publisher, outages), publishedMs, (sentOn.at(-1) as Connection).acceptedMs)
-    ? sentOn.length
-    : 1
 }

@@ -49,28 +49,28 @@ export class Outages {
     return periods.map(({ fromMs, untilMs }) => ({ fromMs, untilMs: untilMs + this.recoveryMs }))
   }
 
-  /** Whether the gateway died before its full disk could take what it had answered at that time. */
-  diedUnsaved(gateway: string, answeredMs: number): boolean {
+  hungDisks(gateway: string): Period[] {
+    return this.periods.get(`hung ${gateway}`) ?? []
+  }
+
+  /** Whether the gateway died before its failing disk could take what it had answered then, and was to write `withinMs`. */
+  diedUnsaved(gateway: string, answeredMs: number, withinMs = 0): boolean {
     return this.fullDisks(gateway).some(
       (full) =>
-        full.fromMs <= answeredMs &&
+        full.fromMs <= answeredMs + withinMs &&
         this.crashes(gateway).some((crash) => crash.fromMs >= answeredMs && crash.fromMs <= full.untilMs),
     )
   }
 
   /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
   between(a: string, b: string): Period[] {
-    const apart = this.atTwoSites(a, b)
-    const parts = apart ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
-    const recoveryMs = apart ? BACKBONE_RECOVERY_MS : this.recoveryMs
-    const joined: Period[] = []
-    const periods = parts.flatMap((part) => this.periods.get(part) ?? [])
-    for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
-      const last = joined.at(-1)
-      if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + recoveryMs)
-      else joined.push({ fromMs, untilMs: untilMs + recoveryMs })
-    }
-    return joined
+    return this.brokenBetween(a, b, () => true)
+  }
+
+  /** As `between`, without the disks: a gateway whose disk fails still talks to the others. */
+  apart(a: string, b: string): Period[] {
+    // Between sites it does not, since a carrier sends only what it has on disk.
+    return this.brokenBetween(a, b, (part) => this.atTwoSites(a, b) || !/^(disk|hung) /.test(part))
   }
 
   /** The last outage between the two that touches that time. */
@@ -84,6 +84,20 @@ export class Outages {
 
   atTwoSites(a: string, b: string): boolean {
     return this.wires.some(({ kind }) => kind === 'backbone') && !this.inOneMesh(a, b)
+  }
+
+  private brokenBetween(a: string, b: string, counts: (part: string) => boolean): Period[] {
+    const twoSites = this.atTwoSites(a, b)
+    const parts = twoSites ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
+    const recoveryMs = twoSites ? BACKBONE_RECOVERY_MS : this.recoveryMs
+    const joined: Period[] = []
+    const periods = parts.filter(counts).flatMap((part) => this.periods.get(part) ?? [])
+    for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
+      const last = joined.at(-1)
+      if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + recoveryMs)
+      else joined.push({ fromMs, untilMs: untilMs + recoveryMs })
+    }
+    return joined
   }
 
   private partsBetween(a: string, b: string): string[] {

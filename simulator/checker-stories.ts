@@ -51,7 +51,13 @@ export interface Delivery {
   qos: number
   atMs: number
   on: Connection
-  acknowledged: boolean
+  /** When a gateway first had the client's PUBACK or PUBREC. */
+  acknowledgedMs: number
+}
+
+export interface GapNotice extends Delivery {
+  cause: string
+  count: number | undefined
 }
 
 /** What one client did and saw. */
@@ -60,7 +66,7 @@ export interface Story {
   connections: Connection[]
   subscriptions: Subscription[]
   deliveries: Delivery[]
-  gapNotices: { atMs: number; cause: string }[]
+  gapNotices: GapNotice[]
 }
 
 type ClientHappening = Extract<Happening, { client: string }>
@@ -156,15 +162,22 @@ function noteDelivery(story: Story, happening: ClientHappening): void {
   if (happening.type !== 'deliver' && happening.type !== 'acknowledged') return
   const { payload, atMs } = happening
   const { prefix, rest: topic } = splitPrefix(happening.topic)
+  const isNotice = topic === '$me/notices'
   if (happening.type === 'acknowledged') {
-    const delivery = story.deliveries.findLast(
-      (each) => each.payload === payload && each.prefix === prefix && each.on.gateway === happening.gateway,
+    // At QoS 2 the client may acknowledge it on a later connection, without taking it again.
+    const delivery = (isNotice ? story.gapNotices : story.deliveries).findLast(
+      (each) =>
+        each.payload === payload &&
+        each.prefix === prefix &&
+        each.acknowledgedMs === NEVER &&
+        (each.on.gateway === happening.gateway || each.qos === 2),
     )
-    if (delivery) delivery.acknowledged = true
-  } else if (topic === '$me/notices') {
-    const { type, cause } = JSON.parse(payload)
-    if (type === 'gap') story.gapNotices.push({ atMs, cause })
-  } else if (!topic.startsWith('waypost/gateway/')) {
-    story.deliveries.push({ prefix, topic, payload, qos: happening.qos, atMs, on: latest(story), acknowledged: false })
+    if (delivery) delivery.acknowledgedMs = atMs
+    return
   }
+  const delivery = { prefix, topic, payload, qos: happening.qos, atMs, on: latest(story), acknowledgedMs: NEVER }
+  if (isNotice) {
+    const { type, cause, count } = JSON.parse(payload)
+    if (type === 'gap') story.gapNotices.push({ ...delivery, cause, count })
+  } else if (!topic.startsWith('waypost/gateway/')) story.deliveries.push(delivery)
 }

@@ -1,8 +1,11 @@
 import { type Case, type Evidence, SIMULATED_TIMING, type Violation } from './checker-case.ts'
 import { checkAnswers, checkConnections, checkEvictions, checkSettled } from './checker-connections.ts'
-import { checkOrder, checkRepeats, checkWanted } from './checker-deliveries.ts'
+import { checkWanted } from './checker-deliveries.ts'
+import type { Excused } from './checker-excuses.ts'
 import { checkLosses } from './checker-losses.ts'
+import { checkOrder } from './checker-order.ts'
 import { Outages } from './checker-outages.ts'
+import { checkRepeats } from './checker-repeats.ts'
 import { splitsOf } from './checker-splits.ts'
 import { NEVER, Stories } from './checker-stories.ts'
 
@@ -21,6 +24,7 @@ export interface Verdict {
   /** The earliest first. */
   violations: Violation[]
   totals: Totals
+  excused: Excused
 }
 
 export function noTotals(): Totals {
@@ -35,11 +39,15 @@ export function check(evidence: Evidence): Verdict {
   const violations: Violation[] = []
   const faults = outages.count + history.filter(({ type }) => type === 'clock-jump').length
   const totals = { ...noTotals(), messages: messages.size, faults }
+  const excused: Excused = {}
+  const excuse: Case['excuse'] = (name) => {
+    excused[name] = (excused[name] ?? 0) + 1
+  }
   for (const story of clients.values()) {
     const report: Case['report'] = (kind, atMs, detail) => {
       violations.push({ kind, atMs, detail: `${story.client} ${detail}` })
     }
-    const subject = { evidence, timing, story, messages, outages, splits: splitsOf(story, outages), report }
+    const subject = { evidence, timing, story, messages, outages, splits: splitsOf(story, outages), report, excuse }
     checkConnections(subject)
     checkEvictions(subject)
     checkAnswers(subject)
@@ -61,5 +69,5 @@ export function check(evidence: Evidence): Verdict {
     if (!(had('disk-full') && /disk is full/.test(message)) && !(had('disk-hung') && /has not finished/.test(message)))
       violations.push({ kind: 'error logged', atMs, detail: `${gateway}: ${message}` })
   }
-  return { violations: violations.sort((a, b) => a.atMs - b.atMs), totals }
+  return { violations: violations.sort((a, b) => a.atMs - b.atMs), totals, excused }
 }

@@ -3,6 +3,7 @@ import { availableParallelism } from 'node:os'
 import { parseArgs } from 'node:util'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 import { noTotals, type Totals, type Verdict } from './checker.ts'
+import { addExcused, describeExcused, type Excused } from './checker-excuses.ts'
 import { runSeed } from './run-seed.ts'
 import type { NewFolder } from './simulated-disk.ts'
 import { withSqliteFolders } from './sqlite-folder.ts'
@@ -27,16 +28,24 @@ type Outcome = Verdict & { seed: number; faultless: boolean }
 function work({ first, end, step, backbone, sqlite }: Share): void {
   for (let seed = first; seed < end; seed += step) {
     const run = (newFolder?: NewFolder): Verdict => runSeed(seed, undefined, backbone, newFolder)
-    const { violations, totals } = sqlite ? withSqliteFolders(run) : run()
-    parentPort?.postMessage({ seed, violations: violations.slice(0, 1), totals, faultless: totals.faults === 0 })
+    const { violations, totals, excused } = sqlite ? withSqliteFolders(run) : run()
+    parentPort?.postMessage({
+      seed,
+      violations: violations.slice(0, 1),
+      totals,
+      excused,
+      faultless: totals.faults === 0,
+    })
   }
 }
 
 async function survey(from: number, seeds: number, jobs: number, mode: Mode): Promise<boolean> {
   const startMs = performance.now()
   const sums = noTotals()
+  const allExcused: Excused = {}
   const tally = new Map<string, number>()
-  const take = ({ seed, violations: [first], totals, faultless }: Outcome): void => {
+  const take = ({ seed, violations: [first], totals, excused, faultless }: Outcome): void => {
+    addExcused(allExcused, excused)
     for (const key of Object.keys(sums) as (keyof Totals)[]) sums[key] += totals[key]
     if (!first) return
     tally.set(first.kind, (tally.get(first.kind) ?? 0) + 1)
@@ -60,6 +69,7 @@ async function survey(from: number, seeds: number, jobs: number, mode: Mode): Pr
       .map(([name, sum]) => `${sum} ${name}`)
       .join(', '),
   )
+  for (const line of describeExcused(allExcused)) console.log(line)
   return failed === 0
 }
 

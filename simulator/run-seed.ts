@@ -15,7 +15,9 @@ export function evidenceOf(site: Simulation, smallLimits: readonly SmallLimit[] 
     between: [a.name, b.name] as [string, string],
     kind,
   }))
-  return { history: site.history, logs: site.logs, wires, smallLimits, sessions, endMs: site.timeline.nowMs }
+  const { history, logs, layout, timeline } = site
+  const bufferMessages = layout.settings?.buffers?.messages
+  return { history, logs, wires, smallLimits, bufferMessages, sessions, endMs: timeline.nowMs }
 }
 
 /** Plays a seed's workload and judges it. `prepare` may tap or sabotage the site first. */
@@ -34,7 +36,12 @@ export function runSeed(
     const detail = String((error as Error).stack)
       .split(/\n\s*/, 4)
       .join(' ')
-    return { site, violations: [{ kind: 'exception', atMs: site.timeline.nowMs, detail }], totals: noTotals() }
+    return {
+      site,
+      violations: [{ kind: 'exception', atMs: site.timeline.nowMs, detail }],
+      totals: noTotals(),
+      excused: {},
+    }
   }
   const evidence = evidenceOf(site, workload.smallLimits)
   const history = evidence.history.filter((each) => !('client' in each) || /^(handset|publisher)-/.test(each.client))

@@ -7,7 +7,7 @@ const utf8 = new TextDecoder()
 /** A seed's history, logs, link messages and violations, a line each, in order of time. */
 export function trace(seed: number, backbone = false, newFolder?: NewFolder): Verdict & { lines: string[] } {
   const events: { atMs: number; text: string }[] = []
-  const { site, violations, totals } = runSeed(
+  const { site, ...verdict } = runSeed(
     seed,
     (tapped) => {
       tapped.tap = ({ type, ...fields }, from, to): undefined => {
@@ -28,9 +28,9 @@ export function trace(seed: number, backbone = false, newFolder?: NewFolder): Ve
   for (const { atMs, gateway, level, message } of site.logs) {
     events.push({ atMs, text: `  log ${gateway} ${level}: ${message}` })
   }
-  for (const { atMs, kind, detail } of violations) events.push({ atMs, text: `VIOLATION ${kind}: ${detail}` })
+  for (const { atMs, kind, detail } of verdict.violations) events.push({ atMs, text: `VIOLATION ${kind}: ${detail}` })
   const lines = events.sort((a, b) => a.atMs - b.atMs).map(({ atMs, text }) => `${atMs.toFixed(1).padStart(8)} ${text}`)
-  return { lines: [JSON.stringify(site.layout), ...lines], violations, totals }
+  return { lines: [JSON.stringify(site.layout), ...lines], ...verdict }
 }
 
 /** JSON without its quotes, with entries and filters cut down to what names them. */

@@ -36,7 +36,8 @@ export class RecordedClient {
   /** The gateway refused or closed the connection. */
   onLost: () => void = () => {}
   private connection: Connection | undefined
-  private readonly heldIds = new Set<number>()
+  /** The QoS 2 deliveries that have not been released, by packet id. */
+  private readonly heldIds = new Map<number, { topic: string; payload: string }>()
   private readonly outgoing = new Map<number, Outgoing>()
   private readonly subscribing = new Map<number, () => void>()
   private lastPacketId = 0
@@ -123,6 +124,8 @@ export class RecordedClient {
     else if (packet.cmd === 'publish') this.arrive(packet, connection)
     else if (packet.cmd === 'pubcomp') this.outgoing.delete(messageId)
     else if (packet.cmd === 'pubrel') {
+      const held = this.heldIds.get(messageId)
+      if (held) this.recording.record({ type: 'acknowledged', ...place, ...held })
       this.heldIds.delete(messageId)
       this.send({ cmd: 'pubcomp', messageId })
     } else if (packet.cmd === 'pingresp') {
@@ -167,7 +170,7 @@ export class RecordedClient {
       this.recording.record({ type: 'deliver', client: this.id, gateway, topic, payload, qos, retain })
     }
     if (qos === 0) return
-    if (qos === 2) this.heldIds.add(messageId)
+    if (qos === 2 && !this.heldIds.has(messageId)) this.heldIds.set(messageId, { topic, payload })
     this.send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId })
     // Nothing answers a PUBACK. The answer to a ping behind it shows that the gateway has read it.
     if (qos === 1) this.ping({ topic, payload })

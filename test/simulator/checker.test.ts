@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { check } from '../../simulator/checker.ts'
+import { describeExcused } from '../../simulator/checker-excuses.ts'
 import { matcherFor } from '../../simulator/checker-matching.ts'
 
 const wires = ['ab', 'ac', 'bc'].map((ends) => ({ between: [...ends], kind: 'mesh' }))
@@ -26,8 +27,17 @@ const publish = (payload, qos = 1) => [
   qos > 0 ? { type: 'puback', client: 'sensor', gateway: 'c', payload } : 0,
 ]
 const deliver = (payload, qos = 1) => ({ type: 'deliver', client, topic, payload, qos })
-const acknowledge = (payload) => ({ type: 'acknowledged', client, gateway: 'a', topic, payload })
-const gapNotice = { type: 'deliver', client, topic: '$me/notices', payload: '{"type":"gap","cause":"size"}', qos: 1 }
+const acknowledge = (payload, gateway = 'a') => ({ type: 'acknowledged', client, gateway, topic, payload })
+const take = (gateway, payload, qos = 1) => [deliver(payload, qos), acknowledge(payload, gateway)]
+const gapNotice = (cause, count, gateway = 'a') => {
+  const notice = { client, gateway, topic: '$me/notices', payload: JSON.stringify({ type: 'gap', cause, count }) }
+  return [
+    { type: 'deliver', ...notice, qos: 1 },
+    { type: 'acknowledged', ...notice },
+  ]
+}
+const logs = [{ level: 'warn', gateway: 'a', atMs: 0, message: 'A gap for client "handset". 1 message was dropped' }]
+const smallBuffer = { smallLimits: ['buffers'], bufferMessages: 1, logs }
 const wire = (type, ends) => ({ type, between: [...ends] })
 const restart = (gateway) => [
   { type: 'crash', gateway },
@@ -36,7 +46,7 @@ const restart = (gateway) => [
 const clean = { present: false, cleanStart: true }
 
 /** The handset begins at `a`, subscribed to `alarm/#`. */
-function kinds(steps, more = {}) {
+function verdict(steps, more = {}) {
   const sensor = { client: 'sensor', gateway: 'c', cleanStart: true, persistent: false, present: false }
   const opening = [
     { type: 'connect', ...sensor },
@@ -51,10 +61,19 @@ function kinds(steps, more = {}) {
     if (typeof step === 'number') atMs += step
     else history.push({ ...step, atMs: ++atMs })
   }
-  const { gateway } = history.findLast(({ type }) => type === 'connack')
+  const { gateway } = history.findLast((each) => each.type === 'connack' && each.client === client)
   const sessions = [{ gateway, client, retired: false }]
   const evidence = { history, logs: [], wires, smallLimits: [], sessions, endMs: atMs, ...more }
-  return check(evidence).violations.map(({ kind }) => kind)
+  return check(evidence)
+}
+
+const kinds = (steps, more) => verdict(steps, more).violations.map(({ kind }) => kind)
+
+/** The excuses of a history that passes. */
+function excuses(steps, more) {
+  const { violations, excused } = verdict(steps, more)
+  expect(violations).toEqual([])
+  return excused
 }
 
 test.each([
@@ -110,12 +129,96 @@ test('what was not acknowledged may be sent again on a new connection, but not a
   expect(kinds([publish('1', 0), deliver('1', 0), connect('b'), deliver('1', 0)])).toEqual(['G4 repeated'])
 })
 
-test('only a late merge excuses disorder', () => {
+test('a split repeats the last two seconds before it, and nothing older', () => {
+  const repeat = (ageMs) => [publish('1'), take('a', '1'), ageMs, wire('cut', 'ab'), connect('b'), deliver('1')]
+
+  expect(excuses(repeat(1900))).toEqual({ 'repeat: last two seconds': 1 })
+  expect(kinds(repeat(2100))).toEqual(['G4 repeated'])
+})
+
+test('each side of a partition delivers a message once, however often the client changes sides', () => {
+  const both = [wire('cut', 'ab'), 5000, publish('1'), take('a', '1'), 9000, connect('b'), take('b', '1')]
+
+  expect(excuses(both)).toEqual({ 'repeat: both sides of a partition': 1 })
+  expect(kinds([...both, deliver('1')])).toEqual(['G4 repeated'])
+  expect(kinds([...both, connect('b'), deliver('1')])).toEqual(['G4 repeated'])
+  expect(kinds([...both, connect('a'), deliver('1')])).toEqual(['G4 repeated'])
+  expect(kinds([...both, connect('c'), deliver('1')])).toEqual(['G4 repeated'])
+})
+
+test('a gateway that is still away excuses no repeat of what was delivered after it had the session', () => {
+  const away = [{ type: 'crash', gateway: 'a' }, connect('b'), publish('1'), take('b', '1')]
+
+  expect(kinds([...away, connect('c'), deliver('1')])).toEqual(['G4 repeated'])
+})
+
+test('a full disk splits a session only at the gateway that has it, and that is a shortfall', () => {
+  const repeat = (gateway) => [publish('1'), take('a', '1'), { type: 'disk-full', gateway }, connect('b'), deliver('1')]
+
+  expect(excuses(repeat('a'))).toEqual({ 'split by a failing disk': 1 })
+  expect(kinds(repeat('b'))).toEqual(['G4 repeated'])
+})
+
+test('a copy that a session left behind an uplink repeats what came since, until the copy is dropped', () => {
+  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink' }] }
+  const repeat = (stayMs) => [
+    ...[connect('b'), publish('1'), take('b', '1'), stayMs],
+    ...[wire('cut', 'ab'), connect('a'), deliver('1')],
+  ]
+
+  expect(excuses(repeat(10_000), van)).toEqual({ 'repeat: old copy across an uplink': 1 })
+  expect(kinds(repeat(80_000), van)).toEqual(['G4 repeated'])
+  expect(kinds(repeat(10_000))).toEqual(['G4 repeated'])
+})
+
+test('a subscription that a merge brings back may repeat a message once', () => {
+  const split = [wire('cut', 'ab'), connect('b'), publish('1'), take('b', '1')]
+  const merge = [wire('heal', 'ab'), take('b', '1')]
+
+  expect(kinds([...split, ...merge])).toEqual(['G4 repeated'])
+  expect(excuses([...split, unsubscribe('alarm/#'), ...merge])).toHaveProperty(['repeat: ending out of reach'], 1)
+  expect(kinds([...split, unsubscribe('alarm/#'), ...merge, deliver('1')])).toEqual(['G4 repeated'])
+})
+
+test('QoS 2 that its publisher sends again enters twice only after a split, or a power cut on a hung disk', () => {
+  const sensor = { client: 'sensor', gateway: 'c' }
+  const again = [
+    { type: 'closed', ...sensor, by: 'client' },
+    { type: 'connect', ...sensor, cleanStart: false, persistent: false },
+    { type: 'connack', ...sensor, present: false },
+  ]
+  const twice = (...faults) => [publish('1', 2)[0], ...faults, again, publish('1', 2), deliver('1', 2), deliver('1', 2)]
+  const hung = { type: 'disk-hung', gateway: 'c' }
+
+  expect(kinds(twice())).toEqual(['G4 QoS 2 doubled'])
+  expect(kinds(twice(restart('c')))).toEqual(['G4 QoS 2 doubled'])
+  expect(kinds(twice(hung))).toEqual(['G4 QoS 2 doubled'])
+  expect(excuses(twice(hung, restart('c')))).toEqual({ 'repeat: last two seconds': 1 })
+})
+
+test('a split excuses disorder only for a subscription that one version cannot have had', () => {
   const swapped = [publish('1'), publish('2'), connect('b'), deliver('2'), deliver('1')]
+  const anew = [unsubscribe('alarm/#'), 3000, wire('cut', 'ab'), subscribe('#')]
 
   expect(kinds(swapped)).toEqual(['G3 out of order'])
   expect(kinds([wire('cut', 'bc'), ...swapped])).toEqual(['G3 out of order'])
-  expect(kinds([wire('cut', 'ab'), ...swapped])).toEqual([])
+  expect(kinds([wire('cut', 'ab'), ...swapped])).toEqual(['G3 out of order'])
+  expect(excuses([...anew, ...swapped])).toEqual({ 'disorder: subscription out of reach': 1 })
+})
+
+test('a message that was sent twice still comes before one that was published after its acknowledgement', () => {
+  expect(kinds([publish('1')[0], publish('1'), publish('2'), deliver('2'), deliver('1')])).toEqual(['G3 out of order'])
+  expect(kinds([publish('1')[0], publish('2'), publish('1'), deliver('2'), deliver('1')])).toEqual([])
+})
+
+test('only QoS 0 may pass what a failing disk has refused', () => {
+  const [send, answer] = publish('1')
+  const passed = (qos) => [send, publish('2', qos), deliver('2', qos), answer, deliver('1')]
+  const full = { type: 'disk-full', gateway: 'c' }
+
+  expect(excuses([full, ...passed(0)])).toEqual({ 'disorder: QoS 0 passed a failing disk': 1 })
+  expect(kinds([full, ...passed(1)])).toEqual(['G3 out of order'])
+  expect(kinds(passed(0))).toEqual(['G3 out of order'])
 })
 
 test('a connected client does not wait for a gateway that it can reach', () => {
@@ -137,15 +240,55 @@ test('a clean start spares a version with a connection that it was cut off from'
   expect(kinds([wire('cut', 'ab'), connect('a'), connect('b', clean), publish('1'), deliver('1')])).toEqual([])
 })
 
-test('a gap needs a small limit, a notice and a log line', () => {
-  const smallLimits = ['buffers']
-  const logs = [{ level: 'warn', gateway: 'a', atMs: 0, message: 'A gap for client "handset". 1 message was dropped' }]
+const threeWithTwoDropped = [publish('1'), publish('2'), publish('3'), deliver('3')]
 
-  expect(kinds([publish('1'), gapNotice], { smallLimits, logs })).toEqual([])
-  expect(kinds([publish('1'), gapNotice], { smallLimits })).toEqual(['G6 gap not logged'])
-  expect(kinds([gapNotice, publish('1')], { smallLimits, logs })).toEqual(['G6 silent loss'])
-  expect(kinds([gapNotice], { logs })).toEqual(['G6 false gap'])
-  expect(kinds([publish('1'), gapNotice], { smallLimits: ['tail'], logs })).toEqual(['G2 lost'])
+test('a gap needs a small limit, a notice that comes after it and a log line', () => {
+  const dropped = [...threeWithTwoDropped, gapNotice('messages', 2)]
+
+  expect(excuses(dropped, smallBuffer)).toEqual({ 'loss: counted in a gap notice': 2 })
+  expect(kinds(dropped, { ...smallBuffer, logs: [] })).toEqual(['G6 gap not logged'])
+  expect(kinds([...dropped, publish('4')], smallBuffer)).toEqual(['G6 silent loss'])
+  expect(kinds(dropped, { ...smallBuffer, bufferMessages: 3 })).toContain('G6 silent loss')
+  expect(kinds(dropped, { smallLimits: ['tail'], logs })).toEqual(['G2 lost', 'G2 lost', 'G6 false gap'])
+})
+
+test('the counts of the notices are the number of messages lost, no less and no more', () => {
+  const told = (...counts) =>
+    kinds([...threeWithTwoDropped, ...counts.map((n) => gapNotice('messages', n))], smallBuffer)
+
+  expect(told(1)).toEqual(['G6 silent loss'])
+  expect(told(1, 1)).toEqual([])
+  expect(told(3)).toEqual(['G6 false gap'])
+  expect(told(2, 1)).toEqual(['G6 false gap'])
+})
+
+test('a notice that is sent again counts once', () => {
+  const twice = (count) => [gapNotice('messages', count)[0], connect('a'), gapNotice('messages', count)]
+
+  expect(kinds([...threeWithTwoDropped, ...twice(2)], smallBuffer)).toEqual([])
+  expect(kinds([...threeWithTwoDropped, ...twice(1)], smallBuffer)).toEqual(['G6 silent loss'])
+})
+
+test('a notice without a count excuses only what had to be fetched', () => {
+  const history = { smallLimits: ['history'], logs }
+  const outage = (ends) => [wire('cut', ends), publish('1'), wire('heal', ends), 5000]
+  const missing = gapNotice('missing')
+
+  expect(excuses([...outage('ac'), missing], history)).toEqual({ 'loss: limit passed while out of reach': 1 })
+  expect(kinds([...outage('ac'), publish('2'), missing], history)).toEqual(['G6 silent loss'])
+  expect(kinds([...outage('bc'), missing], history)).toEqual(['G6 silent loss', 'G6 false gap'])
+  expect(kinds([...outage('ac'), gapNotice('moves')], history)).toEqual(['G6 silent loss', 'G6 false gap'])
+  expect(kinds([...threeWithTwoDropped, connect('b'), missing], smallBuffer)).toEqual([])
+  expect(kinds([...threeWithTwoDropped, missing], smallBuffer)).toContain('G6 silent loss')
+})
+
+test.each(['tail', 'history', 'buffers'])('a small %s is no reason for a notice when nothing is missing', (limit) => {
+  const more = { smallLimits: [limit], bufferMessages: limit === 'buffers' ? 1 : undefined, logs }
+  const whole = [publish('1'), publish('2'), deliver('1'), deliver('2')]
+
+  for (const notice of [gapNotice('missing'), gapNotice('missing', 1), gapNotice('messages', 1)]) {
+    expect(kinds([...whole, notice], more)).toEqual(['G6 false gap'])
+  }
 })
 
 test('a session is found, and within a second', () => {
@@ -170,7 +313,8 @@ test('a client is disconnected only by a crash or a race of its own connections'
   const evicted = [{ type: 'closed', client, by: 'gateway' }, connect('b').slice(1)]
 
   expect(kinds(evicted)).toEqual(['G2 evicted'])
-  expect(kinds([connect('c'), connect('b'), ...evicted])).toEqual([])
+  expect(kinds([connect('c'), connect('b'), ...evicted])).toEqual(['G2 evicted'])
+  expect(excuses([connect('c').slice(0, 2), connect('b'), ...evicted])).toEqual({ 'eviction: connections raced': 1 })
   expect(kinds([restart('a'), ...evicted])).toEqual([])
 })
 
@@ -192,23 +336,23 @@ test('a subscription is forfeit only if its gateway dies before its full disk ha
   expect(loss(disk('disk-full'), subscribe('#'), disk('disk-freed'), 3000, restart('a'))).toEqual(['G2 lost'])
 })
 
-test('a session may be absent only if it is moments old with no SUBACK, or never reached a disk', () => {
+test('a session may be absent only if it never reached a disk, however young it is', () => {
   const absent = (...steps) => kinds([connect('a', clean), ...steps, connect('b', { present: false })])
   const full = { type: 'disk-full', gateway: 'a' }
   const reborn = [restart('a'), connect('a', { present: false })]
 
-  expect(absent()).toEqual([])
-  expect(absent(300)).toEqual(['G2 session absent'])
+  expect(absent()).toEqual(['G2 session absent'])
   expect(absent(subscribe('#'))).toEqual(['G2 session absent'])
   expect(kinds([full, connect('a', clean), ...reborn])).toEqual([])
   expect(kinds([full, connect('a'), ...reborn])).toEqual(['G2 session absent'])
 })
 
-test('a crash that takes a waiting QoS 0 message may be reported as a gap', () => {
-  const logs = [{ level: 'warn', gateway: 'a', atMs: 0, message: 'A gap for client "handset".' }]
-  const missing = { ...gapNotice, payload: '{"type":"gap","cause":"missing"}' }
+test('a waiting QoS 0 message that a crash or a small tail takes may be reported as a gap', () => {
+  const missing = gapNotice('missing', 1)
 
   expect(kinds([publish('1', 0), restart('a'), missing], { logs })).toEqual([])
+  expect(kinds([publish('1', 0), missing], { smallLimits: ['tail'], logs })).toEqual([])
+  expect(kinds([publish('1', 0), gapNotice('missing', 2)], { smallLimits: ['tail'], logs })).toEqual(['G6 false gap'])
   expect(kinds([publish('1', 0), missing], { logs })).toEqual(['G6 false gap'])
   expect(kinds([publish('1', 0), deliver('1', 0), restart('a'), missing], { logs })).toEqual(['G6 false gap'])
 })
@@ -238,4 +382,28 @@ test('a crash may repeat each entry of a message that its publisher sent twice, 
 
   expect(kinds(steps)).toEqual([])
   expect(kinds([...steps, deliver('1')])).toEqual(['G4 repeated'])
+})
+
+test('an UNSUBSCRIBE is undone only by a split that began before a copy could have it', () => {
+  const undone = (ageMs) => [unsubscribe('alarm/#'), ageMs, wire('cut', 'ab'), connect('b'), publish('1'), deliver('1')]
+
+  expect(excuses(undone(100))).toEqual({ 'unwanted: ending out of reach': 1 })
+  expect(kinds(undone(3000))).toEqual(['unwanted'])
+})
+
+test('only a hung disk excuses a slow CONNACK', () => {
+  const slow = connect('b', { waitMs: 1200 })
+
+  expect(excuses([{ type: 'disk-hung', gateway: 'b' }, slow])).toEqual({ 'slow CONNACK: hung disk': 1 })
+  expect(kinds([{ type: 'disk-full', gateway: 'b' }, slow])).toEqual(['G2 slow CONNACK'])
+  expect(kinds([restart('b'), slow])).toEqual(['G2 slow CONNACK'])
+})
+
+test('excuses are printed under their grounds', () => {
+  expect(describeExcused({ 'died on a failing disk': 2, 'repeat: not acknowledged': 31 })).toEqual([
+    'Excused, term:',
+    '      31 repeat: not acknowledged',
+    'Excused, shortfall:',
+    '       2 died on a failing disk',
+  ])
 })

@@ -1,0 +1,75 @@
+/**
+ * Why something that looks like a violation is let pass.
+ * - `term`: the guarantee or MQTT itself allows it.
+ * - `out of reach`: a link was broken, or a gateway was down and for all that the others knew would never return.
+ * - `shortfall`: neither. The product falls short of its guarantees here, and docs/roaming.md lists the limit.
+ */
+export type Ground = 'term' | 'out of reach' | 'shortfall'
+
+export const EXCUSES = {
+  'repeat: not acknowledged': 'term',
+  'repeat: sent again by its publisher': 'term',
+  'repeat: last two seconds': 'term',
+  'repeat: both sides of a partition': 'term',
+  'loss: counted in a gap notice': 'term',
+  'loss: buffer full in a handover': 'term',
+  'disorder: QoS 0 passed a failing disk': 'term',
+  'unwanted: waiting at the UNSUBSCRIBE': 'term',
+  'gap: QoS 0 of the gateways': 'term',
+
+  'no session: holder out of reach': 'out of reach',
+  'eviction: two versions met': 'out of reach',
+  'disorder: subscription out of reach': 'out of reach',
+  'wait: subscription out of reach': 'out of reach',
+  'repeat: old copy across an uplink': 'out of reach',
+  'repeat: ending out of reach': 'out of reach',
+  'repeat: publisher on both sides': 'out of reach',
+  'repeat: new session, origin out of reach': 'out of reach',
+  'disorder: origin out of reach at the SUBSCRIBE': 'out of reach',
+  'unwanted: ending out of reach': 'out of reach',
+  'unwanted: origin out of reach at the SUBSCRIBE': 'out of reach',
+  'loss: limit passed while out of reach': 'out of reach',
+  'gap: dropped on one side, delivered on the other': 'out of reach',
+  'gap: may have been, while out of reach': 'out of reach',
+
+  'died on a failing disk': 'shortfall',
+  'split by a failing disk': 'shortfall',
+  'slow CONNACK: hung disk': 'shortfall',
+  'eviction: connections raced': 'shortfall',
+  'unwanted: in transit': 'shortfall',
+} as const satisfies Record<string, Ground>
+
+export type Excuse = keyof typeof EXCUSES
+
+/** How often each was needed. */
+export type Excused = Partial<Record<Excuse, number>>
+
+const GROUNDS: readonly Ground[] = ['term', 'out of reach', 'shortfall']
+
+/** Of several that would do, the one that concedes least. */
+export function mildest(excuses: readonly (Excuse | undefined)[]): Excuse | undefined {
+  return byGround(excuses)[0]
+}
+
+/** Of several that are all needed, the one that concedes most. */
+export function gravest(excuses: readonly (Excuse | undefined)[]): Excuse | undefined {
+  return byGround(excuses).at(-1)
+}
+
+export function addExcused(sums: Excused, more: Excused): void {
+  for (const [name, count] of Object.entries(more) as [Excuse, number][]) sums[name] = (sums[name] ?? 0) + count
+}
+
+/** A line for each excuse that was needed, under its ground. */
+export function describeExcused(excused: Excused): string[] {
+  return GROUNDS.flatMap((ground) => {
+    const names = (Object.keys(EXCUSES) as Excuse[]).filter((name) => EXCUSES[name] === ground && excused[name])
+    const lines = names.map((name) => `${String(excused[name]).padStart(8)} ${name}`)
+    return lines.length > 0 ? [`Excused, ${ground}:`, ...lines] : []
+  })
+}
+
+function byGround(excuses: readonly (Excuse | undefined)[]): Excuse[] {
+  const rank = (name: Excuse): number => GROUNDS.indexOf(EXCUSES[name])
+  return excuses.filter((name) => name !== undefined).sort((a, b) => rank(a) - rank(b))
+}
