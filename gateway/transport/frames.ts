@@ -1,4 +1,5 @@
 const PROTOCOL_VERSION = 2
+const VERSION_CLASH = 'one end speaks protocol version'
 const MAX_GREETING_BYTES = 4096
 export const MAX_FRAME_BYTES = 32 << 20
 
@@ -11,6 +12,10 @@ export const FrameKind = { signal: 0, message: 1 } as const
 export interface Frame {
   kind: number
   body: Buffer
+}
+
+export function isVersionClash(reason: string): boolean {
+  return reason.startsWith(VERSION_CLASH)
 }
 
 export function frameHeader(kind: number, bodyBytes: number): Buffer {
@@ -37,7 +42,7 @@ export class FrameReader {
     const data = this.chunks.length === 1 ? (this.chunks[0] as Buffer) : Buffer.concat(this.chunks)
     this.chunks = [data]
     if (data[0] !== PROTOCOL_VERSION) {
-      throw new Error(`one end speaks protocol version ${data[0]} and the other ${PROTOCOL_VERSION}. Upgrade the older`)
+      throw new Error(`${VERSION_CLASH} ${data[0]} and the other ${PROTOCOL_VERSION}. Upgrade the older`)
     }
     const bodyBytes = data.readUInt32BE(2)
     if (bodyBytes > this.maxBodyBytes) throw new Error(`a frame is over the limit of ${this.maxBodyBytes} bytes`)

@@ -21,6 +21,7 @@ import {
   STOPPING,
 } from './admission.ts'
 import { Connection, type Ending } from './connection.ts'
+import { isVersionClash } from './frames.ts'
 import { shakeHands } from './handshake.ts'
 import { type Credential, Keyring, uplinkCredential } from './keyring.ts'
 import { noteMember } from './known-members.ts'
@@ -83,7 +84,7 @@ export class Switchboard {
   readonly links = new Map<string, OpenLink>()
   private readonly run = randomUUID()
   private readonly keyring: Keyring
-  private readonly troubles: LinkTroubles
+  readonly troubles: LinkTroubles
   private readonly dials = new Set<TLSSocket>()
   /** With the identity that each has proved. */
   private readonly greeting = new Map<Connection, string>()
@@ -98,7 +99,7 @@ export class Switchboard {
   ) {
     this.secret = new SiteSecret(parts.registry, settings.secret)
     this.keyring = new Keyring(parts.registry, this.secret)
-    this.troubles = new LinkTroubles(parts.logger)
+    this.troubles = new LinkTroubles(parts.logger, parts.clock)
   }
 
   get address(): Address | undefined {
@@ -222,6 +223,7 @@ export class Switchboard {
     connection.onEnd((ending) => {
       this.greeting.delete(connection)
       if (!up) this.reportRefusal(other, where, ending)
+      if (isVersionClash(ending.reason)) this.troubles.noteVersionClash(host, ending.reason)
       if (kind === 'parent' && ending.by === 'the other end' && ending.reason === removalReason(name)) {
         for (const listener of this.listeners) listener.disowned?.()
       }

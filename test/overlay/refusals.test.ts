@@ -4,7 +4,15 @@ import { expect, onTestFinished, test } from 'vitest'
 import { linkKeyOf } from '../../gateway/site/link-keys.ts'
 import { frameHeader } from '../../gateway/transport/frames.ts'
 import { dialPsk, identityOf } from '../../gateway/transport/psk-sockets.ts'
-import { expectLog, expectPeers, inviteChild, SECRET, startMember, startMesh } from '../support/site-process.ts'
+import {
+  command,
+  expectLog,
+  expectPeers,
+  inviteChild,
+  SECRET,
+  startMember,
+  startMesh,
+} from '../support/site-process.ts'
 import { countingProxy } from './counting-proxy.ts'
 
 const meshKey = linkKeyOf('mesh', SECRET)
@@ -79,6 +87,7 @@ test('another protocol version, a large frame and an early message are refused w
     expect(await answerTo(dialPsk(addressOf(hall), identityOf('mesh', meshKey), meshKey), bytes)).toContain(reason)
     await expectLog(hall, reason)
   }
+  expect((await command(hall, 'status')).stdout).toContain('127.0.0.1 cannot link: one end speaks protocol version 1')
 })
 
 test('naming the key, resuming a session or using TLS 1.2 gets no greeting', async () => {

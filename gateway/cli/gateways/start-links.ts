@@ -25,6 +25,10 @@ export async function startLinks(config: Config, core: Core, records: readonly S
   const switchboard = new Switchboard(config.overlay ?? {}, parts)
   const rotation = new SecretRotation(switchboard, parts)
   new Grants(switchboard, { ...parts, sharesAnonymous: config.mqtt.anonymous !== 'never' })
+  core.health.include(() => {
+    const versionProblems = switchboard.troubles.versionProblems()
+    return versionProblems.length > 0 ? { versionProblems } : {}
+  })
   await switchboard.start()
   if (switchboard.address) logger.info(`Other gateways can link to ${addressText(switchboard.address)}`)
   if (config.overlay?.backbone && !config.overlay.uplink) await offerToCarry(config.overlay.backbone, config, core)

@@ -23,6 +23,7 @@ interface Health {
   archiveProblem?: string
   webhookProblems?: string[]
   siteProblems?: string[]
+  versionProblems?: string[]
   siteWarnings?: string[]
   consoleFailed?: boolean
   cutOffFrom?: string[]
@@ -98,6 +99,7 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     health.consoleFailed && 'The console could not start: the log says why',
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
+    ...(health.versionProblems ?? []),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
     health.backbone?.carrier === null &&
       `The link to the backbone is down: ${health.backbone.problem ?? 'no member carries it'}`,
