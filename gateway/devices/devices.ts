@@ -23,7 +23,7 @@ import { parseSighting } from './sighting-payload.ts'
 
 interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
-  journal: Pick<Journal, 'whenSettled' | 'saveWithNext'>
+  journal: Pick<Journal, 'problem' | 'whenSettled' | 'saveWithNext'>
   records: readonly StoredRecord[]
   /** Of devices that this gateway owns, oldest first. */
   onObservations(observations: readonly Observation[]): void

@@ -22,7 +22,7 @@ export interface PressesOptions {
   mesh: Mesh
   registry: Registry
   clock: Clock
-  journal: Pick<Journal, 'whenSettled'>
+  journal: Pick<Journal, 'problem' | 'whenSettled'>
   publish: Publish
   uniqueName(): string
   /** There are no `copies` of a press that no radio heard. */
@@ -138,7 +138,13 @@ export class Presses {
       this.#sightings.flush(first.device)
       this.#publish(first, press.id, press.copies)
     }
-    this.#ports.journal.whenSettled(() => {
+    const { journal, mesh } = this.#ports
+    journal.whenSettled(() => {
+      // It is in memory only, so it is left to the member that takes over to publish too, under the same id.
+      if (journal.problem !== undefined && mesh.linked().some((member) => mesh.isFit(member))) {
+        press.state = 'heard'
+        return
+      }
       press.state = 'logged'
       this.#relay.announce({ ...first, id: press.id, isLogged: true })
       for (const done of waiting) done()
