@@ -135,7 +135,7 @@ export class Client {
       return
     }
     this.awaited++
-    this.broker.journal.whenDurable(() => {
+    this.broker.log.whenDurable(() => {
       this.awaited--
       done(refusal)
     })
