@@ -55,8 +55,6 @@ export interface Task {
   warn(problem: string): void
 }
 
-export type RuleTask = Task
-
 /** When this gateway learned of a definition. If no gateway has run it yet, it begins there. */
 export interface Beginning {
   atMs: number

@@ -2,7 +2,11 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gunzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
+import { Core } from '../../gateway/cli/core.ts'
+import { SystemClock } from '../../gateway/cli/system-clock.ts'
+import { defaultLimits } from '../../gateway/endpoint/limits.ts'
 import { ArchiveFile } from '../../gateway/store/archive-file.ts'
+import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
 import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 
@@ -41,4 +45,31 @@ test.each(cases)('a data folder in %s opens %s', async (format, state) => {
   const { entries } = archive.search({ filters: [{ topic: '#' }], after: [0, '', 0], toMs: 8e15 })
   archive.close()
   expect(entries).toMatchObject([{ topic: 'door/front', publisher: 'sensor', location: { place: 'home.hall' } }])
+})
+
+// Version 0.1.0 had 24 presses, and its webhook took the first, second and fifth. A pair was raised under a `near` rule.
+test('calls that waited for a webhook in version 0.1.0 are made once, and its pairs are kept', async () => {
+  const folder = join(unpacked('format-2-rules'), 'data')
+  const made = []
+  async function run(until) {
+    const { store, stored } = await SqliteStore.open(folder, console, 'hall')
+    const clock = new SystemClock(() => store.runningMs())
+    const history = { sizeBytes: 1e6, ageMs: 1e9 }
+    const settings = { name: 'hall', history, buffers: { ...history, messages: 100 }, limits: defaultLimits }
+    const post = ({ body }, _, done) => made.push(JSON.parse(body).events[0].payload.n) && setImmediate(done)
+    const core = new Core(settings, { store, stored, clock, logger: console, post })
+    await eventually(() => until())
+    await new Promise((resolve) => core.stop(resolve))
+    clock.stop()
+    await store.close()
+    return stored.records
+  }
+  await run(() => expect(made).toHaveLength(21))
+  const records = await run(() => {})
+
+  expect(made).toEqual([3, 4, ...Array.from({ length: 19 }, (_, index) => 6 + index)])
+  expect(records.filter(({ kind, value }) => kind === 'session' && value.id.includes('webhook'))).toEqual([])
+  expect(records.filter(({ kind }) => kind === 'rule-track')).toMatchObject([
+    { key: 'close/truck\0walker', value: ['truck\0walker', { state: { raised: true } }] },
+  ])
 })

@@ -40,7 +40,7 @@ export class Ringer {
     private readonly audience: Audience,
   ) {}
 
-  /** A client that has connected or subscribed is given all that concerns it. */
+  /** A client that has connected or subscribed is given all that concerns it, what is open first. */
   greet(clientId: string): void {
     const { sessions, mesh } = this.parts
     const session = sessions.get(clientId)
@@ -52,7 +52,7 @@ export class Ringer {
     const before = this.sent.get(session.connection)
     if (tokens === (before?.tokens ?? '')) return
     this.sent.set(session.connection, { tokens, raised: new Set(), cleared: before?.cleared ?? new Set() })
-    for (const id of [...this.table.keys()]) this.update(session, id, true)
+    for (const id of new Set([...this.table.open, ...this.table.keys()])) this.update(session, id, true)
   }
 
   changed(id: string): void {

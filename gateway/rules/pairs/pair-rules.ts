@@ -3,7 +3,7 @@ import type { Channel, Mesh } from '../../overlay/mesh.ts'
 import type { Feeds } from '../../sessions/feeds.ts'
 import type { Retained } from '../../sessions/retained.ts'
 import type { Checkpoints } from '../checkpoints.ts'
-import type { RuleTask } from '../runner.ts'
+import type { Task } from '../runner.ts'
 import { Lookout, type Region, type Report } from './lookout.ts'
 import { PairRunner } from './pair-runner.ts'
 import { type Pairing, pairingOf } from './pairing-of.ts'
@@ -23,7 +23,7 @@ interface PairRulesParts {
 type Letter = { rule: string } & ({ report: Report } | { region: Region } | { again: true })
 
 interface Watch {
-  task: RuleTask
+  task: Task
   pairing: Pairing
   lookout: Lookout
   runner?: PairRunner | undefined
@@ -44,7 +44,7 @@ export class PairRules {
   }
 
   /** Keeps a lookout for each of the tasks that is such a rule, and for no other. */
-  follow(tasks: ReadonlyMap<string, RuleTask>): void {
+  follow(tasks: ReadonlyMap<string, Task>): void {
     for (const [name, { task, lookout, cancelRecall }] of this.watches) {
       if (tasks.get(name)?.fingerprint === task.fingerprint) continue
       cancelRecall?.()
