@@ -14,6 +14,7 @@ const FILES = {
   docs: 'usr/share/doc/waypost/docs',
   examples: 'usr/share/doc/waypost/examples',
   'README.md': 'usr/share/doc/waypost/README.md',
+  'CHANGELOG.md': 'usr/share/doc/waypost/CHANGELOG.md',
   LICENSE: 'usr/share/doc/waypost/copyright',
   'packaging/waypost': 'usr/bin/waypost',
   'packaging/dbus-policy.conf': 'usr/share/dbus-1/system.d/waypost.conf',
