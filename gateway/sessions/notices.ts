@@ -44,7 +44,8 @@ export class Notices {
   }
 
   addGap({ cause, count }: Gap): void {
-    const same = this.record.gaps.find((gap) => gap.cause === cause)
+    // Added to a count, a gap of unknown size would pass for none.
+    const same = this.record.gaps.find((gap) => gap.cause === cause && (gap.count === 0) === (count === 0))
     if (same) same.count += count
     else this.record.gaps.push({ cause, count })
   }

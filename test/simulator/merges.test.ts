@@ -153,3 +153,16 @@ test('a gateway does not go back to a copy from before it had the session itself
 
   expect([handset.sessionPresent, handset.received]).toEqual([true, ['one']])
 })
+
+test('a session that leaves for a van tells its mesh how far it has got', () => {
+  const fleet = simulate({ mesh: ['depot', 'office'], uplinks: { van: 'depot' } })
+  const handset = fleet.client('handset').connect('office').subscribe('job')
+  fleet.run(3000).publish('office', 'job', 'one').run(20)
+  handset.connect('van')
+  fleet.run(3000).cut('van', 'depot')
+
+  handset.connect('office')
+  fleet.settle()
+
+  expect([handset.sessionPresent, handset.received]).toEqual([true, ['one']])
+})

@@ -182,3 +182,71 @@ test('a clean start that was given up does not wipe a session at a gateway that 
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('a client that comes back before its SUBACK does not get what was published before it subscribed', () => {
+  const fleet = simulate({ mesh: ['depot', 'office', 'yard'], uplinks: { van: 'depot' } })
+  for (const gateway of ['office', 'van']) fleet.publish(gateway, 'alarm/fire', 'long ago')
+  const handset = fleet.client('handset').connect('depot')
+  fleet.run(12_000).stall('van', 'depot').publish('office', 'alarm/fire', 'old').waits = false
+  handset.subscribe('alarm/#')
+  fleet.run(50)
+  handset.connect('yard')
+  fleet.run(20)
+  handset.connect('depot')
+  fleet.run(2000).heal().settle()
+
+  expect(handset.received).toEqual([])
+})
+
+test.each([1, 2, 3, 4])(
+  'no gap is reported for what history let go of before a subscription began (seed %i)',
+  (seed) => {
+    const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+    const fleet = simulate({ mesh: ['depot'], uplinks: { van: 'depot' }, settings, seed, linkDelayMs: 20 })
+    const handset = fleet.client('handset').connect('van').subscribe('$me/notices')
+    // A topic's first messages are pinned for a minute.
+    for (let count = 0; count < 8; count++) fleet.run(10_000).publish('depot', 'alarm/fire', 'earlier', 1, true)
+    fleet.publish('depot', 'alarm/fire', '', 1, true).publish('depot', 'alarm/fire', 'old')
+
+    handset.subscribe('alarm/#')
+    fleet.settle()
+
+    expect(handset.received).toEqual([])
+  },
+)
+
+test("a copy's buffer that has overflowed is no gap while history has the messages", () => {
+  const buffers = { messages: 2, sizeBytes: 1e6, ageMs: 1e6 }
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'], settings: { buffers, tailBytes: 1 } })
+  const handset = home.client('handset').connect('hall').subscribe('job').subscribe('$me/notices').disconnect()
+  const jobs = Array.from({ length: 25 }, (_, index) => `job ${index}`)
+  home.run(1000).crash('hall')
+  for (const job of jobs) home.publish('stairs', 'job', job)
+
+  handset.connect('lounge')
+  home.settle()
+
+  const notices = handset.arrivals
+    .filter(({ topic }) => topic === '$me/notices')
+    .map(({ payload }) => JSON.parse(payload))
+  expect(notices.filter(({ cause }) => cause === 'missing')).toEqual([])
+  expect(notices.reduce((sum, { count }) => sum + count, handset.received.length - notices.length)).toBe(jobs.length)
+})
+
+test('an older CONNECT that was held back does not hide a later connection from a clean start', () => {
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = home.client('handset').connect('hall')
+  // A gateway that has just started holds each CONNECT back until its links are up.
+  home.crash('stairs').run(6000).crash('lounge').start('lounge').run(1000).waits = false
+  handset.connect('lounge')
+  home.run(100)
+  handset.connect('lounge', { cleanStart: true })
+  home.run(100).waits = true
+  handset.connect('hall', { cleanStart: true }).subscribe('alarm/#')
+  home.start('stairs').settle()
+
+  handset.connect('hall')
+  home.publish('hall', 'alarm/fire', 'one').settle()
+
+  expect(handset.received).toEqual(['one'])
+})
