@@ -23,7 +23,7 @@ export class Grants implements LinkListener {
     switchboard: Switchboard,
     private readonly parts: GrantParts,
   ) {
-    this.troubles = new LinkTroubles(parts.logger, parts.clock)
+    this.troubles = new LinkTroubles(parts.logger)
     switchboard.listeners.push(this)
     parts.registry.onChange(({ kind, name }) => {
       if (kind !== 'users' && kind !== 'uplinks') return

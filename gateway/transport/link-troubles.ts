@@ -1,4 +1,3 @@
-import type { Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 
 const MAX_SUBJECTS = 1000
@@ -13,21 +12,18 @@ export class LinkTroubles {
   /** By host, oldest first. */
   private readonly clashes = new Map<string, { line: string; atMs: number }>()
 
-  constructor(
-    private readonly logger: Logger,
-    private readonly clock: Clock,
-  ) {}
+  constructor(private readonly logger: Logger) {}
 
   /** The gateways that have lately been found to speak another version of the protocol. */
   versionProblems(): string[] {
-    const sinceMs = this.clock.monotonicMs() - CLASH_LASTS_MS
+    const sinceMs = performance.now() - CLASH_LASTS_MS
     return [...this.clashes.values()].flatMap(({ line, atMs }) => (atMs > sinceMs ? line : []))
   }
 
   noteVersionClash(host: string, reason: string): void {
     const line = `The gateway at ${host} cannot link: ${reason}.`
     this.clashes.delete(host)
-    this.clashes.set(host, { line, atMs: this.clock.monotonicMs() })
+    this.clashes.set(host, { line, atMs: performance.now() })
     if (this.clashes.size > MAX_SUBJECTS) this.clashes.delete(this.clashes.keys().next().value as string)
   }
 

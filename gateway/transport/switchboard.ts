@@ -99,7 +99,7 @@ export class Switchboard {
   ) {
     this.secret = new SiteSecret(parts.registry, settings.secret)
     this.keyring = new Keyring(parts.registry, this.secret)
-    this.troubles = new LinkTroubles(parts.logger, parts.clock)
+    this.troubles = new LinkTroubles(parts.logger)
   }
 
   get address(): Address | undefined {
