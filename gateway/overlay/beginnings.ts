@@ -1,11 +1,11 @@
 import type { Filter } from '../filters/filter.ts'
-import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined } from '../log/frontier.ts'
 import type { Session } from '../sessions/session.ts'
 import { forwards } from './link.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import type { Peer } from './peer.ts'
+import { RemoteRetained } from './remote-retained.ts'
 import type { Routing } from './routing.ts'
 
 const WAIT_MS = 850
@@ -15,13 +15,11 @@ const HOP_MARGIN_MS = 150
 const HANDOVER_WAIT_MS = 300
 /** A relay that has waited this long says what it knows so far, since a handover may cut the asker's wait short. */
 const INTERIM_MS = 100
-const RETAINED_PAGE_BYTES = 128 << 10
-/** For one SUBSCRIBE, over one link. */
-const MAX_RETAINED_BYTES = 8 << 20
 
 type Reach = 'publishers' | 'mesh' | 'tree'
 
 interface Round {
+  filters: readonly Filter[]
   waiting: Set<Peer>
   frontier: Frontier
   finish(): void
@@ -34,6 +32,7 @@ interface Round {
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
 export class Beginnings implements LinkWatcher {
   private readonly rounds = new Map<number, Round>()
+  private readonly retained: RemoteRetained
   private lastId = 0
 
   constructor(
@@ -41,7 +40,7 @@ export class Beginnings implements LinkWatcher {
     private readonly routing: Routing,
   ) {
     network.on('begin', (request, peer) => this.answer(request, peer))
-    network.on('retained', ({ entries }, peer) => this.takeRetained(entries, peer))
+    this.retained = new RemoteRetained(network)
     network.on('begun', ({ id, frontier, interim }, peer) => {
       const round = this.rounds.get(id)
       const speaksFor = (origin: string): boolean =>
@@ -49,6 +48,7 @@ export class Beginnings implements LinkWatcher {
         (peer.kind === 'mesh' && !network.isOwn(origin) && network.routes.get(origin)?.gone !== false)
       const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
       if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
+      if (!interim) this.retained.answered(round?.filters ?? [], peer)
       if (!interim) this.heardFrom(peer, round)
       if (round && round.waiting.size > 0) round.onProgress?.()
     })
@@ -110,6 +110,11 @@ export class Beginnings implements LinkWatcher {
       const { wants } = this.routing.channel(peer)
       const relevant = filters.filter((filter) => !wants.isQuiet(filter))
       const everywhere = reach === 'tree'
+      if (peer.synced)
+        this.retained.forget(
+          filters.filter((filter) => wants.isQuiet(filter)),
+          peer,
+        )
       if (relevant.length === 0 && !everywhere && !(reach === 'mesh' && peer.kind === 'mesh')) continue
       peer.pump()
       wants.flush()
@@ -126,7 +131,7 @@ export class Beginnings implements LinkWatcher {
       done(round.frontier)
       for (const action of round.afterwards) action()
     }
-    const round: Round = { waiting, frontier: {}, finish, session, afterwards: [] }
+    const round: Round = { filters, waiting, frontier: {}, finish, session, afterwards: [] }
     const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
     this.rounds.set(id, round)
     return round
@@ -142,7 +147,7 @@ export class Beginnings implements LinkWatcher {
     const tell = (frontier: Frontier, interim: boolean): void => {
       if (peer.link !== link) return
       peer.pump()
-      if (!interim) this.sendRetained(filters, peer)
+      if (!interim) this.retained.send(filters, peer)
       const present = joined(frontier, this.routing.channel(peer).supply.present())
       const known = peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present
       peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
@@ -162,39 +167,5 @@ export class Beginnings implements LinkWatcher {
     return Object.fromEntries(
       [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, parts.log.head(id)]] : [])),
     )
-  }
-
-  private sendRetained(filters: readonly Filter[], peer: Peer): void {
-    const { retained, onGap } = this.network.parts
-    const isMine = (entry: Entry): boolean => {
-      if (!retained.isPassing(entry)) return peer.kind !== 'mesh'
-      const origin = entry.extras?.relayed ? this.network.backboneOrigin() : entry.origin
-      return origin !== undefined && this.network.serves(peer.key, origin)
-    }
-    const owed = [...new Set(filters.flatMap((filter) => retained.matching(filter, peer.kind === 'mesh')))].filter(
-      isMine,
-    )
-    let total = 0
-    while (owed.length > 0 && total < MAX_RETAINED_BYTES) {
-      const entries: Entry[] = []
-      for (const end = total + RETAINED_PAGE_BYTES; total < end && owed.length > 0; ) {
-        entries.push(owed.pop() as Entry)
-        total += sizeOf(entries.at(-1) as Entry)
-      }
-      peer.send({ type: 'retained', entries })
-    }
-    if (owed.length > 0) onGap(`link to ${peer.name}`, { cause: 'retained', count: owed.length })
-  }
-
-  private takeRetained(entries: readonly Entry[], peer: Peer): void {
-    const { retained } = this.network.parts
-    for (const entry of entries) {
-      const held = retained.get(entry.topic)
-      const stale = held && held.origin !== entry.origin && held.time > entry.time
-      const spoofed = this.network.isOwn(entry.origin) || (this.network.peerFor(entry.origin) ?? peer) !== peer
-      if (stale || spoofed) continue
-      retained.pass(entry)
-      this.network.onRetained(entry)
-    }
   }
 }
