@@ -5,8 +5,9 @@ import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import { blockOf, idsOf } from './packet-ids.ts'
 import type { Session } from './session.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
+import type { Departure } from './share-groups.ts'
 import { type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
-import { mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
+import { hasStrayed, mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
 import type { Source } from './upstream.ts'
 
 const MAX_SOURCES = 32
@@ -17,6 +18,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
   return {
     id,
     user,
+    ...(session.incarnation !== undefined && { incarnation: session.incarnation }),
     holder,
     expiryMs,
     ...lineage,
@@ -47,9 +49,10 @@ export function versionOf(session: Session, holder: string): SessionVersion {
 /** Makes a new session go on exactly where `version` stopped. `expired` is what this gateway's history has let go. */
 export function continueFrom(session: Session, version: SessionVersion, expired: Frontier): void {
   // The holder's backlog says which entries matter, which is quicker than reading this gateway's log.
-  begin(session, version, version.taken, joined(expired, version.indexed))
+  begin(session, version, version.taken, joined(expired, version.indexed), version.exchange.departures)
   session.outbox.qos2Block = version.qos2Block
   session.resumeExchange(version.exchange)
+  session.noteDepartures(version.exchange.departures)
   absorb(session, version)
 }
 
@@ -74,10 +77,11 @@ export function mergeInto(
   entries: readonly Entry[],
   expired: Frontier,
 ): void {
-  if (!hasAbsorbed(session.lineage.absorbed, version)) {
+  if (!hasAbsorbed(session.lineage.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const stranded = strandedIn(version, entries, session)
     session.outbox.forgo(acknowledgedIn(version))
     mergeSubscriptions(session, version, expired)
+    session.noteDepartures(version.exchange.departures)
     session.arrears.absorb(version.arrears)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
@@ -103,7 +107,10 @@ export function mergeSubscriptions(
   for (const offered of version.subscriptions.filter(isLive)) {
     const theirs = withUnpinned(pastAcknowledged(offered, version.acknowledged), expired)
     const own = records.get(theirs.text)
-    records.set(theirs.text, own ? mergedSubscription(own, theirs, version.acknowledged) : theirs)
+    const held = subscriptions.get(theirs.text)
+    // Neither version knows when the client moved in the other, so what only theirs has left could be from an old place.
+    if (own && held && hasStrayed(subscriptionRecord(held), theirs)) session.gap({ cause: 'moves', count: 0 })
+    records.set(theirs.text, own ? mergedSubscription(own, theirs, version.acknowledged, offered.spans) : theirs)
     const added = own ? records.get(theirs.text)?.spans.slice(0, -own.spans.length || undefined) : theirs.spans
     for (const span of added ?? []) rewindFor(session, span.begins, span.ends)
   }
@@ -134,9 +141,16 @@ function acknowledgedBy({ feed, outbox }: Session): Frontier {
   return acknowledged
 }
 
-function begin(session: Session, summary: SessionSummary, position: Frontier, unpinned: Frontier): void {
+function begin(
+  session: Session,
+  summary: SessionSummary,
+  position: Frontier,
+  unpinned: Frontier,
+  departures: readonly Departure[] = [],
+): void {
   const { feed, subscriptions } = session
   session.lineage = { visits: summary.visits, absorbed: summary.absorbed }
+  session.incarnation = summary.incarnation
   session.expiryMs = summary.expiryMs
   session.connectedAgoMs = summary.connectedAgoMs
   session.arrears.absorb(summary.arrears)
@@ -144,7 +158,10 @@ function begin(session: Session, summary: SessionSummary, position: Frontier, un
   for (const source of summary.sources) addSource(session, source)
   for (const holder of summary.awaited) feed.hold(holder)
   feed.startAt(position)
-  for (const record of summary.subscriptions) session.putRecord(withUnpinned(record, unpinned))
+  for (const record of summary.subscriptions) {
+    const begins = departures.find(({ text }) => text === record.text)?.at
+    session.putRecord(withUnpinned(record, unpinned), begins && { begins, unpinned })
+  }
 }
 
 function withUnpinned(record: SubscriptionRecord, unpinned: Frontier): SubscriptionRecord {

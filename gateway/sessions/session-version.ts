@@ -6,6 +6,7 @@ import type { Tiding } from './location-news.ts'
 import type { NoticesRecord } from './notices.ts'
 import type { PastRecord } from './past-debts.ts'
 import type { RetainedDebt } from './retained-debts.ts'
+import type { Departure } from './share-groups.ts'
 import type { SubscriptionRecord } from './subscription.ts'
 import type { Source } from './upstream.ts'
 
@@ -21,6 +22,8 @@ export interface Lineage {
 export interface SessionSummary extends Lineage {
   id: string
   user?: string | undefined
+  /** Which user of that name has made the session. */
+  incarnation?: string | undefined
   /** The origin of the gateway that has this version. */
   holder: string
   expiryMs: number
@@ -59,4 +62,6 @@ export interface Exchange {
   notices: NoticesRecord
   tidings: Tiding[]
   told?: Location | undefined
+  /** Only a retired version has any. */
+  departures?: Departure[] | undefined
 }

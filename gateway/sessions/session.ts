@@ -24,7 +24,7 @@ import type { Retained } from './retained.ts'
 import { RetainedDebts } from './retained-debts.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
 import type { Exchange, Lineage } from './session-version.ts'
-import type { ShareGroup, ShareGroups } from './share-groups.ts'
+import type { Departure, GroupStart, ShareGroup, ShareGroups } from './share-groups.ts'
 import { StateMessages } from './state-messages.ts'
 import type { Subscription, SubscriptionOptions, SubscriptionRecord } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
@@ -59,6 +59,7 @@ export interface SessionRecord extends Exchange, Lineage {
   id: string
   key: string
   user?: string | undefined
+  incarnation?: string | undefined
   expiryMs: number
   awaySinceMs?: number | undefined
   retired: boolean
@@ -78,6 +79,8 @@ export class Session implements Identity, Reader, OutboxOwner {
   /** The packet ids of QoS 2 messages from the client that are logged and not yet released, with a digest of each. */
   readonly inbound = new Map<number, number>()
   connection: Connection | undefined
+  /** Tells its user from an earlier or later one of the same name. */
+  incarnation: string | undefined
   awaySinceMs: number | undefined
   /** When the CONNECT of its latest connection came, here or at another gateway. It is not saved. */
   private connectedMs: number | undefined
@@ -97,6 +100,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   private readonly notices: Notices
   private readonly states: StateMessages
   private readonly groups = new Map<string, ShareGroup>()
+  private departures: Departure[] = []
   private saveDue = false
   private driftDue = false
 
@@ -126,16 +130,19 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   static restore(record: SessionRecord, records: OwnedRecords, context: SessionContext): Session {
     const session = new Session(record.id, record.user, record.key, context)
+    session.incarnation = record.incarnation
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
     session.retired = record.retired
+    session.departures = record.departures ?? []
     session.outbox.qos2Block = record.qos2Block
     session.lineage = { visits: record.visits, absorbed: record.absorbed }
     session.feed.sources = record.sources
     session.feed.holds = record.holds
     for (const token of record.unsubscribed) session.subscriptions.noteEnded(token)
     session.subscriptions.restore(records, context.journal)
-    if (!record.retired) for (const subscription of session.subscriptions.values()) session.enrol(subscription, records)
+    if (!record.retired)
+      for (const subscription of session.subscriptions.values()) session.enrol(subscription, { records })
     session.savedFeed.restore(record.feed, records)
     session.resumeExchange(record)
     session.arrears.absorb(record.arrears)
@@ -174,6 +181,11 @@ export class Session implements Identity, Reader, OutboxOwner {
     return this.lifeMs > 0
   }
 
+  /** Whether it was made by another user of the same name. One from another site, or an older release, cannot tell. */
+  isNamesakeOf(incarnation: string | undefined): boolean {
+    return this.incarnation !== undefined && incarnation !== undefined && this.incarnation !== incarnation
+  }
+
   /** The objects whose moves matter to it. `undefined` is the client itself. */
   followed(): Set<string | undefined> {
     return this.whereabouts.followed()
@@ -206,6 +218,7 @@ export class Session implements Identity, Reader, OutboxOwner {
       notices: this.notices.record,
       tidings: this.news.record(),
       told: this.whereabouts.told,
+      ...(this.departures.length > 0 && { departures: this.departures }),
     }
   }
 
@@ -223,6 +236,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.retired = true
     this.whereabouts.stopLookingAhead()
     for (const group of this.groups.values()) {
+      this.departures.push(group.departure())
       const count = this.context.shares.leave(this, group)
       if (count > 0) this.gap({ cause: 'share', count })
     }
@@ -264,8 +278,13 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.debts.add(text, at)
   }
 
-  putRecord(record: SubscriptionRecord): void {
-    this.enrol(this.subscriptions.putRecord(record))
+  putRecord(record: SubscriptionRecord, start?: GroupStart): void {
+    this.enrol(this.subscriptions.putRecord(record), { start })
+  }
+
+  /** Reports what may have fallen between the groups that another version has left and those that it is in here. */
+  noteDepartures(departures: readonly Departure[] = []): void {
+    if (departures.some((each) => this.groups.get(each.text)?.beganAfter(each))) this.gap({ cause: 'share', count: 0 })
   }
 
   unsubscribe(text: string): boolean {
@@ -363,13 +382,13 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   /** Returns whether the subscription is one to `$me/location`. */
-  private enrol(subscription: Subscription, records?: OwnedRecords): boolean {
+  private enrol(
+    subscription: Subscription,
+    from: { records?: OwnedRecords; start?: GroupStart | undefined } = {},
+  ): boolean {
     const { text, share, area } = subscription.filter
     if (share) {
-      this.groups.set(
-        text,
-        this.context.shares.join(this, subscription, area && this.whereabouts.resolve(area), records),
-      )
+      this.groups.set(text, this.context.shares.join(this, subscription, area && this.whereabouts.resolve(area), from))
     }
     this.notices.subscribed(subscription)
     return this.news.subscribed(subscription)
@@ -382,6 +401,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     return {
       id: this.id,
       user: this.user,
+      incarnation: this.incarnation,
       expiryMs: this.lifeMs,
       awaySinceMs: this.awaySinceMs,
       key: this.key,

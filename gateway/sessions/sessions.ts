@@ -27,6 +27,7 @@ export class Sessions {
   readonly retired = new Map<string, Session>()
   /** The client has come or gone, or its subscriptions have changed. */
   onPresence: (clientId: string) => void = () => {}
+  incarnationOf: (user: string) => string | undefined = () => undefined
   private readonly followers: Followers
   private readonly expiries = new Map<Session, Cancel>()
 
@@ -120,12 +121,15 @@ export class Sessions {
   /** Gives the client its session, taking it from any earlier connection. */
   connect(request: ConnectRequest, connection: Connection): { session: Session; present: boolean } {
     let session = this.byId.get(request.id)
+    // A removed user's session may live on in a copy, or at a gateway that was away.
+    const incarnation = request.user === undefined ? undefined : this.incarnationOf(request.user)
+    const cleanStart = request.cleanStart || session?.isNamesakeOf(incarnation) === true
     if (session) {
       // A client that is back before its old connection was found dead has not gone anywhere.
       if (session.connection) this.wills.discard(session.id)
       this.evict(session, 'taken-over')
       this.cancelExpiry(session)
-      if (request.cleanStart || !session.persistent) {
+      if (cleanStart || !session.persistent) {
         this.end(session)
         session = undefined
       }
@@ -133,10 +137,11 @@ export class Sessions {
     const present = session !== undefined
     session ??= this.create(request.id, request.user)
     this.byId.set(session.id, session)
+    session.incarnation = incarnation
     session.expiryMs = request.expiryMs
     session.attach(connection)
     this.wills.set(session, request.will)
-    this.context.watcher.connected(session, request.cleanStart)
+    this.context.watcher.connected(session, cleanStart)
     this.onPresence(session.id)
     return { session, present }
   }

@@ -1,6 +1,6 @@
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Entry } from '../log/entry.ts'
-import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import { type Frontier, isWithin, joined, seqAt } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery.ts'
@@ -18,8 +18,20 @@ const ENTRIES_PER_TURN = 8192
 interface GroupRecord {
   area?: Area | undefined
   begins: Frontier
+  unpinned?: Frontier | undefined
   feed: FeedRecord
 }
+
+/** How far a group had got when one of its members moved to another gateway. */
+export interface Departure {
+  text: string
+  at: Frontier
+  /** The group ended there, so what is past `at` is nobody's but this member's next group's. */
+  wasLast: boolean
+}
+
+/** Where a group begins that a member makes on arriving from another gateway. */
+export type GroupStart = Pick<Span, 'begins' | 'unpinned'>
 
 /** The `$share` groups at this gateway, by their whole filter. */
 export class ShareGroups {
@@ -27,10 +39,17 @@ export class ShareGroups {
 
   constructor(private readonly context: Omit<SessionContext, 'shares'>) {}
 
-  /** `records` are given when the member is being restored. */
-  join(session: Session, subscription: Subscription, area: Area | undefined, records?: OwnedRecords): ShareGroup {
-    const { filter } = subscription
-    const group = this.groups.get(filter.text) ?? new ShareGroup(filter, area, this.context, records)
+  /** `records` are given when the member is being restored, and `start` when it has come from another gateway. */
+  join(
+    session: Session,
+    subscription: Subscription,
+    area: Area | undefined,
+    { records, start }: { records?: OwnedRecords | undefined; start?: GroupStart | undefined },
+  ): ShareGroup {
+    const { filter, began } = subscription
+    // This gateway may have heard less of an origin than the one where the member subscribed.
+    start ??= { begins: joined(this.context.log.frontier(), began) }
+    const group = this.groups.get(filter.text) ?? new ShareGroup(filter, area, start, this.context, records)
     this.groups.set(filter.text, group)
     group.add(session, subscription)
     return group
@@ -59,16 +78,19 @@ export class ShareGroup implements Reader {
   constructor(
     { text, topic, condition }: SubscriptionFilter,
     area: Area | undefined,
+    start: GroupStart,
     private readonly context: Omit<SessionContext, 'shares'>,
     records: OwnedRecords | undefined,
   ) {
-    const { feeds, journal, log } = context
+    const { feeds, journal } = context
     const saved = records?.get(KIND, text) as GroupRecord | undefined
     this.text = text
     this.feed = feeds.open(this)
     this.savedFeed = new SavedFeed('share-backlog', text, this.feed, feeds, journal)
     const filter = { topic, condition, area: saved?.area ?? area }
-    this.span = { feed: this.feed, filter, begins: saved?.begins ?? log.frontier(), bestEffort: false }
+    const { begins, unpinned } = saved ?? start
+    this.span = { feed: this.feed, filter, begins, unpinned, bestEffort: false }
+    if (!saved && unpinned) this.feed.startAt(begins)
     feeds.addSpan(this.span)
     if (saved && records) this.savedFeed.restore(saved.feed, records)
     this.persistent = saved !== undefined
@@ -87,6 +109,18 @@ export class ShareGroup implements Reader {
     for (const lane of this.feed.lanes) this.feed.release(lane, seqAt(this.span.begins, lane.origin))
     this.context.feeds.catchUp.retryAll()
     this.checkpoint()
+  }
+
+  /** For a member that is about to leave for another gateway. */
+  departure(): Departure {
+    const { feed, span, text, members } = this
+    const indexed = feed.frontierOf((origin) => feed.indexed(origin))
+    return { text, at: joined(indexed, span.begins), wasLast: members.size === 1 }
+  }
+
+  /** Whether messages may have fallen between the end of a member's former group and the beginning of this one. */
+  beganAfter({ at, wasLast }: Departure): boolean {
+    return wasLast && !isWithin(this.span.begins, at)
   }
 
   /** Returns whether the group goes on. */
@@ -151,7 +185,8 @@ export class ShareGroup implements Reader {
   private readonly record = (): GroupRecord => {
     // What has left the group must be on disk with its members no later than this.
     for (const session of this.members.keys()) session.checkpoint()
-    return { area: this.span.filter.area, begins: this.span.begins, feed: this.savedFeed.record() }
+    const { filter, begins, unpinned } = this.span
+    return { area: filter.area, begins, unpinned, feed: this.savedFeed.record() }
   }
 
   private readonly pump = (): void => {

@@ -1,5 +1,7 @@
 import { earlier, type Frontier, isWithin, joined, seqAt } from '../log/frontier.ts'
+import { followed, sameArea } from '../places/area.ts'
 import type { SpanRecord, SubscriptionRecord } from './subscription.ts'
+import { parseHeldFilter } from './subscriptions.ts'
 
 /** Forgetting an old token can bring back an ended subscription, but never end a live one. */
 export const MAX_TOKENS = 8
@@ -13,17 +15,23 @@ export function pastAcknowledged(record: SubscriptionRecord, acknowledged: Front
 /**
  * Two versions of one subscription, each already cut to what it has left. A range counts as acknowledged only by a
  * version that held the subscription over it: `mine` answers for everything since it began, `theirs` for what is before.
+ * `whereTheyWere` are their spans before they were cut: what they have acknowledged in one area says nothing of another.
  */
 export function mergedSubscription(
   mine: SubscriptionRecord,
   theirs: SubscriptionRecord,
   theyAcknowledged: Frontier,
+  whereTheyWere: readonly SpanRecord[],
 ): SubscriptionRecord {
   const before = theirs.spans
     .map((span) => ({ ...span, ends: earlier(mine.began, span.ends ?? mine.began) }))
     .filter((span) => !isEmpty(span))
   const own = mine.spans.map((span) => {
-    const held = Object.entries(theyAcknowledged).filter(([at]) => seqAt(theirs.began, at) <= seqAt(span.begins, at))
+    const there = whereTheyWere.findLast(({ area }) => sameArea(area, span.area))
+    if (!there) return span
+    const since = moves(theirs) ? there.begins : theirs.began
+    const through = earlier(theyAcknowledged, there.ends ?? theyAcknowledged)
+    const held = Object.entries(through).filter(([at]) => seqAt(since, at) <= seqAt(span.begins, at))
     return { ...span, begins: joined(span.begins, Object.fromEntries(held)) }
   })
   return {
@@ -32,6 +40,23 @@ export function mergedSubscription(
     tokens: [...new Set([...theirs.tokens, ...mine.tokens])].slice(-MAX_TOKENS),
     spans: [...before, ...own],
   }
+}
+
+/** Whether `theirs`, cut to what it has left, follows `myLoc` and has been where `mine` has not, or earlier, or longer. */
+export function hasStrayed(mine: SubscriptionRecord, theirs: SubscriptionRecord): boolean {
+  const isCovered = (span: SpanRecord): boolean =>
+    mine.spans.some(
+      ({ area, begins, ends }) =>
+        sameArea(area, span.area) &&
+        isWithin(begins, joined(span.begins, mine.began)) &&
+        (!ends || (span.ends !== undefined && isWithin(span.ends, ends))),
+    )
+  return moves(theirs) && !theirs.spans.every(isCovered)
+}
+
+function moves({ text }: SubscriptionRecord): boolean {
+  const { area } = parseHeldFilter(text)
+  return area !== undefined && followed(area) !== undefined
 }
 
 function isEmpty({ begins, ends }: SpanRecord): boolean {

@@ -73,6 +73,7 @@ const arrears = object({
 const summary = identity.extend({
   visits: frontier,
   absorbed: frontier,
+  incarnation: text.optional(),
   holder: origin,
   expiryMs: unbounded,
   acknowledged: frontier,
@@ -141,6 +142,7 @@ export const version = summary.extend({
         .max(MAX_NOTICES),
     }),
     told: location.optional(),
+    departures: z.array(object({ text: subscriptionText, at: frontier, wasLast: z.boolean() })).optional(),
   }),
 })
 

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { evidenceOf } from '../../simulator/run-seed.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
@@ -14,3 +14,138 @@ test('a version that the expiry of its session did not know of expires too', () 
   site.heal().settle()
   expect(evidenceOf(site).sessions).toEqual([])
 })
+
+const gapsOf = (client) =>
+  client.arrivals.filter(({ topic }) => topic === '$me/notices').map(({ payload }) => JSON.parse(payload).cause)
+const on = (client, end) => client.arrivals.filter(({ topic }) => topic.endsWith(end)).map(({ payload }) => payload)
+
+describe("another site's retained message", () => {
+  /** A subscriber keeps the message in its gateway's memory, and its condition keeps any change from coming there. */
+  function retainedFor(gateway, settings = {}) {
+    const site = simulate({
+      meshes: [
+        ['depot', 'yard'],
+        ['van', 'trailer'],
+      ],
+      uplinks: { van: 'depot' },
+      settings,
+    })
+    site.publish('yard', 'mode', 'night', 1, true).run(100)
+    site.client('keeper').connect(gateway).subscribe("$where/value = 'night'/mode")
+    const visit = () => {
+      const visitor = site.run(100).client('visitor').connect(gateway).subscribe('mode')
+      site.run(100)
+      return visitor.received
+    }
+    return { site, visit }
+  }
+
+  test.each(['van', 'trailer'])('is not given at the %s once it has been cleared', (gateway) => {
+    const { site, visit } = retainedFor(gateway)
+    site.publish('yard', 'mode', '', 1, true)
+    expect(visit()).toEqual([])
+  })
+
+  test('nor once its topic is no longer advertised', () => {
+    const { site, visit } = retainedFor('van', { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 })
+    site.publish('yard', 'mode', '', 1, true).run(200_000)
+    expect(visit()).toEqual([])
+  })
+
+  test('is replaced by a later one from a gateway whose clock is behind', () => {
+    const { site, visit } = retainedFor('van')
+    site.jumpClock('depot', -3_600_000).publish('depot', 'mode', 'day', 1, true)
+    expect(visit()).toEqual(['day'])
+  })
+
+  test('is still given while that site is out of reach, though the gateway between has restarted', () => {
+    const { site, visit } = retainedFor('trailer')
+    site.cut('van', 'depot').crash('van').start('van').run(3000)
+    expect(visit()).toEqual(['night'])
+  })
+})
+
+describe('a $share member that moves', () => {
+  const join = (site, id, gateway) =>
+    site.client(id).connect(gateway).subscribe('$share/workers/job/#').subscribe('$me/notices')
+
+  test('gets what was on its way to the group that it ends', () => {
+    const delayBetween = (a, b) => (a === 'hall' && b === 'stairs' ? 300 : 1)
+    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], delayBetween })
+    const worker = join(site.run(2000), 'worker', 'hall')
+    site.client('other').connect('lounge').subscribe('job/#')
+    site.publish('stairs', 'job/new', 'one').run(2000).publish('stairs', 'job/new', 'two').run(20)
+    worker.connect('lounge')
+    site.settle()
+    expect(worker.received).toEqual(['one', 'two'])
+  })
+
+  test('does not get what its group had finished, at a gateway that had heard less', () => {
+    const site = simulate({ mesh: ['depot'], uplinks: { van: 'depot', trailer: 'van' } })
+    const worker = join(site, 'worker', 'depot')
+    site.publish('depot', 'job/new', 'one').run(100)
+    worker.connect('trailer')
+    site.publish('depot', 'job/new', 'two').settle()
+    expect(worker.received).toEqual(['one', 'two'])
+  })
+
+  test('is told if its new group began after the old one was last served', () => {
+    const site = simulate({ mesh: ['hall', 'lounge'] })
+    const worker = join(site, 'worker', 'hall')
+    site.run(2000).crash('hall').publish('lounge', 'job/new', 'one')
+    worker.connect('lounge')
+    site.start('hall').settle()
+    expect([on(worker, 'job/new'), gapsOf(worker)]).toEqual([[], ['share']])
+  })
+})
+
+describe('a myLoc subscription on both sides of a partition', () => {
+  function split() {
+    const settings = { site: { places: { kitchen: {}, garden: {} }, receivers: {}, devices: {}, rules: {} } }
+    const site = simulate({ mesh: ['hall', 'lounge'], settings })
+    const handset = site.client('handset').connect('hall').publish('$me/location', '{"place":"kitchen"}')
+    handset.subscribe('$near/room@myLoc/alarm/#').subscribe('$me/notices')
+    site.publish('hall', 'alarm/test', '').run(2000).cut('hall', 'lounge')
+    return { site, handset: handset.disconnect().connect('lounge') }
+  }
+
+  test("gets its new room's alarms from the side that had it in the old room", () => {
+    const { site, handset } = split()
+    handset.publish('$me/location', '{"place":"garden"}')
+    site.publish('hall', '$at/garden/alarm/call', 'new room').publish('hall', '$at/kitchen/alarm/call', 'old room')
+    site.heal().settle()
+    expect(on(handset, 'alarm/call')).toEqual(['new room'])
+  })
+
+  test("is told that the old room's alarms on the other side may have been dropped", () => {
+    const { site, handset } = split()
+    site.publish('hall', '$at/kitchen/alarm/call', 'one')
+    handset.publish('$me/location', '{"place":"garden"}')
+    site.publish('lounge', 'alarm/test', '').heal().settle()
+    expect([...on(handset, 'alarm/call'), ...gapsOf(handset)]).toEqual([expect.stringMatching(/one|moves/)])
+  })
+
+  test('loses nothing, and is told of no gap, if it has not moved', () => {
+    const { site, handset } = split()
+    site.publish('hall', '$at/kitchen/alarm/call', 'one').heal().settle()
+    expect([on(handset, 'alarm/call'), gapsOf(handset)]).toEqual([['one'], []])
+  })
+})
+
+test.each(['still down', 'back'])(
+  "a new user has nothing of a removed namesake's session, whose gateway is %s",
+  (old) => {
+    const site = simulate({ mesh: ['hall', 'lounge'] })
+    const { registry } = site.gateway('lounge').core
+    registry.set('users', 'ann', { role: 'handset', incarnation: 'first' })
+    const phone = site.run(100).client('phone').connect('hall', { user: 'ann' }).subscribe('mail/#').disconnect()
+    site.publish('hall', 'mail/ann', 'for the first').run(2000).crash('hall')
+    registry.remove('users', 'ann')
+    registry.set('users', 'ann', { role: 'handset', incarnation: 'second' })
+    if (old === 'back') site.start('hall').settle()
+
+    expect(phone.connect('lounge', { user: 'ann' }).sessionPresent).toBe(false)
+    site.start('hall').publish('lounge', 'mail/ann', 'not asked for').settle()
+    expect(phone.received).toEqual([])
+  },
+)
