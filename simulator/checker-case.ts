@@ -5,6 +5,7 @@ import type { Message, Story } from './checker-stories.ts'
 import type { Happening } from './history.ts'
 import type { SmallLimit } from './random-layout.ts'
 import type { LogLine } from './simulated-gateway.ts'
+import type { FeatureViolationKind } from './strands/observed.ts'
 
 export interface Timing {
   /** How long a client may wait for CONNACK. */
@@ -51,6 +52,7 @@ type ViolationKind =
   | 'error logged'
   | 'unsettled'
   | 'exception'
+  | FeatureViolationKind
 
 export interface Violation {
   kind: ViolationKind

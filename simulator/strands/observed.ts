@@ -1,0 +1,215 @@
+import type { Evidence, Violation } from '../checker-case.ts'
+import { Outages, type Period } from '../checker-outages.ts'
+import type { Happening } from '../history.ts'
+
+export const NEVER = Number.POSITIVE_INFINITY
+/** News crosses the slowest tree in this time, with a sync at its start. */
+export const SPREAD_MS = 300
+/** What nobody waits for is on disk within a second. */
+export const FLUSH_MS = 1000
+/** A handover may be under way for this long after its CONNECT. */
+export const HANDOVER_MS = 1500
+/** How long a working gateway may take over what it owes. */
+export const PATIENCE_MS = 4000
+
+export type FeatureViolationKind =
+  | `retained ${'stale' | 'missing' | 'differs'}`
+  | `will ${'lost' | 'unwanted' | 'early' | 'late' | 'repeated'}`
+  | `expired ${'message' | 'early'}`
+  | `session ${'outlived' | 'expired early'}`
+  | `share ${'lost' | 'doubled' | 'held up' | 'out of turn' | 'retained'}`
+  | `past ${'lost' | 'excess' | 'repeated' | 'out of order' | 'false gap'}`
+  | `G7 ${'blackout' | 'old place' | 'not told'}`
+  | `user ${'read' | 'wrote' | 'denied' | 'refused' | 'not shut out' | 'inherited'}`
+
+export type Delivery = Extract<Happening, { type: 'deliver' }>
+
+export interface Connection {
+  gateway: string
+  askedMs: number
+  acceptedMs: number
+  present: boolean
+  closedMs: number
+  closedBy?: 'client' | 'gateway'
+}
+
+/** Something that was done at a gateway between `startMs` and `endMs`: for certain if `confirmed`, else perhaps. */
+export interface Write {
+  gateway: string
+  startMs: number
+  endMs: number
+  confirmed: boolean
+}
+
+export interface Message extends Write {
+  client: string
+  topic: string
+  payload: string
+  qos: number
+}
+
+export function touches(periods: readonly Period[], fromMs: number, untilMs: number): boolean {
+  return periods.some((period) => period.fromMs <= untilMs && period.untilMs >= fromMs)
+}
+
+/** A run's history as the strands' checks ask about it, and what they find. */
+export class Observed {
+  readonly violations: Violation[] = []
+  readonly gateways: string[]
+  /** Without the time that it takes to recover from each. */
+  readonly faults: Outages
+  private readonly byClient = new Map<string, Happening[]>()
+
+  constructor(
+    readonly evidence: Evidence,
+    readonly outages: Outages,
+  ) {
+    this.faults = new Outages(evidence.history, evidence.wires, 0)
+    this.gateways = [...new Set(evidence.wires.flatMap(({ between }) => between))]
+    for (const happening of evidence.history) {
+      if (!('client' in happening)) continue
+      if (!this.byClient.get(happening.client)?.push(happening)) this.byClient.set(happening.client, [happening])
+    }
+  }
+
+  report(kind: FeatureViolationKind, atMs: number, detail: string): void {
+    this.violations.push({ kind, atMs, detail })
+  }
+
+  of<Type extends Happening['type']>(client: string, type: Type): Extract<Happening, { type: Type }>[] {
+    return (this.byClient.get(client) ?? []).filter((each) => each.type === type) as Extract<
+      Happening,
+      { type: Type }
+    >[]
+  }
+
+  connections(client: string): Connection[] {
+    const connections: Connection[] = []
+    for (const each of this.byClient.get(client) ?? []) {
+      const last = connections.at(-1) as Connection
+      if (each.type === 'connect') {
+        connections.push({
+          gateway: each.gateway,
+          askedMs: each.atMs,
+          acceptedMs: NEVER,
+          present: false,
+          closedMs: NEVER,
+        })
+      } else if (each.type === 'connack') Object.assign(last, { acceptedMs: each.atMs, present: each.present })
+      else if (each.type === 'closed') Object.assign(last, { closedMs: each.atMs, closedBy: each.by })
+    }
+    return connections
+  }
+
+  /** What the clients whose ids begin so have published, in order of time. */
+  messages(clientPrefix: string): Message[] {
+    const messages: Message[] = []
+    for (const [client, happenings] of this.byClient) {
+      if (!client.startsWith(clientPrefix)) continue
+      let open: Message[] = []
+      for (const each of happenings) {
+        if (each.type === 'publish') {
+          const { gateway, topic, payload, qos, atMs } = each
+          open.push({ client, gateway, topic, payload, qos, startMs: atMs, endMs: NEVER, confirmed: false })
+          messages.push(open.at(-1) as Message)
+        } else if (each.type === 'puback') {
+          const message = open.find(({ payload, confirmed }) => payload === each.payload && !confirmed)
+          if (message) Object.assign(message, { endMs: each.atMs, confirmed: true })
+        } else if (each.type === 'closed') open = []
+      }
+    }
+    return messages.sort((a, b) => a.startMs - b.startMs)
+  }
+
+  /** Without notices. */
+  deliveries(client: string): Delivery[] {
+    return this.of(client, 'deliver').filter(({ topic }) => topic !== '$me/notices')
+  }
+
+  gaps(client: string): { atMs: number; cause: string; count?: number; gateways?: string }[] {
+    const notices = this.of(client, 'deliver').filter(({ topic }) => topic === '$me/notices')
+    return notices.map(({ atMs, payload }) => ({ atMs, ...JSON.parse(payload) })).filter(({ type }) => type === 'gap')
+  }
+
+  /** Whether a small limit dropped messages after that time, and the client was told so. */
+  wasToldOfLoss(client: string, afterMs: number): boolean {
+    const { smallLimits } = this.evidence
+    const causes = [
+      smallLimits.includes('buffers') && 'messages',
+      smallLimits.some((each) => each !== 'tail') && 'missing',
+    ]
+    return this.gaps(client).some(({ atMs, cause }) => atMs >= afterMs && causes.includes(cause))
+  }
+
+  /** Whether both gateways, and all between them, worked throughout. */
+  inTouch(a: string, b: string, fromMs: number, untilMs: number): boolean {
+    return !this.outages.during(a, b, fromMs, untilMs)
+  }
+
+  wentDown(gateway: string, fromMs: number, untilMs: number): boolean {
+    return touches(this.faults.crashes(gateway), fromMs, untilMs)
+  }
+
+  /** Whether the gateway went down before it had to have on disk what it did at that time. */
+  mayHaveForgotten(gateway: string, atMs: number): boolean {
+    const failing = this.outages.fullDisks(gateway).filter((period) => touches([period], atMs, atMs + FLUSH_MS))
+    return this.wentDown(gateway, atMs, Math.max(atMs + FLUSH_MS, ...failing.map(({ untilMs }) => untilMs)))
+  }
+
+  /** When `to` must have heard of what `from` had at `sinceMs`. */
+  heardBy(from: string, to: string, sinceMs: number): number {
+    let startMs = sinceMs
+    for (const { fromMs, untilMs } of this.outages.between(from, to)) {
+      if (fromMs <= startMs + SPREAD_MS) startMs = Math.max(startMs, untilMs)
+    }
+    return startMs + SPREAD_MS
+  }
+
+  /** Whether `gateway` must know of the write at that time: it has heard, and has not lost that in a crash since. */
+  mustKnow(gateway: string, write: Write, atMs: number): boolean {
+    if (!write.confirmed) return false
+    if (gateway === write.gateway) return write.endMs <= atMs
+    for (let heardMs = this.heardBy(write.gateway, gateway, write.endMs); heardMs <= atMs; ) {
+      const crash = this.faults.crashes(gateway).find(({ fromMs }) => fromMs >= heardMs)
+      if (!crash || crash.fromMs > atMs || !this.mayHaveForgotten(gateway, heardMs)) return true
+      heardMs = this.heardBy(write.gateway, gateway, crash.fromMs)
+    }
+    return false
+  }
+
+  /** Of two writes to one thing, whether the last writer is `later` for certain. Only a wrong clock leaves it open. */
+  replaces(later: Write, earlier: Write): boolean {
+    if (!later.confirmed || later.startMs <= earlier.startMs) return false
+    if (later.gateway === earlier.gateway && earlier.confirmed) return true
+    if (!this.clockJumped && earlier.endMs + 5 < later.startMs) return true
+    return this.mustKnow(later.gateway, earlier, later.startMs)
+  }
+
+  get clockJumped(): boolean {
+    return this.evidence.history.some(({ type }) => type === 'clock-jump')
+  }
+
+  /**
+   * When the client's session may have been in two versions: from a connection to one gateway while another that had
+   * the session was down or cut off from it, until they had been in touch again.
+   */
+  splits(client: string): Period[] {
+    const splits: Period[] = []
+    const heldUntil = new Map<string, number>()
+    for (const { gateway, askedMs, acceptedMs } of this.connections(client)) {
+      for (const [holder, untilMs] of heldUntil) {
+        if (holder === gateway || untilMs < askedMs) continue
+        const outage = this.outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
+        const releasedMs = (outage?.untilMs ?? askedMs) + HANDOVER_MS
+        if (outage) splits.push({ fromMs: askedMs, untilMs: releasedMs })
+        if (untilMs === NEVER ? acceptedMs < NEVER : outage) heldUntil.set(holder, releasedMs)
+      }
+      heldUntil.set(gateway, NEVER)
+    }
+    return splits
+  }
+}
+
+export function describe({ payload, topic, gateway, startMs }: Message): string {
+  return `"${payload}" (${topic}, published at ${gateway} at ${startMs.toFixed(1)})`
+}

@@ -1,0 +1,141 @@
+import type { User } from '../../gateway/site/user.ts'
+import { describe, NEVER, type Observed, SPREAD_MS, touches, type Write } from './observed.ts'
+
+export const USER = 'users-ann'
+export const USER_CLIENT = 'users-phone'
+/** It is anonymous, and reads everything. */
+export const USER_WATCHER = 'users-watcher'
+/** The way from a gateway to its client and back, and a sync. */
+const SLACK_MS = 100
+
+export interface UserEdit extends Write {
+  /** Absent for a removal. */
+  user: User | undefined
+}
+
+const lists = (filters: readonly string[], topic: string): boolean =>
+  filters.some((filter) => filter === topic || (filter.endsWith('/#') && topic.startsWith(filter.slice(0, -1))))
+
+function mayRead({ user }: UserEdit, topic: string): boolean {
+  return user !== undefined && (user.read ? lists(user.read, topic) : user.role !== 'sensor')
+}
+
+function mayWrite({ user }: UserEdit, topic: string): boolean {
+  if (!user || (topic.startsWith('waypost/') && user.role !== 'admin')) return false
+  return !user.write || lists(user.write, topic)
+}
+
+/** Judges the user's client by each version of the user that its gateway may have had at the time. */
+export function checkUser(observed: Observed, edits: readonly UserEdit[], members: readonly string[]): void {
+  const versionsAt = (gateway: string, fromMs: number, untilMs: number): UserEdit[] =>
+    edits.filter(
+      (edit) =>
+        edit.startMs <= untilMs &&
+        !edits.some((later) => observed.replaces(later, edit) && observed.mustKnow(gateway, later, fromMs)),
+    )
+  checkConnections(observed, versionsAt)
+  checkReads(observed, versionsAt, edits, members)
+  checkWrites(observed, versionsAt)
+}
+
+type VersionsAt = (gateway: string, fromMs: number, untilMs: number) => UserEdit[]
+
+function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
+  for (const { gateway, askedMs, acceptedMs, closedMs } of observed.connections(USER_CLIENT)) {
+    const lastMs = Math.min(closedMs, observed.evidence.endMs)
+    if (acceptedMs === NEVER) {
+      const isUser = versionsAt(gateway, askedMs, lastMs).every(({ user }) => user)
+      const isStable = versionsAt(gateway, askedMs, lastMs).length === 1
+      const wasRefused = observed
+        .of(USER_CLIENT, 'closed')
+        .some(({ atMs, by }) => atMs === closedMs && by === 'gateway')
+      if (
+        wasRefused &&
+        isUser &&
+        isStable &&
+        observed.inTouch(gateway, gateway, askedMs, closedMs) &&
+        !touches(observed.splits(USER_CLIENT), askedMs, closedMs)
+      )
+        observed.report('user refused', closedMs, `${gateway} refused ${USER}`)
+      continue
+    }
+    // A removal or a new password closes the connection.
+    const atLogin = versionsAt(gateway, askedMs, acceptedMs).flatMap(({ user }) => user ?? [])
+    const atEnd = versionsAt(gateway, lastMs - SLACK_MS, lastMs).flatMap(({ user }) => user ?? [])
+    const isSame = (a: User): boolean =>
+      atEnd.some((b) => a.incarnation === b.incarnation && a.passwordHash === b.passwordHash)
+    if (!atLogin.some(isSame)) {
+      observed.report(
+        'user not shut out',
+        lastMs,
+        `the connection to ${gateway} at ${askedMs.toFixed(1)} outlasted its user or password`,
+      )
+    }
+  }
+}
+
+function checkReads(
+  observed: Observed,
+  versionsAt: VersionsAt,
+  edits: readonly UserEdit[],
+  members: readonly string[],
+): void {
+  const deliveries = observed.deliveries(USER_CLIENT)
+  for (const { gateway, topic, payload, atMs } of deliveries) {
+    const readers = versionsAt(gateway, atMs - SLACK_MS, atMs).filter((edit) => mayRead(edit, topic))
+    if (readers.length === 0) observed.report('user read', atMs, `${USER} got "${payload}" on ${topic} at ${gateway}`)
+    // The client subscribes once, as the first user of that name. Its session ends with that user.
+    else if (!readers.some(({ user }) => user?.incarnation === edits[0]?.user?.incarnation)) {
+      observed.report(
+        'user inherited',
+        atMs,
+        `a new ${USER} got "${payload}" at ${gateway} by the removed one's subscription`,
+      )
+    }
+  }
+  for (const message of observed.messages('users-sender')) {
+    if (!message.confirmed || deliveries.some(({ payload }) => payload === message.payload)) continue
+    // Reading is judged at delivery, which is due once the client has been connected within reach for a moment.
+    const dueMs = Math.min(
+      ...observed.connections(USER_CLIENT).map(({ gateway, acceptedMs, closedMs }) => {
+        const splitEndsMs = observed
+          .splits(USER_CLIENT)
+          .filter(({ fromMs }) => fromMs <= closedMs)
+          .map(({ untilMs }) => untilMs)
+        const heardMs =
+          observed.heardBy(message.gateway, gateway, Math.max(message.endMs, acceptedMs, ...splitEndsMs)) + SPREAD_MS
+        return heardMs < closedMs && observed.inTouch(gateway, gateway, heardMs - SPREAD_MS, heardMs) ? heardMs : NEVER
+      }),
+    )
+    const hasEnded = edits.some(
+      ({ user, startMs }) => startMs <= dueMs && user?.incarnation !== edits[0]?.user?.incarnation,
+    )
+    const isAllowed = members.every((gateway) =>
+      versionsAt(gateway, message.startMs, dueMs).every((edit) => mayRead(edit, message.topic)),
+    )
+    if (isAllowed && !hasEnded && !observed.wasToldOfLoss(USER_CLIENT, message.startMs)) {
+      observed.report('user denied', message.endMs, `${USER} never got ${describe(message)}, which it may read`)
+    }
+  }
+}
+
+function checkWrites(observed: Observed, versionsAt: VersionsAt): void {
+  const sendings = observed.messages(USER_CLIENT)
+  for (const message of sendings) {
+    const verdicts = sendings
+      .filter(({ payload }) => payload === message.payload)
+      .flatMap(({ gateway, startMs }) => versionsAt(gateway, startMs, startMs + SLACK_MS))
+      .map((edit) => mayWrite(edit, message.topic))
+    const arrival = observed.deliveries(USER_WATCHER).find(({ payload }) => payload === message.payload)
+    if (arrival && !verdicts.includes(true))
+      observed.report('user wrote', arrival.atMs, `${describe(message)} was let in`)
+    if (
+      !arrival &&
+      message.confirmed &&
+      !verdicts.includes(false) &&
+      !observed.wasToldOfLoss(USER_WATCHER, message.startMs)
+    ) {
+      observed.report('user denied', message.endMs, `${describe(message)} never came, though ${USER} may publish it`)
+    }
+  }
+}
