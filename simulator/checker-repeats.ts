@@ -1,7 +1,7 @@
 import { type Case, describe } from './checker-case.ts'
 import { reachesBack } from './checker-deliveries.ts'
 import { type Excuse, gravest, mildest } from './checker-excuses.ts'
-import { bySplit, hasLeftCopy, LAST_MOMENTS_MS, splitsOf, touches, touching } from './checker-splits.ts'
+import { bySplit, hasLeftCopy, LAST_MOMENTS_MS, type Split, splitsOf, touches, touching } from './checker-splits.ts'
 import type { Connection, Delivery, Message } from './checker-stories.ts'
 
 /**
@@ -56,22 +56,34 @@ function forgottenInCrash({ outages }: Case, first: Delivery, again: Delivery): 
 }
 
 function unknownAcrossSplit(subject: Case, first: Delivery, again: Delivery): Excuse | undefined {
-  const { splits, timing } = subject
+  const { splits } = subject
   // What one version has in flight, another sends under a packet id of its own.
   const open = first.qos === 2 && first.acknowledgedMs > again.atMs ? touching(splits, first.atMs, again.atMs) : []
   if (open.length > 0) return bySplit(open, 'repeat: both sides of a partition')
   const doneMs = first.qos === 0 ? first.atMs : first.acknowledgedMs
   // Only a gateway that has had the session since can have been left with the knowledge.
   const between = splits.filter(({ left, fromMs }) => left.askedMs >= first.on.askedMs && fromMs <= again.on.askedMs)
-  // A gateway repeats itself only with what the other side had in flight when they met again.
   const unaware = between.filter(
-    ({ untilMs }) => first.on.gateway !== again.on.gateway || again.atMs >= untilMs - timing.recoveryMs,
+    (split) => first.on.gateway !== again.on.gateway || cameFromOtherSide(subject, first, again, split),
   )
   const recent = unaware.filter(({ apartMs }) => apartMs <= doneMs + LAST_MOMENTS_MS)
   const wasApart = recent.some(({ apartMs }) => apartMs <= first.atMs)
   const name = bySplit(recent, wasApart ? 'repeat: both sides of a partition' : 'repeat: last two seconds')
   const outdated = unaware.filter((split) => hasLeftCopy(subject, first.on, split))
   return name ?? bySplit(outdated, 'repeat: old copy across an uplink')
+}
+
+/** A gateway repeats itself only with the other side's one copy, which has come to it in a handover or a merge. */
+function cameFromOtherSide({ story, splits, timing }: Case, first: Delivery, again: Delivery, split: Split): boolean {
+  const isSpent = story.deliveries.some(
+    ({ prefix, payload, atMs, acknowledgedMs }) =>
+      prefix === first.prefix && payload === first.payload && atMs > first.atMs && acknowledgedMs < again.atMs,
+  )
+  const previous = story.connections[story.connections.indexOf(again.on) - 1]
+  const handedOver =
+    previous?.gateway !== again.on.gateway &&
+    !splits.some(({ fromMs, left }) => fromMs === again.on.askedMs && left === previous)
+  return !isSpent && (handedOver || again.atMs >= split.untilMs - timing.recoveryMs)
 }
 
 /** A version that did not know of an UNSUBSCRIBE or a clean start is merged with one that has forgotten what they ended. */

@@ -144,6 +144,7 @@ test('each side of a partition delivers a message once, however often the client
   expect(kinds([...both, connect('b'), deliver('1')])).toEqual(['G4 repeated'])
   expect(kinds([...both, connect('a'), deliver('1')])).toEqual(['G4 repeated'])
   expect(kinds([...both, connect('c'), deliver('1')])).toEqual(['G4 repeated'])
+  expect(kinds([...both, connect('c'), connect('a'), deliver('1')])).toEqual(['G4 repeated'])
 })
 
 test('a gateway that is still away excuses no repeat of what was delivered after it had the session', () => {
