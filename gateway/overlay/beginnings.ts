@@ -1,5 +1,6 @@
 import type { Filter } from '../filters/filter.ts'
 import { type Frontier, joined } from '../log/frontier.ts'
+import type { Feed } from '../sessions/feed.ts'
 import type { Session } from '../sessions/session.ts'
 import { forwards } from './link.ts'
 import type { MessageOf } from './messages.ts'
@@ -76,6 +77,13 @@ export class Beginnings implements LinkWatcher {
         if (--left === 0) then()
       })
     }
+  }
+
+  /** As `whenBegun` for the session that reads the feed, but without hurrying it. */
+  afterBeginning(feed: Feed, then: () => void): void {
+    const round = [...this.rounds.values()].find(({ session }) => session?.feed === feed)
+    if (round) round.afterwards.push(then)
+    else then()
   }
 
   /** Makes the session's subscriptions begin at the answers so far. */

@@ -89,7 +89,11 @@ export class Overlay {
       spanAdded: (span) => routing.spanAdded(span),
       spanRemoved: (span) => routing.spanRemoved(span),
       coveredAfter: ({ filter }, origin) => routing.coveredAfter(filter, origin),
-      fetch: (feed, wanted, done) => requests.fetch(feed, wanted, done),
+      // Whether what is gone was owed depends on where a new subscription turns out to begin.
+      fetch: (feed, wanted, done) =>
+        requests.fetch(feed, wanted, (page) =>
+          page?.gap ? this.beginnings.afterBeginning(feed, () => done(page)) : done(page),
+        ),
       fetchWithOwn: (wanted, done) => requests.fetchWithOwn(wanted, done),
       begin: (filters, done) => this.beginnings.begin(filters, 'publishers', done),
       whenCopied: (done) => this.beginnings.begin([], 'mesh', done),

@@ -250,3 +250,20 @@ test('an older CONNECT that was held back does not hide a later connection from 
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('no gap is reported while a slow gateway keeps a subscription from knowing where it begins', () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'], settings })
+  const handset = home.client('handset').connect('hall').subscribe('$me/notices')
+  for (let count = 0; count < 8; count++) {
+    home.run(10_000)
+    for (const gateway of ['lounge', 'stairs']) home.publish(gateway, 'alarm/fire', 'earlier', 1, true)
+  }
+  home.run(2000).stall('hall', 'stairs')
+  home.publish('lounge', 'alarm/fire', '', 1, true).publish('lounge', 'alarm/fire', 'old')
+
+  handset.subscribe('alarm/#')
+  home.heal().settle()
+
+  expect(handset.received).toEqual([])
+})
