@@ -1,5 +1,5 @@
 import type { Cancel } from '../log/clock.ts'
-import { summaryOf } from '../sessions/handover.ts'
+import { copyOf } from '../sessions/handover.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
@@ -116,7 +116,7 @@ export class Copies implements LinkWatcher {
     const leftMs = session.connection
       ? Number.POSITIVE_INFINITY
       : session.expiryMs - (takenMs - (session.awaySinceMs ?? takenMs))
-    return { ...summaryOf(session, log.origin), takenMs, leftMs }
+    return { ...copyOf(session, log.origin), takenMs, leftMs }
   }
 
   private pause(): void {

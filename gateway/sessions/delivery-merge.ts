@@ -2,6 +2,7 @@ import { matches } from '../filters/filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { seqAt } from '../log/frontier.ts'
 import type { Delivery } from './delivery.ts'
+import { isNoticeOwed } from './notices.ts'
 import { hasServed, type SubscriptionView } from './served.ts'
 import type { Session } from './session.ts'
 import type { SessionVersion } from './session-version.ts'
@@ -36,8 +37,8 @@ export function strandedIn(version: SessionVersion, entries: readonly Entry[], s
   const stranded = version.exchange.deliveries.filter((delivery) => {
     const { origin, seq, prefix, state, inline, logged, retain } = delivery
     if (state === 'released') return false
-    // Of what is not in the log, only the past is as good late as ever.
-    if (inline && !logged) return origin !== '' && !retain
+    // Of what is not in the log, only notices and the past are as good late as ever.
+    if (inline && !logged) return origin === '' ? isNoticeOwed(inline, delivery.packetId > 0) : !retain
     if (inFlight.has(keyOf(delivery)) || (seq <= seqAt(finished, origin) && isFoundHere(delivery))) return false
     const entry = entryOf(delivery)
     if (entry) return !finds(theirs, prefix, entry)

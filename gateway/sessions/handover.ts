@@ -1,12 +1,13 @@
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import { followed } from '../places/area.ts'
 import type { Delivery } from './delivery.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import { blockOf, idsOf } from './packet-ids.ts'
 import type { Session } from './session.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
 import type { Departure } from './share-groups.ts'
-import { type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
+import { type Subscription, type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
 import { hasStrayed, mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
 import type { Source } from './upstream.ts'
 
@@ -32,6 +33,24 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     connectedAgoMs: session.connectedAgoMs,
     ...session.arrears.part(),
   }
+}
+
+/** A copy does not list what is in flight, so its spans must reach back to that, though a merge has cut them past it. */
+export function copyOf(session: Session, holder: string): SessionSummary {
+  const summary = summaryOf(session, holder)
+  const open = session.outbox
+    .unfinished()
+    .filter(({ state, inline, logged }) => state !== 'released' && (!inline || logged))
+  for (const { text, began, spans } of open.length > 0 ? summary.subscriptions : []) {
+    const { filter } = session.subscriptions.get(text) as Subscription
+    const [span] = spans
+    if (!span || (filter.area && followed(filter.area))) continue
+    for (const { origin, seq, prefix } of open) {
+      const isCutOff = prefix === filter.prefix && seq > seqAt(began, origin) && seq <= seqAt(span.begins, origin)
+      if (isCutOff) span.begins = { ...span.begins, [origin]: seq - 1 }
+    }
+  }
+  return summary
 }
 
 export function versionOf(session: Session, holder: string): SessionVersion {
@@ -87,6 +106,7 @@ export function mergeInto(
     session.outbox.restore(stranded())
     session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
+    for (const notice of version.exchange.notices.others) session.notify(notice)
     for (const source of version.sources) addSource(session, source)
   }
   absorb(session, version)

@@ -1,9 +1,10 @@
+import { Buffer } from 'node:buffer'
 import { matches } from '../filters/filter.ts'
 import { topicMatches } from '../filters/topic.ts'
 import type { Clock } from '../log/clock.ts'
 import { type Entry, entryOf } from '../log/entry.ts'
 import { describeGap, type Gap } from './gap.ts'
-import { addressedTo, isPrivate } from './private-topic.ts'
+import { addressedTo, asDelivered, isPrivate } from './private-topic.ts'
 import type { Subscription } from './subscription.ts'
 
 const TOPIC = '$me/notices'
@@ -20,6 +21,11 @@ export interface Notice {
 export interface NoticesRecord {
   gaps: Gap[]
   others: Notice[]
+}
+
+/** Whether a notice that another version of the session had in hand is to be sent. A count must not be told twice. */
+export function isNoticeOwed({ topic, payload }: Entry, mayHaveBeenSent: boolean): boolean {
+  return asDelivered(topic) === TOPIC && !(mayHaveBeenSent && Buffer.from(payload).includes('"count":'))
 }
 
 /** What a session has to be told on `$me/notices`. It waits until the client subscribes, and gaps add up meanwhile. */

@@ -20,6 +20,8 @@ interface GroupRecord {
   begins: Frontier
   unpinned?: Frontier | undefined
   feed: FeedRecord
+  /** In flight to members whose sessions are not saved, and so end with a restart. */
+  lent?: Delivery[] | undefined
 }
 
 /** How far a group had got when one of its members moved to another gateway. */
@@ -72,6 +74,8 @@ export class ShareGroup implements Reader {
   /** Whose turn it is comes first. */
   private readonly members = new Map<Session, Subscription>()
   private founder: Subscription | undefined
+  /** As the record on disk has it. */
+  private lent: Delivery[] = []
   private persistent = false
   private pumpDue = false
 
@@ -93,13 +97,16 @@ export class ShareGroup implements Reader {
     if (!saved && unpinned) this.feed.startAt(begins)
     feeds.addSpan(this.span)
     if (saved && records) this.savedFeed.restore(saved.feed, records)
+    this.lent = saved?.lent ?? []
     this.persistent = saved !== undefined
   }
 
   add(session: Session, subscription: Subscription): void {
+    const isFirst = this.founder === undefined
     this.founder ??= subscription
     this.members.set(session, subscription)
     this.membersChanged()
+    if (isFirst && this.lent.length > 0) this.takeBack(this.lent)
   }
 
   /** Only the subscription that made the group says where it begins. */
@@ -160,6 +167,7 @@ export class ShareGroup implements Reader {
       ])
     }
     heir.checkpoint()
+    if (this.lent.length > 0) this.checkpoint()
     heir.wake()
   }
 
@@ -185,15 +193,17 @@ export class ShareGroup implements Reader {
   private readonly record = (): GroupRecord => {
     // What has left the group must be on disk with its members no later than this.
     for (const session of this.members.keys()) session.checkpoint()
+    const transients = [...this.members.keys()].filter(({ persistent }) => !persistent)
+    this.lent = transients.flatMap(({ outbox }) => outbox.unfinished().filter(({ share }) => share === this.text))
     const { filter, begins, unpinned } = this.span
-    return { area: filter.area, begins, unpinned, feed: this.savedFeed.record() }
+    return { area: filter.area, begins, unpinned, feed: this.savedFeed.record(), lent: this.lent }
   }
 
   private readonly pump = (): void => {
     this.pumpDue = false
     let budget = ENTRIES_PER_TURN
     while (budget > 0 && this.handOut()) budget--
-    if (this.feed.releaseTaken() && this.persistent && !this.span.bestEffort) {
+    if ((this.feed.releaseTaken() || this.lent.length > 0) && this.persistent && !this.span.bestEffort) {
       this.context.journal.saveEachSecond(KIND, this.text, this.record)
     }
     if (budget === 0) this.wake()

@@ -97,8 +97,20 @@ function checkAbsence(question: Question, message: Message): void {
   const wasTold = observed
     .gaps(reader)
     .some(({ cause, gateways }) => cause === 'history' || gateways?.split(', ').includes(message.gateway))
-  if (message.startMs <= grantedMs && (isOutOfBounds || wasTold || wasTopicForgotten(question, message))) return
+  if (
+    message.startMs <= grantedMs &&
+    (isOutOfBounds || wasTold || wasDebtForgotten(question) || wasTopicForgotten(question, message))
+  )
+    return
   observed.report('past lost', grantedMs, `${reader} never got ${describe(message)}`)
+}
+
+/** A member's copy of a session has its subscriptions, and not the past that they are owed. */
+function wasDebtForgotten(question: Question): boolean {
+  const { observed, reader, askedMs, grantedMs } = question
+  const asking = observed.connections(reader).find(({ closedMs }) => closedMs >= askedMs)
+  const hadNoAnswer = asking !== undefined && asking.closedMs < grantedMs
+  return hadNoAnswer && observed.mayHaveForgotten(asking.gateway, askedMs) && wasSplit(question, grantedMs)
 }
 
 /** Another site's gateway is asked only if it is known to have such a topic, and a relay's crash can lose that news. */

@@ -41,22 +41,17 @@ export function checkUser(observed: Observed, edits: readonly UserEdit[], member
 type VersionsAt = (gateway: string, fromMs: number, untilMs: number) => UserEdit[]
 
 function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
-  for (const { gateway, askedMs, acceptedMs, closedMs } of observed.connections(USER_CLIENT)) {
+  const connections = observed.connections(USER_CLIENT)
+  for (const [index, { gateway, askedMs, acceptedMs, closedMs, closedBy }] of connections.entries()) {
     const lastMs = Math.min(closedMs, observed.evidence.endMs)
     if (acceptedMs === NEVER) {
       const isUser = versionsAt(gateway, askedMs, lastMs).every(({ user }) => user)
-      const isStable = versionsAt(gateway, askedMs, lastMs).length === 1
-      const wasRefused = observed
-        .of(USER_CLIENT, 'closed')
-        .some(({ atMs, by }) => atMs === closedMs && by === 'gateway')
-      if (
-        wasRefused &&
-        isUser &&
-        isStable &&
-        observed.inTouch(gateway, gateway, askedMs, closedMs) &&
-        !touches(observed.splits(USER_CLIENT), askedMs, closedMs)
-      )
-        observed.report('user refused', closedMs, `${gateway} refused ${USER}`)
+      const wasRefused = closedBy === 'gateway' && !observed.wentDown(gateway, askedMs, closedMs)
+      // Of two connections that race, or lie on two sides of a split, the earlier may win.
+      const hasRival =
+        (connections[index - 1]?.askedMs ?? 0) > askedMs - SPREAD_MS ||
+        touches(observed.splits(USER_CLIENT), askedMs, closedMs)
+      if (wasRefused && isUser && !hasRival) observed.report('user refused', closedMs, `${gateway} refused ${USER}`)
       continue
     }
     // A removal or a new password closes the connection.

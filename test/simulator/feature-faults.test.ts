@@ -149,3 +149,39 @@ test.each(['still down', 'back'])(
     expect(phone.received).toEqual([])
   },
 )
+
+test.each(['crash', 'stop'])('what a $share member with no session had in flight goes to another after a %s', (how) => {
+  const site = simulate({ mesh: ['hall'] })
+  const keeper = site.client('keeper').connect('hall').subscribe('$share/workers/job/#').disconnect()
+  const temp = site.client('temp').connect('hall', { cleanStart: true, expiryMs: 0 }).subscribe('$share/workers/job/#')
+  site.publish('hall', 'job/new', 'done').run(100)
+  temp.drop()
+  site.publish('hall', 'job/new', 'in flight').run(2000)[how]('hall').run(100).start('hall')
+  site.run(2000).crash('hall').start('hall')
+  keeper.connect('hall')
+  site.settle()
+  expect([temp.received, keeper.received]).toEqual([['done'], ['in flight']])
+})
+
+test.each([1, 2, 8])('the notice of a short past outlives a merge, with a window of %i', (window) => {
+  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = site.client('handset').connect('hall', { window }).subscribe('$me/notices')
+  site.publish('stairs', 'door', 'out of reach').publish('hall', 'door', 'here').run(2000)
+  site.stall('hall', 'lounge').stall('hall', 'stairs')
+  handset.subscribe('$past/5/door').drop()
+  site.run(8000)
+  handset.connect('lounge')
+  site.heal().settle()
+  expect([on(handset, 'door'), gapsOf(handset)]).toEqual([['here'], ['unreachable']])
+})
+
+test('a copy made after a merge does not skip what is still in flight', () => {
+  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = site.client('handset').connect('hall').subscribe('alarm/#')
+  site.run(2000).cut('hall', 'lounge')
+  handset.disconnect().connect('lounge').drop()
+  site.publish('stairs', 'alarm/fire', 'one').run(100).heal().run(3000).wipe('lounge')
+  handset.connect('stairs')
+  site.settle()
+  expect(handset.received).toEqual(['one'])
+})
