@@ -41,6 +41,7 @@ export class Log implements EntrySource {
   private readonly heads: Map<string, number>
   private readonly tail: Tail
   private readonly fills = new Fills()
+  private readonly pruned = new Map<string, number>()
   private readonly watchers: LogWatcher[] = []
   private lastSeq: number
   private reservedSeq: number
@@ -171,10 +172,17 @@ export class Log implements EntrySource {
     for (const entry of entries) {
       // Kept, one that this gateway has yet to number would take the place of the real one.
       const forged = entry.origin === this.origin && entry.seq > this.head(this.origin)
-      if (forged || this.recent(entry.origin, entry.seq)) continue
-      this.fills.add(entry)
-      this.writeLater(entry)
+      if (forged) continue
+      const held = this.recent(entry.origin, entry.seq)
+      if (!held) this.fills.add(entry)
+      // One that is still in memory may have left the disk before this feed could pin it.
+      if (!held || entry.seq <= (this.pruned.get(entry.origin) ?? 0)) this.writeLater(held ?? entry)
     }
+  }
+
+  /** The disk keeps only what is pinned of the origin up to `seq`. */
+  notePruned(origin: string, seq: number): void {
+    this.pruned.set(origin, Math.max(seq, this.pruned.get(origin) ?? 0))
   }
 
   /** The entry, if it is still in memory. */

@@ -136,6 +136,7 @@ export class Retention implements LogWatcher {
       const { seqs, through } = this.pins.pinned(origin, after, seqAt(this.state.expired, origin))
       if (through <= after) continue
       this.swept.set(origin, through)
+      this.log.notePruned(origin, through)
       this.journal.prune({ origin, after, through, keep: seqs })
       this.journal.whenDurable(() => this.sweep())
       return

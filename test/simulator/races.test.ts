@@ -267,3 +267,21 @@ test('no gap is reported while a slow gateway keeps a subscription from knowing 
 
   expect(handset.received).toEqual([])
 })
+
+test('a message in flight survives a handover to a gateway that has it in memory but no longer on disk', () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 20_000 }
+  const home = simulate({ mesh: ['hall', 'lounge'], settings })
+  home.client('watcher').connect('lounge').subscribe('job')
+  const handset = home.client('handset').connect('hall').subscribe('job')
+  home.publish('hall', 'job', 'one').run(1000)
+  handset.drop()
+  home.publish('hall', 'job', 'two').run(3000)
+
+  // With no room in its window, it is sent nothing.
+  handset.connect('lounge', { window: 0 }).disconnect()
+  home.run(2000).publish('lounge', 'other', 'x'.repeat(30_000)).run(2000)
+  handset.connect('lounge')
+  home.settle()
+
+  expect(handset.received).toEqual(['one', 'two'])
+})
