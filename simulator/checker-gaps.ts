@@ -104,7 +104,8 @@ function mayTellOf(subject: Case, message: Message, notice: GapNotice): boolean 
 /** Whether the cause of a notice with a count can have taken the message. */
 function mayCount(subject: Case, message: Message, { cause, atMs }: GapNotice): boolean {
   if (cause === 'messages') return mayOverflow(subject, message, atMs)
-  return cause === 'missing' && message.qos === 0 && mayForget(subject, message.publishedMs, atMs)
+  // QoS 0 is kept only in memory.
+  return cause === 'missing' && message.qos === 0 && subject.evidence.smallLimits.includes('tail')
 }
 
 /** Whether more than the buffer holds may have waited together with the message. */
@@ -116,12 +117,6 @@ function mayOverflow({ story, messages, evidence }: Case, { publishedMs }: Messa
       !story.deliveries.some((each) => each.payload === other.payload && each.atMs < publishedMs - HANDOVER_MS),
   )
   return waiting.reduce((sum, { sentOn }) => sum + sentOn.length, 0) > (evidence.bufferMessages ?? NEVER)
-}
-
-/** QoS 0 is kept only in memory, which a crash empties and a small tail soon leaves. */
-function mayForget({ story, evidence, outages }: Case, fromMs: number, untilMs: number): boolean {
-  const crashed = story.connections.some(({ gateway }) => touches(outages.crashes(gateway), fromMs, untilMs))
-  return crashed || evidence.smallLimits.includes('tail')
 }
 
 /** A notice has no count when a gateway has asked another for a range that the other no longer has whole. */
@@ -159,7 +154,7 @@ function whyTold(subject: Case, { cause, count, atMs }: GapNotice): Excuse | und
     return cause === 'missing' && mayDrop(subject) && cutOff ? 'gap: may have been, while out of reach' : undefined
   }
   const watchesHealth = story.subscriptions.some((each) => each.askedMs < atMs && each.matches(HEALTH_TOPIC, '{}'))
-  if (watchesHealth && (cause === 'missing' ? mayForget(subject, 0, atMs) : cause === 'messages' && small)) {
+  if (watchesHealth && (cause === 'missing' ? evidence.smallLimits.includes('tail') : cause === 'messages' && small)) {
     return 'gap: QoS 0 of the gateways'
   }
   if (cause !== 'messages' || !small) return undefined

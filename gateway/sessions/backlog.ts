@@ -151,6 +151,15 @@ export class Backlog {
     return kept
   }
 
+  withoutBestEffort(): Backlog {
+    if (this.bestEffortCount === 0) return this
+    const kept = new Backlog()
+    for (const cursor = new Cursor().copyFrom(this.front); cursor.step(this.chunks); ) {
+      if (cursor.size > 0) kept.push(cursor.seq, cursor.size, cursor.second * 1000)
+    }
+    return kept
+  }
+
   private tally(size: number, sign: 1 | -1): void {
     if (size === 0) this.bestEffortCount += sign
     else this.count += sign

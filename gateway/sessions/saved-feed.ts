@@ -63,6 +63,8 @@ export class SavedFeed {
         const lane = this.feed.lane(origin)
         lane.backlog = new Backlog([...chunks, { ...last, bytes: new Uint8Array(last.bytes) }])
         lane.backlog.trim(finished)
+        // These may have gone out since they were saved. If so, they must neither go again nor be told as a gap.
+        lane.backlog = lane.backlog.withoutBestEffort()
         lane.sent = finished
       }
       if (lost) this.feed.lane(origin).lost = lost

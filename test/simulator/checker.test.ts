@@ -348,14 +348,14 @@ test('a session may be absent only if it never reached a disk, however young it 
   expect(kinds([full, connect('a'), ...reborn])).toEqual(['G2 session absent'])
 })
 
-test('a waiting QoS 0 message that a crash or a small tail takes may be reported as a gap', () => {
+test('a waiting QoS 0 message that a small tail takes may be reported as a gap', () => {
   const missing = gapNotice('missing', 1)
 
-  expect(kinds([publish('1', 0), restart('a'), missing], { logs })).toEqual([])
+  expect(kinds([publish('1', 0), restart('a'), missing], { logs })).toEqual(['G6 false gap'])
   expect(kinds([publish('1', 0), missing], { smallLimits: ['tail'], logs })).toEqual([])
   expect(kinds([publish('1', 0), gapNotice('missing', 2)], { smallLimits: ['tail'], logs })).toEqual(['G6 false gap'])
   expect(kinds([publish('1', 0), missing], { logs })).toEqual(['G6 false gap'])
-  expect(kinds([publish('1', 0), deliver('1', 0), restart('a'), missing], { logs })).toEqual(['G6 false gap'])
+  expect(kinds([publish('1', 0), deliver('1', 0), missing], { smallLimits: ['tail'], logs })).toEqual(['G6 false gap'])
 })
 
 test('a gateway that has won a session back from a later connection still has it', () => {

@@ -285,3 +285,18 @@ test('a message in flight survives a handover to a gateway that has it in memory
 
   expect(handset.received).toEqual(['one', 'two'])
 })
+
+test('a QoS 0 message that went out just before a crash is not reported as a gap', () => {
+  const home = simulate({ mesh: ['hall'] })
+  const handset = home.client('handset').connect('hall').subscribe('job').subscribe('$me/notices')
+  handset.connect('hall', { window: 0 })
+  home.publish('hall', 'job', 'one').publish('hall', 'job', 'two', 0).run(100)
+  // This saves the session while both still wait.
+  handset.connect('hall')
+  home.run(50).crash('hall').start('hall')
+
+  handset.connect('hall')
+  home.settle()
+
+  expect(new Set(handset.received)).toEqual(new Set(['one', 'two']))
+})
