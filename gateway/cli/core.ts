@@ -302,7 +302,7 @@ export class Core implements Broker {
 
   private pastSource(): PastSource {
     return {
-      origins: (filter, reach) => this.overlay.past.origins(filter, reach),
+      origins: (...question) => this.overlay.past.origins(...question),
       read: (query, done) => this.overlay.past.read(query, done),
     }
   }

@@ -1,5 +1,6 @@
 import type { Filter } from '../filters/filter.ts'
 import type { PastBound } from '../filters/past-bound.ts'
+import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { History, HistoryQuery } from '../log/history.ts'
 import type { PastPage, PastSource } from '../sessions/past-source.ts'
 import type { MessageOf } from './messages.ts'
@@ -32,7 +33,7 @@ export class Recollection implements PastSource, LinkWatcher {
     })
   }
 
-  origins(filter: Filter, reach: PastBound['reach']): string[] {
+  origins(filter: Filter, reach: PastBound['reach'], through: Frontier = {}): string[] {
     const { network } = this
     if (filter.area?.type === 'nowhere') return []
     return [...network.parts.log.origins()].filter((origin) => {
@@ -40,8 +41,9 @@ export class Recollection implements PastSource, LinkWatcher {
       const inSite = network.isInSite(origin)
       if (reach === 'local' || (reach === 'site' && !inSite)) return false
       const peer = network.peerFor(origin)
-      // A member that is cut off may have begun such topics since.
-      return !peer || (inSite && !peer.up) || !this.routing.channel(peer).wants.isQuiet(filter)
+      // A member that is cut off may have begun such topics since, and so may an origin that the session has heard more of.
+      const isUnheard = seqAt(through, origin) > network.parts.log.head(origin)
+      return !peer || (inSite && !peer.up) || isUnheard || !this.routing.channel(peer).wants.isQuiet(filter)
     })
   }
 

@@ -50,7 +50,7 @@ export class PastReading {
     const { filter, bound, through, after } = question
     const newest = { count: bound.count ?? 0, ageMs: bound.ageMs }
     const queries = source
-      .origins(filter, bound.reach)
+      .origins(filter, bound.reach, through)
       .map((origin) => ({ origin, filter, after: 0, through: seqAt(through, origin), newest }))
     this.merge = after ? this.forwards(after) : new PastMerge(source, queries, this.onPage)
     if (!after && bound.count !== undefined) this.kept = []

@@ -1,5 +1,6 @@
 import type { Filter } from '../filters/filter.ts'
 import type { PastBound } from '../filters/past-bound.ts'
+import type { Frontier } from '../log/frontier.ts'
 import type { HistoryPage, HistoryQuery } from '../log/history.ts'
 
 export interface PastPage extends HistoryPage {
@@ -9,8 +10,8 @@ export interface PastPage extends HistoryPage {
 
 /** The histories of this gateway and the others. */
 export interface PastSource {
-  /** The origins that may have entries for the filter. */
-  origins(filter: Filter, reach: PastBound['reach']): string[]
+  /** The origins that may have entries for the filter, up to `through`. */
+  origins(filter: Filter, reach: PastBound['reach'], through?: Frontier): string[]
   /** Always calls back, and never from inside the call. */
   read(query: HistoryQuery, done: (page: PastPage) => void): void
 }

@@ -4,6 +4,7 @@ import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
+import type { Location } from '../places/location.ts'
 import { Arrears, type ArrearsRecord } from './arrears.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery.ts'
@@ -300,6 +301,11 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.arrears.cancel(text)
     this.debts.cancel(text)
     return this.subscriptions.delete(text)
+  }
+
+  /** If another version has told the client of another place, either may have had the last word: it is told again. */
+  noteTold(location: Location | undefined): void {
+    if (location && location.place !== this.whereabouts.told?.place) this.whereabouts.told = undefined
   }
 
   /** Returns whether any subscription has moved. */

@@ -8,6 +8,7 @@ const READER = 'expiry-reader'
 const LEAVER = 'expiry-leaver'
 /** The way to and from a client, and a sync. */
 const SLACK_MS = 50
+const RELAY_WAIT_MS = 3000
 
 /** Messages that expire while their reader is away, and a session that expires while its client is. */
 export class ExpiryStrand implements Feature {
@@ -84,8 +85,10 @@ export class ExpiryStrand implements Feature {
       return
     }
     const subscribedMs = observed.of(client, 'suback')[0]?.atMs ?? NEVER
+    // A relay waits for its silent peers before it installs a filter, and the first message on a topic waits with it.
+    const isCalm = observed.gateways.every((other) => observed.inTouch(message.gateway, other, message.startMs, diesMs))
     const wasThere = connections.some(({ gateway, acceptedMs, closedMs }) => {
-      const untilMs = Math.max(acceptedMs, message.endMs, subscribedMs) + 2 * SPREAD_MS
+      const untilMs = Math.max(acceptedMs, message.endMs, subscribedMs) + 2 * SPREAD_MS + (isCalm ? 0 : RELAY_WAIT_MS)
       const inTouch = observed.inTouch(message.gateway, gateway, message.startMs, untilMs)
       return (
         untilMs < Math.min(closedMs, diesMs) && inTouch && !touches(observed.splits(client), message.startMs, untilMs)

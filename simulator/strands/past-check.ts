@@ -108,9 +108,11 @@ function checkAbsence(question: Question, message: Message): void {
 /** A member's copy of a session has its subscriptions, and not the past that they are owed. */
 function wasDebtForgotten(question: Question): boolean {
   const { observed, reader, askedMs, grantedMs } = question
-  const asking = observed.connections(reader).find(({ closedMs }) => closedMs >= askedMs)
-  const hadNoAnswer = asking !== undefined && asking.closedMs < grantedMs
-  return hadNoAnswer && observed.mayHaveForgotten(asking.gateway, askedMs) && wasSplit(question, grantedMs)
+  const holders = observed
+    .connections(reader)
+    .filter((each) => each.closedMs >= askedMs && each.askedMs <= grantedMs + HANDOVER_MS)
+  const diedUnsaved = holders.some((each) => observed.mayHaveForgotten(each.gateway, Math.max(askedMs, each.askedMs)))
+  return diedUnsaved && wasSplit(question, NEVER)
 }
 
 /** Another site's gateway is asked only if it is known to have such a topic, and a relay's crash can lose that news. */

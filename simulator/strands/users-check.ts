@@ -25,6 +25,10 @@ function mayWrite({ user }: UserEdit, topic: string): boolean {
   return !user.write || lists(user.write, topic)
 }
 
+function isSameLogin(a: User, b: User): boolean {
+  return a.incarnation === b.incarnation && a.passwordHash === b.passwordHash
+}
+
 /** Judges the user's client by each version of the user that its gateway may have had at the time. */
 export function checkUser(observed: Observed, edits: readonly UserEdit[], members: readonly string[]): void {
   const versionsAt = (gateway: string, fromMs: number, untilMs: number): UserEdit[] =>
@@ -45,7 +49,8 @@ function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
   for (const [index, { gateway, askedMs, acceptedMs, closedMs, closedBy }] of connections.entries()) {
     const lastMs = Math.min(closedMs, observed.evidence.endMs)
     if (acceptedMs === NEVER) {
-      const isUser = versionsAt(gateway, askedMs, lastMs).every(({ user }) => user)
+      const users = versionsAt(gateway, askedMs, lastMs).map(({ user }) => user)
+      const isUser = users.every((a) => a && users.every((b) => b && isSameLogin(a, b)))
       const wasRefused = closedBy === 'gateway' && !observed.wentDown(gateway, askedMs, closedMs)
       // Of two connections that race, or lie on two sides of a split, the earlier may win.
       const hasRival =
@@ -57,9 +62,7 @@ function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
     // A removal or a new password closes the connection.
     const atLogin = versionsAt(gateway, askedMs, acceptedMs).flatMap(({ user }) => user ?? [])
     const atEnd = versionsAt(gateway, lastMs - SLACK_MS, lastMs).flatMap(({ user }) => user ?? [])
-    const isSame = (a: User): boolean =>
-      atEnd.some((b) => a.incarnation === b.incarnation && a.passwordHash === b.passwordHash)
-    if (!atLogin.some(isSame)) {
+    if (!atLogin.some((a) => atEnd.some((b) => isSameLogin(a, b)))) {
       observed.report(
         'user not shut out',
         lastMs,

@@ -185,3 +185,31 @@ test('a copy made after a merge does not skip what is still in flight', () => {
   site.settle()
   expect(handset.received).toEqual(['one'])
 })
+
+test('a past that moves to a gateway which has not heard of its topic is not short in silence', () => {
+  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = site.client('handset').connect('hall').subscribe('$me/notices')
+  site.stall('lounge', 'stairs').publish('stairs', 'door', 'one').run(200)
+  site.waits = false
+  handset.subscribe('$past/5/door')
+  site.timeline.run(100, () => site.gateway('hall').core.sessions.get('handset').subscriptions.size === 2)
+  handset.connect('lounge')
+  site.run(1500).heal().settle()
+  expect(on(handset, 'door')).toEqual(['one'])
+})
+
+test('a handset that was told an old place on the other side of a partition is told its place again', () => {
+  const settings = { site: { places: { kitchen: {}, garden: {} }, receivers: {}, devices: {}, rules: {} } }
+  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], settings })
+  const handset = site.client('handset').connect('hall').publish('$me/location', '{"place":"kitchen"}')
+  handset.subscribe('$me/location')
+  site.run(2000).cut('stairs')
+  handset.publish('$me/location', '{"place":"garden"}')
+  site.run(100)
+  handset.connect('stairs')
+  site.run(100)
+  // With more connections, the version that last said "garden" is the one that goes on.
+  handset.connect('hall').connect('hall').connect('hall')
+  site.heal().settle()
+  expect(JSON.parse(handset.received.at(-1)).place).toBe('garden')
+})
