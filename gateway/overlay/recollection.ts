@@ -9,6 +9,8 @@ import type { Routing } from './routing.ts'
 
 /** For one page. A session's live messages wait behind its past, so this is short. */
 const TIMEOUT_MS = 5000
+/** An origin measures ages when the question gets there. One that took longer than this is put again, made older. */
+const LATE_MS = 300
 
 interface Request {
   query: HistoryQuery
@@ -47,7 +49,7 @@ export class Recollection implements PastSource, LinkWatcher {
     })
   }
 
-  read(query: HistoryQuery, done: (page: PastPage) => void): void {
+  read(query: HistoryQuery, done: (page: PastPage) => void, isRepeat = false): void {
     const { network, history } = this
     const { origin } = query
     // Of an origin that is gone, what this gateway has is all there is.
@@ -62,10 +64,15 @@ export class Recollection implements PastSource, LinkWatcher {
       return
     }
     const id = network.parts.log.uniqueName()
+    const askedMs = network.parts.clock.monotonicMs()
     const finish = (answer?: MessageOf<'recalled'>): void => {
       cancel()
       this.pending.delete(id)
-      if (answer && advances(answer, query)) done(within(answer, query))
+      const { newest } = query
+      const waitedMs = network.parts.clock.monotonicMs() - askedMs
+      if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
+        this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
+      } else if (answer && advances(answer, query)) done(within(answer, query))
       else makeDo()
     }
     const cancel = network.parts.clock.after(TIMEOUT_MS, finish)

@@ -213,3 +213,13 @@ test('a handset that was told an old place on the other side of a partition is t
   site.heal().settle()
   expect(JSON.parse(handset.received.at(-1)).place).toBe('garden')
 })
+
+test('a past by age does not shrink while its question is held up', () => {
+  const site = simulate({ mesh: ['depot'], uplinks: { van: 'depot' } })
+  site.publish('van', 'door', 'too old').run(10_000).publish('van', 'door', 'in time').run(11_000)
+  const handset = site.client('handset').connect('depot')
+  site.stall('van', 'depot')
+  handset.subscribe('$past/13s/door')
+  site.run(4000).heal().settle()
+  expect(handset.received).toEqual(['in time'])
+})
