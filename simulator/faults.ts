@@ -62,6 +62,13 @@ export class Fault {
     actions[random.pick(KINDS)]()
   }
 
+  /** Every gateway loses its power. They come back one after another, so that the first is alone for a time. */
+  schedulePowerCut(): void {
+    const names = [this.victim, ...this.names.filter((name) => name !== this.victim)]
+    for (const [index, name] of names.entries())
+      this.switchOff(name, 'crash', index === 0 ? 200 : this.random.between(3500, 7000))
+  }
+
   private someLengthMs(): number {
     return this.random.between(0.1, 1) * this.random.pick([100, 1500, 8000, 30_000])
   }

@@ -5,6 +5,7 @@ import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-la
 import type { NewFolder } from './simulated-disk.ts'
 import { Simulation } from './simulation.ts'
 import type { Stage, Strand } from './strand.ts'
+import { Calls } from './strands/calls/calls.ts'
 import { Features } from './strands/features.ts'
 import { Traffic } from './traffic.ts'
 
@@ -17,7 +18,10 @@ const RELEASE_MS = 60_000
 const SPREAD_MS = 1500
 
 /** Each with the share of seeds that have it. A new one goes last, since its place in the list seeds its dice. */
-const STRANDS: { share: number; make(stage: Stage): Strand }[] = [{ share: 0.7, make: (stage) => new Features(stage) }]
+const STRANDS: { share: number; make(stage: Stage): Strand }[] = [
+  { share: 0.7, make: (stage) => new Features(stage) },
+  { share: 0.5, make: (stage) => new Calls(stage) },
+]
 
 /** A seed's site, with everything that will happen to it on its timeline. */
 export class Workload {

@@ -5,6 +5,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { stringify } from 'yaml'
 import { Random } from '../simulator/random.ts'
+import { Calls, callsOf } from './calls.ts'
 import { planFaults } from './fault-plan.ts'
 import { inflictFaults, type Site } from './faults.ts'
 import { GatewayProcess } from './gateway-process.ts'
@@ -21,13 +22,18 @@ const HANDSETS = 200
 const WAVE = 20
 const SETUP_MS = 60_000
 const SAMPLE_MS = 2000
+/** The last fault may outlast the run by this much. */
+const OVERRUN_MS = 30_000
+const LAST_CALL_MS = 3000
 
 /** Runs the site and records it. This process must have network and mount namespaces of its own, and exit afterwards. */
 export async function play(folder: string, seed: number, durationMs: number): Promise<void> {
   const random = new Random(seed)
   const ownRandom = (): Random => new Random(random.below(2 ** 31))
   const recording = new Recording(folder)
-  const site = await startSite(recording)
+  const settleMs = Math.min(Math.max(durationMs / 2, 12_000), 30_000)
+  const callingMs = durationMs + OVERRUN_MS + settleMs
+  const site = await startSite(recording, callingMs)
   const { gateways } = site
   startRadios(gateways)
   await startDesk(gateways[0] as GatewayProcess, recording)
@@ -40,6 +46,7 @@ export async function play(folder: string, seed: number, durationMs: number): Pr
       throw new Error('not every handset could subscribe')
     }
   }
+  const calls = await Calls.start(gateways, new Random(~seed), recording)
 
   const beganMs = recording.nowMs
   const cpuBefore = process.cpuUsage()
@@ -51,13 +58,17 @@ export async function play(folder: string, seed: number, durationMs: number): Pr
   sample()
   setInterval(sample, SAMPLE_MS)
   for (const handset of handsets) handset.roam()
+  calls.play(durationMs, callingMs)
   const over = new AbortController()
   for (const publisher of publishers) void publisher.publishUntil(over.signal)
   await Promise.all([sleep(durationMs), inflictFaults(planFaults(ownRandom(), GATEWAYS, durationMs), site)])
 
   over.abort()
   for (const handset of handsets) handset.settle()
-  await sleep(Math.min(Math.max(durationMs / 2, 12_000), 30_000))
+  // So some calls are made in a site that has recovered, also in a short run.
+  await sleep(settleMs - LAST_CALL_MS)
+  calls.stop()
+  await sleep(LAST_CALL_MS)
   const { user, system } = process.cpuUsage(cpuBefore)
   const own = { ownCpuMs: (user + system) / 1000, longestPauseMs: pauses.max / 1e6 }
   const statuses = await askGateways(site)
@@ -74,11 +85,14 @@ export async function play(folder: string, seed: number, durationMs: number): Pr
   })
 }
 
-async function startSite(recording: Recording): Promise<Site> {
+async function startSite(recording: Recording, callingMs: number): Promise<Site> {
   const network = await Network.create(recording.record)
   const gateways: GatewayProcess[] = []
   for (const name of GATEWAYS) gateways.push(new GatewayProcess(name, await network.addMachine(name), recording))
-  writeFileSync(join(recording.folder, 'site.yaml'), stringify(siteOf(GATEWAYS), { aliasDuplicateObjects: false }))
+  writeFileSync(
+    join(recording.folder, 'site.yaml'),
+    stringify(siteOf(GATEWAYS, callsOf(callingMs)), { aliasDuplicateObjects: false }),
+  )
   const secret = randomBytes(32).toString('hex')
   for (const gateway of gateways) await gateway.install(gateways, secret)
   await Promise.all(gateways.map((gateway) => gateway.start()))

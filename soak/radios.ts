@@ -31,16 +31,19 @@ export const SOURCES = [
 ]
 
 /** site.yaml: a room for each gateway, with a remote radio in it. */
-export function siteOf(rooms: readonly string[]): object {
+export function siteOf(rooms: readonly string[], calls: Record<'devices' | 'rules', object>): object {
   return {
     places: Object.fromEntries(rooms.map((room) => [room, {}])),
     receivers: Object.fromEntries(rooms.map((room) => [`radio-${room}`, { place: room }])),
-    devices: Object.fromEntries([...badges, ...fridges].map(({ name, address }) => [name, { address }])),
-    rules,
+    devices: {
+      ...Object.fromEntries([...badges, ...fridges].map(({ name, address }) => [name, { address }])),
+      ...calls.devices,
+    },
+    rules: { ...rules, ...calls.rules },
   }
 }
 
-function stockClient({ machine }: GatewayProcess, clientId: string): MqttClient {
+export function stockClient({ machine }: GatewayProcess, clientId: string): MqttClient {
   // It connects again by itself.
   return connect({ host: machine.address, port: MQTT_PORT, clientId, queueQoSZero: false }).on('error', () => {})
 }

@@ -33,6 +33,7 @@ interface Connection {
  */
 export class RecordedClient {
   onAccepted: () => void = () => {}
+  onMessage: (payload: string) => void = () => {}
   /** The gateway refused or closed the connection. */
   onLost: () => void = () => {}
   private connection: Connection | undefined
@@ -169,6 +170,7 @@ export class RecordedClient {
     if (qos < 2 || !this.heldIds.has(messageId)) {
       this.recording.record({ type: 'deliver', client: this.id, gateway, topic, payload, qos, retain })
     }
+    this.onMessage(payload)
     if (qos === 0) return
     if (qos === 2 && !this.heldIds.has(messageId)) this.heldIds.set(messageId, { topic, payload })
     this.send({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId })

@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline'
 import type { Evidence } from '../simulator/checker-case.ts'
 import type { Happening, Recorder } from '../simulator/history.ts'
 import type { LogLine } from '../simulator/simulated-gateway.ts'
+import type { Press } from '../simulator/strands/calls/ward.ts'
 import type { Fault } from './fault-plan.ts'
 
 export interface Sample {
@@ -29,6 +30,7 @@ interface Lines {
   history: Happening
   logs: LogLine
   outputs: Output
+  presses: Press
   samples: Sample
   faults: Fault
   /** What is wrong by itself, such as a gateway that ends unasked. */
@@ -55,7 +57,7 @@ export interface Summary {
 
 export type Run = Summary & { [Name in keyof Lines]: Lines[Name][] }
 
-const NAMES = ['history', 'logs', 'outputs', 'samples', 'faults', 'mishaps'] as const
+const NAMES = ['history', 'logs', 'outputs', 'presses', 'samples', 'faults', 'mishaps'] as const
 
 /** Writes a run to a folder. All times are this process's monotonic clock. */
 export class Recording {
@@ -71,7 +73,10 @@ export class Recording {
 
   readonly record: Recorder = (happening) => this.write('history', happening)
 
-  add<Name extends Exclude<keyof Lines, 'history'>>(name: Name, line: Omit<Lines[Name], 'atMs'>): void {
+  add<Name extends Exclude<keyof Lines, 'history'>>(
+    name: Name,
+    line: Omit<Lines[Name], 'atMs'> & { atMs?: number },
+  ): void {
     this.write(name, line)
   }
 

@@ -1,3 +1,4 @@
+import { ALERTS } from '../simulator/strands/calls/ward.ts'
 import { FAULT_KINDS } from './fault-plan.ts'
 import type { Judgement } from './judge.ts'
 import type { Run } from './recording.ts'
@@ -22,6 +23,11 @@ export function report(run: Run, { violations, totals, longestSilenceMs }: Judge
   const violated = (kinds: readonly string[]): number => violations.filter(({ kind }) => kinds.includes(kind)).length
   const produced = (kind: string): number =>
     run.outputs.filter(({ topic }) => topic.startsWith(`waypost/${kind}/`)).length
+  const alerts = run.history.flatMap((each) =>
+    each.type === 'deliver' && each.topic === ALERTS ? JSON.parse(each.payload) : [],
+  )
+  const alertsThatWere = (wanted: string): number =>
+    new Set(alerts.flatMap(({ id, state }) => (state === wanted ? id : []))).size
   const flaws = (['lost', 'repeated', 'reordered'] as const).map((flaw) => {
     const count = violated(KINDS_OF[flaw])
     return [flaw, totals[flaw], totals[flaw] - count, count]
@@ -33,6 +39,9 @@ export function report(run: Run, { violations, totals, longestSilenceMs }: Judge
       ['messages', totals.messages],
       ['deliveries', totals.deliveries],
       ['handovers', totals.handovers],
+      ['presses', run.presses.length],
+      ['alerts raised', alertsThatWere('raised')],
+      ['alerts answered', alertsThatWere('cleared')],
       ['readings', produced('reading')],
       ['locations', produced('location')],
       ["rules' events", produced('event')],

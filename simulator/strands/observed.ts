@@ -20,6 +20,8 @@ export type FeatureViolationKind =
   | `share ${'lost' | 'doubled' | 'held up' | 'out of turn' | 'retained'}`
   | `past ${'lost' | 'excess' | 'repeated' | 'out of order' | 'false gap'}`
   | `G7 ${'blackout' | 'old place' | 'not told'}`
+  | `G10 ${'unheard' | 'late' | 'doubled' | 'wrong place' | 'early' | 'silent' | 'rang again' | 'left ringing'}`
+  | `G10 ${'withdrawn' | 'not done' | 'done twice' | 'forgotten'}`
   | `user ${'read' | 'wrote' | 'denied' | 'refused' | 'not shut out' | 'inherited'}`
 
 export type Delivery = Extract<Happening, { type: 'deliver' }>

@@ -87,3 +87,14 @@ test('a repeat, a swap, a silent rule and a death are violations', () => {
   expect(kindsWith({ outputs })).toEqual(['stopped producing'])
   expect(kindsWith({ mishaps: [{ atMs: 1, kind: 'gateway died', detail: 'hall' }] })).toEqual(['gateway died'])
 })
+
+test('pendants were pressed, and an alert that is lost, misplaced or never withdrawn is a violation', () => {
+  const isAlert = ({ type, topic }) => type === 'deliver' && topic === '$me/alerts'
+  const changed = (change) => run.history.flatMap((each) => (isAlert(each) ? change(each) : each))
+  expect(run.presses.length).toBeGreaterThan(5)
+  expect(kindsWith({ history: changed(() => []) })).toContain('G10 unheard')
+  const elsewhere = (each) => ({ ...each, payload: each.payload.replace(/"place":"\w+"/, '"place":"attic"') })
+  expect(kindsWith({ history: changed(elsewhere) })).toContain('G10 wrong place')
+  const raisedOnly = (each) => (each.payload.includes('"state":"cleared"') ? [] : each)
+  expect(kindsWith({ history: changed(raisedOnly) })).toContain('G10 left ringing')
+})
