@@ -4,6 +4,7 @@ import type { StoredRecord } from '../log/store.ts'
 import type { Mesh } from './mesh.ts'
 import type { Replica, Replicas, Table } from './replicas.ts'
 
+const BATCH_MS = 200
 const SWEEP_MS = 60_000
 /** Only the wall clock knows how long the gateway was off, and it may be wrong by years. */
 const MAX_TIME_OFF_MS = 3_600_000
@@ -58,6 +59,7 @@ export class WorkTable<Value> implements Table {
   private readonly byKey = new Map<string, Work<Value>>()
   /** Since when each has been known here to be closed, oldest first. */
   private readonly closed = new Map<string, number>()
+  private readonly batch = new Set<string>()
 
   constructor(
     private readonly parts: WorkTableParts,
@@ -77,8 +79,11 @@ export class WorkTable<Value> implements Table {
     return this.byKey.get(key)
   }
 
-  /** With `afterCommit`, nobody is told before what has been published in this turn is on disk. */
-  put(key: string, value: Value, tell: 'atOnce' | 'afterCommit'): void {
+  /**
+   * With `afterCommit`, nobody is told before what has been published in this turn is on disk. `inBatch` is for small
+   * changes that come in crowds, and that this gateway need not act on.
+   */
+  put(key: string, value: Value, tell: 'atOnce' | 'afterCommit' | 'inBatch'): void {
     const { clock, journal, replicas } = this.parts
     this.take(key, { value, openedMs: clock.monotonicMs(), witnesses: [] })
     const announce = (): void => {
@@ -86,7 +91,8 @@ export class WorkTable<Value> implements Table {
       this.options.onChange(key)
     }
     if (tell === 'atOnce') announce()
-    else journal.whenSettled(announce)
+    else if (tell === 'afterCommit') journal.whenSettled(announce)
+    else this.shareInBatch(key)
   }
 
   keys(): Iterable<string> {
@@ -109,6 +115,17 @@ export class WorkTable<Value> implements Table {
     const work = this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs, witnesses })
     if (work.witnesses.length > witnesses.length) this.parts.replicas.written(this, key)
     this.options.onChange(key)
+  }
+
+  private shareInBatch(key: string): void {
+    const { batch } = this
+    if (batch.size === 0) {
+      this.parts.clock.after(BATCH_MS, () => {
+        for (const each of batch) this.parts.replicas.written(this, each)
+        batch.clear()
+      })
+    }
+    batch.add(key)
   }
 
   private take(key: string, heard: Work<Value>): Work<Value> {

@@ -89,7 +89,7 @@ export class Ringer {
   }
 
   private note(alert: Alert, recipient: Recipient): void {
-    this.table.put(alert.event.id, { ...alert, told: [recipient] }, 'atOnce')
+    this.table.put(alert.event.id, { ...alert, told: [recipient] }, 'inBatch')
   }
 
   private send(session: Session, alert: Alert, onAcknowledged: () => void): void {
