@@ -264,3 +264,12 @@ test('a clean start while the old site is cut off ends the old session, and lose
   expect(story(handset)).toEqual(['new'])
   expect(holders(sites)).toEqual(['elm2'])
 })
+
+test('a carrier whose disk hangs leaves the link to another member', () => {
+  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'oak2', 'elm'] })
+  const carrier = () => sites.gateway('oak2').core.health.figures().backbone.carrier
+  const desk = sites.client('desk').connect('oak2').subscribe('alarm/#')
+  expect(carrier()).toBe('oak1')
+  sites.hangDisk('oak1', true).publish('oak1', 'note', '').settle().publish('elm', 'alarm/fire', 'one').settle()
+  expect([carrier(), desk.received]).toEqual(['oak2', ['one']])
+})

@@ -52,7 +52,7 @@ test.each(orders)(
     const { site, handset, press, published, paged } = home()
     const [carer, boss] = [handset('staff-1'), handset('boss')]
     for (const n of [1, 2]) press(n) && carer.answer()
-    press(3)
+    press(3).run(1000)
     for (const name of three) site.crash(name)
     site.run(10_000)
     for (const each of [carer, boss]) each.client.arrivals.length = 0
@@ -61,7 +61,7 @@ test.each(orders)(
       if (name === order[0]) for (const each of [carer, boss]) each.client.connect(name)
     }
     expect(carer.alerts()).toMatchObject([{ state: 'raised', events: [{ payload: { n: 3 } }] }])
-    site.run(33_000)
+    site.run(32_000)
     expect(boss.states()).toEqual([])
     site.run(2000)
     boss.answer()

@@ -78,6 +78,7 @@ export class Carrier {
     this.reach = origin === undefined || member === undefined ? undefined : { origin, member }
     if (origin !== undefined) this.problem = undefined
     if (!terms.active) this.link?.close('the site has left it')
+    if (this.givesWay()) this.link?.close('its disk fails, so another member is to carry it')
     const routed = [...network.routes.entries()].map(([id]) => id).filter((id) => network.isInTree(id))
     for (const id of [...network.routes.own, ...routed])
       this.cluster?.serve([id], (summons, done) => this.onSummons(id, summons, done))
@@ -85,9 +86,14 @@ export class Carrier {
     if (this.shouldDial() && !this.cancelWait) this.dialInTurn()
   }
 
+  private givesWay(): boolean {
+    const { mesh, terms } = this.parts
+    return !mesh.isFit(mesh.self) && terms.candidates().some((name) => mesh.isFit(name))
+  }
+
   private shouldDial(): boolean {
     const { network, mesh, terms } = this.parts
-    const isCandidate = this.dial !== undefined && terms.candidates().includes(mesh.self)
+    const isCandidate = this.dial !== undefined && terms.candidates().includes(mesh.self) && !this.givesWay()
     return isCandidate && mesh.settled && !this.dialling && !this.cluster && network.backboneOrigin() === undefined
   }
 
