@@ -8,10 +8,11 @@ export function openPinFeed(
   kind: string,
   key: string,
   checkpoint: () => void,
+  onDrop: () => void = () => {},
 ): { feed: Feed; saved: SavedFeed } {
   const { feeds, journal } = network.parts
   // What its limits drop is reported to whoever asks for it.
-  const reader: Reader = { wake: () => {}, gap: () => {}, inFlight: () => [], checkpoint }
+  const reader: Reader = { wake: () => {}, gap: onDrop, inFlight: () => [], checkpoint }
   const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => network.isOwn(origin) })
   return { feed, saved: new SavedFeed(kind, key, feed, feeds, journal) }
 }

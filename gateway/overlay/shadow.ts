@@ -21,19 +21,34 @@ interface ShadowRecord {
   feed: FeedRecord
 }
 
+/** A lane counts as `lost` up to `through` only because some filters began in expired history. */
+interface Doubt {
+  lostBefore: number
+  through: number
+  filters: Set<string>
+}
+
 /** The copy of another member's session, which pins what enters here until that session has acknowledged it. */
 export class Shadow {
   readonly feed: Feed
   receivedMs = 0
   private readonly saved: SavedFeed
   private dropped = false
+  /** By origin. A real drop ends them, since it may lie in the same range. */
+  private readonly doubts = new Map<string, Doubt>()
 
   constructor(
     private readonly key: string,
     public copy: WholeCopy,
     private readonly network: Network,
   ) {
-    const { feed, saved } = openPinFeed(network, 'copy-backlog', key, () => this.save())
+    const { feed, saved } = openPinFeed(
+      network,
+      'copy-backlog',
+      key,
+      () => this.save(),
+      () => this.doubts.clear(),
+    )
     this.feed = feed
     this.saved = saved
   }
@@ -114,6 +129,9 @@ export class Shadow {
       if (!before.get(keyOf(span.filter))?.push(span)) before.set(keyOf(span.filter), [span])
     const spans = this.spans()
     for (const origin of this.network.routes.own) {
+      this.reviewDoubt(origin, spans)
+      const expired = seqAt(retention.expired, origin)
+      const tooEarly: string[] = []
       const released = feed.existingLane(origin)?.sent ?? 0
       const endOf = ({ ends }: Span): number => (ends ? seqAt(ends, origin) : NEVER)
       let from = NEVER
@@ -123,15 +141,34 @@ export class Shadow {
           seqAt(old.begins, origin) <= start && endOf(old) >= endOf(span) && !old.bestEffort
         const served =
           start >= Math.min(released, this.lostOr(origin, released)) && before.get(keyOf(span.filter))?.some(serves)
-        if (!served && !span.bestEffort && start < endOf(span)) from = Math.min(from, start)
+        if (served || span.bestEffort || start >= endOf(span)) continue
+        from = Math.min(from, start)
+        if (start < expired) tooEarly.push(keyOf(span.filter))
       }
       if (from >= feed.indexed(origin)) continue
       feed.rewind(origin, from)
-      const lane = feed.lane(origin)
-      if (from < seqAt(retention.expired, origin)) lane.lost = Math.max(lane.lost, seqAt(retention.expired, origin))
+      if (tooEarly.length > 0) this.doubt(origin, expired, tooEarly)
     }
     for (const span of [...feed.spans]) feeds.removeSpan(span)
     for (const span of spans) feeds.addSpan(span)
+  }
+
+  private doubt(origin: string, through: number, filters: readonly string[]): void {
+    const lane = this.feed.lane(origin)
+    const earlier = this.doubts.get(origin)
+    const all = new Set([...(earlier?.filters ?? []), ...filters])
+    this.doubts.set(origin, { lostBefore: earlier?.lostBefore ?? lane.lost, through, filters: all })
+    lane.lost = Math.max(lane.lost, through)
+  }
+
+  /** A new subscription is copied before it knows where it begins. If that turns out to be later, nothing was lost. */
+  private reviewDoubt(origin: string, spans: readonly Span[]): void {
+    const doubt = this.doubts.get(origin)
+    const stands = ({ filter, begins }: Span): boolean =>
+      doubt?.filters.has(keyOf(filter)) === true && seqAt(begins, origin) < doubt.through
+    if (!doubt || spans.some(stands)) return
+    this.feed.lane(origin).lost = doubt.lostBefore
+    this.doubts.delete(origin)
   }
 
   /** What the limits have dropped is a gap already, and no reason to read the log again. */

@@ -300,3 +300,22 @@ test('a QoS 0 message that went out just before a crash is not reported as a gap
 
   expect(new Set(handset.received)).toEqual(new Set(['one', 'two']))
 })
+
+test("no gap is reported at a handover for where a copy's new subscription first seemed to begin", () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+  const home = simulate({ mesh: ['hall', 'lounge'], settings })
+  const handset = home.client('handset').connect('hall').subscribe('$me/notices').subscribe('job')
+  for (let count = 0; count < 8; count++) {
+    home.run(10_000)
+    for (const topic of ['job', 'alarm/fire']) home.publish('lounge', topic, 'earlier', 1, true)
+  }
+  home.publish('lounge', 'alarm/fire', '', 1, true).run(2000)
+  // The hall does not hear how far the lounge has got.
+  home.tap = (message) => (message.type === 'batch' ? { ...message, progress: [] } : undefined)
+  home.publish('lounge', 'alarm/fire', 'old').publish('lounge', 'other', 'pushes it out of memory')
+
+  handset.subscribe('alarm/#').connect('lounge')
+  home.settle()
+
+  expect(new Set(handset.received)).toEqual(new Set(['earlier']))
+})
