@@ -79,6 +79,11 @@ export class Mesh implements LinkWatcher {
     return this.isLive(member) && !this.failing.has(member)
   }
 
+  /** The other members that say that their disk fails. */
+  failingMembers(): string[] {
+    return [...this.failing].filter((member) => member !== this.self).sort()
+  }
+
   setDiskFailing(isFailing: boolean): void {
     if (isFailing === this.failing.has(this.self)) return
     this.disks.broadcast(isFailing)
@@ -100,6 +105,11 @@ export class Mesh implements LinkWatcher {
     if (this.owners.size >= MAX_CACHED_OWNERS) this.owners.clear()
     if (!this.owners.has(name)) this.owners.set(name, highestRanking(this.owning, name))
     return this.owners.get(name)
+  }
+
+  /** Who owns the name when every member is live. */
+  usualOwnerOf(name: string): string | undefined {
+    return highestRanking([this.self, ...this.peers().map((peer) => peer.name)], name)
   }
 
   owns(name: string): boolean {

@@ -1,6 +1,7 @@
 import type { Clock } from '../log/clock.ts'
 import { isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
+import type { Log } from '../log/log.ts'
 import type { StoredRecord } from '../log/store.ts'
 import type { Channel, Mesh } from '../overlay/mesh.ts'
 import { type Checkpoint, compareHeads, type Done, type Head } from './checkpoint.ts'
@@ -18,7 +19,9 @@ interface CheckpointsParts {
   mesh: Mesh
   journal: Journal
   clock: Clock
-  uniqueName(): string
+  log: Pick<Log, 'frontier' | 'uniqueName'>
+  /** Whether this gateway runs the rule when every member is live. */
+  usuallyRuns(name: string): boolean
 }
 
 interface Update {
@@ -64,6 +67,7 @@ export class Checkpoints {
     const { mesh } = parts
     this.saved = new SavedCheckpoints(parts.journal)
     this.byName = this.saved.restore(records)
+    for (const [name, held] of this.byName) if (held.id === '' && !parts.usuallyRuns(name)) this.migrate(name, held)
     this.updates = mesh.channel('rule-checkpoints', (update, from) => this.receive(update, from))
     this.requests = mesh.channel('rule-requests', (name, from) => this.sendWhole(name, from))
     mesh.onLink((member) => {
@@ -96,7 +100,7 @@ export class Checkpoints {
     const done = mergedDone(before?.done, { taken: head.taken, events })
     const keys = before?.head.fingerprint === head.fingerprint ? [...changed] : undefined
     this.noted.delete(name)
-    this.byName.set(name, { id: this.parts.uniqueName(), head, tracks, done })
+    this.byName.set(name, { id: this.parts.log.uniqueName(), head, tracks, done })
     this.save(name, keys, urgency)
 
     const pending = this.unshared.get(name)
@@ -119,6 +123,14 @@ export class Checkpoints {
   flush(): void {
     for (const name of [...this.unsaved.keys()]) this.save(name, [], 'save')
     for (const name of [...this.unshared.keys()]) this.share(name)
+  }
+
+  /** Version 0.1.0 left at a standby the checkpoint of its last turn as owner. Others have acted on its log since. */
+  private migrate(name: string, held: HeldCheckpoint): void {
+    const { log } = this.parts
+    const taken = joined(held.head.taken, log.frontier())
+    this.byName.set(name, { ...held, id: log.uniqueName(), head: { ...held.head, taken }, done: { taken, events: [] } })
+    this.save(name, [], 'save')
   }
 
   private save(name: string, changed: Iterable<string> | undefined, urgency: 'save' | 'saveWithNext'): void {

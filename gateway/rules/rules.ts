@@ -55,9 +55,10 @@ export class Rules {
     private readonly parts: RulesParts,
     records: readonly StoredRecord[],
   ) {
-    const { mesh, registry, log } = parts
+    const { mesh, registry } = parts
     const { runs, callWebhook, warn } = this
-    this.checkpoints = new Checkpoints({ ...parts, uniqueName: () => log.uniqueName() }, records, (name) => {
+    const usuallyRuns = (name: string): boolean => mesh.usualOwnerOf(`rule ${name}`) === mesh.self
+    this.checkpoints = new Checkpoints({ ...parts, usuallyRuns }, records, (name) => {
       if (this.halt(name)) this.warmUp(0)
     })
     this.webhooks = new Webhooks({ ...parts, runs }, records)

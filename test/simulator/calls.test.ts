@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { decodeValue, encodeValue } from '../../gateway/store/value-codec.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
 const three = ['hall', 'lounge', 'stairs']
@@ -129,6 +130,25 @@ test('a gateway that comes back with an old checkpoint replays nothing from it, 
   for (const n of [3, 4, 5, 6]) press(n, far)
   site.start(near).settle().start(owner).settle()
   expect([published('bell').map(Number), paged()]).toEqual(Array(2).fill([1, 2, 3, 4, 5, 6]))
+})
+
+test('nor does a standby that has one of version 0.1.0, which kept none on disk since it last ran the rule', () => {
+  const { site, far, press, published } = home()
+  const { folder } = site.crash(far).gateway(far).disk
+  const open = folder.open.bind(folder)
+  const stale = open().records.find(({ kind }) => kind === 'rule')
+  const { fingerprint, version, offsetMs, beganMs, taken, seen } = decodeValue(stale.value)
+  site.start(far).settle()
+  for (const n of [1, 2]) press(n, far)
+  for (const name of three) site.crash(name)
+  folder.open = () => {
+    const { records, ...rest } = open()
+    const old = { ...stale, value: encodeValue({ fingerprint, version, offsetMs, beganMs, taken, seen }) }
+    return { ...rest, records: [...records.filter(({ kind }) => !kind.startsWith('rule')), old] }
+  }
+  site.start(far).settle()
+  press(3, far)
+  expect(published('bell')).toEqual(['1', '2', '3'])
 })
 
 test.each([1, 10])('a state machine goes on from both sides of a partition, one of them with %i inputs', (count) => {
@@ -281,6 +301,7 @@ test('a gateway whose disk hangs says so within seconds and gives up its rules, 
   press(1).run(2500)
   expect(JSON.parse(desk.received.at(-1)).diskProblem).toContain('has not finished')
   expect(runner()).not.toBe(owner)
+  expect(site.gateway(near).core.health.figures().failingDisks).toEqual([owner])
   press(2)
   expect(carer.states()).toEqual(['raised', 'raised'])
   site.hangDisk(owner, false).settle()
