@@ -244,10 +244,12 @@ export class Overlay {
     const known = new Set([this.network.parts.name, ...peers])
     const cutOffFrom = [...new Set(linked.flatMap(({ meshPeers }) => meshPeers))].filter((name) => !known.has(name))
     const backbone = this.backbone.figures()
+    const failingDisks = this.mesh.failingMembers()
     return {
       peers,
       links: this.linkFigures(),
       ...(cutOffFrom.length > 0 && { cutOffFrom }),
+      ...(failingDisks.length > 0 && { failingDisks }),
       ...(backbone && { backbone }),
     }
   }

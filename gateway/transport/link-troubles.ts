@@ -37,5 +37,6 @@ export class LinkTroubles {
 
   clear(subject: string): void {
     this.said.delete(subject)
+    this.clashes.delete(subject)
   }
 }

@@ -262,7 +262,7 @@ export class Switchboard {
             },
             onUp: () => {
               up = true
-              for (const subject of [where, `gateway "${peer.name}"`]) this.troubles.clear(subject)
+              for (const subject of [where, host, `gateway "${peer.name}"`]) this.troubles.clear(subject)
               if (kind === 'mesh') noteMember(registry, greeting, host)
             },
           })

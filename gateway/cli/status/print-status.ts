@@ -24,6 +24,7 @@ interface Health {
   webhookProblems?: string[]
   siteProblems?: string[]
   versionProblems?: string[]
+  failingDisks?: string[]
   siteWarnings?: string[]
   consoleFailed?: boolean
   cutOffFrom?: string[]
@@ -92,6 +93,7 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '')
   return [
     diskProblem && `The disk cannot be written: ${diskProblem}`,
+    health.failingDisks && `The disk cannot be written at ${some(health.failingDisks)}`,
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
     archiveProblem && `The archive cannot be written: ${archiveProblem}`,
     ...webhookProblems,

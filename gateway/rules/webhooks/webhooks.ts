@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { setMaxListeners } from 'node:events'
 import type { Logger } from '../../log/logger.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import type { ThrottledWarnings } from '../../log/throttled-warnings.ts'
@@ -68,6 +69,8 @@ export class Webhooks {
       },
       records,
     )
+    // Each call that is under way listens to it.
+    setMaxListeners(0, this.stopping.signal)
     this.sweepLater()
   }
 
