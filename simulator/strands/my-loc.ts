@@ -1,6 +1,6 @@
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, homeMesh, NOTICES } from './feature.ts'
-import { describe, type Message, NEVER, type Observed, touches } from './observed.ts'
+import { type Connection, describe, type Message, NEVER, type Observed, touches } from './observed.ts'
 import { Roamer } from './roamer.ts'
 import { Senders } from './senders.ts'
 
@@ -82,8 +82,10 @@ function checkStrays(observed: Observed, alarms: readonly Message[]): void {
     if (!alarm || isRepeat || !told || roomOf(alarm) === told.place) continue
     if (touches(splits, Math.min(told.atMs, alarm.startMs), atMs)) continue
     // What was being fetched for an earlier stay when its link broke is not waited for.
-    if (alarm.startMs < told.atMs && !observed.inTouch(alarm.gateway, delivery.gateway, alarm.startMs, told.atMs))
-      continue
+    const toldMs = told.atMs
+    const wasCutOff = ({ gateway, askedMs, closedMs }: Connection): boolean =>
+      askedMs <= toldMs && closedMs >= alarm.startMs && !observed.inTouch(alarm.gateway, gateway, alarm.startMs, toldMs)
+    if (alarm.startMs < toldMs && observed.connections(WALKER).some(wasCutOff)) continue
     observed.report('G7 old place', atMs, `${describe(alarm)} came while the handset was in ${told.place}`)
   }
 }
