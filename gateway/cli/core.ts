@@ -49,7 +49,8 @@ import { reportSiteProblems } from './site/site-health.ts'
 import { SiteTracking } from './site-tracking.ts'
 
 const REGISTRY_KIND = 'registry'
-const STEP_ASIDE_MS = 10
+/** Long enough for what a commit has held to go through feeds, rules and links. */
+const QUIET_MS = 10
 const utf8 = new TextEncoder()
 
 export interface CoreSettings extends UplinkSettings {
@@ -114,7 +115,7 @@ export class Core implements Broker {
     const journal: Journal = new Journal(store, clock, logger, () => {
       this.health.changed()
       // Not from inside the journal, and after what the failing commit held has left for the other members.
-      clock.after(STEP_ASIDE_MS, () => mesh.setDiskFailing(journal.problem !== undefined))
+      clock.after(QUIET_MS, () => mesh.setDiskFailing(journal.problem !== undefined))
     })
     this.journal = journal
     const heads = { ...stored.heads, ...savedHeads(records) }
@@ -263,7 +264,7 @@ export class Core implements Broker {
 
   /** Once what waits for the disk has been committed, and has had its turn with feeds and links. */
   private whenQuiet(action: () => void): void {
-    this.journal.whenSettled(() => this.clock.soon(() => this.clock.soon(action)))
+    this.journal.whenSettled(() => this.clock.after(QUIET_MS, action))
   }
 
   private finishStopping(done: () => void): void {

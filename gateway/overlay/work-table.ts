@@ -80,7 +80,7 @@ export class WorkTable<Value> implements Table {
   }
 
   /**
-   * With `afterCommit`, nobody is told before what has been published in this turn is on disk. `inBatch` is for small
+   * With `afterCommit`, nobody is told before what has been published in this turn is on disk and has left. `inBatch` is for small
    * changes that come in crowds, and that this gateway need not act on.
    */
   put(key: string, value: Value, tell: 'atOnce' | 'afterCommit' | 'inBatch'): void {
@@ -91,7 +91,7 @@ export class WorkTable<Value> implements Table {
       this.options.onChange(key)
     }
     if (tell === 'atOnce') announce()
-    else if (tell === 'afterCommit') journal.whenSettled(announce)
+    else if (tell === 'afterCommit') journal.whenSettled(() => clock.soon(announce))
     else this.shareInBatch(key)
   }
 

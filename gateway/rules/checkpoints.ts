@@ -181,7 +181,8 @@ export class Checkpoints {
       else this.held.delete(name)
       if (left === 0 && this.unshared.get(name)?.acted) this.share(name)
     }
-    journal.whenSettled(() => clock.soon(release))
+    // The links take the events in the next turn, and the alerts and calls in the one after.
+    journal.whenSettled(() => clock.soon(() => clock.soon(release)))
   }
 
   private receive(update: Update, from: string): void {

@@ -28,7 +28,7 @@ export interface TaskParts {
   retained: Retained
   publish: Publish
   checkpoints: Pick<Checkpoints, 'noteEvent'>
-  alerts: Pick<Alerts, 'raise' | 'clear'>
+  alerts: Pick<Alerts, 'has' | 'raise' | 'clear'>
   callWebhook(rule: string, url: string, body: { id: string }): void
   warn(rule: string, problem: string): void
 }
@@ -81,8 +81,10 @@ function act(parts: TaskParts, rule: Rule, event: RuleEvent, finding: Finding): 
     if (lasting && (!held || ownField(payloadFields(held.payload), 'id') !== id)) publish({ ...lasting, durable: true })
     return
   }
-  for (const each of publications) publish({ ...withinRetainedSize(each, name, parts), durable: true })
   if (rule.webhook) parts.callWebhook(name, rule.webhook, event)
+  // A gateway that died between sending the alert and the checkpoint has published these.
+  if (alerts.has(id)) return
+  for (const each of publications) publish({ ...withinRetainedSize(each, name, parts), durable: true })
   if (rule.alert && state === 'cleared') alerts.clear(name, key)
   else if (rule.alert) alerts.raise(name, event, finding.inputs[0]?.location)
 }

@@ -67,9 +67,12 @@ export class Alerts {
     })
   }
 
-  /** It commits together with the event. An id that has been raised before is not raised again. */
+  has(id: string): boolean {
+    return this.table.find(id) !== undefined
+  }
+
+  /** It commits together with the event. */
   raise(rule: string, { id, key, time, events }: Alert['event'], location: Location | undefined): void {
-    if (this.table.find(id)) return
     const open = this.openOf(rule)
     for (const oldest of open.slice(0, Math.max(0, open.length + 1 - MAX_OPEN)))
       this.escalation.abandon(oldest, `more than ${MAX_OPEN} are open`)
