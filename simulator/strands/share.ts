@@ -92,7 +92,17 @@ export class ShareStrand implements Feature {
     const isThere = (id: string): boolean =>
       observed.connections(id).some(({ acceptedMs, closedMs }) => acceptedMs < message.startMs && closedMs > dueMs)
     const wasAway = first && this.hasSaidGoodbye(observed, first.client, message.startMs, dueMs)
-    if (wasAway && stayers.some(isThere) && observed.inTouch(message.gateway, home, message.startMs, dueMs)) {
+    // What such a member's session leaves when it ends goes to whoever is there by then.
+    const temp = this.members.find(({ roamer }) => roamer.id === TEMP)?.roamer
+    const mayBeInherited = observed
+      .connections(TEMP)
+      .some((each) => each.askedMs < dueMs && each.closedMs < dueMs && (temp?.foundGoneMs(each) ?? 0) > message.startMs)
+    if (
+      wasAway &&
+      !mayBeInherited &&
+      stayers.some(isThere) &&
+      observed.inTouch(message.gateway, home, message.startMs, dueMs)
+    ) {
       observed.report('share held up', dueMs, `${describe(message)} waited for ${first.client}, which was away`)
     }
   }
