@@ -216,7 +216,8 @@ export class Session implements Identity, Reader, OutboxOwner {
       inbound: [...this.inbound],
       debts: this.debts.record(),
       past: this.past.record(),
-      notices: this.notices.record,
+      // A retired version goes on counting what it drops, and its successor may be at this gateway.
+      notices: structuredClone(this.notices.record),
       tidings: this.news.record(),
       told: this.whereabouts.told,
       ...(this.departures.length > 0 && { departures: this.departures }),

@@ -166,3 +166,19 @@ test('a session that leaves for a van tells its mesh how far it has got', () => 
 
   expect([handset.sessionPresent, handset.received]).toEqual([true, ['one']])
 })
+
+test('what a retired version drops is no gap for the session that has gone on from it at the same gateway', () => {
+  const buffers = { messages: 1, sizeBytes: 1e6, ageMs: 1e6 }
+  const home = simulate({ mesh: ['hall', 'lounge'], settings: { buffers } })
+  const handset = home.client('handset').connect('hall').subscribe('job').subscribe('$me/notices')
+  // The hall retires its version, and its offer never arrives.
+  home.run(1000).stallOneWay('hall', 'lounge').waits = false
+  handset.connect('lounge')
+  home.run(50).waits = true
+  handset.connect('hall')
+
+  for (const job of ['one', 'two', 'three']) home.publish('hall', 'job', job).run(20)
+  home.heal().settle()
+
+  expect(handset.received).toEqual(['one', 'two', 'three'])
+})
