@@ -13,6 +13,8 @@ export interface Sighting {
   receiver: string
   /** dBm, before the receiver's offset. */
   rssi: number
+  /** Of a frame that tells of a press: the same for each repeat of it. */
+  press?: string | undefined
 }
 
 /** One radio's copy of a press. */

@@ -46,17 +46,19 @@ export class HeardDevices {
     const site = siteModelOf(this.#ports.registry)
     const heard = copies.flatMap(({ receiver, rssi, atMs }) => {
       const { place, offset = 0 } = site.receiver(receiver) ?? {}
-      return place === undefined ? [] : { receiver, dbm: isMeasured(rssi) ? rssi + offset : SILENCE_DBM, atMs }
+      // Marked as a press's, since a copy stands in for a sighting that is late or lost.
+      const dbm = isMeasured(rssi) ? rssi + offset : SILENCE_DBM
+      return place === undefined ? [] : { receiver, dbm, atMs, press: '' }
     })
     return heard.length === 0 ? undefined : this.#track(device).press(heard, mayMove)
   }
 
   /** `atMs` is when it was heard, on this gateway's monotonic clock. Returns whether the sighting counted. */
-  sight({ device, receiver, rssi }: Sighting, atMs: number): boolean {
+  sight({ device, receiver, rssi, press }: Sighting, atMs: number): boolean {
     const { place, offset = 0, ignore } = this.#ports.registry.get('receivers', receiver) ?? {}
     if (place === undefined && !ignore) this.#warnOfUnplaced(receiver)
     if (place === undefined || ignore) return false
-    this.#track(device).sight(receiver, place, rssi + offset, atMs)
+    this.#track(device).sight(receiver, place, rssi + offset, atMs, press)
     return true
   }
 

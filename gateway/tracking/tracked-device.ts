@@ -2,11 +2,12 @@ import { SPREAD_MS } from '../devices/observation-relay.ts'
 import { MIN_PATIENCE_MS, Rhythm } from '../devices/rhythm.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Location } from '../places/location.ts'
+import { advertisingAmong } from './locator/advertising.ts'
 import { Locator } from './locator/locator.ts'
-import { placeAtLast } from './locator/press-place.ts'
+import { placeAtLast, placeOfSilent } from './locator/press-place.ts'
 import { type Heard, RecentSightings } from './locator/recent-sightings.ts'
 import type { SiteModel } from './locator/site-model.ts'
-import { groupByMoment, SNAPSHOT_MS, snapshotsOf } from './locator/snapshots.ts'
+import { groupByMoment, SNAPSHOT_MS, type Snapshot, snapshotsOf } from './locator/snapshots.ts'
 
 /** Long enough for every receiver's report of one advertisement to arrive, from any gateway of the site. */
 const GATHER_MS = 300
@@ -47,11 +48,11 @@ export class TrackedDevice {
   }
 
   /** `dbm` includes the receiver's offset, and `atMs` is on the monotonic clock. */
-  sight(receiver: string, place: string, dbm: number, atMs: number): void {
+  sight(receiver: string, place: string, dbm: number, atMs: number, press?: string): void {
     this.#heardAtMs = Math.max(this.#heardAtMs, atMs)
     this.#rhythm.hear(this.#heardAtMs)
     this.#locator.sight(receiver, place, dbm, atMs)
-    this.#recent.add({ receiver, dbm, atMs })
+    this.#recent.add({ receiver, dbm, atMs, press })
     this.#cancelStep ??= this.#ports.clock.after(GATHER_MS, () => this.#step())
     if (!this.#cancelWatch) this.#watch()
   }
@@ -74,9 +75,13 @@ export class TrackedDevice {
     const unsighted = copies.filter(({ receiver }) => !sighted.some((heard) => heard.receiver === receiver))
     const during = [...sighted, ...unsighted]
     const after = recent.filter((heard) => heard.atMs >= atMs + SNAPSHOT_MS)
-    const snapshots = snapshotsOf([...groupByMoment(recent.filter((heard) => heard.atMs < atMs - SPREAD_MS)), during])
+    const before = groupByMoment(recent.filter((heard) => heard.atMs < atMs - SPREAD_MS))
+    const snapshots = snapshotsOf([...advertisingAmong(before, atMs), during])
     const here = this.location?.place
-    const place = placeAtLast(snapshots, here, site, (other) => this.#locator.reluctance(other))
+    const place =
+      here !== undefined && before.length > 0 && snapshots.length === 1
+        ? placeOfSilent(snapshots[0] as Snapshot, here, site)
+        : placeAtLast(snapshots, here, site, (other) => this.#locator.reluctance(other))
 
     const isNews = place !== here || snapshots.at(-1)?.followsSilence
     if (place === undefined || !mayMove || !isNews) return place

@@ -1,4 +1,5 @@
 import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
+import { keyOfPress } from '../devices/press-memory.ts'
 import { isMeasured } from '../devices/sighting-payload.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
@@ -87,14 +88,15 @@ export class Tracks {
   observe(observations: readonly Observation[]): void {
     const sighted = new Set<string>()
     const isNew = (device: string): boolean => !this.#tracks.get(device)?.position
-    for (const { device, atMs, heard, fix } of strongestFirst(observations, isNew)) {
+    for (const { device, atMs, heard, fix, decoded } of strongestFirst(observations, isNew)) {
       const held = this.#tracks.get(device)
       // What is sent again after a takeover must not undo a move.
       if (!this.#ports.isMobile(device) || (held && atMs < held.movedAtMs)) continue
       if (fix) this.#takeFix(device, fix, atMs)
       if (!heard || !isMeasured(heard.rssi)) continue
       const heardAtMs = Math.max(atMs, held?.heardAtMs ?? atMs)
-      if (!this.#heard.sight({ device, receiver: heard.receiver, rssi: heard.rssi }, heardAtMs)) continue
+      const sighting = { device, receiver: heard.receiver, rssi: heard.rssi, press: pressIn(decoded) }
+      if (!this.#heard.sight(sighting, heardAtMs)) continue
       if (held) held.heardAtMs = heardAtMs
       else this.#tracks.set(device, { heardAtMs, movedAtMs: LONG_AGO_MS })
       sighted.add(device)
@@ -279,6 +281,13 @@ export class Tracks {
     this.#expiries.get(device)?.()
     this.#expiries.delete(device)
   }
+}
+
+function pressIn(decoded: Observation['decoded']): string | undefined {
+  const action = decoded?.quantities.button
+  return typeof action === 'string'
+    ? keyOfPress({ action, packetId: decoded?.packetId ?? decoded?.counter })
+    : undefined
 }
 
 function shifted({ position, heardAtMs, movedAtMs }: Track, byMs: number): Track {

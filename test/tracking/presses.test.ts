@@ -75,6 +75,40 @@ describe.each([
     expect([...places(), ...whereNow()]).toEqual(['a', 'a', 'a'])
   })
 
+  describe.each([1000, 2000])('after four presses %i ms apart', (gapMs) => {
+    test.each([
+      [3000, { b: -50 }],
+      [1000, { b: -90 }],
+      [gapMs, { a: -85, b: -50 }],
+      [gapMs, { a: -62, b: -55 }],
+    ])('a silent pendant is placed by the press %i ms later alone: %j', (pauseMs, signals) => {
+      const { press, places, whereNow } = home(layout)
+      for (const waitMs of [gapMs, gapMs, gapMs, pauseMs]) press({ a: -50 }).run(waitMs)
+      press(signals).run(1000)
+      expect([...places(), ...whereNow()].join('')).toBe('aaaabbb')
+    })
+
+    test('a badge that is heard all the time still outweighs one noisy frame', () => {
+      const { stay, press, places } = home(layout)
+      stay('a', 20)
+      for (let count = 0; count < 4; count++) press(heardIn('a')).run(gapMs)
+      press({ a: -78, b: -55, c: -80 }).run(1000)
+      expect(places().join('')).toBe('aaaaa')
+    })
+  })
+
+  test.each([
+    { onAirS: 3, pauseMs: 0, room: 'b' },
+    { onAirS: 30, pauseMs: 3000, room: 'b' },
+    { onAirS: 30, pauseMs: 0, room: 'a' },
+  ])('a press on air for $onAirS s is advertising only if long and unbroken: pause $pauseMs', (given) => {
+    const { site, advertise, press, places } = home(layout)
+    for (let second = 0; second < given.onAirS; second++) advertise(heardIn('a'), pressFrame(99)).run(1000)
+    site.run(given.pauseMs)
+    press({ a: -78, b: -55, c: -80 }).run(1000)
+    expect(places()).toEqual(['a', given.room])
+  })
+
   test('a badge that has just walked in is there, and is not drawn back', () => {
     const { stay, press, places, whereNow, advertise } = home(layout)
     stay('a', 20)
@@ -92,6 +126,13 @@ describe.each([
     press(heardIn('a')).run(1000)
     expect(places()).toEqual(['c'])
   })
+})
+
+test('a silent pendant stays where it was last pressed if two rooms hear it about alike', () => {
+  const { press, places } = home({ mesh: false })
+  press({ a: -50 }).run(10_000)
+  press({ a: -62, b: -60 }).run(1000)
+  expect(places()).toEqual(['a', 'a'])
 })
 
 test('a remote radio that reports 200 ms after the others still counts', () => {

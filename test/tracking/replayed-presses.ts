@@ -36,7 +36,7 @@ export function replayPresses(site, survey, sightings, { everyMs, silent = false
       })
     }
     copies?.push({ device, receiver, rssi, atMs: wallMs })
-    if (copies || !silent) heard.sight({ device, receiver, rssi }, wallMs)
+    if (copies || !silent) heard.sight({ device, receiver, rssi, press: copies && `press${presses.length}` }, wallMs)
   }
   return presses
 }

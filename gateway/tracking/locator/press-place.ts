@@ -68,6 +68,13 @@ export function placeAtLast(
   return best(new Map([...evidence].filter(([place, evidenceDbS]) => evidenceDbS > needed(place)))) ?? here
 }
 
+/** Where a device is that was last pressed `here`, and is heard at no other time. That only settles a near tie. */
+export function placeOfSilent({ levels }: Snapshot, here: string, site: SiteModel): string {
+  const scores = scoreAlone(levels, site)
+  const leadDb = -(scores.get(here) ?? Number.NEGATIVE_INFINITY)
+  return gainDbOf(leadDb) > 0 ? (best(scores) ?? here) : here
+}
+
 /** No radio speaks for the place. If that was so from the start, its radio may be dead, and only a change counts. */
 function unheardScore(snapshot: Snapshot, first: Snapshot): number {
   if (snapshot === first) return Number.NEGATIVE_INFINITY

@@ -9,6 +9,8 @@ export interface Heard {
   /** With the receiver's offset. */
   dbm: number
   atMs: number
+  /** Of a frame that tells of a press: the same for each repeat of it. */
+  press?: string | undefined
 }
 
 /** One device's latest sightings as they came, for a judgement that cannot wait for the averages to follow. */

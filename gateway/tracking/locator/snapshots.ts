@@ -6,7 +6,7 @@ import { amplitudeOf, dbmOf, type Level } from './signals.ts'
 export const SNAPSHOT_MS = 500
 /** A gap of this many times the one before is a silence, after which the levels from before say nothing. */
 const GAPS_A_SILENCE = 3.5
-const MIN_SILENCE_MS = 2500
+export const MIN_SILENCE_MS = 2500
 /** What a receiver is taken to have lost for each advertisement that it misses, and each second since the last. */
 const MISS_DB = 6
 const MISS_DB_A_S = 0.5
