@@ -24,6 +24,8 @@ export class SimulatedGateway {
   clock: Clock | undefined
   disk: SimulatedDisk
   wallOffsetMs = START_OF_TIME_MS
+  /** Raise it for a start that follows a boot of the machine. */
+  boots = 0
   /** Told when it dies, so that its connections can end. */
   readonly mourners = new Set<() => void>()
   /** Told at each start. */
@@ -60,9 +62,11 @@ export class SimulatedGateway {
     let alive = true
     const after = (delayMs: number, action: () => void): (() => void) =>
       timeline.after(delayMs, () => alive && action())
+    const boot = String(this.boots)
     const clock: Clock = {
       wallMs: () => Math.floor(timeline.nowMs + this.wallOffsetMs),
       monotonicMs: disk.runningMs,
+      uptime: () => ({ boot, ms: timeline.nowMs }),
       after,
       soon: (action) => void after(0, action),
     }

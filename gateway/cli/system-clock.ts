@@ -1,12 +1,24 @@
-import type { Cancel, Clock } from '../log/clock.ts'
+import { readFileSync } from 'node:fs'
+import { uptime } from 'node:os'
+import type { Cancel, Clock, Uptime } from '../log/clock.ts'
 import { WallTime } from './wall-time.ts'
 
 /** Node fires a longer timer at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1
 
+/** Linux draws it anew at each boot. */
+function readBootId(): string | undefined {
+  try {
+    return readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()
+  } catch {
+    return undefined
+  }
+}
+
 /** The machine's clock. Once stopped it runs nothing more. */
 export class SystemClock implements Clock {
   private readonly timers = new Set<NodeJS.Timeout>()
+  private readonly boot = readBootId()
   private stopped = false
   private uncertain: boolean | undefined
 
@@ -31,6 +43,10 @@ export class SystemClock implements Clock {
 
   private readonly forgetUncertainty = (): void => {
     this.uncertain = undefined
+  }
+
+  uptime(): Uptime | undefined {
+    return this.boot ? { boot: this.boot, ms: uptime() * 1000 } : undefined
   }
 
   after(delayMs: number, action: () => void): Cancel {

@@ -3,9 +3,7 @@ import { owntracks } from '../../device-profiles/owntracks.ts'
 import type { Decoded } from '../../device-profiles/reading.ts'
 import type { RadioReport } from '../../device-profiles/remote-radios.ts'
 import { payloadFields } from '../filters/payload-fields.ts'
-import type { Journal } from '../log/journal.ts'
 import type { Logger } from '../log/logger.ts'
-import type { StoredRecord } from '../log/store.ts'
 import { ThrottledWarnings } from '../log/throttled-warnings.ts'
 import { Decoder } from './decoder.ts'
 import { DeviceStatuses, type StatusesOptions } from './device-statuses.ts'
@@ -23,8 +21,6 @@ import { parseSighting } from './sighting-payload.ts'
 
 interface DevicesOptions extends PressesOptions, StatusesOptions {
   logger: Logger
-  journal: Pick<Journal, 'problem' | 'whenSettled' | 'saveWithNext'>
-  records: readonly StoredRecord[]
   /** Of devices that this gateway owns, oldest first. */
   onObservations(observations: readonly Observation[]): void
   locate: StatusesOptions['lastLocation']

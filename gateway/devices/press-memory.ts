@@ -2,7 +2,7 @@ import type { PressSighting } from './observation.ts'
 import type { SiteMoment } from './site-time.ts'
 
 /** A frame with the same packet id is the same press until it has been off the air this long. */
-const NUMBERED_WINDOW_MS = 10_000
+export const NUMBERED_WINDOW_MS = 10_000
 /** Without a packet id only silence tells two presses apart. */
 const UNNUMBERED_WINDOW_MS = 2500
 /** An id holds for less than a window, so two presses differ even at gateways whose counts of time do, slightly. */
@@ -42,6 +42,8 @@ export interface KnownPress {
   /** When it was on air. */
   readonly fromMs: number
   toMs: number
+  /** It was published before this gateway started, so its id is fixed. */
+  readonly isRestored?: boolean
 }
 
 function windowMsOf({ packetId }: PressMark): number {
@@ -67,6 +69,10 @@ export class PressMemory {
   /** The last heard is last. */
   #presses: KnownPress[] = []
 
+  restore(press: KnownPress): void {
+    this.#presses.push(press)
+  }
+
   /** Gives the press that this is a copy of, which may be a new one. */
   hear(copy: HeardPress): KnownPress {
     const { id, atMs } = copy
@@ -82,7 +88,7 @@ export class PressMemory {
     press.toMs = Math.max(press.toMs, atMs)
     if (!isOpen(press)) return press
     if (copy.isLogged) return Object.assign(press, { id, state: 'logged' })
-    if (id < press.id) press.id = id
+    if (id < press.id && !press.isRestored) press.id = id
     const isFirst = !press.copies.some(({ receiver }) => receiver === copy.receiver)
     if (isFirst && press.copies.length < MAX_COPIES) press.copies.push(copy)
     return press

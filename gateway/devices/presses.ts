@@ -7,8 +7,9 @@ import type { Mesh } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
 import type { FrameCounters } from './frame-counters.ts'
+import { LatestPresses, type LatestPressesOptions } from './latest-presses.ts'
 import type { PressSighting } from './observation.ts'
-import type { PairedDevices } from './paired-devices.ts'
+import type { PairedDevice, PairedDevices } from './paired-devices.ts'
 import { type HeardPress, idOfPress, type KnownPress, keyOfPress } from './press-memory.ts'
 import { PressRelay } from './press-relay.ts'
 import { SiteTime } from './site-time.ts'
@@ -18,11 +19,11 @@ const GATHER_MS = { oneRadio: 100, several: 350 }
 /** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
 const RENEW_MS = 1000
 
-export interface PressesOptions {
+export interface PressesOptions extends LatestPressesOptions {
   mesh: Mesh
   registry: Registry
   clock: Clock
-  journal: Pick<Journal, 'problem' | 'whenSettled'>
+  journal: Pick<Journal, 'problem' | 'whenSettled' | 'save' | 'saveWithNext'>
   publish: Publish
   uniqueName(): string
   /** There are no `copies` of a press that no radio heard. */
@@ -44,6 +45,7 @@ export class Presses {
   readonly #sightings: Sightings
   readonly #relay: PressRelay
   readonly #time: SiteTime
+  readonly #latest: LatestPresses
   /** With those who wait for it to be on disk. */
   readonly #gathering = new Map<KnownPress, (() => void)[]>()
   #stopped = false
@@ -57,6 +59,7 @@ export class Presses {
     this.#counters = parts.counters
     this.#sightings = parts.sightings
     this.#time = new SiteTime(options)
+    this.#latest = new LatestPresses(options, parts.paired)
     this.#relay = new PressRelay({
       ...options,
       warnings: parts.warnings,
@@ -73,7 +76,7 @@ export class Presses {
     for (const [old, atMs] of device.reportedAtMs) if (heard.atMs - atMs >= RENEW_MS) device.reportedAtMs.delete(old)
     device.reportedAtMs.set(key, heard.atMs)
     const own = { ...heard, id: idOfPress(heard.device, heard, this.#time.now()) }
-    const press = device.presses.hear(own)
+    const press = this.#remember(device, own)
     const copy = { ...heard, id: press.id, isLogged: press.state === 'logged' }
     if (press.copies.includes(own)) this.#relay.announce(copy)
     this.#relay.take(copy)
@@ -99,7 +102,7 @@ export class Presses {
     if (this.#stopped) return
     const { clock, journal } = this.#ports
     const device = this.#paired.named(copy.device)
-    const press = device?.presses.hear(copy)
+    const press = device && this.#remember(device, copy)
     if (device && press?.state === 'heard') {
       press.state = this.#counters.admitsPress(device, copy.counter) ? 'gathering' : 'refused'
       if (press.state === 'gathering') {
@@ -113,6 +116,12 @@ export class Presses {
     else done()
   }
 
+  #remember(device: PairedDevice, copy: HeardPress): KnownPress {
+    const press = device.presses.hear(copy)
+    this.#latest.noteHeard(device, press, copy)
+    return press
+  }
+
   #gatherMs(device: string): number {
     const { mesh, registry } = this.#ports
     const hasOneRadio = mesh.alone && registry.count('receivers') <= 1
@@ -121,7 +130,7 @@ export class Presses {
 
   #learn(copy: HeardPress): void {
     const device = this.#paired.named(copy.device)
-    device?.presses.hear(copy)
+    if (device) this.#remember(device, copy)
     if (device && copy.isLogged) this.#counters.notePress(device, copy.counter)
   }
 
@@ -137,6 +146,7 @@ export class Presses {
       if (device) this.#counters.notePress(device, first.counter)
       this.#sightings.flush(first.device)
       this.#publish(first, press.id, press.copies)
+      if (device) this.#latest.notePublished(device, press, first)
     }
     const { journal, mesh } = this.#ports
     journal.whenSettled(() => {

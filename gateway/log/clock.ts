@@ -1,5 +1,11 @@
 export type Cancel = () => void
 
+/** How long the machine has been up. Two can be compared only if they have the same `boot`. */
+export interface Uptime {
+  boot: string
+  ms: number
+}
+
 export interface Clock {
   /** For timestamps only: it may jump by years either way. */
   wallMs(): number
@@ -7,6 +13,8 @@ export interface Clock {
   isUncertain?(): boolean
   /** For every timeout, age and expiry. Never goes back. */
   monotonicMs(): number
+  /** Unlike `monotonicMs` it runs on between two starts of the gateway, within one boot. Not every system has it. */
+  uptime?(): Uptime | undefined
   after(delayMs: number, action: () => void): Cancel
   /** Runs `action` once the input that has already arrived is handled, so that work is done in batches. */
   soon(action: () => void): void
