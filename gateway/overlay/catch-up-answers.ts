@@ -19,6 +19,7 @@ const MAX_EMPTY_READS = 32
 /** The backlogs that this gateway keeps for sessions that are elsewhere. */
 export interface Backlogs {
   retired(client: Identity, key: string): Feed | undefined
+  allRetired(client: Identity): Feed[]
   shadow(client: Identity): Feed | undefined
 }
 
@@ -56,7 +57,11 @@ export class CatchUpAnswers {
     const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
-    const gap = !own || stretches.some(lacks)
+    // What enters between an offer and the new owner's first copy is pinned only by the retired version.
+    const retired = client ? this.backlogs.allRetired(client) : []
+    const isPinned = (stretch: Stretch): boolean =>
+      retired.some((feed) => pinsAll(feed, { ...older, stretches: [stretch] }))
+    const gap = !own || stretches.some((stretch) => lacks(stretch) && !isPinned(stretch))
     // What a copy has had to let go of may still be in the log.
     const isShort = after < (shadow?.existingLane(origin)?.lost ?? 0)
     if (shadow && vouches(shadow, older) && (gap || !isShort)) this.fromBacklog(shadow, older, reply)
@@ -131,10 +136,9 @@ export class CatchUpAnswers {
 }
 
 /** Whether the feed's backlog was made with spans that include every stretch. */
-function vouches(feed: Feed, { origin, after, through, stretches }: Wanted): boolean {
+function vouches(feed: Feed, { origin, after, through, stretches }: Wanted, spans = [...feed.spans]): boolean {
   const end = Math.min(through, feed.indexed(origin))
   if (end <= after) return false
-  const spans = [...feed.spans]
   return stretches.every((stretch) => {
     const [from, to] = [Math.max(after, stretch.after), Math.min(end, stretch.through)]
     const key = keyOf(stretch.filter)
@@ -142,6 +146,14 @@ function vouches(feed: Feed, { origin, after, through, stretches }: Wanted): boo
       seqAt(begins, origin) <= from && (!ends || seqAt(ends, origin) >= to) && keyOf(filter) === key
     return from >= to || spans.some(includes)
   })
+}
+
+/** Whether the feed still holds everything at QoS 1 and 2 that is wanted. */
+function pinsAll(feed: Feed, wanted: Wanted): boolean {
+  const { origin, after, through } = wanted
+  const { sent = 0, lost = 0 } = feed.existingLane(origin) ?? {}
+  const keeping = [...feed.spans].filter(({ bestEffort }) => !bestEffort)
+  return after >= Math.max(sent, lost) && feed.indexed(origin) >= through && vouches(feed, wanted, keeping)
 }
 
 /** The part of a page that was asked for, cut to size. */

@@ -138,6 +138,7 @@ export class Overlay {
     this.obituaries = new Obituaries(network, parts.publish)
     new CatchUpAnswers(network, routing, adverts, {
       retired: (client, key) => roaming.retirees.get(client, key)?.feed,
+      allRetired: (client) => roaming.retirees.of(client).map(({ feed }) => feed),
       shadow: (client) => copies.shadowOf(client)?.feed,
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.

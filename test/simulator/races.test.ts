@@ -319,3 +319,20 @@ test("no gap is reported at a handover for where a copy's new subscription first
 
   expect(new Set(handset.received)).toEqual(new Set(['earlier']))
 })
+
+test.each([
+  ['a member', { mesh: ['hall', 'next'] }],
+  ['a van', { mesh: ['hall'], uplinks: { next: 'hall' } }],
+])('what enters during a handover to %s is no gap, though history has let go of it', (_, layout) => {
+  const home = simulate({ ...layout, settings: { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 } })
+  const handset = home.client('handset').connect('hall').subscribe('job').subscribe('$me/notices')
+  // A topic's first messages are pinned for a minute.
+  for (let count = 0; count < 8; count++) home.run(10_000).publish('hall', 'job', 'earlier')
+  home.run(100).stallOneWay('hall', 'next').waits = false
+  handset.connect('next')
+  // The hall has made its offer, and only its retired version wants the message.
+  home.run(50).publish('hall', 'job', 'one').run(20).publish('hall', 'other', 'pushes it out of memory')
+  home.run(50).heal().settle()
+
+  expect(handset.received.filter((payload) => payload !== 'earlier')).toEqual(['one'])
+})
