@@ -4,7 +4,7 @@ import { isMeasured } from '../devices/sighting-payload.ts'
 import type { Cancel, Clock } from '../log/clock.ts'
 import type { Logger } from '../log/logger.ts'
 import { Bulletin } from '../overlay/bulletin.ts'
-import type { Mesh, OwnerOf } from '../overlay/mesh.ts'
+import type { Channel, Mesh, OwnerOf } from '../overlay/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry.ts'
 import { HeardDevices } from './heard-devices.ts'
@@ -51,6 +51,9 @@ export class Tracks {
   readonly #tracks = new Map<string, Track>()
   readonly #heard: HeardDevices
   readonly #bulletin: Bulletin<Word>
+  /** Given up by this member while it was cut off, which only its own subscribers were told. */
+  readonly #lostApart = new Set<string>()
+  readonly #doubts: Channel<string>
   /** Devices whose next sighting is news even if they stay, as it overrules a report made at that time. */
   readonly #outrankedAtMs = new Map<string, number>()
   /** Of the devices that say where they are and have a `silentAfter`. */
@@ -69,6 +72,7 @@ export class Tracks {
       },
       onItem: (device, word, from) => this.#hear(device, shifted(word, clock.monotonicMs()), word.owned, from),
     })
+    this.#doubts = mesh.channel('track-doubts', (device) => mesh.owns(device) && options.onContradicted(device))
     this.watchers = new Watchers(
       mesh,
       (device, member) => mesh.owns(device) && this.#bulletin.post(device, 'soon', [member]),
@@ -141,6 +145,7 @@ export class Tracks {
   drop(device: string): void {
     this.#release(device)
     this.#tracks.delete(device)
+    this.#lostApart.delete(device)
   }
 
   tellAll(device: string): void {
@@ -200,6 +205,8 @@ export class Tracks {
     const moved = position?.source !== 'ble' || position.location.place !== before?.location.place
     if (moved) track.movedAtMs = track.heardAtMs
     track.position = position
+    if (!position && this.#ports.mesh.inMinority) this.#lostApart.add(device)
+    else this.#lostApart.delete(device)
     const outranked = this.#outrankedAtMs.delete(device)
     const isNews =
       outranked ||
@@ -233,6 +240,8 @@ export class Tracks {
     if (!mesh.owns(device)) {
       if (held && !(owned ? (mesh.ownerOf(device) ?? from) === from : fresher)) return
       this.#adopt(device, track)
+      // The owner has seen no contradiction if this member met another first, and so no longer spoke as an owner.
+      if (owned && this.#lostApart.delete(device) && track.position) this.#doubts.send(from, device)
       // The sender has not met the owner yet, who would otherwise never correct this.
       if (!owned) this.#bulletin.post(device, 'soon', [mesh.ownerOf(device) ?? []].flat())
       onChange(device, 'told')

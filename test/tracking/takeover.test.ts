@@ -85,8 +85,11 @@ test('a badge that falls silent with its owner is lost in the end, once', () => 
   expect(beliefs('badge')).toEqual([undefined, undefined])
 })
 
-test.each([0, 2])('the member of rank %i, cut off, does not tell the site that a badge is lost', (rank) => {
-  const { site, stay, ranking, listen, beliefs } = trackedSite()
+// The seeds vary the order in which the links come back.
+const cutOffs = [0, 2].flatMap((rank) => [1, 2, 3, 4, 5, 6].map((seed) => [rank, seed]))
+
+test.each(cutOffs)('the member of rank %i, cut off, does not tell the site that a badge is lost: %i', (rank, seed) => {
+  const { site, stay, ranking, listen, beliefs } = trackedSite({ seed })
   const [cutOff, room] = [ranking('badge')[rank], ranking('badge')[1]]
   const [story, storyThere] = [room, cutOff].map((at) => listen(at, 'waypost/location/badge'))
   stay(room, 5, [room])
