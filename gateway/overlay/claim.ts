@@ -68,6 +68,13 @@ export class Claim {
     this.check()
   }
 
+  takeOffer(offer: Offer): void {
+    const { key, awaited } = offer.version
+    this.offers.set(key, offer)
+    // Its holder went on without them, so only they know what the client has had there.
+    for (const holder of awaited) if (!this.asked.has(holder) && this.network.reaches(holder)) this.ask(holder)
+  }
+
   takeCopy(from: string | undefined, copy: SessionCopy | undefined): void {
     const held = this.copy
     const newer = copy && (!held || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)

@@ -259,7 +259,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const session = this.local(client)
     const mine = ownership && !ownership.ended && this.network.isOwn(ownership.owner)
     if (!mine || !isFor(client, version) || isWiped(version, ownership)) return
-    if (claim) claim.offers.set(version.key, { version, entries })
+    if (claim) claim.takeOffer({ version, entries })
     else if (session?.persistent) this.adoption.merge(session, { version, entries })
     else {
       // This gateway died, or gave up waiting, between its claim and the answer.

@@ -182,3 +182,20 @@ test('what a retired version drops is no gap for the session that has gone on fr
 
   expect(handset.received).toEqual(['one', 'two', 'three'])
 })
+
+test('a gateway that the last owner could not reach is asked for its version before the next one goes on', () => {
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const handset = home.client('handset').connect('hall').subscribe('job')
+  home.run(1000).cut('hall', 'lounge').publish('stairs', 'job', 'one').run(100)
+  // The lounge goes on from a copy that is older than the message, and delivers nothing.
+  home.stall('lounge', 'stairs').waits = false
+  handset.connect('lounge')
+  home.run(10)
+  handset.drop()
+  home.run(1000).heal('lounge', 'stairs').run(3000).waits = true
+
+  handset.connect('stairs')
+  home.heal().settle()
+
+  expect(handset.received).toEqual(['one'])
+})
