@@ -69,7 +69,9 @@ function unknownAcrossSplit(subject: Case, first: Delivery, again: Delivery): Ex
   const recent = unaware.filter(({ apartMs }) => apartMs <= doneMs + LAST_MOMENTS_MS)
   const wasApart = recent.some(({ apartMs }) => apartMs <= first.atMs)
   const name = bySplit(recent, wasApart ? 'repeat: both sides of a partition' : 'repeat: last two seconds')
-  const outdated = unaware.filter((split) => hasLeftCopy(subject, first.on, split))
+  // A copy that was left while the message was in flight does not know that it was acknowledged later.
+  const doneOn = subject.story.connections.findLast(({ acceptedMs }) => acceptedMs <= Math.min(doneMs, again.atMs))
+  const outdated = unaware.filter((split) => [first.on, doneOn].some((on) => on && hasLeftCopy(subject, on, split)))
   return name ?? bySplit(outdated, 'repeat: old copy across an uplink')
 }
 

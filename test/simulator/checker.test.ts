@@ -172,6 +172,15 @@ test('a copy that a session left behind an uplink repeats what came since, until
   expect(kinds(repeat(10_000))).toEqual(['G4 repeated'])
 })
 
+test('a copy left behind an uplink repeats what was in flight as the session left, and nothing older', () => {
+  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink' }] }
+  const back = [10_000, wire('cut', 'ab'), connect('c'), deliver('1', 2)]
+  const inFlight = [publish('1', 2), deliver('1', 2), connect('b'), acknowledge('1', 'b')]
+
+  expect(excuses([...inFlight, ...back], van)).toEqual({ 'repeat: old copy across an uplink': 1 })
+  expect(kinds([publish('1', 2), take('a', '1', 2), connect('b'), ...back], van)).toEqual(['G4 QoS 2 doubled'])
+})
+
 test('a subscription that a merge brings back may repeat a message once', () => {
   const split = [wire('cut', 'ab'), connect('b'), publish('1'), take('b', '1')]
   const merge = [wire('heal', 'ab'), take('b', '1')]
