@@ -95,17 +95,20 @@ export function isUnreached(outages: Outages, { grantedAt, askedMs }: Subscripti
   return sentOn.some(({ gateway }) => touches(outages.apart(gateway, grantedAt), askedMs, askedMs + HANDOVER_MS))
 }
 
-/** Whether a subscription made since `sinceMs`, in a session started clean since then, may have begun before the message. */
+/** Whether a subscription made since `sinceMs`, in a session that is new since then, may have begun before the message. */
 export function reachesBack(
-  { story, outages }: Case,
+  { story, outages, splits }: Case,
   message: Message,
   { prefix, atMs }: Delivery,
   sinceMs: number,
 ): boolean {
-  const clean = story.connections.find(({ cleanStart, askedMs }) => cleanStart && askedMs >= sinceMs)
+  // One that was begun because the old one was out of reach knows as little, until the two have been merged.
+  const isNew = ({ cleanStart, present, acceptedMs }: Connection): boolean =>
+    cleanStart || (!present && acceptedMs < atMs && touches(touching(splits, acceptedMs, acceptedMs), atMs, atMs))
+  const fresh = story.connections.find((each) => each.askedMs >= sinceMs && isNew(each))
   return story.subscriptions.some(
     (each) =>
-      each.askedMs > (clean?.askedMs ?? NEVER) &&
+      each.askedMs > (fresh?.askedMs ?? NEVER) &&
       each.askedMs < atMs &&
       each.prefix === prefix &&
       each.matches(message.topic, message.payload) &&

@@ -181,6 +181,14 @@ test('a copy left behind an uplink repeats what was in flight as the session lef
   expect(kinds([publish('1', 2), take('a', '1', 2), connect('b'), ...back], van)).toEqual(['G4 QoS 2 doubled'])
 })
 
+test('a session that is begun for want of the old one may repeat what that had, until they have been merged', () => {
+  const apart = [publish('1'), take('a', '1'), 5000, wire('cut', 'ab'), wire('cut', 'bc')]
+  const anew = [connect('b', { present: false }), subscribe('alarm/+'), wire('heal', 'ab'), wire('heal', 'bc')]
+
+  expect(excuses([...apart, ...anew, take('b', '1')])).toHaveProperty(['repeat: new session, origin out of reach'], 1)
+  expect(kinds([...apart, ...anew, 10_000, take('b', '1')])).toEqual(['G4 repeated'])
+})
+
 test('a subscription that a merge brings back may repeat a message once', () => {
   const split = [wire('cut', 'ab'), connect('b'), publish('1'), take('b', '1')]
   const merge = [wire('heal', 'ab'), take('b', '1')]
