@@ -1,4 +1,4 @@
-import { keyOf } from '../filters/cover.ts'
+import { covers, keyOf } from '../filters/cover.ts'
 import { matches } from '../filters/filter.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { seqAt } from '../log/frontier.ts'
@@ -27,12 +27,16 @@ type Reply = (page?: FetchedPage) => void
 
 /** Answers catch-up: from a backlog if one says which entries matter, otherwise by reading the log. */
 export class CatchUpAnswers {
+  private readonly headAtStart: number
+
   constructor(
     private readonly network: Network,
     private readonly routing: Routing,
     private readonly adverts: Adverts,
     private readonly backlogs: Backlogs,
   ) {
+    const { log } = network.parts
+    this.headAtStart = log.head(log.origin)
     network.on('fetch', (request) => this.answer(request))
     network.on('confirm', (request) => this.confirm(request))
     network.intercept = (letter, canForward) => letter.type === 'fetch' && this.answerOnTheWay(letter, canForward)
@@ -57,15 +61,19 @@ export class CatchUpAnswers {
     const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
-    // What enters between an offer and the new owner's first copy is pinned only by the retired version.
-    const retired = client ? this.backlogs.allRetired(client) : []
-    const isPinned = (stretch: Stretch): boolean =>
-      retired.some((feed) => pinsAll(feed, { ...older, stretches: [stretch] }))
-    const gap = !own || stretches.some((stretch) => lacks(stretch) && !isPinned(stretch))
+    const gap = !own || stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
     // What a copy has had to let go of may still be in the log.
     const isShort = after < (shadow?.existingLane(origin)?.lost ?? 0)
     if (shadow && vouches(shadow, older) && (gap || !isShort)) this.fromBacklog(shadow, older, reply)
     else this.fromLog(wanted, gap, reply)
+  }
+
+  /** What enters during a handover is pinned only by the retired version, or by the link that leads to it. */
+  private isPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
+    // A crash may have taken the record of what a feed had let go of.
+    if (!client || wanted.origin !== this.network.parts.log.origin || wanted.after < this.headAtStart) return false
+    const feeds = [...this.backlogs.allRetired(client), ...this.routing.supplied()]
+    return feeds.some((feed) => pinsAll(feed, wanted, stretch))
   }
 
   private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
@@ -136,9 +144,10 @@ export class CatchUpAnswers {
 }
 
 /** Whether the feed's backlog was made with spans that include every stretch. */
-function vouches(feed: Feed, { origin, after, through, stretches }: Wanted, spans = [...feed.spans]): boolean {
+function vouches(feed: Feed, { origin, after, through, stretches }: Wanted): boolean {
   const end = Math.min(through, feed.indexed(origin))
   if (end <= after) return false
+  const spans = [...feed.spans]
   return stretches.every((stretch) => {
     const [from, to] = [Math.max(after, stretch.after), Math.min(end, stretch.through)]
     const key = keyOf(stretch.filter)
@@ -148,12 +157,18 @@ function vouches(feed: Feed, { origin, after, through, stretches }: Wanted, span
   })
 }
 
-/** Whether the feed still holds everything at QoS 1 and 2 that is wanted. */
-function pinsAll(feed: Feed, wanted: Wanted): boolean {
-  const { origin, after, through } = wanted
+/** Whether the feed still holds everything at QoS 1 and 2 that is wanted of the stretch. */
+function pinsAll(feed: Feed, { origin, after, through }: Wanted, stretch: Stretch): boolean {
+  const [from, to] = [Math.max(after, stretch.after), Math.min(through, stretch.through)]
   const { sent = 0, lost = 0 } = feed.existingLane(origin) ?? {}
-  const keeping = [...feed.spans].filter(({ bestEffort }) => !bestEffort)
-  return after >= Math.max(sent, lost) && feed.indexed(origin) >= through && vouches(feed, wanted, keeping)
+  if (!feed.carries(origin) || from < Math.max(sent, lost) || feed.indexed(origin) < to) return false
+  return [...feed.spans].some(
+    ({ filter, begins, ends, bestEffort }) =>
+      !bestEffort &&
+      seqAt(begins, origin) <= from &&
+      (!ends || seqAt(ends, origin) >= to) &&
+      covers(filter, stretch.filter),
+  )
 }
 
 /** The part of a page that was asked for, cut to size. */

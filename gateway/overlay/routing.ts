@@ -2,6 +2,7 @@ import type { Filter } from '../filters/filter.ts'
 import type { Cancel } from '../log/clock.ts'
 import { joined, seqAt } from '../log/frontier.ts'
 import type { StoredRecord } from '../log/store.ts'
+import type { Feed } from '../sessions/feed.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Span } from '../sessions/span.ts'
 import { Inflow } from './inflow.ts'
@@ -55,6 +56,11 @@ export class Routing implements LinkWatcher {
 
   channel(peer: Peer): Channel {
     return this.channels.get(peer) as Channel
+  }
+
+  /** What is kept for each peer. */
+  supplied(): Feed[] {
+    return [...this.channels.values()].map(({ supply }) => supply.feed)
   }
 
   add(peer: Peer): void {

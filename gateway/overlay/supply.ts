@@ -30,7 +30,7 @@ export function linkLimits({ messages, sizeBytes, ageMs }: BufferLimits): Buffer
 
 /** A peer as a durable session: the filters that it has asked for, and the stream of what they match. */
 export class Supply implements Reader {
-  private readonly feed: Feed
+  readonly feed: Feed
   private readonly saved: SavedFeed
   private readonly open = new Map<string, Span>()
   /** Each span's record. Ended spans stay until the backlog is complete as far as their end. */

@@ -336,3 +336,18 @@ test.each([
 
   expect(handset.received.filter((payload) => payload !== 'earlier')).toEqual(['one'])
 })
+
+test('a session that returns from a van is told of no gap in what the link would have kept for it', () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+  const fleet = simulate({ mesh: ['depot'], uplinks: { van: 'depot' }, settings })
+  const handset = fleet.client('handset').connect('van').subscribe('job').subscribe('$me/notices')
+  // A topic's first messages are pinned for a minute.
+  for (let count = 0; count < 8; count++) fleet.run(10_000).publish('depot', 'job', 'earlier')
+  // The van does not hear of these until the next heartbeat, so the session is behind them when it comes back.
+  fleet.run(100).publish('depot', 'other', 'one').publish('depot', 'other', 'two')
+
+  handset.connect('depot')
+  fleet.settle()
+
+  expect(handset.received.filter((payload) => payload !== 'earlier')).toEqual([])
+})
