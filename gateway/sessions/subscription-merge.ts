@@ -30,7 +30,8 @@ export function mergedSubscription(
     const there = whereTheyWere.findLast(({ area }) => sameArea(area, span.area))
     if (!there) return span
     // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
-    const began = new Set([...mine.tokens, ...theirs.tokens]).size === 1 ? earlier(theirs.began, mine.began) : theirs.began
+    const began =
+      new Set([...mine.tokens, ...theirs.tokens]).size === 1 ? earlier(theirs.began, mine.began) : theirs.began
     const since = moves(theirs) ? there.begins : began
     const through = earlier(theyAcknowledged, there.ends ?? theyAcknowledged)
     const held = Object.entries(through).filter(([at]) => seqAt(since, at) <= seqAt(span.begins, at))
