@@ -18,6 +18,8 @@ import { SiteTime } from './site-time.ts'
 const GATHER_MS = { oneRadio: 100, several: 350 }
 /** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
 const RENEW_MS = 1000
+/** An older press may have been answered and forgotten, so it could ring again. */
+const PASS_ON_MS = 60_000
 
 export interface PressesOptions extends LatestPressesOptions {
   mesh: Mesh
@@ -48,6 +50,8 @@ export class Presses {
   readonly #latest: LatestPresses
   /** With those who wait for it to be on disk. */
   readonly #gathering = new Map<KnownPress, (() => void)[]>()
+  /** Published in memory only, while no member had a working disk. */
+  readonly #unsaved = new Set<KnownPress>()
   #stopped = false
 
   constructor(
@@ -66,6 +70,7 @@ export class Presses {
       onPress: (copy, done) => this.#own(copy, done),
       onNews: (copy) => this.#learn(copy),
     })
+    options.mesh.onOwnersChange(() => this.#passOnUnsaved())
   }
 
   /** From a radio of this gateway. */
@@ -148,17 +153,32 @@ export class Presses {
       this.#publish(first, press.id, press.copies)
       if (device) this.#latest.notePublished(device, press, first)
     }
-    const { journal, mesh } = this.#ports
+    const { journal, mesh, clock } = this.#ports
     journal.whenSettled(() => {
       // It is in memory only, so it is left to the member that takes over to publish too, under the same id.
       if (journal.problem !== undefined && mesh.linked().some((member) => mesh.isFit(member))) {
         press.state = 'heard'
         return
       }
+      if (journal.problem !== undefined && !this.#stopped) {
+        this.#unsaved.add(press)
+        clock.after(PASS_ON_MS, () => this.#unsaved.delete(press))
+      }
       press.state = 'logged'
       this.#relay.announce({ ...first, id: press.id, isLogged: true })
       for (const done of waiting) done()
     })
+  }
+
+  /** A member that returns cannot fetch from a hung disk, so it publishes the press too, under the same id. */
+  #passOnUnsaved(): void {
+    const { journal, mesh } = this.#ports
+    if (journal.problem === undefined || this.#stopped) this.#unsaved.clear()
+    for (const press of this.#unsaved) {
+      const copies = press.copies.filter(({ device }) => !mesh.owns(device))
+      if (copies.length > 0) this.#unsaved.delete(press)
+      for (const copy of copies) this.#relay.take({ ...copy, id: press.id, isLogged: false })
+    }
   }
 
   #publish(press: Pick<HeardPress, 'device' | 'action' | 'time'>, id: string, copies: readonly PressSighting[]): void {
