@@ -55,6 +55,8 @@ export class Checkpoints {
   private readonly unsaved = new Map<string, Set<string>>()
   /** How many updates of each rule wait for their events' commit. */
   private readonly held = new Map<string, number>()
+  /** Pairs of a rule and a member whose link was too busy for its update. */
+  private readonly skipped = new Set<string>()
   private readonly updates: Channel<Update>
   private readonly requests: Channel<string>
 
@@ -144,14 +146,27 @@ export class Checkpoints {
     const [unshared, checkpoint] = [this.unshared.get(name), this.byName.get(name)]
     const { mesh } = this.parts
     this.unshared.delete(name)
-    // One that is skipped finds that it lacks the next update's base, and asks.
     const members = mesh.linked().filter((each) => mesh.isWritable(each))
     if (!unshared || !checkpoint) return
+    for (const member of mesh.linked()) if (!members.includes(member)) this.sendWhenWritable(name, member)
     const { base, keys, events, acted } = unshared
     const { id, head, done } = checkpoint
     const tracks = [...(keys ?? [])].map((key): Update['tracks'][number] => [key, checkpoint.tracks.get(key)])
     const update = keys ? { name, id, head, base, tracks, done: { ...done, events } } : wholeOf(name, checkpoint)
     this.send({ ...update, acted }, members, events.length > 0)
+  }
+
+  /** There may be no later update, from which a member that was skipped would learn that it is behind. */
+  private sendWhenWritable(name: string, member: string): void {
+    const { mesh, clock } = this.parts
+    const key = JSON.stringify([name, member])
+    if (this.skipped.has(key)) return
+    this.skipped.add(key)
+    clock.after(SHARE_MS, () => {
+      this.skipped.delete(key)
+      if (mesh.isWritable(member)) this.sendWhole(name, member)
+      else if (mesh.linked().includes(member)) this.sendWhenWritable(name, member)
+    })
   }
 
   private sendWhole(name: string, member: string): void {

@@ -122,6 +122,16 @@ test.each([0, 1, 5, 20, 100])(
   },
 )
 
+test('a member whose link was too busy for a checkpoint is sent it later, and does nothing again', () => {
+  const { site, owner, press, published } = home({ when: call.when, publish: call.publish })
+  const { mesh } = site.gateway(owner).core
+  mesh.isWritable = () => false
+  press()
+  delete mesh.isWritable
+  site.run(300).crash(owner).settle().start(owner).settle()
+  expect(published('bell')).toEqual(['1'])
+})
+
 test('a gateway that comes back with an old checkpoint replays nothing from it, however long it has run alone', () => {
   const { site, owner, near, far, press, published, paged } = home()
   site.crash(far).run(10_000)
