@@ -57,7 +57,11 @@ test('a child notices a silent link within a minute, and its new link replaces t
   let log = ''
   const write = (line) => (log += `${line}\n`)
   const van = await RunningGateway.start(loadConfig(file).config, { info: write, warn: write, error: write })
-  onTestFinished(() => van.stop())
+  onTestFinished(() => {
+    // A stop waits on timers.
+    vi.useRealTimers()
+    return van.stop()
+  })
   await eventually(() => expect(log).toContain('Linked to gateway "hq"'))
   await expectPeers(hq, ['van'])
 

@@ -23,7 +23,7 @@ test.fails('seed 2658 keeps the guarantees', { timeout: 30_000 }, () => {
 })
 
 /** Between sites, a merge of a split session can repeat more than G4 allows. */
-const FAILING_ON_A_BACKBONE = [13, 20]
+const FAILING_ON_A_BACKBONE = [13]
 
 test.fails.each(FAILING_ON_A_BACKBONE)('seed %i on a backbone keeps the guarantees', { timeout: 30_000 }, (seed) => {
   expect(runSeed(seed, undefined, true).violations).toEqual([])
