@@ -17,8 +17,7 @@ export function checkConnections(subject: Case): void {
       (other) => other.askedMs < askedMs && outages.atTwoSites(other.gateway, gateway),
     )
     if (waitedMs > (crossing ? CROSSING_CONNACK_MS : timing.connackMs)) {
-      if (touches(outages.hungDisks(gateway), askedMs, askedMs + timing.connackMs)) excuse('slow CONNACK: hung disk')
-      else report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
+      report('G2 slow CONNACK', askedMs, `waited ${waitedMs.toFixed(0)} ms at ${gateway}`)
     }
     if (cleanStart) held = []
     if (acceptedMs === NEVER) continue

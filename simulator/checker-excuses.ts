@@ -34,7 +34,6 @@ export const EXCUSES = {
 
   'died on a failing disk': 'shortfall',
   'split by a failing disk': 'shortfall',
-  'slow CONNACK: hung disk': 'shortfall',
   'eviction: connections raced': 'shortfall',
   'unwanted: in transit': 'shortfall',
 } as const satisfies Record<string, Ground>

@@ -26,6 +26,10 @@ import type { Login, Logins } from './logins.ts'
 import { quote, Reason, Refusal } from './refusal.ts'
 
 const MAX_CLIENT_ID_LENGTH = 1024
+/** CONNACK is due within a second, whatever the disk does. By then the other gateways have heard of the connection. */
+const CONNACK_MS = 950
+/** A slow login, or a session from another site, leaves a healthy disk its turn all the same. */
+const MIN_SYNC_WAIT_MS = 100
 
 export interface Broker {
   clock: Clock
@@ -215,11 +219,16 @@ export class Client {
     this.hearsRefusals = hello.hearsRefusals
     if (user !== undefined) overlay.wipe({ id })
     if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
-    journal.whenRecordsSettled(() => {
-      // Once it has its CONNACK, the client may resume or end the session at any gateway.
-      if (present || !session.persistent || this.peer.isOwn) done({ present })
-      else overlay.announce(this.helloMs, () => done({ present }))
-    })
+    // Once it has its CONNACK, the client may resume or end the session at any gateway. And what a failing disk
+    // cannot keep, the others must.
+    const announces = ((!present && session.persistent) || journal.problem !== undefined) && !this.peer.isOwn
+    let waits = announces ? 2 : 1
+    const answer = (): void => {
+      if (--waits === 0) done({ present })
+    }
+    const leftMs = this.helloMs + CONNACK_MS - this.broker.clock.monotonicMs()
+    journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), answer)
+    if (announces) overlay.announce(this.helloMs, answer)
   }
 
   private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {

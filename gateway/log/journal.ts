@@ -111,10 +111,23 @@ export class Journal {
     this.flush()
   }
 
-  /** As `whenSettled`, but at once if no record is waiting, so that a client with nothing to save costs no write. */
-  whenRecordsSettled(action: () => void): void {
+  /** As `whenSettled`, for those who cannot wait until a hang is known. */
+  whenSettledWithin(waitMs: number, action: () => void): void {
+    let isDue = true
+    const finish = (): void => {
+      if (!isDue) return
+      isDue = false
+      cancel()
+      action()
+    }
+    const cancel = this.clock.after(waitMs, finish)
+    this.whenSettled(finish)
+  }
+
+  /** As `whenSettledWithin`, but at once if no record is waiting, so that a client with nothing to save costs no write. */
+  whenRecordsSettled(waitMs: number, action: () => void): void {
     if (this.changes.size === 0 || (!this.cancelLazyFlush && this.phase === 'idle')) action()
-    else this.whenSettled(action)
+    else this.whenSettledWithin(waitMs, action)
   }
 
   /** Commits everything, drifting state included. */

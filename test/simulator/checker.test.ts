@@ -409,10 +409,10 @@ test('an UNSUBSCRIBE is undone only by a split that began before a copy could ha
   expect(kinds(undone(3000))).toEqual(['unwanted'])
 })
 
-test('only a hung disk excuses a slow CONNACK', () => {
+test('no fault excuses a slow CONNACK', () => {
   const slow = connect('b', { waitMs: 1200 })
 
-  expect(excuses([{ type: 'disk-hung', gateway: 'b' }, slow])).toEqual({ 'slow CONNACK: hung disk': 1 })
+  expect(kinds([{ type: 'disk-hung', gateway: 'b' }, slow])).toEqual(['G2 slow CONNACK'])
   expect(kinds([{ type: 'disk-full', gateway: 'b' }, slow])).toEqual(['G2 slow CONNACK'])
   expect(kinds([restart('b'), slow])).toEqual(['G2 slow CONNACK'])
 })
