@@ -111,10 +111,27 @@ export class PastDebts implements Interludes {
       debt.after = question.after
       if (entry === 'waiting') return entry
       if (entry === 'ended') return this.settle(debt)
-      if (!this.stays.some((stay) => hadDuring(stay, debt.text, entry))) {
-        return { entry, subscriptions: [subscription], source: 'past' }
-      }
+      if (!this.hasHad(debt, entry)) return { entry, subscriptions: [subscription], source: 'past' }
     }
+  }
+
+  /** Takes what has been fetched already, for a handover: the next gateway may be unable to reach its origins. */
+  *takeInHand(): Iterable<Insertion> {
+    const { paying } = this
+    const subscription = paying && paying.debt === this.debts[0] && this.subscriptions.get(paying.debt.text)
+    if (!subscription || subscription.options.qos === 0) return
+    const { debt, reading } = paying
+    for (let entry = reading.inHand; entry !== 'ended'; entry = reading.inHand) {
+      // A handover carries neither QoS 0 nor the age of an entry, so the rest is read again.
+      if (!entry?.qos || Number.isFinite(remainingLifeMs(entry, this.context.clock.monotonicMs()))) return
+      reading.next()
+      if (!this.hasHad(debt, entry)) yield { entry, subscriptions: [subscription], source: 'past' }
+    }
+    this.settle(debt)
+  }
+
+  private hasHad({ text }: PastDebt, entry: Entry): boolean {
+    return this.stays.some((stay) => hadDuring(stay, text, entry))
   }
 
   private begin(debt: PastDebt, { filter, options }: Subscription): NonNullable<PastDebts['paying']> {

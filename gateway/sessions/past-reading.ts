@@ -64,6 +64,11 @@ export class PastReading {
     return entry
   }
 
+  /** What `next` will give, if the answer has been counted and is in memory. */
+  get inHand(): Entry | 'ended' | undefined {
+    return this.question.after && this.kept && (this.kept.at(-1) ?? 'ended')
+  }
+
   private findStart(): Record<string, number> | undefined {
     const { question } = this
     const { count = Number.POSITIVE_INFINITY } = question.bound

@@ -237,6 +237,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   retire(): void {
     this.retired = true
     this.whereabouts.stopLookingAhead()
+    for (const { entry, subscriptions, source } of this.past.takeInHand()) this.deliver(entry, subscriptions, source)
     for (const group of this.groups.values()) {
       this.departures.push(group.departure())
       const count = this.context.shares.leave(this, group)

@@ -180,3 +180,16 @@ test('a gateway that withdraws a topic while it is asked for the past still give
   expect(past(handset)).toEqual([1, 2, 3])
   expect(notices(handset)).toEqual([])
 })
+
+test('a past that has been counted goes with the session, to a gateway that cannot ask for it', () => {
+  const site = count(simulate({ mesh }), ['lounge'], 6, { qos: 2 }).cut('stairs', 'lounge')
+  const handset = site.client('handset').connect('hall', { window: 1 }).subscribe('$me/notices')
+  site.waits = false
+  handset.subscribe('$past/4/door/#', 2)
+  site.timeline.run(5000, () => handset.arrivals.length > 0)
+  handset.connect('stairs')
+  site.run(10_000)
+
+  expect(past(handset)).toEqual([3, 4, 5, 6])
+  expect(notices(handset)).toEqual([])
+})
