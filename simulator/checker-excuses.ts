@@ -33,7 +33,6 @@ export const EXCUSES = {
   'gap: may have been, while out of reach': 'out of reach',
 
   'died on a failing disk': 'shortfall',
-  'split by a failing disk': 'shortfall',
   'eviction: connections raced': 'shortfall',
   'unwanted: in transit': 'shortfall',
 } as const satisfies Record<string, Ground>

@@ -17,8 +17,6 @@ export interface Split extends Period {
   left: Connection
   /** When the two gateways lost touch. */
   apartMs: number
-  /** They could reach each other, but the one that had the session could not use its disk. */
-  byDisk: boolean
 }
 
 interface Parties {
@@ -42,12 +40,8 @@ export function splitsOf({ connections }: Story, outages: Outages): Split[] {
     for (const [holder, heldUntilMs] of holders) {
       if (holder === gateway || heldUntilMs < askedMs) continue
       const apart = spanning(outages.apart(holder, gateway), askedMs, askedMs + HANDOVER_MS)
-      const stuck = spanning(outages.fullDisks(holder), askedMs, askedMs + HANDOVER_MS)
       const left = lastAt.get(holder) as Connection
-      for (const each of [apart, stuck]) {
-        if (each)
-          splits.push({ fromMs: askedMs, untilMs: each.untilMs, left, apartMs: each.fromMs, byDisk: each === stuck })
-      }
+      if (apart) splits.push({ fromMs: askedMs, untilMs: apart.untilMs, left, apartMs: apart.fromMs })
       // A version is let go only once the new owner has it on disk.
       const outage = outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
       const releasedMs = outage ? outage.untilMs + outages.recoveryMs : askedMs + HANDOVER_MS
@@ -66,10 +60,9 @@ export function splitsOf({ connections }: Story, outages: Outages): Split[] {
   return splits
 }
 
-/** The excuse that some splits give: `name`, unless a disk caused them all. */
+/** The excuse `name`, if there is a split to give it. */
 export function bySplit(splits: readonly Split[], name: Excuse): Excuse | undefined {
-  if (splits.length === 0) return undefined
-  return splits.every(({ byDisk }) => byDisk) ? 'split by a failing disk' : name
+  return splits.length > 0 ? name : undefined
 }
 
 /**

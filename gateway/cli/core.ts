@@ -174,7 +174,7 @@ export class Core implements Broker {
       watcher: this.sessionWatcher(),
       past: this.pastSource(),
     }
-    const wills = new Wills(journal, clock, this.publishWill, records)
+    const wills = new Wills(journal, clock, (client, posting) => this.publishFor(client, posting, 'The will'), records)
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills, {
       afterMs: settings.limits.absenceMs,
       onEnd: ({ id }, dropped) => {
@@ -187,6 +187,7 @@ export class Core implements Broker {
       name,
       logger,
       publish,
+      publishFor: (client: Identity, posting: Posting) => this.publishFor(client, posting, 'A message'),
       mesh,
       retention: this.retention,
       policy: uplinkPolicy(registry, settings),
@@ -320,10 +321,11 @@ export class Core implements Broker {
     }
   }
 
-  private readonly publishWill = (client: Identity, posting: Posting): void => {
+  /** For a client that is not there to be answered. */
+  private publishFor(client: Identity, posting: Posting, name: string): void {
     const outcome = this.intake.take(client, posting, () => {})
     if (!(outcome instanceof Refusal)) return
-    const what = `The will of client ${quote(client.id)} on ${quote(posting.topic)} was refused: ${outcome.message}`
+    const what = `${name} of client ${quote(client.id)} on ${quote(posting.topic)} was refused: ${outcome.message}`
     this.warnings.warn(`will ${client.id}`, what)
   }
 

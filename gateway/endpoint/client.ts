@@ -117,15 +117,19 @@ export class Client {
   publish(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
     const { session } = this
     if (!session) return
-    const onDurable = (): void => {
+    const onDurable = (refusal?: Refusal): void => {
       this.awaited--
-      done()
+      if (posting.qos === 2) session.unsaved.delete(packetId)
+      done(refusal)
     }
     // The id alone is not enough: across a partition, the client may have released it to another version of the session.
     const digest = posting.qos === 2 ? digestOf(posting) : 0
     const repeat = posting.qos === 2 && session.inbound.get(packetId) === digest
     const outcome = repeat ? 'done' : this.take(session, posting, onDurable)
     if (posting.qos === 2 && !(outcome instanceof Refusal)) {
+      const doubt = session.unsaved.doubtOf(packetId)
+      if (!repeat) session.unsaved.add(packetId, onDurable)
+      else if (doubt) this.broker.overlay.custody.keep(session, posting, doubt)
       session.inbound.set(packetId, digest)
       session.checkpoint()
     }
@@ -139,10 +143,7 @@ export class Client {
       return
     }
     this.awaited++
-    this.broker.log.whenDurable(() => {
-      this.awaited--
-      done(refusal)
-    })
+    this.broker.log.whenDurable(() => onDurable(refusal))
   }
 
   /** PUBREL. The packet id is forgotten on disk first, or a restart could take its next use for a repeat. */
@@ -150,6 +151,7 @@ export class Client {
     const { session } = this
     if (!session) return
     const known = session.inbound.delete(packetId)
+    session.unsaved.delete(packetId)
     session.secure(() => done(known))
   }
 

@@ -21,16 +21,21 @@ const AMPLE_BATCH = 256
 export interface LogWatcher {
   /** The entry has its `seq`. What is saved now is committed with it. */
   numbered?(entry: Entry): void
+  /** The entry, which may have been numbered, will never be revealed. */
+  withdrawn?(entry: Entry): void
   /** The entry may be delivered. Each origin's entries come in order. */
   revealed(entry: Entry): void
 }
+
+/** Tells a publisher that its message is on disk. It also names that message, whose `seq` may still change. */
+type OnDurable = () => void
 
 interface Arrival {
   entry: Entry
   /** It is not revealed while it waits for its commit. */
   waits: boolean
   /** Absent for the gateway's own messages. */
-  onDurable?: (() => void) | undefined
+  onDurable?: OnDurable | undefined
   /** Called after `onDurable`. */
   followers?: (() => void)[] | undefined
 }
@@ -54,7 +59,7 @@ export class Log implements EntrySource {
   private awaited: Arrival[] = []
   private committing: Arrival[] = []
   /** Revealed while their commit hung. They are among the `unwritten`, and acknowledged once a commit has worked. */
-  private readonly overdue = new Set<Entry>()
+  private readonly overdue = new Map<Entry, OnDurable | undefined>()
   /** Callbacks that go before those of the next commit's entries, and of the running commit's. */
   private readonly leading: (() => void)[] = []
   private committingLeading: (() => void)[] = []
@@ -135,6 +140,46 @@ export class Log implements EntrySource {
     if (last) last.followers = appended(last.followers, action)
     else this.leading.push(action)
     this.journal.flush()
+  }
+
+  /** Takes back those of the messages that no commit holds since the disk failed, and returns them. They are never told. */
+  withdraw(messages: ReadonlySet<OnDurable>): Set<OnDurable> {
+    const withdrawn = new Set<OnDurable>()
+    for (const arrival of this.parked.splice(0)) {
+      const { entry, onDurable, followers = [] } = arrival
+      if (!onDurable || !messages.has(onDurable)) {
+        this.parked.push(arrival)
+        continue
+      }
+      withdrawn.add(onDurable)
+      this.waitingBytes -= sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+      for (const watcher of this.watchers) watcher.withdrawn?.(entry)
+      for (const action of followers) this.whenDurable(action)
+    }
+    if (withdrawn.size > 0) this.clock.soon(() => this.tellOfRelief())
+    return withdrawn
+  }
+
+  /**
+   * Takes the running commit for hung, if any of the messages still waits for it or behind it. Returns the `seq`s of
+   * those that it holds. The others can be withdrawn.
+   */
+  stopWaitingFor(messages: ReadonlySet<OnDurable>): Map<OnDurable, number> {
+    const isMeant = ({ onDurable }: Arrival): boolean => onDurable !== undefined && messages.has(onDurable)
+    if (this.committing.some(isMeant) || this.awaited.some(isMeant)) this.hung()
+    const seqs = new Map<OnDurable, number>()
+    for (const [{ seq }, onDurable] of this.overdue) if (onDurable && messages.has(onDurable)) seqs.set(onDurable, seq)
+    return seqs
+  }
+
+  /** Whether that entry of this gateway has been revealed without its commit, and is still not on disk. */
+  isOverdue(seq: number): boolean {
+    return [...this.overdue.keys()].some((entry) => entry.seq === seq)
+  }
+
+  /** Whether the entry was numbered since this gateway started. */
+  isOfThisRun(origin: string, seq: number): boolean {
+    return origin === this.origin && seq > this.firstSeq
   }
 
   /** In a flood, lets the disk work on one batch while the next is read. Call only where nothing is half changed. */
@@ -268,7 +313,7 @@ export class Log implements EntrySource {
     const overdue = this.committing.splice(0)
     for (const arrival of overdue) {
       arrival.waits = false
-      this.overdue.add(arrival.entry)
+      this.overdue.set(arrival.entry, arrival.onDurable)
       this.committingLeading.push(() => tellOfDurability(arrival))
     }
     this.unwritten = overdue.map(({ entry }) => entry).concat(this.unwritten)

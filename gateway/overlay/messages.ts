@@ -71,6 +71,8 @@ export type Letter =
   | { type: 'release'; client: Identity; key: string }
   | { type: 'copy-request'; client: Identity }
   | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }
+  | { type: 'saved-request'; client: Identity; origin: string; seq: number }
+  | { type: 'saved-answer'; client: Identity; origin: string; seq: number; saved: boolean }
   | { type: 'present'; client: Identity }
   | { type: 'fetch'; client?: Identity | undefined; id: string; key?: string | undefined; wanted: Wanted }
   | { type: 'recall'; id: string; query: HistoryQuery }

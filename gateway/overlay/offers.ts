@@ -1,17 +1,16 @@
+import type { Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Delivery } from '../sessions/delivery.ts'
 import { versionOf } from '../sessions/handover.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Offer } from './claim.ts'
 
+/** A CONNACK waits for the offer, so the offer cannot wait until a disk is known to hang. */
+const DISK_WAIT_MS = 200
+
 /** A retired session with the entries that it has in flight. It stands still, so reading them may take its time. */
-export function prepareOffer(
-  session: Session,
-  { log, journal }: { log: Log; journal: Journal },
-  done: (offer: Offer) => void,
-): void {
+export function prepareOffer(session: Session, { log }: { log: Log }, done: (offer: Offer) => void): void {
   const needed = session.outbox.unfinished().filter(({ inline, state }) => !inline && state !== 'released')
   const entries = new Map<string, Entry>()
   const keep = (entry: Entry): unknown => entries.set(`${entry.seq} ${entry.origin}`, entry)
@@ -36,7 +35,27 @@ export function prepareOffer(
       },
     )
   }
-  // The new owner will acknowledge these packet ids as known, so their messages must be on disk first.
-  if (session.inbound.size > 0) journal.whenDurable(() => gather(needed))
-  else gather(needed)
+  gather(needed)
+}
+
+/** The new owner will take a retired session's inbound packet ids for known, so none may stand for a lost message. */
+export function settleInbound(session: Session, { log, clock }: { log: Log; clock: Clock }, done: () => void): void {
+  const { unsaved } = session
+  let isDue = unsaved.isWaiting
+  const finish = (): void => {
+    if (!isDue) return
+    isDue = false
+    unsaved.stopWaiting()
+    session.checkpoint()
+    done()
+  }
+  if (!isDue) {
+    done()
+    return
+  }
+  unsaved.withdrawRefused()
+  if (unsaved.isWaiting) {
+    log.whenDurable(finish)
+    clock.after(DISK_WAIT_MS, finish)
+  } else finish()
 }

@@ -10,6 +10,7 @@ import type { Sessions } from '../sessions/sessions.ts'
 import type { Subscription } from '../sessions/subscription.ts'
 import { fixedFilter } from '../sessions/subscriptions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
+import type { Posting } from '../sessions/wills.ts'
 import { Adverts } from './adverts.ts'
 import { Backbone } from './backbone/backbone.ts'
 import type { Arrival } from './backbone/site-roaming.ts'
@@ -18,6 +19,7 @@ import { Beginnings } from './beginnings.ts'
 import { CatchUpAnswers } from './catch-up-answers.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
 import { Copies } from './copies.ts'
+import { Custody } from './custody.ts'
 import { Directory, visitsKnownTo } from './directory.ts'
 import { Foresight } from './foresight.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
@@ -51,6 +53,7 @@ export interface LinkFigures {
 export class Overlay {
   readonly replicas: Replicas
   readonly directory: Directory
+  readonly custody: Custody
   readonly backbone: Backbone
   readonly past: PastSource
   readonly watermarks: Watermarks
@@ -70,6 +73,7 @@ export class Overlay {
       mesh: Mesh
       backboneTerms: BackboneTerms
       publish: Publish
+      publishFor(client: Identity, posting: Posting): void
       onChange(): void
       onRetained(entry: Entry): void
     },
@@ -135,6 +139,7 @@ export class Overlay {
         if (wasListed) this.backbone.roaming.ended(session)
       },
     }
+    this.custody = new Custody(network, parts.publishFor, records)
     this.obituaries = new Obituaries(network, parts.publish)
     new CatchUpAnswers(network, routing, adverts, {
       retired: (client, key) => roaming.retirees.get(client, key)?.feed,

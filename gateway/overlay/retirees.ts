@@ -5,7 +5,7 @@ import type { Beginnings } from './beginnings.ts'
 import type { Offer } from './claim.ts'
 import { type Directory, isWiped } from './directory.ts'
 import type { Network } from './network.ts'
-import { prepareOffer } from './offers.ts'
+import { prepareOffer, settleInbound } from './offers.ts'
 
 const OFFER_AGAIN_MS = 5000
 
@@ -37,6 +37,14 @@ export class Retirees {
   dropWiped(client: Identity): void {
     const ownership = this.directory.of(client)
     for (const session of this.of(client)) if (isWiped(session.lineage, ownership)) this.sessions.release(session)
+  }
+
+  /** Makes the versions that are here ready to be taken at once. */
+  settleNow(client: Identity): void {
+    for (const session of this.of(client)) {
+      this.beginnings.beginNow(session)
+      session.unsaved.stopWaiting()
+    }
   }
 
   /** Offers every version of the client's session to `owner`, and then calls back. */
@@ -71,6 +79,6 @@ export class Retirees {
         this.network.send(to, { type: 'offer', client, version, entries: [...entries] })
       done()
     }
-    this.beginnings.whenBegun(session, () => prepareOffer(session, parts, send))
+    this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send)))
   }
 }

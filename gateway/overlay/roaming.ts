@@ -272,7 +272,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private adopt(client: Identity, claim: Claim): void {
     const { log } = this.network.parts
     const { origin } = log
-    for (const session of this.retirees.of(client)) this.beginnings.beginNow(session)
+    this.retirees.settleNow(client)
     const own = this.retirees.of(client).map((session) => ({
       version: versionOf(session, origin),
       entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),

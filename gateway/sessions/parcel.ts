@@ -98,7 +98,8 @@ export function pack(
     unsubscribed,
     deliveries,
     abandoned,
-    inbound: exchange.inbound,
+    // Another site could not ask what became of these, so they enter again there.
+    inbound: exchange.inbound.filter(([packetId]) => !exchange.unsaved?.some(([id]) => id === packetId)),
     owedRetained: exchange.debts.map(({ text }) => text),
     gaps,
     ahead: Object.fromEntries(ahead),

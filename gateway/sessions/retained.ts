@@ -148,6 +148,12 @@ export class Retained implements LogWatcher {
     this.save(topic)
   }
 
+  withdrawn(entry: Entry): void {
+    if (this.staged.get(entry.topic)?.entry !== entry) return
+    this.staged.delete(entry.topic)
+    this.save(entry.topic)
+  }
+
   revealed(entry: Entry): void {
     if (!entry.retain) return
     const { topic, origin } = entry

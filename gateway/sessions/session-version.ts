@@ -8,6 +8,7 @@ import type { PastRecord } from './past-debts.ts'
 import type { RetainedDebt } from './retained-debts.ts'
 import type { Departure } from './share-groups.ts'
 import type { SubscriptionRecord } from './subscription.ts'
+import type { UnsavedRecord } from './unsaved-publishes.ts'
 import type { Source } from './upstream.ts'
 
 /** Where a version of a session comes from. Both count connections, by the origin of the gateway that took them. */
@@ -57,6 +58,7 @@ export interface SessionVersion extends SessionSummary {
 export interface Exchange {
   deliveries: Delivery[]
   inbound: [packetId: number, digest: number][]
+  unsaved?: UnsavedRecord | undefined
   debts: RetainedDebt[]
   past: PastRecord
   notices: NoticesRecord

@@ -30,6 +30,7 @@ import { StateMessages } from './state-messages.ts'
 import type { Subscription, SubscriptionOptions, SubscriptionRecord } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
+import { UnsavedPublishes } from './unsaved-publishes.ts'
 import type { Source } from './upstream.ts'
 import { Whereabouts } from './whereabouts.ts'
 
@@ -79,6 +80,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   readonly subscriptions: Subscriptions
   /** The packet ids of QoS 2 messages from the client that are logged and not yet released, with a digest of each. */
   readonly inbound = new Map<number, number>()
+  readonly unsaved: UnsavedPublishes
   connection: Connection | undefined
   /** Tells its user from an earlier or later one of the same name. */
   incarnation: string | undefined
@@ -116,6 +118,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.feed = feeds.open(this)
     this.savedFeed = new SavedFeed('backlog', key, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this, blockFor(key))
+    this.unsaved = new UnsavedPublishes(this.inbound, log)
     this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
     this.notices = new Notices(id, context.clock, () => this.wake())
     this.debts = new RetainedDebts(retained, this.subscriptions)
@@ -214,6 +217,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     return {
       deliveries: this.outbox.unfinished(),
       inbound: [...this.inbound],
+      ...this.unsaved.part(),
       debts: this.debts.record(),
       past: this.past.record(),
       // A retired version goes on counting what it drops, and its successor may be at this gateway.
@@ -224,7 +228,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     }
   }
 
-  resumeExchange({ deliveries, inbound, debts, past, notices, tidings, told }: Exchange): void {
+  resumeExchange({ deliveries, inbound, unsaved, debts, past, notices, tidings, told }: Exchange): void {
     this.outbox.restore(deliveries)
     this.debts.restore(debts)
     this.past.restore(past)
@@ -232,6 +236,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.notices.record = notices
     this.whereabouts.told = told
     for (const [packetId, digest] of inbound) this.inbound.set(packetId, digest)
+    this.unsaved.restore(unsaved)
   }
 
   retire(): void {

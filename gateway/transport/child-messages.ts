@@ -58,6 +58,8 @@ const fields = {
   release: { ...letter, key: text },
   'copy-request': letter,
   'copy-answer': { ...letter, copy: copy.optional() },
+  'saved-request': { ...letter, origin, seq },
+  'saved-answer': { ...letter, origin, seq, saved: z.boolean() },
   present: letter,
   fetch: {
     ...letter,

@@ -116,6 +116,7 @@ export const version = summary.extend({
   exchange: object({
     deliveries: z.array(delivery),
     inbound,
+    unsaved: z.array(z.tuple([packetId, object({ origin, seq })])).optional(),
     debts: z.array(
       object({ text: subscriptionText, at: frontier, except: area.optional(), sent: z.record(z.string(), z.number()) }),
     ),

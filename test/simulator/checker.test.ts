@@ -153,10 +153,10 @@ test('a gateway that is still away excuses no repeat of what was delivered after
   expect(kinds([...away, connect('c'), deliver('1')])).toEqual(['G4 repeated'])
 })
 
-test('a full disk splits a session only at the gateway that has it, and that is a shortfall', () => {
+test('a full disk splits no session', () => {
   const repeat = (gateway) => [publish('1'), take('a', '1'), { type: 'disk-full', gateway }, connect('b'), deliver('1')]
 
-  expect(excuses(repeat('a'))).toEqual({ 'split by a failing disk': 1 })
+  expect(kinds(repeat('a'))).toEqual(['G4 repeated'])
   expect(kinds(repeat('b'))).toEqual(['G4 repeated'])
 })
 

@@ -20,3 +20,74 @@ test.each(['new', 'roaming'])('a disk that has just hung does not hold up the CO
   expect(handset.sessionPresent).toBe(kind === 'roaming')
   expect(connackWaitMs(site)).toBeLessThan(1000)
 })
+
+const faults = {
+  full: (site: Simulation, on: boolean): Simulation => site.fillDisk('hall', on),
+  hung: (site: Simulation, on: boolean): Simulation => site.hangDisk('hall', on),
+}
+
+/** The handset is at the hall, whose disk has failed under its QoS 2 publish. Nobody but the desk is owed that. */
+function publishOnFailingDisk(fault: keyof typeof faults, seed = 1, retain = false): Simulation {
+  const site = simulate({ mesh, seed })
+  site.client('desk').connect('hall').subscribe('job/#', 2).disconnect()
+  const handset = site.client('handset').connect('hall').subscribe('alarm/#')
+  faults[fault](site.run(3000), true).waits = false
+  handset.publish('job/done', 'once', 2, retain)
+  site.run(50).waits = true
+  return site
+}
+
+test.each(['full', 'hung'] as const)('a session with a QoS 2 publish on a %s disk is handed over', (fault) => {
+  const site = publishOnFailingDisk(fault)
+  const handset = site.client('handset')
+  site.publish('stairs', 'alarm/fire', 'one').run(20)
+
+  handset.connect('lounge')
+  site.run(100)
+
+  expect(handset.unacknowledged).toBe(0)
+  faults[fault](site.run(3000), false).settle()
+  site.client('desk').connect('hall')
+  site.settle()
+  expect(handset.received).toEqual(['one'])
+  expect(site.client('desk').received).toEqual(['once'])
+})
+
+// The seed decides whether the hung write has reached the disk.
+test.each([1, 2, 3, 4])('a QoS 2 publish that moved off a hung disk outlives a power cut (seed %i)', (seed) => {
+  const site = publishOnFailingDisk('hung', seed)
+
+  site.client('handset').connect('lounge')
+  site.run(100).crash('hall').crash('lounge').start('lounge').run(3000).start('hall').settle()
+  site.client('desk').connect('hall')
+  site.settle()
+
+  expect(site.client('handset').unacknowledged).toBe(0)
+  expect(site.client('desk').received).toEqual(['once'])
+  expect(site.gateway('lounge').disk.recordKinds()).not.toContain('custody')
+})
+
+test('a QoS 2 publish that a full disk refused enters once if its client comes straight back', () => {
+  const site = publishOnFailingDisk('full')
+  site.waits = false
+
+  site.client('handset').connect('lounge')
+  site.run(8).client('handset').connect('hall')
+  site.run(2000).fillDisk('hall', false).settle().client('desk').connect('hall')
+  site.settle()
+
+  expect(site.client('desk').received).toEqual(['once'])
+})
+
+test('a retained message that was taken back from a full disk is not there after a restart', () => {
+  const site = publishOnFailingDisk('full', 1, true)
+  site.waits = false
+
+  site.client('handset').connect('lounge')
+  site.run(3).client('handset').drop()
+  site.run(1000).fillDisk('hall', false).settle().stop('hall').run(1000).start('hall').settle().waits = true
+  const reader = site.client('reader').connect('hall').subscribe('job/#')
+  site.settle()
+
+  expect(reader.received).toEqual([])
+})

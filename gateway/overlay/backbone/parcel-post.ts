@@ -3,6 +3,7 @@ import { type Parcel, pack, packedThrough, unpack } from '../../sessions/parcel.
 import type { Session } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Identity } from '../../sessions/surroundings.ts'
+import type { Offer } from '../claim.ts'
 import { type Directory, epochOf } from '../directory.ts'
 import type { Network } from '../network.ts'
 import { prepareOffer } from '../offers.ts'
@@ -48,7 +49,7 @@ export class ParcelPost {
     const { network, sessions, standings, carrier, terms } = this.parts
     const id = `${session.key}/${editionOf(session)}`
     sessions.dismiss(session)
-    prepareOffer(session, network.parts, (offer) =>
+    const send = (offer: Offer): void =>
       standings.of(packedThrough(offer.version), (standing) => {
         const origin = carrier.reach?.origin
         if (!standing || origin === undefined) return done()
@@ -62,8 +63,10 @@ export class ParcelPost {
             exportsAll: (filter) => terms.exportsAll(filter),
           }),
         )
-      }),
-    )
+      })
+    // The other site will acknowledge these packet ids as known, so their messages must be on disk first.
+    if (session.inbound.size > 0) network.parts.journal.whenDurable(() => prepareOffer(session, network.parts, send))
+    else prepareOffer(session, network.parts, send)
   }
 
   /**
