@@ -101,6 +101,12 @@ export class History {
     readFrom(start)
   }
 
+  /** The entry, with the time that this gateway was off added to its age. */
+  aged(entry: Entry): Entry {
+    if (entry.enteredMs > this.startedMs) return entry
+    return { ...entry, enteredMs: this.clock.monotonicMs() - this.ageOf(entry) }
+  }
+
   /** Monotonic time stands still while the gateway is off, so for older entries the wall clock has a say too. */
   private ageOf({ enteredMs, time }: Entry): number {
     const runningAgeMs = this.clock.monotonicMs() - enteredMs

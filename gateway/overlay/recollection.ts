@@ -1,7 +1,7 @@
 import type { Filter } from '../filters/filter.ts'
 import type { PastBound } from '../filters/past-bound.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
-import type { History, HistoryQuery } from '../log/history.ts'
+import type { History, HistoryPage, HistoryQuery } from '../log/history.ts'
 import type { PastPage, PastSource } from '../sessions/past-source.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
@@ -27,7 +27,7 @@ export class Recollection implements PastSource, LinkWatcher {
     private readonly history: History,
   ) {
     network.on('recall', ({ id, query, from }) =>
-      history.read(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
+      this.readHere(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
     )
     network.on('recalled', (answer) => {
       const request = this.pending.get(answer.id)
@@ -54,7 +54,7 @@ export class Recollection implements PastSource, LinkWatcher {
     const { origin } = query
     // Of an origin that is gone, what this gateway has is all there is.
     if (network.isOwn(origin) || network.routes.get(origin)?.gone) {
-      history.read(query, done)
+      this.readHere(query, (page) => done({ ...page, lagMs: 0 }))
       return
     }
     const makeDo = (): void =>
@@ -72,7 +72,7 @@ export class Recollection implements PastSource, LinkWatcher {
       const waitedMs = network.parts.clock.monotonicMs() - askedMs
       if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
         this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
-      } else if (answer && advances(answer, query)) done(within(answer, query))
+      } else if (answer && advances(answer, query)) done({ ...within(answer, query), lagMs: waitedMs })
       else makeDo()
     }
     const cancel = network.parts.clock.after(TIMEOUT_MS, finish)
@@ -87,6 +87,11 @@ export class Recollection implements PastSource, LinkWatcher {
       if (this.network.reaches(query.origin)) this.network.send(query.origin, { type: 'recall', id, query })
       else finish()
     }
+  }
+
+  private readHere(query: HistoryQuery, done: (page: HistoryPage) => void): void {
+    const { history } = this
+    history.read(query, (page) => done({ ...page, entries: page.entries.map((entry) => history.aged(entry)) }))
   }
 }
 

@@ -151,6 +151,21 @@ export class Backlog {
     return kept
   }
 
+  /** The positions of both, as a backlog of their own. */
+  union(other: Backlog): Backlog {
+    const all = new Backlog()
+    const [mine, theirs] = [new Cursor().copyFrom(this.front), new Cursor().copyFrom(other.front)]
+    let [hasMine, hasTheirs] = [mine.step(this.chunks), theirs.step(other.chunks)]
+    while (hasMine || hasTheirs) {
+      const { seq, second } = hasMine && (!hasTheirs || mine.seq <= theirs.seq) ? mine : theirs
+      const [isMine, isTheirs] = [hasMine && mine.seq === seq, hasTheirs && theirs.seq === seq]
+      all.push(seq, Math.max(isMine ? mine.size : 0, isTheirs ? theirs.size : 0), second * 1000)
+      if (isMine) hasMine = mine.step(this.chunks)
+      if (isTheirs) hasTheirs = theirs.step(other.chunks)
+    }
+    return all
+  }
+
   withoutBestEffort(): Backlog {
     if (this.bestEffortCount === 0) return this
     const kept = new Backlog()

@@ -37,8 +37,9 @@ export function strandedIn(version: SessionVersion, entries: readonly Entry[], s
   const stranded = version.exchange.deliveries.filter((delivery) => {
     const { origin, seq, prefix, state, inline, logged, retain } = delivery
     if (state === 'released') return false
-    // Of what is not in the log, only notices and the past are as good late as ever.
-    if (inline && !logged) return origin === '' ? isNoticeOwed(inline, delivery.packetId > 0) : !retain
+    if (inline && !logged && origin === '') return isNoticeOwed(inline, delivery.packetId > 0)
+    // The past is as good late as ever, and so is a retained message until it is replaced.
+    if (inline && !logged) return !retain || session.debts.isCurrent(inline)
     if (inFlight.has(keyOf(delivery)) || (seq <= seqAt(finished, origin) && isFoundHere(delivery))) return false
     const entry = entryOf(delivery)
     if (entry) return !finds(theirs, prefix, entry)

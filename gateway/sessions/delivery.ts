@@ -25,7 +25,7 @@ export interface Delivery {
   logged?: boolean | undefined
 }
 
-/** One delivery for each distinct prefix among the subscriptions, at the highest QoS. */
+/** One delivery for each distinct prefix or `$share` group among the subscriptions, at the highest QoS. */
 export function deliveriesOf(
   entry: Entry,
   subscriptions: readonly Subscription[],
@@ -35,14 +35,15 @@ export function deliveriesOf(
   let deliveries: Delivery[] | undefined
   for (const { filter, options } of subscriptions) {
     if (options.noLocal && entry.publisher === clientId) continue
-    let delivery = deliveries && withPrefix(deliveries, filter.prefix)
+    const share = filter.share && filter.text
+    let delivery = deliveries && findAlike(deliveries, filter.prefix, share)
     if (!delivery) {
       delivery = {
         origin: entry.origin,
         seq: entry.seq,
         size: entry.payload.length,
         prefix: filter.prefix,
-        share: filter.share && filter.text,
+        share,
         qos: 0,
         retain: source === 'retained',
         identifiers: undefined,
@@ -59,6 +60,6 @@ export function deliveriesOf(
   return deliveries ?? []
 }
 
-function withPrefix(deliveries: readonly Delivery[], wanted: string): Delivery | undefined {
-  return deliveries.find(({ prefix }) => prefix === wanted)
+function findAlike(deliveries: readonly Delivery[], prefix: string, share: string | undefined): Delivery | undefined {
+  return deliveries.find((each) => each.prefix === prefix && each.share === share)
 }

@@ -126,6 +126,19 @@ export class Feed implements LaneOwner {
     this.feeds.catchUp.resume(this, origin, after)
   }
 
+  /** Takes over what waits in another feed. As for `rewind`, spans must first begin past what they have had. */
+  inherit(other: Feed): void {
+    for (const origin of other.origins()) {
+      const theirs = other.existingLane(origin)
+      this.rewind(origin, other.indexed(origin))
+      if (!theirs || theirs.backlog.empty) continue
+      const lane = this.lane(origin)
+      lane.backlog = lane.backlog.union(theirs.backlog.upTo(lane.indexed))
+      lane.sent = Math.min(lane.sent, theirs.finished)
+      lane.rest()
+    }
+  }
+
   hold(origin: string): void {
     if (origin !== this.feeds.log.origin) this.holds[origin] ??= this.feeds.log.head(origin)
   }

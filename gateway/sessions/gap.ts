@@ -17,6 +17,7 @@ const explanations: Record<GapCause, string> = {
   moves: 'the client moved too often with messages waiting, or while its gateway was out of reach',
   'too-large': 'they are larger than the client accepts',
   retained: 'one subscription matched more than 8 MB of retained messages across a link',
+  // Only a session that an earlier release has saved can still have this one.
   share: 'they waited for a $share group whose last member has moved to another gateway',
   site: 'the client has moved to another site, and they may not leave the old one or were part of an unfinished $past',
   backbone: 'their gateway could not send them to the backbone, or the backbone no longer has them',

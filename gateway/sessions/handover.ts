@@ -70,8 +70,7 @@ export function continueFrom(session: Session, version: SessionVersion, expired:
   // The holder's backlog says which entries matter, which is quicker than reading this gateway's log.
   begin(session, version, version.taken, joined(expired, version.indexed), version.exchange.departures)
   session.outbox.qos2Block = version.qos2Block
-  session.resumeExchange(version.exchange)
-  session.noteDepartures(version.exchange.departures)
+  session.resumeExchange(version.exchange, true)
   absorb(session, version)
 }
 
@@ -84,6 +83,7 @@ export function continueBlind(
 ): void {
   const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
   begin(session, { ...copy, awaited }, copy.acknowledged, expired)
+  session.beginWithGroups()
   const hasQos2 = copy.subscriptions.some(({ options }) => options.qos === 2)
   // Some clients hand a message to their application only at PUBREL.
   session.outbox.releaseForeign([...(copy.olderIds ?? []), ...(hasQos2 ? idsOf(copy.qos2Block) : [])])
@@ -100,10 +100,10 @@ export function mergeInto(
     const stranded = strandedIn(version, entries, session)
     session.outbox.forgo(acknowledgedIn(version))
     mergeSubscriptions(session, version, expired)
-    session.noteDepartures(version.exchange.departures)
     session.arrears.absorb(version.arrears)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
+    session.debts.merge(version.exchange.debts)
     session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     session.noteTold(version.exchange.told)

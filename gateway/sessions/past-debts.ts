@@ -2,6 +2,7 @@ import type { Clock } from '../log/clock.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import { type Area, overlaps, sameArea } from '../places/area.ts'
+import type { Feeds } from './feeds.ts'
 import type { Gap } from './gap.ts'
 import type { Insertion, Interludes } from './interlude.ts'
 import type { Notice } from './notices.ts'
@@ -13,6 +14,8 @@ import { fixedFilter, type Subscriptions } from './subscriptions.ts'
 /** Beyond these, the oldest is given up. */
 const MAX_DEBTS_FOR_MOVES = 64
 const MAX_STAYS = 16
+/** A CONNECT waits less than this for its session. */
+const HANDOVER_MS = 1000
 
 /** A subscription's claim to what it matched before it began, or before it moved into an area. */
 interface PastDebt {
@@ -23,8 +26,17 @@ interface PastDebt {
   /** Where live delivery takes over. */
   through: Frontier
   after?: Record<string, number> | undefined
-  /** Wall time, since the session may be elsewhere when it is paid. It only widens an age. */
+  /** Monotonic time. The wait since then widens an age. */
+  owedMs: number
+  /** The client left before its SUBACK, perhaps before slow gateways had said where the past ends. */
+  unconfirmed?: boolean | undefined
+}
+
+interface PastDebtRecord extends Omit<PastDebt, 'owedMs'> {
+  /** By the wall clock as it stood at the recording, which alone can tell how long the record has lain since. */
   owedSince: number
+  /** Up to the recording. An older release did not save it. */
+  waitedMs?: number | undefined
 }
 
 /** An area whose messages a subscription has had, up to `through` once it has left. */
@@ -35,12 +47,14 @@ export interface Stay {
 }
 
 export interface PastRecord {
-  debts: PastDebt[]
+  debts: PastDebtRecord[]
   stays: Stay[]
 }
 
 interface PastOwner {
   readonly id: string
+  readonly retired: boolean
+  checkpoint(): void
   mayRead(entry: Entry): boolean
   wake(): void
   notify(notice: Notice): void
@@ -58,7 +72,7 @@ export class PastDebts implements Interludes {
   constructor(
     private readonly owner: PastOwner,
     private readonly subscriptions: Subscriptions,
-    private readonly context: { clock: Clock; past: PastSource },
+    private readonly context: { clock: Clock; past: PastSource; feeds: Feeds },
   ) {}
 
   get at(): Frontier | undefined {
@@ -66,11 +80,24 @@ export class PastDebts implements Interludes {
   }
 
   record(): PastRecord {
-    return structuredClone({ debts: this.debts, stays: this.stays })
+    const { clock } = this.context
+    const debts = this.debts.map(({ owedMs, ...debt }) => {
+      const waitedMs = clock.monotonicMs() - owedMs
+      return { ...debt, owedSince: clock.wallMs() - waitedMs, waitedMs }
+    })
+    return structuredClone({ debts, stays: this.stays })
   }
 
-  restore({ debts, stays }: PastRecord): void {
-    this.debts.push(...debts)
+  restore({ debts, stays }: PastRecord, isHandover = false): void {
+    const { clock } = this.context
+    for (const { owedSince, waitedMs = 0, unconfirmed, ...rest } of debts) {
+      const lainMs = clock.wallMs() - owedSince - waitedMs
+      // A record from the future, or a handover that seems to have taken long, shows only that a wall clock is wrong.
+      const isCredible = lainMs > 0 && (!isHandover || lainMs <= HANDOVER_MS)
+      const debt = { ...rest, owedMs: clock.monotonicMs() - waitedMs - (isCredible ? lainMs : 0) }
+      this.debts.push(debt)
+      if (unconfirmed && isHandover) this.askAgain(debt)
+    }
     this.stays.push(...stays)
   }
 
@@ -78,8 +105,8 @@ export class PastDebts implements Interludes {
   add({ filter, spans }: Subscription): () => void {
     const span = spans.at(-1) as SubscriptionSpan
     const { text } = filter
-    const owedSince = this.context.clock.wallMs()
-    const debt = { text, area: span.filter.area, at: span.begins, through: span.begins, owedSince }
+    const owedMs = this.context.clock.monotonicMs()
+    const debt = { text, area: span.filter.area, at: span.begins, through: span.begins, owedMs }
     const waiting = this.debts.filter((each) => each.text === text)
     if (waiting.length >= MAX_DEBTS_FOR_MOVES) {
       this.debts = this.debts.filter((each) => each !== waiting[1])
@@ -87,11 +114,7 @@ export class PastDebts implements Interludes {
     }
     this.debts.push(debt)
     this.unsettled.add(debt)
-    return () => {
-      debt.through = joined(debt.through, span.begins)
-      this.unsettled.delete(debt)
-      this.owner.wake()
-    }
+    return () => this.endAtBeginning(debt, span)
   }
 
   cancel(text: string): void {
@@ -130,6 +153,26 @@ export class PastDebts implements Interludes {
     this.settle(debt)
   }
 
+  private endAtBeginning(debt: PastDebt, { begins, subscription }: SubscriptionSpan): void {
+    debt.through = joined(debt.through, begins)
+    debt.unconfirmed = (this.owner.retired && !this.subscriptions.moving.has(subscription)) || undefined
+    this.unsettled.delete(debt)
+    this.owner.wake()
+  }
+
+  /** Without a SUBACK nothing has been promised, so the subscription may begin at the answers to a new question. */
+  private askAgain(debt: PastDebt): void {
+    const span = this.subscriptions.get(debt.text)?.spans.at(-1)
+    if (!span) return
+    this.unsettled.add(debt)
+    debt.unconfirmed = true
+    this.context.feeds.upstream.begin([span.filter], (frontier) => {
+      this.subscriptions.postpone(span, frontier)
+      this.endAtBeginning(debt, span)
+      this.owner.checkpoint()
+    })
+  }
+
   private hasHad({ text }: PastDebt, entry: Entry): boolean {
     return this.stays.some((stay) => hadDuring(stay, text, entry))
   }
@@ -139,7 +182,7 @@ export class PastDebts implements Interludes {
     const { clock, past } = this.context
     for (const stay of this.stays) if (stay.text === debt.text) stay.through ??= debt.at
     const ageMs = filter.past?.ageMs
-    const bound = { ...filter.past, ...(ageMs && { ageMs: ageMs + Math.max(0, clock.wallMs() - debt.owedSince) }) }
+    const bound = { ...filter.past, ...(ageMs && { ageMs: ageMs + clock.monotonicMs() - debt.owedMs }) }
     const question = {
       filter: fixedFilter(owner.id, filter, debt.area),
       bound,

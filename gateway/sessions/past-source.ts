@@ -6,6 +6,8 @@ import type { HistoryPage, HistoryQuery } from '../log/history.ts'
 export interface PastPage extends HistoryPage {
   /** The origin could not be asked. The entries are those that this gateway happened to have. */
   unreachable?: boolean | undefined
+  /** By how much the entries' `enteredMs` may be too late. Absent if that is not known. */
+  lagMs?: number | undefined
 }
 
 /** The histories of this gateway and the others. */

@@ -42,6 +42,17 @@ export class RetainedDebts implements Interludes {
     for (const debt of debts) this.debts.set(debt.text, debt)
   }
 
+  /** Takes on what another version of the session had yet to send. It is paid with the messages that are current then. */
+  merge(debts: readonly RetainedDebt[]): void {
+    this.restore(debts.filter(({ text }) => this.subscriptions.get(text) && !this.debts.has(text)))
+  }
+
+  /** Whether a retained message that another version had in flight has not been replaced or cleared. */
+  isCurrent({ topic, origin, seq }: Entry): boolean {
+    const current = this.retained.ofAnySite(topic)
+    return current?.origin === origin && current.seq === seq
+  }
+
   add(text: string, at: Frontier, except?: Area): void {
     const unpaid = this.cancel(text)
     this.debts.set(text, { text, at, except: unpaid ? undefined : except, sent: {} })
@@ -69,9 +80,11 @@ export class RetainedDebts implements Interludes {
         this.paying = { debt, topics: newestFirst.map((entry) => entry.topic) }
       }
       const { topics } = this.paying
+      // A merge cuts a span past what it has delivered.
+      const liveAfter = this.subscriptions.moving.has(subscription) ? span.begins : subscription.began
       for (let topic = topics.pop(); topic !== undefined; topic = topics.pop()) {
         const entry = this.retained.ofAnySite(topic)
-        if (!entry || !owes(debt, span, entry)) continue
+        if (!entry || !owes(debt, span, entry, liveAfter)) continue
         debt.sent[entry.origin] = entry.seq
         return { entry, subscriptions: [subscription], source: 'retained' }
       }
@@ -87,10 +100,15 @@ export class RetainedDebts implements Interludes {
   }
 }
 
-function owes({ at, except, sent }: RetainedDebt, { filter, begins, feed }: SubscriptionSpan, entry: Entry): boolean {
+function owes(
+  { at, except, sent }: RetainedDebt,
+  { filter, feed }: SubscriptionSpan,
+  entry: Entry,
+  liveAfter: Frontier,
+): boolean {
   const { origin, seq } = entry
   // One that has come by the log since the subscription began arrives as an ordinary message.
-  const ordinary = seq > Math.max(seqAt(at, origin), seqAt(begins, origin)) && seq <= feed.indexed(origin)
+  const ordinary = seq > Math.max(seqAt(at, origin), seqAt(liveAfter, origin)) && seq <= feed.indexed(origin)
   if (ordinary || seq <= seqAt(sent, origin)) return false
   return matches(filter, entry) && !(except && overlaps(except, entry.location))
 }

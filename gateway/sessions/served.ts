@@ -50,7 +50,7 @@ export function hasServed(subscriptions: readonly SubscriptionView[], prefix: st
   })
 }
 
-/** Whether it can tell what it has delivered. One that moves no longer knows where it has been. */
+/** Whether it can tell what it has delivered. One that moves no longer knows where it has been, nor a group who had what. */
 function isAccountable({ options, filter }: SubscriptionView): boolean {
-  return options.qos > 0 && !options.noLocal && !(filter.area && followed(filter.area))
+  return options.qos > 0 && !options.noLocal && !filter.share && !(filter.area && followed(filter.area))
 }

@@ -27,7 +27,12 @@ import { type FeedRecord, SavedFeed } from './saved-feed.ts'
 import type { Exchange, Lineage } from './session-version.ts'
 import type { Departure, GroupStart, ShareGroup, ShareGroups } from './share-groups.ts'
 import { StateMessages } from './state-messages.ts'
-import type { Subscription, SubscriptionOptions, SubscriptionRecord } from './subscription.ts'
+import {
+  type Subscription,
+  type SubscriptionOptions,
+  type SubscriptionRecord,
+  subscriptionRecord,
+} from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 import type { Identity, Surroundings } from './surroundings.ts'
 import { UnsavedPublishes } from './unsaved-publishes.ts'
@@ -94,7 +99,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   private readonly savedFeed: SavedFeed
   readonly past: PastDebts
   readonly arrears: Arrears
-  private readonly debts: RetainedDebts
+  readonly debts: RetainedDebts
   private readonly news: LocationNews
   private readonly pump: Pump
   /** New subscriptions whose past waits for their beginning. */
@@ -138,7 +143,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
     session.retired = record.retired
-    session.departures = record.departures ?? []
+    session.departures = (record.departures ?? []).map(({ text, at }) => ({ text, at }))
     session.outbox.qos2Block = record.qos2Block
     session.lineage = { visits: record.visits, absorbed: record.absorbed }
     session.feed.sources = record.sources
@@ -148,7 +153,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (!record.retired)
       for (const subscription of session.subscriptions.values()) session.enrol(subscription, { records })
     session.savedFeed.restore(record.feed, records)
-    session.resumeExchange(record)
+    session.resumeExchange(record, false)
     session.arrears.absorb(record.arrears)
     return session
   }
@@ -197,6 +202,9 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   attach(connection: Connection): void {
     this.connection = connection
+    // If it was packed for another site and has not gone, its groups still have what they bequeathed.
+    for (const { text, begins } of this.groups.values())
+      this.subscriptions.endAt(this.subscriptions.get(text) as Subscription, begins)
     this.feed.attend(true)
     this.feed.dropExpired(this.context.clock.monotonicMs())
     this.outbox.attach(connection)
@@ -228,10 +236,13 @@ export class Session implements Identity, Reader, OutboxOwner {
     }
   }
 
-  resumeExchange({ deliveries, inbound, unsaved, debts, past, notices, tidings, told }: Exchange): void {
+  resumeExchange(
+    { deliveries, inbound, unsaved, debts, past, notices, tidings, told }: Exchange,
+    isHandover: boolean,
+  ): void {
     this.outbox.restore(deliveries)
     this.debts.restore(debts)
-    this.past.restore(past)
+    this.past.restore(past, isHandover)
     this.news.restore(tidings)
     this.notices.record = notices
     this.whereabouts.told = told
@@ -239,14 +250,18 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.unsaved.restore(unsaved)
   }
 
+  /** Takes on what waits for the groups of which it is the last member, before it is packed for another site. */
+  inheritGroups(): void {
+    for (const group of this.groups.values()) group.bequeath(this)
+  }
+
   retire(): void {
     this.retired = true
     this.whereabouts.stopLookingAhead()
     for (const { entry, subscriptions, source } of this.past.takeInHand()) this.deliver(entry, subscriptions, source)
     for (const group of this.groups.values()) {
-      this.departures.push(group.departure())
-      const count = this.context.shares.leave(this, group)
-      if (count > 0) this.gap({ cause: 'share', count })
+      this.departures.push(group.depart(this))
+      this.context.shares.leave(this, group)
     }
     this.groups.clear()
     this.checkpoint()
@@ -290,9 +305,14 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.enrol(this.subscriptions.putRecord(record), { start })
   }
 
-  /** Reports what may have fallen between the groups that another version has left and those that it is in here. */
-  noteDepartures(departures: readonly Departure[] = []): void {
-    if (departures.some((each) => this.groups.get(each.text)?.beganAfter(each))) this.gap({ cause: 'share', count: 0 })
+  /** A copy does not say how far its former groups had got. What came before those here is left to a merge. */
+  beginWithGroups(): void {
+    for (const { text, begins } of this.groups.values()) {
+      this.subscriptions.putRecord({
+        ...subscriptionRecord(this.subscriptions.get(text) as Subscription),
+        began: begins,
+      })
+    }
   }
 
   unsubscribe(text: string): boolean {

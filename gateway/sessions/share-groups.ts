@@ -1,6 +1,6 @@
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Entry } from '../log/entry.ts'
-import { type Frontier, isWithin, joined, seqAt } from '../log/frontier.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery.ts'
@@ -10,7 +10,8 @@ import type { OwnedRecords } from './owned-records.ts'
 import { type FeedRecord, SavedFeed } from './saved-feed.ts'
 import type { Session, SessionContext } from './session.ts'
 import type { Span } from './span.ts'
-import type { Subscription } from './subscription.ts'
+import { type Subscription, subscriptionRecord } from './subscription.ts'
+import { pastAcknowledged } from './subscription-merge.ts'
 
 const KIND = 'share'
 const ENTRIES_PER_TURN = 8192
@@ -28,8 +29,6 @@ interface GroupRecord {
 export interface Departure {
   text: string
   at: Frontier
-  /** The group ended there, so what is past `at` is nobody's but this member's next group's. */
-  wasLast: boolean
 }
 
 /** Where a group begins that a member makes on arriving from another gateway. */
@@ -57,11 +56,8 @@ export class ShareGroups {
     return group
   }
 
-  /** Returns how many messages were still waiting, if the group has ended with this member. */
-  leave(session: Session, group: ShareGroup): number {
-    if (group.remove(session)) return 0
-    this.groups.delete(group.text)
-    return group.feed.backlog.messages
+  leave(session: Session, group: ShareGroup): void {
+    if (!group.remove(session)) this.groups.delete(group.text)
   }
 }
 
@@ -106,28 +102,47 @@ export class ShareGroup implements Reader {
     this.founder ??= subscription
     this.members.set(session, subscription)
     this.membersChanged()
+    session.subscriptions.endAt(subscription, this.span.begins)
     if (isFirst && this.lent.length > 0) this.takeBack(this.lent)
   }
 
   /** Only the subscription that made the group says where it begins. */
   beginAt(frontier: Frontier, subscription: Subscription): void {
-    if (subscription !== this.founder) return
+    // One that has meanwhile been merged with an older version has spans that end at the present beginning.
+    if (subscription !== this.founder || subscription.spans.length > 0) return
     this.span.begins = joined(this.span.begins, frontier)
     for (const lane of this.feed.lanes) this.feed.release(lane, seqAt(this.span.begins, lane.origin))
     this.context.feeds.catchUp.retryAll()
     this.checkpoint()
   }
 
-  /** For a member that is about to leave for another gateway. */
-  departure(): Departure {
-    const { feed, span, text, members } = this
-    const indexed = feed.frontierOf((origin) => feed.indexed(origin))
-    return { text, at: joined(indexed, span.begins), wasLast: members.size === 1 }
+  /** It answers for everything past here. */
+  get begins(): Frontier {
+    return this.span.begins
   }
 
-  /** Whether messages may have fallen between the end of a member's former group and the beginning of this one. */
-  beganAfter({ at, wasLast }: Departure): boolean {
-    return wasLast && !isWithin(this.span.begins, at)
+  /** For a member that is about to leave for another gateway. */
+  depart(session: Session): Departure {
+    const { feed, span, text } = this
+    this.bequeath(session)
+    const indexed = feed.frontierOf((origin) => feed.indexed(origin))
+    return { text, at: joined(indexed, span.begins) }
+  }
+
+  /** Makes what is left a span of the last member's own, which is handed over. It will end where its next group begins. */
+  bequeath(session: Session): void {
+    const { feed, subscriptions } = session
+    const heir = this.members.get(session) as Subscription
+    if (this.members.size > 1 || heir.options.qos === 0 || heir.spans.some(({ ends }) => !ends)) return
+    const { filter, begins, unpinned } = this.span
+    for (const each of [feed, this.feed]) each.releaseTaken()
+    const left = { area: filter.area, begins: joined(begins, this.feed.finished()), unpinned }
+    const finished = feed.finished()
+    for (const subscription of [...subscriptions.values()]) {
+      const record = pastAcknowledged(subscriptionRecord(subscription), finished)
+      subscriptions.putRecord(subscription === heir ? { ...record, spans: [...record.spans, left] } : record)
+    }
+    feed.inherit(this.feed)
   }
 
   /** Returns whether the group goes on. */
@@ -216,7 +231,7 @@ export class ShareGroup implements Reader {
     for (const [session, subscription] of this.members) {
       if (!session.mayRead(entry)) continue
       wanted = true
-      if (!session.outbox.flush() || session.outbox.windowFull) continue
+      if (!session.outbox.flush() || session.outbox.windowFull || hasOlder(session, subscription, entry)) continue
       this.give(entry, session, subscription)
       return true
     }
@@ -232,4 +247,9 @@ export class ShareGroup implements Reader {
     session.deliver(entry, [subscription], 'log')
     session.outbox.flush()
   }
+}
+
+/** Whether the member has yet to be sent something of the entry's origin that it has brought from a former group. */
+function hasOlder({ feed }: Session, { spans }: Subscription, { origin }: Entry): boolean {
+  return spans.some(({ ends }) => ends && feed.holdsThrough({ [origin]: seqAt(ends, origin) }))
 }

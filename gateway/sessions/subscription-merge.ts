@@ -28,7 +28,8 @@ export function mergedSubscription(
     .filter((span) => !isEmpty(span))
   const own = mine.spans.map((span) => {
     const there = whereTheyWere.findLast(({ area }) => sameArea(area, span.area))
-    if (!there) return span
+    // What a `$share` group has delivered is not in its members' frontiers.
+    if (!there || parseHeldFilter(mine.text).share) return span
     // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
     const began =
       new Set([...mine.tokens, ...theirs.tokens]).size === 1 ? earlier(theirs.began, mine.began) : theirs.began

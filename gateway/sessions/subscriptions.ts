@@ -4,7 +4,7 @@ import {
   parseSubscriptionFilter,
   type SubscriptionFilter,
 } from '../filters/subscription-filter.ts'
-import { type Frontier, isWithin, joined } from '../log/frontier.ts'
+import { earlier, type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import type { Feed } from './feed.ts'
@@ -51,6 +51,8 @@ export class Subscriptions {
   readonly ended = new Set<string>()
   /** Counts changes, so that copies need not be sent what they have. */
   revision = 0
+  /** The `$share` subscriptions that have spans: what their former groups had not delivered. */
+  private readonly heirs = new Set<Subscription>()
   private readonly byText = new Map<string, Subscription>()
   private journal: Journal | undefined
 
@@ -129,6 +131,7 @@ export class Subscriptions {
     for (const span of subscription.spans) this.feeds.removeSpan(span)
     this.byText.delete(text)
     this.moving.delete(subscription)
+    this.heirs.delete(subscription)
     for (const token of subscription.tokens) this.noteEnded(token)
     this.revision++
     this.journal?.remove(KIND, ownedKey(this.owner, text))
@@ -168,6 +171,21 @@ export class Subscriptions {
   /** Forgets the spans that have nothing left to deliver. */
   tidy(): void {
     for (const subscription of this.moving) this.dropSpent(subscription)
+    for (const heir of this.heirs) {
+      const spent = heir.spans.filter((span) => span.ends && this.feed.isSpent(span))
+      for (const span of spent) this.feeds.removeSpan(span)
+      heir.spans = heir.spans.filter((span) => !spent.includes(span))
+      if (heir.spans.length === 0) this.heirs.delete(heir)
+      if (spent.length > 0) this.save(heir)
+    }
+  }
+
+  /** Makes every span end no later than `frontier`. */
+  endAt(subscription: Subscription, frontier: Frontier): void {
+    if (subscription.spans.length === 0) return
+    for (const span of subscription.spans) span.ends = earlier(frontier, span.ends ?? frontier)
+    this.feeds.catchUp.retryAll()
+    this.save(subscription)
   }
 
   restore(records: OwnedRecords, journal: Journal): void {
@@ -200,6 +218,7 @@ export class Subscriptions {
       subscription,
     }
     subscription.spans.push(span)
+    if (subscription.filter.share) this.heirs.add(subscription)
     this.feeds.addSpan(span)
     return span
   }

@@ -129,6 +129,8 @@ export const version = summary.extend({
           through: frontier,
           after: frontier.optional(),
           owedSince: z.number(),
+          unconfirmed: z.boolean().optional(),
+          waitedMs: z.number().min(0).optional(),
         }),
       ),
       stays: z.array(object({ text: subscriptionText, area, through: frontier.optional() })),
@@ -143,7 +145,7 @@ export const version = summary.extend({
         .max(MAX_NOTICES),
     }),
     told: location.optional(),
-    departures: z.array(object({ text: subscriptionText, at: frontier, wasLast: z.boolean() })).optional(),
+    departures: z.array(object({ text: subscriptionText, at: frontier })).optional(),
   }),
 })
 

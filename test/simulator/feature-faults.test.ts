@@ -89,13 +89,40 @@ describe('a $share member that moves', () => {
     expect(worker.received).toEqual(['one', 'two'])
   })
 
-  test('is told if its new group began after the old one was last served', () => {
+  test('gets what came between the death of its old gateway and its new group', () => {
     const site = simulate({ mesh: ['hall', 'lounge'] })
     const worker = join(site, 'worker', 'hall')
     site.run(2000).crash('hall').publish('lounge', 'job/new', 'one')
     worker.connect('lounge')
     site.start('hall').settle()
-    expect([on(worker, 'job/new'), gapsOf(worker)]).toEqual([[], ['share']])
+    expect([on(worker, 'job/new'), gapsOf(worker)]).toEqual([['one'], []])
+  })
+
+  test('brings what waited to a group that began later, in order and once', () => {
+    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+    const worker = join(site, 'worker', 'hall').disconnect()
+    site.publish('stairs', 'job/new', 'one').publish('stairs', 'job/new', 'two').run(2000)
+    const other = join(site, 'other', 'lounge').disconnect()
+    site.publish('stairs', 'job/new', 'three').run(2000)
+    worker.connect('lounge').subscribe('news')
+    site.publish('stairs', 'news', 'once').run(2000)
+    worker.connect('stairs')
+    other.connect('lounge')
+    site.settle()
+    expect([worker.received, other.received]).toEqual([['one', 'two', 'three', 'once'], []])
+  })
+
+  test('keeps what waited beyond the limits of history, through moves and a restart', () => {
+    const settings = { history: { sizeBytes: 1e6, ageMs: 1000 }, tailBytes: 1 }
+    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], settings })
+    const worker = join(site, 'worker', 'hall').subscribe('job/new').disconnect()
+    site.publish('stairs', 'job/new', 'one').publish('stairs', 'job/old', 'two').run(200_000)
+    site.crash('hall').start('hall').run(5000)
+    worker.connect('lounge')
+    site.settle()
+    worker.connect('stairs')
+    site.settle()
+    expect(worker.received).toEqual(['one', 'one', 'two'])
   })
 })
 
@@ -222,4 +249,28 @@ test('a past by age does not shrink while its question is held up', () => {
   handset.subscribe('$past/13s/door')
   site.run(4000).heal().settle()
   expect(handset.received).toEqual(['in time'])
+})
+
+test('a late merge sends the retained messages that were still owed, but none that has been replaced', () => {
+  const site = simulate({ mesh: ['hall', 'lounge'] })
+  const topics = ['state/a', 'state/b', 'state/c', 'state/d']
+  for (const topic of topics) site.publish('lounge', topic, `old ${topic}`, 1, true)
+  const handset = site.run(2000).client('handset').connect('hall', { window: 2 })
+  // The first two come with the SUBACK, and are never acknowledged.
+  const before = handset.subscribe('state/#').drop().received.length
+  site.run(2000).cut('hall', 'lounge')
+  handset.connect('lounge')
+  site.publish('lounge', 'state/a', 'new state/a', 1, true).run(2000).heal().settle()
+  expect(handset.received.slice(before)).toEqual(['new state/a', 'old state/b', 'old state/c', 'old state/d'])
+})
+
+test('the last member of a $share group takes what waited for it to another site', () => {
+  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'] })
+  const worker = sites.client('worker').connect('oak2').subscribe('$share/workers/job/#').subscribe('$me/notices')
+  sites.publish('oak1', 'job/new', 'done').run(2000)
+  worker.disconnect()
+  sites.publish('oak1', 'job/new', 'waited').run(2000)
+  worker.connect('elm')
+  sites.run(5000).publish('oak1', 'job/new', 'new').settle()
+  expect(worker.received).toEqual(['done', 'waited', 'new'])
 })

@@ -193,3 +193,34 @@ test('a past that has been counted goes with the session, to a gateway that cann
   expect(past(handset)).toEqual([3, 4, 5, 6])
   expect(notices(handset)).toEqual([])
 })
+
+test('a client that moves before a slow gateway has answered gets no more than it asked for', () => {
+  const delayBetween = (a, b) => ([a, b].includes('stairs') ? 300 : 1)
+  const site = simulate({ mesh, delayBetween }).run(5000)
+  const handset = listener(site)
+  for (const n of numbers(1, 6)) site.publish('stairs', 'door/front', String(n)).run(n === 1 ? 5000 : 10)
+  site.waits = false
+  handset.subscribe('$past/2/door/#')
+  site.run(10)
+  handset.connect('lounge')
+  site.run(10_000)
+  expect(past(handset)).toEqual([5, 6])
+})
+
+test.each([-HOUR_MS, HOUR_MS])('the past is counted and ordered by age when a clock is %i ms out', (byMs) => {
+  const site = count(simulate({ mesh }).jumpClock('lounge', byMs), mesh, 9)
+  const handset = listener(site).subscribe('$past/5/door/#')
+  site.settle()
+  expect(past(handset)).toEqual(numbers(5, 9))
+})
+
+test.each([-HOUR_MS, HOUR_MS])('an age keeps its length at a next gateway whose clock is %i ms out', (byMs) => {
+  const site = simulate({ mesh }).jumpClock('lounge', byMs)
+  const handset = listener(site)
+  count(site, ['stairs'], 9).waits = false
+  handset.subscribe('$past/3500ms/door/#')
+  site.run(1)
+  handset.connect('lounge')
+  site.run(10_000)
+  expect(past(handset)).toEqual([7, 8, 9])
+})

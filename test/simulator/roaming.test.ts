@@ -145,7 +145,7 @@ test('a QoS 2 message is not acknowledged at the next gateway before it is on di
   expect(watcher.received).toEqual(['one'])
 })
 
-test('the last member of a $share group is told of what it leaves behind', () => {
+test('the last member of a $share group takes along what waited for it', () => {
   const home = site({ mesh })
   const worker = home.client('worker').connect('hall').subscribe('$share/g/job').subscribe('$me/notices').disconnect()
   home.publish('hall', 'job', 'left behind').run(2000)
@@ -153,8 +153,7 @@ test('the last member of a $share group is told of what it leaves behind', () =>
   worker.connect('lounge')
   home.run(1000).publish('hall', 'job', 'new').settle()
 
-  expect(JSON.parse(worker.received[0])).toMatchObject({ type: 'gap', cause: 'share', count: 1 })
-  expect(worker.received.slice(1)).toEqual(['new'])
+  expect(worker.received).toEqual(['left behind', 'new'])
 })
 
 test.each(['job', '$share/g/job'])(

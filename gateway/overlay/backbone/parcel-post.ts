@@ -49,6 +49,7 @@ export class ParcelPost {
     const { network, sessions, standings, carrier, terms } = this.parts
     const id = `${session.key}/${editionOf(session)}`
     sessions.dismiss(session)
+    session.inheritGroups()
     const send = (offer: Offer): void =>
       standings.of(packedThrough(offer.version), (standing) => {
         const origin = carrier.reach?.origin
