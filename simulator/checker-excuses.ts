@@ -1,3 +1,5 @@
+import { FEATURE_EXCUSES } from './checker-feature-excuses.ts'
+
 /**
  * Why something that looks like a violation is let pass.
  * - `term`: the guarantee or MQTT itself allows it.
@@ -35,6 +37,8 @@ export const EXCUSES = {
   'died on a failing disk': 'shortfall',
   'eviction: connections raced': 'shortfall',
   'unwanted: in transit': 'shortfall',
+
+  ...FEATURE_EXCUSES,
 } as const satisfies Record<string, Ground>
 
 export type Excuse = keyof typeof EXCUSES
@@ -67,7 +71,8 @@ export function describeExcused(excused: Excused): string[] {
   })
 }
 
-function byGround(excuses: readonly (Excuse | undefined)[]): Excuse[] {
+/** Those that concede least come first. */
+export function byGround(excuses: readonly (Excuse | undefined)[]): Excuse[] {
   const rank = (name: Excuse): number => GROUNDS.indexOf(EXCUSES[name])
   return excuses.filter((name) => name !== undefined).sort((a, b) => rank(a) - rank(b))
 }

@@ -47,6 +47,9 @@ export function runSeed(
   const history = evidence.history.filter((each) => !('client' in each) || /^(handset|publisher)-/.test(each.client))
   const verdict = check({ ...evidence, history })
   const outages = new Outages(evidence.history, evidence.wires, SIMULATED_TIMING.recoveryMs)
-  const violations = [...verdict.violations, ...workload.strands.flatMap((strand) => strand.check(evidence, outages))]
+  const violations = [
+    ...verdict.violations,
+    ...workload.strands.flatMap((strand) => strand.check(evidence, outages, verdict.excused)),
+  ]
   return { site, ...verdict, violations: violations.sort((a, b) => a.atMs - b.atMs) }
 }

@@ -1,4 +1,5 @@
 import type { Evidence, Violation } from './checker-case.ts'
+import type { Excused } from './checker-excuses.ts'
 import type { Outages } from './checker-outages.ts'
 import type { Random } from './random.ts'
 import type { SmallLimit } from './random-layout.ts'
@@ -23,5 +24,6 @@ export interface Strand {
   schedule(): number[]
   /** Every fault has been mended, and the site is about to settle. */
   comeToRest(): void
-  check(evidence: Evidence, outages: Outages): Violation[]
+  /** Adds the excuses that it needs to `excused`. */
+  check(evidence: Evidence, outages: Outages, excused?: Excused): Violation[]
 }

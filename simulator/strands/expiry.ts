@@ -1,6 +1,6 @@
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, NOTICES, RECOVERED_MS, TRANSIENT } from './feature.ts'
-import { describe, type Message, NEVER, type Observed, SPREAD_MS, touches } from './observed.ts'
+import { describe, type Message, NEVER, type Observed, type Plea, SPREAD_MS } from './observed.ts'
 import { Roamer } from './roamer.ts'
 import { Senders } from './senders.ts'
 
@@ -80,22 +80,30 @@ export class ExpiryStrand implements Feature {
           each.closedMs <= arrival.atMs &&
           roamer.foundGoneMs(each) >= message.startMs - SLACK_MS,
       )
-      if (arrival.atMs > diesMs + SPREAD_MS && !wasHeld && !wasSent)
-        observed.report('expired message', arrival.atMs, `${client} got ${named}`)
+      if (arrival.atMs > diesMs + SPREAD_MS)
+        observed.report('expired message', arrival.atMs, `${client} got ${named}`, [
+          wasSent && 'expiry: sent again after its end',
+          wasHeld && 'expiry: held out of reach',
+        ])
       return
     }
     const subscribedMs = observed.of(client, 'suback')[0]?.atMs ?? NEVER
     // A relay waits for its silent peers before it installs a filter, and the first message on a topic waits with it.
     const isCalm = observed.gateways.every((other) => observed.inTouch(message.gateway, other, message.startMs, diesMs))
-    const wasThere = connections.some(({ gateway, acceptedMs, closedMs }) => {
-      const untilMs = Math.max(acceptedMs, message.endMs, subscribedMs) + 2 * SPREAD_MS + (isCalm ? 0 : RELAY_WAIT_MS)
-      const inTouch = observed.inTouch(message.gateway, gateway, message.startMs, untilMs)
-      return (
-        untilMs < Math.min(closedMs, diesMs) && inTouch && !touches(observed.splits(client), message.startMs, untilMs)
-      )
+    const chances = connections.flatMap(({ gateway, acceptedMs, closedMs }): Plea[] => {
+      const dueMs = Math.max(acceptedMs, message.endMs, subscribedMs) + 2 * SPREAD_MS
+      const untilMs = dueMs + (isCalm ? 0 : RELAY_WAIT_MS)
+      const wasThere = (atMs: number): boolean =>
+        atMs < Math.min(closedMs, diesMs) && observed.inTouch(message.gateway, gateway, message.startMs, atMs)
+      if (!wasThere(dueMs)) return []
+      if (!wasThere(untilMs)) return ['expiry: relay waited for a broken link']
+      return [observed.ifSplit('expiry: session split', client, message.startMs, untilMs)]
     })
-    if (wasThere && !observed.wasToldOfLoss(client, message.startMs))
-      observed.report('expired early', diesMs, `${client} was there for ${named}`)
+    if (chances.length === 0) return
+    observed.report('expired early', diesMs, `${client} was there for ${named}`, [
+      observed.ifToldOfLoss(client, message.startMs),
+      ...(chances.every(Boolean) ? chances : []),
+    ])
   }
 
   private checkSession(observed: Observed): void {
@@ -104,23 +112,27 @@ export class ExpiryStrand implements Feature {
     const accepted = all.filter(({ acceptedMs }) => acceptedMs < NEVER)
     for (const [index, next] of accepted.entries()) {
       const last = accepted[index - 1]
-      if (!last || touches(observed.splits(LEAVER), last.askedMs, next.acceptedMs)) continue
+      if (!last) continue
+      const split = observed.ifSplit('expiry: session split', LEAVER, last.askedMs, next.acceptedMs)
       const away = `${LEAVER} left ${last.gateway} at ${last.closedMs.toFixed(1)} with ${sessionLifeMs} ms`
       const wasUnsaved = observed.outages.diedUnsaved(last.gateway, last.acceptedMs)
-      if (!next.present && next.acceptedMs < last.closedMs + sessionLifeMs - SLACK_MS && !wasUnsaved) {
-        observed.report('session expired early', next.acceptedMs, away)
+      if (!next.present && next.acceptedMs < last.closedMs + sessionLifeMs - SLACK_MS) {
+        observed.report('session expired early', next.acceptedMs, away, [
+          split,
+          wasUnsaved && 'feature: died on a failing disk',
+        ])
       }
       // Its time away may start again when its gateway does, and when a connection is tried that is never accepted.
       const tries = all.filter(({ askedMs }) => askedMs >= last.askedMs && askedMs < next.askedMs)
       const restarts = tries
         .flatMap(({ gateway }) => observed.faults.crashes(gateway))
         .filter(({ fromMs }) => fromMs < next.askedMs)
-      const awayMs = Math.max(
-        ...tries.map((each) => leaver.foundGoneMs(each)),
-        ...restarts.map(({ untilMs }) => untilMs),
-      )
-      if (next.present && next.askedMs > awayMs + sessionLifeMs + SLACK_MS)
-        observed.report('session outlived', next.acceptedMs, away)
+      const isOver = (awayMs: number): boolean => next.askedMs > awayMs + sessionLifeMs + SLACK_MS
+      if (!next.present || !tries.every((each) => isOver(leaver.foundGoneMs(each)))) continue
+      observed.report('session outlived', next.acceptedMs, away, [
+        split,
+        restarts.some(({ untilMs }) => !isOver(untilMs)) && 'expiry: time away began again at a restart',
+      ])
     }
     const { sessions, endMs } = observed.evidence
     for (const { gateway, client } of sessions) {

@@ -1,4 +1,5 @@
 import type { Evidence, Violation } from '../checker-case.ts'
+import type { Excused } from '../checker-excuses.ts'
 import type { Outages } from '../checker-outages.ts'
 import { Random } from '../random.ts'
 import type { Stage, Strand } from '../strand.ts'
@@ -40,8 +41,8 @@ export class Features implements Strand {
     for (const feature of this.drawn) feature.comeToRest()
   }
 
-  check(evidence: Evidence, outages: Outages): Violation[] {
-    const observed = new Observed(evidence, outages)
+  check(evidence: Evidence, outages: Outages, excused?: Excused): Violation[] {
+    const observed = new Observed(evidence, outages, excused)
     for (const feature of this.drawn) feature.check(observed)
     return observed.violations
   }

@@ -1,6 +1,7 @@
+import { gravest } from '../checker-excuses.ts'
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, homeMesh, NOTICES } from './feature.ts'
-import { type Connection, describe, type Message, NEVER, type Observed, touches } from './observed.ts'
+import { type Connection, describe, type Message, NEVER, type Observed } from './observed.ts'
 import { Roamer } from './roamer.ts'
 import { Senders } from './senders.ts'
 
@@ -70,7 +71,6 @@ export class MyLocStrand implements Feature {
 
 /** Each alarm comes while its room is the one that the handset was last told. */
 function checkStrays(observed: Observed, alarms: readonly Message[]): void {
-  const splits = observed.splits(WALKER)
   const seen = new Set<string>()
   let told: { place: string | null; atMs: number } | undefined
   for (const delivery of observed.deliveries(WALKER)) {
@@ -80,26 +80,32 @@ function checkStrays(observed: Observed, alarms: readonly Message[]): void {
     if (topic === LOCATION) told = { place: placeIn(delivery), atMs }
     const alarm = alarms.find((each) => each.payload === payload)
     if (!alarm || isRepeat || !told || roomOf(alarm) === told.place) continue
-    if (touches(splits, Math.min(told.atMs, alarm.startMs), atMs)) continue
     // What was being fetched for an earlier stay when its link broke is not waited for.
     const toldMs = told.atMs
     const wasCutOff = ({ gateway, askedMs, closedMs }: Connection): boolean =>
       askedMs <= toldMs && closedMs >= alarm.startMs && !observed.inTouch(alarm.gateway, gateway, alarm.startMs, toldMs)
-    if (alarm.startMs < toldMs && observed.connections(WALKER).some(wasCutOff)) continue
-    observed.report('G7 old place', atMs, `${describe(alarm)} came while the handset was in ${told.place}`)
+    observed.report('G7 old place', atMs, `${describe(alarm)} came while the handset was in ${told.place}`, [
+      observed.ifSplit('myLoc: session split', WALKER, Math.min(toldMs, alarm.startMs), atMs),
+      alarm.startMs < toldMs &&
+        observed.connections(WALKER).some(wasCutOff) &&
+        'myLoc: origin out of reach at the move',
+    ])
   }
 }
 
 /** What it is told last is what it reported last. */
 function checkTold(observed: Observed, reports: readonly Message[]): void {
   const told = observed.deliveries(WALKER).findLast(({ topic }) => topic === LOCATION)
-  const isSafe = ({ confirmed, gateway, endMs }: Message): boolean =>
-    confirmed && !observed.mayHaveForgotten(gateway, endMs)
-  const possible = reports.filter(
-    (report) => !reports.some((later) => isSafe(later) && observed.replaces(later, report)),
+  const alike = reports.filter((report) => told && placeIn(report) === placeIn(told))
+  // For each report of that place, why each later one may have been lost.
+  const losses = alike.map((report) =>
+    reports
+      .filter((later) => observed.replaces(later, report))
+      .map(({ gateway, endMs }) => observed.ifForgotten('myLoc: gateway down before it had saved', gateway, endMs)),
   )
-  if (told && possible.some((report) => placeIn(report) === placeIn(told))) return
-  observed.report('G7 not told', observed.evidence.endMs, `the handset was last told ${told?.payload}`)
+  if (losses.some((each) => each.length === 0)) return
+  const pleas = losses.map((each) => each.every(Boolean) && gravest(each))
+  observed.report('G7 not told', observed.evidence.endMs, `the handset was last told ${told?.payload}`, pleas)
 }
 
 function checkBlackout(observed: Observed, alarm: Message, reports: readonly Message[]): void {
@@ -120,11 +126,14 @@ function checkBlackout(observed: Observed, alarm: Message, reports: readonly Mes
     (each) => each.startMs >= sinceMs && each.startMs <= reachedMs && placeIn(each) !== roomOf(alarm),
   )
   if (hasMoved) return
-  const wasTold = observed.gaps(WALKER).some(({ cause }) => cause === 'moves') && observed.splits(WALKER).length > 0
-  if (wasTold || observed.wasToldOfLoss(WALKER, alarm.startMs)) return
+  const wasTold = observed.gaps(WALKER).some(({ cause }) => cause === 'moves')
   observed.report(
     'G7 blackout',
     alarm.endMs,
     `${describe(alarm)} never came, though the handset had been told that room`,
+    [
+      observed.ifToldOfLoss(WALKER, alarm.startMs),
+      wasTold && observed.ifSplit('myLoc: session split', WALKER, 0, NEVER),
+    ],
   )
 }

@@ -1,4 +1,5 @@
 import type { Evidence, Violation } from '../checker-case.ts'
+import { type Excuse, type Excused, mildest } from '../checker-excuses.ts'
 import { Outages, type Period } from '../checker-outages.ts'
 import type { Happening } from '../history.ts'
 
@@ -23,6 +24,9 @@ export type FeatureViolationKind =
   | `G10 ${'unheard' | 'late' | 'doubled' | 'wrong place' | 'early' | 'silent' | 'rang again' | 'left ringing'}`
   | `G10 ${'withdrawn' | 'not done' | 'done twice' | 'forgotten'}`
   | `user ${'read' | 'wrote' | 'denied' | 'refused' | 'not shut out' | 'inherited'}`
+
+/** An excuse, if it applies. */
+export type Plea = Excuse | false | undefined
 
 export type Delivery = Extract<Happening, { type: 'deliver' }>
 
@@ -65,6 +69,7 @@ export class Observed {
   constructor(
     readonly evidence: Evidence,
     readonly outages: Outages,
+    private readonly excused: Excused = {},
   ) {
     this.faults = new Outages(evidence.history, evidence.wires, 0)
     this.gateways = [...new Set(evidence.wires.flatMap(({ between }) => between))]
@@ -74,8 +79,23 @@ export class Observed {
     }
   }
 
-  report(kind: FeatureViolationKind, atMs: number, detail: string): void {
-    this.violations.push({ kind, atMs, detail })
+  /** It is a violation unless one of the `pleas` applies. Then the mildest is counted. */
+  report(kind: FeatureViolationKind, atMs: number, detail: string, pleas: readonly Plea[] = []): void {
+    const excuse = mildest(pleas.map((plea) => plea || undefined))
+    if (excuse) this.excused[excuse] = (this.excused[excuse] ?? 0) + 1
+    else this.violations.push({ kind, atMs, detail })
+  }
+
+  /** `name`, if the client's session was split in that time. A split by a disk alone is another excuse. */
+  ifSplit(name: Excuse, client: string, fromMs: number, untilMs: number): Excuse | undefined {
+    if (touches(this.splits(client, 'apart'), fromMs, untilMs)) return name
+    return touches(this.splits(client), fromMs, untilMs) ? 'feature: split by a failing disk' : undefined
+  }
+
+  /** `name`, if the gateway went down before it had to have saved what it did then. A failing disk is another excuse. */
+  ifForgotten(name: Excuse, gateway: string, atMs: number): Excuse | undefined {
+    if (this.wentDown(gateway, atMs, atMs + FLUSH_MS)) return name
+    return this.mayHaveForgotten(gateway, atMs) ? 'feature: died on a failing disk' : undefined
   }
 
   of<Type extends Happening['type']>(client: string, type: Type): Extract<Happening, { type: Type }>[] {
@@ -133,14 +153,15 @@ export class Observed {
     return notices.map(({ atMs, payload }) => ({ atMs, ...JSON.parse(payload) })).filter(({ type }) => type === 'gap')
   }
 
-  /** Whether a small limit dropped messages after that time, and the client was told so. */
-  wasToldOfLoss(client: string, afterMs: number): boolean {
+  /** Applies if a small limit dropped messages after that time, and the client was told so. */
+  ifToldOfLoss(client: string, afterMs: number): Plea {
     const { smallLimits } = this.evidence
     const causes = [
       smallLimits.includes('buffers') && 'messages',
       smallLimits.some((each) => each !== 'tail') && 'missing',
     ]
-    return this.gaps(client).some(({ atMs, cause }) => atMs >= afterMs && causes.includes(cause))
+    const wasTold = this.gaps(client).some(({ atMs, cause }) => atMs >= afterMs && causes.includes(cause))
+    return wasTold && 'feature: loss told in a gap notice'
   }
 
   /** Whether both gateways, and all between them, worked throughout. */
@@ -195,13 +216,15 @@ export class Observed {
    * When the client's session may have been in two versions: from a connection to one gateway while another that had
    * the session was down or cut off from it, until they had been in touch again.
    */
-  splits(client: string): Period[] {
+  splits(client: string, outages: 'between' | 'apart' = 'between'): Period[] {
     const splits: Period[] = []
     const heldUntil = new Map<string, number>()
     for (const { gateway, askedMs, acceptedMs } of this.connections(client)) {
       for (const [holder, untilMs] of heldUntil) {
         if (holder === gateway || untilMs < askedMs) continue
-        const outage = this.outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
+        const outage = this.outages[outages](holder, gateway).findLast((each) =>
+          touches([each], askedMs, askedMs + HANDOVER_MS),
+        )
         const releasedMs = (outage?.untilMs ?? askedMs) + HANDOVER_MS
         if (outage) splits.push({ fromMs: askedMs, untilMs: releasedMs })
         if (untilMs === NEVER ? acceptedMs < NEVER : outage) heldUntil.set(holder, releasedMs)

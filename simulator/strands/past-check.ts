@@ -1,5 +1,18 @@
+import { byGround, type Excuse, mildest } from '../checker-excuses.ts'
 import { NOTICES } from './feature.ts'
-import { describe, HANDOVER_MS, type Message, NEVER, type Observed, SPREAD_MS, touches } from './observed.ts'
+import {
+  type Connection,
+  describe,
+  HANDOVER_MS,
+  type Message,
+  NEVER,
+  type Observed,
+  type Plea,
+  SPREAD_MS,
+} from './observed.ts'
+
+/** Right clocks order two gateways' messages to within this. */
+const TIE_MS = 5
 
 export interface PastBound {
   /** Either is infinite if the filter does not give it. */
@@ -29,8 +42,7 @@ export function checkPast(observed: Observed, reader: string, bound: PastBound, 
     const message = messages.find((each) => each.payload === payload)
     if (!message) observed.report('past excess', atMs, `${reader} got "${payload}", which does not match`)
     else if (!question.arrivals.has(message)) question.arrivals.set(message, atMs)
-    else if (!wasSplit(question, atMs))
-      observed.report('past repeated', atMs, `${reader} got ${describe(message)} twice`)
+    else observed.report('past repeated', atMs, `${reader} got ${describe(message)} twice`, [ifSplit(question, atMs)])
   }
   checkBounds(question)
   checkOrder(question)
@@ -39,30 +51,66 @@ export function checkPast(observed: Observed, reader: string, bound: PastBound, 
   checkNotices(question)
 }
 
-function wasSplit({ observed, reader, askedMs }: Question, untilMs: number): boolean {
-  return touches(observed.splits(reader), askedMs, untilMs)
+function ifSplit({ observed, reader, askedMs }: Question, untilMs: number): Excuse | undefined {
+  return observed.ifSplit('past: session split', reader, askedMs, untilMs)
 }
 
-/** At an origin that is out of reach, or before a SUBACK that never came, live messages may begin earlier. */
-function isPast({ observed, reader, askedMs, grantedMs }: Question, message: Message): boolean {
-  const asking = observed
-    .connections(reader)
-    .find(({ acceptedMs, closedMs }) => acceptedMs <= askedMs && closedMs >= grantedMs)
-  if (!asking || message.endMs > askedMs - SPREAD_MS) return false
-  return observed.inTouch(message.gateway, asking.gateway, askedMs, grantedMs)
+function isPast({ askedMs }: Question, message: Message): boolean {
+  return message.endMs <= askedMs - SPREAD_MS
+}
+
+/** The reader's connections from its SUBSCRIBE until that time. */
+function visits({ observed, reader, askedMs }: Question, untilMs: number): Connection[] {
+  return observed.connections(reader).filter((each) => each.closedMs >= askedMs && each.askedMs <= untilMs)
+}
+
+/** At an origin that is out of reach, live messages may begin earlier. */
+function ifLive(question: Question, message: Message): Excuse | undefined {
+  const { observed, askedMs, grantedMs } = question
+  const asking = visits(question, grantedMs)
+  const inTouch = asking.every(({ gateway }) => observed.inTouch(message.gateway, gateway, askedMs, grantedMs))
+  return inTouch ? undefined : 'past: origin out of reach at the SUBSCRIBE'
+}
+
+/** How long a gateway was off is known by its wall clock alone. */
+function ifTimeLost({ observed }: Question, gateways: readonly string[], fromMs: number): Plea {
+  const isUnsure = (gateway: string): boolean =>
+    observed.wentDown(gateway, fromMs, NEVER) &&
+    observed.evidence.history.some((each) => each.type === 'clock-jump' && each.gateway === gateway)
+  return gateways.some(isUnsure) && 'past: clock jumped, and its gateway was down'
+}
+
+/** An age is measured at the origin, and the time that the reader has waited is added where its session was. */
+function ifAgeLost(question: Question, { gateway, startMs }: Message): Plea {
+  const holders = visits(question, NEVER).map((each) => each.gateway)
+  return ifTimeLost(question, [gateway], startMs) || ifTimeLost(question, holders, question.askedMs)
+}
+
+/** Why `older` may be taken for the newer of two gateways' messages. Wrong clocks leave only their ages to go by. */
+function ifMisdated(question: Question, older: Message, newer: Message): Plea {
+  if (older.gateway === newer.gateway || !question.observed.clockJumped) return undefined
+  if (newer.startMs < older.endMs + SPREAD_MS) return 'past: close in time, by clocks that differ'
+  return ifTimeLost(question, [older.gateway, newer.gateway], older.startMs)
 }
 
 function checkBounds(question: Question): void {
   const { observed, reader, count, ageMs, askedMs, grantedMs, arrivals } = question
-  const past = [...arrivals].filter(([message, atMs]) => isPast(question, message) && !wasSplit(question, atMs))
-  if (past.length > count)
-    observed.report('past excess', grantedMs, `${reader} asked for ${count} and got ${past.length}`)
-  for (const [message, atMs] of past) {
+  const past = [...arrivals]
+    .filter(([message]) => isPast(question, message))
+    .map(([message, atMs]) => ({ message, atMs, plea: mildest([ifLive(question, message), ifSplit(question, atMs)]) }))
+  if (past.length > count) {
+    // Each one too many needs an excuse of its own.
+    const needed = byGround(past.map(({ plea }) => plea))[past.length - count - 1]
+    observed.report('past excess', grantedMs, `${reader} asked for ${count} and got ${past.length}`, [needed])
+  }
+  for (const { message, atMs, plea } of past) {
     if (!question.origins.includes(message.gateway))
-      observed.report('past excess', atMs, `${reader} asked for its own site and got ${describe(message)}`)
-    // The time that the reader waits for its past is added to the age, by the wall clock.
-    if (message.endMs > askedMs - ageMs - SPREAD_MS || observed.clockJumped) continue
-    observed.report('past excess', atMs, `${reader} asked for ${ageMs} ms and got ${describe(message)}`)
+      observed.report('past excess', atMs, `${reader} asked for its own site and got ${describe(message)}`, [plea])
+    if (message.endMs > askedMs - ageMs - SPREAD_MS) continue
+    observed.report('past excess', atMs, `${reader} asked for ${ageMs} ms and got ${describe(message)}`, [
+      plea,
+      ifAgeLost(question, message),
+    ])
   }
 }
 
@@ -71,48 +119,57 @@ function checkOrder(question: Question): void {
   const { observed, reader, arrivals } = question
   const before: Message[] = []
   for (const [message, atMs] of arrivals) {
-    const goesByTime = isPast(question, message) && !observed.clockJumped
-    const overtaker = before.find(({ gateway, startMs }) =>
-      gateway === message.gateway ? startMs > message.startMs : goesByTime && startMs > message.endMs + 5,
-    )
+    for (const other of before) {
+      const isOwn = other.gateway === message.gateway
+      if (
+        isOwn ? other.startMs <= message.startMs : !isPast(question, message) || other.startMs <= message.endMs + TIE_MS
+      )
+        continue
+      observed.report('past out of order', atMs, `${reader} got ${describe(message)} after "${other.payload}"`, [
+        ifSplit(question, atMs),
+        !isOwn && ifLive(question, message),
+        ifMisdated(question, message, other),
+      ])
+    }
     before.push(message)
-    if (!overtaker || wasSplit(question, atMs)) continue
-    observed.report('past out of order', atMs, `${reader} got ${describe(message)} after "${overtaker.payload}"`)
   }
 }
 
 function checkAbsence(question: Question, message: Message): void {
   const { observed, reader, count, ageMs, askedMs, grantedMs, arrivals } = question
-  if (observed.wasToldOfLoss(reader, askedMs)) return
   const got = [...arrivals.keys()].filter(({ startMs }) => startMs <= grantedMs)
   const leavesHole = got.some(({ gateway, startMs }) => gateway === message.gateway && startMs < message.startMs)
-  // By a wrong clock, any other origin's messages may be the newer.
-  const newer = got.filter(
-    ({ gateway, endMs }) => endMs + 5 > message.startMs || (observed.clockJumped && gateway !== message.gateway),
-  )
-  const mayBeTooOld = ageMs < NEVER && (message.startMs < grantedMs - ageMs + SPREAD_MS || observed.clockJumped)
-  const isForeign = !question.origins.includes(message.gateway)
-  const isOutOfBounds =
-    (newer.length >= count || mayBeTooOld || isForeign) && (!leavesHole || wasSplit(question, NEVER))
-  const wasTold = observed
-    .gaps(reader)
-    .some(({ cause, gateways }) => cause === 'history' || gateways?.split(', ').includes(message.gateway))
-  if (
-    message.startMs <= grantedMs &&
-    (isOutOfBounds || wasTold || wasDebtForgotten(question) || wasTopicForgotten(question, message))
-  )
-    return
-  observed.report('past lost', grantedMs, `${reader} never got ${describe(message)}`)
+  const newer = got.filter(({ endMs }) => endMs + TIE_MS > message.startMs)
+  const mayBeTooOld = ageMs < NEVER && message.startMs < grantedMs - ageMs + SPREAD_MS
+  const isOutOfBounds = newer.length >= count || mayBeTooOld || !question.origins.includes(message.gateway)
+  const mayBePast = message.startMs <= grantedMs
+  if (mayBePast && isOutOfBounds && !leavesHole) return
+
+  const misdated = got
+    .filter((each) => !newer.includes(each))
+    .map((each) => ifMisdated(question, each, message) || undefined)
+  const byClock = byGround(misdated)[count - newer.length - 1] ?? (ageMs < NEVER && ifAgeLost(question, message))
+  const gaps = observed.gaps(reader)
+  const ofThePast: Plea[] = [
+    leavesHole ? (isOutOfBounds || byClock) && ifSplit(question, NEVER) : byClock,
+    gaps.some(({ cause }) => cause === 'history') && 'past: history limit told',
+    gaps.some(({ gateways }) => gateways?.split(', ').includes(message.gateway)) && 'past: origin told as unreachable',
+    ...ifDebtForgotten(question),
+    wasTopicForgotten(question, message) && 'past: topic forgotten by a relay that died',
+  ]
+  observed.report('past lost', grantedMs, `${reader} never got ${describe(message)}`, [
+    observed.ifToldOfLoss(reader, askedMs),
+    ...(mayBePast ? ofThePast : []),
+  ])
 }
 
 /** A member's copy of a session has its subscriptions, and not the past that they are owed. */
-function wasDebtForgotten(question: Question): boolean {
-  const { observed, reader, askedMs, grantedMs } = question
-  const holders = observed
-    .connections(reader)
-    .filter((each) => each.closedMs >= askedMs && each.askedMs <= grantedMs + HANDOVER_MS)
-  const diedUnsaved = holders.some((each) => observed.mayHaveForgotten(each.gateway, Math.max(askedMs, each.askedMs)))
-  return diedUnsaved && wasSplit(question, NEVER)
+function ifDebtForgotten(question: Question): Plea[] {
+  const { observed, askedMs, grantedMs } = question
+  if (!ifSplit(question, NEVER)) return []
+  return visits(question, grantedMs + HANDOVER_MS).map((each) =>
+    observed.ifForgotten('past: gateway down before it had saved', each.gateway, Math.max(askedMs, each.askedMs)),
+  )
 }
 
 /** Another site's gateway is asked only if it is known to have such a topic, and a relay's crash can lose that news. */

@@ -1,6 +1,6 @@
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, homeMesh, RECOVERED_MS, TRANSIENT } from './feature.ts'
-import { describe, HANDOVER_MS, type Message, type Observed, SPREAD_MS, touches } from './observed.ts'
+import { describe, HANDOVER_MS, type Message, type Observed, type Plea, SPREAD_MS } from './observed.ts'
 import { Roamer } from './roamer.ts'
 import { Senders } from './senders.ts'
 
@@ -85,24 +85,31 @@ function checkReader(observed: Observed, reader: string, topic: string, writes: 
     observed.outages.inOneMesh(gateway, write.gateway) ||
     observed.inTouch(gateway, write.gateway, asked.atMs - SPREAD_MS, granted.atMs + HANDOVER_MS)
   const known = writes.filter((write) =>
-    connections.every(({ gateway }) => observed.mustKnow(gateway, write, asked.atMs) && canAsk(gateway, write)),
+    connections.every(({ gateway }) => observed.mustKnow(gateway, write, asked.atMs)),
   )
-  const current = writes.filter((write) => !known.some((later) => observed.replaces(later, write)))
+  const fetched = known.filter((write) => connections.every(({ gateway }) => canAsk(gateway, write)))
+  const mayBe = (payload: string, heard: readonly Message[]): boolean =>
+    (payload === '' && heard.length === 0) ||
+    writes.some((write) => write.payload === payload && !heard.some((later) => observed.replaces(later, write)))
+  const ifNotFetched = (payload: string): Plea =>
+    mayBe(payload, fetched) && 'retained: site out of reach at the SUBSCRIBE'
 
   const arrivals = observed.deliveries(reader).filter((each) => each.topic === topic)
   for (const { payload, retain, atMs } of arrivals) {
-    if (!retain || (payload !== '' && current.some((write) => write.payload === payload))) continue
+    if (!retain || (payload !== '' && mayBe(payload, known))) continue
     observed.report(
       'retained stale',
       atMs,
       `${reader} got "${payload}" on ${topic}, which had been replaced or cleared`,
+      [payload !== '' && ifNotFetched(payload)],
     )
   }
-  const mayBeClear = known.length === 0 || current.some(({ payload }) => payload === '')
   const [first] = connections
   const leftEarly = reader.includes('visitor') && first && first.closedMs < granted.atMs + SPREAD_MS
-  // A member's copy of a session does not say which retained messages it is still owed.
-  const wasSplit = touches(observed.splits(reader), asked.atMs, granted.atMs + HANDOVER_MS)
-  if (arrivals.length > 0 || mayBeClear || leftEarly || wasSplit) return
-  observed.report('retained missing', granted.atMs, `${reader} never got ${describe(known.at(-1) as Message)}`)
+  if (arrivals.length > 0 || mayBe('', known) || leftEarly) return
+  observed.report('retained missing', granted.atMs, `${reader} never got ${describe(known.at(-1) as Message)}`, [
+    ifNotFetched(''),
+    // A member's copy of a session does not say which retained messages it is still owed.
+    observed.ifSplit('retained: session split', reader, asked.atMs, granted.atMs + HANDOVER_MS),
+  ])
 }

@@ -69,11 +69,9 @@ export class ShareStrand implements Feature {
   }
 
   private checkLoss(observed: Observed, ids: readonly string[], message: Message): void {
-    const wasTold = (id: string): boolean =>
-      observed.wasToldOfLoss(id, message.startMs) ||
-      (!this.endures && observed.gaps(id).some(({ cause, atMs }) => cause === 'share' && atMs > message.startMs))
-    if (!message.confirmed || ids.some(wasTold)) return
-    observed.report('share lost', message.endMs, `no member got ${describe(message)}`)
+    if (!message.confirmed) return
+    const pleas = ids.map((id) => observed.ifToldOfLoss(id, message.startMs))
+    observed.report('share lost', message.endMs, `no member got ${describe(message)}`, pleas)
   }
 
   private checkCopies(observed: Observed, ids: readonly string[], message: Message, copies: readonly Delivery[]): void {
@@ -83,8 +81,12 @@ export class ShareStrand implements Feature {
     // At QoS 1, whose turn it was reaches the disk within a second.
     const [first] = atHome
     const other = this.qos === 2 ? atHome[1] : atHome.find(({ client }) => client !== first?.client)
-    if (first && other && (this.qos === 2 || !observed.wentDown(home, message.startMs, other.atMs))) {
-      observed.report('share doubled', other.atMs, `${describe(message)} went twice to the group at ${home}`)
+    if (first && other) {
+      observed.report('share doubled', other.atMs, `${describe(message)} went twice to the group at ${home}`, [
+        this.qos === 1 &&
+          observed.wentDown(home, message.startMs, other.atMs) &&
+          'share: gateway down before it had saved',
+      ])
     }
 
     // A member that has left without a word is given its share until the gateway finds out.

@@ -1,5 +1,5 @@
 import type { User } from '../../gateway/site/user.ts'
-import { describe, NEVER, type Observed, SPREAD_MS, touches, type Write } from './observed.ts'
+import { describe, NEVER, type Observed, SPREAD_MS, type Write } from './observed.ts'
 
 export const USER = 'users-ann'
 export const USER_CLIENT = 'users-phone'
@@ -53,10 +53,11 @@ function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
       const isUser = users.every((a) => a && users.every((b) => b && isSameLogin(a, b)))
       const wasRefused = closedBy === 'gateway' && !observed.wentDown(gateway, askedMs, closedMs)
       // Of two connections that race, or lie on two sides of a split, the earlier may win.
-      const hasRival =
-        (connections[index - 1]?.askedMs ?? 0) > askedMs - SPREAD_MS ||
-        touches(observed.splits(USER_CLIENT), askedMs, closedMs)
-      if (wasRefused && isUser && !hasRival) observed.report('user refused', closedMs, `${gateway} refused ${USER}`)
+      if (wasRefused && isUser)
+        observed.report('user refused', closedMs, `${gateway} refused ${USER}`, [
+          (connections[index - 1]?.askedMs ?? 0) > askedMs - SPREAD_MS && 'login: connections raced',
+          observed.ifSplit('login: session split', USER_CLIENT, askedMs, closedMs),
+        ])
       continue
     }
     // A removal or a new password closes the connection.
@@ -111,8 +112,10 @@ function checkReads(
     const isAllowed = members.every((gateway) =>
       versionsAt(gateway, message.startMs, dueMs).every((edit) => mayRead(edit, message.topic)),
     )
-    if (isAllowed && !hasEnded && !observed.wasToldOfLoss(USER_CLIENT, message.startMs)) {
-      observed.report('user denied', message.endMs, `${USER} never got ${describe(message)}, which it may read`)
+    if (isAllowed && !hasEnded) {
+      observed.report('user denied', message.endMs, `${USER} never got ${describe(message)}, which it may read`, [
+        observed.ifToldOfLoss(USER_CLIENT, message.startMs),
+      ])
     }
   }
 }
@@ -127,13 +130,10 @@ function checkWrites(observed: Observed, versionsAt: VersionsAt): void {
     const arrival = observed.deliveries(USER_WATCHER).find(({ payload }) => payload === message.payload)
     if (arrival && !verdicts.includes(true))
       observed.report('user wrote', arrival.atMs, `${describe(message)} was let in`)
-    if (
-      !arrival &&
-      message.confirmed &&
-      !verdicts.includes(false) &&
-      !observed.wasToldOfLoss(USER_WATCHER, message.startMs)
-    ) {
-      observed.report('user denied', message.endMs, `${describe(message)} never came, though ${USER} may publish it`)
+    if (!arrival && message.confirmed && !verdicts.includes(false)) {
+      observed.report('user denied', message.endMs, `${describe(message)} never came, though ${USER} may publish it`, [
+        observed.ifToldOfLoss(USER_WATCHER, message.startMs),
+      ])
     }
   }
 }

@@ -1,11 +1,12 @@
 import { KEEP_ALIVE_MS } from '../simulated-client.ts'
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, NOTICES } from './feature.ts'
-import { type Connection, HANDOVER_MS, NEVER, type Observed, PATIENCE_MS, SPREAD_MS, touches } from './observed.ts'
+import { type Connection, HANDOVER_MS, NEVER, type Observed, PATIENCE_MS, type Plea, SPREAD_MS } from './observed.ts'
 import { Roamer } from './roamer.ts'
 
 /** A gateway that starts waits up to 3 s for its peers, and half a second for their word of its clients. */
 const STARTUP_MS = 3500
+const UNSAVED = 'will: gateway down before it had saved'
 const WATCHER = 'wills-watcher'
 
 type Ending = 'goodbye' | 'hang up' | 'silence'
@@ -110,28 +111,55 @@ export class WillsStrand implements Feature {
       observed.report('will early', first.atMs, `${named} came before it was due`)
 
     const saidGoodbye = will.ending === 'goodbye' && own.acceptedMs < NEVER
-    if (first && saidGoodbye && !observed.mayHaveForgotten(gateway, closedMs)) {
-      observed.report('will unwanted', first.atMs, `${named} came after DISCONNECT`)
+    if (first && saidGoodbye) {
+      observed.report('will unwanted', first.atMs, `${named} came after DISCONNECT`, [
+        observed.ifForgotten(UNSAVED, gateway, closedMs),
+      ])
     }
-    if (first && later.some((next) => isTakeover(observed, own, next, earliestMs, delayMs))) {
-      observed.report('will unwanted', first.atMs, `${named} came although its client had connected again`)
+    const takeovers = later.flatMap((next) => takeover(observed, own, next, earliestMs, delayMs) ?? [])
+    if (first && takeovers.length > 0) {
+      const pleas = takeovers.map(({ plea }) => plea)
+      observed.report(
+        'will unwanted',
+        first.atMs,
+        `${named} came although its client had connected again`,
+        pleas.every(Boolean) ? pleas : [],
+      )
     }
 
     const mayBeWithdrawn = will.ending === 'goodbye' || later.some(({ askedMs }) => askedMs < dueMs + SPREAD_MS)
-    // Connections on two sides of a split have no order, so the earlier may take the later one's place.
-    const wasSplit = touches(observed.splits(id), own.askedMs, own.askedMs + HANDOVER_MS)
-    const wasUnsaved = observed.outages.diedUnsaved(gateway, own.acceptedMs)
-    if (own.acceptedMs === NEVER || dueMs === NEVER || mayBeWithdrawn || wasSplit || wasUnsaved) return
-    if (!first && !observed.wasToldOfLoss(WATCHER, earliestMs))
-      observed.report('will lost', dueMs, `${named} never came`)
+    if (own.acceptedMs === NEVER || dueMs === NEVER || mayBeWithdrawn) return
+    const pleas: Plea[] = [
+      // Connections on two sides of a split have no order, so the earlier may take the later one's place.
+      observed.ifSplit('will: session split', id, own.askedMs, own.askedMs + HANDOVER_MS),
+      observed.outages.diedUnsaved(gateway, own.acceptedMs) && 'feature: died on a failing disk',
+    ]
+    if (!first)
+      observed.report('will lost', dueMs, `${named} never came`, [...pleas, observed.ifToldOfLoss(WATCHER, earliestMs)])
     if (first && first.atMs > observed.heardBy(gateway, this.watcherAt, dueMs) + PATIENCE_MS) {
-      observed.report('will late', first.atMs, `${named} was due at ${dueMs.toFixed(1)}`)
+      observed.report('will late', first.atMs, `${named} was due at ${dueMs.toFixed(1)}`, pleas)
     }
   }
 }
 
-/** Whether the will's gateway must have heard of the next connection before it published the will. */
-function isTakeover(
+/** Present if the will's gateway must have heard of the next connection before it published the will. */
+function takeover(
+  observed: Observed,
+  own: Connection,
+  next: Connection,
+  earliestMs: number,
+  delayMs: number,
+): { plea?: Plea } | undefined {
+  const { gateway } = own
+  if (next.acceptedMs === NEVER) return undefined
+  const heardMs = next.acceptedMs + (next.gateway === gateway ? 0 : SPREAD_MS)
+  const heardAlive = heardMs < earliestMs - 10 && observed.inTouch(gateway, next.gateway, next.askedMs, heardMs)
+  if (asksAtStart(observed, own, next, earliestMs, delayMs)) return {}
+  return heardAlive ? { plea: observed.ifForgotten(UNSAVED, gateway, heardMs) } : undefined
+}
+
+/** Whether the will's gateway died first, and could ask about the next connection at its start. */
+function asksAtStart(
   observed: Observed,
   own: Connection,
   next: Connection,
@@ -139,11 +167,6 @@ function isTakeover(
   delayMs: number,
 ): boolean {
   const { gateway } = own
-  if (next.acceptedMs === NEVER) return false
-  const heardMs = next.acceptedMs + (next.gateway === gateway ? 0 : SPREAD_MS)
-  const heardAlive = heardMs < earliestMs - 10 && observed.inTouch(gateway, next.gateway, next.askedMs, heardMs)
-  if (heardAlive && !observed.mayHaveForgotten(gateway, heardMs)) return true
-  // Else its gateway died first, and asks the others at its next start.
   const death = observed.faults.crashes(gateway).find(({ untilMs }) => untilMs > own.askedMs)
   if (!death || next.gateway === gateway || earliestMs < death.fromMs + delayMs) return false
   const [fromMs, untilMs] = [death.untilMs, death.untilMs + STARTUP_MS + HANDOVER_MS]
