@@ -99,7 +99,7 @@ export function mergeInto(
   if (!hasAbsorbed(session.lineage.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const stranded = strandedIn(version, entries, session)
     session.outbox.forgo(acknowledgedIn(version))
-    mergeSubscriptions(session, version, expired)
+    mergeSubscriptions(session, version, expired, version.exchange.departures)
     session.arrears.absorb(version.arrears)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
@@ -118,6 +118,7 @@ export function mergeSubscriptions(
   session: Session,
   version: Pick<SessionSummary, 'subscriptions' | 'unsubscribed' | 'acknowledged'>,
   expired: Frontier,
+  departures: readonly Departure[] = [],
 ): void {
   const { feed, subscriptions } = session
   const finished = feed.finished()
@@ -126,7 +127,7 @@ export function mergeSubscriptions(
   const mine = [...subscriptions.values()].map((each) => pastAcknowledged(subscriptionRecord(each), finished))
   const records = new Map(mine.filter(isLive).map((record) => [record.text, record]))
   for (const offered of version.subscriptions.filter(isLive)) {
-    const theirs = withUnpinned(pastAcknowledged(offered, version.acknowledged), expired)
+    const theirs = withUnpinned(withDeparture(pastAcknowledged(offered, version.acknowledged), departures), expired)
     const own = records.get(theirs.text)
     const held = subscriptions.get(theirs.text)
     // Neither version knows when the client moved in the other, so what only theirs has left could be from an old place.
@@ -183,6 +184,13 @@ function begin(
     const begins = departures.find(({ text }) => text === record.text)?.at
     session.putRecord(withUnpinned(record, unpinned), begins && { begins, unpinned })
   }
+}
+
+/** A member is owed what came after it had left a group. The version that made its next group may have been lost. */
+function withDeparture(record: SubscriptionRecord, departures: readonly Departure[]): SubscriptionRecord {
+  const begins = departures.find(({ text }) => text === record.text)?.at
+  const lacksSpan = begins && record.options.qos > 0 && record.spans.every(({ ends }) => ends)
+  return lacksSpan ? { ...record, spans: [...record.spans, { begins }] } : record
 }
 
 function withUnpinned(record: SubscriptionRecord, unpinned: Frontier): SubscriptionRecord {

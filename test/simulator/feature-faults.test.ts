@@ -112,6 +112,19 @@ describe('a $share member that moves', () => {
     expect([worker.received, other.received]).toEqual([['one', 'two', 'three', 'once'], []])
   })
 
+  test('gets what came after it had left a group, if its next gateway is lost before it has copied the session', () => {
+    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+    const [worker, other] = ['worker', 'other'].map((id) => join(site, id, 'hall').disconnect())
+    site.run(2000).cut('lounge', 'stairs')
+    worker.connect('lounge').disconnect()
+    site.crash('lounge').cut('hall', 'stairs')
+    other.connect('hall').unsubscribe('$share/workers/job/#')
+    site.publish('stairs', 'job/new', 'one')
+    worker.connect('stairs')
+    site.heal().settle()
+    expect(worker.received).toEqual(['one'])
+  })
+
   test('keeps what waited beyond the limits of history, through moves and a restart', () => {
     const settings = { history: { sizeBytes: 1e6, ageMs: 1000 }, tailBytes: 1 }
     const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], settings })
