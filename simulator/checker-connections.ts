@@ -32,9 +32,9 @@ export function checkConnections(subject: Case): void {
 }
 
 function whyAbsent({ outages, splits }: Case, held: readonly Connection[], on: Connection): Excuse | undefined {
-  const unsaved = held.every(({ gateway, acceptedMs }) => outages.diedUnsaved(gateway, acceptedMs))
+  const unsaved = held.every(({ gateway, acceptedMs }) => outages.diedAlone(gateway, acceptedMs))
   const split = bySplit(touching(splits, on.askedMs, on.acceptedMs), 'no session: holder out of reach')
-  return split ?? (unsaved ? 'died on a failing disk' : undefined)
+  return split ?? (unsaved ? 'unsaved: died with no member in reach' : undefined)
 }
 
 export function checkSettled({ story, evidence: { sessions, endMs }, report }: Case): void {

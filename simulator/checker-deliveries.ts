@@ -67,7 +67,7 @@ function whyNotWiped({ story, outages }: Case, clean: Connection, atMs: number):
     return apart.some(({ fromMs }) => fromMs <= firstMs + HANDOVER_MS)
   })
   if (spared) return 'unwanted: ending out of reach'
-  return outages.diedUnsaved(clean.gateway, clean.acceptedMs) ? 'died on a failing disk' : undefined
+  return outages.diedAlone(clean.gateway, clean.acceptedMs) ? 'unsaved: died with no member in reach' : undefined
 }
 
 function whyNotEnded(
@@ -81,7 +81,7 @@ function whyNotEnded(
   const unaware = touching(splits, ended.atMs, atMs).filter(
     (split) => split.apartMs <= ended.atMs + LAST_MOMENTS_MS || hasLeftCopy(subject, ended.on, split),
   )
-  const unsaved = outages.diedUnsaved(ended.on.gateway, ended.atMs) ? 'died on a failing disk' : undefined
+  const unsaved = outages.diedAlone(ended.on.gateway, ended.atMs) ? 'unsaved: died with no member in reach' : undefined
   return bySplit(unaware, 'unwanted: ending out of reach') ?? unsaved
 }
 

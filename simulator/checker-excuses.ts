@@ -33,8 +33,8 @@ export const EXCUSES = {
   'loss: limit passed while out of reach': 'out of reach',
   'gap: dropped on one side, delivered on the other': 'out of reach',
   'gap: may have been, while out of reach': 'out of reach',
+  'unsaved: died with no member in reach': 'out of reach',
 
-  'died on a failing disk': 'shortfall',
   'eviction: connections raced': 'shortfall',
   'unwanted: in transit': 'shortfall',
 

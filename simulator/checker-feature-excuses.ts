@@ -27,7 +27,5 @@ export const FEATURE_EXCUSES = {
   'myLoc: gateway down before it had saved': 'out of reach',
   'login: session split': 'out of reach',
 
-  'feature: split by a failing disk': 'shortfall',
-  'feature: died on a failing disk': 'shortfall',
   'login: connections raced': 'shortfall',
 } as const satisfies Record<string, Ground>

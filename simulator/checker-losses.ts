@@ -20,7 +20,7 @@ export function checkLosses(subject: Case): number {
     if (unserved.length === 0) continue
     lost += new Set(unserved.map(({ prefix }) => prefix)).size
     const owed = unserved.find((each) => !isForfeit(subject, each))
-    const name = owed ? account.whyLost(message) : 'died on a failing disk'
+    const name = owed ? account.whyLost(message) : 'unsaved: died with no member in reach'
     if (name) excuse(name)
     else if (owed) reportLoss(subject, message, owed)
   }
@@ -29,7 +29,7 @@ export function checkLosses(subject: Case): number {
 }
 
 function isForfeit({ outages }: Case, { grantedAt, grantedMs }: Subscription): boolean {
-  return outages.diedUnsaved(grantedAt, grantedMs)
+  return outages.diedAlone(grantedAt, grantedMs)
 }
 
 function isOwed({ topic, payload, publishedMs, acknowledgedMs }: Message, subscription: Subscription): boolean {

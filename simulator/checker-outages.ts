@@ -53,13 +53,20 @@ export class Outages {
     return this.periods.get(`hung ${gateway}`) ?? []
   }
 
-  /** Whether the gateway died before its failing disk could take what it had answered then, and was to write `withinMs`. */
-  diedUnsaved(gateway: string, answeredMs: number, withinMs = 0): boolean {
-    return this.fullDisks(gateway).some(
-      (full) =>
-        full.fromMs <= answeredMs + withinMs &&
-        this.crashes(gateway).some((crash) => crash.fromMs >= answeredMs && crash.fromMs <= full.untilMs),
-    )
+  /**
+   * Whether the gateway died before its failing disk could take what it had answered then, and was to write `withinMs`,
+   * while no member of its mesh stayed up and linked from then until the gateway was back.
+   */
+  diedAlone(gateway: string, answeredMs: number, withinMs = 0): boolean {
+    const death = this.deathBeforeSaving(gateway, answeredMs, withinMs)
+    if (!death) return false
+    const links = this.wires.filter(({ kind, between }) => kind === 'mesh' && between.includes(gateway))
+    return links.every(({ between }) => {
+      const member = between[1 - between.indexOf(gateway)]
+      return this.brokenBetween(...between, (part) => part === `gateway ${member}` || part === wireName(between)).some(
+        ({ fromMs, untilMs }) => untilMs >= answeredMs && fromMs <= death.untilMs + this.recoveryMs,
+      )
+    })
   }
 
   /** When something on the way from one to the other, they included, was broken or still recovering. In order. */
@@ -84,6 +91,13 @@ export class Outages {
 
   atTwoSites(a: string, b: string): boolean {
     return this.wires.some(({ kind }) => kind === 'backbone') && !this.inOneMesh(a, b)
+  }
+
+  private deathBeforeSaving(gateway: string, answeredMs: number, withinMs: number): Period | undefined {
+    const failing = this.fullDisks(gateway).filter(({ fromMs }) => fromMs <= answeredMs + withinMs)
+    return this.crashes(gateway).find(
+      ({ fromMs }) => fromMs >= answeredMs && failing.some(({ untilMs }) => fromMs <= untilMs),
+    )
   }
 
   private brokenBetween(a: string, b: string, counts: (part: string) => boolean): Period[] {

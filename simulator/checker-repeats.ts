@@ -52,7 +52,9 @@ function forgottenInCrash({ outages }: Case, first: Delivery, again: Delivery): 
   const crash = outages.crashes(on.gateway).find(({ fromMs }) => fromMs >= atMs && fromMs <= again.atMs)
   if (!crash || qos !== 1) return undefined
   if (crash.fromMs <= acknowledgedMs + LAST_MOMENTS_MS) return 'repeat: last two seconds'
-  return outages.diedUnsaved(on.gateway, acknowledgedMs, LAST_MOMENTS_MS) ? 'died on a failing disk' : undefined
+  return outages.diedAlone(on.gateway, acknowledgedMs, LAST_MOMENTS_MS)
+    ? 'unsaved: died with no member in reach'
+    : undefined
 }
 
 function unknownAcrossSplit(subject: Case, first: Delivery, again: Delivery): Excuse | undefined {

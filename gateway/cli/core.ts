@@ -115,7 +115,10 @@ export class Core implements Broker {
     const journal: Journal = new Journal(store, clock, logger, () => {
       this.health.changed()
       // Not from inside the journal, and after what the failing commit held has left for the other members.
-      clock.after(QUIET_MS, () => mesh.setDiskFailing(journal.problem !== undefined))
+      clock.after(QUIET_MS, () => {
+        mesh.setDiskFailing(journal.problem !== undefined)
+        if (journal.problem !== undefined) this.overlay.copies.diskFailed()
+      })
     })
     this.journal = journal
     const heads = { ...stored.heads, ...savedHeads(records) }

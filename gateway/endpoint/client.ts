@@ -177,7 +177,7 @@ export class Client {
     if (!session) return
     const existed = texts.map((text) => session.unsubscribe(text))
     this.broker.sessions.subscriptionsChanged(session)
-    this.whenSaved(session, () => done(existed))
+    this.whenSaved(session, () => this.whenKept(this.broker.clock.monotonicMs(), () => done(existed)))
   }
 
   close(withWill: boolean): void {
@@ -221,15 +221,14 @@ export class Client {
     this.hearsRefusals = hello.hearsRefusals
     if (user !== undefined) overlay.wipe({ id })
     if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
-    // Once it has its CONNACK, the client may resume or end the session at any gateway. And what a failing disk
-    // cannot keep, the others must.
-    const announces = ((!present && session.persistent) || journal.problem !== undefined) && !this.peer.isOwn
+    // Once it has its CONNACK, the client may resume or end the session at any gateway.
+    const announces = !present && session.persistent && !this.peer.isOwn
     let waits = announces ? 2 : 1
     const answer = (): void => {
       if (--waits === 0) done({ present })
     }
     const leftMs = this.helloMs + CONNACK_MS - this.broker.clock.monotonicMs()
-    journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), answer)
+    journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), () => this.whenKept(this.helloMs, answer))
     if (announces) overlay.announce(this.helloMs, answer)
   }
 
@@ -302,6 +301,12 @@ export class Client {
   private whenSaved(session: Session, done: () => void): void {
     if (session.persistent) this.broker.journal.whenSettled(done)
     else done()
+  }
+
+  /** What a failing disk cannot keep, the other gateways must have heard of before the client does. */
+  private whenKept(askedMs: number, done: () => void): void {
+    if (this.broker.journal.problem === undefined || this.peer.isOwn) done()
+    else this.broker.overlay.announce(askedMs, done)
   }
 
   private reportRefused({ topic }: Posting, { message }: Refusal): void {

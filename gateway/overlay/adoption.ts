@@ -1,5 +1,5 @@
 import { joined, seqAt } from '../log/frontier.ts'
-import { continueBlind, continueFrom, hasAbsorbed, mergeInto } from '../sessions/handover.ts'
+import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../sessions/handover.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -39,13 +39,15 @@ export class Adoption {
     const copy = found && !outdated && !isWiped(found, ownership) ? found : undefined
     if (this.sessions.get(client.id) || (!best && !copy)) return
     for (const offer of offers) this.keepEntries(offer)
+    const isLost = copy !== undefined && (answered.has(copy.holder) || this.network.isOwn(copy.holder))
+    // Its holder never saved what it took over, and so sent nothing new at QoS 2. The offer has what is in flight.
+    const isUnsaved = isLost && best !== undefined && hasAbsorbed(copy.absorbed, best.version)
+    const isBlind = copy !== undefined && !isUnsaved
     const session = this.sessions.adopt(client, (fresh) => {
-      if (copy) {
-        continueBlind(fresh, copy, retention.expired, answered.has(copy.holder) || this.network.isOwn(copy.holder))
-      } else if (best) {
-        continueFrom(fresh, best.version, retention.expired)
-      }
-      for (const { version, entries } of offers.slice(copy ? 0 : 1))
+      if (isBlind) continueBlind(fresh, copy, retention.expired, isLost)
+      else if (best) continueFrom(fresh, best.version, retention.expired)
+      if (isUnsaved) mergeCopy(fresh, copy, retention.expired, true)
+      for (const { version, entries } of offers.slice(isBlind ? 0 : 1))
         mergeInto(fresh, version, entries, retention.expired)
       for (const origin of answered) fresh.feed.unhold(origin)
     })
@@ -55,10 +57,14 @@ export class Adoption {
   merge(session: Session, offer: Offer): void {
     this.keepEntries(offer)
     mergeInto(session, offer.version, offer.entries, this.network.parts.retention.expired)
-    session.wake()
-    this.sessions.subscriptionsChanged(session)
-    session.refreshLocation()
-    this.settle(session)
+    this.settleMerge(session)
+  }
+
+  /** Takes in what this gateway knew of the session before it died, and had not saved. */
+  recover(session: Session, copy: WholeCopy, isNewer: boolean): void {
+    // A client that has connected since the start has had the last word.
+    mergeCopy(session, copy, this.network.parts.retention.expired, isNewer && session.connectedAgoMs === undefined)
+    this.settleMerge(session)
   }
 
   /** Releases the holders whose backlog has all been fetched, and asks those who never answered again. */
@@ -86,6 +92,13 @@ export class Adoption {
         for (const { holder, key } of fetched) network.send(holder, { type: 'release', client, key })
       })
     }
+  }
+
+  private settleMerge(session: Session): void {
+    session.wake()
+    this.sessions.subscriptionsChanged(session)
+    session.refreshLocation()
+    this.settle(session)
   }
 
   private keepEntries({ entries }: Offer): void {

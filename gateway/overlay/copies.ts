@@ -25,6 +25,8 @@ interface Outgoing {
 
 /** Sends each session's record to the other members of the mesh, and keeps theirs. */
 export class Copies implements LinkWatcher {
+  /** Whether the member may have newer copies than the sessions here, which these must not replace. */
+  holdsBack: (peer: Peer) => boolean = () => false
   private readonly shadows: Map<string, Shadow>
   private readonly outgoing = new Map<Peer, Outgoing>()
   private readonly moved = new Set<Session>()
@@ -60,6 +62,22 @@ export class Copies implements LinkWatcher {
     return copy.leftMs > heldMs ? { ...copy, leftMs: copy.leftMs - heldMs, connectedAgoMs } : undefined
   }
 
+  /** The clients whose copies that holder has made since then, by its own clock. */
+  takenAfter(holder: string, afterMs: number): Identity[] {
+    const copies = [...this.shadows.values()].map(({ copy }) => copy)
+    return copies.filter((copy) => copy.holder === holder && copy.takenMs > afterMs)
+  }
+
+  /** Keeps a copy of a session that this gateway has lost. */
+  keep(copy: WholeCopy): void {
+    this.receive(copy, false)
+  }
+
+  /** A session is copied as it is saved, so what has waited behind a hung commit has not been. */
+  diskFailed(): void {
+    this.enqueue([...this.sessions.values()])
+  }
+
   /** New subscriptions and new connections go at once; a frontier that moves, twice a second at most. */
   sessionChanged(session: Session): void {
     if (this.outgoing.size === 0) return
@@ -78,7 +96,8 @@ export class Copies implements LinkWatcher {
     const copy = this.copyOf(session)
     if (this.shadowOf(session)) this.receive(copy, false)
     if (this.network.isInSite(owner)) return
-    for (const peer of this.outgoing.keys()) if (peer.writable) peer.send({ type: 'copy', idle: false, copy })
+    for (const peer of this.outgoing.keys())
+      if (peer.writable && !this.holdsBack(peer)) peer.send({ type: 'copy', idle: false, copy })
   }
 
   ownerChanged(client: Identity): void {
@@ -97,7 +116,7 @@ export class Copies implements LinkWatcher {
 
   pump(peer: Peer): void {
     const outgoing = this.outgoing.get(peer)
-    if (!outgoing) return
+    if (!outgoing || this.holdsBack(peer)) return
     const { due, sent } = outgoing
     for (const [session, idle] of due) {
       if (!peer.writable) return

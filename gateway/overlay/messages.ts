@@ -6,6 +6,7 @@ import type { Area } from '../places/area.ts'
 import type { SessionSummary, SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Outlook, Wanted } from '../sessions/upstream.ts'
+import type { WillChange } from '../sessions/wills.ts'
 import type { Ownership } from './directory.ts'
 
 export interface AnnouncedOrigin {
@@ -61,12 +62,19 @@ type NeighbourMessage =
   | { type: 'copy'; copy: SessionCopy; idle: boolean }
 
 /** Between the members of a site. It never crosses an uplink. */
-type MeshMessage = { type: 'settled' } | { type: 'member'; channel: string; body: unknown }
+type MeshMessage =
+  | { type: 'settled' }
+  | { type: 'member'; channel: string; body: unknown }
+  | { type: 'recover'; holder: string; lastCommitMs: number }
+  | { type: 'recovered-copy'; copy: SessionCopy & SessionSummary; ownership?: Ownership | undefined }
+  | { type: 'unsaved-will'; holder: string; change: WillChange }
+  | { type: 'recovered-will'; change: WillChange }
+  | { type: 'recovered' }
 
 /** For one gateway anywhere in the tree. */
 export type Letter =
   | { type: 'claim'; client: Identity; ownership: Ownership }
-  | { type: 'offer'; client: Identity; version: SessionVersion; entries: Entry[] }
+  | { type: 'offer'; client: Identity; ownership?: Ownership | undefined; version: SessionVersion; entries: Entry[] }
   | { type: 'pass'; client: Identity; epoch: number; known: Ownership[]; leads: string[] }
   | { type: 'release'; client: Identity; key: string }
   | { type: 'copy-request'; client: Identity }

@@ -28,6 +28,7 @@ import type { Mesh } from './mesh.ts'
 import { Network, type OverlayParts } from './network.ts'
 import { Obituaries } from './obituaries.ts'
 import { Recollection } from './recollection.ts'
+import { Recovery } from './recovery.ts'
 import { Replicas } from './replicas.ts'
 import { replicateRetained } from './retained-table.ts'
 import { Roaming } from './roaming.ts'
@@ -53,6 +54,7 @@ export interface LinkFigures {
 export class Overlay {
   readonly replicas: Replicas
   readonly directory: Directory
+  readonly copies: Copies
   readonly custody: Custody
   readonly backbone: Backbone
   readonly past: PastSource
@@ -127,6 +129,14 @@ export class Overlay {
     this.beginnings = new Beginnings(network, routing)
     const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings)
     this.roaming = roaming
+    this.copies = copies
+    const recovery = new Recovery(network, {
+      directory: this.directory,
+      copies,
+      roaming,
+      sessions,
+      startup: this.startup,
+    })
     const { mesh, backboneTerms: terms, onChange } = parts
     const { links, directory } = this
     this.backbone = new Backbone({ network, mesh, links, terms, directory, roaming, sessions, onChange }, owned)
@@ -148,7 +158,7 @@ export class Overlay {
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
-    network.watchers.push(foresight, recollection, this.mesh, this.backbone)
+    network.watchers.push(recovery, foresight, recollection, this.mesh, this.backbone)
   }
 
   start(): void {

@@ -9,6 +9,16 @@ import type { Network } from './network.ts'
 const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000, backbone: 10_000 }
 const SILENT_BEATS = 4
 const FALTERING_BEATS = 3
+const MESH_ONLY = new Set<LinkMessage['type']>([
+  'copy',
+  'member',
+  'settled',
+  'recover',
+  'recovered-copy',
+  'unsaved-will',
+  'recovered-will',
+  'recovered',
+])
 
 /** Another gateway that this one has been linked to. It is remembered while the link is down. */
 export class Peer implements PeerName {
@@ -97,7 +107,7 @@ export class Peer implements PeerName {
   permitted(message: LinkMessage, direction: 'in' | 'out'): LinkMessage | undefined {
     if (this.kind === 'mesh') return message
     const { policy } = this.network.parts
-    if (message.type === 'copy' || message.type === 'member' || message.type === 'settled') return undefined
+    if (MESH_ONLY.has(message.type)) return undefined
     if ('client' in message && message.client && !policy.carriesSessionsOf(this, message.client.user)) {
       if (message.type !== 'fetch' || message.key !== undefined) return undefined
       // The entries themselves may still be asked for.

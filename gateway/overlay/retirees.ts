@@ -76,7 +76,13 @@ export class Retirees {
     const send = ({ version, entries }: Offer): void => {
       const client = { id: session.id, user: session.user }
       if (this.sessions.retired.has(session.key))
-        this.network.send(to, { type: 'offer', client, version, entries: [...entries] })
+        this.network.send(to, {
+          type: 'offer',
+          client,
+          ownership: this.directory.of(client),
+          version,
+          entries: [...entries],
+        })
       done()
     }
     this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send)))

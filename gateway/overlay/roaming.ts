@@ -1,6 +1,6 @@
 import type { Cancel } from '../log/clock.ts'
 import { isWithin, joined, seqAt } from '../log/frontier.ts'
-import { versionOf } from '../sessions/handover.ts'
+import { mergeCopy, versionOf } from '../sessions/handover.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Identity } from '../sessions/surroundings.ts'
@@ -13,8 +13,11 @@ import { IdBlocks } from './id-blocks.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import { Retirees } from './retirees.ts'
+import type { WholeCopy } from './shadow.ts'
 
 const REVIEW_MS = 500
+/** A former holder that was never released offers its version within this time, and that has more than a copy. */
+const OFFER_WAIT_MS = 1000
 const MAX_HINTS = 10_000
 
 /** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
@@ -24,7 +27,7 @@ type Summoned = (won: boolean, silent: readonly string[]) => void
 interface Hint {
   /** An ownership that the winner did not know of. */
   rival?: Ownership
-  /** Whom this gateway was asking, when it lost the session before it had it. */
+  /** Whom this gateway had asked, when it lost the session before it had it or had saved it. */
   leads?: string[]
 }
 
@@ -40,6 +43,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private readonly idBlocks: IdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: Summoned[] }>()
   private readonly hints = new Map<string, Hint>()
+  /** Such a session is later than any copy from before the start, whatever their counts of connections say. */
+  private readonly startedClean = new WeakSet<Session>()
   private cancelReview: Cancel | undefined
 
   constructor(
@@ -97,7 +102,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     })
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
-    claim.start(known, waitMs, this.hints.get(key)?.rival)
+    const { rival, leads = [] } = this.hints.get(key) ?? {}
+    claim.start({ ...known, from: [...known.from, ...leads] }, waitMs, rival)
   }
 
   connected(session: Session, cleanStart: boolean): void {
@@ -108,6 +114,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       this.network.circulate({ type: 'connected', client })
       return
     }
+    if (cleanStart) this.startedClean.add(session)
     this.assert(session, cleanStart ? known?.visits : undefined)
   }
 
@@ -132,6 +139,40 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   wipe(client: Identity): void {
     const known = this.directory.of(client)
     if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+  }
+
+  /** Takes back a copy that this gateway made before it last started. */
+  recover(copy: WholeCopy, isNewer: boolean): void {
+    const client = { id: copy.id, user: copy.user }
+    const isOwed = (): boolean => {
+      const ownership = this.directory.of(client)
+      return ownership?.ended === false && this.network.isOwn(ownership.owner) && !isWiped(copy, ownership)
+    }
+    for (const retired of this.retirees.of(client)) {
+      const isSameLine = isWithin(retired.lineage.visits, copy.visits)
+      if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired, isNewer)
+      retired.checkpoint()
+    }
+    if (!isOwed()) return
+    const session = this.local(client)
+    if (session) {
+      if (session.persistent && !this.startedClean.has(session)) this.adoption.recover(session, copy, isNewer)
+      return
+    }
+    this.copies.keep(copy)
+    const leads = Object.keys(copy.absorbed).filter((holder) => !this.network.isOwn(holder))
+    const ownership = this.directory.of(client) as Ownership
+    this.hint(clientKey(client), { leads })
+    for (const holder of leads) this.network.send(holder, { type: 'claim', client, ownership })
+    this.claimFor(client)?.takeCopy(undefined, copy)
+    this.network.parts.clock.after(OFFER_WAIT_MS, () => {
+      // There was no session here to be surrendered, which would have withdrawn it.
+      if (!this.network.isOwn(this.directory.of(client)?.owner ?? '')) this.sessions.withdrawOrphanedWill(client)
+      if (!isOwed() || this.claimFor(client) || this.sessions.get(client.id)) return
+      this.adoption.adopt(client, [], this.copies.of(client), new Set())
+      this.onUnexpected(client)
+      this.reviewLater()
+    })
   }
 
   isSeeking(client: Identity): boolean {
@@ -253,7 +294,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     session.checkpoint()
   }
 
-  private takeOffer({ client, version, entries }: MessageOf<'offer'>): void {
+  private takeOffer({ client, ownership: theirs, version, entries }: MessageOf<'offer'>): void {
+    // A gateway that has just come back may still have a version that the sender knows to have been ended.
+    if (theirs && isFor(client, theirs) && !isWithin(theirs.wiped, this.directory.of(client)?.wiped ?? {}))
+      this.directory.hear(theirs)
     const ownership = this.directory.of(client)
     const claim = this.claimFor(client)
     const session = this.local(client)

@@ -1,5 +1,6 @@
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Network } from './network.ts'
+import type { Peer } from './peer.ts'
 
 /** After this long, a peer that has not linked up is taken to be down. */
 export const STARTUP_MS = 3000
@@ -7,6 +8,8 @@ const PROBE_MS = 500
 
 /** A gateway that has just started does not know where its clients have gone. For a moment it waits to be told. */
 export class Startup {
+  /** Whether the peer has more to tell than the records that it has sent. */
+  awaits: (peer: Peer) => boolean = () => false
   private readonly waiters = new Set<() => void>()
   private over = false
 
@@ -23,15 +26,14 @@ export class Startup {
 
   /** Publishes the wills of the clients that were here when the gateway stopped, unless they have moved. */
   start(): void {
-    const { network, sessions } = this
-    const { clock } = network.parts
-    clock.after(STARTUP_MS, () => this.finish())
+    this.network.parts.clock.after(STARTUP_MS, () => this.finish())
     this.check()
-    this.whenLinked(STARTUP_MS, () => {
-      for (const client of sessions.orphanedWills()) network.circulate({ type: 'probe', client })
-      if (network.upPeers().length === 0) sessions.publishOrphanedWills()
-      else clock.after(PROBE_MS, () => sessions.publishOrphanedWills())
-    })
+    this.whenLinked(STARTUP_MS, () => this.settleOrphans())
+  }
+
+  /** A member that links up late may bring more of them. */
+  willsRecovered(): void {
+    if (this.over) this.settleOrphans()
   }
 
   whenLinked(maxWaitMs: number, action: () => void): void {
@@ -48,8 +50,15 @@ export class Startup {
   }
 
   check(): void {
-    if (!this.over && [...this.network.peers.values()].every(({ kind, synced }) => synced || kind === 'backbone'))
-      this.finish()
+    const hasTold = (peer: Peer): boolean => peer.kind === 'backbone' || (peer.synced && !this.awaits(peer))
+    if (!this.over && [...this.network.peers.values()].every(hasTold)) this.finish()
+  }
+
+  private settleOrphans(): void {
+    const { network, sessions } = this
+    for (const client of sessions.orphanedWills()) network.circulate({ type: 'probe', client })
+    if (network.upPeers().length === 0) sessions.publishOrphanedWills()
+    else network.parts.clock.after(PROBE_MS, () => sessions.publishOrphanedWills())
   }
 
   private finish(): void {

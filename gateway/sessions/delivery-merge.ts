@@ -5,17 +5,20 @@ import type { Delivery } from './delivery.ts'
 import { isNoticeOwed } from './notices.ts'
 import { hasServed, type SubscriptionView } from './served.ts'
 import type { Session } from './session.ts'
-import type { SessionVersion } from './session-version.ts'
+import type { SessionSummary, SessionVersion } from './session-version.ts'
 import { spansEntry } from './span.ts'
 import type { SubscriptionRecord } from './subscription.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
 import { fixedFilter, parseHeldFilter } from './subscriptions.ts'
 
 /** Tells which deliveries the client has acknowledged to that version. */
-export function acknowledgedIn(version: SessionVersion): (delivery: Delivery, entry: Entry) => boolean {
-  const { id, subscriptions, acknowledged, exchange } = version
+export function acknowledgedIn(
+  version: SessionSummary,
+  inFlight: readonly Delivery[],
+): (delivery: Delivery, entry: Entry) => boolean {
+  const { id, subscriptions, acknowledged } = version
   const theirs = subscriptions.map((record) => viewOf(id, pastAcknowledged(record, acknowledged)))
-  const open = new Set(exchange.deliveries.filter(({ state }) => state !== 'released').map(keyOf))
+  const open = new Set(inFlight.filter(({ state }) => state !== 'released').map(keyOf))
   return (delivery, entry) => !open.has(keyOf(delivery)) && hasServed(theirs, delivery.prefix, entry)
 }
 

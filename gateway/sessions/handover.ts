@@ -98,7 +98,7 @@ export function mergeInto(
 ): void {
   if (!hasAbsorbed(session.lineage.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const stranded = strandedIn(version, entries, session)
-    session.outbox.forgo(acknowledgedIn(version))
+    session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
     mergeSubscriptions(session, version, expired, version.exchange.departures)
     session.arrears.absorb(version.arrears)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
@@ -111,6 +111,19 @@ export function mergeInto(
     for (const source of version.sources) addSource(session, source)
   }
   absorb(session, version)
+}
+
+/** Takes in a copy of a version that its holder has lost. If it `isLater`, its options stand. */
+export function mergeCopy(session: Session, copy: SessionSummary, expired: Frontier, isLater: boolean): void {
+  if (session.isNamesakeOf(copy.incarnation)) return
+  session.outbox.forgo(acknowledgedIn(copy, []))
+  mergeSubscriptions(session, copy, expired)
+  session.arrears.absorb(copy.arrears)
+  session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
+  for (const { text, options } of isLater ? copy.subscriptions : []) {
+    const held = session.subscriptions.get(text)
+    if (held) session.putRecord({ ...subscriptionRecord(held), options })
+  }
 }
 
 /** Gives the session another version's subscriptions, with the ranges that only that one has left to deliver. */

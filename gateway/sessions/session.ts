@@ -302,7 +302,8 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   putRecord(record: SubscriptionRecord, start?: GroupStart): void {
-    this.enrol(this.subscriptions.putRecord(record), { start })
+    const subscription = this.subscriptions.putRecord(record)
+    if (!this.retired) this.enrol(subscription, { start })
   }
 
   /** A copy does not say how far its former groups had got. What came before those here is left to a merge. */
@@ -378,7 +379,10 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   drifted(): void {
-    if (!this.persistent || this.driftDue || this.saveDue) return
+    if (!this.persistent) return
+    // While the disk fails, the other members' copies are all that would outlive this gateway.
+    if (this.context.journal.problem !== undefined) this.context.watcher.changed(this)
+    if (this.driftDue || this.saveDue) return
     this.driftDue = true
     this.context.journal.saveEachSecond(SESSION_KIND, this.key, this.record)
   }

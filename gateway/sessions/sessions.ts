@@ -33,7 +33,7 @@ export class Sessions {
 
   constructor(
     private readonly context: SessionContext,
-    private readonly wills: Wills,
+    readonly wills: Wills,
     private readonly abandonment: Abandonment,
   ) {
     this.followers = new Followers(context.surroundings)
@@ -73,7 +73,7 @@ export class Sessions {
 
   publishOrphanedWills(): void {
     for (const { id } of this.wills.orphans()) {
-      if (this.byId.has(id)) this.wills.trigger(id)
+      if (this.byId.has(id) || this.wills.isRecovered(id)) this.wills.trigger(id)
       else this.wills.fire(id)
     }
   }

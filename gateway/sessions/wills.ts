@@ -6,6 +6,8 @@ import type { StoredRecord } from '../log/store.ts'
 import type { Identity } from './surroundings.ts'
 
 const KIND = 'will'
+/** A will that is not on disk by then must reach the other members before its CONNACK is due. */
+const SAVE_WAIT_MS = 50
 
 /** A message as a client publishes it. */
 export interface Posting {
@@ -23,14 +25,26 @@ export interface Will {
   delayMs: number
 }
 
+/** A will that has been set, or withdrawn, and may not be on its gateway's disk. */
+export interface WillChange {
+  client: Identity
+  will?: Will | undefined
+  /** In that gateway's running time. */
+  atMs: number
+}
+
 interface HeldWill extends Will {
   client: Identity
 }
 
 /** Each client's will, kept on disk so that a gateway that died can publish it when it is back. */
 export class Wills {
+  onUnsaved: (change: WillChange) => void = () => {}
   private readonly held = new Map<string, HeldWill>()
   private readonly orphaned = new Set<string>()
+  private readonly recovered = new WeakSet<HeldWill>()
+  /** Those that the other members have been told of. */
+  private readonly shared = new WeakSet<HeldWill>()
   private readonly timers = new Map<string, Cancel>()
 
   constructor(
@@ -48,16 +62,54 @@ export class Wills {
     return [...this.orphaned].map((clientId) => (this.held.get(clientId) as HeldWill).client)
   }
 
-  set({ id, user }: Identity, will: Will | undefined): void {
+  /** A will is due when its session ends, `expiryMs` after the connection, if that is before its own delay is up. */
+  set({ id, user, expiryMs }: Identity & { expiryMs: number }, will: Will | undefined): void {
     this.discard(id)
     if (!will) return
     const posting = { ...will.posting, payload: new Uint8Array(will.posting.payload) }
     const held = { client: { id, user }, posting, delayMs: will.delayMs }
     this.held.set(id, held)
     this.journal.save(KIND, id, () => held)
+    const change = {
+      client: held.client,
+      will: { posting, delayMs: Math.min(will.delayMs, expiryMs) },
+      atMs: this.clock.monotonicMs(),
+    }
+    let isSaved = false
+    this.journal.whenFlushed(() => {
+      isSaved = true
+    })
+    this.journal.whenSettledWithin(SAVE_WAIT_MS, () => {
+      if (isSaved || this.held.get(id) !== held) return
+      this.shared.add(held)
+      this.onUnsaved(change)
+    })
+  }
+
+  /** Takes back a change that was made before this start, and never saved. */
+  recover({ client, will }: WillChange): void {
+    if (!will) {
+      this.discard(client.id)
+      return
+    }
+    this.set({ ...client, expiryMs: will.delayMs }, will)
+    this.orphaned.add(client.id)
+    this.recovered.add(this.held.get(client.id) as HeldWill)
+  }
+
+  /** Such a will keeps its delay, since its session may not have been recovered yet. */
+  isRecovered(clientId: string): boolean {
+    return this.recovered.has(this.held.get(clientId) as HeldWill)
   }
 
   discard(clientId: string): void {
+    const held = this.held.get(clientId)
+    this.remove(clientId)
+    if (held && (this.shared.has(held) || this.journal.problem !== undefined))
+      this.onUnsaved({ client: held.client, atMs: this.clock.monotonicMs() })
+  }
+
+  private remove(clientId: string): void {
     this.timers.get(clientId)?.()
     this.timers.delete(clientId)
     this.orphaned.delete(clientId)
@@ -78,7 +130,8 @@ export class Wills {
 
   fire(clientId: string): void {
     const will = this.held.get(clientId)
-    this.discard(clientId)
+    // The other members are not told: if this removal is lost, so is the message.
+    this.remove(clientId)
     if (will) this.publish(will.client, will.posting)
   }
 

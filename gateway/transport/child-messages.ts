@@ -53,7 +53,7 @@ const fields = {
   synced: {},
   copy: { copy, idle: z.boolean() },
   claim: { ...letter, ownership },
-  offer: { ...letter, version, entries },
+  offer: { ...letter, ownership: ownership.optional(), version, entries },
   pass: { ...letter, epoch: seq, known: z.array(ownership), leads: z.array(origin) },
   release: { ...letter, key: text },
   'copy-request': letter,

@@ -115,11 +115,11 @@ export class ExpiryStrand implements Feature {
       if (!last) continue
       const split = observed.ifSplit('expiry: session split', LEAVER, last.askedMs, next.acceptedMs)
       const away = `${LEAVER} left ${last.gateway} at ${last.closedMs.toFixed(1)} with ${sessionLifeMs} ms`
-      const wasUnsaved = observed.outages.diedUnsaved(last.gateway, last.acceptedMs)
+      const wasUnsaved = observed.outages.diedAlone(last.gateway, last.acceptedMs)
       if (!next.present && next.acceptedMs < last.closedMs + sessionLifeMs - SLACK_MS) {
         observed.report('session expired early', next.acceptedMs, away, [
           split,
-          wasUnsaved && 'feature: died on a failing disk',
+          wasUnsaved && 'unsaved: died with no member in reach',
         ])
       }
       // Its time away may start again when its gateway does, and when a connection is tried that is never accepted.

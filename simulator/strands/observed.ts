@@ -86,16 +86,15 @@ export class Observed {
     else this.violations.push({ kind, atMs, detail })
   }
 
-  /** `name`, if the client's session was split in that time. A split by a disk alone is another excuse. */
+  /** `name`, if the client's session was split in that time. */
   ifSplit(name: Excuse, client: string, fromMs: number, untilMs: number): Excuse | undefined {
-    if (touches(this.splits(client, 'apart'), fromMs, untilMs)) return name
-    return touches(this.splits(client), fromMs, untilMs) ? 'feature: split by a failing disk' : undefined
+    return touches(this.splits(client), fromMs, untilMs) ? name : undefined
   }
 
   /** `name`, if the gateway went down before it had to have saved what it did then. A failing disk is another excuse. */
   ifForgotten(name: Excuse, gateway: string, atMs: number): Excuse | undefined {
     if (this.wentDown(gateway, atMs, atMs + FLUSH_MS)) return name
-    return this.mayHaveForgotten(gateway, atMs) ? 'feature: died on a failing disk' : undefined
+    return this.outages.diedAlone(gateway, atMs, FLUSH_MS) ? 'unsaved: died with no member in reach' : undefined
   }
 
   of<Type extends Happening['type']>(client: string, type: Type): Extract<Happening, { type: Type }>[] {
@@ -216,15 +215,15 @@ export class Observed {
    * When the client's session may have been in two versions: from a connection to one gateway while another that had
    * the session was down or cut off from it, until they had been in touch again.
    */
-  splits(client: string, outages: 'between' | 'apart' = 'between'): Period[] {
+  splits(client: string): Period[] {
     const splits: Period[] = []
     const heldUntil = new Map<string, number>()
     for (const { gateway, askedMs, acceptedMs } of this.connections(client)) {
       for (const [holder, untilMs] of heldUntil) {
         if (holder === gateway || untilMs < askedMs) continue
-        const outage = this.outages[outages](holder, gateway).findLast((each) =>
-          touches([each], askedMs, askedMs + HANDOVER_MS),
-        )
+        const outage = this.outages
+          .apart(holder, gateway)
+          .findLast((each) => touches([each], askedMs, askedMs + HANDOVER_MS))
         const releasedMs = (outage?.untilMs ?? askedMs) + HANDOVER_MS
         if (outage) splits.push({ fromMs: askedMs, untilMs: releasedMs })
         if (untilMs === NEVER ? acceptedMs < NEVER : outage) heldUntil.set(holder, releasedMs)

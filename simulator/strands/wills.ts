@@ -132,7 +132,7 @@ export class WillsStrand implements Feature {
     const pleas: Plea[] = [
       // Connections on two sides of a split have no order, so the earlier may take the later one's place.
       observed.ifSplit('will: session split', id, own.askedMs, own.askedMs + HANDOVER_MS),
-      observed.outages.diedUnsaved(gateway, own.acceptedMs) && 'feature: died on a failing disk',
+      observed.outages.diedAlone(gateway, own.acceptedMs) && 'unsaved: died with no member in reach',
     ]
     if (!first)
       observed.report('will lost', dueMs, `${named} never came`, [...pleas, observed.ifToldOfLoss(WATCHER, earliestMs)])

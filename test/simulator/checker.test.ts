@@ -346,7 +346,8 @@ test('a gateway that is cut off still answers its clients', () => {
 
 test('a subscription is forfeit only if its gateway dies before its full disk has room', () => {
   const disk = (type) => ({ type, gateway: 'a' })
-  const loss = (...steps) => kinds([unsubscribe('alarm/#'), ...steps, publish('1')])
+  const van = { wires: [{ between: ['a', 'c'], kind: 'uplink' }] }
+  const loss = (...steps) => kinds([unsubscribe('alarm/#'), ...steps, publish('1')], van)
 
   expect(loss(disk('disk-full'), subscribe('#'), restart('a'))).toEqual([])
   expect(loss(disk('disk-full'), subscribe('#'))).toEqual(['G2 lost'])
@@ -361,8 +362,8 @@ test('a session may be absent only if it never reached a disk, however young it 
 
   expect(absent()).toEqual(['G2 session absent'])
   expect(absent(subscribe('#'))).toEqual(['G2 session absent'])
-  expect(kinds([full, connect('a', clean), ...reborn])).toEqual([])
-  expect(kinds([full, connect('a'), ...reborn])).toEqual(['G2 session absent'])
+  expect(kinds([full, connect('a', clean), ...reborn], { wires: [] })).toEqual([])
+  expect(kinds([full, connect('a'), ...reborn], { wires: [] })).toEqual(['G2 session absent'])
 })
 
 test('a waiting QoS 0 message that a small tail takes may be reported as a gap', () => {
@@ -417,11 +418,26 @@ test('no fault excuses a slow CONNACK', () => {
   expect(kinds([restart('b'), slow])).toEqual(['G2 slow CONNACK'])
 })
 
+test('a death on a failing disk excuses a lost session only if no member was in reach', () => {
+  const lost = (...faults) => [
+    { type: 'disk-full', gateway: 'a' },
+    ...faults,
+    connect('a', clean),
+    restart('a'),
+    5000,
+    connect('a', { present: false }),
+  ]
+
+  expect(kinds(lost())).toEqual(['G2 session absent'])
+  expect(kinds(lost(wire('cut', 'ab')))).toEqual(['G2 session absent'])
+  expect(excuses(lost(wire('cut', 'ab'), wire('cut', 'ac')))).toEqual({ 'unsaved: died with no member in reach': 1 })
+})
+
 test('excuses are printed under their grounds', () => {
-  expect(describeExcused({ 'died on a failing disk': 2, 'repeat: not acknowledged': 31 })).toEqual([
+  expect(describeExcused({ 'unsaved: died with no member in reach': 2, 'repeat: not acknowledged': 31 })).toEqual([
     'Excused, term:',
     '      31 repeat: not acknowledged',
-    'Excused, shortfall:',
-    '       2 died on a failing disk',
+    'Excused, out of reach:',
+    '       2 unsaved: died with no member in reach',
   ])
 })

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest'
+import { describe, expect, test } from 'vitest'
 import { type Simulation, simulate } from '../../simulator/simulation.ts'
 
 const mesh = ['hall', 'lounge', 'stairs']
@@ -40,7 +40,7 @@ function publishOnFailingDisk(fault: keyof typeof faults, seed = 1, retain = fal
 test.each(['full', 'hung'] as const)('a session with a QoS 2 publish on a %s disk is handed over', (fault) => {
   const site = publishOnFailingDisk(fault)
   const handset = site.client('handset')
-  site.publish('stairs', 'alarm/fire', 'one').run(20)
+  site.publish('stairs', 'alarm/fire', 'one').run(100)
 
   handset.connect('lounge')
   site.run(100)
@@ -90,4 +90,86 @@ test('a retained message that was taken back from a full disk is not there after
   site.settle()
 
   expect(reader.received).toEqual([])
+})
+
+/** The hall goes on from memory while `meanwhile` runs, then dies, and comes back with a working disk. */
+function dieOnFailingDisk(site: Simulation, fault: keyof typeof faults, meanwhile: () => void): void {
+  faults[fault](site.run(3000), true).publish('hall', 'other', 'starts a commit').run(1000)
+  meanwhile()
+  faults[fault](site.run(1000).crash('hall'), false).run(1000).start('hall')
+}
+
+describe.each(['full', 'hung'] as const)('a gateway that died on a %s disk', (fault) => {
+  test.each([0, 5000])('gets back a session that it never saved, for a client that returns after %i ms', (awayMs) => {
+    const site = simulate({ mesh })
+    const handset = site.client('handset')
+    dieOnFailingDisk(site, fault, () => handset.connect('hall').subscribe('alarm/#'))
+    site.publish('lounge', 'alarm/fire', 'one').run(awayMs)
+
+    handset.connect('hall')
+    site.settle()
+
+    expect(handset.sessionPresent).toBe(true)
+    expect(handset.received).toEqual(['one'])
+  })
+
+  test('gets back what was subscribed, unsubscribed and acknowledged', () => {
+    const site = simulate({ mesh })
+    const handset = site.client('handset').connect('hall').subscribe('alarm/#').subscribe('job/#')
+    dieOnFailingDisk(site, fault, () => {
+      handset.subscribe('door/#').unsubscribe('job/#')
+      site.run(1000).publish('lounge', 'alarm/fire', 'acknowledged').run(2000)
+    })
+    site.publish('lounge', 'door/front', 'subscribed').publish('lounge', 'job/new', 'unsubscribed')
+
+    handset.connect('hall')
+    site.settle()
+
+    expect(handset.received).toEqual(['acknowledged', 'subscribed'])
+  })
+
+  test('goes on from the version that it had taken over, with what was in flight', () => {
+    const site = simulate({ mesh })
+    const handset = site.client('handset').connect('lounge').subscribe('alarm/#', 2)
+    const sensor = site.client('sensor').connect('lounge')
+    dieOnFailingDisk(site, fault, () => {
+      site.waits = false
+      sensor.publish('alarm/fire', 'one', 2)
+      site.timeline.run(1000, () => handset.received.length > 0)
+      site.waits = true
+      handset.connect('hall').subscribe('door/#')
+    })
+    site.run(2000)
+
+    handset.connect('hall')
+    site.publish('stairs', 'door/front', 'two').settle()
+
+    expect(handset.received).toEqual(['one', 'two'])
+  })
+
+  test('publishes the wills that were left meanwhile, and not those that were withdrawn', () => {
+    const site = simulate({ mesh })
+    const watcher = site.client('watcher').connect('lounge').subscribe('wills/#')
+    const leaver = site.client('leaver').connect('hall', { will: { topic: 'wills/leaver', payload: 'withdrawn' } })
+    dieOnFailingDisk(site, fault, () => {
+      site.client('sensor').connect('hall', { expiryMs: 0, will: { topic: 'wills/sensor', payload: 'left' } })
+      leaver.disconnect()
+    })
+    site.settle()
+
+    expect(watcher.received).toEqual(['left'])
+  })
+})
+
+test('a van that comes back with a session that was ended elsewhere does not merge its successor into it', () => {
+  const fleet = simulate({ mesh: ['depot'], uplinks: { van: 'depot' } })
+  const handset = fleet.client('handset').connect('van').subscribe('job/#')
+  fleet.run(3000).fillDisk('van', true)
+  handset.connect('depot', { cleanStart: true }).subscribe('alarm/#').connect('van')
+  fleet.run(1000).crash('van').fillDisk('van', false).run(1000).start('van').settle()
+
+  handset.connect('van')
+  fleet.publish('depot', 'job/new', 'ended').publish('depot', 'alarm/fire', 'wanted').settle()
+
+  expect(handset.received).toEqual(['wanted'])
 })
