@@ -1,5 +1,5 @@
 import type { Cancel } from '../log/clock.ts'
-import { copyOf } from '../sessions/handover.ts'
+import { copyOf, owedPastOf } from '../sessions/handover.ts'
 import type { OwnedRecords } from '../sessions/owned-records.ts'
 import type { Session } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
@@ -130,12 +130,13 @@ export class Copies implements LinkWatcher {
   }
 
   private copyOf(session: Session): WholeCopy {
-    const { log, clock } = this.network.parts
+    const { log, clock, journal } = this.network.parts
     const takenMs = clock.monotonicMs()
     const leftMs = session.connection
       ? Number.POSITIVE_INFINITY
       : session.expiryMs - (takenMs - (session.awaySinceMs ?? takenMs))
-    return { ...copyOf(session, log.origin), takenMs, leftMs }
+    const past = journal.problem !== undefined && owedPastOf(session)
+    return { ...copyOf(session, log.origin), ...past, takenMs, leftMs }
   }
 
   private pause(): void {

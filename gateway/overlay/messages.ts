@@ -3,7 +3,7 @@ import type { Entry } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { HistoryPage, HistoryQuery } from '../log/history.ts'
 import type { Area } from '../places/area.ts'
-import type { SessionSummary, SessionVersion } from '../sessions/session-version.ts'
+import type { CopiedSession, SessionSummary, SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import type { Outlook, Wanted } from '../sessions/upstream.ts'
 import type { WillChange } from '../sessions/wills.ts'
@@ -29,7 +29,7 @@ export interface Announcement {
 export type Progress = [origin: string, after: number, through: number]
 
 /** A copy's subscriptions are left out if the receiver has them already. */
-export type SessionCopy = Omit<SessionSummary, 'subscriptions'> &
+export type SessionCopy = Omit<CopiedSession, 'subscriptions'> &
   Partial<Pick<SessionSummary, 'subscriptions'>> & {
     /** On the holder's clock: it orders copies of one epoch. */
     takenMs: number

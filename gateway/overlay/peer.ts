@@ -113,6 +113,9 @@ export class Peer implements PeerName {
       // The entries themselves may still be asked for.
       return { ...message, client: undefined }
     }
+    // Its entries lie where the policy would not find them.
+    if (message.type === 'copy-answer' && message.copy?.owedPast)
+      return { ...message, copy: { ...message.copy, owedPast: undefined } }
     if (!('entries' in message)) return message
     const entries = message.entries.filter((entry) => this.carries(entry, direction))
     if (message.type !== 'offer') return { ...message, entries }

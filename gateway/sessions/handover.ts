@@ -5,7 +5,7 @@ import type { Delivery } from './delivery.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import { blockOf, idsOf } from './packet-ids.ts'
 import type { Session } from './session.ts'
-import type { SessionSummary, SessionVersion } from './session-version.ts'
+import type { CopiedSession, OwedPast, SessionSummary, SessionVersion } from './session-version.ts'
 import type { Departure } from './share-groups.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
 import { hasStrayed, mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
@@ -53,6 +53,17 @@ export function copyOf(session: Session, holder: string): SessionSummary {
   return summary
 }
 
+export function owedPastOf({ past, outbox }: Session): { owedPast?: OwedPast } {
+  const { debts } = past.record()
+  // At QoS 2, one that has been sent would be doubled under a new packet id.
+  const deliveries = outbox
+    .unfinished()
+    .filter(({ inline, logged, origin, retain }) => inline && !logged && origin !== '' && !retain)
+    .filter(({ qos, state }) => qos === 1 || state === 'new')
+    .map((delivery): Delivery => ({ ...delivery, packetId: 0, state: 'new' }))
+  return debts.length + deliveries.length > 0 ? { owedPast: { debts, deliveries } } : {}
+}
+
 export function versionOf(session: Session, holder: string): SessionVersion {
   const { key, feed } = session
   const indexed = feed.frontierOf((origin) => feed.indexed(origin))
@@ -75,15 +86,11 @@ export function continueFrom(session: Session, version: SessionVersion, expired:
 }
 
 /** Makes a new session go on from a copy, because its holder does not answer. */
-export function continueBlind(
-  session: Session,
-  copy: SessionSummary,
-  expired: Frontier,
-  holderAnswered: boolean,
-): void {
+export function continueBlind(session: Session, copy: CopiedSession, expired: Frontier, holderAnswered: boolean): void {
   const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
   begin(session, { ...copy, awaited }, copy.acknowledged, expired)
   session.beginWithGroups()
+  owePast(session, copy, [...session.subscriptions.values()])
   const hasQos2 = copy.subscriptions.some(({ options }) => options.qos === 2)
   // Some clients hand a message to their application only at PUBREL.
   session.outbox.releaseForeign([...(copy.olderIds ?? []), ...(hasQos2 ? idsOf(copy.qos2Block) : [])])
@@ -114,15 +121,18 @@ export function mergeInto(
 }
 
 /** Takes in a copy of a version that its holder has lost. If it `isLater`, its options stand. */
-export function mergeCopy(session: Session, copy: SessionSummary, expired: Frontier, isLater: boolean): void {
+export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier, isLater: boolean): void {
   if (session.isNamesakeOf(copy.incarnation)) return
   session.outbox.forgo(acknowledgedIn(copy, []))
+  const held = new Set([...session.subscriptions.values()].map(({ filter }) => filter.text))
   mergeSubscriptions(session, copy, expired)
+  const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
+  owePast(session, copy, added)
   session.arrears.absorb(copy.arrears)
   session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
   for (const { text, options } of isLater ? copy.subscriptions : []) {
-    const held = session.subscriptions.get(text)
-    if (held) session.putRecord({ ...subscriptionRecord(held), options })
+    const subscription = session.subscriptions.get(text)
+    if (subscription) session.putRecord({ ...subscriptionRecord(subscription), options })
   }
 }
 
@@ -160,6 +170,14 @@ export function noteConnection(session: Session, agoMs: number): void {
 
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
+}
+
+function owePast(session: Session, { owedPast }: CopiedSession, subscriptions: readonly Subscription[]): void {
+  if (!owedPast) return
+  const filters = subscriptions.map(({ filter }) => filter).filter(({ past }) => past)
+  const debts = owedPast.debts.filter((debt) => filters.some(({ text }) => text === debt.text))
+  session.outbox.restore(owedPast.deliveries.filter((each) => filters.some(({ prefix }) => prefix === each.prefix)))
+  session.past.restore({ debts: structuredClone(debts), stays: [] }, true)
 }
 
 /** The QoS 2 packet ids that the client may be holding. */

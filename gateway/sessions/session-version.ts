@@ -43,6 +43,17 @@ export interface SessionSummary extends Lineage {
   arrears?: ArrearsRecord | undefined
 }
 
+/** What `$past` subscriptions are still owed: the part that has yet to be read, and the part that waits to be sent. */
+export interface OwedPast {
+  debts: PastRecord['debts']
+  deliveries: Delivery[]
+}
+
+/** A member's copy has the past only while its holder's disk fails, since nothing else would outlive the holder. */
+export interface CopiedSession extends SessionSummary {
+  owedPast?: OwedPast | undefined
+}
+
 /** All of a session, as it is handed over. */
 export interface SessionVersion extends SessionSummary {
   /** Its name among the holder's records. */

@@ -87,8 +87,6 @@ const summary = identity.extend({
   arrears: arrears.optional(),
 })
 
-export const copy = summary.partial({ subscriptions: true }).extend({ takenMs: z.number(), leftMs: unbounded })
-
 const delivery = object({
   origin: originOrNone,
   seq,
@@ -147,6 +145,12 @@ export const version = summary.extend({
     told: location.optional(),
     departures: z.array(object({ text: subscriptionText, at: frontier })).optional(),
   }),
+})
+
+export const copy = summary.partial({ subscriptions: true }).extend({
+  takenMs: z.number(),
+  leftMs: unbounded,
+  owedPast: object({ debts: version.shape.exchange.shape.past.shape.debts, deliveries: z.array(delivery) }).optional(),
 })
 
 export const parcel = summary

@@ -166,10 +166,12 @@ function checkAbsence(question: Question, message: Message): void {
 /** A member's copy of a session has its subscriptions, and not the past that they are owed. */
 function ifDebtForgotten(question: Question): Plea[] {
   const { observed, askedMs, grantedMs } = question
-  if (!ifSplit(question, NEVER)) return []
-  return visits(question, grantedMs + HANDOVER_MS).map((each) =>
-    observed.ifForgotten('past: gateway down before it had saved', each.gateway, Math.max(askedMs, each.askedMs)),
-  )
+  const wasSplit = ifSplit(question, NEVER)
+  return visits(question, grantedMs + HANDOVER_MS).map(({ gateway, askedMs: cameMs }) => {
+    const atMs = Math.max(askedMs, cameMs)
+    if (observed.outages.diedAlone(gateway, atMs)) return 'unsaved: died with no member in reach'
+    return wasSplit && observed.ifForgotten('past: gateway down before it had saved', gateway, atMs)
+  })
 }
 
 /** Another site's gateway is asked only if it is known to have such a topic, and a relay's crash can lose that news. */

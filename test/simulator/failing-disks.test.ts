@@ -147,6 +147,19 @@ describe.each(['full', 'hung'] as const)('a gateway that died on a %s disk', (fa
     expect(handset.received).toEqual(['one', 'two'])
   })
 
+  test.each(['hall', 'lounge'])('leaves the past that it could not send to be given at the %s', (next) => {
+    const site = simulate({ mesh })
+    site.publish('stairs', 'alarm/fire', 'one', 2).publish('stairs', 'alarm/fire', 'two', 2)
+    const handset = site.client('handset').connect('hall')
+    dieOnFailingDisk(site, fault, () => handset.subscribe('$past/2/alarm/fire', 2))
+    site.run(2000)
+
+    handset.connect(next)
+    site.settle()
+
+    expect(handset.received).toEqual(['one', 'two'])
+  })
+
   test('publishes the wills that were left meanwhile, and not those that were withdrawn', () => {
     const site = simulate({ mesh })
     const watcher = site.client('watcher').connect('lounge').subscribe('wills/#')
