@@ -163,7 +163,7 @@ function checkAbsence(question: Question, message: Message): void {
   ])
 }
 
-/** A member's copy of a session has its subscriptions, and not the past that they are owed. */
+/** A member's copy of a session has its subscriptions, and the past that they are owed only while a disk fails. */
 function ifDebtForgotten(question: Question): Plea[] {
   const { observed, askedMs, grantedMs } = question
   const wasSplit = ifSplit(question, NEVER)

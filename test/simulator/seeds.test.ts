@@ -18,7 +18,7 @@ test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees
 })
 
 /** Between sites, a merge of a split session can repeat more than G4 allows. */
-const FAILING_ON_A_BACKBONE = [13]
+const FAILING_ON_A_BACKBONE = [13, 546]
 
 test.fails.each(FAILING_ON_A_BACKBONE)('seed %i on a backbone keeps the guarantees', { timeout: 30_000 }, (seed) => {
   expect(runSeed(seed, undefined, true).violations).toEqual([])
