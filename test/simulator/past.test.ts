@@ -219,7 +219,7 @@ test.each([-HOUR_MS, HOUR_MS])('an age keeps its length at a next gateway whose 
   const handset = listener(site)
   count(site, ['stairs'], 9).waits = false
   handset.subscribe('$past/3500ms/door/#')
-  site.run(1)
+  site.timeline.run(10, () => site.gateway('hall').core.sessions.get('handset').subscriptions.size === 2)
   handset.connect('lounge')
   site.run(10_000)
   expect(past(handset)).toEqual([7, 8, 9])
