@@ -32,18 +32,22 @@ export function strandedIn(version: SessionVersion, entries: readonly Entry[], s
   const inFlight = new Set(session.outbox.unfinished().map(keyOf))
   const entryOf = ({ origin, seq, inline }: Delivery): Entry | undefined =>
     inline ?? entries.find((each) => each.seq === seq && each.origin === origin)
-  const isFoundHere = (delivery: Delivery): boolean => {
+  const holdsHere = (test: typeof finds, delivery: Delivery): boolean => {
     const entry = (!delivery.inline || delivery.logged) && entryOf(delivery)
     const own = [...session.subscriptions.values()].filter(({ options }) => options.qos > 0 && !options.noLocal)
-    return entry ? finds(own, delivery.prefix, entry) : false
+    return entry ? test(own, delivery.prefix, entry) : false
   }
+  const isFoundHere = (delivery: Delivery): boolean => holdsHere(finds, delivery)
+  // An earlier merge may have cut this session's spans past what it has had.
+  const wasHadHere = (delivery: Delivery): boolean =>
+    delivery.seq <= seqAt(finished, delivery.origin) && (isFoundHere(delivery) || holdsHere(hasServed, delivery))
   const stranded = version.exchange.deliveries.filter((delivery) => {
     const { origin, seq, prefix, state, inline, logged, retain } = delivery
     if (state === 'released') return false
     if (inline && !logged && origin === '') return isNoticeOwed(inline, delivery.packetId > 0)
     // The past is as good late as ever, and so is a retained message until it is replaced.
     if (inline && !logged) return !retain || session.debts.isCurrent(inline)
-    if (inFlight.has(keyOf(delivery)) || (seq <= seqAt(finished, origin) && isFoundHere(delivery))) return false
+    if (inFlight.has(keyOf(delivery)) || wasHadHere(delivery)) return false
     const entry = entryOf(delivery)
     if (entry) return !finds(theirs, prefix, entry)
     // It is on this gateway's own disk, and any of these may have brought it.

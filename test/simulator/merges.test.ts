@@ -199,3 +199,18 @@ test('a gateway that the last owner could not reach is asked for its version bef
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('what two versions had in flight is not repeated by the second of two merges', () => {
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs', 'porch'] })
+  const handset = home.client('handset').connect('porch').subscribe('alarm/#')
+  home.run(1000).crash('porch')
+  handset.connect('stairs')
+  home.run(1000).crash('stairs')
+  handset.connect('hall').drop()
+  home.publish('lounge', 'alarm/fire', 'one').run(500).start('porch').run(3000).crash('hall')
+  handset.connect('lounge')
+
+  home.run(1000).start('stairs').run(3000).start('hall').settle()
+
+  expect(handset.received).toEqual(['one'])
+})
