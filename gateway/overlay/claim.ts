@@ -4,13 +4,10 @@ import { type Frontier, isWithin, joined } from '../log/frontier.ts'
 import { isBackbone } from '../log/origin.ts'
 import type { SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
-import { type Directory, epochOf, type Ownership, visitsKnownTo, withVisit } from './directory.ts'
+import { type Directory, epochOf, type Ownership, turnOf, visitsKnownTo, withVisit } from './directory.ts'
 import type { SessionCopy } from './messages.ts'
 import type { Network } from './network.ts'
 import type { WholeCopy } from './shadow.ts'
-
-/** Two gateways that a client connects to at once must not outbid each other for ever. */
-const MAX_BIDS = 4
 
 export interface Offer {
   version: SessionVersion
@@ -28,35 +25,66 @@ export class Claim {
   private readonly waiting = new Set<string>()
   private copiesWaiting: Set<string> | undefined
   private readonly timers: Cancel[] = []
-  private bids = 0
+  private turn = 0
+  /** What the first bid of this turn knew of. */
+  private opening: Frontier = {}
+  private connectedMs = 0
   private over = false
 
   constructor(
     private readonly client: Identity,
+    private readonly known: Ownership,
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly finish: (won: boolean) => void,
   ) {}
 
-  /** `rival` has lost to `known` without being known to it. A clean start has to cover both. */
-  start(known: Ownership, waitMs: number, rival: Ownership | undefined): void {
+  /** `rival` has lost to the directory's record without being known to it. A clean start has to cover both. */
+  start(waitMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
     const { clock } = this.network.parts
+    const { owner, ended } = this.current
+    if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
     this.timers.push(
       clock.after(waitMs / 2, () => this.askForCopies()),
       clock.after(waitMs, () => this.end(true)),
     )
-    this.bid(known)
+    this.connected()
     if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
     this.check()
   }
 
+  /** How long ago the client's latest CONNECT came. */
+  get connectedAgoMs(): number {
+    return this.network.parts.clock.monotonicMs() - this.connectedMs
+  }
+
+  /** The client has connected here, perhaps once more. */
+  connected(): void {
+    this.connectedMs = this.network.parts.clock.monotonicMs()
+    this.takeTurn()
+  }
+
   /** Word of an ownership that this claim may not have known of. */
   heard(other: Ownership): void {
-    if (this.over || isWithin(other.visits, this.visits)) return
-    // One that knew of this claim is the client's next connection.
-    if (isWithin(this.visits, other.visits)) this.end(false)
-    else if (this.bids < MAX_BIDS) this.bid(other)
-    else if (!this.network.isOwn(this.directory.of(this.client)?.owner ?? '')) this.end(false)
+    const { current, network } = this
+    if (this.over) return
+    if (network.isOwn(current.owner)) {
+      if (turnOf(current) > this.turn) this.takeTurn()
+      else if (!isWithin(other.visits, this.visits)) this.bid(other)
+    } else if (turnOf(current) > this.turn && isWithin(this.opening, current.visits)) {
+      // It knew of this claim, so it is the client's next connection.
+      this.end(false)
+    } else if (!network.reaches(current.owner)) this.takeTurn()
+    else if (!this.waiting.has(current.owner)) this.ask(current.owner)
+  }
+
+  /** `from` keeps the session. `agoMs` is the age of its connection, if that is open. Of two that race, the younger wins. */
+  refused(from: string, agoMs: number | undefined): void {
+    if (this.over) return
+    this.waiting.delete(from)
+    if (from !== this.current.owner) return
+    if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end(false)
+    else this.takeTurn()
   }
 
   passed(from: string, epoch: number, leads: readonly string[]): void {
@@ -91,21 +119,32 @@ export class Claim {
     this.check()
   }
 
-  end(won: boolean): void {
+  private end(won: boolean): void {
     if (this.over) return
+    if (won && !this.network.isOwn(this.current.owner)) this.takeTurn()
     this.over = true
     for (const cancel of this.timers) cancel()
     this.finish(won)
   }
 
+  private get current(): Ownership {
+    return this.directory.of(this.client) ?? this.known
+  }
+
+  /** Bids for a connection that is later than any that this gateway has heard of. */
+  private takeTurn(): void {
+    this.turn = turnOf(this.current) + 1
+    this.bid(this.current)
+    this.opening = this.visits
+  }
+
   private bid(known: Ownership): void {
     const { origin } = this.network.parts.log
-    const current = this.directory.of(this.client) ?? known
+    const { current } = this
     const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
-    this.bids++
     this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)
     const from = [...new Set([...this.asked, ...holders])]
-    this.directory.write({ ...current, owner: origin, visits: this.visits, ended: false, from })
+    this.directory.write({ ...current, owner: origin, visits: this.visits, turn: this.turn, ended: false, from })
     // Those who answered an earlier bid may have taken it for outbid, and kept what they have.
     for (const holder of from) this.ask(holder)
   }
@@ -117,7 +156,7 @@ export class Claim {
     this.answered.delete(holder)
     if (!network.reaches(holder)) return
     this.waiting.add(holder)
-    network.send(holder, { type: 'claim', client, ownership: this.directory.of(client) as Ownership })
+    network.send(holder, { type: 'claim', client, ownership: this.current })
   }
 
   private askForCopies(): void {
@@ -136,6 +175,8 @@ export class Claim {
 
   private check(): void {
     if (this.over || this.waiting.size > 0) return
+    if (!this.network.isOwn(this.current.owner)) this.takeTurn()
+    if (this.waiting.size > 0) return
     const everyoneAnswered = [...this.asked].every((origin) => this.answered.has(origin))
     if (!everyoneAnswered || (this.offers.size === 0 && this.asked.size > 0)) this.askForCopies()
     if ((everyoneAnswered && this.offers.size > 0) || !this.copiesWaiting?.size) this.end(true)

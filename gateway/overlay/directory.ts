@@ -15,6 +15,8 @@ export interface Ownership extends Identity {
   owner: string
   /** The connections that the owner knew of, counted by gateway. */
   visits: Frontier
+  /** A Lamport clock of the client's connections. A record without one goes by its epoch. */
+  turn?: number | undefined
   /** A clean start or an expiry has removed every version that knows of no connection beyond these. */
   wiped: Frontier
   ended: boolean
@@ -24,6 +26,10 @@ export interface Ownership extends Identity {
 
 export function epochOf({ visits }: { visits: Frontier }): number {
   return Object.values(visits).reduce((sum, count) => sum + count, 0)
+}
+
+export function turnOf(ownership: Ownership | undefined): number {
+  return ownership ? (ownership.turn ?? epochOf(ownership)) : 0
 }
 
 export function withVisit(visits: Frontier, origin: string): Frontier {
@@ -44,7 +50,7 @@ export function clientKey({ id, user }: Identity): string {
   return JSON.stringify([id, user ?? null])
 }
 
-/** The owner of every persistent session in the tree. The higher epoch wins, and the gateway's name breaks a tie. */
+/** The owner of every persistent session in the tree. The later connection wins, and the gateway's name breaks a tie. */
 export class Directory implements Table {
   readonly name = 'sessions'
   readonly reach = 'tree'
@@ -90,7 +96,7 @@ export class Directory implements Table {
 
   version(key: string): string {
     const held = this.byKey.get(key) as Ownership
-    return `${epochOf(held)} ${held.owner} ${held.ended} ${epochOf({ visits: held.wiped })}`
+    return `${turnOf(held)} ${epochOf(held)} ${held.owner} ${held.ended} ${epochOf({ visits: held.wiped })}`
   }
 
   get(key: string): Replica | undefined {
@@ -149,6 +155,7 @@ export class Directory implements Table {
 }
 
 function outranks(a: Ownership, b: Ownership): boolean {
-  if (epochOf(a) !== epochOf(b)) return epochOf(a) > epochOf(b)
-  return a.owner === b.owner ? a.ended && !b.ended : a.owner > b.owner
+  if (turnOf(a) !== turnOf(b)) return turnOf(a) > turnOf(b)
+  if (a.owner !== b.owner) return a.owner > b.owner
+  return epochOf(a) === epochOf(b) ? a.ended && !b.ended : epochOf(a) > epochOf(b)
 }

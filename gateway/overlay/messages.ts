@@ -75,7 +75,14 @@ type MeshMessage =
 export type Letter =
   | { type: 'claim'; client: Identity; ownership: Ownership }
   | { type: 'offer'; client: Identity; ownership?: Ownership | undefined; version: SessionVersion; entries: Entry[] }
-  | { type: 'pass'; client: Identity; epoch: number; known: Ownership[]; leads: string[] }
+  | {
+      type: 'pass'
+      client: Identity
+      epoch: number
+      known: Ownership[]
+      leads: string[]
+      connectedAgoMs?: number | undefined
+    }
   | { type: 'release'; client: Identity; key: string }
   | { type: 'copy-request'; client: Identity }
   | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }

@@ -8,7 +8,16 @@ import { Adoption } from './adoption.ts'
 import type { Beginnings } from './beginnings.ts'
 import { Claim } from './claim.ts'
 import type { Copies } from './copies.ts'
-import { clientKey, type Directory, epochOf, isWiped, type Ownership, visitsKnownTo, withVisit } from './directory.ts'
+import {
+  clientKey,
+  type Directory,
+  epochOf,
+  isWiped,
+  type Ownership,
+  turnOf,
+  visitsKnownTo,
+  withVisit,
+} from './directory.ts'
 import { IdBlocks } from './id-blocks.ts'
 import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
@@ -82,9 +91,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const client = { id, user }
     const key = clientKey(client)
     const known = this.directory.of(client)
-    if (this.claims.get(key)?.waiters.push(done)) return
+    const running = this.claims.get(key)
+    running?.claim.connected()
+    if (running?.waiters.push(done)) return
     const here = this.sessions.get(id)
     if (here?.persistent) {
+      if (known) this.directory.write({ ...known, turn: turnOf(known) + 1 })
       this.beginnings.whenBegun(here, () => done(!here.retired, []))
       return
     }
@@ -93,7 +105,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       return
     }
     const waiters = [done]
-    const claim = new Claim(client, this.network, this.directory, (won) => {
+    const claim = new Claim(client, known, this.network, this.directory, (won) => {
       this.claims.delete(key)
       if (won) this.adopt(client, claim)
       else this.hint(key, { leads: [...claim.asked] })
@@ -103,7 +115,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
     const { rival, leads = [] } = this.hints.get(key) ?? {}
-    claim.start({ ...known, from: [...known.from, ...leads] }, waitMs, rival)
+    claim.start(waitMs, rival, leads)
   }
 
   connected(session: Session, cleanStart: boolean): void {
@@ -179,6 +191,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     return this.claimFor(client) !== undefined
   }
 
+  /** The age of the client's connection here, if it has one that is open. */
+  private connectedAgoMs(client: Identity): number | undefined {
+    const session = this.local(client)
+    return this.claimFor(client)?.connectedAgoMs ?? (session?.connection && session.connectedAgoMs)
+  }
+
   private claimFor(client: Identity): Claim | undefined {
     return this.claims.get(clientKey(client))?.claim
   }
@@ -196,6 +214,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       user,
       owner: origin,
       visits,
+      turn: turnOf(known) + (known?.owner === origin ? 0 : 1),
       wiped: joined(known?.wiped ?? {}, wipe),
       ended: false,
       from: [],
@@ -206,7 +225,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   private bury(known: Ownership, visits: Ownership['visits']): void {
     const owner = this.network.parts.log.origin
-    this.directory.write({ ...known, owner, visits, wiped: joined(known.wiped, visits), ended: true, from: [] })
+    const turn = turnOf(known) + (isWithin(visits, known.visits) && known.owner === owner ? 0 : 1)
+    this.directory.write({ ...known, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
     this.clearWiped(known)
     this.tellIfOutlived(known)
   }
@@ -275,18 +295,22 @@ export class Roaming implements SessionWatcher, LinkWatcher {
         epoch: epochOf(ownership),
         known,
         leads,
+        connectedAgoMs: this.connectedAgoMs(client),
       })
     }
     if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
     else pass()
   }
 
-  private takePass({ client, epoch, known, leads, from }: MessageOf<'pass'>): void {
+  private takePass({ client, epoch, known, leads, connectedAgoMs, from }: MessageOf<'pass'>): void {
     const current = known[0]
     const outbid = current !== undefined && !this.network.isOwn(current.owner)
     for (const ownership of known) if (isFor(client, ownership)) this.directory.hear(ownership)
     // One that names another owner has kept what it has, and is asked again if this gateway bids again.
-    if (outbid) return
+    if (outbid) {
+      this.claimFor(client)?.refused(from, connectedAgoMs)
+      return
+    }
     this.claimFor(client)?.passed(from, epoch, leads)
     const session = this.local(client)
     if (!session || !(from in session.feed.holds)) return
@@ -330,7 +354,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private hint(key: string, hint: Hint): void {
     const held = this.hints.get(key)
     this.hints.delete(key)
-    this.hints.set(key, { ...held, ...hint })
+    this.hints.set(key, { ...held, ...hint, leads: [...new Set([...(held?.leads ?? []), ...(hint.leads ?? [])])] })
     if (this.hints.size > MAX_HINTS) this.hints.delete(this.hints.keys().next().value as string)
   }
 

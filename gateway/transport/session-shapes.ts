@@ -23,6 +23,7 @@ export const identity = object({ id: text, user: text.optional() })
 export const ownership = identity.extend({
   owner: origin,
   visits: frontier,
+  turn: seq.optional(),
   wiped: frontier,
   ended: z.boolean(),
   from: z.array(origin),
