@@ -14,10 +14,12 @@ export interface Timing {
   patienceMs: number
   /** How long after a fault has ended its effects may last: a link is dialled again, and its ends catch up. */
   recoveryMs: number
+  /** The longest way from a client to its gateway. */
+  clientDelayMs: number
 }
 
 /** CONNACK takes a second at the gateway, and the way there and back. */
-export const SIMULATED_TIMING: Timing = { connackMs: 1010, patienceMs: 4000, recoveryMs: 2000 }
+export const SIMULATED_TIMING: Timing = { connackMs: 1010, patienceMs: 4000, recoveryMs: 2000, clientDelayMs: 3 }
 
 /** All that the checker is shown of a run that has settled. */
 export interface Evidence {
@@ -51,6 +53,7 @@ type ViolationKind =
   | 'unwanted'
   | 'error logged'
   | 'unsettled'
+  | 'unfounded excuse'
   | 'exception'
   | FeatureViolationKind
 

@@ -1,5 +1,6 @@
 import { type Case, describe } from './checker-case.ts'
-import { type Excuse, mildest } from './checker-excuses.ts'
+import type { Excuse } from './checker-excuses.ts'
+import { hasRaced } from './checker-races.ts'
 import { bySplit, HANDOVER_MS, touches, touching } from './checker-splits.ts'
 import { type Connection, NEVER } from './checker-stories.ts'
 
@@ -47,24 +48,21 @@ export function checkSettled({ story, evidence: { sessions, endMs }, report }: C
 }
 
 /** A gateway closes a client's newest connection only if it dies, or takes an earlier one elsewhere for the later. */
-export function checkEvictions({ story: { connections }, outages, splits, report, excuse }: Case): void {
+export function checkEvictions({ story: { connections }, outages, splits, timing, report, excuse }: Case): void {
   for (const [
     index,
     { gateway, cleanStart, askedMs, acceptedMs, closedMs, closedByGateway },
   ] of connections.entries()) {
     if (!closedByGateway || touches(outages.crashes(gateway), askedMs, closedMs)) continue
-    // A clean start is refused when in doubt, and the way between two gateways is too short to time exactly.
-    const refused = cleanStart && acceptedMs === NEVER
-    const raced = connections
-      .slice(0, index)
-      .some(
-        (other) =>
-          (refused || other.acceptedMs === NEVER) &&
-          other.gateway !== gateway &&
-          other.askedMs + HANDOVER_MS > closedMs,
-      )
+    // A clean start is refused when in doubt, and the ages that it goes by come with the session.
+    const raced = hasRaced(connections.slice(0, index + 1), outages, timing, cleanStart && acceptedMs === NEVER)
     const met = bySplit(touching(splits, askedMs, closedMs), 'eviction: two versions met')
-    const name = mildest([raced ? 'eviction: connections raced' : undefined, met])
+    const crossed = connections
+      .slice(0, index)
+      .some((other) => other.askedMs + HANDOVER_MS > closedMs && outages.atTwoSites(other.gateway, gateway))
+    const name = raced
+      ? 'eviction: connections raced'
+      : (met ?? (crossed ? 'eviction: raced between sites' : undefined))
     if (name) excuse(name)
     else report('G2 evicted', closedMs, `was disconnected by ${gateway}`)
   }

@@ -4,9 +4,6 @@ import type { Outages } from './checker-outages.ts'
 import { bySplit, HANDOVER_MS, hasLeftCopy, LAST_MOMENTS_MS, touches, touching } from './checker-splits.ts'
 import { type Connection, type Delivery, type Message, NEVER, type Subscription } from './checker-stories.ts'
 
-/** What is still on its way to a gateway is new there. */
-const TRANSIT_MS = 500
-
 /** Why a subscription should not have brought a message. */
 interface Objection {
   text: string
@@ -87,7 +84,8 @@ function whyNotEnded(
 
 function whyBegunEarly({ outages }: Case, subscription: Subscription, message: Message): Excuse | undefined {
   if (isUnreached(outages, subscription, message)) return 'unwanted: origin out of reach at the SUBSCRIBE'
-  return subscription.askedMs <= message.acknowledgedMs + TRANSIT_MS ? 'unwanted: in transit' : undefined
+  const wayMs = Math.max(...message.sentOn.map(({ gateway }) => outages.delayBetween(gateway, subscription.grantedAt)))
+  return subscription.askedMs <= message.acknowledgedMs + wayMs ? 'unwanted: in transit' : undefined
 }
 
 /** For an origin out of reach, a subscription begins at the last entry known. */

@@ -1,10 +1,12 @@
+import { CALL_EXCUSES } from './checker-call-excuses.ts'
 import { FEATURE_EXCUSES } from './checker-feature-excuses.ts'
+import type { Happening } from './history.ts'
 
 /**
  * Why something that looks like a violation is let pass.
  * - `term`: the guarantee or MQTT itself allows it.
  * - `out of reach`: a link was broken, or a gateway was down and for all that the others knew would never return.
- * - `shortfall`: neither. The product falls short of its guarantees here, and docs/roaming.md lists the limit.
+ * - `shortfall`: neither. The product falls short here, on a backbone alone, and docs/backbone.md lists the limit.
  */
 export type Ground = 'term' | 'out of reach' | 'shortfall'
 
@@ -18,6 +20,8 @@ export const EXCUSES = {
   'disorder: QoS 0 passed a failing disk': 'term',
   'unwanted: waiting at the UNSUBSCRIBE': 'term',
   'gap: QoS 0 of the gateways': 'term',
+  'unwanted: in transit': 'term',
+  'eviction: connections raced': 'term',
 
   'no session: holder out of reach': 'out of reach',
   'eviction: two versions met': 'out of reach',
@@ -35,9 +39,9 @@ export const EXCUSES = {
   'gap: may have been, while out of reach': 'out of reach',
   'unsaved: died with no member in reach': 'out of reach',
 
-  'eviction: connections raced': 'shortfall',
-  'unwanted: in transit': 'shortfall',
+  'eviction: raced between sites': 'shortfall',
 
+  ...CALL_EXCUSES,
   ...FEATURE_EXCUSES,
 } as const satisfies Record<string, Ground>
 
@@ -56,6 +60,12 @@ export function mildest(excuses: readonly (Excuse | undefined)[]): Excuse | unde
 /** Of several that are all needed, the one that concedes most. */
 export function gravest(excuses: readonly (Excuse | undefined)[]): Excuse | undefined {
   return byGround(excuses).at(-1)
+}
+
+/** Those that blame a link or a gateway, in a run in which only disks and clocks failed. */
+export function unfounded(excused: Excused, history: readonly Happening[]): Excuse[] {
+  if (history.some((each) => 'between' in each || each.type === 'crash' || each.type === 'stop')) return []
+  return (Object.keys(excused) as Excuse[]).filter((name) => EXCUSES[name] === 'out of reach')
 }
 
 export function addExcused(sums: Excused, more: Excused): void {

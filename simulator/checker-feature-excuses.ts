@@ -26,6 +26,4 @@ export const FEATURE_EXCUSES = {
   'myLoc: origin out of reach at the move': 'out of reach',
   'myLoc: gateway down before it had saved': 'out of reach',
   'login: session split': 'out of reach',
-
-  'login: connections raced': 'shortfall',
 } as const satisfies Record<string, Ground>

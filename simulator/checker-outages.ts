@@ -11,6 +11,8 @@ export interface Period {
 export interface Path {
   between: [string, string]
   kind: 'mesh' | 'uplink' | 'backbone'
+  /** The longest that a message takes over it. */
+  delayMs: number
 }
 
 const wireName = (ends: readonly string[]): string => `wire ${ends.toSorted().join(' ')}`
@@ -83,6 +85,13 @@ export class Outages {
   /** The last outage between the two that touches that time. */
   during(a: string, b: string, fromMs: number, untilMs: number): Period | undefined {
     return this.between(a, b).findLast((period) => period.fromMs <= untilMs && period.untilMs >= fromMs)
+  }
+
+  /** How long word from one can take to reach the other. */
+  delayBetween(a: string, b: string): number {
+    const route = this.route(a, b)
+    const onRoute = this.wires.filter(({ between }) => between.every((name) => route.includes(name)))
+    return onRoute.reduce((sum, { delayMs }) => sum + delayMs, 0)
   }
 
   inOneMesh(a: string, b: string): boolean {

@@ -1,5 +1,6 @@
 import { check, noTotals, type Verdict } from './checker.ts'
 import { type Evidence, SIMULATED_TIMING } from './checker-case.ts'
+import { unfounded } from './checker-excuses.ts'
 import { Outages } from './checker-outages.ts'
 import type { SmallLimit } from './random-layout.ts'
 import type { NewFolder } from './simulated-disk.ts'
@@ -14,6 +15,7 @@ export function evidenceOf(site: Simulation, smallLimits: readonly SmallLimit[] 
   const wires = [...site.wires, ...site.clusterWires].map(({ a, b, kind }) => ({
     between: [a.name, b.name] as [string, string],
     kind,
+    delayMs: site.layout.delayBetween?.(a.name, b.name) ?? site.layout.linkDelayMs ?? 5,
   }))
   const { history, logs, layout, timeline } = site
   const bufferMessages = layout.settings?.buffers?.messages
@@ -51,5 +53,7 @@ export function runSeed(
     ...verdict.violations,
     ...workload.strands.flatMap((strand) => strand.check(evidence, outages, verdict.excused)),
   ]
+  for (const detail of unfounded(verdict.excused, evidence.history))
+    violations.push({ kind: 'unfounded excuse', atMs: evidence.endMs, detail })
   return { site, ...verdict, violations: violations.sort((a, b) => a.atMs - b.atMs) }
 }

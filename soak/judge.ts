@@ -8,7 +8,8 @@ import type { Run } from './recording.ts'
 import { silencesOf } from './silences.ts'
 
 /** Longer than the simulator's: real TCP backs off while packets are lost, and processes wait for a core. */
-export const TIMING: Timing = { connackMs: 3000, patienceMs: 8000, recoveryMs: 5000 }
+export const TIMING: Timing = { connackMs: 3000, patienceMs: 8000, recoveryMs: 5000, clientDelayMs: 250 }
+const LINK_DELAY_MS = 250
 const CALL_TIMING: CallTiming = { promptMs: 3000, despiteFaultMs: 10_000, lastHopMs: 2000 }
 /** How long a radio's or a rule's topic may be silent, not counting outages. */
 const SILENCE_MS = 15_000
@@ -30,7 +31,7 @@ export interface Judgement {
 export function judge(run: Run): Judgement {
   const { gateways, history, logs, presses, sessions, endMs } = run
   const wires = gateways.flatMap((a, index) =>
-    gateways.slice(index + 1).map((b): Path => ({ between: [a, b], kind: 'mesh' })),
+    gateways.slice(index + 1).map((b): Path => ({ between: [a, b], kind: 'mesh', delayMs: LINK_DELAY_MS })),
   )
   const evidence = { history, logs, wires, smallLimits: [], sessions, endMs, timing: TIMING }
   const ofMessages = history.filter((each) => !('client' in each && each.client.startsWith('calls-')))

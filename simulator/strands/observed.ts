@@ -207,6 +207,10 @@ export class Observed {
     return this.mustKnow(later.gateway, earlier, later.startMs)
   }
 
+  clockJumpedAt(gateway: string): boolean {
+    return this.evidence.history.some((each) => each.type === 'clock-jump' && each.gateway === gateway)
+  }
+
   get clockJumped(): boolean {
     return this.evidence.history.some(({ type }) => type === 'clock-jump')
   }

@@ -75,8 +75,7 @@ function ifLive(question: Question, message: Message): Excuse | undefined {
 /** How long a gateway was off is known by its wall clock alone. */
 function ifTimeLost({ observed }: Question, gateways: readonly string[], fromMs: number): Plea {
   const isUnsure = (gateway: string): boolean =>
-    observed.wentDown(gateway, fromMs, NEVER) &&
-    observed.evidence.history.some((each) => each.type === 'clock-jump' && each.gateway === gateway)
+    observed.wentDown(gateway, fromMs, NEVER) && observed.clockJumpedAt(gateway)
   return gateways.some(isUnsure) && 'past: clock jumped, and its gateway was down'
 }
 
@@ -88,7 +87,11 @@ function ifAgeLost(question: Question, { gateway, startMs }: Message): Plea {
 
 /** Why `older` may be taken for the newer of two gateways' messages. Wrong clocks leave only their ages to go by. */
 function ifMisdated(question: Question, older: Message, newer: Message): Plea {
-  if (older.gateway === newer.gateway || !question.observed.clockJumped) return undefined
+  if (
+    older.gateway === newer.gateway ||
+    ![older, newer].some(({ gateway }) => question.observed.clockJumpedAt(gateway))
+  )
+    return undefined
   if (newer.startMs < older.endMs + SPREAD_MS) return 'past: close in time, by clocks that differ'
   return ifTimeLost(question, [older.gateway, newer.gateway], older.startMs)
 }

@@ -1,4 +1,6 @@
 import type { User } from '../../gateway/site/user.ts'
+import { SIMULATED_TIMING } from '../checker-case.ts'
+import { hasRaced } from '../checker-races.ts'
 import { describe, NEVER, type Observed, SPREAD_MS, type Write } from './observed.ts'
 
 export const USER = 'users-ann'
@@ -55,7 +57,8 @@ function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
       // Of two connections that race, or lie on two sides of a split, the earlier may win.
       if (wasRefused && isUser)
         observed.report('user refused', closedMs, `${gateway} refused ${USER}`, [
-          (connections[index - 1]?.askedMs ?? 0) > askedMs - SPREAD_MS && 'login: connections raced',
+          hasRaced(connections.slice(0, index + 1), observed.outages, SIMULATED_TIMING) &&
+            'eviction: connections raced',
           observed.ifSplit('login: session split', USER_CLIENT, askedMs, closedMs),
         ])
       continue

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
 import { check } from '../../simulator/checker.ts'
-import { describeExcused } from '../../simulator/checker-excuses.ts'
+import { describeExcused, unfounded } from '../../simulator/checker-excuses.ts'
 import { matcherFor } from '../../simulator/checker-matching.ts'
 
-const wires = ['ab', 'ac', 'bc'].map((ends) => ({ between: [...ends], kind: 'mesh' }))
+const wires = ['ab', 'ac', 'bc'].map((ends) => ({ between: [...ends], kind: 'mesh', delayMs: 5 }))
 const client = 'handset'
 const topic = 'alarm/fire'
 
@@ -161,7 +161,7 @@ test('a full disk splits no session', () => {
 })
 
 test('a copy that a session left behind an uplink repeats what came since, until the copy is dropped', () => {
-  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink' }] }
+  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink', delayMs: 5 }] }
   const repeat = (stayMs) => [
     ...[connect('b'), publish('1'), take('b', '1'), stayMs],
     ...[wire('cut', 'ab'), connect('a'), deliver('1')],
@@ -173,7 +173,7 @@ test('a copy that a session left behind an uplink repeats what came since, until
 })
 
 test('a copy left behind an uplink repeats what was in flight as the session left, and nothing older', () => {
-  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink' }] }
+  const van = { wires: [wires[1], { between: ['b', 'a'], kind: 'uplink', delayMs: 5 }] }
   const back = [10_000, wire('cut', 'ab'), connect('c'), deliver('1', 2)]
   const inFlight = [publish('1', 2), deliver('1', 2), connect('b'), acknowledge('1', 'b')]
 
@@ -331,9 +331,23 @@ test('a client is disconnected only by a crash or a race of its own connections'
   const evicted = [{ type: 'closed', client, by: 'gateway' }, connect('b').slice(1)]
 
   expect(kinds(evicted)).toEqual(['G2 evicted'])
-  expect(kinds([connect('c'), connect('b'), ...evicted])).toEqual(['G2 evicted'])
+  expect(kinds([connect('c').slice(0, 2), 7, connect('b'), ...evicted])).toEqual(['G2 evicted'])
   expect(excuses([connect('c').slice(0, 2), connect('b'), ...evicted])).toEqual({ 'eviction: connections raced': 1 })
   expect(kinds([restart('a'), ...evicted])).toEqual([])
+})
+
+test('a subscription may get an earlier message only while that is on its way to its gateway', () => {
+  const after = (waitMs) => [unsubscribe('alarm/#'), publish('1'), waitMs, subscribe('alarm/+'), take('a', '1')]
+
+  expect(excuses(after(3))).toEqual({ 'unwanted: in transit': 1 })
+  expect(kinds(after(6))).toEqual(['unwanted'])
+})
+
+test('a failing disk alone is no ground for an excuse that blames a link or a gateway', () => {
+  const excused = { 'eviction: two versions met': 1, 'repeat: not acknowledged': 1 }
+
+  expect(unfounded(excused, [{ type: 'disk-hung', gateway: 'a' }])).toEqual(['eviction: two versions met'])
+  expect(unfounded(excused, [wire('cut', 'ab')])).toEqual([])
 })
 
 test('a gateway that is cut off still answers its clients', () => {
@@ -346,7 +360,7 @@ test('a gateway that is cut off still answers its clients', () => {
 
 test('a subscription is forfeit only if its gateway dies before its full disk has room', () => {
   const disk = (type) => ({ type, gateway: 'a' })
-  const van = { wires: [{ between: ['a', 'c'], kind: 'uplink' }] }
+  const van = { wires: [{ between: ['a', 'c'], kind: 'uplink', delayMs: 5 }] }
   const loss = (...steps) => kinds([unsubscribe('alarm/#'), ...steps, publish('1')], van)
 
   expect(loss(disk('disk-full'), subscribe('#'), restart('a'))).toEqual([])
@@ -391,7 +405,7 @@ test('a new session may get again what the old one had, but only from an origin 
     kinds([publish('1', 2), deliver('1', 2), acknowledge('1'), ...steps, subscribe('#'), deliver('1', 2)])
 
   expect(again(wire('cut', 'bc'), connect('b', clean))).toEqual([])
-  expect(again(wire('cut', 'ac'), connect('b', clean))).toEqual(['G4 QoS 2 doubled'])
+  expect(again(wire('cut', 'ac'), connect('b', clean))).toEqual(['unwanted', 'G4 QoS 2 doubled'])
   expect(again(wire('cut', 'bc'), connect('b'))).toEqual(['G4 QoS 2 doubled'])
 })
 

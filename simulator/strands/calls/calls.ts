@@ -1,5 +1,6 @@
 import type { Core } from '../../../gateway/cli/core.ts'
 import type { Evidence, Violation } from '../../checker-case.ts'
+import type { Excused } from '../../checker-excuses.ts'
 import type { Outages } from '../../checker-outages.ts'
 import { Fault } from '../../faults.ts'
 import type { Stage, Strand } from '../../strand.ts'
@@ -90,8 +91,8 @@ export class Calls implements Strand {
     for (const handset of this.handsets) handset.comeToRest(this.ward.members)
   }
 
-  check(evidence: Evidence, outages: Outages): Violation[] {
-    const observed = new Observed(evidence, outages)
+  check(evidence: Evidence, outages: Outages, excused: Excused): Violation[] {
+    const observed = new Observed(evidence, outages, excused)
     checkAlerts(observed, this.ward)
     checkActions(observed, this.ward, this.stage.site.webhooks.calls)
     return observed.violations

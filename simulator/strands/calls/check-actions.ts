@@ -47,7 +47,7 @@ function checkRepeats(observed: Observed, mesh: MeshState, acts: readonly Act[],
       if (earlier.gateway !== gateway)
         return (
           mesh.heardBy(earlier.gateway, gateway, earlier.atMs) < atMs ||
-          mesh.wasCalm(earlier.atMs - SPREAD_MS, atMs + SPREAD_MS)
+          !mesh.wasBroken(earlier.atMs - SPREAD_MS, atMs + SPREAD_MS)
         )
       const unsaved = touches(observed.outages.fullDisks(gateway), earlier.atMs, earlier.atMs + unsureMs)
       return (
@@ -55,10 +55,13 @@ function checkRepeats(observed: Observed, mesh: MeshState, acts: readonly Act[],
         !(unsureMs > 0 && observed.wentDown(gateway, earlier.atMs - unsureMs, earlier.atMs + unsureMs))
       )
     }
-    const first = acts.slice(0, index).find((each) => each.id === id && each.topic === topic && isKnown(each))
+    const earlier = acts.slice(0, index).filter((each) => each.id === id && each.topic === topic)
+    const first = earlier.find(isKnown) ?? earlier[0]
     if (!first) continue
     const where = `at ${first.gateway} at ${first.atMs.toFixed(1)} and again at ${gateway}`
-    observed.report('G10 done twice', atMs, `${topic} for ${id} ${where}`)
+    observed.report('G10 done twice', atMs, `${topic} for ${id} ${where}`, [
+      !isKnown(first) && 'rule: acted again, cut off from the first time',
+    ])
   }
 }
 
@@ -69,13 +72,16 @@ function checkRounds(observed: Observed, mesh: MeshState, events: readonly RuleE
   for (const begin of said.filter(({ topic }) => topic.endsWith('begin'))) {
     const { round } = JSON.parse(begin.payload)
     const end = said.find(({ topic, payload }) => topic.endsWith('end') && JSON.parse(payload).round === round)
-    if (!end || !mesh.wasCalm(begin.startMs, begin.endMs + STABLE_MS + FLUSH_MS)) continue
+    if (!end) continue
+    const isUnsafe = mesh.wasBroken(begin.startMs, begin.endMs + STABLE_MS + FLUSH_MS)
     for (const [rule, found] of [
       [ROUND_RULE, events],
       ['round', own],
     ] as const) {
       if (!found.some((event) => event.rule === rule && event.key === round))
-        observed.report('G10 forgotten', end.endMs, `the rule ${rule} has not matched round ${round}`)
+        observed.report('G10 forgotten', end.endMs, `the rule ${rule} has not matched round ${round}`, [
+          isUnsafe && 'rule: newest state out of reach',
+        ])
     }
   }
 }

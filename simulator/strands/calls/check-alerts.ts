@@ -68,8 +68,10 @@ export function checkAlerts(observed: Observed, ward: Case['ward'], timing = SIM
     )
     const ids = [...new Set(ofPress.map(({ id }) => id))]
     checkArrival(subject, press, name, ofPress)
-    if (ids.length > 1 && wasHeardTogether(subject, press))
-      observed.report('G10 doubled', press.atMs, `${name} raised ${ids.length} alerts`)
+    if (ids.length > 1)
+      observed.report('G10 doubled', press.atMs, `${name} raised ${ids.length} alerts`, [
+        !wasHeardTogether(subject, press) && 'call: doubled, its hearers out of reach',
+      ])
     for (const id of ids) {
       const shown = ofPress.filter((each) => each.id === id)
       const story = { name, press, shown, answers: answers.filter(({ payload }) => JSON.parse(payload).id === id) }
@@ -104,20 +106,21 @@ function checkArrival(
     (gateway) =>
       !cuts.some((each) => 'gateway' in each && each.gateway === gateway && each.atMs < atMs + timing.despiteFaultMs),
   )
-  if (live.length > 0 && firstMs === NEVER) observed.report('G10 unheard', atMs, `${name} reached nobody`)
+  if (hearers.length > 0 && firstMs === NEVER)
+    observed.report('G10 unheard', atMs, `${name} reached nobody`, [live.length === 0 && 'call: all its hearers died'])
   const limitMs = mesh.wasCalm(atMs, atMs + timing.promptMs) ? timing.promptMs : timing.despiteFaultMs
-  if (firstMs <= atMs + limitMs || !mesh.wasSteady(atMs, atMs + limitMs)) return
+  if (firstMs <= atMs + limitMs) return
   // The nearest may be one who is just walking out of range, or whose gateway has just died.
-  const waiting = attendances.find(
-    ({ client, gateway, readyMs, closedMs }) =>
-      client !== MANAGER &&
-      !ward.nearestOnly &&
-      readyMs < atMs &&
-      closedMs > atMs + limitMs &&
-      mesh.sideOf(gateway, atMs).some((member) => hearers.includes(member)),
+  const waiting = attendances.filter(
+    ({ client, readyMs, closedMs }) =>
+      client !== MANAGER && !ward.nearestOnly && readyMs < atMs && closedMs > atMs + limitMs,
   )
-  if (waiting)
-    observed.report('G10 late', atMs + limitMs, `${name} has not reached ${waiting.client} at ${waiting.gateway}`)
+  for (const { client, gateway } of hearers.length > 0 ? waiting : []) {
+    const inReach = mesh.sideOf(gateway, atMs).some((member) => hearers.includes(member))
+    observed.report('G10 late', atMs + limitMs, `${name} has not reached ${client} at ${gateway}`, [
+      !(inReach && mesh.wasSteady(atMs, atMs + limitMs)) && 'call: late, out of reach',
+    ])
+  }
 }
 
 /** All that heard it were running and linked, and nothing had just broken or been mended. */
@@ -131,8 +134,11 @@ function checkPlace(subject: Case, { name, press, shown }: Story): void {
   const { observed } = subject
   const { nearest, hearers, place } = press
   const wrong = shown.find((each) => each.place !== place)
-  if (wrong && (nearest === undefined || (hearers.includes(nearest) && wasHeardTogether(subject, press))))
-    observed.report('G10 wrong place', wrong.atMs, `${name} was made in ${place}, not ${wrong.place}`)
+  if (!wrong) return
+  const isUnseen = nearest !== undefined && !(hearers.includes(nearest) && wasHeardTogether(subject, press))
+  observed.report('G10 wrong place', wrong.atMs, `${name} was made in ${place}, not ${wrong.place}`, [
+    isUnseen && "call: its room's radio out of reach",
+  ])
 }
 
 /** Until it is answered, each connection of those whom a step has named is given it, and nobody before their step. */
@@ -145,8 +151,10 @@ function checkRinging(
   if (!first) return
   const early = raised.find(({ client, atMs }) => client === MANAGER && atMs < press.atMs + ward.widenMs)
   // How long a gateway was off is known by its wall clock alone.
-  if (early && !ward.passesOn && !observed.clockJumped)
-    observed.report('G10 early', early.atMs, `${name} reached the manager before its step`)
+  if (early && !ward.passesOn)
+    observed.report('G10 early', early.atMs, `${name} reached the manager before its step`, [
+      observed.clockJumped && mesh.wasBroken(press.atMs, early.atMs) && 'call: clock jumped, and a gateway was down',
+    ])
 
   const answeredMs = answers[0]?.startMs ?? NEVER
   for (const { client, gateway, acceptedMs, readyMs, closedMs } of attendances) {
@@ -154,10 +162,16 @@ function checkRinging(
     const hadItMs = raised.find((each) => each.client === client)?.atMs ?? NEVER
     const stepMs = client === MANAGER ? first.atMs + ward.widenMs : ward.nearestOnly ? NEVER : first.atMs
     const knownMs = Math.max(readyMs, Math.min(hadItMs, stepMs), mesh.heardBy(first.gateway, gateway, first.atMs))
-    const dueMs = knownMs === NEVER ? NEVER : dueAfter({ mesh, observed, timing }, gateway, knownMs, first.atMs)
-    if (dueMs >= Math.min(closedMs, answeredMs, observed.evidence.endMs)) continue
-    if (!raised.some((each) => each.client === client && each.atMs >= acceptedMs && each.atMs <= dueMs))
-      observed.report('G10 silent', dueMs, `${client} at ${gateway} has not been given ${name}, which is open`)
+    if (knownMs === NEVER) continue
+    const lastMs = Math.min(closedMs, answeredMs, observed.evidence.endMs)
+    const missed = (dueMs: number): boolean =>
+      dueMs < lastMs && !raised.some((each) => each.client === client && each.atMs >= acceptedMs && each.atMs <= dueMs)
+    const dueMs = dueAfter({ mesh, observed, timing }, gateway, knownMs, first.atMs)
+    const unhinderedMs = Math.max(readyMs, Math.min(hadItMs, stepMs)) + timing.despiteFaultMs + SPREAD_MS
+    if (missed(Math.min(dueMs, unhinderedMs)))
+      observed.report('G10 silent', dueMs, `${client} at ${gateway} has not been given ${name}, which is open`, [
+        !missed(dueMs) && 'call: late, out of reach',
+      ])
   }
 }
 
@@ -181,8 +195,11 @@ function checkEnding({ observed, mesh, timing }: Case, { name, shown, answers }:
   for (const { client, gateway, atMs, state, by } of shown) {
     const isAnswered = ({ confirmed, gateway: at, endMs }: Message): boolean =>
       confirmed && (at === gateway ? endMs : mesh.heardBy(at, gateway, endMs - SPREAD_MS / 2)) + timing.lastHopMs < atMs
-    if (state === 'raised' && answers.some(isAnswered))
-      observed.report('G10 rang again', atMs, `${client} at ${gateway} was given ${name}, which has been answered`)
+    const isOld = ({ confirmed, endMs }: Message): boolean => confirmed && endMs + SPREAD_MS + timing.lastHopMs < atMs
+    if (state === 'raised' && answers.some((answer) => isAnswered(answer) || isOld(answer)))
+      observed.report('G10 rang again', atMs, `${client} at ${gateway} was given ${name}, which has been answered`, [
+        !answers.some(isAnswered) && 'call: rang while cut off from its answer',
+      ])
     if (state === 'cleared' && !answers.some((answer) => answer.client === by && answer.startMs < atMs))
       observed.report('G10 withdrawn', atMs, `${client} was told that ${by} had answered ${name}`)
   }

@@ -1,12 +1,12 @@
 import { Outages } from '../../checker-outages.ts'
 import type { Happening } from '../../history.ts'
-import { Observed, SPREAD_MS } from '../observed.ts'
+import { Observed, SPREAD_MS, touches } from '../observed.ts'
 
 type Fault = Exclude<Happening, { client: string }>
 
 /** Which members of a site were running and linked at each moment, and what they can have known of each other. */
 export class MeshState {
-  /** But for clock jumps, which excuse nothing. */
+  /** Of links and power. Clock jumps and failing disks excuse nothing. */
   private readonly changes: Fault[]
   private readonly fromSender = new Map<string, Observed>()
 
@@ -18,6 +18,7 @@ export class MeshState {
       (each): each is Fault =>
         !('client' in each) &&
         each.type !== 'clock-jump' &&
+        !each.type.startsWith('disk-') &&
         ('between' in each ? each.between : [each.gateway]).every((name) => members.includes(name)),
     )
   }
@@ -25,6 +26,12 @@ export class MeshState {
   /** Nothing was broken, or recovering. */
   wasCalm(fromMs: number, untilMs: number): boolean {
     return this.members.every((a) => this.members.every((b) => this.observed.inTouch(a, b, fromMs, untilMs)))
+  }
+
+  /** Whether a member was down or cut off from another, or had just been. */
+  wasBroken(fromMs: number, untilMs: number): boolean {
+    const { members, observed } = this
+    return members.some((a) => members.some((b) => touches(observed.outages.apart(a, b), fromMs, untilMs)))
   }
 
   /** Nothing broke or was mended. */
