@@ -1,5 +1,5 @@
 import type { Entry } from '../log/entry.ts'
-import { type Frontier, isWithin, joined, seqAt } from '../log/frontier.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import { followed } from '../places/area.ts'
 import type { Delivery } from './delivery.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
@@ -123,15 +123,13 @@ export function mergeInto(
 /** Takes in a copy of a version that its holder has lost. If it `isLater`, its options stand. */
 export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier, isLater: boolean): void {
   if (session.isNamesakeOf(copy.incarnation)) return
-  session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
-  // A merge cuts the spans past what is in flight, and a later one may then repeat that.
-  if (!hasNews(copy, session)) return
   session.outbox.forgo(acknowledgedIn(copy, []))
   const held = new Set([...session.subscriptions.values()].map(({ filter }) => filter.text))
   mergeSubscriptions(session, copy, expired)
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
   session.arrears.absorb(copy.arrears)
+  session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
   for (const { text, options } of isLater ? copy.subscriptions : []) {
     const subscription = session.subscriptions.get(text)
     if (subscription) session.putRecord({ ...subscriptionRecord(subscription), options })
@@ -172,19 +170,6 @@ export function noteConnection(session: Session, agoMs: number): void {
 
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
-}
-
-function hasNews(copy: SessionSummary, session: Session): boolean {
-  const { subscriptions } = session
-  const isHeld = ({ text, tokens, options }: SubscriptionRecord): boolean => {
-    const held = subscriptions.get(text)
-    return held?.options.qos === options.qos && tokens.every((token) => held.tokens.includes(token))
-  }
-  return (
-    !isWithin(copy.acknowledged, acknowledgedBy(session)) ||
-    !copy.subscriptions.every(isHeld) ||
-    copy.unsubscribed.some((token) => !subscriptions.ended.has(token))
-  )
 }
 
 function owePast(session: Session, { owedPast }: CopiedSession, subscriptions: readonly Subscription[]): void {
