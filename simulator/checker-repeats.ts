@@ -65,14 +65,13 @@ function unknownAcrossSplit(subject: Case, first: Delivery, again: Delivery): Ex
   const doneMs = first.qos === 0 ? first.atMs : first.acknowledgedMs
   // Only a gateway that has had the session since can have been left with the knowledge.
   const between = splits.filter(({ left, fromMs }) => left.askedMs >= first.on.askedMs && fromMs <= again.on.askedMs)
-  const unaware = between.filter(
-    (split) => first.on.gateway !== again.on.gateway || cameFromOtherSide(subject, first, again, split),
-  )
+  const doneOn = subject.story.connections.findLast(({ acceptedMs }) => acceptedMs <= Math.min(doneMs, again.atMs))
+  const wasElsewhere = [first.on, doneOn].some((on) => on && on.gateway !== again.on.gateway)
+  const unaware = between.filter((split) => wasElsewhere || cameFromOtherSide(subject, first, again, split))
   const recent = unaware.filter(({ apartMs }) => apartMs <= doneMs + LAST_MOMENTS_MS)
   const wasApart = recent.some(({ apartMs }) => apartMs <= first.atMs)
   const name = bySplit(recent, wasApart ? 'repeat: both sides of a partition' : 'repeat: last two seconds')
   // A copy that was left while the message was in flight does not know that it was acknowledged later.
-  const doneOn = subject.story.connections.findLast(({ acceptedMs }) => acceptedMs <= Math.min(doneMs, again.atMs))
   const outdated = unaware.filter((split) => [first.on, doneOn].some((on) => on && hasLeftCopy(subject, on, split)))
   return name ?? bySplit(outdated, 'repeat: old copy across an uplink')
 }

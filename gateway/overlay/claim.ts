@@ -2,7 +2,7 @@ import type { Cancel } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, isWithin, joined } from '../log/frontier.ts'
 import { isBackbone } from '../log/origin.ts'
-import type { SessionVersion } from '../sessions/session-version.ts'
+import type { SessionSummary, SessionVersion } from '../sessions/session-version.ts'
 import type { Identity } from '../sessions/surroundings.ts'
 import { type Directory, epochOf, type Ownership, turnOf, visitsKnownTo, withVisit } from './directory.ts'
 import type { SessionCopy } from './messages.ts'
@@ -24,6 +24,7 @@ export class Claim {
   private visits: Frontier = {}
   private readonly waiting = new Set<string>()
   private copiesWaiting: Set<string> | undefined
+  private readonly connections = new Map<SessionSummary, number>()
   private readonly timers: Cancel[] = []
   private turn = 0
   /** What the first bid of this turn knew of. */
@@ -99,6 +100,7 @@ export class Claim {
   takeOffer(offer: Offer): void {
     const { key, awaited } = offer.version
     this.offers.set(key, offer)
+    this.noteAge(offer.version)
     // Its holder went on without them, so only they know what the client has had there.
     for (const holder of awaited) if (!this.asked.has(holder) && this.network.reaches(holder)) this.ask(holder)
   }
@@ -106,7 +108,7 @@ export class Claim {
   takeCopy(from: string | undefined, copy: SessionCopy | undefined): void {
     const held = this.copy
     const newer = copy && (!held || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)
-    if (newer && copy.subscriptions) this.copy = copy as WholeCopy
+    if (newer && copy.subscriptions) this.copy = this.noteAge({ ...copy } as WholeCopy)
     if (from === undefined) return
     this.copiesWaiting?.delete(from)
     this.check()
@@ -124,7 +126,17 @@ export class Claim {
     if (won && !this.network.isOwn(this.current.owner)) this.takeTurn()
     this.over = true
     for (const cancel of this.timers) cancel()
+    const nowMs = this.network.parts.clock.monotonicMs()
+    for (const [summary, connectedMs] of this.connections) summary.connectedAgoMs = nowMs - connectedMs
     this.finish(won)
+  }
+
+  /** The age of a version's last connection goes on while the version waits here. */
+  private noteAge<Summary extends SessionSummary>(summary: Summary): Summary {
+    const { connectedAgoMs } = summary
+    if (connectedAgoMs !== undefined)
+      this.connections.set(summary, this.network.parts.clock.monotonicMs() - connectedAgoMs)
+    return summary
   }
 
   private get current(): Ownership {
