@@ -30,6 +30,8 @@ export class Claim {
   /** What the first bid of this turn knew of. */
   private opening: Frontier = {}
   private connectedMs = 0
+  /** It has heard of a connection that may be later than its own. */
+  private contested = false
   private over = false
 
   constructor(
@@ -69,6 +71,8 @@ export class Claim {
   heard(other: Ownership): void {
     const { current, network } = this
     if (this.over) return
+    const wasKnown = other.owner === this.known.owner && turnOf(other) === turnOf(this.known)
+    if (!wasKnown && !isWithin(other.visits, this.visits)) this.contested = true
     if (network.isOwn(current.owner)) {
       if (turnOf(current) > this.turn) this.takeTurn()
       else if (!isWithin(other.visits, this.visits)) this.bid(other)
@@ -127,7 +131,11 @@ export class Claim {
     this.over = true
     for (const cancel of this.timers) cancel()
     const nowMs = this.network.parts.clock.monotonicMs()
-    for (const [summary, connectedMs] of this.connections) summary.connectedAgoMs = nowMs - connectedMs
+    // An age leaves out the time spent on links, so a connection that is known to be earlier may seem later.
+    const isLatest = !this.contested && [...this.asked].every((holder) => this.answered.has(holder))
+    const latestMs = isLatest ? this.connectedMs - 1 : nowMs
+    for (const [summary, connectedMs] of this.connections)
+      summary.connectedAgoMs = nowMs - Math.min(connectedMs, latestMs)
     this.finish(won)
   }
 

@@ -23,16 +23,16 @@ export function mergedSubscription(
   theyAcknowledged: Frontier,
   whereTheyWere: readonly SpanRecord[],
 ): SubscriptionRecord {
-  const before = theirs.spans
+  // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
+  const isSame = new Set([...mine.tokens, ...theirs.tokens]).size === 1
+  const before = (isSame ? [] : theirs.spans)
     .map((span) => ({ ...span, ends: earlier(mine.began, span.ends ?? mine.began) }))
     .filter((span) => !isEmpty(span))
   const own = mine.spans.map((span) => {
     const there = whereTheyWere.findLast(({ area }) => sameArea(area, span.area))
     // What a `$share` group has delivered is not in its members' frontiers.
     if (!there || parseHeldFilter(mine.text).share) return span
-    // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
-    const began =
-      new Set([...mine.tokens, ...theirs.tokens]).size === 1 ? earlier(theirs.began, mine.began) : theirs.began
+    const began = isSame ? earlier(theirs.began, mine.began) : theirs.began
     const since = moves(theirs) ? there.begins : began
     const through = earlier(theyAcknowledged, there.ends ?? theyAcknowledged)
     const held = Object.entries(through).filter(([at]) => seqAt(since, at) <= seqAt(span.begins, at))

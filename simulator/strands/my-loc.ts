@@ -1,7 +1,7 @@
-import { gravest } from '../checker-excuses.ts'
+import { type Excuse, gravest } from '../checker-excuses.ts'
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, homeMesh, NOTICES } from './feature.ts'
-import { type Connection, describe, type Message, NEVER, type Observed } from './observed.ts'
+import { type Connection, describe, FLUSH_MS, type Message, NEVER, type Observed } from './observed.ts'
 import { Roamer } from './roamer.ts'
 import { Senders } from './senders.ts'
 
@@ -99,13 +99,21 @@ function checkTold(observed: Observed, reports: readonly Message[]): void {
   const alike = reports.filter((report) => told && placeIn(report) === placeIn(told))
   // For each report of that place, why each later one may have been lost.
   const losses = alike.map((report) =>
-    reports
-      .filter((later) => observed.replaces(later, report))
-      .map(({ gateway, endMs }) => observed.ifForgotten('myLoc: gateway down before it had saved', gateway, endMs)),
+    reports.filter((later) => observed.replaces(later, report)).map((later) => ifLost(observed, later)),
   )
   if (losses.some((each) => each.length === 0)) return
   const pleas = losses.map((each) => each.every(Boolean) && gravest(each))
   observed.report('G7 not told', observed.evidence.endMs, `the handset was last told ${told?.payload}`, pleas)
+}
+
+/** A report is saved by the member that publishes the handset's location, which may be any. */
+function ifLost(observed: Observed, { gateway, endMs }: Message): Excuse | undefined {
+  const { outages, gateways } = observed
+  const wasUnsaved = gateways.some(
+    (each) => outages.inOneMesh(each, gateway) && outages.diedAlone(each, endMs, FLUSH_MS),
+  )
+  const forgotten = observed.ifForgotten('myLoc: gateway down before it had saved', gateway, endMs)
+  return forgotten ?? (wasUnsaved ? 'unsaved: died with no member in reach' : undefined)
 }
 
 function checkBlackout(observed: Observed, alarm: Message, reports: readonly Message[]): void {

@@ -186,3 +186,18 @@ test('a van that comes back with a session that was ended elsewhere does not mer
 
   expect(handset.received).toEqual(['wanted'])
 })
+
+test('a copy from before the SUBACK that is given back does not make a subscription begin earlier', () => {
+  for (let seed = 1; seed <= 10; seed++) {
+    const site = simulate({ mesh: ['hall', 'lounge'], seed, syncMs: 0.5 })
+    const handset = site.client('handset').connect('hall').subscribe('job')
+    site.publish('lounge', 'alarm/fire', 'first').run(2100).publish('lounge', 'alarm/fire', 'old')
+    handset.subscribe('alarm/#')
+    site.crash('hall').crash('lounge').start('hall').start('lounge').run(2000)
+
+    handset.connect('hall')
+    site.settle()
+
+    expect([seed, ...handset.received]).toEqual([seed])
+  }
+})

@@ -44,16 +44,15 @@ export function checkActions(observed: Observed, ward: Ward, calls: readonly Web
 function checkRepeats(observed: Observed, mesh: MeshState, acts: readonly Act[], unsureMs: number): void {
   for (const [index, { gateway, atMs, topic, id }] of acts.entries()) {
     const isKnown = (earlier: Act): boolean => {
+      if (unsureMs > 0 && observed.wentDown(earlier.gateway, earlier.atMs - unsureMs, earlier.atMs + unsureMs))
+        return false
       if (earlier.gateway !== gateway)
         return (
           mesh.heardBy(earlier.gateway, gateway, earlier.atMs) < atMs ||
           !mesh.wasBroken(earlier.atMs - SPREAD_MS, atMs + SPREAD_MS)
         )
       const unsaved = touches(observed.outages.fullDisks(gateway), earlier.atMs, earlier.atMs + unsureMs)
-      return (
-        !(unsaved && observed.wentDown(gateway, earlier.atMs, atMs)) &&
-        !(unsureMs > 0 && observed.wentDown(gateway, earlier.atMs - unsureMs, earlier.atMs + unsureMs))
-      )
+      return !(unsaved && observed.wentDown(gateway, earlier.atMs, atMs))
     }
     const earlier = acts.slice(0, index).filter((each) => each.id === id && each.topic === topic)
     const first = earlier.find(isKnown) ?? earlier[0]

@@ -171,6 +171,9 @@ function checkRinging(
     if (missed(Math.min(dueMs, unhinderedMs)))
       observed.report('G10 silent', dueMs, `${client} at ${gateway} has not been given ${name}, which is open`, [
         !missed(dueMs) && 'call: late, out of reach',
+        observed.outages.diedAlone(first.gateway, press.atMs, first.atMs - press.atMs) &&
+          ward.members.every((member) => observed.mayHaveForgotten(member, first.atMs)) &&
+          'unsaved: died with no member in reach',
       ])
   }
 }
