@@ -53,7 +53,12 @@ export class CatchUpRequests implements LinkWatcher {
     // Of an origin that is gone, what this gateway has is all there is.
     const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
     if (!Number.isFinite(wanted.through) || !untried() || !(here || network.peerFor(origin)?.up)) return false
-    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, done)
+    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, (page) => {
+      // A retired version goes on pinning after it has been offered, so it may have what the origin has let go of.
+      const former = page?.gap && feed.sources.find(({ holder, key }) => network.reaches(holder) && untried(key))
+      if (former) this.request(feed, former.holder, former.key, wanted, (kept) => done(kept && !kept.gap ? kept : page))
+      else done(page)
+    })
     return true
   }
 

@@ -351,3 +351,18 @@ test('a session that returns from a van is told of no gap in what the link would
 
   expect(handset.received.filter((payload) => payload !== 'earlier')).toEqual([])
 })
+
+test('no gap is reported for what reached a retired version just after its offer', () => {
+  const settings = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
+  const delayBetween = (a, b) => (a === 'van' ? 10 : b === 'office' ? 100 : 10)
+  const fleet = simulate({ mesh: ['depot', 'office'], uplinks: { van: 'depot' }, settings, delayBetween })
+  const handset = fleet.client('handset').connect('office').subscribe('alarm/#').subscribe('$me/notices')
+  // A topic's first messages are pinned for a minute.
+  for (let count = 0; count < 8; count++) fleet.run(10_000).publish('van', 'alarm/fire', 'earlier')
+  fleet.run(1000).waits = false
+
+  handset.connect('van')
+  fleet.run(20).publish('van', 'alarm/fire', 'one').run(60).publish('van', 'job', 'other').settle()
+
+  expect(handset.received.slice(8)).toEqual(['one'])
+})
