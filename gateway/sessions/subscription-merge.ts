@@ -25,7 +25,8 @@ export function mergedSubscription(
 ): SubscriptionRecord {
   // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
   const isSame = new Set([...mine.tokens, ...theirs.tokens]).size === 1
-  const before = (isSame ? [] : theirs.spans)
+  const isKnown = theirs.tokens.every((token) => mine.tokens.includes(token))
+  const before = (isKnown ? [] : theirs.spans)
     .map((span) => ({ ...span, ends: earlier(mine.began, span.ends ?? mine.began) }))
     .filter((span) => !isEmpty(span))
   const own = mine.spans.map((span) => {

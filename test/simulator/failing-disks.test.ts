@@ -187,12 +187,12 @@ test('a van that comes back with a session that was ended elsewhere does not mer
   expect(handset.received).toEqual(['wanted'])
 })
 
-test('a copy from before the SUBACK that is given back does not make a subscription begin earlier', () => {
+test.each([1, 2])('a copy from before SUBACK %i, given back, does not make a subscription begin earlier', (times) => {
   for (let seed = 1; seed <= 10; seed++) {
     const site = simulate({ mesh: ['hall', 'lounge'], seed, syncMs: 0.5 })
     const handset = site.client('handset').connect('hall').subscribe('job')
     site.publish('lounge', 'alarm/fire', 'first').run(2100).publish('lounge', 'alarm/fire', 'old')
-    handset.subscribe('alarm/#')
+    for (let count = 0; count < times; count++) handset.subscribe('alarm/#')
     site.crash('hall').crash('lounge').start('hall').start('lounge').run(2000)
 
     handset.connect('hall')
