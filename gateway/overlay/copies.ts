@@ -135,7 +135,7 @@ export class Copies implements LinkWatcher {
     const leftMs = session.connection
       ? Number.POSITIVE_INFINITY
       : session.expiryMs - (takenMs - (session.awaySinceMs ?? takenMs))
-    const past = journal.problem !== undefined && owedPastOf(session)
+    const past = owedPastOf(session, journal.problem !== undefined)
     return { ...copyOf(session, log.origin), ...past, takenMs, leftMs }
   }
 

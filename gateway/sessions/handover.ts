@@ -53,11 +53,10 @@ export function copyOf(session: Session, holder: string): SessionSummary {
   return summary
 }
 
-export function owedPastOf({ past, outbox }: Session): { owedPast?: OwedPast } {
+export function owedPastOf({ past, outbox }: Session, withDeliveries: boolean): { owedPast?: OwedPast } {
   const { debts } = past.record()
   // At QoS 2, one that has been sent would be doubled under a new packet id.
-  const deliveries = outbox
-    .unfinished()
+  const deliveries = (withDeliveries ? outbox.unfinished() : [])
     .filter(({ inline, logged, origin, retain }) => inline && !logged && origin !== '' && !retain)
     .filter(({ qos, state }) => qos === 1 || state === 'new')
     .map((delivery): Delivery => ({ ...delivery, packetId: 0, state: 'new' }))

@@ -49,7 +49,7 @@ export interface OwedPast {
   deliveries: Delivery[]
 }
 
-/** A member's copy has the past only while its holder's disk fails, since nothing else would outlive the holder. */
+/** A member's copy has the past's deliveries only while its holder's disk fails, since they may be large. */
 export interface CopiedSession extends SessionSummary {
   owedPast?: OwedPast | undefined
 }

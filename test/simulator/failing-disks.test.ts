@@ -201,3 +201,16 @@ test.each([1, 2])('a copy from before SUBACK %i, given back, does not make a sub
     expect([seed, ...handset.received]).toEqual([seed])
   }
 })
+
+test('a $past subscription that only a copy had is given back with its past', () => {
+  const site = simulate({ mesh, delayBetween: (_, b) => (b === 'stairs' ? 200 : 5) })
+  const handset = site.client('handset').connect('hall').subscribe('job')
+  site.publish('lounge', 'alarm/fire', 'old').publish('stairs', 'alarm/door', 'open').run(3000).waits = false
+  handset.subscribe('$past/5/alarm/#')
+  site.run(50).crash('hall').start('hall').run(3000).waits = true
+
+  handset.connect('hall').subscribe('$past/5/alarm/#')
+  site.settle()
+
+  expect(handset.received).toEqual(['old', 'open'])
+})
