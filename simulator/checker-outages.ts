@@ -102,7 +102,7 @@ export class Outages {
     return this.wires.some(({ kind }) => kind === 'backbone') && !this.inOneMesh(a, b)
   }
 
-  private deathBeforeSaving(gateway: string, answeredMs: number, withinMs: number): Period | undefined {
+  deathBeforeSaving(gateway: string, answeredMs: number, withinMs: number): Period | undefined {
     const failing = this.fullDisks(gateway).filter(({ fromMs }) => fromMs <= answeredMs + withinMs)
     return this.crashes(gateway).find(
       ({ fromMs }) => fromMs >= answeredMs && failing.some(({ untilMs }) => fromMs <= untilMs),

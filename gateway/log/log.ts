@@ -271,7 +271,11 @@ export class Log implements EntrySource {
       const entry = this.recent(origin, seq)
       if (entry) inMemory.push(entry)
     }
-    this.store.pick(origin, seqs, (page) => done(mergedPage(page, inMemory)))
+    const merge = (page: Page): void => done(mergedPage(page, inMemory))
+    // A disk that fails to write may hang on a read.
+    if (this.journal.problem !== undefined && new Set(inMemory.map(({ seq }) => seq)).size === wanted.size)
+      this.clock.soon(() => merge({ entries: [], through: seqs.at(-1) ?? 0 }))
+    else this.store.pick(origin, seqs, merge)
   }
 
   gather(): Entry[] {

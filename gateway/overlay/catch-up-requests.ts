@@ -2,12 +2,13 @@ import type { Cancel } from '../log/clock.ts'
 import { seqAt } from '../log/frontier.ts'
 import type { Feed } from '../sessions/feed.ts'
 import { Session } from '../sessions/session.ts'
-import type { FetchedPage, Wanted } from '../sessions/upstream.ts'
+import type { FetchedPage, Source, Wanted } from '../sessions/upstream.ts'
 import { confirmedEntries, MAX_CONFIRMED } from './hearsay.ts'
 import type { Letter, MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 
 const TIMEOUT_MS = 20_000
+const HEDGE_MS = 1500
 const RETRY_REFUSED_MS = 5000
 /** After a page with this many entries, the next waits for the disk. */
 const MANY_ENTRIES = 64
@@ -41,25 +42,25 @@ export class CatchUpRequests implements LinkWatcher {
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
     const { network } = this
     const { origin, after } = wanted
-    const untried = (key = ''): boolean => !this.refusals.get(feed)?.has(`${origin} ${key}`)
     const source = feed.sources.find(
-      ({ holder, key, through }) => seqAt(through, origin) > after && network.reaches(holder) && untried(key),
+      ({ holder, key, through }) =>
+        seqAt(through, origin) > after && network.reaches(holder) && !this.isRefused(feed, origin, key),
     )
     if (source) {
-      const through = Math.min(wanted.through, seqAt(source.through, origin))
-      this.request(feed, source.holder, source.key, { ...wanted, through }, done)
+      this.fromSource(
+        feed,
+        source,
+        { ...wanted, through: Math.min(wanted.through, seqAt(source.through, origin)) },
+        done,
+      )
       return true
     }
-    // Of an origin that is gone, what this gateway has is all there is.
-    const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
-    if (!Number.isFinite(wanted.through) || !untried() || !(here || network.peerFor(origin)?.up)) return false
-    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, (page) => {
+    return this.fromOrigin(feed, wanted, (page) => {
       // A retired version goes on pinning after it has been offered, so it may have what the origin has let go of.
-      const former = page?.gap && feed.sources.find(({ holder, key }) => network.reaches(holder) && untried(key))
+      const former = page?.gap && feed.sources.find(({ holder }) => network.reaches(holder))
       if (former) this.request(feed, former.holder, former.key, wanted, (kept) => done(kept && !kept.gap ? kept : page))
       else done(page)
     })
-    return true
   }
 
   fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
@@ -81,6 +82,43 @@ export class CatchUpRequests implements LinkWatcher {
   routesChanged(origins: ReadonlySet<string>): void {
     for (const request of [...this.pending.values()]) if (origins.has(request.to)) request.finish()
     this.refusals = new WeakMap()
+  }
+
+  /** A holder whose disk hangs does not answer, so the origin is asked as well if the wait is long. */
+  private fromSource(feed: Feed, { holder, key }: Source, wanted: Wanted, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    let isDone = false
+    const finish = (page?: FetchedPage): void => {
+      cancel()
+      if (isDone) return
+      isDone = true
+      done(page)
+    }
+    const cancel = network.parts.clock.after(HEDGE_MS, () => {
+      // Over an uplink a page may simply be slow, and fetching it twice would be paid for.
+      if (!network.isInSite(holder) && !network.isInSite(wanted.origin)) return
+      this.fromOrigin(feed, wanted, (page) => {
+        if (isDone || !page || page.gap) return
+        this.refuse(feed, `${wanted.origin} ${key}`)
+        finish(page)
+      })
+    })
+    this.request(feed, holder, key, wanted, finish)
+  }
+
+  private fromOrigin(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
+    const { network } = this
+    const { origin, through } = wanted
+    // Of an origin that is gone, what this gateway has is all there is.
+    const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
+    if (!Number.isFinite(through) || this.isRefused(feed, origin) || !(here || network.peerFor(origin)?.up))
+      return false
+    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, done)
+    return true
+  }
+
+  private isRefused(feed: Feed, origin: string, key = ''): boolean {
+    return this.refusals.get(feed)?.has(`${origin} ${key}`) === true
   }
 
   private request(

@@ -1,4 +1,4 @@
-import type { Clock } from '../log/clock.ts'
+import type { Cancel, Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
 import { seqAt } from '../log/frontier.ts'
 import type { Log } from '../log/log.ts'
@@ -11,6 +11,8 @@ import { type Span, skipEarlierThanMove } from './span.ts'
 import type { Upstream } from './upstream.ts'
 
 const NEVER = Number.POSITIVE_INFINITY
+/** A gateway whose disk hangs may never answer. After this long the feed's other lanes go on without it. */
+const PATIENCE_MS = 2000
 
 /** The part of an origin that each of some lanes is being given. */
 export type Ranges = ReadonlyMap<Lane, { after: number; through: number }>
@@ -144,7 +146,9 @@ export class CatchUp {
     const spans = new Map([...feed.spans].map((span) => [span, seqAt(span.begins, origin)]))
     const current = (): boolean =>
       feed.rewinds === rewinds && this.behind.get(origin)?.get(lane)?.indexed(origin) === after
+    let cancelPatience: Cancel | undefined
     const finish = (page: Page | undefined, gap: boolean): void => {
+      cancelPatience?.()
       this.fetching.delete(lane)
       // The page knows nothing of spans that were added meanwhile. Discarded whole, it could never outrun a walker.
       const added = [...feed.spans].filter((span) => !spans.has(span))
@@ -170,8 +174,10 @@ export class CatchUp {
         })
       }
     })
-    if (asked) this.fetching.add(lane)
-    return asked
+    if (!asked) return false
+    this.fetching.add(lane)
+    cancelPatience = this.clock.after(PATIENCE_MS, () => current() && this.stall(feed, lane))
+    return true
   }
 
   private admit(feed: Feed, lane: Lane, { entries, through }: Page, gap: boolean): void {

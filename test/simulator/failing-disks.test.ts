@@ -214,3 +214,39 @@ test('a $past subscription that only a copy had is given back with its past', ()
 
   expect(handset.received).toEqual(['old', 'open'])
 })
+
+test('a backlog comes from its origin while the disk of the gateway that held it hangs', () => {
+  const site = simulate({ mesh, settings: { tailBytes: 1 } })
+  const handset = site.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  site.publish('lounge', 'alarm/fire', 'one').run(3000).hangDisk('hall', true)
+
+  handset.connect('lounge')
+  site.run(2000)
+
+  expect(handset.received).toEqual(['one'])
+})
+
+test('a gateway whose disk is known to hang serves a backlog from its memory', () => {
+  const site = simulate({ mesh })
+  const handset = site.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  site.publish('hall', 'alarm/fire', 'one').run(1000).hangDisk('hall', true).waits = false
+  site.publish('hall', 'job', 'unsaved').run(3000).waits = true
+
+  handset.connect('lounge')
+  site.run(500)
+
+  expect(handset.received).toEqual(['one'])
+})
+
+test('a backlog that lies on a hung disk does not hold up what other gateways have', () => {
+  const site = simulate({ mesh, settings: { tailBytes: 1 } })
+  const handset = site.client('handset').connect('hall').subscribe('alarm/#').disconnect()
+  site.publish('hall', 'alarm/fire', 'stuck').publish('stairs', 'job', 'other').run(3000).hangDisk('hall', true)
+
+  handset.connect('lounge').subscribe('door/#')
+  site.publish('lounge', 'door/front', 'live').run(3000)
+
+  expect(handset.received).toEqual(['live'])
+  site.hangDisk('hall', false).settle()
+  expect(handset.received).toEqual(['live', 'stuck'])
+})

@@ -72,6 +72,11 @@ export class MeshState {
       })
       this.fromSender.set(from, new Observed(evidence, new Outages(history, evidence.wires, outages.recoveryMs)))
     }
-    return (this.fromSender.get(from) as Observed).heardBy(from, to, atMs)
+    const heardMs = (this.fromSender.get(from) as Observed).heardBy(from, to, atMs)
+    // One that dies on a failing disk has to hear it again.
+    const death = this.observed.outages.deathBeforeSaving(to, atMs, heardMs - atMs)
+    return death && death.fromMs > atMs && from !== to
+      ? Math.max(heardMs, this.heardBy(from, to, death.fromMs))
+      : heardMs
   }
 }
