@@ -46,7 +46,7 @@ export class Adoption {
     const session = this.sessions.adopt(client, (fresh) => {
       if (isBlind) continueBlind(fresh, copy, retention.expired, isLost)
       else if (best) continueFrom(fresh, best.version, retention.expired)
-      if (isUnsaved) mergeCopy(fresh, copy, retention.expired, true)
+      if (isUnsaved) mergeCopy(fresh, copy, retention.expired)
       for (const { version, entries } of offers.slice(isBlind ? 0 : 1))
         mergeInto(fresh, version, entries, retention.expired)
       for (const origin of answered) fresh.feed.unhold(origin)
@@ -61,9 +61,8 @@ export class Adoption {
   }
 
   /** Takes in what this gateway knew of the session before it died, and had not saved. */
-  recover(session: Session, copy: WholeCopy, isNewer: boolean): void {
-    // A client that has connected since the start has had the last word.
-    mergeCopy(session, copy, this.network.parts.retention.expired, isNewer && session.connectedAgoMs === undefined)
+  recover(session: Session, copy: WholeCopy): void {
+    mergeCopy(session, copy, this.network.parts.retention.expired)
     this.settleMerge(session)
   }
 

@@ -127,7 +127,7 @@ export class Overlay {
     network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
     const copies = new Copies(network, this.directory, sessions, owned)
     this.beginnings = new Beginnings(network, routing)
-    const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings)
+    const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings, this.startup)
     this.roaming = roaming
     this.copies = copies
     const recovery = new Recovery(network, {

@@ -56,7 +56,7 @@ export class Recovery implements LinkWatcher {
     })
     network.on('recovered-copy', ({ copy, ownership }) => {
       if (ownership) directory.hear(ownership)
-      roaming.recover(copy, copy.takenMs > this.lastCommitMs)
+      roaming.recover(copy)
     })
     network.on('recovered-will', ({ change }) => this.takeWill(change))
     network.on('recovered', (_, peer) => {

@@ -6,6 +6,7 @@ import type { Offer } from './claim.ts'
 import { type Directory, isWiped } from './directory.ts'
 import type { Network } from './network.ts'
 import { prepareOffer, settleInbound } from './offers.ts'
+import type { Startup } from './startup.ts'
 
 const OFFER_AGAIN_MS = 5000
 
@@ -18,6 +19,7 @@ export class Retirees {
     private readonly directory: Directory,
     private readonly sessions: Sessions,
     private readonly beginnings: Beginnings,
+    private readonly startup: Startup,
   ) {
     network.on('release', ({ client, key }) => {
       const session = this.get(client, key)
@@ -85,6 +87,9 @@ export class Retirees {
         })
       done()
     }
-    this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send)))
+    // The new owner takes a version in only once, so what a restart has lost must be back in it first.
+    this.startup.whenRecovered(() =>
+      this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send))),
+    )
   }
 }

@@ -23,6 +23,7 @@ import type { MessageOf } from './messages.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import { Retirees } from './retirees.ts'
 import type { WholeCopy } from './shadow.ts'
+import type { Startup } from './startup.ts'
 
 const REVIEW_MS = 500
 /** A former holder that was never released offers its version within this time, and that has more than a copy. */
@@ -62,8 +63,9 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     private readonly copies: Copies,
     private readonly sessions: Sessions,
     private readonly beginnings: Beginnings,
+    startup: Startup,
   ) {
-    this.retirees = new Retirees(network, directory, sessions, beginnings)
+    this.retirees = new Retirees(network, directory, sessions, beginnings, startup)
     this.adoption = new Adoption(network, directory, sessions)
     this.idBlocks = new IdBlocks(network.parts.log.origin, network.routes)
     directory.onHeard = (heard, before): void => this.heard(heard, before)
@@ -154,7 +156,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   /** Takes back a copy that this gateway made before it last started. */
-  recover(copy: WholeCopy, isNewer: boolean): void {
+  recover(copy: WholeCopy): void {
     const client = { id: copy.id, user: copy.user }
     const isOwed = (): boolean => {
       const ownership = this.directory.of(client)
@@ -162,13 +164,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     }
     for (const retired of this.retirees.of(client)) {
       const isSameLine = isWithin(retired.lineage.visits, copy.visits)
-      if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired, isNewer)
+      if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired)
       retired.checkpoint()
     }
     if (!isOwed()) return
     const session = this.local(client)
     if (session) {
-      if (session.persistent && !this.startedClean.has(session)) this.adoption.recover(session, copy, isNewer)
+      if (session.persistent && !this.startedClean.has(session)) this.adoption.recover(session, copy)
       return
     }
     this.copies.keep(copy)

@@ -11,6 +11,7 @@ export class Startup {
   /** Whether the peer has more to tell than the records that it has sent. */
   awaits: (peer: Peer) => boolean = () => false
   private readonly waiters = new Set<() => void>()
+  private readonly recoveryWaiters: (() => void)[] = []
   private over = false
 
   constructor(
@@ -49,9 +50,21 @@ export class Startup {
     this.waiters.add(waiter)
   }
 
+  /** Calls back once the members that are linked have given back what this gateway may have lost. */
+  whenRecovered(action: () => void): void {
+    if (this.isRecovering()) this.recoveryWaiters.push(action)
+    else action()
+  }
+
   check(): void {
+    if (this.recoveryWaiters.length > 0 && !this.isRecovering())
+      for (const action of this.recoveryWaiters.splice(0)) action()
     const hasTold = (peer: Peer): boolean => peer.kind === 'backbone' || (peer.synced && !this.awaits(peer))
     if (!this.over && [...this.network.peers.values()].every(hasTold)) this.finish()
+  }
+
+  private isRecovering(): boolean {
+    return this.network.upPeers().some((peer) => this.awaits(peer))
   }
 
   private settleOrphans(): void {

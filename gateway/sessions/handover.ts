@@ -8,7 +8,7 @@ import type { Session } from './session.ts'
 import type { CopiedSession, OwedPast, SessionSummary, SessionVersion } from './session-version.ts'
 import type { Departure } from './share-groups.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from './subscription.ts'
-import { hasStrayed, mergedSubscription, pastAcknowledged } from './subscription-merge.ts'
+import { hasStrayed, mergedSubscription, pastAcknowledged, replaces } from './subscription-merge.ts'
 import type { Source } from './upstream.ts'
 
 const MAX_SOURCES = 32
@@ -119,20 +119,22 @@ export function mergeInto(
   absorb(session, version)
 }
 
-/** Takes in a copy of a version that its holder has lost. If it `isLater`, its options stand. */
-export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier, isLater: boolean): void {
+/** Takes in a copy of a version that its holder has lost. */
+export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier): void {
   if (session.isNamesakeOf(copy.incarnation)) return
   session.outbox.forgo(acknowledgedIn(copy, []))
   const held = new Set([...session.subscriptions.values()].map(({ filter }) => filter.text))
-  mergeSubscriptions(session, copy, expired)
+  // A copy from before the SUBACK has a beginning that is too early.
+  const subscriptions = copy.subscriptions.map((record) => {
+    const own = session.subscriptions.get(record.text)
+    const isKnown = own && !own.filter.share && record.tokens.every((token) => own.tokens.includes(token))
+    return isKnown ? pastAcknowledged(record, own.began) : record
+  })
+  mergeSubscriptions(session, { ...copy, subscriptions }, expired)
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
   session.arrears.absorb(copy.arrears)
   session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
-  for (const { text, options } of isLater ? copy.subscriptions : []) {
-    const subscription = session.subscriptions.get(text)
-    if (subscription) session.putRecord({ ...subscriptionRecord(subscription), options })
-  }
 }
 
 /** Gives the session another version's subscriptions, with the ranges that only that one has left to deliver. */
@@ -150,7 +152,9 @@ export function mergeSubscriptions(
   const records = new Map(mine.filter(isLive).map((record) => [record.text, record]))
   for (const offered of version.subscriptions.filter(isLive)) {
     const theirs = withUnpinned(withDeparture(pastAcknowledged(offered, version.acknowledged), departures), expired)
-    const own = records.get(theirs.text)
+    const found = records.get(theirs.text)
+    // At QoS 0 it has kept nothing while its client was away, so it cannot answer for that time.
+    const own = found?.options.qos === 0 && theirs.options.qos > 0 && replaces(theirs, found) ? undefined : found
     const held = subscriptions.get(theirs.text)
     // Neither version knows when the client moved in the other, so what only theirs has left could be from an old place.
     if (own && held && hasStrayed(subscriptionRecord(held), theirs)) session.gap({ cause: 'moves', count: 0 })

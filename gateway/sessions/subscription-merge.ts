@@ -23,17 +23,16 @@ export function mergedSubscription(
   theyAcknowledged: Frontier,
   whereTheyWere: readonly SpanRecord[],
 ): SubscriptionRecord {
-  // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
-  const isSame = new Set([...mine.tokens, ...theirs.tokens]).size === 1
-  const isKnown = theirs.tokens.every((token) => mine.tokens.includes(token))
-  const before = (isKnown ? [] : theirs.spans)
+  const before = theirs.spans
     .map((span) => ({ ...span, ends: earlier(mine.began, span.ends ?? mine.began) }))
     .filter((span) => !isEmpty(span))
   const own = mine.spans.map((span) => {
     const there = whereTheyWere.findLast(({ area }) => sameArea(area, span.area))
     // What a `$share` group has delivered is not in its members' frontiers.
     if (!there || parseHeldFilter(mine.text).share) return span
-    const began = isSame ? earlier(theirs.began, mine.began) : theirs.began
+    // A copy that was made before the SUBACK has the same subscription, with a beginning that is too early.
+    const began =
+      new Set([...mine.tokens, ...theirs.tokens]).size === 1 ? earlier(theirs.began, mine.began) : theirs.began
     const since = moves(theirs) ? there.begins : began
     const through = earlier(theyAcknowledged, there.ends ?? theyAcknowledged)
     const held = Object.entries(through).filter(([at]) => seqAt(since, at) <= seqAt(span.begins, at))
@@ -41,10 +40,19 @@ export function mergedSubscription(
   })
   return {
     ...mine,
+    options: replaces(theirs, mine) ? theirs.options : mine.options,
     began: earlier(mine.began, theirs.began),
     tokens: [...new Set([...theirs.tokens, ...mine.tokens])].slice(-MAX_TOKENS),
     spans: [...before, ...own],
   }
+}
+
+/** Whether `later` comes of `earlier` by another SUBSCRIBE. */
+export function replaces(later: SubscriptionRecord, earlier: SubscriptionRecord): boolean {
+  return (
+    later.tokens.slice(0, -1).includes(earlier.tokens.at(-1) ?? '') &&
+    !earlier.tokens.includes(later.tokens.at(-1) ?? '')
+  )
 }
 
 /** Whether `theirs`, cut to what it has left, follows `myLoc` and has been where `mine` has not, or earlier, or longer. */

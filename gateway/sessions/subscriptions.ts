@@ -102,6 +102,7 @@ export class Subscriptions {
   putRecord(record: SubscriptionRecord): Subscription {
     const held = this.byText.get(record.text)
     const replaced = held?.spans.splice(0) ?? []
+    if (held) held.options = record.options
     if (held) for (const span of record.spans) this.addSpan(held, span)
     for (const span of replaced) this.feeds.removeSpan(span)
     const subscription = held ?? this.create(parseHeldFilter(record.text), record)

@@ -250,3 +250,38 @@ test('a backlog that lies on a hung disk does not hold up what other gateways ha
   site.hangDisk('hall', false).settle()
   expect(handset.received).toEqual(['live', 'stuck'])
 })
+
+test('changes that a failing disk lost hold for a client that connects elsewhere as its gateway restarts', () => {
+  for (let waitMs = 0; waitMs < 100; waitMs += 10) {
+    const site = simulate({ mesh: ['hall', 'lounge'], delayBetween: () => 40 })
+    const handset = site.client('handset').connect('hall').subscribe('a').subscribe('b')
+    site.run(2000).fillDisk('hall', true)
+    handset.unsubscribe('b').subscribe('c')
+    site.run(3000).crash('hall').fillDisk('hall', false).start('hall')
+    site.timeline.run(2000, () => site.gateway('lounge').core.overlay.linkFigures()[0].up)
+    site.run(waitMs)
+
+    handset.connect('lounge')
+    site.run(2000)
+    for (const topic of ['a', 'b', 'c']) site.publish('lounge', topic, topic)
+    site.run(1000)
+
+    expect([waitMs, ...handset.received]).toEqual([waitMs, 'a', 'c'])
+  }
+})
+
+test.each([
+  [0, 1],
+  [1, 2],
+] as const)('a change from QoS %i to %i on a failing disk holds after a crash', (before, after) => {
+  const site = simulate({ mesh })
+  const handset = site.client('handset').connect('hall').subscribe('job', before)
+  site.run(2000).fillDisk('hall', true)
+  handset.subscribe('job', after)
+  site.run(3000).crash('hall').fillDisk('hall', false).publish('lounge', 'job', 'one', 2).start('hall')
+
+  handset.connect('hall')
+  site.settle()
+
+  expect(handset.arrivals).toMatchObject([{ payload: 'one', qos: after }])
+})
