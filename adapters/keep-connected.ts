@@ -1,5 +1,5 @@
-import type { Cancel, Clock } from '../gateway/log/clock.ts'
-import type { Logger } from '../gateway/log/logger.ts'
+import type { Cancel, Clock } from '../gateway/base/clock.ts'
+import type { Logger } from '../gateway/base/logger.ts'
 import type { Adapter, AdapterStatus } from './adapter.ts'
 
 const FIRST_RETRY_MS = 1000

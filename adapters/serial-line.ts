@@ -1,5 +1,5 @@
 import { isatty } from 'node:tty'
-import type { Clock } from '../gateway/log/clock.ts'
+import type { Clock } from '../gateway/base/clock.ts'
 import type { Connection } from './keep-connected.ts'
 
 const HANG_UP_CHECK_MS = 1000

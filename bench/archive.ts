@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, statSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { ArchiveFile, type ArchivePosition } from '../gateway/store/archive-file.ts'
+import { ArchiveFile, type ArchivePosition } from '../gateway/store/archive/archive-file.ts'
 import { median } from './median.ts'
 import { printTable } from './table.ts'
 

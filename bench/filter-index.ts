@@ -1,6 +1,6 @@
-import { parseCondition } from '../gateway/filters/condition-parser.ts'
+import { parseCondition } from '../gateway/filters/conditions/condition-parser.ts'
 import type { Filter } from '../gateway/filters/filter.ts'
-import { FilterIndex } from '../gateway/filters/filter-index.ts'
+import { FilterIndex } from '../gateway/filters/matching/filter-index.ts'
 import type { Message } from '../gateway/filters/message.ts'
 import { median } from './median.ts'
 import { printTable } from './table.ts'

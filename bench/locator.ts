@@ -1,5 +1,5 @@
 import { ReplayClock } from '../gateway/cli/locate/replay-clock.ts'
-import { Registry } from '../gateway/site/registry.ts'
+import { Registry } from '../gateway/site/registry/registry.ts'
 import type { SiteDefinition } from '../gateway/site/site-definition.ts'
 import { Locator } from '../gateway/tracking/locator/locator.ts'
 import { SiteModel } from '../gateway/tracking/locator/site-model.ts'

@@ -1,4 +1,4 @@
-import type { LinkMessage } from '../gateway/overlay/messages.ts'
+import type { LinkMessage } from '../gateway/overlay/links/messages.ts'
 import type { PlaceDefinition } from '../gateway/places/place-tree.ts'
 import type { SimulatedClient } from '../simulator/simulated-client.ts'
 import { type Simulation, simulate } from '../simulator/simulation.ts'

@@ -1,5 +1,5 @@
-import { type RoutingStrategy, routingStrategies } from '../gateway/overlay/link.ts'
-import type { LinkMessage } from '../gateway/overlay/messages.ts'
+import { type RoutingStrategy, routingStrategies } from '../gateway/overlay/links/link.ts'
+import type { LinkMessage } from '../gateway/overlay/links/messages.ts'
 import { simulate } from '../simulator/simulation.ts'
 import { CareHomeLoad } from './care-home-load.ts'
 import { printTable } from './table.ts'

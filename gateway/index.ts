@@ -1,9 +1,9 @@
-import { loadConfig } from './cli/config/load-config.ts'
-import { RunningGateway } from './cli/running-gateway.ts'
-import { stderrLogger } from './cli/stderr-logger.ts'
-import type { Logger } from './log/logger.ts'
+import type { Logger } from './base/logger.ts'
+import { loadConfig } from './config/load-config.ts'
+import { RunningGateway } from './runtime/running-gateway.ts'
+import { stderrLogger } from './runtime/stderr-logger.ts'
 
-export { ConfigError } from './cli/config/config-error.ts'
+export { ConfigError } from './config/config-error.ts'
 export type { Logger }
 
 export interface GatewayOptions {

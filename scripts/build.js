@@ -15,7 +15,7 @@ await build({
     waypost: 'gateway/cli/main.ts',
     index: 'gateway/index.ts',
     'store-worker': 'gateway/store/worker.ts',
-    'archive-worker': 'gateway/store/archive-worker.ts',
+    'archive-worker': 'gateway/store/archive/archive-worker.ts',
   },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',

@@ -11,9 +11,9 @@ const gatewayFolders = [...decidingFolders, 'store', 'transport', 'endpoint', 'c
 const openToHardware = [
   'gateway/places/',
   'gateway/filters/',
-  'gateway/log/clock.ts',
-  'gateway/log/logger.ts',
-  'gateway/log/throttled-warnings.ts',
+  'gateway/base/clock.ts',
+  'gateway/base/logger.ts',
+  'gateway/base/throttled-warnings.ts',
 ]
 
 const pureBuiltins = ['assert', 'buffer', 'crypto', 'events', 'util']

@@ -1,4 +1,4 @@
-import type { LinkMessage } from '../gateway/overlay/messages.ts'
+import type { LinkMessage } from '../gateway/overlay/links/messages.ts'
 import { Random } from './random.ts'
 import { simulate } from './simulation.ts'
 

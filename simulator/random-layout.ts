@@ -1,4 +1,4 @@
-import type { CoreSettings } from '../gateway/cli/core.ts'
+import type { CoreSettings } from '../gateway/broker/core.ts'
 import type { Random } from './random.ts'
 import type { Layout } from './simulation.ts'
 

@@ -1,4 +1,4 @@
-import { Refusal } from '../gateway/endpoint/refusal.ts'
+import { Refusal } from '../gateway/base/refusal.ts'
 import type { Qos } from '../gateway/log/publication.ts'
 import { type Arrival, ClientSocket } from './client-socket.ts'
 import type { Recorder } from './history.ts'

@@ -1,5 +1,5 @@
-import type { CoreSettings } from '../gateway/cli/core.ts'
-import { defaultLimits } from '../gateway/endpoint/limits.ts'
+import type { CoreSettings } from '../gateway/broker/core.ts'
+import { defaultLimits } from '../gateway/broker/limits.ts'
 import type { Qos } from '../gateway/log/publication.ts'
 import { type CallTap, CLUSTER, ClusterWire } from './cluster-wire.ts'
 import type { Happening, Recorder } from './history.ts'

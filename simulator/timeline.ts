@@ -1,4 +1,4 @@
-import type { Cancel } from '../gateway/log/clock.ts'
+import type { Cancel } from '../gateway/base/clock.ts'
 
 /** More than this at one instant is a loop that would spin a real gateway's processor. */
 const MAX_EVENTS_AT_ONCE = 200_000

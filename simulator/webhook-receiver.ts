@@ -1,4 +1,4 @@
-import type { Clock } from '../gateway/log/clock.ts'
+import type { Clock } from '../gateway/base/clock.ts'
 import type { PostWebhook } from '../gateway/rules/webhooks/caller.ts'
 import type { Timeline } from './timeline.ts'
 

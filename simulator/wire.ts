@@ -1,5 +1,5 @@
-import type { Link, LinkEvents, LinkKind } from '../gateway/overlay/link.ts'
-import type { LinkMessage } from '../gateway/overlay/messages.ts'
+import type { Link, LinkEvents, LinkKind } from '../gateway/overlay/links/link.ts'
+import type { LinkMessage } from '../gateway/overlay/links/messages.ts'
 import { decodeMessage, encodeMessage } from '../gateway/transport/message-codec.ts'
 import type { Random } from './random.ts'
 import type { SimulatedGateway } from './simulated-gateway.ts'

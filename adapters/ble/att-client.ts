@@ -1,4 +1,4 @@
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import type { NobleHci } from './noble-hci.ts'
 import type { Characteristic, Gatt } from './radio.ts'
 import { Waits } from './waits.ts'

@@ -1,4 +1,4 @@
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import { dataFields, nameField, servicesField } from './bluez-fields.ts'
 import type { HeardAdvertisement } from './radio.ts'
 import type { Properties } from './system-bus.ts'

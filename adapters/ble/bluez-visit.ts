@@ -1,5 +1,5 @@
 import type NodeBle from 'node-ble'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import { fullUuid } from './bluez-fields.ts'
 import { CONNECT_TIMEOUT_MS, type Gatt, NOT_CONNECTED } from './radio.ts'
 import { type Properties, SystemBus } from './system-bus.ts'

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from '../../gateway/log/clock.ts'
+import type { Cancel, Clock } from '../../gateway/base/clock.ts'
 import type { NobleHci } from './noble-hci.ts'
 
 const COMMAND = 0x01

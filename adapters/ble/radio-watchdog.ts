@@ -1,6 +1,6 @@
-import type { Cancel, Clock } from '../../gateway/log/clock.ts'
-import type { Logger } from '../../gateway/log/logger.ts'
-import { ThrottledWarnings } from '../../gateway/log/throttled-warnings.ts'
+import type { Cancel, Clock } from '../../gateway/base/clock.ts'
+import type { Logger } from '../../gateway/base/logger.ts'
+import { ThrottledWarnings } from '../../gateway/base/throttled-warnings.ts'
 import type { ConnectionEvents } from '../keep-connected.ts'
 import type { Radio } from './radio.ts'
 

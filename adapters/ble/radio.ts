@@ -1,4 +1,4 @@
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import type { Connection, ConnectionEvents } from '../keep-connected.ts'
 
 export interface HeardAdvertisement {

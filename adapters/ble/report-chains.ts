@@ -1,4 +1,4 @@
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 
 const SCAN_RESPONSE = 0x08
 const LEGACY = 0x10

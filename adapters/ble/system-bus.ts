@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events'
 import { createRequire } from 'node:module'
 import type NodeBle from 'node-ble'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import { Waits } from './waits.ts'
 
 const ANSWER_TIMEOUT_MS = 5000

@@ -1,5 +1,5 @@
 import type { EventEmitter } from 'node:events'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 
 /** Waits that each have a limit, and all fail at once when what they wait on is gone. */
 export class Waits {

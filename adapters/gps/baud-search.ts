@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from '../../gateway/log/clock.ts'
+import type { Cancel, Clock } from '../../gateway/base/clock.ts'
 
 /** Commonest first. */
 const USUAL_BAUDS = [9600, 4800, 115_200, 38_400, 57_600, 19_200, 230_400, 460_800]

@@ -1,5 +1,5 @@
 import { connect } from 'node:net'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 import type { Connection, ConnectionEvents } from '../keep-connected.ts'
 import { GpsdReports } from './gpsd-reports.ts'
 import type { NmeaEvents } from './nmea-decoder.ts'

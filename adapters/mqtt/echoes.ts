@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import type { Clock } from '../../gateway/log/clock.ts'
+import type { Clock } from '../../gateway/base/clock.ts'
 
 /** In each generation. More than can be on their way at once. */
 const MAX_EXPECTED = 10_000

@@ -1,5 +1,5 @@
 import type { z } from 'zod'
-import { ConfigError } from './config/config-error.ts'
+import { ConfigError } from '../config/config-error.ts'
 
 /** Reads a command's argument or option, or throws a usage error that names it as `what`. */
 export function checkedOption<Value>(what: string, schema: z.ZodType<Value>, written: unknown): Value {

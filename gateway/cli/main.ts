@@ -2,9 +2,9 @@
 import { existsSync } from 'node:fs'
 import { Command, CommanderError, InvalidArgumentError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
+import { ConfigError } from '../config/config-error.ts'
 import { addBadgeCommands } from './badges/badge-commands.ts'
-import { ConfigError } from './config/config-error.ts'
-import { addDecodeCommands } from './decode.ts'
+import { addDecodeCommands } from './decode/decode.ts'
 import { addGatewayCommands } from './gateways/gateway-commands.ts'
 import { addHistoryCommand } from './history/history-command.ts'
 import { addSetupCommands } from './init/setup-commands.ts'

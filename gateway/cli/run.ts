@@ -1,8 +1,8 @@
 import { setFlagsFromString } from 'node:v8'
-import { loadConfig } from './config/load-config.ts'
-import { RunningGateway } from './running-gateway.ts'
-import { reportReady } from './service-manager.ts'
-import { stderrLogger } from './stderr-logger.ts'
+import { loadConfig } from '../config/load-config.ts'
+import { RunningGateway } from '../runtime/running-gateway.ts'
+import { stderrLogger } from '../runtime/stderr-logger.ts'
+import { reportReady } from '../runtime/systemd.ts'
 import { stopSignal } from './stop-signal.ts'
 
 export async function run(options: { config?: string }): Promise<void> {

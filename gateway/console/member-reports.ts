@@ -1,6 +1,6 @@
-import type { Clock } from '../log/clock.ts'
-import { MemberService } from '../overlay/member-service.ts'
-import type { Mesh } from '../overlay/mesh.ts'
+import type { Clock } from '../base/clock.ts'
+import type { Mesh } from '../overlay/mesh/mesh.ts'
+import { MemberService } from '../overlay/mesh/mesh-rpc.ts'
 import type { HealthFigures } from './host.ts'
 
 const PATIENCE_MS = 1500

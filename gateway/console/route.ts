@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http'
 import { z } from 'zod'
-import type { Watches } from '../endpoint/watches.ts'
+import type { Watches } from '../services/watches.ts'
 import type { ConsoleHost } from './host.ts'
 import { HttpError } from './reply.ts'
 import type { Visitor, Visitors } from './visitors.ts'

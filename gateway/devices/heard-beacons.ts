@@ -1,8 +1,8 @@
 import { normaliseAddress } from '../../device-profiles/address.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { parseIbeacon } from '../site/device-definition.ts'
+import { isMeasured } from './decoding/sighting-payload.ts'
 import type { PairedDevices } from './paired-devices.ts'
-import { isMeasured } from './sighting-payload.ts'
 
 const HYSTERESIS_DB = 4
 const EXPECTED = '"beacons" must be a list of {"address" or "ibeacon", "rssi"}'

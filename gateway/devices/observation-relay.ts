@@ -1,6 +1,6 @@
-import type { Cancel, Clock } from '../log/clock.ts'
-import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import type { Channel, Mesh, OwnerOf } from '../overlay/mesh.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
+import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
+import type { Channel, Mesh, OwnerOf } from '../overlay/mesh/mesh.ts'
 import type { Observation } from './observation.ts'
 
 const BATCH_MS = 100

@@ -1,10 +1,10 @@
 import { resolvesAddress } from '../../device-profiles/private-address.ts'
-import { FilterIndex } from '../filters/filter-index.ts'
+import { FilterIndex } from '../filters/matching/filter-index.ts'
 import type { DeviceDefinition } from '../site/device-definition.ts'
-import type { Registry } from '../site/registry.ts'
-import { LateCopies } from './late-copies.ts'
-import { PressMemory } from './press-memory.ts'
-import { ReadingPacer } from './reading-pacer.ts'
+import type { Registry } from '../site/registry/registry.ts'
+import { PressMemory } from './presses/press-memory.ts'
+import { LateCopies } from './readings/late-copies.ts'
+import { ReadingPacer } from './readings/reading-pacer.ts'
 
 /** Phones change their address every quarter of an hour, and each costs a cipher block for every key. */
 const MAX_RESOLVED = 4096

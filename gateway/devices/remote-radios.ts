@@ -1,6 +1,6 @@
 import { type RadioProfile, radioProfiles } from '../../device-profiles/remote-radios.ts'
 import { topicMatches } from '../filters/topic.ts'
-import type { Registry } from '../site/registry.ts'
+import type { Registry } from '../site/registry/registry.ts'
 
 interface Source {
   filter: string

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
-import type { Cancel, Clock } from '../log/clock.ts'
-import type { Channel, Mesh } from '../overlay/mesh.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
+import type { Channel, Mesh } from '../overlay/mesh/mesh.ts'
 
 /** Crystals drift apart by a few milliseconds in this time. */
 const TELL_EVERY_MS = 60_000

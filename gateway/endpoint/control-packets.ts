@@ -7,11 +7,11 @@ import {
   parser,
   writeToStream,
 } from 'mqtt-packet'
-import type { SubscribeRequest } from './client.ts'
+import { Reason, Refusal } from '../base/refusal.ts'
+import type { SubscribeRequest } from '../broker/client.ts'
 import { hasDisallowedCharacter } from './disallowed-characters.ts'
 import { FieldReader } from './message-properties.ts'
 import type { Passage } from './protocol.ts'
-import { Reason, Refusal } from './refusal.ts'
 
 const RETAIN_HANDLING = ['always', 'if-new', 'never'] as const
 const REPLACEMENT_CHARACTER = '\ufffd'

@@ -1,6 +1,6 @@
 import { Buffer, isUtf8 } from 'node:buffer'
+import { Reason, Refusal } from '../base/refusal.ts'
 import { hasDisallowedCharacter } from './disallowed-characters.ts'
-import { Reason, Refusal } from './refusal.ts'
 
 const nothing = Buffer.alloc(0)
 

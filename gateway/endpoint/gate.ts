@@ -1,17 +1,17 @@
 import type { Buffer } from 'node:buffer'
 import type { Duplex } from 'node:stream'
+import { Queue } from '../base/queue.ts'
+import { Reason, Refusal } from '../base/refusal.ts'
+import { type Broker, Client, type Peer } from '../broker/client.ts'
+import { describeLimit } from '../broker/limits.ts'
 import type { Entry } from '../log/entry.ts'
-import { Queue } from '../log/queue.ts'
 import type { Connection, Eviction } from '../sessions/connection.ts'
-import type { Delivery } from '../sessions/delivery.ts'
+import type { Delivery } from '../sessions/delivery/delivery.ts'
 import { asDelivered } from '../sessions/private-topic.ts'
-import { type Broker, Client, type Peer } from './client.ts'
 import { FrameReader } from './frame-reader.ts'
-import { describeLimit } from './limits.ts'
 import * as packet from './packet-type.ts'
 import { PacketWriter } from './packet-writer.ts'
 import type { Passage, Protocol, ProtocolFactory } from './protocol.ts'
-import { Reason, Refusal } from './refusal.ts'
 
 const CONNECT_TIMEOUT_MS = 10_000
 const MAX_CONNECT_BYTES = 256 << 10

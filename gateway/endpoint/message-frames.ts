@@ -1,6 +1,6 @@
 import type { Buffer } from 'node:buffer'
+import { isRepeated } from '../base/repeated-bytes.ts'
 import type { Qos } from '../log/publication.ts'
-import { isRepeated } from '../log/repeated-bytes.ts'
 import { FieldReader } from './message-properties.ts'
 import { PUBREL } from './packet-type.ts'
 

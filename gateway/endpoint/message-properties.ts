@@ -1,10 +1,10 @@
 import { Buffer, isUtf8 } from 'node:buffer'
+import { Reason, Refusal } from '../base/refusal.ts'
 import { topicProblem } from '../filters/topic.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import { gatewayOf } from '../log/origin.ts'
-import type { Delivery } from '../sessions/delivery.ts'
+import type { Delivery } from '../sessions/delivery/delivery.ts'
 import { hasDisallowedCharacter, withoutDisallowedCharacters } from './disallowed-characters.ts'
-import { Reason, Refusal } from './refusal.ts'
 
 // These are read and written here because `mqtt-packet` does not keep user properties in order, as MQTT requires.
 const PAYLOAD_FORMAT = 0x01

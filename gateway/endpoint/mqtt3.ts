@@ -1,15 +1,15 @@
 import type { Buffer } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { generate, type IConnectPacket, type Packet } from 'mqtt-packet'
+import { Reason, Refusal } from '../base/refusal.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Delivery } from '../sessions/delivery.ts'
+import type { Delivery } from '../sessions/delivery/delivery.ts'
 import { type Answers, connectProblem, type Dialect, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
 import { type MessageHandler, type PublishHead, readMessages } from './message-frames.ts'
 import type { FieldReader } from './message-properties.ts'
 import { PUBACK, PUBCOMP, PUBREC } from './packet-type.ts'
 import { MAX_PACKET_BYTES } from './packet-writer.ts'
 import type { Passage, Protocol } from './protocol.ts'
-import { Reason, Refusal } from './refusal.ts'
 
 /** MQTT 3 has no way for a client to name its window. */
 const WINDOW = 1024

@@ -1,11 +1,12 @@
 import type { Buffer } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { generate, type IConnectPacket, type IDisconnectPacket, type ISubscribePacket, type Packet } from 'mqtt-packet'
+import { Reason, Refusal } from '../base/refusal.ts'
+import type { Broker } from '../broker/client.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
-import type { Delivery } from '../sessions/delivery.ts'
+import type { Delivery } from '../sessions/delivery/delivery.ts'
 import type { Posting, Will } from '../sessions/wills.ts'
-import type { Broker } from './client.ts'
 import { type Answers, connectProblem, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
 import { withoutDisallowedCharacters } from './disallowed-characters.ts'
 import { type MessageHandler, type PublishHead, readMessages } from './message-frames.ts'
@@ -19,7 +20,6 @@ import {
 import { PUBACK, PUBCOMP, PUBREC } from './packet-type.ts'
 import { MAX_PACKET_BYTES } from './packet-writer.ts'
 import type { Passage, Protocol } from './protocol.ts'
-import { Reason, Refusal } from './refusal.ts'
 import { MAX_TOPIC_ALIASES, TopicAliases } from './topic-aliases.ts'
 
 /** Only QoS 2 is held to it: some stock clients ignore it, and at QoS 1 the gate's own bound is enough. */

@@ -1,9 +1,9 @@
 import type { Buffer } from 'node:buffer'
+import type { Refusal } from '../base/refusal.ts'
+import type { Client } from '../broker/client.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Delivery } from '../sessions/delivery.ts'
-import type { Client } from './client.ts'
+import type { Delivery } from '../sessions/delivery/delivery.ts'
 import type { PacketWriter } from './packet-writer.ts'
-import type { Refusal } from './refusal.ts'
 
 /** What the gate offers the protocol behind it. */
 export interface Passage {

@@ -1,4 +1,4 @@
-import { Reason, Refusal } from './refusal.ts'
+import { Reason, Refusal } from '../base/refusal.ts'
 
 /** How many aliases are kept for one connection, each way. */
 export const MAX_TOPIC_ALIASES = 64

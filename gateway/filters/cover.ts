@@ -1,6 +1,6 @@
 import type { Area } from '../places/area.ts'
 import { areaCovers } from './area-cover.ts'
-import type { Condition } from './condition.ts'
+import type { Condition } from './conditions/condition.ts'
 import type { Filter } from './filter.ts'
 
 const keys = new WeakMap<object, string>()

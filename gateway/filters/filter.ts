@@ -1,6 +1,6 @@
 import { type Area, overlaps } from '../places/area.ts'
-import type { Condition } from './condition.ts'
-import { holds } from './condition-evaluator.ts'
+import type { Condition } from './conditions/condition.ts'
+import { holds } from './conditions/condition-evaluator.ts'
 import { isRelayed, type Message } from './message.ts'
 import { topicMatches } from './topic.ts'
 

@@ -1,4 +1,4 @@
-import type { Condition } from './condition.ts'
+import type { Condition } from './conditions/condition.ts'
 import { alternatives, keyOf } from './cover.ts'
 import type { Filter } from './filter.ts'
 import { FilterSet } from './filter-set.ts'

@@ -1,5 +1,5 @@
+import { Queue } from '../base/queue.ts'
 import { type Entry, sizeOf } from './entry.ts'
-import { Queue } from './queue.ts'
 
 const LIMIT_BYTES = 2 << 20
 const ENTRY_OVERHEAD_BYTES = 320

@@ -1,5 +1,5 @@
+import type { Clock } from '../base/clock.ts'
 import { type Filter, matches } from '../filters/filter.ts'
-import type { Clock } from './clock.ts'
 import { type Entry, sizeOf } from './entry.ts'
 import { seqAt } from './frontier.ts'
 import type { Log } from './log.ts'

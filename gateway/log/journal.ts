@@ -1,6 +1,6 @@
-import type { Cancel, Clock } from './clock.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
+import type { Logger } from '../base/logger.ts'
 import type { Entry } from './entry.ts'
-import type { Logger } from './logger.ts'
 import type { Prune, Store, StoredRecord } from './store.ts'
 
 const LAZY_FLUSH_MS = 900

@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from './clock.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
 import { type Entry, sizeOf } from './entry.ts'
 import { type Frontier, joined, seqAt } from './frontier.ts'
 import type { Journal } from './journal.ts'

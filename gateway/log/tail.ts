@@ -1,5 +1,5 @@
+import { Queue } from '../base/queue.ts'
 import { type Entry, sizeOf } from './entry.ts'
-import { Queue } from './queue.ts'
 
 /** Roughly what an entry's objects cost beyond its topic and payload. */
 const ENTRY_OVERHEAD_BYTES = 320

@@ -1,6 +1,6 @@
-import type { Clock } from '../log/clock.ts'
-import type { Identity } from '../sessions/surroundings.ts'
-import type { Registry } from '../site/registry.ts'
+import type { Clock } from '../base/clock.ts'
+import type { Identity } from '../sessions/session-environment.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import { checkSubmittedName, submittedRule, Unacceptable } from './submitted-rule.ts'
 
 export const CLIENT_RULE_PREFIX = '$me/rules/'

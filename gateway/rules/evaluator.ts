@@ -1,10 +1,10 @@
-import { readAttribute } from '../filters/condition-evaluator.ts'
+import { readAttribute } from '../filters/conditions/condition-evaluator.ts'
+import { payloadFields } from '../filters/conditions/payload-fields.ts'
 import { type Filter, matches } from '../filters/filter.ts'
 import type { Message } from '../filters/message.ts'
-import { payloadFields } from '../filters/payload-fields.ts'
 import { resolveArea } from '../places/area.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
-import type { Detector, Emit, Finding, Input } from './detector.ts'
+import type { Detector, Emit, Finding, Input } from './detectors/detector.ts'
 import type { Rule } from './rule-schema.ts'
 
 export const MAX_KEYS = 10_000

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
-import { ownField } from '../filters/payload-fields.ts'
+import { ownField } from '../filters/conditions/payload-fields.ts'
 import { escapeLevel, topicProblem } from '../filters/topic.ts'
 import type { Publication } from '../log/publication.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
-import type { Finding, Input } from './detector.ts'
+import type { Finding, Input } from './detectors/detector.ts'
 import { type Action, EVENT_PREFIX, type Rule, STATE_PREFIX } from './rule-schema.ts'
 
 const FIELD = /\{([\p{L}\p{N}_$.]+)\}/gu

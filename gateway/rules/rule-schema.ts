@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import type { Attribute, Condition } from '../filters/condition.ts'
-import { parseCondition } from '../filters/condition-parser.ts'
+import type { Attribute, Condition } from '../filters/conditions/condition.ts'
+import { parseCondition } from '../filters/conditions/condition-parser.ts'
 import { FilterError } from '../filters/filter-error.ts'
 import { escapeLevel, topicProblem } from '../filters/topic.ts'
 import { type AreaSpec, followed, parseArea } from '../places/area.ts'

@@ -1,8 +1,8 @@
 import { unescapeLevel } from '../filters/topic.ts'
-import type { Identity } from '../sessions/surroundings.ts'
-import type { Registry } from '../site/registry.ts'
-import { scopeSchema } from '../site/scope-definition.ts'
-import { type Scopes, scopeProblems } from '../site/scopes.ts'
+import type { Identity } from '../sessions/session-environment.ts'
+import type { Registry } from '../site/registry/registry.ts'
+import { scopeSchema } from '../site/users/scope-definition.ts'
+import { type Scopes, scopeProblems } from '../site/users/scopes.ts'
 import { checkSubmittedName, refuseAny, submittedObject, submittedRule, Unacceptable } from './submitted-rule.ts'
 
 export const SCOPES_PREFIX = '$me/scopes/'

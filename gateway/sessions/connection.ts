@@ -1,5 +1,5 @@
 import type { Entry } from '../log/entry.ts'
-import type { Delivery } from './delivery.ts'
+import type { Delivery } from './delivery/delivery.ts'
 
 export type Eviction = 'taken-over' | 'not-authorized' | 'stopping'
 

@@ -1,6 +1,6 @@
+import type { Clock } from '../base/clock.ts'
 import { type Filter, matches } from '../filters/filter.ts'
 import { isRelayed } from '../filters/message.ts'
-import type { Clock } from '../log/clock.ts'
 import { type Draft, detached, type Entry, remainingLifeMs, sizeOf } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log, LogWatcher } from '../log/log.ts'

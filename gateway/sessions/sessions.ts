@@ -1,11 +1,11 @@
-import type { Cancel } from '../log/clock.ts'
+import type { Cancel } from '../base/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
+import { OwnedRecords } from '../log/stored-records.ts'
 import type { Connection, Eviction } from './connection.ts'
-import { Followers } from './followers.ts'
+import { Followers } from './my-loc/followers.ts'
 import { OWN_SESSION_PREFIX } from './own-sessions.ts'
-import { OwnedRecords } from './owned-records.ts'
 import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from './session.ts'
-import type { Identity } from './surroundings.ts'
+import type { Identity } from './session-environment.ts'
 import type { Will, Wills } from './wills.ts'
 
 interface ConnectRequest extends Identity {

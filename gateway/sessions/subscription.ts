@@ -1,8 +1,8 @@
+import type { Span } from '../feeds/span.ts'
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
-import type { Span } from './span.ts'
 
 export interface SubscriptionOptions {
   qos: Qos

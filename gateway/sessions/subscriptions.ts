@@ -1,3 +1,5 @@
+import type { Feed } from '../feeds/feed.ts'
+import type { Feeds } from '../feeds/feeds.ts'
 import type { Filter } from '../filters/filter.ts'
 import {
   defaultFilterLimits,
@@ -6,11 +8,10 @@ import {
 } from '../filters/subscription-filter.ts'
 import { earlier, type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
+import { type OwnedRecords, ownedKey } from '../log/stored-records.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
-import type { Feed } from './feed.ts'
-import type { Feeds } from './feeds.ts'
+import { MAX_TOKENS } from './handover/subscription-merge.ts'
 import { isLocalSession } from './own-sessions.ts'
-import { type OwnedRecords, ownedKey } from './owned-records.ts'
 import { addressedTo } from './private-topic.ts'
 import {
   type SpanRecord,
@@ -20,7 +21,6 @@ import {
   type SubscriptionSpan,
   subscriptionRecord,
 } from './subscription.ts'
-import { MAX_TOKENS } from './subscription-merge.ts'
 
 const KIND = 'subscription'
 const MAX_SPANS = 1000

@@ -1,9 +1,9 @@
-import type { Cancel, Clock } from '../log/clock.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
 import type { Extras } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Qos } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
-import type { Identity } from './surroundings.ts'
+import type { Identity } from './session-environment.ts'
 
 const KIND = 'will'
 /** A will that is not on disk by then must reach the other members before its CONNACK is due. */

@@ -1,5 +1,5 @@
 import type { DeviceDefinition } from './device-definition.ts'
-import { sameJson } from './same-json.ts'
+import { sameJson } from './registry/same-json.ts'
 
 export const IDENTITIES = ['address', 'ibeacon', 'irk', 'topic'] as const
 const HARDWARE: readonly string[] = [...IDENTITIES, 'key']

@@ -3,7 +3,6 @@ import type { PlaceDefinition } from '../places/place-tree.ts'
 import { type DeviceDefinition, deviceSchema, type NormaliseAddress } from './device-definition.ts'
 import { placeSchema } from './place-schema.ts'
 import { type ProfileDefinition, profileSchema } from './profile-definition.ts'
-import { type ScopeDefinition, scopeSchema } from './scope-definition.ts'
 import {
   decimal,
   durationMs,
@@ -19,6 +18,7 @@ import {
   topicFilter,
 } from './setting-schemas.ts'
 import { type TypeDefinition, typeSchema } from './type-definition.ts'
+import { type ScopeDefinition, scopeSchema } from './users/scope-definition.ts'
 
 const MAX_PLACE_LEVELS = 16
 

@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer'
+import { isRepeated } from '../base/repeated-bytes.ts'
 import { type Entry, type Extras, entryOf } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
-import { isRepeated } from '../log/repeated-bytes.ts'
 import type { Location } from '../places/location.ts'
 import { ENTERED_OFFSET, SEQ_OFFSET, viewOf } from './run.ts'
 import { decodeValue, encodeValue } from './value-codec.ts'

@@ -1,7 +1,7 @@
 import { truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { DatabaseSync } from '@photostructure/sqlite'
-import { isDamage } from './damage.ts'
+import { isDamage } from './salvage/damage.ts'
 import { StoreError } from './store-error.ts'
 
 const SQLITE_BUSY = 5

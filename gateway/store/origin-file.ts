@@ -2,7 +2,7 @@ import { Buffer } from 'node:buffer'
 import { closeSync, constants, fdatasyncSync, openSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { checksum } from './checksum.ts'
-import { ReadableFile } from './readable-file.ts'
+import { ReadableFile } from './salvage/readable-file.ts'
 import { syncFolder } from './sync-folder.ts'
 
 const SLOT_BYTES = 4096

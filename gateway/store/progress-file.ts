@@ -3,7 +3,7 @@ import { closeSync, constants, fdatasyncSync, openSync, writeSync } from 'node:f
 import { join } from 'node:path'
 import { checksum } from './checksum.ts'
 import type { OriginRow } from './database.ts'
-import { ReadableFile } from './readable-file.ts'
+import { ReadableFile } from './salvage/readable-file.ts'
 import type { WalPosition } from './wal-file.ts'
 
 const MAX_BYTES = 1 << 20

@@ -1,8 +1,8 @@
 import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite'
 import type { Prune } from '../log/store.ts'
 import { checksum } from './checksum.ts'
-import { Damage } from './damage.ts'
 import { type Framed, joinRun, rowsOf, splitRun } from './run.ts'
+import { Damage } from './salvage/damage.ts'
 import { SEQ_BITS } from './schema.ts'
 
 const ROW_BYTES = 32 << 10

@@ -1,6 +1,6 @@
 // SQLite drops a damaged WAL without a word, so it is read here first. See sqlite.org/fileformat.html, section 4.
 import type { Buffer } from 'node:buffer'
-import { ReadableFile } from './readable-file.ts'
+import { ReadableFile } from './salvage/readable-file.ts'
 
 const HEADER_BYTES = 32
 const FRAME_HEADER_BYTES = 24

@@ -1,5 +1,5 @@
 import { parentPort } from 'node:worker_threads'
-import { CopyHold } from './copy-hold.ts'
+import { CopyHold } from './backup/copy-hold.ts'
 import { DataFolder } from './data-folder.ts'
 import { StoreError } from './store-error.ts'
 import type { Reply, Request } from './worker-protocol.ts'

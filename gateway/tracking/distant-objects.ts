@@ -1,13 +1,13 @@
+import type { Cancel, Clock } from '../base/clock.ts'
+import type { Feed } from '../feeds/feed.ts'
+import type { Feeds } from '../feeds/feeds.ts'
 import type { Filter } from '../filters/filter.ts'
 import { isRelayed } from '../filters/message.ts'
 import { escapeLevel, unescapeLevel } from '../filters/topic.ts'
-import type { Cancel, Clock } from '../log/clock.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Location } from '../places/location.ts'
-import type { Feed } from '../sessions/feed.ts'
-import type { Feeds } from '../sessions/feeds.ts'
 import type { Retained } from '../sessions/retained.ts'
-import { LOCATION_PREFIX } from '../site/access.ts'
+import { LOCATION_PREFIX } from '../site/users/access.ts'
 import { parseAnnouncement } from './location-topics.ts'
 
 interface Watch {

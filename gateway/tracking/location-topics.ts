@@ -1,9 +1,9 @@
+import type { Clock } from '../base/clock.ts'
 import { escapeLevel } from '../filters/topic.ts'
-import type { Clock } from '../log/clock.ts'
 import type { Publish } from '../log/publication.ts'
 import type { Location } from '../places/location.ts'
 import { sameLocation } from '../places/location.ts'
-import { LOCATION_PREFIX } from '../site/access.ts'
+import { LOCATION_PREFIX } from '../site/users/access.ts'
 import { copyLocation, type Position, restorable, type Source, uncompleted } from './position.ts'
 
 const SOURCES: readonly Source[] = ['ble', 'gps', 'fixed', 'self', 'carrier']

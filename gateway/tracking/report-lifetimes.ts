@@ -1,9 +1,9 @@
-import type { Cancel, Clock } from '../log/clock.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
 import { gatewayOf } from '../log/origin.ts'
-import type { Directory } from '../overlay/directory.ts'
-import type { Mesh } from '../overlay/mesh.ts'
+import type { Mesh } from '../overlay/mesh/mesh.ts'
+import type { Directory } from '../overlay/roaming/directory.ts'
+import type { Identity } from '../sessions/session-environment.ts'
 import type { Sessions } from '../sessions/sessions.ts'
-import type { Identity } from '../sessions/surroundings.ts'
 import type { SelfReports } from './self-reports.ts'
 
 /** Long enough for the members to agree on where each session is. */

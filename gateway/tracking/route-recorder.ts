@@ -1,6 +1,6 @@
+import type { Clock } from '../base/clock.ts'
 import type { Fix } from '../devices/observation.ts'
 import { escapeLevel } from '../filters/topic.ts'
-import type { Clock } from '../log/clock.ts'
 import type { Publish } from '../log/publication.ts'
 import { greatCircleDistanceM } from '../places/globe.ts'
 import type { Location } from '../places/location.ts'

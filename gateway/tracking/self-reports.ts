@@ -1,8 +1,8 @@
-import type { Cancel, Clock } from '../log/clock.ts'
-import type { ThrottledWarnings } from '../log/throttled-warnings.ts'
-import { BULLETIN_MS } from '../overlay/bulletin.ts'
-import type { Replica, Table } from '../overlay/replicas.ts'
-import type { Identity } from '../sessions/surroundings.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
+import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
+import { BULLETIN_MS } from '../overlay/mesh/latest-values.ts'
+import type { Replica, Table } from '../overlay/mesh/replicated-tables.ts'
+import type { Identity } from '../sessions/session-environment.ts'
 import { LONG_AGO_MS, type Position } from './position.ts'
 
 export const MAX_SELF_REPORTS = 20_000

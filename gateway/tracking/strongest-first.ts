@@ -1,6 +1,6 @@
+import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { Observation } from '../devices/observation.ts'
 import { SPREAD_MS } from '../devices/observation-relay.ts'
-import { isMeasured } from '../devices/sighting-payload.ts'
 
 /** A device that has just appeared is put where it is first heard, so its best sighting goes ahead of the copies. */
 export function strongestFirst(

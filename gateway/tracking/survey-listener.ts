@@ -1,7 +1,7 @@
+import type { Clock } from '../base/clock.ts'
+import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { Observation } from '../devices/observation.ts'
-import { isMeasured } from '../devices/sighting-payload.ts'
-import type { Clock } from '../log/clock.ts'
-import type { Channel, Mesh } from '../overlay/mesh.ts'
+import type { Channel, Mesh } from '../overlay/mesh/mesh.ts'
 
 /** A survey that stops asking is forgotten after this, so one that is killed leaves nothing behind. */
 const LEASE_MS = 5000

@@ -1,6 +1,6 @@
+import type { Cancel, Clock } from '../base/clock.ts'
 import { SPREAD_MS } from '../devices/observation-relay.ts'
-import { MIN_PATIENCE_MS, Rhythm } from '../devices/rhythm.ts'
-import type { Cancel, Clock } from '../log/clock.ts'
+import { MIN_PATIENCE_MS, Rhythm } from '../devices/readings/usual-silence.ts'
 import type { Location } from '../places/location.ts'
 import { advertisingAmong } from './locator/advertising.ts'
 import { Locator } from './locator/locator.ts'

@@ -1,5 +1,5 @@
-import type { Cancel } from '../log/clock.ts'
-import type { Channel, Mesh } from '../overlay/mesh.ts'
+import type { Cancel } from '../base/clock.ts'
+import type { Channel, Mesh } from '../overlay/mesh/mesh.ts'
 
 /** Which members follow which objects, and so need their every step. The members' subscriptions bound it. */
 export class Watchers {

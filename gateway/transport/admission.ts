@@ -1,5 +1,5 @@
-import type { LinkKind } from '../overlay/link.ts'
-import type { Registry } from '../site/registry.ts'
+import type { LinkKind } from '../overlay/links/link.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import type { Keyring } from './keyring.ts'
 import type { Greeting } from './signals.ts'
 

@@ -1,6 +1,6 @@
-import { linkKeyOf } from '../site/link-keys.ts'
-import type { Registry } from '../site/registry.ts'
-import type { SiteSecret } from '../site/site-secret.ts'
+import { linkKeyOf } from '../site/gateways/link-keys.ts'
+import type { SiteSecret } from '../site/gateways/site-secret.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import { identityOf } from './psk-sockets.ts'
 
 export interface Credential {

@@ -1,5 +1,5 @@
-import { type Address, isWildcard } from '../site/membership.ts'
-import type { Registry } from '../site/registry.ts'
+import { type Address, isWildcard } from '../site/gateways/membership.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import type { Greeting } from './signals.ts'
 
 function isLoopback(host: string): boolean {

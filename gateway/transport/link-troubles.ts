@@ -1,4 +1,4 @@
-import type { Logger } from '../log/logger.ts'
+import type { Logger } from '../base/logger.ts'
 
 const MAX_SUBJECTS = 1000
 const MAX_LINES_EACH = 8

@@ -1,7 +1,7 @@
 import type { Journal } from '../log/journal.ts'
 import type { StoredRecord } from '../log/store.ts'
-import { type Address, addressText } from '../site/membership.ts'
-import type { Registry } from '../site/registry.ts'
+import { type Address, addressText } from '../site/gateways/membership.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import { Redial } from './redial.ts'
 
 const KIND = 'dialling'

@@ -1,5 +1,5 @@
 import type { Entry } from '../log/entry.ts'
-import type { LinkMessage } from '../overlay/messages.ts'
+import type { LinkMessage } from '../overlay/links/messages.ts'
 import { decodeRun, encodeRun } from '../store/entry-codec.ts'
 import { decodeValue, encodeValue } from '../store/value-codec.ts'
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import type { AddressInfo, Socket } from 'node:net'
 import { connect, createServer, type TLSSocket } from 'node:tls'
-import { keyIdOf } from '../site/link-keys.ts'
-import { type Address, addressText } from '../site/membership.ts'
+import { keyIdOf } from '../site/gateways/link-keys.ts'
+import { type Address, addressText } from '../site/gateways/membership.ts'
 
 const HANDSHAKE_MS = 10_000
 const MAX_SOCKETS = 4096

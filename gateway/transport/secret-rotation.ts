@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
+import type { Logger } from '../base/logger.ts'
 import type { Journal } from '../log/journal.ts'
-import type { Logger } from '../log/logger.ts'
-import type { Registry } from '../site/registry.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import type { Signal } from './signals.ts'
 import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
 

@@ -1,8 +1,8 @@
 import { z } from 'zod'
 import { gatewayOf } from '../log/origin.ts'
 import { name, topicFilter } from '../site/setting-schemas.ts'
-import { roles } from '../site/user.ts'
-import { origin } from './entry-shapes.ts'
+import { roles } from '../site/users/user.ts'
+import { origin } from './shapes/entry-shapes.ts'
 
 const MAX_REASON_LENGTH = 400
 

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto'
 import type { TLSSocket } from 'node:tls'
-import type { Clock } from '../log/clock.ts'
+import type { Clock } from '../base/clock.ts'
+import type { Logger } from '../base/logger.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
-import type { Logger } from '../log/logger.ts'
 import type { StoredRecord } from '../log/store.ts'
-import { type LinkKind, type PeerName, peerKey } from '../overlay/link.ts'
+import { type LinkKind, type PeerName, peerKey } from '../overlay/links/link.ts'
 import type { Overlay } from '../overlay/overlay.ts'
-import { type Address, addressText } from '../site/membership.ts'
-import type { Registry } from '../site/registry.ts'
-import { SiteSecret } from '../site/site-secret.ts'
+import { type Address, addressText } from '../site/gateways/membership.ts'
+import { SiteSecret } from '../site/gateways/site-secret.ts'
+import type { Registry } from '../site/registry/registry.ts'
 import {
   type AdmissionFacts,
   banOn,

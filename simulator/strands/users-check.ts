@@ -1,4 +1,4 @@
-import type { User } from '../../gateway/site/user.ts'
+import type { User } from '../../gateway/site/users/user.ts'
 import { SIMULATED_TIMING } from '../checker-case.ts'
 import { hasRaced } from '../checker-races.ts'
 import { describe, NEVER, type Observed, SPREAD_MS, type Write } from './observed.ts'

@@ -1,4 +1,4 @@
-import type { User } from '../../gateway/site/user.ts'
+import type { User } from '../../gateway/site/users/user.ts'
 import type { Stage } from '../strand.ts'
 import { type Feature, homeMesh, NOTICES, RECOVERED_MS } from './feature.ts'
 import type { Observed } from './observed.ts'

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished } from 'vitest'
-import { ConfigError } from '../../gateway/cli/config/config-error.ts'
+import { ConfigError } from '../../gateway/config/config-error.ts'
 
 export function writeConfig(content, name = 'test.yaml') {
   const folder = mkdtempSync(join(tmpdir(), 'waypost-config-'))

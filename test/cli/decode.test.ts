@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import { text } from 'node:stream/consumers'
 import { expect, test } from 'vitest'
-import { decodeBleLines } from '../../gateway/cli/decode-ble.ts'
+import { decodeBleLines } from '../../gateway/cli/decode/decode-ble.ts'
 import { parseJsonLines } from '../support/corpus.ts'
 import { nmea, rmc } from '../support/nmea.ts'
 

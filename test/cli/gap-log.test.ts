@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { GapLog } from '../../gateway/cli/gap-log.ts'
+import { GapLog } from '../../gateway/broker/gap-log.ts'
 
 test('a gap that is held back is logged with its count once the quiet minute is over', () => {
   const lines = []

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { loadConfig } from '../../gateway/cli/config/load-config.ts'
-import { useFolder } from '../../gateway/cli/control/ask-gateway.ts'
-import { Discovery } from '../../gateway/cli/home-assistant/discovery.ts'
-import { configTopic } from '../../gateway/cli/home-assistant/entities.ts'
+import { useFolder } from '../../gateway/cli/ask-gateway.ts'
+import { loadConfig } from '../../gateway/config/load-config.ts'
+import { Discovery } from '../../gateway/services/home-assistant/discovery.ts'
+import { configTopic } from '../../gateway/services/home-assistant/entities.ts'
 import { writeConfig } from './config-folder.ts'
 
 test('a device that was unpaired while the gateway was stopped loses its entities, and no other does', async () => {

@@ -1,8 +1,8 @@
 import { hostname } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { afterEach, beforeEach, expect, test, vi } from 'vitest'
-import { loadConfig } from '../../gateway/cli/config/load-config.ts'
-import { defaultLimits } from '../../gateway/endpoint/limits.ts'
+import { defaultLimits } from '../../gateway/broker/limits.ts'
+import { loadConfig } from '../../gateway/config/load-config.ts'
 import { problemsOf, writeConfig } from './config-folder.ts'
 
 beforeEach(() => vi.stubEnv('STATE_DIRECTORY', ''))

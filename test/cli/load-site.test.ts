@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { loadSite } from '../../gateway/cli/config/load-site.ts'
+import { loadSite } from '../../gateway/config/load-site.ts'
 import { problemsOf, writeConfig } from './config-folder.ts'
 
 test('an empty file is an empty site', () => {

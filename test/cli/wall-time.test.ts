@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { WallTime } from '../../gateway/cli/wall-time.ts'
+import { WallTime } from '../../gateway/runtime/wall-time.ts'
 
 const DAY_MS = 86_400_000
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { Devices } from '../../gateway/devices/devices.ts'
-import { Mesh } from '../../gateway/overlay/mesh.ts'
+import { Mesh } from '../../gateway/overlay/mesh/mesh.ts'
 import { sitePorts } from '../site/site-fixture.ts'
 
 const ADDRESS = 'a4:c1:38:00:00:01'

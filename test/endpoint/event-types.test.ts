@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
-import { loadSite } from '../../gateway/cli/config/load-site.ts'
-import { EventTypes } from '../../gateway/endpoint/event-types/event-types.ts'
-import { Registry } from '../../gateway/site/registry.ts'
+import { loadSite } from '../../gateway/config/load-site.ts'
+import { EventTypes } from '../../gateway/event-types/event-types.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { problemsOf, writeConfig } from '../cli/config-folder.ts'
 import { manualClock } from '../support/manual-clock.ts'
 

@@ -1,10 +1,10 @@
 import { expect, test, vi } from 'vitest'
-import { FairTurns } from '../../gateway/endpoint/fair-turns.ts'
-import { LoginThrottle } from '../../gateway/endpoint/login-throttle.ts'
-import { Logins, MAX_WAITING_FROM_ONE_ADDRESS } from '../../gateway/endpoint/logins.ts'
-import { hashPassword } from '../../gateway/endpoint/password-hash.ts'
-import { Reason } from '../../gateway/endpoint/refusal.ts'
-import { Registry } from '../../gateway/site/registry.ts'
+import { FairTurns } from '../../gateway/auth/fair-turns.ts'
+import { LoginThrottle } from '../../gateway/auth/login-throttle.ts'
+import { Logins, MAX_WAITING_FROM_ONE_ADDRESS } from '../../gateway/auth/logins.ts'
+import { hashPassword } from '../../gateway/auth/password-hash.ts'
+import { Reason } from '../../gateway/base/refusal.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { manualClock } from '../support/manual-clock.ts'
 
 const turn = () => new Promise(setImmediate)

@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { holds } from '../../gateway/filters/condition-evaluator.ts'
-import { parseCondition } from '../../gateway/filters/condition-parser.ts'
+import { holds } from '../../gateway/filters/conditions/condition-evaluator.ts'
+import { parseCondition } from '../../gateway/filters/conditions/condition-parser.ts'
+import { likeMatches } from '../../gateway/filters/conditions/like.ts'
 import { FilterError } from '../../gateway/filters/filter-error.ts'
-import { likeMatches } from '../../gateway/filters/like.ts'
 import { exampleMessage } from './example-message.ts'
 
 const reading = exampleMessage(

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { parseCondition } from '../../gateway/filters/condition-parser.ts'
+import { parseCondition } from '../../gateway/filters/conditions/condition-parser.ts'
 import { covers, keyOf } from '../../gateway/filters/cover.ts'
 import { matches } from '../../gateway/filters/filter.ts'
 import { FilterSet } from '../../gateway/filters/filter-set.ts'

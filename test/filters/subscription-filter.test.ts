@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { holds } from '../../gateway/filters/condition-evaluator.ts'
+import { holds } from '../../gateway/filters/conditions/condition-evaluator.ts'
 import {
   FilterError,
   isSubscriptionPrefix,

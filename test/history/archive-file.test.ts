@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
-import { ArchiveFile } from '../../gateway/store/archive-file.ts'
+import { ArchiveFile } from '../../gateway/store/archive/archive-file.ts'
 import { temporaryFolder } from '../support/gateway-process.ts'
 
 const entryAt = (time, payload = Buffer.alloc(100)) => ({

@@ -2,7 +2,7 @@ import { closeSync, openSync, readdirSync, readFileSync, writeFileSync, writeSyn
 import { join } from 'node:path'
 import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { ArchiveStore } from '../../gateway/store/archive-store.ts'
+import { ArchiveStore } from '../../gateway/store/archive/archive-store.ts'
 import { temporaryFolder } from '../support/gateway-process.ts'
 
 const entryAt = (time, text = '') => ({

@@ -1,6 +1,6 @@
 import { parse } from 'csv-parse/sync'
 import { expect, test } from 'vitest'
-import { historyFormats } from '../../gateway/cli/history/history-formats.ts'
+import { historyFormats } from '../../gateway/services/archive/history-formats.ts'
 
 const message = (text) => ({
   time: '2026-03-02T09:15:00.000Z',

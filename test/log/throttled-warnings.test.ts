@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { ThrottledWarnings } from '../../gateway/log/throttled-warnings.ts'
+import { ThrottledWarnings } from '../../gateway/base/throttled-warnings.ts'
 import { manualClock } from '../support/manual-clock.ts'
 
 function setUp() {

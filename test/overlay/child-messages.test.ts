@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
 import { isDeliverable } from '../../gateway/endpoint/deliverable.ts'
-import { parseCondition } from '../../gateway/filters/condition-parser.ts'
-import { decodeChildMessage } from '../../gateway/transport/child-messages.ts'
+import { parseCondition } from '../../gateway/filters/conditions/condition-parser.ts'
 import { encodeMessage } from '../../gateway/transport/message-codec.ts'
+import { decodeChildMessage } from '../../gateway/transport/shapes/child-messages.ts'
 import { runSeed } from '../../simulator/run-seed.ts'
 
 const decode = (message) =>

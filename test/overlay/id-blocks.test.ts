@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { IdBlocks } from '../../gateway/overlay/id-blocks.ts'
-import { QOS2_BLOCKS } from '../../gateway/sessions/packet-ids.ts'
+import { IdBlocks } from '../../gateway/overlay/roaming/packet-id-blocks.ts'
+import { QOS2_BLOCKS } from '../../gateway/sessions/delivery/packet-ids.ts'
 
 const origins = (count) => Array.from({ length: count }, (_, index) => `gateway-${index}@${index * 7919}`)
 

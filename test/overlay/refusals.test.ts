@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { connect } from 'node:tls'
 import { expect, onTestFinished, test } from 'vitest'
-import { linkKeyOf } from '../../gateway/site/link-keys.ts'
+import { linkKeyOf } from '../../gateway/site/gateways/link-keys.ts'
 import { frameHeader } from '../../gateway/transport/frames.ts'
 import { dialPsk, identityOf } from '../../gateway/transport/psk-sockets.ts'
 import {

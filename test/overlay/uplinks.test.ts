@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { askGateway } from '../../gateway/cli/control/ask-gateway.ts'
+import { askGateway } from '../../gateway/cli/ask-gateway.ts'
 import { Connection } from '../../gateway/transport/connection.ts'
 import { shakeHands } from '../../gateway/transport/handshake.ts'
 import { uplinkCredential } from '../../gateway/transport/keyring.ts'

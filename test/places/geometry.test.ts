@@ -5,8 +5,8 @@ import { checkArea, overlaps, parseArea, sameArea } from '../../gateway/places/a
 import { ploc } from '../../gateway/places/movement-graph.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
 import { reachableArea } from '../../gateway/places/reachable-area.ts'
-import { location as locationShape } from '../../gateway/transport/entry-shapes.ts'
-import { area as areaShape } from '../../gateway/transport/filter-shapes.ts'
+import { location as locationShape } from '../../gateway/transport/shapes/entry-shapes.ts'
+import { area as areaShape } from '../../gateway/transport/shapes/filter-shapes.ts'
 import { area, campus, completed, degreeM } from './campus.ts'
 
 const inHall = { place: 'home.ground.hall', x: 2, y: 5 }

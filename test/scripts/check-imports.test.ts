@@ -22,7 +22,7 @@ test('a project that keeps the rules passes', () => {
     'gateway/store/a.ts': "import { readFileSync } from 'node:fs'\nDate.now()",
     'gateway/cli/a.ts': "await import('../../adapters/ble/a.ts')",
     'gateway/index.ts': "export * from './cli/a.ts'",
-    'adapters/ble/a.ts': "import type { Clock } from '../../gateway/log/clock.ts'",
+    'adapters/ble/a.ts': "import type { Clock } from '../../gateway/base/clock.ts'",
   })
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
 })

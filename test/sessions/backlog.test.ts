@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Backlog } from '../../gateway/sessions/backlog.ts'
+import { Backlog } from '../../gateway/feeds/backlog.ts'
 
 const share = fc.double({ min: 0, max: 1.1, noNaN: true })
 const step = fc.oneof(

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { InFlight } from '../../gateway/sessions/in-flight.ts'
+import { InFlight } from '../../gateway/sessions/delivery/in-flight.ts'
 
 test('it holds what a Map would, in the same order, also for ids that share a slot', () => {
   const packetId = fc.tuple(fc.nat(40), fc.nat(2)).map(([low, high]) => 1 + low + high * 1024)

@@ -1,8 +1,8 @@
 import { expect, onTestFinished, test } from 'vitest'
-import { Core } from '../../gateway/cli/core.ts'
-import { SystemClock } from '../../gateway/cli/system-clock.ts'
-import { defaultLimits } from '../../gateway/endpoint/limits.ts'
+import { Core } from '../../gateway/broker/core.ts'
+import { defaultLimits } from '../../gateway/broker/limits.ts'
 import { parseSubscriptionFilter } from '../../gateway/filters/subscription-filter.ts'
+import { SystemClock } from '../../gateway/runtime/system-clock.ts'
 import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
 import { eventually, temporaryFolder } from '../support/gateway-process.ts'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { mergedSubscription } from '../../gateway/sessions/subscription-merge.ts'
+import { mergedSubscription } from '../../gateway/sessions/handover/subscription-merge.ts'
 
 const record = (token, began, begins) => ({
   text: 'door/#',

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { defaultLimits } from '../../gateway/endpoint/limits.ts'
+import { defaultLimits } from '../../gateway/broker/limits.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
 const settings = { limits: { ...defaultLimits, absenceMs: 60_000 } }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { HistoryReader } from '../../gateway/cli/history/history-reader.ts'
+import { HistoryReader } from '../../gateway/services/archive/history-reader.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
 test('history shows a confined topic to the operator and to members, and to no other user', async () => {

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { Archive } from '../../gateway/cli/history/archive.ts'
-import { Discovery } from '../../gateway/cli/home-assistant/discovery.ts'
-import { Watches } from '../../gateway/endpoint/watches.ts'
 import { checkRule } from '../../gateway/rules/check-rules.ts'
+import { Archive } from '../../gateway/services/archive/archive.ts'
+import { Discovery } from '../../gateway/services/home-assistant/discovery.ts'
+import { Watches } from '../../gateway/services/watches.ts'
 import { simulate } from '../../simulator/simulation.ts'
 import { routingTable } from './routing-table.ts'
 

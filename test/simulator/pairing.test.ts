@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { HeardList, MAX_HEARD } from '../../gateway/devices/heard-list.ts'
+import { HeardList, MAX_HEARD } from '../../gateway/devices/pairing/heard-list.ts'
 import { simulate } from '../../simulator/simulation.ts'
 import { battery, bthome, encryptedBthome, localName, numberedPress } from '../support/bthome-frames.ts'
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { Registry } from '../../gateway/site/registry.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { simulate } from '../../simulator/simulation.ts'
 import { manualClock } from '../support/manual-clock.ts'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { MAX_TOMBSTONES, Registry } from '../../gateway/site/registry.ts'
+import { MAX_TOMBSTONES, Registry } from '../../gateway/site/registry/registry.ts'
 import { manualClock } from '../support/manual-clock.ts'
 
 const YEAR_MS = 365 * 86_400_000

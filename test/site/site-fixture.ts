@@ -1,4 +1,4 @@
-import { Registry } from '../../gateway/site/registry.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { manualClock } from '../support/manual-clock.ts'
 
 /** The ports that `Devices` and `Tracker` need, around a registry that holds `site`. */

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { Ringer } from '../../gateway/rules/alerts/ringer.ts'
-import { Checkpoints } from '../../gateway/rules/checkpoints.ts'
+import { Ringer } from '../../gateway/rules/alerts/alert-delivery.ts'
+import { Checkpoints } from '../../gateway/rules/checkpoints/checkpoints.ts'
 import { Tracker } from '../../gateway/tracking/tracker.ts'
 import { MemoryFolder } from '../../simulator/memory-folder.ts'
 import { runSeed } from '../../simulator/run-seed.ts'

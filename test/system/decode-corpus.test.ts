@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers'
 import { expect, test } from 'vitest'
 import { splitAdvertisement } from '../../device-profiles/advertising-fields.ts'
 import { bleProfiles, recogniseFrames } from '../../device-profiles/ble.ts'
-import { decodeGpsStream } from '../../gateway/cli/decode-gps.ts'
+import { decodeGpsStream } from '../../gateway/cli/decode/decode-gps.ts'
 import {
   corpusAdvertisements,
   corpusGpsLogs,

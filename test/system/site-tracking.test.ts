@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest'
-import { highestRanking } from '../../gateway/overlay/rendezvous.ts'
+import { highestRanking } from '../../gateway/overlay/mesh/rendezvous.ts'
 import { eventually } from '../support/gateway-process.ts'
 import { expectPeers, startMember } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'

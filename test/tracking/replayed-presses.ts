@@ -1,5 +1,5 @@
 import { ReplayClock } from '../../gateway/cli/locate/replay-clock.ts'
-import { Registry } from '../../gateway/site/registry.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { surveyPointName } from '../../gateway/site/survey-point.ts'
 import { HeardDevices } from '../../gateway/tracking/heard-devices.ts'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { highestRanking } from '../../gateway/overlay/rendezvous.ts'
+import { highestRanking } from '../../gateway/overlay/mesh/rendezvous.ts'
 import { BADGE, placesIn, SENSOR, trackedSite } from './tracked-site.ts'
 
 const FIVE = ['a', 'b', 'c', 'd', 'e']

@@ -1,4 +1,4 @@
-import { highestRanking } from '../../gateway/overlay/rendezvous.ts'
+import { highestRanking } from '../../gateway/overlay/mesh/rendezvous.ts'
 import { simulate } from '../../simulator/simulation.ts'
 
 export const BADGE = 'c4:7c:8d:6a:10:07'

@@ -2,13 +2,13 @@ import { randomUUID } from 'node:crypto'
 import { createReadStream, existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
-import { BackupFile, labelBackup } from '../../store/backup-file.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { type Config, loadConfig } from '../../config/load-config.ts'
+import { BackupFile, labelBackup } from '../../store/backup/backup-file.ts'
 import type { SqliteStore } from '../../store/sqlite-store.ts'
 import { syncFolder } from '../../store/sync-folder.ts'
 import type { HoldStep } from '../../store/worker-protocol.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { type Config, loadConfig } from '../config/load-config.ts'
-import { askRunningGateway, NoGatewayError, openFolder } from '../control/ask-gateway.ts'
+import { askRunningGateway, NoGatewayError, openFolder } from '../ask-gateway.ts'
 
 const RENEW_MS = 2000
 

@@ -1,10 +1,10 @@
 import { gatewayOf } from '../../log/origin.ts'
-import { formerOriginsRecord } from '../../overlay/routes.ts'
-import type { RegistryRecord } from '../../site/registry.ts'
-import type { BackupFile } from '../../store/backup-file.ts'
+import { formerOriginsRecord } from '../../overlay/links/routes.ts'
+import { RESTORED_KIND } from '../../runtime/rejoin.ts'
+import type { RegistryRecord } from '../../site/registry/registry.ts'
+import type { BackupFile } from '../../store/backup/backup-file.ts'
 import type { EncodedRecord, OriginRow } from '../../store/database.ts'
 import { decodeValue, encodeValue } from '../../store/value-codec.ts'
-import { RESTORED_KIND } from './rejoin.ts'
 
 /**
  * The kinds of record that are safe when stale: the site's newer version replaces each. The rest say what was owed

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from 'commander'
 import { parseDurationMs } from '../../filters/duration.ts'
-import type { BadgeAnswer } from './badge-calls.ts'
-import { DEFAULT_RING_MS, MAX_RING_MS } from './ring-time.ts'
+import type { BadgeAnswer } from '../../services/badges/badge-calls.ts'
+import { DEFAULT_RING_MS, MAX_RING_MS } from '../../services/badges/ring-time.ts'
 
 function ringTime(text: string): number {
   const ms = parseDurationMs(text)
@@ -10,8 +10,8 @@ function ringTime(text: string): number {
 }
 
 async function ask(configFile: string | undefined, name: string, args: object): Promise<BadgeAnswer> {
-  const { loadConfig } = await import('../config/load-config.ts')
-  const { askRunningGateway } = await import('../control/ask-gateway.ts')
+  const { loadConfig } = await import('../../config/load-config.ts')
+  const { askRunningGateway } = await import('../ask-gateway.ts')
   return askRunningGateway(loadConfig(configFile).config, name, args)
 }
 

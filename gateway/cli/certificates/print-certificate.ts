@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto'
-import { loadConfig } from '../config/load-config.ts'
-import { askGateway } from '../control/ask-gateway.ts'
+import { loadConfig } from '../../config/load-config.ts'
+import { askGateway } from '../ask-gateway.ts'
 
 export async function printCertificate(options: { config?: string; replace?: boolean }): Promise<void> {
   const { config } = loadConfig(options.config)

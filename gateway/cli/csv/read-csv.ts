@@ -1,6 +1,6 @@
 import { CsvError, parse } from 'csv-parse/sync'
-import { ConfigError } from '../config/config-error.ts'
-import { readTextFile } from '../config/read-text-file.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { readTextFile } from '../../config/read-text-file.ts'
 import { CsvRow } from './csv-row.ts'
 
 const MAX_FILE_BYTES = 200_000_000

@@ -1,6 +1,6 @@
 import { Buffer } from 'node:buffer'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { HeardAdvertisement } from '../../devices/sighting-payload.ts'
+import type { HeardAdvertisement } from '../../devices/decoding/sighting-payload.ts'
 import { BADGE, FRIDGE, type Point, RESIDENTS, type Room, roomNames, rooms, SPARE } from './care-home.ts'
 
 const ADVERTISING_MS = 200

@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto'
 import { statSync } from 'node:fs'
-import { loadCertificates } from '../config/load-certificates.ts'
-import { type Config, ConfigError, defaultConfigFile, loadConfig } from '../config/load-config.ts'
-import { loadSite } from '../config/load-site.ts'
-import { readTextFile } from '../config/read-text-file.ts'
+import { loadCertificates } from '../../config/load-certificates.ts'
+import { type Config, ConfigError, defaultConfigFile, loadConfig } from '../../config/load-config.ts'
+import { loadSite } from '../../config/load-site.ts'
+import { readTextFile } from '../../config/read-text-file.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 import type { Machine } from './machine.ts'
 

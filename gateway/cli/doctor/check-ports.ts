@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
-import { type Address, addressText } from '../../site/membership.ts'
+import { type Address, addressText } from '../../site/gateways/membership.ts'
 import type { Examination } from './examine.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 

@@ -1,4 +1,4 @@
-import { printable } from '../printable.ts'
+import { printable } from '../../base/printable.ts'
 import { examine } from './examine.ts'
 import type { Finding } from './finding.ts'
 import { Machine } from './machine.ts'

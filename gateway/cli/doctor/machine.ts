@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process'
 import { readdirSync, readFileSync, statfsSync } from 'node:fs'
 import { join } from 'node:path'
-import { SystemClock } from '../system-clock.ts'
+import { SystemClock } from '../../runtime/system-clock.ts'
 
 const COMMAND_TIMEOUT_MS = 5000
 

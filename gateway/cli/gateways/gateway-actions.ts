@@ -1,14 +1,14 @@
+import type { ListedGateway } from '../../admin/gateways/gateway-list.ts'
+import type { MemberInvitation, UplinkInvitation } from '../../admin/gateways/invitations.ts'
+import { filters } from '../../admin/user-requests.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadConfig } from '../../config/load-config.ts'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
 import type { Rotation } from '../../transport/secret-rotation.ts'
+import { askGateway } from '../ask-gateway.ts'
 import { checkedOption } from '../checked-option.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askGateway } from '../control/ask-gateway.ts'
 import { tokenOf } from '../init/join-token.ts'
 import { textTable } from '../text-table.ts'
-import { filters } from '../users/user-requests.ts'
-import type { ListedGateway } from './gateway-list.ts'
-import type { MemberInvitation, UplinkInvitation } from './invitations.ts'
 
 export interface GatewayOptions {
   config?: string

@@ -1,12 +1,12 @@
 import { pipeline } from 'node:stream/promises'
-import type { HistoryPage } from '../../console/history.ts'
+import { printable } from '../../base/printable.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadConfig } from '../../config/load-config.ts'
+import { parseInstantMs } from '../../filters/conditions/instant.ts'
 import { parseDurationMs } from '../../filters/duration.ts'
-import { parseInstantMs } from '../../filters/instant.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askRunningGateway } from '../control/ask-gateway.ts'
-import { printable } from '../printable.ts'
-import { historyFormats } from './history-formats.ts'
+import { historyFormats } from '../../services/archive/history-formats.ts'
+import type { HistoryPage } from '../../services/archive/history-page.ts'
+import { askRunningGateway } from '../ask-gateway.ts'
 
 type HistoryOptions = { config?: string; from?: string; to?: string } & {
   [Format in 'csv' | 'json' | 'gpx']?: boolean

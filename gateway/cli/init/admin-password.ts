@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto'
-import { MAX_PASSWORD_BYTES } from '../../endpoint/logins.ts'
+import { MAX_PASSWORD_BYTES } from '../../auth/logins.ts'
 import { Prompts } from '../pairing/prompts.ts'
 import { readPassword } from '../users/password-input.ts'
 

@@ -1,7 +1,7 @@
 import { chmodSync, chownSync, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
+import { defaultConfigFile } from '../../config/load-config.ts'
 import { syncFolder } from '../../store/sync-folder.ts'
-import { defaultConfigFile } from '../config/load-config.ts'
 
 /** The waypost.yaml that a command is to write. */
 export function configPathOf(options: { config?: string | undefined }): string {

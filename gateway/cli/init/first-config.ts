@@ -1,7 +1,7 @@
 import { hostname } from 'node:os'
 import { Document } from 'yaml'
-import { addressText, isWildcard } from '../../site/membership.ts'
-import { mdnsHostOf } from '../mdns/host-name.ts'
+import { mdnsHostOf } from '../../config/host-name.ts'
+import { addressText, isWildcard } from '../../site/gateways/membership.ts'
 
 export interface FirstSettings {
   name: string

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
+import { ConfigError } from '../../config/config-error.ts'
 import { name } from '../../site/setting-schemas.ts'
-import { ConfigError } from '../config/config-error.ts'
 
 const PREFIX = 'wp1'
 

@@ -1,6 +1,6 @@
 import { pipeline } from 'node:stream/promises'
+import { loadSite } from '../../config/load-site.ts'
 import { PlaceTree } from '../../places/place-tree.ts'
-import { loadSite } from '../config/load-site.ts'
 import { readSurvey } from '../survey/survey-csv.ts'
 import { readRecording } from './recording.ts'
 import { replay } from './replay.ts'

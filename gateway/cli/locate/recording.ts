@@ -1,7 +1,7 @@
-import { isMeasured } from '../../devices/sighting-payload.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { isMeasured } from '../../devices/decoding/sighting-payload.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import { ConfigError } from '../config/config-error.ts'
 import type { CsvRow } from '../csv/csv-row.ts'
 import { readCsv } from '../csv/read-csv.ts'
 

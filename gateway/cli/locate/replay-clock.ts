@@ -1,4 +1,4 @@
-import type { Cancel, Clock } from '../../log/clock.ts'
+import type { Cancel, Clock } from '../../base/clock.ts'
 
 interface Timer {
   atMs: number

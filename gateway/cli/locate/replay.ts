@@ -1,5 +1,5 @@
-import { isMeasured } from '../../devices/sighting-payload.ts'
-import { Registry } from '../../site/registry.ts'
+import { isMeasured } from '../../devices/decoding/sighting-payload.ts'
+import { Registry } from '../../site/registry/registry.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
 import { type SurveyPoint, surveyPointName } from '../../site/survey-point.ts'
 import { HeardDevices } from '../../tracking/heard-devices.ts'

@@ -1,6 +1,6 @@
 import { emitKeypressEvents, type Key } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { NearbyDevice } from '../../devices/nearby-devices.ts'
+import type { NearbyDevice } from '../../devices/pairing/nearby-devices.ts'
 import { identityOf, nearbyLines } from './nearby-table.ts'
 import { Cancelled } from './prompts.ts'
 

@@ -1,7 +1,7 @@
-import type { ListedDevice } from '../../devices/pairing.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askGateway } from '../control/ask-gateway.ts'
-import { printable, printableJson } from '../printable.ts'
+import { printable, printableJson } from '../../base/printable.ts'
+import { loadConfig } from '../../config/load-config.ts'
+import type { ListedDevice } from '../../devices/pairing/pairing.ts'
+import { askGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
 
 const HEADINGS = ['NAME', 'LABEL', 'KNOWN BY', 'ONLINE', 'LAST SEEN', 'BATTERY', 'PLACE', 'CARRIED BY']

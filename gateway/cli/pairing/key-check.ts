@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { KeyCheck } from '../../devices/nearby-devices.ts'
-import type { Config } from '../config/load-config.ts'
-import { askRunningGateway } from '../control/ask-gateway.ts'
+import type { Config } from '../../config/load-config.ts'
+import type { KeyCheck } from '../../devices/pairing/nearby-devices.ts'
+import { askRunningGateway } from '../ask-gateway.ts'
 
 const ATTEMPTS = 12
 const PAUSE_MS = 250

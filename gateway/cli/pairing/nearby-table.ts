@@ -1,6 +1,6 @@
 import type { Quantities } from '../../../device-profiles/reading.ts'
-import type { NearbyDevice } from '../../devices/nearby-devices.ts'
-import { printable } from '../printable.ts'
+import { printable } from '../../base/printable.ts'
+import type { NearbyDevice } from '../../devices/pairing/nearby-devices.ts'
 import { textTable } from '../text-table.ts'
 
 const BAR_CELLS = 6

@@ -1,6 +1,6 @@
 import { normaliseAddress } from '../../../device-profiles/address.ts'
-import type { PairingRequest } from '../../devices/pairing-plan.ts'
-import { ConfigError } from '../config/config-error.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import type { PairingRequest } from '../../devices/pairing/pairing-plan.ts'
 import type { CsvRow } from '../csv/csv-row.ts'
 import { readCsv } from '../csv/read-csv.ts'
 

@@ -1,13 +1,13 @@
-import { parseInstantMs } from '../../filters/instant.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { readTextFile } from '../../config/read-text-file.ts'
+import { parseInstantMs } from '../../filters/conditions/instant.ts'
+import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import type { Message } from '../../filters/message.ts'
-import { ownField, payloadFields } from '../../filters/payload-fields.ts'
 import { topicProblem } from '../../filters/topic.ts'
 import { completeLocation } from '../../places/complete-location.ts'
 import type { Location } from '../../places/location.ts'
 import type { PlaceTree } from '../../places/place-tree.ts'
-import { LOCATION_PREFIX } from '../../site/access.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { readTextFile } from '../config/read-text-file.ts'
+import { LOCATION_PREFIX } from '../../site/users/access.ts'
 import { readCsv } from '../csv/read-csv.ts'
 
 const MAX_FILE_BYTES = 200_000_000

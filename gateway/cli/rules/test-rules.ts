@@ -1,12 +1,12 @@
-import { payloadFields } from '../../filters/payload-fields.ts'
+import { printableJson } from '../../base/printable.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadSite } from '../../config/load-site.ts'
+import { payloadFields } from '../../filters/conditions/payload-fields.ts'
 import { PlaceTree } from '../../places/place-tree.ts'
 import { checkRules } from '../../rules/check-rules.ts'
-import { Rehearsal } from '../../rules/rehearsal.ts'
+import { Rehearsal } from '../../rules/dry-run.ts'
 import { durationMs } from '../../site/setting-schemas.ts'
 import { checkedOption } from '../checked-option.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { loadSite } from '../config/load-site.ts'
-import { printableJson } from '../printable.ts'
 import { readMessages } from './read-messages.ts'
 
 const utf8 = new TextDecoder()

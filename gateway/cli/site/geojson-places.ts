@@ -1,6 +1,6 @@
+import { ConfigError } from '../../config/config-error.ts'
 import type { LatLon } from '../../places/globe-shape.ts'
 import type { PolygonDefinition } from '../../places/place-definition.ts'
-import { ConfigError } from '../config/config-error.ts'
 
 type Json = Record<string, unknown>
 

@@ -1,10 +1,10 @@
-import { ConfigError } from '../config/config-error.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askGateway } from '../control/ask-gateway.ts'
-import { printable } from '../printable.ts'
+import type { SiteChange } from '../../admin/site/import-plan.ts'
+import type { ExportAnswer, ImportAnswer } from '../../admin/site/site-requests.ts'
+import { printable } from '../../base/printable.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadConfig } from '../../config/load-config.ts'
+import { askGateway } from '../ask-gateway.ts'
 import { readImportFile } from './import-file.ts'
-import type { SiteChange } from './import-plan.ts'
-import type { ExportAnswer, ImportAnswer } from './site-requests.ts'
 import { siteYaml } from './site-yaml.ts'
 
 interface ImportOptions {

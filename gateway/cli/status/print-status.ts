@@ -1,13 +1,13 @@
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { Status } from '../../admin/status-requests.ts'
+import { printable } from '../../base/printable.ts'
+import { loadConfig } from '../../config/load-config.ts'
 import type { ReportedSession } from '../../console/member-reports.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askRunningGateway } from '../control/ask-gateway.ts'
-import { printable } from '../printable.ts'
+import { askRunningGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
-import type { Status } from './status-requests.ts'
 
 /** `--json` has them all. */
 const MAX_LISTED = 30

@@ -1,10 +1,10 @@
 import { once } from 'node:events'
-import type { WatchedMessage } from '../../endpoint/watches.ts'
+import { printable, printableJson } from '../../base/printable.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadConfig } from '../../config/load-config.ts'
 import { FilterError, parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askRunningGateway } from '../control/ask-gateway.ts'
-import { printable, printableJson } from '../printable.ts'
+import type { WatchedMessage } from '../../services/watches.ts'
+import { askRunningGateway } from '../ask-gateway.ts'
 import { stopSignal } from '../stop-signal.ts'
 
 export async function watch(filters: string[], options: { config?: string; json?: boolean }): Promise<void> {

@@ -1,12 +1,12 @@
+import type { SurveyState } from '../../admin/survey-requests.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { loadConfig } from '../../config/load-config.ts'
 import { PlaceTree } from '../../places/place-tree.ts'
 import type { SurveyPoint } from '../../site/survey-point.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { loadConfig } from '../config/load-config.ts'
-import { askGateway, askRunningGateway } from '../control/ask-gateway.ts'
+import { askGateway, askRunningGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
 import type { Spot } from './spot.ts'
 import { readSurvey, surveyCsv } from './survey-csv.ts'
-import type { SurveyState } from './survey-requests.ts'
 import { SurveyWalk } from './survey-walk.ts'
 
 interface SurveyOptions {

@@ -1,12 +1,12 @@
 import { createInterface } from 'node:readline'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { Config } from '../../config/load-config.ts'
 import type { PlaceTree } from '../../places/place-tree.ts'
 import { distanceFromM } from '../../places/plane.ts'
 import type { SurveyPoint } from '../../site/survey-point.ts'
 import { SurveyTally } from '../../tracking/locator/survey-tally.ts'
 import type { SurveySighting } from '../../tracking/survey-listener.ts'
-import type { Config } from '../config/load-config.ts'
-import { askRunningGateway } from '../control/ask-gateway.ts'
+import { askRunningGateway } from '../ask-gateway.ts'
 import { parseSpot, type Spot } from './spot.ts'
 
 const SPOT_MS = 20_000

@@ -1,8 +1,8 @@
-import { isPasswordHash } from '../../endpoint/password-hash.ts'
-import { quote } from '../../endpoint/refusal.ts'
+import { isPasswordHash } from '../../auth/password-hash.ts'
+import { quote } from '../../base/refusal.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { readTextFile } from '../../config/read-text-file.ts'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { readTextFile } from '../config/read-text-file.ts'
 
 const MAX_PROBLEMS_SHOWN = 20
 

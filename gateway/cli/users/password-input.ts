@@ -1,5 +1,5 @@
-import { MAX_PASSWORD_BYTES } from '../../endpoint/logins.ts'
-import { ConfigError } from '../config/config-error.ts'
+import { MAX_PASSWORD_BYTES } from '../../auth/logins.ts'
+import { ConfigError } from '../../config/config-error.ts'
 
 /** One line of standard input, without its line ending or the byte order mark that Windows puts first. */
 export async function readPassword(): Promise<Buffer> {

@@ -1,14 +1,14 @@
-import { hashPassword } from '../../endpoint/password-hash.ts'
-import { quote } from '../../endpoint/refusal.ts'
+import { filters, type ListedUser, role } from '../../admin/user-requests.ts'
+import { hashPassword } from '../../auth/password-hash.ts'
+import { quote } from '../../base/refusal.ts'
+import { ConfigError } from '../../config/config-error.ts'
+import { type Config, loadConfig } from '../../config/load-config.ts'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
+import { askGateway } from '../ask-gateway.ts'
 import { checkedOption } from '../checked-option.ts'
-import { ConfigError } from '../config/config-error.ts'
-import { type Config, loadConfig } from '../config/load-config.ts'
-import { askGateway } from '../control/ask-gateway.ts'
 import { textTable } from '../text-table.ts'
 import { readPasswordFile } from './password-file.ts'
 import { readPassword } from './password-input.ts'
-import { filters, type ListedUser, role } from './user-requests.ts'
 
 interface UserOptions {
   config?: string

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander'
-import { roles } from '../../site/user.ts'
+import { roles } from '../../site/users/user.ts'
 
 const actions = (): Promise<typeof import('./user-actions.ts')> => import('./user-actions.ts')
 const collect = (filter: string, earlier: string[] = []): string[] => [...earlier, filter]

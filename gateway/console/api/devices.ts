@@ -1,7 +1,7 @@
 import { z } from 'zod'
-import type { ListedDevice } from '../../devices/pairing.ts'
+import type { ListedDevice } from '../../devices/pairing/pairing.ts'
 import { escapeLevel } from '../../filters/topic.ts'
-import { LOCATION_PREFIX } from '../../site/access.ts'
+import { LOCATION_PREFIX } from '../../site/users/access.ts'
 import { HttpError, orRefuse } from '../reply.ts'
 import { type Call, noInput, route } from '../route.ts'
 

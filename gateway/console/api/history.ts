@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { parseInstantMs } from '../../filters/instant.ts'
-import type { HistoryRequest } from '../history.ts'
+import { parseInstantMs } from '../../filters/conditions/instant.ts'
+import type { HistoryRequest } from '../../services/archive/history-page.ts'
 import { orRefuse, Reply } from '../reply.ts'
 import { route } from '../route.ts'
 

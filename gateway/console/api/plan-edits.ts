@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { quote } from '../../endpoint/refusal.ts'
-import type { Registry } from '../../site/registry.ts'
+import { quote } from '../../base/refusal.ts'
+import type { Registry } from '../../site/registry/registry.ts'
 import { type SiteDefinition, siteSchema } from '../../site/site-definition.ts'
 import { findSiteProblems } from '../../site/site-problems.ts'
 import { HttpError } from '../reply.ts'

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
-import { quote } from '../../endpoint/refusal.ts'
+import { quote } from '../../base/refusal.ts'
 import { MAX_PLAN_IMAGE_BYTES, MAX_PLAN_IMAGES, type PlanImage } from '../../site/plan-image.ts'
 import { HttpError, Reply } from '../reply.ts'
 import { type Call, route } from '../route.ts'

@@ -1,9 +1,9 @@
 import { escapeLevel } from '../../filters/topic.ts'
 import type { Location } from '../../places/location.ts'
 import type { Point } from '../../places/plane.ts'
-import { LOCATION_PREFIX } from '../../site/access.ts'
 import type { PlanImage } from '../../site/plan-image.ts'
 import type { ReceiverDefinition } from '../../site/site-definition.ts'
+import { LOCATION_PREFIX } from '../../site/users/access.ts'
 import { HttpError } from '../reply.ts'
 import { type Call, noInput, route } from '../route.ts'
 

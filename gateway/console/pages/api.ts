@@ -1,5 +1,5 @@
 import { useCallback, useEffect, useState } from 'preact/hooks'
-import type { WatchedMessage } from '../../endpoint/watches.ts'
+import type { WatchedMessage } from '../../services/watches.ts'
 
 /** Longer than a long poll. */
 const PATIENCE_MS = 20_000

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
-import type { ListedDevice } from '../../devices/pairing.ts'
+import type { ListedDevice } from '../../devices/pairing/pairing.ts'
 import { call, usePoll } from './api.ts'
 import { Problem, Removal, Table, Tag } from './controls.tsx'
 import { History } from './history.tsx'

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
-import type { HistoryPage as Found, PastMessage } from '../history.ts'
+import type { HistoryPage as Found, PastMessage } from '../../services/archive/history-page.ts'
 import { call } from './api.ts'
 import { Field, Form, Problem, Table, Tag } from './controls.tsx'
 import { RouteMap } from './route-map.tsx'

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact'
-import type { PastMessage } from '../history.ts'
+import type { PastMessage } from '../../services/archive/history-page.ts'
 import { clockTime } from './wording.ts'
 
 const METRES_A_DEGREE = 111_320

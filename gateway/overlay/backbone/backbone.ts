@@ -1,11 +1,11 @@
-import type { OwnedRecords } from '../../sessions/owned-records.ts'
-import type { LinkWatcher } from '../network.ts'
+import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { LinkWatcher } from '../links/network.ts'
 import { Carrier, type CarrierParts } from './carrier.ts'
 import type { Dial } from './cluster.ts'
 import { Exporter } from './exporter.ts'
-import type { ParcelParts } from './parcel-post.ts'
+import type { ParcelParts } from './session-transfers.ts'
 import { SiteRoaming } from './site-roaming.ts'
-import { Standings } from './standings.ts'
+import { Standings } from './stream-positions.ts'
 
 /** A place in the stream that moves by other sites' traffic alone is saved this often, lest it fall out of the stream. */
 const SAVE_PLACE_MS = 3_600_000

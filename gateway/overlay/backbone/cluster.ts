@@ -1,6 +1,6 @@
 import type { Entry } from '../../log/entry.ts'
-import type { Parcel } from '../../sessions/parcel.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
+import type { Parcel } from '../../sessions/handover/session-transfer.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
 
 /** An entry as its own gateway numbered it, at its place in the stream. */
 export interface Post {

@@ -1,5 +1,5 @@
 import { type Entry, entryOf } from '../../log/entry.ts'
-import type { Network } from '../network.ts'
+import type { Network } from '../links/network.ts'
 import type { Post } from './cluster.ts'
 
 /** A post as a site logs it: an entry of the stream's origin, which remembers where it entered. */

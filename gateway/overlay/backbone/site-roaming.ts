@@ -1,14 +1,14 @@
-import type { Cancel } from '../../log/clock.ts'
+import type { Cancel } from '../../base/clock.ts'
 import { gatewayOf } from '../../log/origin.ts'
 import type { Session } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
-import { clientKey, epochOf } from '../directory.ts'
-import { MemberService } from '../member-service.ts'
-import type { Mesh } from '../mesh.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Mesh } from '../mesh/mesh.ts'
+import { MemberService } from '../mesh/mesh-rpc.ts'
+import { clientKey, epochOf } from '../roaming/directory.ts'
 import type { Summons } from './cluster.ts'
-import { type Case, ListingReview, type ReviewHost, turnAway } from './listing-review.ts'
-import { type ParcelParts, ParcelPost } from './parcel-post.ts'
-import { Stays } from './stays.ts'
+import { Stays } from './connection-revisions.ts'
+import { type Case, ListingReview, type ReviewHost, turnAway } from './owner-review.ts'
+import { type ParcelParts, ParcelPost } from './session-transfers.ts'
 
 /** Past these, a connection is not told to the other sites until the next round over all sessions. */
 const MAX_CASES = 50_000

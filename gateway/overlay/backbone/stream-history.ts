@@ -1,8 +1,8 @@
+import type { FetchedPage, Wanted } from '../../feeds/upstream.ts'
 import { matches } from '../../filters/filter.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import type { HistoryPage, HistoryQuery } from '../../log/history.ts'
-import type { FetchedPage, Wanted } from '../../sessions/upstream.ts'
-import type { Network } from '../network.ts'
+import type { Network } from '../links/network.ts'
 import type { Cluster, StreamPage } from './cluster.ts'
 import { isEcho, relayed } from './relayed.ts'
 

@@ -1,9 +1,9 @@
 import { type Frontier, joined } from '../../log/frontier.ts'
-import { clientKey } from '../../overlay/directory.ts'
-import type { WorkTable } from '../../overlay/work-table.ts'
+import type { WorkTable } from '../../overlay/mesh/work-table.ts'
+import { clientKey } from '../../overlay/roaming/directory.ts'
 import type { Location } from '../../places/location.ts'
 import type { PlaceTree } from '../../places/place-tree.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
 
 export const ALERTS_TOPIC = '$me/alerts'
 

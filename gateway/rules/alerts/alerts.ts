@@ -1,13 +1,13 @@
 import type { StoredRecord } from '../../log/store.ts'
-import { WorkTable, type WorkTableParts } from '../../overlay/work-table.ts'
+import { WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
 import type { Location } from '../../places/location.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
 import { type Alert, type AlertTable, mergedAlert } from './alert.ts'
+import { Ringer, type RingerParts } from './alert-delivery.ts'
 import { type AnswerOutcome, Answers, type AnswersParts } from './answers.ts'
 import { Audience, type AudienceParts } from './audience.ts'
 import { Escalation, type EscalationParts } from './escalation.ts'
 import { Listeners } from './listeners.ts'
-import { Ringer, type RingerParts } from './ringer.ts'
 
 /** For one rule. */
 const MAX_OPEN = 256

@@ -1,10 +1,10 @@
-import type { Clock } from '../../log/clock.ts'
-import { Bulletin } from '../../overlay/bulletin.ts'
-import type { Mesh } from '../../overlay/mesh.ts'
+import type { Clock } from '../../base/clock.ts'
+import { Bulletin } from '../../overlay/mesh/latest-values.ts'
+import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Subscription } from '../../sessions/subscription.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
 import { ALERTS_TOPIC } from './alert.ts'
 
 const LISTENING_FILTERS = [ALERTS_TOPIC, '$me/#', '$me/+', `${ALERTS_TOPIC}/#`]

@@ -1,12 +1,12 @@
-import type { Cancel, Clock } from '../../log/clock.ts'
-import type { Channel, Mesh } from '../../overlay/mesh.ts'
-import type { Feeds } from '../../sessions/feeds.ts'
+import type { Cancel, Clock } from '../../base/clock.ts'
+import type { Feeds } from '../../feeds/feeds.ts'
+import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Retained } from '../../sessions/retained.ts'
-import type { Checkpoints } from '../checkpoints.ts'
+import type { Checkpoints } from '../checkpoints/checkpoints.ts'
 import type { Task } from '../runner.ts'
-import { Lookout, type Region, type Report } from './lookout.ts'
+import { type Pairing, pairingOf } from './pair-condition.ts'
 import { PairRunner } from './pair-runner.ts'
-import { type Pairing, pairingOf } from './pairing-of.ts'
+import { Lookout, type Region, type Report } from './region-monitor.ts'
 
 /** The disks hold the coordinates at which an object entered its place. By this time a new owner has corrected them. */
 const CORRECTED_AFTER_MS = 1500

@@ -1,12 +1,12 @@
-import type { Clock } from '../../log/clock.ts'
-import { freshHead, type Head } from '../checkpoint.ts'
-import type { Checkpoints } from '../checkpoints.ts'
-import type { Input } from '../detector.ts'
+import type { Clock } from '../../base/clock.ts'
+import { freshHead, type Head } from '../checkpoints/checkpoint.ts'
+import type { Checkpoints } from '../checkpoints/checkpoints.ts'
+import type { Input } from '../detectors/detector.ts'
 import { MAX_KEYS, type Track } from '../evaluator.ts'
 import type { Task } from '../runner.ts'
-import type { Region, Report } from './lookout.ts'
-import type { Pairing } from './pairing-of.ts'
-import { type Pair, Referee } from './referee.ts'
+import type { Pairing } from './pair-condition.ts'
+import { type Pair, Referee } from './pair-coordinator.ts'
+import type { Region, Report } from './region-monitor.ts'
 
 type Word = Report & { member: string }
 

@@ -1,5 +1,5 @@
-import type { Clock } from '../../log/clock.ts'
-import type { ThrottledWarnings } from '../../log/throttled-warnings.ts'
+import type { Clock } from '../../base/clock.ts'
+import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 
 const FIRST_RETRY_MS = 1000
 const LONGEST_RETRY_MS = 300_000

@@ -1,4 +1,4 @@
-import { ownField, payloadFields } from '../../filters/payload-fields.ts'
+import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { Log } from '../../log/log.ts'
 import { gatewayOf } from '../../log/origin.ts'

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
-import type { Logger } from '../../log/logger.ts'
+import type { Logger } from '../../base/logger.ts'
+import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { StoredRecord } from '../../log/store.ts'
-import type { ThrottledWarnings } from '../../log/throttled-warnings.ts'
-import { WorkTable, type WorkTableParts } from '../../overlay/work-table.ts'
+import { WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
 import type { Rule } from '../rule-schema.ts'
 import { Caller, type PostWebhook } from './caller.ts'
 

@@ -7,7 +7,7 @@ import {
   type StoredMsg,
 } from '@nats-io/jetstream'
 import type { NatsConnection } from '@nats-io/transport-node'
-import type { Clock } from '../../log/clock.ts'
+import type { Clock } from '../../base/clock.ts'
 import { PullConsumer, type Pulled } from './pull-consumer.ts'
 
 /** A few messages are asked for one by one, since a consumer costs the cluster far more than a question. */

@@ -1,8 +1,8 @@
 // How topics, origins and clients are written as NATS subjects and keys. Users' text is hashed, so it is never syntax.
 import { createHash } from 'node:crypto'
-import { clientKey } from '../../overlay/directory.ts'
-import { hashText } from '../../overlay/text-hash.ts'
-import type { Identity } from '../../sessions/surroundings.ts'
+import { hashText } from '../../base/text-hash.ts'
+import { clientKey } from '../../overlay/roaming/directory.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
 
 export const CHANNEL_PREFIX = 'waypost.channel'
 export const RETAINED_PREFIX = 'waypost.retained'

@@ -1,4 +1,4 @@
-import type { Core } from '../../../gateway/cli/core.ts'
+import type { Core } from '../../../gateway/broker/core.ts'
 import type { Evidence, Violation } from '../../checker-case.ts'
 import type { Excused } from '../../checker-excuses.ts'
 import type { Outages } from '../../checker-outages.ts'

@@ -1,0 +1,77 @@
+import { randomBytes } from 'node:crypto'
+import { hostname } from 'node:os'
+import type { Core } from '../../broker/core.ts'
+import { localNetworks } from '../../services/mdns/local-networks.ts'
+import { type Address, addressText, isWildcard } from '../../site/gateways/membership.ts'
+import { didYouMean } from '../../site/setting-schemas.ts'
+import type { Switchboard } from '../../transport/switchboard.ts'
+
+const MAX_INVITED_ADDRESSES = 4
+
+/** A new member's part of waypost.yaml. */
+export interface MemberInvitation {
+  name: string
+  overlay: { listen: string; secret: string; mesh: string[] }
+}
+
+export interface UplinkInvitation {
+  name: string
+  key: string
+  newKey: boolean
+  to: string
+  users: string[]
+  topics?: string[] | undefined
+}
+
+interface Request {
+  name: string
+  replace?: boolean | undefined
+}
+
+/** Where the invited gateway should dial. */
+function ownAddress(core: Core, { address }: Switchboard, invited: string): string {
+  if (invited === core.name) throw new Error(`"${invited}" is this gateway's own name.`)
+  if (!address) throw new Error('this gateway has no overlay.listen, so no other can link to it.')
+  return addressText(isWildcard(address.host) ? { ...address, host: hostname() } : address)
+}
+
+export function inviteMember(core: Core, switchboard: Switchboard, { name, replace }: Request): MemberInvitation {
+  const { registry } = core
+  const address = ownAddress(core, switchboard, name)
+  const secret = switchboard.secret.text
+  if (secret === undefined) throw new Error('this gateway has no overlay.secret, so it is in no mesh.')
+  if (switchboard.linkTo({ kind: 'mesh', name })) {
+    throw new Error(`gateway "${name}" is linked right now. Choose another name, or stop that one first.`)
+  }
+  if (registry.get('gateways', name) && !registry.get('removals', name) && !replace) {
+    throw new Error(`the site has a gateway "${name}" already. To take its place, add --replace.`)
+  }
+  registry.remove('removals', name)
+  core.logger.info(`Gateway "${name}" was invited to the mesh.`)
+  const { host, port } = switchboard.address as Address
+  // A blank machine may not be able to resolve this one's name.
+  const hosts = isWildcard(host) ? localNetworks().slice(0, MAX_INVITED_ADDRESSES) : []
+  const mesh = hosts.length > 0 ? hosts.map((each) => addressText({ host: each.address, port })) : [address]
+  return { name, overlay: { listen: '0.0.0.0:7883', secret, mesh } }
+}
+
+/** Inviting a child again changes what is shared, and keeps its key. */
+export function inviteChild(
+  core: Core,
+  switchboard: Switchboard,
+  { name, replace, users, topics }: Request & Pick<UplinkInvitation, 'users' | 'topics'>,
+): UplinkInvitation {
+  const { registry } = core
+  const to = ownAddress(core, switchboard, name)
+  const unknown = users.find((user) => !registry.get('users', user))
+  if (unknown !== undefined) {
+    throw new Error(`there is no user "${unknown}".${didYouMean(unknown, registry.all('users').keys())}`)
+  }
+  const before = registry.get('uplinks', name)
+  const kept = before && !before.revoked && !replace ? before.key : undefined
+  // The prefix keeps YAML from reading it as a number.
+  const invitation = { key: kept ?? `uplink-${randomBytes(32).toString('hex')}`, users: [...new Set(users)].sort() }
+  registry.set('uplinks', name, topics ? { ...invitation, topics } : invitation)
+  core.logger.info(`Gateway "${name}" was invited as a child.`)
+  return { name, ...invitation, newKey: kept === undefined, to, topics }
+}

@@ -1,0 +1,52 @@
+import { z } from 'zod'
+import manifest from '../../package.json' with { type: 'json' }
+import type { Core } from '../broker/core.ts'
+import type { Figures } from '../broker/health.ts'
+import type { ReportedSession } from '../console/member-reports.ts'
+import { Watches } from '../services/watches.ts'
+import type { Control } from './control/control.ts'
+
+export interface Status {
+  version: string
+  health: Figures
+  sessions: ReportedSession[]
+  devices: { paired: number; offline: string[]; lowBattery: string[] }
+}
+
+/** Those at this gateway. */
+export function listSessions({ sessions, name, tracker, access }: Core): ReportedSession[] {
+  return [...sessions.values()].map((session) => ({
+    client: session.id,
+    user: session.user,
+    gateway: name,
+    connected: session.connection !== undefined,
+    persistent: session.persistent,
+    subscriptions: [...session.subscriptions.values()].map(({ filter }) => filter.text),
+    backlog: session.feed.backlog.messages + session.outbox.unfinished().length,
+    place: tracker.whereIs(access.asCarrier(session))?.place,
+  }))
+}
+
+export function statusOf(core: Core): Status {
+  const statuses = [...core.registry.all('devices').keys()].sort().map((name) => core.devices.statuses.statusOf(name))
+  const devices = {
+    paired: statuses.length,
+    offline: statuses.filter(({ online }) => !online).map(({ device }) => device),
+    lowBattery: statuses.filter(({ lowBattery }) => lowBattery).map(({ device }) => device),
+  }
+  return { version: manifest.version, health: core.health.figures(), sessions: listSessions(core), devices }
+}
+
+export function handleStatusRequests(control: Control, core: Core): void {
+  const watches = new Watches(core)
+  const byId = z.object({ id: z.string() })
+  control.handle('status', z.object({}), () => statusOf(core), 'reads')
+  control.handle(
+    'watch.open',
+    z.object({ filters: z.array(z.string()) }),
+    ({ filters }) => watches.open(filters),
+    'reads',
+  )
+  control.handle('watch.next', byId, ({ id }) => watches.next(id), 'reads')
+  control.handle('watch.close', byId, ({ id }) => watches.close(id), 'reads')
+}

@@ -1,0 +1,110 @@
+import { randomUUID } from 'node:crypto'
+import { z } from 'zod'
+import { isPasswordHash } from '../auth/password-hash.ts'
+import type { Logger } from '../base/logger.ts'
+import { quote } from '../base/refusal.ts'
+import { isSubscriptionPrefix } from '../filters/subscription-filter.ts'
+import { MAX_RECORDS_OF_A_KIND, type Registry } from '../site/registry/registry.ts'
+import { didYouMean, name, oneOf, topicFilter } from '../site/setting-schemas.ts'
+import { roles, type User } from '../site/users/user.ts'
+import type { Control } from './control/control.ts'
+
+/** Each may be tried for every message. */
+const MAX_FILTERS = 256
+
+export const role = oneOf(roles)
+export const filters = z
+  .array(
+    topicFilter.refine((filter) => !isSubscriptionPrefix(filter), {
+      error: "rights are judged on a message's own topic, so a filter here takes no prefix.",
+    }),
+  )
+  .max(MAX_FILTERS, { error: `a list holds ${MAX_FILTERS} filters at most.` })
+const passwordHash = z.string().refine(isPasswordHash, { error: 'not a password hash.' })
+
+const addition = z.object({
+  name,
+  role,
+  read: filters.optional(),
+  write: filters.optional(),
+  passwordHash: passwordHash.optional(),
+})
+/** What is left out stays as it is; `null` takes a list away. */
+const change = addition.extend({ role: role.optional(), read: filters.nullish(), write: filters.nullish() })
+const batch = z.object({ role, rows: z.array(z.object({ name, passwordHash, where: z.string() })) })
+
+export interface ListedUser extends Pick<User, 'role' | 'read' | 'write'> {
+  name: string
+  password: boolean
+  inherited?: true | undefined
+}
+
+export function handleUserRequests(control: Control, registry: Registry, logger: Logger): void {
+  const existing = (name: string): User => {
+    const user = registry.get('users', name)
+    if (user?.inheritedBy !== undefined) {
+      throw new Error(
+        `the user ${quote(name)} is inherited. Change or unshare it at the parent of "${user.inheritedBy}".`,
+      )
+    }
+    if (user) return user
+    throw new Error(`there is no user ${quote(name)}.${didYouMean(name, registry.all('users').keys())}`)
+  }
+  const put = (name: string, user: User): void => {
+    const present = Object.entries(user).filter(([, value]) => value !== undefined)
+    registry.set('users', name, Object.fromEntries(present) as unknown as User)
+  }
+
+  control.handle('user add', addition, ({ name, ...user }) => {
+    if (registry.get('users', name)) {
+      throw new Error(`the user ${quote(name)} exists already. Use "waypost user set" or "waypost user passwd".`)
+    }
+    put(name, { ...user, incarnation: randomUUID() })
+    logger.info(`User ${quote(name)} was added, with the role ${user.role}.`)
+  })
+
+  control.handle('user set', change, ({ name, role, read, write, passwordHash }) => {
+    const user = existing(name)
+    put(name, {
+      ...user,
+      role: role ?? user.role,
+      read: read === null ? undefined : (read ?? user.read),
+      write: write === null ? undefined : (write ?? user.write),
+      passwordHash: passwordHash ?? user.passwordHash,
+    })
+    logger.info(`User ${quote(name)} was changed.`)
+  })
+
+  control.handle('user remove', z.object({ name }), ({ name }) => {
+    existing(name)
+    registry.remove('users', name)
+    logger.info(`User ${quote(name)} was removed.`)
+  })
+
+  control.handle('user list', z.object({}), (): ListedUser[] =>
+    [...registry.all('users')]
+      .sort(([a], [b]) => (a < b ? -1 : 1))
+      .map(([name, { role, read, write, passwordHash, inheritedBy }]) => ({
+        name,
+        role,
+        read,
+        write,
+        password: !!passwordHash,
+        inherited: inheritedBy === undefined ? undefined : true,
+      })),
+  )
+
+  control.handle('user import', batch, ({ role, rows }): number => {
+    const fresh = rows.filter((row) => registry.get('users', row.name)?.passwordHash !== row.passwordHash)
+    const clash = fresh.find((row) => registry.get('users', row.name))
+    if (clash) {
+      throw new Error(`${clash.where}: the user ${quote(clash.name)} exists with another password. Nobody was added.`)
+    }
+    if (registry.count('users') + fresh.length > MAX_RECORDS_OF_A_KIND) {
+      throw new Error(`a site holds at most ${MAX_RECORDS_OF_A_KIND} users. Nobody was added.`)
+    }
+    for (const { name, passwordHash } of fresh) put(name, { role, passwordHash, incarnation: randomUUID() })
+    logger.info(`Users imported with the role ${role}: ${fresh.length}.`)
+    return fresh.length
+  })
+}

@@ -1,0 +1,320 @@
+import { createHash } from 'node:crypto'
+import type { Login, Logins } from '../auth/logins.ts'
+import type { Clock } from '../base/clock.ts'
+import type { Logger } from '../base/logger.ts'
+import { quote, Reason, Refusal } from '../base/refusal.ts'
+import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
+import { FilterError, parseSubscriptionFilter } from '../filters/subscription-filter.ts'
+import { topicProblem } from '../filters/topic.ts'
+import type { Journal } from '../log/journal.ts'
+import type { Log } from '../log/log.ts'
+import type { Qos } from '../log/publication.ts'
+import type { Overlay } from '../overlay/overlay.ts'
+import { checkArea, followed } from '../places/area.ts'
+import { PlaceError } from '../places/place-error.ts'
+import type { Connection } from '../sessions/connection.ts'
+import { noteConnection } from '../sessions/handover/handover.ts'
+import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
+import { isPrivate } from '../sessions/private-topic.ts'
+import type { Session } from '../sessions/session.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { SubscriptionOptions } from '../sessions/subscription.ts'
+import type { Posting, Will } from '../sessions/wills.ts'
+import type { Registry } from '../site/registry/registry.ts'
+import type { Access } from '../site/users/access.ts'
+import type { Intake } from './intake.ts'
+import { describeLimit, type Limits } from './limits.ts'
+
+const MAX_CLIENT_ID_LENGTH = 1024
+/** CONNACK is due within a second, whatever the disk does. By then the other gateways have heard of the connection. */
+const CONNACK_MS = 950
+/** A slow login, or a session from another site, leaves a healthy disk its turn all the same. */
+const MIN_SYNC_WAIT_MS = 100
+
+export interface Broker {
+  clock: Clock
+  log: Log
+  journal: Journal
+  sessions: Sessions
+  overlay: Overlay
+  intake: Intake
+  registry: Registry
+  access: Access
+  logins: Logins
+  limits: Limits
+  logger: Logger
+  warnings: ThrottledWarnings
+}
+
+/** Where a connection comes from. */
+export interface Peer {
+  address: string
+  /** Why a client from here must be a user, if it must. */
+  anonymousRefusal: string | undefined
+  /** The common name of the client's certificate, once that has been verified. */
+  certificateName?: string | undefined
+  /** It is inside the gateway. */
+  isOwn?: boolean
+}
+
+export interface Hello {
+  clientId: string
+  cleanStart: boolean
+  expiryMs: number
+  username?: string | undefined
+  password?: Uint8Array | undefined
+  will?: Will | undefined
+  /** Whether an acknowledgement can tell the client that its message was refused. */
+  hearsRefusals: boolean
+}
+
+export interface SubscribeRequest extends SubscriptionOptions {
+  text: string
+  /** When retained messages are sent. */
+  retained: 'always' | 'if-new' | 'never'
+}
+
+/** What a connected client can ask of the gateway, whatever its MQTT version. */
+export class Client {
+  private held: Session | undefined
+  private gone = false
+  private helloMs = 0
+  private hearsRefusals = false
+  /** Publishes that await the disk. Later answers must not overtake theirs. */
+  private awaited = 0
+
+  constructor(
+    private readonly broker: Broker,
+    private readonly connection: Connection,
+    private readonly peer: Peer,
+  ) {}
+
+  /** The session, for as long as this connection has it. */
+  get session(): Session | undefined {
+    return this.held?.connection === this.connection ? this.held : undefined
+  }
+
+  get name(): string {
+    return this.held ? `Client ${quote(this.held.id)} at ${this.peer.address}` : `A client at ${this.peer.address}`
+  }
+
+  connect(hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
+    this.helloMs = this.broker.clock.monotonicMs()
+    const login = this.broker.logins.identify(this.peer, hello, () => this.gone)
+    if (!(login instanceof Promise)) {
+      this.admit(login, hello, done)
+      return
+    }
+    login
+      .then((user) => this.admit(user, hello, done))
+      .catch((error: Error) => {
+        this.broker.logger.error(`${this.name} met a fault in the gateway: ${error.stack}`)
+        done(new Refusal(Reason.implementationSpecific, 'the gateway met a fault'))
+      })
+  }
+
+  /** `done` is called in the order of the publishes, for QoS 1 and 2. */
+  publish(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
+    const { session } = this
+    if (!session) return
+    const onDurable = (refusal?: Refusal): void => {
+      this.awaited--
+      if (posting.qos === 2) session.unsaved.delete(packetId)
+      done(refusal)
+    }
+    // The id alone is not enough: across a partition, the client may have released it to another version of the session.
+    const digest = posting.qos === 2 ? digestOf(posting) : 0
+    const repeat = posting.qos === 2 && session.inbound.get(packetId) === digest
+    const outcome = repeat ? 'done' : this.take(session, posting, onDurable)
+    if (posting.qos === 2 && !(outcome instanceof Refusal)) {
+      const doubt = session.unsaved.doubtOf(packetId)
+      if (!repeat) session.unsaved.add(packetId, onDurable)
+      else if (doubt) this.broker.overlay.custody.keep(session, posting, doubt)
+      session.inbound.set(packetId, digest)
+      session.checkpoint()
+    }
+    if (outcome === 'awaited') {
+      this.awaited++
+      return
+    }
+    const refusal = outcome instanceof Refusal ? outcome : undefined
+    if (posting.qos === 0 || (this.awaited === 0 && posting.qos === 1)) {
+      done(refusal)
+      return
+    }
+    this.awaited++
+    this.broker.log.whenDurable(() => onDurable(refusal))
+  }
+
+  /** PUBREL. The packet id is forgotten on disk first, or a restart could take its next use for a repeat. */
+  release(packetId: number, done: (known: boolean) => void): void {
+    const { session } = this
+    if (!session) return
+    const known = session.inbound.delete(packetId)
+    session.unsaved.delete(packetId)
+    session.secure(() => done(known))
+  }
+
+  subscribe(requests: readonly SubscribeRequest[], done: (outcomes: (Qos | Refusal)[]) => void): void {
+    const { session } = this
+    if (!session) return
+    const held = new Set(requests.map(({ text }) => session.subscriptions.get(text)))
+    const outcomes = requests.map((request) => {
+      const refusal = this.subscribeOne(session, request)
+      if (!refusal) return request.qos
+      session.notify({ type: 'bad-subscription', message: refusal.message, filter: request.text.slice(0, 1024) })
+      this.warn('subscribe', `cannot subscribe to ${quote(request.text)}: ${refusal.message}`)
+      return refusal
+    })
+    const made = requests.flatMap(({ text }) => session.subscriptions.get(text) ?? [])
+    const fresh = made.filter((subscription) => !held.has(subscription))
+    this.broker.sessions.subscriptionsChanged(session)
+    this.broker.overlay.install(session, made, fresh, () => this.whenSaved(session, () => done(outcomes)))
+  }
+
+  unsubscribe(texts: readonly string[], done: (existed: boolean[]) => void): void {
+    const { session } = this
+    if (!session) return
+    const existed = texts.map((text) => session.unsubscribe(text))
+    this.broker.sessions.subscriptionsChanged(session)
+    this.whenSaved(session, () => this.whenKept(this.broker.clock.monotonicMs(), () => done(existed)))
+  }
+
+  close(withWill: boolean): void {
+    this.gone = true
+    const { session } = this
+    if (session) this.broker.sessions.disconnect(session, withWill)
+  }
+
+  warn(kind: string, what: string): void {
+    this.broker.warnings.warn(`${kind} ${this.held?.id ?? this.peer.address}`, `${this.name} ${what}`)
+  }
+
+  private admit(user: Login, hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
+    const refusal = user instanceof Refusal ? user : this.refuse(hello, user)
+    if (refusal) done(refusal)
+    if (refusal || user instanceof Refusal || this.gone) return
+    const { overlay, sessions, clock } = this.broker
+    overlay.summon({ id: hello.clientId, user }, hello, (won) => {
+      // A clean start that the client has given up on must not wipe what it has done elsewhere since.
+      const rivalAgoMs = sessions.get(hello.clientId)?.connectedAgoMs ?? Number.POSITIVE_INFINITY
+      const overtaken = hello.cleanStart && rivalAgoMs < clock.monotonicMs() - this.helloMs
+      // Much may have happened while the session was fetched.
+      const late =
+        won && !overtaken
+          ? this.refuse(hello, user)
+          : new Refusal(Reason.serverBusy, 'it has since connected to another gateway')
+      if (late) done(late)
+      else if (!this.gone) this.takeSession(user, hello, done)
+    })
+  }
+
+  private takeSession(user: string | undefined, hello: Hello, done: (outcome: { present: boolean }) => void): void {
+    const { sessions, journal, overlay } = this.broker
+    const { clientId: id, expiryMs, will } = hello
+    // Anybody could have made an anonymous session, so a user who takes its id inherits nothing from it.
+    const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
+    const cleanStart = hello.cleanStart || displaces
+    const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
+    noteConnection(session, this.broker.clock.monotonicMs() - this.helloMs)
+    this.held = session
+    this.hearsRefusals = hello.hearsRefusals
+    if (user !== undefined) overlay.wipe({ id })
+    if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
+    // Once it has its CONNACK, the client may resume or end the session at any gateway.
+    const announces = !present && session.persistent && !this.peer.isOwn
+    let waits = announces ? 2 : 1
+    const answer = (): void => {
+      if (--waits === 0) done({ present })
+    }
+    const leftMs = this.helloMs + CONNACK_MS - this.broker.clock.monotonicMs()
+    journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), () => this.whenKept(this.helloMs, answer))
+    if (announces) overlay.announce(this.helloMs, answer)
+  }
+
+  private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {
+    const { sessions, limits, overlay, registry } = this.broker
+    const elsewhere = overlay.directory.withId(clientId).map((ownership) => ownership.user)
+    const rival = elsewhere.includes(user) ? undefined : elsewhere.find((name) => name && registry.get('users', name))
+    const owner = sessions.get(clientId)?.user ?? rival
+    if (owner !== undefined && owner !== user) {
+      return new Refusal(Reason.notAuthorized, `the session ${quote(clientId)} belongs to another user`)
+    }
+    if (user !== undefined && !registry.get('users', user))
+      return new Refusal(Reason.notAuthorized, 'its user has been removed')
+    if (clientId === '' || clientId.length > MAX_CLIENT_ID_LENGTH || clientId.includes('\0')) {
+      return new Refusal(Reason.invalidClientId, `a client id is 1 to ${MAX_CLIENT_ID_LENGTH} characters, with no NUL`)
+    }
+    if (clientId.startsWith(OWN_SESSION_PREFIX) && !this.peer.isOwn) {
+      return new Refusal(
+        Reason.invalidClientId,
+        `client ids that start with ${OWN_SESSION_PREFIX} are the gateway's own`,
+      )
+    }
+    const willProblem = will && topicProblem(will.posting.topic)
+    if (willProblem) return new Refusal(Reason.invalidTopic, `its will cannot be published: ${willProblem}`)
+    // The gateway's own are few, and it could not start if abandoned sessions had taken their room.
+    if (sessions.size >= limits.sessions && !sessions.get(clientId) && !this.peer.isOwn) {
+      return new Refusal(Reason.quotaExceeded, `there are too many sessions: ${describeLimit(limits, 'sessions')}`)
+    }
+    return undefined
+  }
+
+  private take(session: Session, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    const outcome = this.broker.intake.take(session, posting, onDurable)
+    if (!(outcome instanceof Refusal)) return outcome
+    this.reportRefused(posting, outcome)
+    // A publisher that cannot be told believes the message sent, so it goes on without being retained.
+    const unretainable = outcome.reason === Reason.quotaExceeded && (posting.qos === 0 || !this.hearsRefusals)
+    return unretainable ? this.broker.intake.take(session, { ...posting, retain: false }, onDurable) : outcome
+  }
+
+  private subscribeOne(session: Session, { text, retained, ...options }: SubscribeRequest): Refusal | undefined {
+    const { limits, registry, access } = this.broker
+    const held = session.subscriptions.get(text)
+    if (!held && session.subscriptions.size >= limits.subscriptions) {
+      return new Refusal(Reason.quotaExceeded, `too many subscriptions: ${describeLimit(limits, 'subscriptions')}`)
+    }
+    try {
+      const filter = parseSubscriptionFilter(text, limits)
+      if (filter.past && (filter.share || isPrivate(filter.topic))) {
+        return new Refusal(Reason.invalidFilter, '$past cannot be used with $share, nor on a $me topic')
+      }
+      if (filter.share && (isPrivate(filter.topic) || (filter.area && followed(filter.area)))) {
+        return new Refusal(Reason.invalidFilter, 'a $share group is no one client, so it has no $me and no myLoc')
+      }
+      const object = filter.area && followed(filter.area)?.object
+      if (object !== undefined && !access.mayFollow(session, object)) {
+        return new Refusal(Reason.notAuthorized, `myLoc needs the right to read the location of ${quote(object)}`)
+      }
+      if (filter.area) checkArea(filter.area, registry.places)
+      session.subscribe(filter, options, retained === 'always' || (retained === 'if-new' && !held))
+      return undefined
+    } catch (error) {
+      if (error instanceof FilterError || error instanceof PlaceError) {
+        return new Refusal(Reason.invalidFilter, error.message)
+      }
+      throw error
+    }
+  }
+
+  private whenSaved(session: Session, done: () => void): void {
+    if (session.persistent) this.broker.journal.whenSettled(done)
+    else done()
+  }
+
+  /** What a failing disk cannot keep, the other gateways must have heard of before the client does. */
+  private whenKept(askedMs: number, done: () => void): void {
+    if (this.broker.journal.problem === undefined || this.peer.isOwn) done()
+    else this.broker.overlay.announce(askedMs, done)
+  }
+
+  private reportRefused({ topic }: Posting, { message }: Refusal): void {
+    this.session?.notify({ type: 'bad-publish', message, topic: topic.slice(0, 1024) })
+    this.warn('publish', `cannot publish on ${quote(topic)}: ${message}`)
+  }
+}
+
+function digestOf({ topic, payload }: Posting): number {
+  return createHash('sha256').update(`${topic}\0`).update(payload).digest().readUInt32LE()
+}

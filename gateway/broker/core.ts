@@ -1,0 +1,348 @@
+import { Logins } from '../auth/logins.ts'
+import type { Clock } from '../base/clock.ts'
+import type { Logger } from '../base/logger.ts'
+import { quote, Refusal } from '../base/refusal.ts'
+import { ThrottledWarnings } from '../base/throttled-warnings.ts'
+import { Devices } from '../devices/devices.ts'
+import { Pairing } from '../devices/pairing/pairing.ts'
+import type { BufferLimits } from '../feeds/feed.ts'
+import { Feeds } from '../feeds/feeds.ts'
+import type { Gap } from '../feeds/gap.ts'
+import type { Entry } from '../log/entry.ts'
+import { type Frontier, joined } from '../log/frontier.ts'
+import { Journal } from '../log/journal.ts'
+import { Log } from '../log/log.ts'
+import type { Publication } from '../log/publication.ts'
+import { type HistoryLimits, Retention } from '../log/retention.ts'
+import type { Store, Stored } from '../log/store.ts'
+import type { RoutingStrategy } from '../overlay/links/link.ts'
+import { savedHeads } from '../overlay/links/routes.ts'
+import { Mesh } from '../overlay/mesh/mesh.ts'
+import { Overlay } from '../overlay/overlay.ts'
+import type { Location } from '../places/location.ts'
+import { ClientRules } from '../rules/client-rules.ts'
+import { Rules } from '../rules/rules.ts'
+import type { PostWebhook } from '../rules/webhooks/caller.ts'
+import type { PastSource } from '../sessions/replay/past-source.ts'
+import { Retained } from '../sessions/retained.ts'
+import type { SessionWatcher } from '../sessions/session.ts'
+import type { Identity, Surroundings } from '../sessions/session-environment.ts'
+import { Sessions } from '../sessions/sessions.ts'
+import { ShareGroups } from '../sessions/share-groups.ts'
+import { type Posting, Wills } from '../sessions/wills.ts'
+import { type BackboneSettings, SiteBackboneTerms } from '../site/gateways/backbone-terms.ts'
+import { forgetRemovedGateways } from '../site/gateways/removals.ts'
+import { type UplinkSettings, uplinkPolicy } from '../site/gateways/uplink-policy.ts'
+import { Registry } from '../site/registry/registry.ts'
+import { replicateRegistry } from '../site/registry/registry-table.ts'
+import type { SiteDefinition } from '../site/site-definition.ts'
+import { Access } from '../site/users/access.ts'
+import { enforceUserChanges } from '../site/users/user-sessions.ts'
+import { SurveyListener } from '../tracking/survey-listener.ts'
+import { Tracker } from '../tracking/tracker.ts'
+import type { Broker } from './client.ts'
+import { type Figures, Health } from './health.ts'
+import { Intake } from './intake.ts'
+import type { Limits } from './limits.ts'
+import { describeCandidate } from './scope-candidates.ts'
+import { reportSiteProblems } from './site-checks/site-health.ts'
+import { SiteTracking } from './site-tracking.ts'
+
+const REGISTRY_KIND = 'registry'
+/** Long enough for what a commit has held to go through feeds, rules and links. */
+const QUIET_MS = 10
+const utf8 = new TextEncoder()
+
+export interface CoreSettings extends UplinkSettings {
+  overlay?: BackboneSettings['overlay']
+  buffers: BufferLimits
+  history: HistoryLimits
+  limits: Limits
+  site?: SiteDefinition | undefined
+  strategy?: RoutingStrategy | undefined
+  tailBytes?: number | undefined
+}
+
+interface CorePorts {
+  store: Store
+  stored: Stored
+  clock: Clock
+  logger: Logger
+  /** Without it, calls to webhooks only wait. */
+  post?: PostWebhook | undefined
+}
+
+/** Everything that decides, wired together. It reaches the world through its ports alone. */
+export class Core implements Broker {
+  readonly name: string
+  readonly limits: Limits
+  readonly clock: Clock
+  readonly logger: Logger
+  readonly warnings: ThrottledWarnings
+  readonly journal: Journal
+  readonly log: Log
+  readonly retained: Retained
+  readonly feeds: Feeds
+  readonly registry: Registry
+  readonly access: Access
+  readonly logins: Logins
+  readonly mesh: Mesh
+  readonly tracker: Tracker
+  readonly surveyListener: SurveyListener
+  readonly devices: Devices
+  readonly pairing: Pairing
+  readonly intake: Intake
+  readonly sessions: Sessions
+  readonly retention: Retention
+  readonly overlay: Overlay
+  readonly health: Health
+  readonly rules: Rules
+  readonly clientRules: ClientRules
+  private readonly tracking: SiteTracking
+
+  constructor(settings: CoreSettings, { store, stored, clock, logger, post }: CorePorts) {
+    const { name, limits } = settings
+    const { records } = stored
+    const { publish } = this
+    this.name = name
+    this.limits = limits
+    this.clock = clock
+    this.logger = logger
+    this.warnings = new ThrottledWarnings(logger, clock)
+    this.health = new Health(name, clock, logger, publish)
+    const mesh = new Mesh(name)
+    this.mesh = mesh
+    const journal: Journal = new Journal(store, clock, logger, () => {
+      this.health.changed()
+      // Not from inside the journal, and after what the failing commit held has left for the other members.
+      clock.after(QUIET_MS, () => {
+        mesh.setDiskFailing(journal.problem !== undefined)
+        if (journal.problem !== undefined) this.overlay.copies.diskFailed()
+      })
+    })
+    this.journal = journal
+    const heads = { ...stored.heads, ...savedHeads(records) }
+    this.log = new Log(store, { ...stored, heads }, journal, clock, settings.tailBytes)
+    this.retained = new Retained(this.log, journal, clock, limits.retainedSize, records)
+    this.feeds = new Feeds(this.log, settings.buffers, clock)
+    this.retention = new Retention(settings.history, this.log, journal, this.feeds, clock, records)
+
+    const registry = new Registry({
+      gateway: name,
+      clock,
+      stored: records.filter(({ kind }) => kind === REGISTRY_KIND).map(({ key, value }) => [key, value]),
+      save: (key, value) => journal.save(REGISTRY_KIND, key, () => value),
+    })
+    this.registry = registry
+    if (settings.site) registry.applySiteFile(settings.site)
+    this.access = new Access(registry)
+    this.logins = new Logins(registry, clock)
+    const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
+    this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
+    this.surveyListener = new SurveyListener(mesh, clock)
+    this.devices = new Devices({
+      mesh,
+      registry,
+      clock,
+      logger,
+      publish,
+      onObservations: (observations) => {
+        this.tracker.observe(observations)
+        this.surveyListener.observe(observations)
+      },
+      locate: (object) => this.tracker.locate(object),
+      lastLocation: (object) => this.tracker.lastLocation(object),
+      locatePress: (device, copies) => this.tracker.locatePress(device, copies),
+      uniqueName: () => this.log.uniqueName(),
+      retained: this.retained,
+      journal,
+      records,
+    })
+    const hasSession = ({ id }: Identity): boolean =>
+      !!this.sessions.get(id) || this.overlay.directory.withId(id).length > 0
+    this.clientRules = new ClientRules({ gateway: name, registry, clock, hasSession })
+    this.access.scopes.describe = (who) => describeCandidate(who, this)
+    this.intake = new Intake(this)
+
+    const { log, feeds, retained } = this
+    const context = {
+      log,
+      journal,
+      feeds,
+      retained,
+      clock,
+      surroundings: this.surroundings(),
+      onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
+      onEnd: (client: Identity) => this.tracking.lifetimes.left(client),
+      watcher: this.sessionWatcher(),
+      past: this.pastSource(),
+    }
+    const wills = new Wills(journal, clock, (client, posting) => this.publishFor(client, posting, 'The will'), records)
+    this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills, {
+      afterMs: settings.limits.absenceMs,
+      onEnd: ({ id }, dropped) => {
+        const waiting = `Messages that waited for it: ${dropped}.`
+        logger.warn(`The session of client ${JSON.stringify(id)} has ended after limits.absence. ${waiting}`)
+      },
+    })
+    const overlayParts = {
+      ...context,
+      name,
+      logger,
+      publish,
+      publishFor: (client: Identity, posting: Posting) => this.publishFor(client, posting, 'A message'),
+      mesh,
+      retention: this.retention,
+      policy: uplinkPolicy(registry, settings),
+      backboneTerms: new SiteBackboneTerms(registry, settings),
+      strategy: settings.strategy ?? 'advertising',
+      onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
+      onRetained: (entry: Entry) => this.tracking.takeRetained(entry),
+      onChange: () => this.health.changed(),
+    }
+    this.overlay = new Overlay(overlayParts, this.sessions, records)
+    replicateRegistry(registry, this.overlay.replicas)
+    this.tracking = new SiteTracking(this)
+    this.pairing = new Pairing(this)
+    this.sessions.restore(records)
+    if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
+    enforceUserChanges(registry, this.sessions)
+    this.tracking.followMoves()
+    this.overlay.start()
+    this.tracking.lifetimes.start()
+    forgetRemovedGateways(registry, this.overlay, clock)
+    const { watermarks, replicas } = this.overlay
+    const { access, warnings, sessions } = this
+    const whereIs = (client: Identity): Location | undefined => this.tracker.locateClient(access.asCarrier(client))
+    const heardBeforeStart = savedHeads(records)
+    const unreliable = (): Frontier => joined(this.retention.expired, heardBeforeStart)
+    this.rules = new Rules(
+      {
+        mesh,
+        replicas,
+        log,
+        logger,
+        post,
+        registry,
+        access,
+        journal,
+        warnings,
+        publish,
+        clock,
+        feeds,
+        watermarks,
+        unreliable,
+        retained,
+        sessions,
+        whereIs,
+        withDoubt: (body) => this.withDoubt(body),
+      },
+      records,
+    )
+    this.health.include(() => this.figures())
+    reportSiteProblems(registry, this.health)
+  }
+
+  readonly publish = (publication: Publication): void => {
+    const { topic, body, qos, retain = false, volatile, urgent, durable, publisher = this.name, location } = publication
+    const payload = body instanceof Uint8Array ? body : utf8.encode(JSON.stringify(this.withDoubt(body)))
+    const draft = { topic, payload, qos, retain, publisher, location, extras: volatile ? { volatile } : undefined }
+    if (durable) this.log.appendDurably(draft)
+    else this.log.append(draft)
+    if (urgent) this.journal.flush()
+  }
+
+  /** Lets go of every client, and calls back once all is on disk. */
+  stop(done: () => void): void {
+    this.pairing.stop()
+    this.devices.stop()
+    this.tracker.stop()
+    this.sessions.stop()
+    this.tracking.lifetimes.stop()
+    // The rules take their last inputs and tell the other members, while the links are still up.
+    this.whenQuiet(() => {
+      this.rules.stop()
+      this.whenQuiet(() => this.finishStopping(done))
+    })
+  }
+
+  /** Once what waits for the disk has been committed, and has had its turn with feeds and links. */
+  private whenQuiet(action: () => void): void {
+    this.journal.whenSettled(() => this.clock.after(QUIET_MS, action))
+  }
+
+  private finishStopping(done: () => void): void {
+    // A client whose session was being fetched may have been let in since.
+    this.sessions.stop()
+    this.overlay.stop()
+    this.feeds.stop()
+    this.retention.stop()
+    this.feeds.checkpoint()
+    this.journal.drain(() => {
+      this.health.stop()
+      done()
+    })
+  }
+
+  private withDoubt(body: unknown): unknown {
+    const isDated = typeof body === 'object' && body !== null && 'time' in body
+    return isDated && this.clock.isUncertain?.() ? { ...body, timeUncertain: true } : body
+  }
+
+  /** The sessions are made first, since the overlay needs them. */
+  private sessionWatcher(): SessionWatcher {
+    return {
+      connected: (session, cleanStart) => {
+        this.tracking.lifetimes.connected(session, session.persistent && !cleanStart)
+        this.overlay.sessionWatcher.connected(session, cleanStart)
+      },
+      changed: (session) => this.overlay.sessionWatcher.changed(session),
+      ended: (session) => {
+        this.tracking.lifetimes.ended(session)
+        this.clientRules.sessionEnded(session)
+        this.overlay.sessionWatcher.ended(session)
+      },
+    }
+  }
+
+  private pastSource(): PastSource {
+    return {
+      origins: (...question) => this.overlay.past.origins(...question),
+      read: (query, done) => this.overlay.past.read(query, done),
+    }
+  }
+
+  private surroundings(): Surroundings {
+    return {
+      places: () => this.registry.places,
+      locate: (client, object) => {
+        if (object === undefined) return this.tracker.whereIs(this.access.asCarrier(client))
+        return this.access.mayFollow(client, object) ? this.tracker.locate(object) : undefined
+      },
+      watch: (object) => this.tracking.watch(object),
+      mayRead: (client, topic) => this.access.mayRead(client, topic),
+    }
+  }
+
+  /** For a client that is not there to be answered. */
+  private publishFor(client: Identity, posting: Posting, name: string): void {
+    const outcome = this.intake.take(client, posting, () => {})
+    if (!(outcome instanceof Refusal)) return
+    const what = `${name} of client ${quote(client.id)} on ${quote(posting.topic)} was refused: ${outcome.message}`
+    this.warnings.warn(`will ${client.id}`, what)
+  }
+
+  private figures(): Figures {
+    const sessions = [...this.sessions.values()]
+    return {
+      clients: sessions.filter((session) => session.connection).length,
+      sessions: sessions.length,
+      buffered: sessions.reduce((sum, session) => sum + session.feed.backlog.messages, 0),
+      retained: { messages: this.retained.count, bytes: this.retained.bytes },
+      historyBytes: this.retention.bytes,
+      diskProblem: this.journal.problem,
+      ...this.rules.figures(),
+      ...this.overlay.figures(),
+    }
+  }
+}

@@ -1,0 +1,183 @@
+import { Buffer } from 'node:buffer'
+import { quote, Reason, Refusal } from '../base/refusal.ts'
+import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
+import type { Devices } from '../devices/devices.ts'
+import { EventTypes } from '../event-types/event-types.ts'
+import { isSubscriptionPrefix } from '../filters/subscription-filter.ts'
+import { topicProblem, unescapeLevel } from '../filters/topic.ts'
+import type { Draft } from '../log/entry.ts'
+import type { Log } from '../log/log.ts'
+import type { Location } from '../places/location.ts'
+import { PlaceError } from '../places/place-error.ts'
+import { parsePosition } from '../places/position.ts'
+import { ALERTS_TOPIC } from '../rules/alerts/alert.ts'
+import type { Alerts } from '../rules/alerts/alerts.ts'
+import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
+import { SCOPES_PREFIX, takeCharge } from '../rules/scope-charge.ts'
+import { Unacceptable } from '../rules/submitted-rule.ts'
+import { OWN_TOPIC_PREFIX } from '../sessions/own-sessions.ts'
+import { isPrivate } from '../sessions/private-topic.ts'
+import type { Retained } from '../sessions/retained.ts'
+import type { Identity } from '../sessions/session-environment.ts'
+import type { Posting } from '../sessions/wills.ts'
+import type { Registry } from '../site/registry/registry.ts'
+import { type Access, isSighting, SIGHTING_PREFIX } from '../site/users/access.ts'
+import type { Position } from '../tracking/position.ts'
+import type { Tracker } from '../tracking/tracker.ts'
+import { describeLimit, type Limits } from './limits.ts'
+import { readSelfReport } from './self-report.ts'
+
+const AT = '$at/'
+const MAX_REPORT_BYTES = 4096
+
+export interface IntakeParts {
+  log: Log
+  retained: Retained
+  access: Access
+  registry: Registry
+  tracker: Tracker
+  devices: Devices
+  clientRules: ClientRules
+  rules: { alerts: Pick<Alerts, 'answer'> }
+  limits: Limits
+  warnings: ThrottledWarnings
+}
+
+/** Decides what a client's message is, whether it may enter, and where it is. */
+export class Intake {
+  readonly types: EventTypes
+
+  constructor(private readonly parts: IntakeParts) {
+    this.types = new EventTypes(parts.registry)
+  }
+
+  /** Calls `onDurable` later if, and only if, it returns `'awaited'`. */
+  take(client: Identity, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    if (posting.topic === ALERTS_TOPIC) return this.takeAnswer(client, posting, onDurable)
+    if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
+    const draft = this.draft(client, posting)
+    if (draft instanceof Refusal) return draft
+    const mistyped = this.types.refusalOf(draft)
+    if (mistyped) return mistyped
+    const { log, devices, retained, limits } = this.parts
+    if (isSighting(draft.topic)) return this.takeSighting(draft) ?? 'done'
+    if (devices.takeRadioMessage(draft.topic, draft.payload)) return 'done'
+    if (draft.retain && retained.growthFrom(draft) > Math.max(0, limits.retainedSize - retained.bytes)) {
+      return new Refusal(Reason.quotaExceeded, `it cannot be retained: ${describeLimit(limits, 'retainedSize')}`)
+    }
+    if (draft.qos === 0) log.append(draft)
+    else log.appendDurably(draft, onDurable)
+    devices.observe(draft.topic, draft.payload)
+    return draft.qos === 0 ? 'done' : 'awaited'
+  }
+
+  private draft(client: Identity, posting: Posting): Draft | Refusal {
+    const { access, tracker, limits } = this.parts
+    let { topic, position } = posting
+    if (topic.startsWith(AT)) {
+      const slash = topic.indexOf('/', AT.length)
+      if (slash < 0) return new Refusal(Reason.invalidTopic, '$at must be written $at/<place or lat,lon>/<topic>')
+      position = unescapeLevel(topic.slice(AT.length, slash))
+      topic = topic.slice(slash + 1)
+    }
+    const problem = topicProblem(topic) ?? reservedProblem(topic)
+    if (problem) return new Refusal(Reason.invalidTopic, problem)
+    if (topic.length >= limits.topicDepth && topic.split('/').length > limits.topicDepth) {
+      return new Refusal(Reason.invalidTopic, `the topic has too many levels: ${describeLimit(limits, 'topicDepth')}`)
+    }
+    if (!access.mayWrite(client, topic)) return new Refusal(Reason.notAuthorized, 'this client may not publish there')
+    const location = position === undefined ? tracker.whereIs(access.asCarrier(client)) : this.locationAt(position)
+    if (location instanceof Refusal) return location
+    const { payload, qos, retain, extras } = posting
+    return { topic, payload, qos, retain, publisher: client.id, location, extras }
+  }
+
+  private locationAt(position: string): Location | Refusal {
+    try {
+      const location = parsePosition(position)
+      const unknown = this.unknownPlace(location)
+      // An alarm must not be lost to a typing mistake.
+      if (unknown) this.parts.warnings.warn(`place ${position}`, `A message was published at ${unknown}`)
+      return this.parts.tracker.complete(location)
+    } catch (error) {
+      if (error instanceof PlaceError) return new Refusal(Reason.invalidTopic, error.message)
+      throw error
+    }
+  }
+
+  /** A sighting may be of any passer-by, so it is passed on at QoS 0 and never stored. */
+  private takeSighting(draft: Draft): Refusal | undefined {
+    const receiver = unescapeLevel(draft.topic.slice(SIGHTING_PREFIX.length))
+    const problem = this.parts.devices.takeSighting(receiver, draft.payload)
+    if (problem) return new Refusal(Reason.invalidPayload, problem)
+    this.parts.log.append({ ...draft, qos: 0, retain: false })
+    return undefined
+  }
+
+  private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
+    if (topic.startsWith(CLIENT_RULE_PREFIX) || topic.startsWith(SCOPES_PREFIX))
+      return this.takeDefinition(client, topic, payload)
+    if (topic !== '$me/location')
+      return new Refusal(
+        Reason.invalidTopic,
+        'under $me, only location, alerts, rules/<name> and scopes/<name> take messages',
+      )
+    if (this.parts.access.borrowsName(client)) {
+      return new Refusal(Reason.notAuthorized, "its client id is another user's name, so it cannot say where that is")
+    }
+    if (payload.length > MAX_REPORT_BYTES) {
+      return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)
+    }
+    const { tracker, devices } = this.parts
+    const lastPlace = tracker.reports.of(client.id)?.position?.location.place
+    let position: Position | undefined
+    try {
+      position = readSelfReport(JSON.parse(Buffer.from(payload).toString()), devices, lastPlace)
+    } catch (error) {
+      return new Refusal(Reason.invalidPayload, error instanceof PlaceError ? error.message : 'a location must be JSON')
+    }
+    if (!position) return undefined
+    const unknown = this.unknownPlace(position.location)
+    if (unknown) return new Refusal(Reason.invalidPayload, `it names ${unknown}`)
+    tracker.report(client, position)
+    return undefined
+  }
+
+  private takeAnswer(client: Identity, { payload, qos }: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+    const outcome = this.parts.rules.alerts.answer(client, payload)
+    if (outcome === 'malformed')
+      return new Refusal(Reason.invalidPayload, 'an answer is JSON with the "id" of its alert')
+    if (outcome === 'not named')
+      return new Refusal(Reason.notAuthorized, 'only an admin, or a client that the alert names, may answer it')
+    if (qos > 0) this.parts.log.whenDurable(onDurable)
+    return qos === 0 ? 'done' : 'awaited'
+  }
+
+  private takeDefinition(client: Identity, topic: string, payload: Uint8Array): Refusal | undefined {
+    const { clientRules, registry, access } = this.parts
+    try {
+      if (topic.startsWith(CLIENT_RULE_PREFIX))
+        clientRules.submit(client, topic.slice(CLIENT_RULE_PREFIX.length), payload)
+      else takeCharge(client, topic.slice(SCOPES_PREFIX.length), payload, { registry, scopes: access.scopes })
+      return undefined
+    } catch (error) {
+      if (error instanceof Unacceptable) return new Refusal(Reason.invalidPayload, error.message)
+      throw error
+    }
+  }
+
+  /** A site that lists no places at all takes any name. */
+  private unknownPlace({ place }: Location): string | undefined {
+    const { places } = this.parts.registry
+    if (place === undefined || places.has(place) || places.names().length === 0) return undefined
+    const suggestion = places.suggest(place)
+    return `${quote(place)}, which is not a place of this site.${suggestion ? ` Did you mean "${suggestion}"?` : ''}`
+  }
+}
+
+function reservedProblem(topic: string): string | undefined {
+  if (topic[0] !== '$') return undefined
+  if (topic.startsWith(OWN_TOPIC_PREFIX)) return `topics under ${OWN_TOPIC_PREFIX} are the gateways' own`
+  if (isSubscriptionPrefix(topic)) return 'a subscription prefix cannot be published to'
+  return isPrivate(topic) || topic.startsWith(AT) ? '$at must be followed by an ordinary topic' : undefined
+}

@@ -1,0 +1,99 @@
+import { statSync } from 'node:fs'
+import { connect } from 'node:net'
+import { setTimeout as sleep } from 'node:timers/promises'
+import type { Answer } from '../admin/control/control.ts'
+import { readJson } from '../admin/control/read-json.ts'
+import { socketPath } from '../admin/control/socket-path.ts'
+import { controlOf } from '../admin/gateway-control.ts'
+import type { Logger } from '../base/logger.ts'
+import { Core } from '../broker/core.ts'
+import type { Config } from '../config/load-config.ts'
+import { stderrLogger } from '../runtime/stderr-logger.ts'
+import { SystemClock } from '../runtime/system-clock.ts'
+import { SqliteStore } from '../store/sqlite-store.ts'
+
+const ANSWER_TIMEOUT_MS = 30_000
+const BUSY_FOLDER_ATTEMPTS = 40
+const BUSY_FOLDER_PAUSE_MS = 250
+
+export class NoGatewayError extends Error {}
+
+/** Asks the gateway that runs on `config`'s data folder. If none does, the same handler runs here, on that folder. */
+export async function askGateway<Result>(config: Config, name: string, args: unknown = {}): Promise<Result> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const answer = (await askRunning(config.data, name, args)) ?? (await askFolder(config, name, args))
+      if ('error' in answer) throw new Error(answer.error)
+      return answer.result as Result
+    } catch (error) {
+      // A gateway is starting or stopping, or another command has the folder.
+      const busy = (error as Error).message.includes('is in use by another Waypost')
+      if (!busy || attempt === BUSY_FOLDER_ATTEMPTS) throw error
+      await sleep(BUSY_FOLDER_PAUSE_MS)
+    }
+  }
+}
+
+/** For what needs radios or links, which only a running gateway has. */
+export async function askRunningGateway<Result>(config: Config, name: string, args: unknown = {}): Promise<Result> {
+  const answer = await askRunning(config.data, name, args)
+  if (!answer)
+    throw new NoGatewayError(`no gateway is running on ${config.data}. Start it, or name its file with --config.`)
+  if ('error' in answer) throw new Error(answer.error)
+  return answer.result as Result
+}
+
+async function askRunning(folder: string, name: string, args: unknown): Promise<Answer | undefined> {
+  let address: ReturnType<typeof socketPath> | undefined
+  try {
+    address = socketPath(folder)
+    const socket = connect(address.path)
+    const late = new Error(`the gateway did not answer within ${ANSWER_TIMEOUT_MS / 1000} s. It may still act.`)
+    socket.setTimeout(ANSWER_TIMEOUT_MS, () => socket.destroy(late))
+    socket.end(JSON.stringify({ name, args }))
+    return (await readJson(socket)) as Answer
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException
+    if (code === 'ENOENT' || code === 'ECONNREFUSED') return undefined
+    throw code === 'EACCES' ? notOwner(folder) : error
+  } finally {
+    address?.release()
+  }
+}
+
+function askFolder(config: Config, name: string, args: unknown): Promise<Answer> {
+  return useFolder(config, (core) => {
+    process.stderr.write(`No gateway is running on ${config.data}, so the folder is used directly.\n`)
+    return controlOf(core).answer(name, args)
+  })
+}
+
+export function openFolder(config: Config): ReturnType<typeof SqliteStore.open> {
+  const owner = statSync(config.data, { throwIfNoEntry: false })?.uid
+  // Files that root made here would lock the gateway out of its own folder.
+  if (owner !== undefined && owner !== 0 && process.getuid?.() === 0) throw notOwner(config.data)
+  return SqliteStore.open(config.data, quietLogger(), config.name)
+}
+
+/** Runs a core with no listeners, links or radios on the data folder, for the length of `work`. */
+export async function useFolder<Result>(config: Config, work: (core: Core) => Promise<Result>): Promise<Result> {
+  const { store, stored } = await openFolder(config)
+  const clock = new SystemClock(() => store.runningMs())
+  try {
+    const core = new Core({ ...config, site: undefined }, { store, stored, clock, logger: quietLogger() })
+    const result = await work(core)
+    await new Promise<void>((resolve) => core.stop(resolve))
+    return result
+  } finally {
+    clock.stop()
+    await store.close()
+  }
+}
+
+function quietLogger(): Logger {
+  return { ...stderrLogger(), info: () => {} }
+}
+
+function notOwner(folder: string): Error {
+  return new Error(`the data folder ${folder} belongs to another account. Run the command as that one, with sudo -u.`)
+}

@@ -1,0 +1,53 @@
+import { normaliseAddress } from '../../device-profiles/address.ts'
+import { radioProfileNames } from '../../device-profiles/remote-radios.ts'
+import { findProfileProblems } from '../broker/site-checks/profile-problems.ts'
+import { findTypeProblems } from '../broker/site-checks/type-problems.ts'
+import { findRuleProblems } from '../rules/check-rules.ts'
+import { type SiteDefinition, siteSchema } from '../site/site-definition.ts'
+import { findSiteProblems, type Problem } from '../site/site-problems.ts'
+import { readSchemaFiles } from './schema-files.ts'
+import { YamlFile } from './yaml-file.ts'
+
+/** Throws `ConfigError`. */
+export function loadSite(file: string): { site: SiteDefinition; warnings: string[] } {
+  const yaml = openSiteFile(file)
+  const { site, problems, warnings } = readSiteEntries(yaml)
+  yaml.refuse([
+    ...findSiteProblems(site),
+    ...findProfileProblems(site),
+    ...findRuleProblems(site),
+    ...findTypeProblems(site),
+    ...problems,
+  ])
+  return { site, warnings }
+}
+
+export function openSiteFile(file: string): YamlFile {
+  return new YamlFile(file, ([kind, , key]) => kind === 'types' && key === 'schema')
+}
+
+/** Checks each entry by itself, not what the entries say about each other. Throws `ConfigError` at a malformed one. */
+export function readSiteEntries(yaml: YamlFile): { site: SiteDefinition; problems: Problem[]; warnings: string[] } {
+  const site = yaml.parse(siteSchema(normaliseAddress))
+  yaml.refuse(readSchemaFiles(site, yaml.name))
+  return { site, problems: [...unreadableRadios(site)], warnings: yaml.describe([...needlessProfiles(site)]) }
+}
+
+function* needlessProfiles(site: SiteDefinition): Iterable<Problem> {
+  for (const [name, { topic, profile }] of Object.entries(site.devices)) {
+    if (topic !== undefined || profile === undefined) continue
+    yield {
+      path: ['devices', name, 'profile'],
+      message: 'has no effect without "topic": BLE formats are recognised on air.',
+    }
+  }
+}
+
+function* unreadableRadios(site: SiteDefinition): Iterable<Problem> {
+  for (const [name, { topic, profile }] of Object.entries(site.receivers)) {
+    if (profile === undefined ? topic === undefined : radioProfileNames.includes(profile)) continue
+    const problem = profile === undefined ? 'a "topic" needs a "profile".' : `no profile "${profile}".`
+    const path = ['receivers', name, profile === undefined ? 'topic' : 'profile']
+    yield { path, message: `${problem} Choose from: ${radioProfileNames.join(', ')}.` }
+  }
+}

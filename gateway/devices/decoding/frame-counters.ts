@@ -1,0 +1,181 @@
+import { createHash } from 'node:crypto'
+import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
+import type { Journal } from '../../log/journal.ts'
+import type { StoredRecord } from '../../log/store.ts'
+import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
+import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
+
+const KIND = 'device-counters'
+/** A device starts counting again with a new battery, and a pendant must work then. */
+const RESTARTED_BELOW = 100
+/** Frames may reach the owner this far out of order, by way of different radios. */
+const DISORDER = 8
+const MAX_UNPAIRED = 1000
+
+interface Counters {
+  /** Of the key or topic that they were counted under. */
+  fingerprint: string
+  /** How often counting has begun again. Between members, the later round wins. */
+  round?: number
+  reading?: number
+  /** The highest, ascending. */
+  presses: number[]
+}
+
+interface CountersOptions {
+  mesh: Mesh
+  journal: Pick<Journal, 'saveWithNext'>
+  records: readonly StoredRecord[]
+}
+
+/** Refuses the recording of an encrypted frame, by the counter in it. The counters outlast restarts and takeovers. */
+export class FrameCounters {
+  readonly #journal: CountersOptions['journal']
+  readonly #byDevice: Map<string, Counters>
+  readonly #fingerprints = new WeakMap<PairedDevice, string>()
+  /** Oldest first. Their round is kept, to outrank a member that was down when they were unpaired. */
+  readonly #unpaired = new Set<string>()
+  readonly #channel: Channel<[device: string, counters: Counters]>
+
+  constructor(
+    { mesh, journal, records }: CountersOptions,
+    private readonly paired: PairedDevices,
+    private readonly warnings: ThrottledWarnings,
+  ) {
+    const saved = records.filter(({ kind }) => kind === KIND)
+    this.#journal = journal
+    this.#byDevice = new Map(saved.map(({ key, value }) => [key, value as Counters]))
+    for (const name of this.#byDevice.keys()) if (!paired.named(name)) this.#unpaired.add(name)
+    this.#channel = mesh.channel('frame-counters', ([name, counters]) => this.#learn(name, counters))
+    const encrypted = (): [string, Counters][] => [...this.#byDevice].filter(([name]) => paired.named(name)?.key)
+    mesh.onLink((member) => {
+      for (const entry of encrypted()) this.#channel.send(member, entry)
+    })
+    // Again, since the new owner may not have known the device's key when it linked.
+    mesh.onOwnersChange((formerOwnerOf) => {
+      for (const entry of encrypted().filter(([name]) => formerOwnerOf(name) === mesh.self)) {
+        this.#channel.send(mesh.ownerOf(entry[0]) ?? mesh.self, entry)
+      }
+    })
+  }
+
+  /** A device repeats its latest frame, so the same counter passes. */
+  admitsReading(device: PairedDevice, counter: number | undefined): boolean {
+    if (counter === undefined) return true
+    const counters = this.#countingAt(device, counter)
+    const { reading = 0 } = counters
+    if (counter < reading && reading >= RESTARTED_BELOW) {
+      // One radio may simply be a frame or two behind another.
+      if (reading - counter > DISORDER) this.#warn(device)
+      return false
+    }
+    counters.reading = counter
+    this.#save(device.name)
+    return true
+  }
+
+  admitsPress(device: PairedDevice, counter: number | undefined): boolean {
+    if (counter === undefined || counter < RESTARTED_BELOW) return true
+    const { presses } = this.#of(device)
+    if (counter > (presses[0] ?? 0) && !presses.includes(counter)) return true
+    this.#warn(device)
+    return false
+  }
+
+  /** Call it in the turn that publishes the press: a crash between the two would make a replay of a lost press. */
+  notePress(device: PairedDevice, counter: number | undefined): void {
+    if (counter === undefined) return
+    const counters = this.#countingAt(device, counter)
+    counters.presses = highest([...counters.presses, counter])
+    this.#save(device.name)
+  }
+
+  /** For a device that states its last press again and again, with the number of presses so far. */
+  isFurtherPress(device: PairedDevice, pressCount: number): boolean {
+    const counters = this.#of(device)
+    if (counters.presses[0] === pressCount) return false
+    counters.presses = [pressCount]
+    this.#save(device.name)
+    return true
+  }
+
+  latestReading(device: PairedDevice): number | undefined {
+    return device.key && this.#of(device).reading
+  }
+
+  /** From the member that owns the device. */
+  learnReading(device: PairedDevice, counter: number | undefined): void {
+    if (counter === undefined) return
+    this.#of(device).reading = counter
+    this.#save(device.name)
+  }
+
+  forget(name: string): void {
+    const held = this.#byDevice.get(name)
+    if (!held) return
+    this.#beginAgain(name, held)
+    this.#unpaired.add(name)
+    for (const oldest of this.#unpaired) {
+      if (this.#unpaired.size <= MAX_UNPAIRED) break
+      this.#unpaired.delete(oldest)
+      if (!this.paired.named(oldest) && this.#byDevice.delete(oldest)) this.#save(oldest)
+    }
+  }
+
+  /** Begins a new round if `counter` shows that the device has. */
+  #countingAt(device: PairedDevice, counter: number): Counters {
+    const held = this.#of(device)
+    const latest = Math.max(held.reading ?? 0, ...held.presses)
+    if (counter >= RESTARTED_BELOW || latest < RESTARTED_BELOW || latest - counter <= DISORDER) return held
+    const fresh = this.#beginAgain(device.name, held)
+    this.#channel.broadcast([device.name, fresh])
+    return fresh
+  }
+
+  #beginAgain(name: string, { fingerprint, round = 0 }: Counters): Counters {
+    const fresh = { fingerprint, round: round + 1, presses: [] }
+    this.#byDevice.set(name, fresh)
+    this.#save(name)
+    return fresh
+  }
+
+  #learn(name: string, told: Counters): void {
+    const device = this.paired.named(name)
+    const held = device && this.#of(device)
+    if (held?.fingerprint !== told.fingerprint) return
+    const lead = (told.round ?? 0) - (held.round ?? 0)
+    if (lead < 0) return
+    const rounds = lead > 0 ? [told] : [held, told]
+    this.#byDevice.set(name, {
+      ...told,
+      reading: Math.max(...rounds.map(({ reading = 0 }) => reading)),
+      presses: highest(rounds.flatMap(({ presses }) => presses)),
+    })
+    this.#save(name)
+  }
+
+  #of(device: PairedDevice): Counters {
+    const { address, key, topic } = device.definition
+    const fingerprint =
+      this.#fingerprints.get(device) ?? createHash('sha256').update(`${address} ${key} ${topic}`).digest('base64')
+    this.#fingerprints.set(device, fingerprint)
+    const held = this.#byDevice.get(device.name)
+    const counters = held?.fingerprint === fingerprint ? held : { fingerprint, presses: [] }
+    this.#byDevice.set(device.name, counters)
+    return counters
+  }
+
+  /** They move with every frame, so they only ride along with a write that is made anyway. */
+  #save(name: string): void {
+    this.#journal.saveWithNext(KIND, name, () => this.#byDevice.get(name))
+  }
+
+  #warn({ name }: PairedDevice): void {
+    const advice = 'If the device has been reset, unpair it and pair it again'
+    this.warnings.warn(`replay ${name}`, `device "${name}" sent an old encrypted frame, which was ignored. ${advice}`)
+  }
+}
+
+function highest(presses: number[]): number[] {
+  return [...new Set(presses)].sort((a, b) => a - b).slice(-DISORDER)
+}

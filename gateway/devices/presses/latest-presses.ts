@@ -1,0 +1,109 @@
+import type { Clock, Uptime } from '../../base/clock.ts'
+import type { Journal } from '../../log/journal.ts'
+import type { StoredRecord } from '../../log/store.ts'
+import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
+import { type KnownPress, NUMBERED_WINDOW_MS, type PressMark } from './press-memory.ts'
+
+const KIND = 'latest-press'
+/** A press that stays on air is written again this often. Most have left it by then. */
+const REWRITE_MS = 3000
+/** A device that repeats its last press for ever must not wear the card out. */
+const MAX_REWRITING_MS = 600_000
+
+interface SavedPress {
+  id: string
+  key: string
+  /** The name may since have been given to another device. */
+  address: string | undefined
+  /** Its message is on this disk. */
+  isLoggedHere: boolean
+  onAirMs: number
+  lastHeard: Uptime
+}
+
+interface Latest {
+  press: KnownPress
+  isLoggedHere: boolean
+  /** The `toMs` of the last write that was asked for. */
+  writtenMs: number
+}
+
+export interface LatestPressesOptions {
+  clock: Clock
+  journal: Pick<Journal, 'problem' | 'save' | 'saveWithNext'>
+  records: readonly StoredRecord[]
+}
+
+/**
+ * Keeps each device's latest published press across a restart, while its frame may still be on air. Only the machine's
+ * uptime can say that the gateway was off briefly: a wall clock may have stood still, and packet ids come round again.
+ */
+export class LatestPresses {
+  readonly #ports: LatestPressesOptions
+  readonly #latest = new WeakMap<PairedDevice, Latest>()
+
+  constructor(options: LatestPressesOptions, paired: PairedDevices) {
+    this.#ports = options
+    for (const { kind, key, value } of options.records) {
+      if (kind !== KIND) continue
+      const device = paired.named(key)
+      if (!device || !this.#restore(device, value as SavedPress))
+        options.journal.saveWithNext(KIND, key, () => undefined)
+    }
+  }
+
+  /** Call it just after publishing the press, so that no commit has the memory without the message. */
+  notePublished(device: PairedDevice, press: KnownPress, mark: PressMark): void {
+    this.#note(device, press, mark, true)
+  }
+
+  /** Call it for every copy. */
+  noteHeard(device: PairedDevice, press: KnownPress, mark: PressMark): void {
+    const latest = this.#latest.get(device)
+    if (latest?.press !== press) {
+      if (press.state === 'logged') this.#note(device, press, mark, false)
+      return
+    }
+    const isDue = press.toMs - latest.writtenMs >= REWRITE_MS && press.toMs - press.fromMs <= MAX_REWRITING_MS
+    if (isDue) latest.writtenMs = press.toMs
+    this.#ports.journal[isDue ? 'save' : 'saveWithNext'](KIND, device.name, () => this.#recordOf(device, latest))
+  }
+
+  #note(device: PairedDevice, press: KnownPress, { packetId }: PressMark, isLoggedHere: boolean): void {
+    const held = this.#latest.get(device)
+    // With no packet id, a silence while the gateway was off may have parted two presses.
+    if (packetId === undefined || (held && held.press.fromMs > press.fromMs)) return
+    const latest = { press, isLoggedHere, writtenMs: press.toMs }
+    this.#latest.set(device, latest)
+    this.#ports.journal.saveWithNext(KIND, device.name, () => this.#recordOf(device, latest))
+  }
+
+  #recordOf({ definition }: PairedDevice, { press, isLoggedHere }: Latest): SavedPress | undefined {
+    const { clock, journal } = this.#ports
+    const now = clock.uptime?.()
+    if (!now) return undefined
+    return {
+      id: press.id,
+      key: press.key,
+      address: definition.address,
+      isLoggedHere: isLoggedHere && journal.problem === undefined,
+      onAirMs: press.toMs - press.fromMs,
+      lastHeard: { boot: now.boot, ms: now.ms - (clock.monotonicMs() - press.toMs) },
+    }
+  }
+
+  #restore(device: PairedDevice, { id, key, address, isLoggedHere, onAirMs, lastHeard }: SavedPress): boolean {
+    const { clock } = this.#ports
+    const now = clock.uptime?.()
+    if (now?.boot !== lastHeard.boot || address !== device.definition.address) return false
+    const ageMs = now.ms - lastHeard.ms
+    if (ageMs < 0 || ageMs > NUMBERED_WINDOW_MS) return false
+    const toMs = clock.monotonicMs() - ageMs
+    // The member that has the message may not come back, so another would publish it again, under the same id.
+    const state = isLoggedHere ? 'logged' : 'heard'
+    const press: KnownPress = { id, key, state, copies: [], fromMs: toMs - onAirMs, toMs, isRestored: true }
+    device.presses.restore(press)
+    this.#latest.set(device, { press, isLoggedHere, writtenMs: toMs })
+    return true
+  }
+}

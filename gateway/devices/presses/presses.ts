@@ -1,0 +1,194 @@
+import type { Clock } from '../../base/clock.ts'
+import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
+import { escapeLevel } from '../../filters/topic.ts'
+import type { Journal } from '../../log/journal.ts'
+import type { Publish } from '../../log/publication.ts'
+import type { Mesh } from '../../overlay/mesh/mesh.ts'
+import type { Location } from '../../places/location.ts'
+import type { Registry } from '../../site/registry/registry.ts'
+import type { FrameCounters } from '../decoding/frame-counters.ts'
+import type { PressSighting } from '../observation.ts'
+import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
+import { SiteTime } from '../site-time.ts'
+import { LatestPresses, type LatestPressesOptions } from './latest-presses.ts'
+import { type HeardPress, idOfPress, type KnownPress, keyOfPress } from './press-memory.ts'
+import { PressRelay } from './press-relay.ts'
+
+/** Long enough for the other radios' copies, which may come from another gateway or over Wi-Fi. */
+const GATHER_MS = { oneRadio: 100, several: 350 }
+/** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
+const RENEW_MS = 1000
+/** An older press may have been answered and forgotten, so it could ring again. */
+const PASS_ON_MS = 60_000
+
+export interface PressesOptions extends LatestPressesOptions {
+  mesh: Mesh
+  registry: Registry
+  clock: Clock
+  journal: Pick<Journal, 'problem' | 'whenSettled' | 'save' | 'saveWithNext'>
+  publish: Publish
+  uniqueName(): string
+  /** There are no `copies` of a press that no radio heard. */
+  locatePress(device: string, copies: readonly PressSighting[]): Location | undefined
+}
+
+/** The sightings that are on their way to the tracker. */
+interface Sightings {
+  /** How long a new owner has yet to wait for those that the radios send again. */
+  warmUpLeftMs(device: string): number
+  flush(device: string): void
+}
+
+/** Publishes each press once, however often it is repeated on air and however many radios hear it. */
+export class Presses {
+  readonly #ports: PressesOptions
+  readonly #paired: PairedDevices
+  readonly #counters: FrameCounters
+  readonly #sightings: Sightings
+  readonly #relay: PressRelay
+  readonly #time: SiteTime
+  readonly #latest: LatestPresses
+  /** With those who wait for it to be on disk. */
+  readonly #gathering = new Map<KnownPress, (() => void)[]>()
+  /** Published in memory only, while no member had a working disk. */
+  readonly #unsaved = new Set<KnownPress>()
+  #stopped = false
+
+  constructor(
+    options: PressesOptions,
+    parts: { paired: PairedDevices; counters: FrameCounters; sightings: Sightings; warnings: ThrottledWarnings },
+  ) {
+    this.#ports = options
+    this.#paired = parts.paired
+    this.#counters = parts.counters
+    this.#sightings = parts.sightings
+    this.#time = new SiteTime(options)
+    this.#latest = new LatestPresses(options, parts.paired)
+    this.#relay = new PressRelay({
+      ...options,
+      warnings: parts.warnings,
+      onPress: (copy, done) => this.#own(copy, done),
+      onNews: (copy) => this.#learn(copy),
+    })
+    options.mesh.onOwnersChange(() => this.#passOnUnsaved())
+  }
+
+  /** From a radio of this gateway. */
+  hear(heard: Omit<HeardPress, 'id'>): void {
+    const device = this.#paired.named(heard.device)
+    const key = `${heard.receiver}/${keyOfPress(heard)}`
+    if (!device || heard.atMs - (device.reportedAtMs.get(key) ?? Number.NEGATIVE_INFINITY) < RENEW_MS) return
+    for (const [old, atMs] of device.reportedAtMs) if (heard.atMs - atMs >= RENEW_MS) device.reportedAtMs.delete(old)
+    device.reportedAtMs.set(key, heard.atMs)
+    const own = { ...heard, id: idOfPress(heard.device, heard, this.#time.now()) }
+    const press = this.#remember(device, own)
+    const copy = { ...heard, id: press.id, isLogged: press.state === 'logged' }
+    if (press.copies.includes(own)) this.#relay.announce(copy)
+    this.#relay.take(copy)
+  }
+
+  /** For a press that reaches the site only once, such as an MQTT device's. */
+  publishAtOnce(device: string, action: string): void {
+    const { clock, uniqueName } = this.#ports
+    const time = clock.wallMs()
+    // With the time, since a disk that cannot be written gives the same names after a restart.
+    this.#publish({ device, action, time }, `${uniqueName()}/${time.toString(36)}`, [])
+  }
+
+  /** Publishes what no owner has confirmed. If one does so too, the id shows that it is the same press. */
+  stop(): void {
+    this.#time.stop()
+    for (const copy of this.#relay.stop()) this.#own(copy, () => {})
+    for (const press of [...this.#gathering.keys()]) this.#conclude(press)
+    this.#stopped = true
+  }
+
+  #own(copy: HeardPress, done: () => void): void {
+    if (this.#stopped) return
+    const { clock, journal } = this.#ports
+    const device = this.#paired.named(copy.device)
+    const press = device && this.#remember(device, copy)
+    if (device && press?.state === 'heard') {
+      press.state = this.#counters.admitsPress(device, copy.counter) ? 'gathering' : 'refused'
+      if (press.state === 'gathering') {
+        this.#gathering.set(press, [])
+        clock.after(this.#gatherMs(copy.device), () => this.#conclude(press))
+      }
+    }
+    const waiting = press && this.#gathering.get(press)
+    if (waiting) waiting.push(done)
+    else if (press?.state === 'published') journal.whenSettled(done)
+    else done()
+  }
+
+  #remember(device: PairedDevice, copy: HeardPress): KnownPress {
+    const press = device.presses.hear(copy)
+    this.#latest.noteHeard(device, press, copy)
+    return press
+  }
+
+  #gatherMs(device: string): number {
+    const { mesh, registry } = this.#ports
+    const hasOneRadio = mesh.alone && registry.count('receivers') <= 1
+    return hasOneRadio ? GATHER_MS.oneRadio : Math.max(GATHER_MS.several, this.#sightings.warmUpLeftMs(device))
+  }
+
+  #learn(copy: HeardPress): void {
+    const device = this.#paired.named(copy.device)
+    if (device) this.#remember(device, copy)
+    if (device && copy.isLogged) this.#counters.notePress(device, copy.counter)
+  }
+
+  #conclude(press: KnownPress): void {
+    const waiting = this.#gathering.get(press)
+    if (!waiting) return
+    this.#gathering.delete(press)
+    const first = press.copies.reduce((a, b) => (b.atMs < a.atMs ? b : a))
+    // A former owner may have said meanwhile that it has logged it.
+    if (press.state === 'gathering') {
+      press.state = 'published'
+      const device = this.#paired.named(first.device)
+      if (device) this.#counters.notePress(device, first.counter)
+      this.#sightings.flush(first.device)
+      this.#publish(first, press.id, press.copies)
+      if (device) this.#latest.notePublished(device, press, first)
+    }
+    const { journal, mesh, clock } = this.#ports
+    journal.whenSettled(() => {
+      // It is in memory only, so it is left to the member that takes over to publish too, under the same id.
+      if (journal.problem !== undefined && mesh.linked().some((member) => mesh.isFit(member))) {
+        press.state = 'heard'
+        return
+      }
+      if (journal.problem !== undefined && !this.#stopped) {
+        this.#unsaved.add(press)
+        clock.after(PASS_ON_MS, () => this.#unsaved.delete(press))
+      }
+      press.state = 'logged'
+      this.#relay.announce({ ...first, id: press.id, isLogged: true })
+      for (const done of waiting) done()
+    })
+  }
+
+  /** A member that returns cannot fetch from a hung disk, so it publishes the press too, under the same id. */
+  #passOnUnsaved(): void {
+    const { journal, mesh } = this.#ports
+    if (journal.problem === undefined || this.#stopped) this.#unsaved.clear()
+    for (const press of this.#unsaved) {
+      const copies = press.copies.filter(({ device }) => !mesh.owns(device))
+      if (copies.length > 0) this.#unsaved.delete(press)
+      for (const copy of copies) this.#relay.take({ ...copy, id: press.id, isLogged: false })
+    }
+  }
+
+  #publish(press: Pick<HeardPress, 'device' | 'action' | 'time'>, id: string, copies: readonly PressSighting[]): void {
+    const { registry, publish, locatePress } = this.#ports
+    const { device, action, time } = press
+    const location = locatePress(device, copies)
+    const place = location?.place ?? null
+    const label = registry.get('devices', device)?.label ?? device
+    const placeLabel = place === null ? null : registry.places.label(place)
+    const body = { id, device, label, action, time: new Date(time).toISOString(), place, placeLabel }
+    publish({ topic: `waypost/button/${escapeLevel(device)}`, body, qos: 1, urgent: true, publisher: device, location })
+  }
+}

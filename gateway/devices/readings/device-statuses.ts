@@ -1,0 +1,218 @@
+import type { Quantities } from '../../../device-profiles/reading.ts'
+import type { Cancel, Clock } from '../../base/clock.ts'
+import { escapeLevel } from '../../filters/topic.ts'
+import type { Entry } from '../../log/entry.ts'
+import type { Publish } from '../../log/publication.ts'
+import { Bulletin } from '../../overlay/mesh/latest-values.ts'
+import type { Mesh } from '../../overlay/mesh/mesh.ts'
+import type { Location } from '../../places/location.ts'
+import type { DeviceDefinition } from '../../site/device-definition.ts'
+import { sameIdentity } from '../../site/device-hardware.ts'
+import type { Registry } from '../../site/registry/registry.ts'
+import type { Observation } from '../observation.ts'
+import { Rhythm } from './usual-silence.ts'
+
+const REVIEW_MS = 1000
+const TELL_EVERY_MS = 5000
+/** Many MQTT sensors speak only on a change, and once a day besides. */
+const MQTT_PATIENCE_MS = 25 * 3_600_000
+/** Apart, since a battery's level wavers with its temperature. */
+const LOW_AT_PERCENT = 15
+const GOOD_AT_PERCENT = 25
+const utf8 = new TextDecoder()
+
+/** What the site has lately heard from a device. */
+interface Vitals {
+  /** On the monotonic clock; on the wire, counted from the moment of sending. */
+  heardAtMs: number
+  profile?: string | undefined
+  battery?: number | undefined
+  lowBattery?: boolean | undefined
+  /** The radio that has lately heard it best, and under which address. */
+  radio?: { receiver: string; address: string; rssi: number; atMs: number } | undefined
+}
+
+/** As on `waypost/device/<device>`. */
+interface DeviceStatus {
+  device: string
+  online: boolean
+  lastSeen: string | null
+  lowBattery: boolean
+}
+
+export interface StatusesOptions {
+  mesh: Mesh
+  registry: Registry
+  clock: Clock
+  publish: Publish
+  retained: { get(topic: string): Entry | undefined }
+  lastLocation(device: string): Location | undefined
+}
+
+interface Watch {
+  /** Silence is counted from here for a device that this owner has not heard. */
+  sinceMs: number
+  rhythm: Rhythm
+  toldAtMs: number
+}
+
+/** Each device's owner says when it falls silent or comes back, and when its battery runs low. */
+export class DeviceStatuses {
+  readonly #ports: StatusesOptions
+  readonly #vitals = new Map<string, Vitals>()
+  readonly #watches = new Map<string, Watch>()
+  readonly #parsed = new WeakMap<Entry, Partial<DeviceStatus>>()
+  /** What was published here, while the retained message may still be the one before it. */
+  readonly #underWay = new Map<string, { status: DeviceStatus; replaces: Entry | undefined }>()
+  readonly #definitions: Map<string, DeviceDefinition>
+  readonly #bulletin: Bulletin<Vitals>
+  #cancelReview: Cancel | undefined
+
+  constructor(options: StatusesOptions) {
+    const { mesh, clock, registry } = options
+    this.#ports = options
+    this.#definitions = registry.all('devices')
+    this.#bulletin = new Bulletin(mesh, clock, {
+      channel: 'vitals',
+      keys: () => this.#vitals.keys(),
+      read: (name): Vitals | undefined => {
+        const vitals = this.#vitals.get(name)
+        return vitals && shifted(vitals, -clock.monotonicMs())
+      },
+      onItem: (name, told): void => {
+        const vitals = shifted(told, clock.monotonicMs())
+        const fresher = vitals.heardAtMs > (this.#vitals.get(name)?.heardAtMs ?? Number.NEGATIVE_INFINITY)
+        if (fresher && registry.get('devices', name)) this.#vitals.set(name, vitals)
+      },
+    })
+    registry.onChange(({ kind, name }) => kind === 'devices' && this.#follow(name))
+    this.#reviewLater()
+  }
+
+  vitalsOf(name: string): Readonly<Vitals> | undefined {
+    return this.#vitals.get(name)
+  }
+
+  /** With `lastSeen` as late as this gateway knows it. */
+  statusOf(name: string): DeviceStatus {
+    const { clock } = this.#ports
+    const { online = false, lastSeen = null, lowBattery = false } = this.#announced(name) ?? {}
+    const heardAtMs = this.#vitals.get(name)?.heardAtMs
+    const time = heardAtMs === undefined ? undefined : clock.wallMs() - (clock.monotonicMs() - heardAtMs)
+    return { device: name, online, lastSeen: time === undefined ? lastSeen : new Date(time).toISOString(), lowBattery }
+  }
+
+  /** At the device's owner. */
+  hear({ device: name, atMs, heard, decoded }: Observation, { battery, lowBattery }: Quantities = {}): void {
+    const vitals = this.#vitals.get(name) ?? { heardAtMs: atMs }
+    const watch = this.#watch(name)
+    this.#vitals.set(name, vitals)
+    vitals.heardAtMs = Math.max(vitals.heardAtMs, atMs)
+    watch.rhythm.hear(vitals.heardAtMs)
+    const { radio } = vitals
+    if (heard && (!radio || heard.rssi >= radio.rssi || atMs - radio.atMs > TELL_EVERY_MS)) {
+      vitals.radio = { receiver: heard.receiver, address: heard.address, rssi: heard.rssi, atMs }
+    }
+    if (decoded) vitals.profile = decoded.profile
+    const wasLow = vitals.lowBattery
+    if (typeof battery === 'number') vitals.battery = battery
+    if (typeof lowBattery === 'boolean') vitals.lowBattery = lowBattery
+    else if (typeof battery === 'number' && (battery <= LOW_AT_PERCENT || battery >= GOOD_AT_PERCENT)) {
+      vitals.lowBattery = battery <= LOW_AT_PERCENT
+    }
+    if (atMs - watch.toldAtMs < TELL_EVERY_MS && vitals.lowBattery === wasLow) return
+    watch.toldAtMs = atMs
+    this.#bulletin.post(name, 'later')
+    this.#review(name)
+  }
+
+  stop(): void {
+    this.#cancelReview?.()
+  }
+
+  #watch(name: string): Watch {
+    const known = this.#watches.get(name)
+    if (known) return known
+    const watch = { sinceMs: this.#ports.clock.monotonicMs(), rhythm: new Rhythm(), toldAtMs: Number.NEGATIVE_INFINITY }
+    this.#watches.set(name, watch)
+    return watch
+  }
+
+  #follow(name: string): void {
+    const { registry, mesh, publish } = this.#ports
+    this.#reviewLater()
+    const [before, now] = [this.#definitions.get(name), registry.get('devices', name)]
+    if (now) this.#definitions.set(name, now)
+    else this.#definitions.delete(name)
+    // A replacement does not inherit the old badge's battery.
+    if (now && (!before || sameIdentity(before, now))) return
+    this.#vitals.delete(name)
+    this.#watches.delete(name)
+    const announced = this.#announced(name)
+    this.#underWay.delete(name)
+    if (announced && (mesh.owns(name) || !mesh.settled)) {
+      publish({ topic: topicOf(name), body: undefined, qos: 1, retain: true, publisher: name })
+    }
+  }
+
+  #reviewLater(): void {
+    const { registry, mesh, clock } = this.#ports
+    if (registry.count('devices') === 0) return
+    this.#cancelReview ??= clock.after(REVIEW_MS, () => {
+      this.#cancelReview = undefined
+      for (const name of registry.all('devices').keys()) {
+        if (mesh.owns(name)) this.#review(name)
+        else this.#watches.delete(name)
+      }
+      this.#reviewLater()
+    })
+  }
+
+  #review(name: string): void {
+    const { registry, mesh, clock, publish, retained, lastLocation } = this.#ports
+    const definition = registry.get('devices', name)
+    if (!definition) return
+    const { sinceMs, rhythm } = this.#watch(name)
+    const vitals = this.#vitals.get(name)
+    const announced = this.#announced(name)
+    const patienceMs = definition.silentAfterMs ?? (definition.topic ? MQTT_PATIENCE_MS : rhythm.patienceMs)
+    const isRecent = (atMs: number): boolean => clock.monotonicMs() - atMs < patienceMs
+    const online = vitals !== undefined && isRecent(vitals.heardAtMs)
+    // Others may be hearing what a gateway that is new, or cut off, does not.
+    const unsure = mesh.inMinority || (isRecent(sinceMs) && (!vitals || vitals.heardAtMs < sinceMs))
+    if (!online && unsure) return
+    const lowBattery = vitals?.lowBattery ?? announced?.lowBattery ?? false
+    if (announced?.online === online && announced.lowBattery === lowBattery) return
+    const topic = topicOf(name)
+    const status = { ...this.statusOf(name), online, lowBattery }
+    this.#underWay.set(name, { status, replaces: retained.get(topic) })
+    publish({ topic, body: status, qos: 1, retain: true, publisher: name, location: lastLocation(name) })
+  }
+
+  #announced(name: string): Partial<DeviceStatus> | undefined {
+    const entry = this.#ports.retained.get(topicOf(name))
+    const underWay = this.#underWay.get(name)
+    if (underWay && underWay.replaces === entry) return underWay.status
+    this.#underWay.delete(name)
+    if (entry && !this.#parsed.has(entry)) this.#parsed.set(entry, parse(entry))
+    return entry && this.#parsed.get(entry)
+  }
+}
+
+function topicOf(name: string): string {
+  return `waypost/device/${escapeLevel(name)}`
+}
+
+function shifted(vitals: Vitals, byMs: number): Vitals {
+  const { heardAtMs, radio } = vitals
+  return { ...vitals, heardAtMs: heardAtMs + byMs, radio: radio && { ...radio, atMs: radio.atMs + byMs } }
+}
+
+/** An admin may have published anything there. */
+function parse({ payload }: Entry): Partial<DeviceStatus> {
+  try {
+    return Object(JSON.parse(utf8.decode(payload)))
+  } catch {
+    return {}
+  }
+}

@@ -1,0 +1,349 @@
+import { gatewayOf } from '../../log/origin.ts'
+import type { Parcel } from '../../sessions/handover/session-transfer.ts'
+import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Calls, Listing, Summons } from './cluster.ts'
+import { isWipedBy, type Stay, type Stays, spare } from './connection-revisions.ts'
+import { editionOf, type ParcelParts, type ParcelPost } from './session-transfers.ts'
+
+export const MAX_PARCELS = 8
+/** Two sites that a client connects to at once must not outbid each other for ever. */
+const MAX_LOOKS = 8
+/** A listing lapses after some weeks, so one that is in use is written again. */
+const RENEW_MS = 7 * 86_400_000
+const IN_SITE_WAIT_MS = 850
+/** A connection that has stood for longer may have been in use long after a clean start that was not heard of. */
+const TAKEOVER_MS = 5000
+
+/** A connection here that the other sites do not know of yet. */
+interface Unlisted {
+  /** When the clean start came, if it or an unlisted one before it has made one. */
+  wipeMs: number | undefined
+  /** Its session will outlast it. */
+  lasting: boolean
+  /** The backbone was out of reach at the time, so the client may have been elsewhere since. */
+  overdue: boolean
+}
+
+/** What one client's reviews share. */
+export interface Case {
+  readonly client: Identity
+  unlisted: Unlisted | undefined
+  /** Connections whose CONNACK waits. */
+  readonly waiters: Set<(won: boolean) => void>
+  /** When the latest of them came. */
+  arrivedMs: number
+  /** That one's. */
+  stay: Stay
+  /** The running review waits for the member that the listing names. */
+  awaitsTurn: boolean
+  /** The revision that the running review had read, while it waits for that member or for the answer to its summons. */
+  waitsAt: number | undefined
+  /** Told when either wait begins: one for each queued summons that has had no answer. */
+  readonly onWait: Set<() => void>
+  /** Another site has a session that the client wants back. */
+  isFound: boolean
+  /** The owner before a claim that may have been listed, though no answer has said so. */
+  unsummoned: string | undefined
+}
+
+export interface ReviewHost extends ParcelParts {
+  post: ParcelPost
+  stays: Stays
+  /** Ends a session that another site has now. */
+  discard(session: Session): void
+  /** The summons has had no answer. */
+  summonLater(origin: string, summons: Summons): void
+  reviewAfterPause(client: Identity): void
+  /** `done` gets false if the client has come to that member since. */
+  askForTurn(origin: string, subject: Case, done: (given: boolean) => void): void
+  /** `done` gets true if the member that has the session took a connection after the latest one here. */
+  askIfOvertaken(subject: Case, done: (overtaken: boolean) => void): void
+  /** Has a member look at the client's listing: by default the one that holds its session. */
+  pass(summons: Summons, member?: string): void
+}
+
+/** The client has been elsewhere since. If it is here after all, it connects again. */
+export function turnAway(subject: Case): void {
+  if (!subject.unlisted?.overdue) subject.unlisted = undefined
+  for (const waiter of [...subject.waiters]) waiter(false)
+}
+
+type Found = Calls['lookUp'][1]
+
+/**
+ * Brings one listing and this gateway into agreement. The site that a client connects to names itself owner; a site
+ * that has a version and is not the owner hands it in as a parcel; the owner unpacks what has been handed in.
+ */
+export class ListingReview {
+  private looks = 0
+  private hasSought = false
+  private waitedFor: string | undefined
+  private wipes = false
+
+  /** `done` gets false if it has to be done again. */
+  constructor(
+    private readonly host: ReviewHost,
+    private readonly subject: Case,
+    private readonly summons: Summons | undefined,
+    private readonly done: (settled: boolean) => void,
+  ) {}
+
+  start(): void {
+    const { subject, summons } = this
+    const session = this.session()
+    // Neither site knows whether a connection made during an outage came before the other's clean start.
+    this.wipes = summons?.wipe === true && !subject.unlisted?.overdue
+    // A connection that is known to be later, or that still stands, decides over one made during an outage.
+    if (subject.unlisted?.overdue && summons && (summons.connected || !session?.connection))
+      subject.unlisted = undefined
+    if (summons?.connected === false && session?.connection)
+      subject.unlisted ??= { wipeMs: undefined, lasting: true, overdue: true }
+    this.look()
+  }
+
+  private session(): Session | undefined {
+    return this.host.post.sessionOf(this.subject.client)
+  }
+
+  private look(): void {
+    if (++this.looks > MAX_LOOKS) this.done(false)
+    else
+      this.host.carrier.call('lookUp', { client: this.subject.client }, (found) =>
+        found ? this.judge(found) : this.done(false),
+      )
+  }
+
+  private judge(found: Found): void {
+    const { subject, host } = this
+    const { listing } = found
+    const session = this.session()
+    // One that has moved on within the site is that member's to list.
+    if (!session && subject.waiters.size === 0 && subject.unlisted?.wipeMs === undefined) subject.unlisted = undefined
+    const isOurs = listing !== undefined && host.network.isInTree(listing.owner)
+    // The client has been at another site since this one's claim. A session made for it now would be a second one.
+    if (listing && !isOurs && !subject.unlisted) turnAway(subject)
+    // A clean start must not end what the client may have done at another site after it.
+    const isContested = !isOurs && this.isWrittenSince(found, subject.arrivedMs)
+    if (!isOurs && subject.unlisted?.wipeMs !== undefined && this.isWrittenSince(found, subject.unlisted.wipeMs)) {
+      subject.unlisted.wipeMs = undefined
+      if (isContested && subject.waiters.size > 0) turnAway(subject)
+    }
+    // Nor must a connection that has ended outbid one that may be its successor.
+    if (isContested && subject.waiters.size === 0 && !session?.connection) subject.unlisted = undefined
+    if (!subject.unlisted) this.summonFormer()
+    // Here the session may have been used since a clean start, or be about to take in what has.
+    if (listing && (isOurs || (session?.connection && (session.connectedAgoMs ?? 0) > TAKEOVER_MS)))
+      for (const stay of [subject.stay, host.stays.of(session)]) spare(stay, listing)
+    const isRetired = host.roaming.retirees.of(subject.client).length > 0
+    // With no owner left in the tree, nobody else will ask for a retired version.
+    const isToFetch = host.post.isInTree(subject.client) ? this.summons !== undefined : isRetired
+    const isAwaited = !session && subject.waiters.size > 0
+    if (isAwaited && !this.hasSought && host.post.isInTree(subject.client)) this.seekUnlessOvertaken()
+    else if (isAwaited && isOurs && !host.network.isOwn(listing.owner)) this.takeTurn(found, listing)
+    else if (subject.unlisted) this.claim(found, subject.unlisted)
+    else if (!listing) session ? this.list(found, [], () => this.done(true)) : this.done(true)
+    else if (isOurs) this.keep(found, listing)
+    else if (session) this.handIn(found, listing, session)
+    else if (isToFetch && !this.hasSought) this.seek()
+    else this.done(true)
+  }
+
+  private isWrittenSince({ listing, ageMs }: Found, atMs: number): boolean {
+    return listing !== undefined && ageMs < this.host.network.parts.clock.monotonicMs() - atMs
+  }
+
+  /** A connection that has waited long must not take the session from its successor at another member. */
+  private seekUnlessOvertaken(): void {
+    this.host.askIfOvertaken(this.subject, (overtaken) => {
+      if (!overtaken) return this.seek()
+      turnAway(this.subject)
+      this.look()
+    })
+  }
+
+  /** Brings the session from another gateway of this tree. */
+  private seek(): void {
+    const { subject, host } = this
+    this.hasSought = true
+    // It may have had a later connection there.
+    subject.stay = {}
+    host.roaming.summon(subject.client, IN_SITE_WAIT_MS, (won) => {
+      if (!won) turnAway(subject)
+      this.look()
+    })
+  }
+
+  /** Only the member that the listing names makes a session, or two could each make one of the same parcel. */
+  private takeTurn(found: Found, { owner, parcels }: Listing): void {
+    const { subject, host } = this
+    if (this.waitedFor === owner) {
+      this.list(found, parcels, () => this.look())
+      return
+    }
+    this.waitedFor = owner
+    const { arrivedMs, isFound } = subject
+    subject.isFound ||= subject.unlisted?.wipeMs === undefined
+    subject.awaitsTurn = true
+    subject.waitsAt = found.revision
+    for (const listener of subject.onWait) listener()
+    host.askForTurn(owner, subject, (given) => {
+      subject.awaitsTurn = false
+      subject.waitsAt = undefined
+      subject.isFound = isFound
+      if (!given && subject.arrivedMs === arrivedMs) turnAway(subject)
+      this.look()
+    })
+  }
+
+  private summonFormer(): void {
+    const { subject, host } = this
+    const { client, unsummoned: origin } = subject
+    if (origin === undefined) return
+    subject.unsummoned = undefined
+    const summons = { client, connected: this.session()?.connection !== undefined, wipe: false }
+    host.carrier.call('summon', { origin, summons }, (answer) => answer || host.summonLater(origin, summons))
+  }
+
+  private claim(found: Found, unlisted: Unlisted): void {
+    const { subject, host } = this
+    const { listing } = found
+    const { wipeMs, lasting } = unlisted
+    const { stay } = subject
+    const wipe = wipeMs !== undefined
+    const wiped = wipe && !this.isWrittenSince(found, wipeMs) ? found.revision : listing?.wiped
+    const former = listing && !host.network.isInTree(listing.owner) ? listing.owner : subject.unsummoned
+    subject.isFound = !wipe && (former !== undefined || (listing?.parcels.length ?? 0) > 0)
+    const claimed = (): void => {
+      if (subject.unlisted === unlisted) subject.unlisted = undefined
+    }
+    if (listing ? former === undefined && !(wipe && listing.parcels.length > 0) : !lasting) {
+      if (listing && lasting) {
+        // Written again, so that an earlier clean start that is still under way at another site sees this connection.
+        this.write(found, { ...listing, wiped }, () => {
+          stay.after = found.revision
+          claimed()
+          if (listing.parcels.length > 0) this.look()
+          else this.done(true)
+        })
+        return
+      }
+      claimed()
+      if (listing) this.keep(found, listing)
+      else this.done(true)
+      return
+    }
+    const connected = !unlisted.overdue || this.session()?.connection !== undefined
+    const summons = { client: subject.client, connected, wipe }
+    subject.unsummoned = former
+    // Once it is replaced, only this gateway knows the former owner, and it may die. So that one is forewarned.
+    if (former !== undefined && !wipe && connected) host.carrier.call('summon', { origin: former, summons }, () => {})
+    const parcels = wipe ? [] : (listing?.parcels ?? [])
+    this.write(found, { owner: host.network.parts.log.origin, parcels, wiped }, () => {
+      stay.after = found.revision
+      claimed()
+      subject.unsummoned = undefined
+      if (former === undefined) return this.done(true)
+      subject.waitsAt = found.revision
+      for (const listener of subject.onWait) listener()
+      host.carrier.call('summon', { origin: former, summons: { ...summons, replaced: found.revision } }, (answer) => {
+        subject.waitsAt = undefined
+        if (!answer) host.summonLater(former, summons)
+        this.look()
+      })
+    })
+  }
+
+  /** The listing is this site's. */
+  private keep(found: Found, { owner, parcels }: Listing): void {
+    const { subject, host } = this
+    const { client, waiters } = subject
+    const session = this.session()
+    const finish = (): void => this.done(true)
+    // The summons may have overtaken its claim.
+    if (this.summons?.connected && host.post.isInTree(client)) host.reviewAfterPause(client)
+    if (!session && host.post.isInTree(client)) {
+      if (parcels.length > 0) host.pass({ client, wipe: false })
+      finish()
+    } else if (parcels.length === 0) {
+      if (!session && waiters.size === 0) this.unlist(found, owner)
+      else if (found.ageMs > RENEW_MS) this.list(found, [], finish)
+      else finish()
+    } else if (!session && waiters.size === 0) finish()
+    else this.takeIn(found, parcels)
+  }
+
+  /** Another member that the listing names may be about to make a session, so removing it is left to that one. */
+  private unlist(found: Found, owner: string): void {
+    const { network, pass } = this.host
+    if (!network.isOwn(owner) && network.isInSite(owner) && network.reaches(owner)) {
+      pass({ client: this.subject.client, wipe: false }, gatewayOf(owner))
+      this.done(true)
+    } else this.write(found, undefined, () => this.done(true))
+  }
+
+  /** The parcels stay listed until what was made of them is on this gateway's disk. */
+  private takeIn({ revision, listing: held }: Found, parcels: readonly Parcel[]): void {
+    const { subject, host } = this
+    const { client } = subject
+    const clear = (ok: boolean): void => {
+      const listing = { owner: host.network.parts.log.origin, parcels: [], wiped: held?.wiped }
+      if (ok) this.session()?.secure(() => host.carrier.call('list', { client, revision, listing }, () => {}))
+      this.done(ok)
+    }
+    if (parcels.every(({ id }) => this.session()?.arrears.hasTaken(id))) clear(true)
+    else host.post.unpack(client, parcels, () => subject.waiters.size > 0, clear)
+  }
+
+  private handIn(found: Found, listing: Listing, session: Session): void {
+    const { subject, host } = this
+    const { owner, parcels } = listing
+    if (this.wipes || isWipedBy(listing, host.stays.of(session))) {
+      host.discard(session)
+      this.done(true)
+      return
+    }
+    if (parcels.filter(({ id }) => !session.arrears.hasTaken(id)).length >= MAX_PARCELS) {
+      // It stays here until the owner has made room.
+      this.done(false)
+      return
+    }
+    const edition = editionOf(session)
+    const isUnchanged = (): boolean => this.session() === session && editionOf(session) === edition
+    host.post.pack(session, (parcel) => {
+      if (!parcel) return this.done(false)
+      if (!isUnchanged()) {
+        host.reviewAfterPause(subject.client)
+        return this.done(true)
+      }
+      const others = parcels.filter(({ id }) => !session.arrears.hasTaken(id))
+      this.write(found, { ...listing, parcels: [...others, parcel] }, () => {
+        if (!isUnchanged() || host.post.spareAwaited(session)) host.reviewAfterPause(subject.client)
+        if (isUnchanged()) host.discard(session)
+        // The owner may have stopped waiting.
+        const summons = { client: subject.client, wipe: false }
+        host.carrier.call('summon', { origin: owner, summons }, (answer) => answer || host.summonLater(owner, summons))
+        this.done(true)
+      })
+    })
+  }
+
+  private list(found: Found, parcels: Parcel[], then: () => void): void {
+    this.write(found, { owner: this.host.network.parts.log.origin, parcels, wiped: found.listing?.wiped }, then)
+  }
+
+  private write({ revision }: Found, listing: Listing | undefined, then: () => void): void {
+    const { client } = this.subject
+    const { carrier, network } = this.host
+    carrier.call('list', { client, revision, listing }, (listed) => {
+      if (!listed) this.done(false)
+      else if (listed === 'listed') then()
+      else if (listed === 'outdated') this.look()
+      else {
+        const what = `The session of client ${JSON.stringify(client.id)} stays at this site`
+        network.parts.logger.warn(`${what}: it is larger than the backbone's max_payload.`)
+        this.done(true)
+      }
+    })
+  }
+}

@@ -1,0 +1,125 @@
+import { joined } from '../../log/frontier.ts'
+import { type Parcel, pack, packedThrough, unpack } from '../../sessions/handover/session-transfer.ts'
+import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Sessions } from '../../sessions/sessions.ts'
+import type { Network } from '../links/network.ts'
+import type { Offer } from '../roaming/claim.ts'
+import { type Directory, epochOf } from '../roaming/directory.ts'
+import { prepareOffer } from '../roaming/offers.ts'
+import type { Roaming } from '../roaming/roaming.ts'
+import type { Carrier } from './carrier.ts'
+import type { Standings } from './stream-positions.ts'
+import type { BackboneTerms } from './terms.ts'
+
+export interface ParcelParts {
+  network: Network
+  sessions: Sessions
+  directory: Directory
+  roaming: Roaming
+  terms: BackboneTerms
+  carrier: Carrier
+  standings: Standings
+}
+
+/** Grows with each connection, and with each other version that the session takes in. */
+export function editionOf({ lineage }: Session): number {
+  return epochOf(lineage) + epochOf({ visits: lineage.absorbed })
+}
+
+/** Packs this gateway's sessions for other sites, and unpacks theirs. */
+export class ParcelPost {
+  constructor(private readonly parts: ParcelParts) {}
+
+  sessionOf({ id, user }: Identity): Session | undefined {
+    const session = this.parts.sessions.get(id)
+    return session?.persistent && session.user === user ? session : undefined
+  }
+
+  /** Whether some gateway of this tree has the client's session, or it may be on its way between two. */
+  isInTree(client: Identity): boolean {
+    if (this.parts.roaming.isSeeking(client)) return true
+    const known = this.parts.directory.of(client)
+    // A search that has found nothing leaves this gateway named.
+    return known?.ended === false && (!this.parts.network.isOwn(known.owner) || this.sessionOf(client) !== undefined)
+  }
+
+  /** The session stands still, since its client is sent away. `done` gets nothing if the backbone failed. */
+  pack(session: Session, done: (parcel?: Parcel) => void): void {
+    const { network, sessions, standings, carrier, terms } = this.parts
+    const id = `${session.key}/${editionOf(session)}`
+    sessions.dismiss(session)
+    session.inheritGroups()
+    const send = (offer: Offer): void =>
+      standings.of(packedThrough(offer.version), (standing) => {
+        const origin = carrier.reach?.origin
+        if (!standing || origin === undefined) return done()
+        // Should the client be back before the parcel has gone, this session must not take it for another's.
+        session.arrears.absorb({ owed: [], taken: [id], had: [] })
+        done(
+          pack(id, offer, standing, {
+            origin,
+            nowMs: network.parts.clock.monotonicMs(),
+            exports: (topic) => terms.exports(topic),
+            exportsAll: (filter) => terms.exportsAll(filter),
+          }),
+        )
+      })
+    // The other site will acknowledge these packet ids as known, so their messages must be on disk first.
+    if (session.inbound.size > 0) network.parts.journal.whenDurable(() => prepareOffer(session, network.parts, send))
+    else prepareOffer(session, network.parts, send)
+  }
+
+  /**
+   * Call before a session that has been handed in is ended. One that went on from a copy may lack what its former holder
+   * has, so the ending must leave that version to follow. Returns whether there may be one.
+   */
+  spareAwaited(session: Session): boolean {
+    const { directory, network, roaming, sessions } = this.parts
+    const { holds, sources } = session.feed
+    const known = directory.of(session)
+    if (!known || known.ended || !network.isOwn(known.owner) || Object.keys(holds).length === 0) return false
+    const heard = Object.fromEntries(Object.entries(known.visits).filter(([origin]) => !(origin in holds)))
+    directory.write({ ...known, wiped: joined(known.wiped, heard), ended: true, from: [] })
+    roaming.retirees.dropWiped(session)
+    // These are in the parcel, and would be handed in again and again while that holder is away.
+    for (const retiree of roaming.retirees.of(session))
+      if (sources.some(({ key }) => key === retiree.key)) sessions.release(retiree)
+    return true
+  }
+
+  /** Into the client's session, which is made if `mayAdopt` says so by then. `done` gets false if the backbone failed. */
+  unpack(client: Identity, parcels: readonly Parcel[], mayAdopt: () => boolean, done: (ok: boolean) => void): void {
+    const { network, standings, carrier, sessions, roaming } = this.parts
+    const { log, retention, clock } = network.parts
+    const present = log.frontier()
+    // In this order: all that the site has sent by the first answer lies before the second.
+    standings.of(present, (standing) =>
+      carrier.call('end', {}, (end) => {
+        const origin = carrier.reach?.origin
+        if (!standing || !end || origin === undefined) return done(false)
+        const cut = joined({ ...present, ...standing.sent }, { [origin]: end.at })
+        const unpackInto = (session: Session, fresh: boolean): void => {
+          for (const [index, parcel] of parcels.toReversed().entries()) {
+            const landing = { cut, origin, expired: retention.expired, nowMs: clock.monotonicMs() }
+            if (!session.arrears.hasTaken(parcel.id))
+              unpack(session, parcel, { ...landing, fresh: fresh && index === 0 })
+          }
+        }
+        const held = this.sessionOf(client)
+        if (held) {
+          unpackInto(held, false)
+          sessions.subscriptionsChanged(held)
+          held.refreshLocation()
+          held.wake()
+        } else if (mayAdopt() && !sessions.get(client.id) && !this.isInTree(client)) {
+          roaming.connected(
+            sessions.adopt(client, (session) => unpackInto(session, true)),
+            false,
+          )
+        }
+        done(true)
+      }),
+    )
+  }
+}

@@ -1,0 +1,118 @@
+import type { Outlook, Wanted } from '../../feeds/upstream.ts'
+import type { Filter } from '../../filters/filter.ts'
+import type { Entry } from '../../log/entry.ts'
+import type { Frontier } from '../../log/frontier.ts'
+import type { HistoryPage, HistoryQuery } from '../../log/history.ts'
+import type { Area } from '../../places/area.ts'
+import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { WillChange } from '../../sessions/wills.ts'
+import type { Ownership } from '../roaming/directory.ts'
+
+export interface AnnouncedOrigin {
+  id: string
+  reachable: boolean
+  /** Past this `seq`, all its entries are on advertised topics. */
+  quietAfter: number
+}
+
+/** What lies on the sender's side of a link. */
+export interface Announcement {
+  origins: AnnouncedOrigin[]
+  /** The first levels of the topics published there. */
+  adverts: string[]
+  /** The members of its mesh that the sender is linked to. */
+  peers: string[]
+}
+
+/** With this batch the stream is complete up to `through`. If `after` is past what was sent before, some were dropped. */
+export type Progress = [origin: string, after: number, through: number]
+
+/** A copy's subscriptions are left out if the receiver has them already. */
+export type SessionCopy = Omit<CopiedSession, 'subscriptions'> &
+  Partial<Pick<SessionSummary, 'subscriptions'>> & {
+    /** On the holder's clock: it orders copies of one epoch. */
+    takenMs: number
+    /** How long the session had left, if its client was away. */
+    leftMs: number
+  }
+
+/** A moving subscription, with its area after one step, after two and so on. */
+export interface Forecast extends Omit<Outlook, 'areaAt'> {
+  areas: Area[]
+  /** The delay of the links that it has come by, this one included. */
+  spentMs: number
+}
+
+/** For the gateway at the other end. */
+type NeighbourMessage =
+  | ({ type: 'hello'; heads: Frontier; held: Filter[] } & Announcement)
+  | ({ type: 'announce' } & Announcement)
+  | { type: 'want'; version: number; add: Filter[]; remove: Filter[] }
+  | { type: 'installed'; version: number; since: Frontier; waitedMs: number }
+  | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
+  | { type: 'retained'; entries: Entry[] }
+  | { type: 'begun'; id: number; frontier: Frontier; interim?: boolean | undefined }
+  | { type: 'forecast'; id: string; forecast?: Forecast | undefined }
+  | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
+  | { type: 'ack'; heads: Frontier; bytes: number }
+  | { type: 'digest'; table: string; buckets: number[] }
+  | { type: 'records'; table: string; values: unknown[]; entries: Entry[] }
+  | { type: 'synced' }
+  | { type: 'copy'; copy: SessionCopy; idle: boolean }
+
+/** Between the members of a site. It never crosses an uplink. */
+type MeshMessage =
+  | { type: 'settled' }
+  | { type: 'member'; channel: string; body: unknown }
+  | { type: 'recover'; holder: string; lastCommitMs: number }
+  | { type: 'recovered-copy'; copy: SessionCopy & SessionSummary; ownership?: Ownership | undefined }
+  | { type: 'unsaved-will'; holder: string; change: WillChange }
+  | { type: 'recovered-will'; change: WillChange }
+  | { type: 'recovered' }
+
+/** For one gateway anywhere in the tree. */
+export type Letter =
+  | { type: 'claim'; client: Identity; ownership: Ownership }
+  | { type: 'offer'; client: Identity; ownership?: Ownership | undefined; version: SessionVersion; entries: Entry[] }
+  | {
+      type: 'pass'
+      client: Identity
+      epoch: number
+      known: Ownership[]
+      leads: string[]
+      connectedAgoMs?: number | undefined
+    }
+  | { type: 'release'; client: Identity; key: string }
+  | { type: 'copy-request'; client: Identity }
+  | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }
+  | { type: 'saved-request'; client: Identity; origin: string; seq: number }
+  | { type: 'saved-answer'; client: Identity; origin: string; seq: number; saved: boolean }
+  | { type: 'present'; client: Identity }
+  | { type: 'fetch'; client?: Identity | undefined; id: string; key?: string | undefined; wanted: Wanted }
+  | { type: 'recall'; id: string; query: HistoryQuery }
+  | { type: 'recalled'; id: string; page: Omit<HistoryPage, 'entries'>; entries: Entry[] }
+  | {
+      type: 'page'
+      id: string
+      page?: { through: number; gap: boolean } | undefined
+      entries: Entry[]
+      /** It has come up from a child that the entries' origin is not behind. */
+      hearsay?: boolean | undefined
+    }
+  | { type: 'confirm'; id: string; origin: string; seqs: number[] }
+  | { type: 'confirmed'; id: string; through: number; entries: Entry[] }
+
+/** For every gateway in the tree. */
+export type Circular = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }
+
+/** `from` and `to` are origins. */
+export type Addressed =
+  (Letter & { from: string; to: string; hops: number }) | (Circular & { from: string; hops: number })
+
+/** Plain data. Entries stand only in a top-level `entries`, so that the transport and the policy can find them. */
+export type LinkMessage = UplinkMessage | MeshMessage
+
+export type UplinkMessage = NeighbourMessage | Addressed
+
+export type MessageOf<Type extends LinkMessage['type']> = Extract<LinkMessage, { type: Type }>

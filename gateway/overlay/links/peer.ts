@@ -1,0 +1,166 @@
+import type { Cancel } from '../../base/clock.ts'
+import type { Entry } from '../../log/entry.ts'
+import { addresseeOf, isPrivate } from '../../sessions/private-topic.ts'
+import { type Link, type LinkKind, type PeerName, peerKey } from './link.ts'
+import type { LinkMessage } from './messages.ts'
+import type { Network } from './network.ts'
+
+/** An uplink may be metered and slow, so it is asked less often and given longer. */
+const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000, backbone: 10_000 }
+const SILENT_BEATS = 4
+const FALTERING_BEATS = 3
+const MESH_ONLY = new Set<LinkMessage['type']>([
+  'copy',
+  'member',
+  'settled',
+  'recover',
+  'recovered-copy',
+  'unsaved-will',
+  'recovered-will',
+  'recovered',
+])
+
+/** Another gateway that this one has been linked to. It is remembered while the link is down. */
+export class Peer implements PeerName {
+  readonly key: string
+  readonly kind: LinkKind
+  name: string
+  link: Link | undefined
+  /** Both ends have said hello. */
+  up = false
+  /** It has sent the records that this gateway lacked. */
+  synced = false
+  adverts: readonly string[] = []
+  meshPeers: readonly string[] = []
+  announcementDue = false
+  /** The stream should say how far it is, even with nothing to send. */
+  heartbeatDue = false
+  private silentBeats = 0
+  private pumpDue = false
+  private cancelBeat: Cancel | undefined
+
+  constructor(
+    identity: PeerName,
+    private readonly network: Network,
+  ) {
+    this.key = peerKey(identity)
+    this.kind = identity.kind
+    this.name = identity.name
+  }
+
+  /** For the log. */
+  get title(): string {
+    return this.kind === 'backbone' ? 'the backbone' : `gateway "${this.name}"`
+  }
+
+  get writable(): boolean {
+    return this.up && this.link?.writable === true
+  }
+
+  /** It has missed two heartbeats or more. Its work is taken over, though the link is given longer. */
+  get faltering(): boolean {
+    return this.silentBeats >= FALTERING_BEATS
+  }
+
+  connect(link: Link, onSilence: (reason: string) => void): void {
+    this.link = link
+    this.name = link.name
+    this.silentBeats = 0
+    const periodMs = HEARTBEAT_MS[this.kind]
+    // Beats are counted, not timed, so that a stall of this gateway does not pass for the other's.
+    const beat = (): void => {
+      if (++this.silentBeats > SILENT_BEATS) {
+        onSilence(`nothing has come for ${(SILENT_BEATS * periodMs) / 1000} s`)
+        return
+      }
+      this.cancelBeat = this.network.parts.clock.after(periodMs, beat)
+      if (this.silentBeats === FALTERING_BEATS) this.tellOfFaltering()
+      this.heartbeatDue = true
+      this.wake()
+    }
+    this.cancelBeat = this.network.parts.clock.after(periodMs, beat)
+  }
+
+  disconnect(): void {
+    this.cancelBeat?.()
+    this.link = undefined
+    this.up = false
+    this.synced = false
+    this.meshPeers = []
+  }
+
+  heard(): void {
+    const { faltering } = this
+    this.silentBeats = 0
+    if (faltering) this.tellOfFaltering()
+  }
+
+  send(message: LinkMessage): void {
+    const permitted = this.up && this.permitted(message, 'out')
+    if (!permitted) return
+    // The other end must know an origin or a topic before it hears anything that depends on it.
+    if (this.announcementDue) this.announce()
+    this.link?.send(permitted)
+  }
+
+  /** The message without what may not cross this link, if anything is left. */
+  permitted(message: LinkMessage, direction: 'in' | 'out'): LinkMessage | undefined {
+    if (this.kind === 'mesh') return message
+    const { policy } = this.network.parts
+    if (MESH_ONLY.has(message.type)) return undefined
+    if ('client' in message && message.client && !policy.carriesSessionsOf(this, message.client.user)) {
+      if (message.type !== 'fetch' || message.key !== undefined) return undefined
+      // The entries themselves may still be asked for.
+      return { ...message, client: undefined }
+    }
+    // Its entries lie where the policy would not find them.
+    if (message.type === 'copy-answer' && message.copy?.owedPast)
+      return { ...message, copy: { ...message.copy, owedPast: undefined } }
+    if (!('entries' in message)) return message
+    const entries = message.entries.filter((entry) => this.carries(entry, direction))
+    if (message.type !== 'offer') return { ...message, entries }
+    // A retained message in flight travels inside its delivery. Without it, the delivery becomes a gap.
+    const { version } = message
+    const deliveries = version.exchange.deliveries.map((delivery) => {
+      const { inline } = delivery
+      const own = inline && isPrivate(inline.topic) && addresseeOf(inline.topic) === version.id
+      return !inline || own || this.carries(inline, direction) ? delivery : { ...delivery, inline: undefined }
+    })
+    return { ...message, entries, version: { ...version, exchange: { ...version.exchange, deliveries } } }
+  }
+
+  private carries({ topic }: Entry, direction: 'in' | 'out'): boolean {
+    if (this.kind === 'mesh') return true
+    const { policy } = this.network.parts
+    if (!isPrivate(topic)) return policy.carriesTopic(this, direction, topic)
+    return this.network.usersOf(addresseeOf(topic)).some((user) => policy.carriesSessionsOf(this, user))
+  }
+
+  announceSoon(): void {
+    this.announcementDue = true
+    this.wake()
+  }
+
+  wake(): void {
+    if (this.pumpDue || !this.up) return
+    this.pumpDue = true
+    this.network.parts.clock.soon(() => {
+      this.pumpDue = false
+      this.pump()
+    })
+  }
+
+  pump(): void {
+    if (this.up && this.announcementDue) this.announce()
+    for (const watcher of this.network.watchers) if (this.writable) watcher.pump?.(this)
+  }
+
+  private tellOfFaltering(): void {
+    for (const watcher of this.network.watchers) watcher.falteringChanged?.(this)
+  }
+
+  private announce(): void {
+    this.announcementDue = false
+    this.network.announce(this)
+  }
+}

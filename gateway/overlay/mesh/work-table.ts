@@ -1,0 +1,197 @@
+import type { Clock } from '../../base/clock.ts'
+import type { Journal } from '../../log/journal.ts'
+import type { StoredRecord } from '../../log/store.ts'
+import type { Mesh } from './mesh.ts'
+import type { Replica, Replicas, Table } from './replicated-tables.ts'
+
+const BATCH_MS = 200
+const SWEEP_MS = 60_000
+/** Only the wall clock knows how long the gateway was off, and it may be wrong by years. */
+const MAX_TIME_OFF_MS = 3_600_000
+
+export interface WorkTableParts {
+  mesh: Mesh
+  replicas: Replicas
+  journal: Journal
+  clock: Clock
+}
+
+interface WorkTableOptions<Value> {
+  /** Of the table, and of its records on disk. */
+  name: string
+  /** Gives one result, as JSON too, in whichever order. What is closed stays closed. */
+  merge(a: Value, b: Value): Value
+  isOpen(value: Value): boolean
+  /** A change of this goes to every member's disk at once. Other changes take up to a second. */
+  milestone(value: Value): string
+  keepClosedMs: number
+  maxClosed: number
+  onChange(key: string): void
+}
+
+export interface Work<Value> {
+  readonly value: Value
+  /** On this gateway's monotonic clock. */
+  readonly openedMs: number
+  /** The members that may have it while it is open. */
+  readonly witnesses: readonly string[]
+}
+
+interface SentWork<Value> extends Omit<Work<Value>, 'openedMs'> {
+  key: string
+  ageMs: number
+}
+
+interface SavedWork<Value> extends SentWork<Value> {
+  savedMs: number
+  savedWallMs: number
+}
+
+/**
+ * Work that stays open until some member closes it, kept on the disk of every member. A closed record is remembered
+ * for as long as a member that had it open is away, so that no return can open it again.
+ */
+export class WorkTable<Value> implements Table {
+  readonly name: string
+  readonly reach = 'site'
+  /** Oldest first. */
+  readonly open = new Set<string>()
+  private readonly byKey = new Map<string, Work<Value>>()
+  /** Since when each has been known here to be closed, oldest first. */
+  private readonly closed = new Map<string, number>()
+  private readonly batch = new Set<string>()
+
+  constructor(
+    private readonly parts: WorkTableParts,
+    private readonly options: WorkTableOptions<Value>,
+    records: readonly StoredRecord[],
+  ) {
+    this.name = options.name
+    const saved = records.flatMap(({ kind, value }) => (kind === this.name ? (value as SavedWork<Value>) : []))
+    const restored = saved.map((each) => ({ ...each, openedMs: this.openedMsOf(each) }))
+    for (const { key, value, openedMs, witnesses } of restored.sort((a, b) => a.openedMs - b.openedMs))
+      this.hold(key, { value, openedMs, witnesses })
+    parts.replicas.add(this)
+    this.sweepLater()
+  }
+
+  find(key: string): Work<Value> | undefined {
+    return this.byKey.get(key)
+  }
+
+  /**
+   * With `afterCommit`, nobody is told before what has been published in this turn is on disk and has left. `inBatch` is for small
+   * changes that come in crowds, and that this gateway need not act on.
+   */
+  put(key: string, value: Value, tell: 'atOnce' | 'afterCommit' | 'inBatch'): void {
+    const { clock, journal, replicas } = this.parts
+    this.take(key, { value, openedMs: clock.monotonicMs(), witnesses: [] })
+    const announce = (): void => {
+      replicas.written(this, key)
+      this.options.onChange(key)
+    }
+    if (tell === 'atOnce') announce()
+    else if (tell === 'afterCommit') journal.whenSettled(() => clock.soon(announce))
+    else this.shareInBatch(key)
+  }
+
+  keys(): Iterable<string> {
+    return this.byKey.keys()
+  }
+
+  /** Two members always differ on what is open, so that one that was off learns its true age. */
+  version(key: string): string {
+    const { value, witnesses } = this.byKey.get(key) as Work<Value>
+    return this.open.has(key) ? this.parts.mesh.self : JSON.stringify([value, witnesses])
+  }
+
+  get(key: string): Replica | undefined {
+    const value = this.toSend(key)
+    return value && { value }
+  }
+
+  merge(replica: Replica): undefined {
+    const { key, value, ageMs, witnesses } = replica.value as SentWork<Value>
+    const work = this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs, witnesses })
+    if (work.witnesses.length > witnesses.length) this.parts.replicas.written(this, key)
+    this.options.onChange(key)
+  }
+
+  private shareInBatch(key: string): void {
+    const { batch } = this
+    if (batch.size === 0) {
+      this.parts.clock.after(BATCH_MS, () => {
+        for (const each of batch) this.parts.replicas.written(this, each)
+        batch.clear()
+      })
+    }
+    batch.add(key)
+  }
+
+  private take(key: string, heard: Work<Value>): Work<Value> {
+    const { mesh, journal } = this.parts
+    const { merge, isOpen, milestone } = this.options
+    const held = this.byKey.get(key)
+    const value = held ? merge(held.value, heard.value) : heard.value
+    const present = isOpen(value) ? [mesh.self, ...mesh.linked()] : []
+    const witnesses = [...new Set([...(held?.witnesses ?? []), ...heard.witnesses, ...present])].sort()
+    const work = { value, witnesses, openedMs: Math.min(heard.openedMs, held?.openedMs ?? heard.openedMs) }
+    this.hold(key, work)
+    if (JSON.stringify([held?.value, held?.witnesses]) !== JSON.stringify([value, witnesses])) this.save(key)
+    if (!held || milestone(held.value) !== milestone(value)) journal.flush()
+    if (this.closed.size > this.options.maxClosed) this.sweep()
+    return work
+  }
+
+  private hold(key: string, work: Work<Value>): void {
+    this.byKey.set(key, work)
+    if (this.options.isOpen(work.value)) this.open.add(key)
+    else if (this.open.delete(key) || !this.closed.has(key)) this.closed.set(key, this.parts.clock.monotonicMs())
+  }
+
+  private toSend(key: string): SentWork<Value> | undefined {
+    const work = this.byKey.get(key)
+    if (!work) return undefined
+    return { key, value: work.value, witnesses: work.witnesses, ageMs: this.parts.clock.monotonicMs() - work.openedMs }
+  }
+
+  private save(key: string): void {
+    const { journal, clock } = this.parts
+    journal.save(this.name, key, (): SavedWork<Value> | undefined => {
+      const sent = this.toSend(key)
+      return sent && { ...sent, savedMs: clock.monotonicMs(), savedWallMs: clock.wallMs() }
+    })
+  }
+
+  private openedMsOf({ ageMs, savedMs, savedWallMs }: SavedWork<Value>): number {
+    const { clock } = this.parts
+    const ranMs = Math.max(0, clock.monotonicMs() - savedMs)
+    const offMs = Math.min(MAX_TIME_OFF_MS, Math.max(0, clock.wallMs() - savedWallMs - ranMs))
+    return clock.monotonicMs() - ageMs - ranMs - offMs
+  }
+
+  private sweep(): void {
+    const { mesh, clock } = this.parts
+    const { keepClosedMs, maxClosed } = this.options
+    if (!mesh.settled || mesh.syncing) return
+    const isAway = (member: string): boolean => mesh.isMember(member) && !mesh.isFit(member)
+    let awaited = 0
+    for (const [key, sinceMs] of this.closed) {
+      // A tenth goes at a time, so that those which must stay are not looked at for each new record.
+      if (this.closed.size - awaited <= 0.9 * maxClosed && clock.monotonicMs() - sinceMs < keepClosedMs) return
+      if (this.byKey.get(key)?.witnesses.some(isAway)) awaited++
+      else {
+        this.closed.delete(key)
+        this.byKey.delete(key)
+        this.save(key)
+      }
+    }
+  }
+
+  private sweepLater(): void {
+    this.parts.clock.after(SWEEP_MS, () => {
+      this.sweep()
+      this.sweepLater()
+    })
+  }
+}

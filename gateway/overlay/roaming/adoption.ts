@@ -1,0 +1,117 @@
+import { joined, seqAt } from '../../log/frontier.ts'
+import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
+import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Sessions } from '../../sessions/sessions.ts'
+import type { Network } from '../links/network.ts'
+import type { Offer } from './claim.ts'
+import { type Directory, epochOf, isWiped, type Ownership } from './directory.ts'
+import type { WholeCopy } from './session-replica.ts'
+
+/** The taking side of a handover: one session is made of what has been offered, and its former holders are let go. */
+export class Adoption {
+  /** Sessions that still depend on another gateway. */
+  private readonly dependent = new Set<Session>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly sessions: Sessions,
+  ) {}
+
+  get busy(): boolean {
+    return this.dependent.size > 0
+  }
+
+  watch(session: Session): void {
+    if (session.feed.sources.length + Object.keys(session.feed.holds).length > 0) this.dependent.add(session)
+  }
+
+  /** Goes on from the version with the highest epoch, and merges the others into it. */
+  adopt(client: Identity, offered: Iterable<Offer>, found: WholeCopy | undefined, answered: ReadonlySet<string>): void {
+    const { retention } = this.network.parts
+    const ownership = this.directory.of(client) as Ownership
+    const offers = [...offered].filter(({ version }) => !isWiped(version, ownership))
+    offers.sort((a, b) => epochOf(b.version) - epochOf(a.version))
+    const [best] = offers
+    const outdated =
+      found && offers.some(({ version }) => epochOf(version) >= epochOf(found) || hasAbsorbed(version.absorbed, found))
+    const copy = found && !outdated && !isWiped(found, ownership) ? found : undefined
+    if (this.sessions.get(client.id) || (!best && !copy)) return
+    for (const offer of offers) this.keepEntries(offer)
+    const isLost = copy !== undefined && (answered.has(copy.holder) || this.network.isOwn(copy.holder))
+    // Its holder never saved what it took over, and so sent nothing new at QoS 2. The offer has what is in flight.
+    const isUnsaved = isLost && best !== undefined && hasAbsorbed(copy.absorbed, best.version)
+    const isBlind = copy !== undefined && !isUnsaved
+    const session = this.sessions.adopt(client, (fresh) => {
+      if (isBlind) continueBlind(fresh, copy, retention.expired, isLost)
+      else if (best) continueFrom(fresh, best.version, retention.expired)
+      if (isUnsaved) mergeCopy(fresh, copy, retention.expired)
+      for (const { version, entries } of offers.slice(isBlind ? 0 : 1))
+        mergeInto(fresh, version, entries, retention.expired)
+      for (const origin of answered) fresh.feed.unhold(origin)
+    })
+    this.settle(session)
+  }
+
+  merge(session: Session, offer: Offer): void {
+    this.keepEntries(offer)
+    mergeInto(session, offer.version, offer.entries, this.network.parts.retention.expired)
+    this.settleMerge(session)
+  }
+
+  /** Takes in what this gateway knew of the session before it died, and had not saved. */
+  recover(session: Session, copy: WholeCopy): void {
+    mergeCopy(session, copy, this.network.parts.retention.expired)
+    this.settleMerge(session)
+  }
+
+  /** Releases the holders whose backlog has all been fetched, and asks those who never answered again. */
+  review(): void {
+    const { network } = this
+    for (const session of [...this.dependent]) {
+      const { feed } = session
+      const client = { id: session.id, user: session.user }
+      const ownership = this.directory.of(client)
+      this.dependent.delete(session)
+      if (this.sessions.get(session.id) !== session || !ownership) continue
+      for (const holder of Object.keys(feed.holds)) {
+        if (network.routes.get(holder)?.gone) feed.unhold(holder)
+        else if (network.reaches(holder)) network.send(holder, { type: 'claim', client, ownership })
+      }
+      const fetched = feed.sources.filter(
+        ({ holder, through }) =>
+          network.routes.get(holder)?.gone ||
+          Object.keys(through).every((origin) => feed.indexed(origin) >= seqAt(through, origin)),
+      )
+      feed.sources = feed.sources.filter((source) => !fetched.includes(source))
+      this.watch(session)
+      if (fetched.length === 0) continue
+      session.secure(() => {
+        for (const { holder, key } of fetched) network.send(holder, { type: 'release', client, key })
+      })
+    }
+  }
+
+  private settleMerge(session: Session): void {
+    session.wake()
+    this.sessions.subscriptionsChanged(session)
+    session.refreshLocation()
+    this.settle(session)
+  }
+
+  private keepEntries({ entries }: Offer): void {
+    this.network.learnOrigins(entries)
+    this.network.parts.log.fill(entries)
+  }
+
+  /** The session and the directory each learn of the connections that only the other knew of. */
+  private settle(session: Session): void {
+    const ownership = this.directory.of(session) as Ownership
+    const visits = joined(session.lineage.visits, ownership.visits)
+    session.lineage = { ...session.lineage, visits }
+    if (epochOf({ visits }) > epochOf(ownership)) this.directory.write({ ...ownership, visits })
+    session.checkpoint()
+    this.watch(session)
+  }
+}

@@ -1,0 +1,204 @@
+import type { Cancel } from '../../base/clock.ts'
+import type { Entry } from '../../log/entry.ts'
+import { type Frontier, isWithin, joined } from '../../log/frontier.ts'
+import { isBackbone } from '../../log/origin.ts'
+import type { SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { SessionCopy } from '../links/messages.ts'
+import type { Network } from '../links/network.ts'
+import { type Directory, epochOf, type Ownership, turnOf, visitsKnownTo, withVisit } from './directory.ts'
+import type { WholeCopy } from './session-replica.ts'
+
+export interface Offer {
+  version: SessionVersion
+  entries: readonly Entry[]
+}
+
+/** One gateway's search for a session whose client has just connected to it. */
+export class Claim {
+  readonly offers = new Map<string, Offer>()
+  readonly asked = new Set<string>()
+  readonly answered = new Set<string>()
+  /** The newest copy that any peer has. */
+  copy: WholeCopy | undefined
+  private visits: Frontier = {}
+  private readonly waiting = new Set<string>()
+  private copiesWaiting: Set<string> | undefined
+  private readonly connections = new Map<SessionSummary, number>()
+  private readonly timers: Cancel[] = []
+  private turn = 0
+  /** What the first bid of this turn knew of. */
+  private opening: Frontier = {}
+  private connectedMs = 0
+  /** It has heard of a connection that may be later than its own. */
+  private contested = false
+  private over = false
+
+  constructor(
+    private readonly client: Identity,
+    private readonly known: Ownership,
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly finish: (won: boolean) => void,
+  ) {}
+
+  /** `rival` has lost to the directory's record without being known to it. A clean start has to cover both. */
+  start(waitMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
+    const { clock } = this.network.parts
+    const { owner, ended } = this.current
+    if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
+    this.timers.push(
+      clock.after(waitMs / 2, () => this.askForCopies()),
+      clock.after(waitMs, () => this.end(true)),
+    )
+    this.connected()
+    if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
+    this.check()
+  }
+
+  /** How long ago the client's latest CONNECT came. */
+  get connectedAgoMs(): number {
+    return this.network.parts.clock.monotonicMs() - this.connectedMs
+  }
+
+  /** The client has connected here, perhaps once more. */
+  connected(): void {
+    this.connectedMs = this.network.parts.clock.monotonicMs()
+    this.takeTurn()
+  }
+
+  /** Word of an ownership that this claim may not have known of. */
+  heard(other: Ownership): void {
+    const { current, network } = this
+    if (this.over) return
+    const wasKnown = other.owner === this.known.owner && turnOf(other) === turnOf(this.known)
+    if (!wasKnown && !isWithin(other.visits, this.visits)) this.contested = true
+    if (network.isOwn(current.owner)) {
+      if (turnOf(current) > this.turn) this.takeTurn()
+      else if (!isWithin(other.visits, this.visits)) this.bid(other)
+    } else if (turnOf(current) > this.turn && isWithin(this.opening, current.visits)) {
+      // It knew of this claim, so it is the client's next connection.
+      this.end(false)
+    } else if (!network.reaches(current.owner)) this.takeTurn()
+    else if (!this.waiting.has(current.owner)) this.ask(current.owner)
+  }
+
+  /** `from` keeps the session. `agoMs` is the age of its connection, if that is open. Of two that race, the younger wins. */
+  refused(from: string, agoMs: number | undefined): void {
+    if (this.over) return
+    this.waiting.delete(from)
+    if (from !== this.current.owner) return
+    if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end(false)
+    else this.takeTurn()
+  }
+
+  passed(from: string, epoch: number, leads: readonly string[]): void {
+    // The answer to an earlier bid says nothing of what that gateway has had since.
+    if (epoch < epochOf({ visits: this.visits })) return
+    this.answered.add(from)
+    this.waiting.delete(from)
+    for (const lead of leads) if (!this.asked.has(lead)) this.ask(lead)
+    this.check()
+  }
+
+  takeOffer(offer: Offer): void {
+    const { key, awaited } = offer.version
+    this.offers.set(key, offer)
+    this.noteAge(offer.version)
+    // Its holder went on without them, so only they know what the client has had there.
+    for (const holder of awaited) if (!this.asked.has(holder) && this.network.reaches(holder)) this.ask(holder)
+  }
+
+  takeCopy(from: string | undefined, copy: SessionCopy | undefined): void {
+    const held = this.copy
+    const newer = copy && (!held || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)
+    if (newer && copy.subscriptions) this.copy = this.noteAge({ ...copy } as WholeCopy)
+    if (from === undefined) return
+    this.copiesWaiting?.delete(from)
+    this.check()
+  }
+
+  routesChanged(): void {
+    for (const waiting of [this.waiting, this.copiesWaiting ?? new Set<string>()]) {
+      for (const origin of waiting) if (!this.network.reaches(origin)) waiting.delete(origin)
+    }
+    this.check()
+  }
+
+  private end(won: boolean): void {
+    if (this.over) return
+    if (won && !this.network.isOwn(this.current.owner)) this.takeTurn()
+    this.over = true
+    for (const cancel of this.timers) cancel()
+    const nowMs = this.network.parts.clock.monotonicMs()
+    // An age leaves out the time spent on links, so a connection that is known to be earlier may seem later.
+    const isLatest = !this.contested && [...this.asked].every((holder) => this.answered.has(holder))
+    const latestMs = isLatest ? this.connectedMs - 1 : nowMs
+    for (const [summary, connectedMs] of this.connections)
+      summary.connectedAgoMs = nowMs - Math.min(connectedMs, latestMs)
+    this.finish(won)
+  }
+
+  /** The age of a version's last connection goes on while the version waits here. */
+  private noteAge<Summary extends SessionSummary>(summary: Summary): Summary {
+    const { connectedAgoMs } = summary
+    if (connectedAgoMs !== undefined)
+      this.connections.set(summary, this.network.parts.clock.monotonicMs() - connectedAgoMs)
+    return summary
+  }
+
+  private get current(): Ownership {
+    return this.directory.of(this.client) ?? this.known
+  }
+
+  /** Bids for a connection that is later than any that this gateway has heard of. */
+  private takeTurn(): void {
+    this.turn = turnOf(this.current) + 1
+    this.bid(this.current)
+    this.opening = this.visits
+  }
+
+  private bid(known: Ownership): void {
+    const { origin } = this.network.parts.log
+    const { current } = this
+    const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
+    this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)
+    const from = [...new Set([...this.asked, ...holders])]
+    this.directory.write({ ...current, owner: origin, visits: this.visits, turn: this.turn, ended: false, from })
+    // Those who answered an earlier bid may have taken it for outbid, and kept what they have.
+    for (const holder of from) this.ask(holder)
+  }
+
+  private ask(holder: string): void {
+    const { network, client } = this
+    if (network.isOwn(holder)) return
+    this.asked.add(holder)
+    this.answered.delete(holder)
+    if (!network.reaches(holder)) return
+    this.waiting.add(holder)
+    network.send(holder, { type: 'claim', client, ownership: this.current })
+  }
+
+  private askForCopies(): void {
+    if (this.copiesWaiting) return
+    const { network } = this
+    const members = network.upPeers().filter((peer) => peer.kind === 'mesh')
+    const elsewhere = [...this.asked]
+      .filter((origin) => !network.isInSite(origin))
+      .map((origin) => network.peerFor(origin))
+    const sides = new Set([...members, ...elsewhere])
+    const origins = [...network.routes.entries()].map(([origin]) => origin).filter((id) => !isBackbone(id))
+    const copyHolders = origins.filter((origin) => network.reaches(origin) && sides.has(network.peerFor(origin)))
+    this.copiesWaiting = new Set(copyHolders.filter((origin) => !this.asked.has(origin) || this.answered.has(origin)))
+    for (const holder of this.copiesWaiting) network.send(holder, { type: 'copy-request', client: this.client })
+  }
+
+  private check(): void {
+    if (this.over || this.waiting.size > 0) return
+    if (!this.network.isOwn(this.current.owner)) this.takeTurn()
+    if (this.waiting.size > 0) return
+    const everyoneAnswered = [...this.asked].every((origin) => this.answered.has(origin))
+    if (!everyoneAnswered || (this.offers.size === 0 && this.asked.size > 0)) this.askForCopies()
+    if ((everyoneAnswered && this.offers.size > 0) || !this.copiesWaiting?.size) this.end(true)
+  }
+}

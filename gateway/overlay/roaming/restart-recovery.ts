@@ -1,0 +1,107 @@
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Sessions } from '../../sessions/sessions.ts'
+import type { WillChange } from '../../sessions/wills.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Peer } from '../links/peer.ts'
+import type { Startup } from '../links/startup-wait.ts'
+import type { Directory } from './directory.ts'
+import type { Roaming } from './roaming.ts'
+import type { Copies } from './session-replicas.ts'
+import { UnsavedWills } from './unsaved-wills.ts'
+
+/** Acknowledgements are saved once a second, so a copy from shortly before the last commit may know more than it. */
+const DRIFT_MS = 2000
+
+interface Parts {
+  directory: Directory
+  copies: Copies
+  roaming: Roaming
+  sessions: Sessions
+  startup: Startup
+}
+
+/** What a member that has started has yet to be given back. */
+interface Owed {
+  copies: Identity[]
+  wills: WillChange[]
+}
+
+/**
+ * A gateway that died while its disk failed starts with older sessions and wills than the other members know of. So after
+ * each start it asks for those back, and sends a member no copy of its own until that one has answered.
+ */
+export class Recovery implements LinkWatcher {
+  /** Running time goes on from the last commit. */
+  private readonly lastCommitMs: number
+  private readonly answered = new WeakSet<Peer>()
+  private readonly owed = new Map<Peer, Owed>()
+  /** By client id: when the change to its will was made that has been taken back. Every member returns the same. */
+  private readonly willsTakenMs = new Map<string, number>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly parts: Parts,
+  ) {
+    const { directory, copies, roaming, sessions, startup } = parts
+    const wills = new UnsavedWills(network, sessions.wills)
+    this.lastCommitMs = network.parts.clock.monotonicMs()
+    copies.holdsBack = (peer): boolean => this.awaits(peer)
+    startup.awaits = (peer): boolean => this.awaits(peer)
+    network.on('recover', ({ holder, lastCommitMs }, peer) => {
+      this.owed.set(peer, {
+        copies: copies.takenAfter(holder, lastCommitMs - DRIFT_MS),
+        wills: wills.takeOut(holder).filter(({ atMs }) => atMs > lastCommitMs),
+      })
+      peer.wake()
+    })
+    network.on('recovered-copy', ({ copy, ownership }) => {
+      if (ownership) directory.hear(ownership)
+      roaming.recover(copy)
+    })
+    network.on('recovered-will', ({ change }) => this.takeWill(change))
+    network.on('recovered', (_, peer) => {
+      this.answered.add(peer)
+      peer.wake()
+      if (this.willsTakenMs.size > 0) startup.willsRecovered()
+      startup.check()
+    })
+  }
+
+  up(peer: Peer): void {
+    const { lastCommitMs } = this
+    if (this.awaits(peer)) peer.send({ type: 'recover', holder: this.network.parts.log.origin, lastCommitMs })
+  }
+
+  down(peer: Peer): void {
+    this.owed.delete(peer)
+  }
+
+  pump(peer: Peer): void {
+    const owed = this.owed.get(peer)
+    if (!owed) return
+    const { copies, directory } = this.parts
+    while (peer.writable && owed.copies.length > 0) {
+      const copy = copies.of(owed.copies.pop() as Identity)
+      if (copy) peer.send({ type: 'recovered-copy', copy, ownership: directory.of(copy) })
+    }
+    while (peer.writable && owed.wills.length > 0)
+      peer.send({ type: 'recovered-will', change: owed.wills.pop() as WillChange })
+    if (owed.copies.length + owed.wills.length > 0) return
+    this.owed.delete(peer)
+    peer.send({ type: 'recovered' })
+  }
+
+  private awaits(peer: Peer): boolean {
+    return peer.kind === 'mesh' && !this.answered.has(peer)
+  }
+
+  private takeWill(change: WillChange): void {
+    const { id } = change.client
+    const { sessions } = this.parts
+    // A client that is back has left a newer will, or none.
+    if (sessions.get(id)?.connection) return
+    if (change.atMs <= (this.willsTakenMs.get(id) ?? 0)) return
+    this.willsTakenMs.set(id, change.atMs)
+    sessions.wills.recover(change)
+  }
+}

@@ -1,0 +1,95 @@
+import type { Session } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Sessions } from '../../sessions/sessions.ts'
+import type { Network } from '../links/network.ts'
+import type { Startup } from '../links/startup-wait.ts'
+import type { Beginnings } from '../routing/subscribe-barrier.ts'
+import type { Offer } from './claim.ts'
+import { type Directory, isWiped } from './directory.ts'
+import { prepareOffer, settleInbound } from './offers.ts'
+
+const OFFER_AGAIN_MS = 5000
+
+/** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
+export class Retirees {
+  private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly sessions: Sessions,
+    private readonly beginnings: Beginnings,
+    private readonly startup: Startup,
+  ) {
+    network.on('release', ({ client, key }) => {
+      const session = this.get(client, key)
+      if (session) sessions.release(session)
+    })
+  }
+
+  get(client: Identity, key: string): Session | undefined {
+    const session = this.sessions.retired.get(key)
+    return session?.id === client.id && session.user === client.user ? session : undefined
+  }
+
+  of({ id, user }: Identity): Session[] {
+    return [...this.sessions.retired.values()].filter((session) => session.id === id && session.user === user)
+  }
+
+  dropWiped(client: Identity): void {
+    const ownership = this.directory.of(client)
+    for (const session of this.of(client)) if (isWiped(session.lineage, ownership)) this.sessions.release(session)
+  }
+
+  /** Makes the versions that are here ready to be taken at once. */
+  settleNow(client: Identity): void {
+    for (const session of this.of(client)) {
+      this.beginnings.beginNow(session)
+      session.unsaved.stopWaiting()
+    }
+  }
+
+  /** Offers every version of the client's session to `owner`, and then calls back. */
+  offerAll(client: Identity, owner: string, done: () => void): void {
+    const next = ([session, ...rest]: Session[]): void => {
+      if (session) this.offer(session, owner, () => next(rest))
+      else done()
+    }
+    next(this.of(client))
+  }
+
+  /** Offers again what has not been released, in case a letter was lost. `moved` are origins with a new route. */
+  offerOverdue(moved?: ReadonlySet<string>): void {
+    const nowMs = this.network.parts.clock.monotonicMs()
+    for (const session of this.sessions.retired.values()) {
+      const { owner, ended } = this.directory.of(session) ?? {}
+      // Nobody is left to take it, so it waits for its client as any session does.
+      if (ended && nowMs - (session.awaySinceMs ?? nowMs) >= session.expiryMs) this.sessions.release(session)
+      if (owner === undefined || ended || !this.network.reaches(owner)) continue
+      const last = this.offered.get(session)
+      if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))
+        this.offer(session, owner, () => {})
+    }
+  }
+
+  private offer(session: Session, to: string, done: () => void): void {
+    const { parts } = this.network
+    this.offered.set(session, { to, atMs: parts.clock.monotonicMs() })
+    const send = ({ version, entries }: Offer): void => {
+      const client = { id: session.id, user: session.user }
+      if (this.sessions.retired.has(session.key))
+        this.network.send(to, {
+          type: 'offer',
+          client,
+          ownership: this.directory.of(client),
+          version,
+          entries: [...entries],
+        })
+      done()
+    }
+    // The new owner takes a version in only once, so what a restart has lost must be back in it first.
+    this.startup.whenRecovered(() =>
+      this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send))),
+    )
+  }
+}

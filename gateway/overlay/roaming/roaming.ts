@@ -1,0 +1,376 @@
+import type { Cancel } from '../../base/clock.ts'
+import { isWithin, joined, seqAt } from '../../log/frontier.ts'
+import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
+import type { Session, SessionWatcher } from '../../sessions/session.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Sessions } from '../../sessions/sessions.ts'
+import type { MessageOf } from '../links/messages.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Startup } from '../links/startup-wait.ts'
+import type { Beginnings } from '../routing/subscribe-barrier.ts'
+import { Adoption } from './adoption.ts'
+import { Claim } from './claim.ts'
+import {
+  clientKey,
+  type Directory,
+  epochOf,
+  isWiped,
+  type Ownership,
+  turnOf,
+  visitsKnownTo,
+  withVisit,
+} from './directory.ts'
+import { IdBlocks } from './packet-id-blocks.ts'
+import { Retirees } from './retired-sessions.ts'
+import type { WholeCopy } from './session-replica.ts'
+import type { Copies } from './session-replicas.ts'
+
+const REVIEW_MS = 500
+/** A former holder that was never released offers its version within this time, and that has more than a copy. */
+const OFFER_WAIT_MS = 1000
+const MAX_HINTS = 10_000
+
+/** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
+type Summoned = (won: boolean, silent: readonly string[]) => void
+
+/** What a gateway can tell a claimant besides what it holds. */
+interface Hint {
+  /** An ownership that the winner did not know of. */
+  rival?: Ownership
+  /** Whom this gateway had asked, when it lost the session before it had it or had saved it. */
+  leads?: string[]
+}
+
+/**
+ * Moves sessions to where their clients are. The gateway that a client connects to names itself owner in the
+ * directory; any gateway that has a version and is not the owner retires it and offers it to the one that is.
+ */
+export class Roaming implements SessionWatcher, LinkWatcher {
+  readonly retirees: Retirees
+  /** Told of a version here that no connection has brought: an ending did not know of it, or it was handed over late. */
+  onUnexpected: (client: Identity) => void = () => {}
+  private readonly adoption: Adoption
+  private readonly idBlocks: IdBlocks
+  private readonly claims = new Map<string, { claim: Claim; waiters: Summoned[] }>()
+  private readonly hints = new Map<string, Hint>()
+  /** Such a session is later than any copy from before the start, whatever their counts of connections say. */
+  private readonly startedClean = new WeakSet<Session>()
+  private cancelReview: Cancel | undefined
+
+  constructor(
+    private readonly network: Network,
+    private readonly directory: Directory,
+    private readonly copies: Copies,
+    private readonly sessions: Sessions,
+    private readonly beginnings: Beginnings,
+    startup: Startup,
+  ) {
+    this.retirees = new Retirees(network, directory, sessions, beginnings, startup)
+    this.adoption = new Adoption(network, directory, sessions)
+    this.idBlocks = new IdBlocks(network.parts.log.origin, network.routes)
+    directory.onHeard = (heard, before): void => this.heard(heard, before)
+    network.on('claim', (claim) => this.answerClaim(claim))
+    network.on('offer', (offer) => this.takeOffer(offer))
+    network.on('pass', (pass) => this.takePass(pass))
+    network.on('copy-answer', ({ client, from, copy }) =>
+      this.claimFor(client)?.takeCopy(from, copy && isFor(client, copy) ? copy : undefined),
+    )
+    network.on('connected', ({ client }) => this.dropTransient(client))
+  }
+
+  /** Call once the sessions are restored. */
+  restore(): void {
+    for (const session of [...this.sessions.values()]) {
+      if (!this.directory.of(session)) this.assert(session)
+      this.adoption.watch(session)
+      this.judge(session)
+    }
+    this.reviewLater()
+  }
+
+  /** Brings the client's session here, if it has one elsewhere. */
+  summon({ id, user }: Identity, waitMs: number, done: Summoned): void {
+    const client = { id, user }
+    const key = clientKey(client)
+    const known = this.directory.of(client)
+    const running = this.claims.get(key)
+    running?.claim.connected()
+    if (running?.waiters.push(done)) return
+    const here = this.sessions.get(id)
+    if (here?.persistent) {
+      if (known) this.directory.write({ ...known, turn: turnOf(known) + 1 })
+      this.beginnings.whenBegun(here, () => done(!here.retired, []))
+      return
+    }
+    if (!known || (known.ended && this.retirees.of(client).length === 0)) {
+      done(true, [])
+      return
+    }
+    const waiters = [done]
+    const claim = new Claim(client, known, this.network, this.directory, (won) => {
+      this.claims.delete(key)
+      if (won) this.adopt(client, claim)
+      else this.hint(key, { leads: [...claim.asked] })
+      const silent = [...claim.asked].filter((holder) => !claim.answered.has(holder))
+      for (const waiter of waiters) waiter(won, silent)
+    })
+    this.claims.set(key, { claim, waiters })
+    claim.takeCopy(undefined, this.copies.of(client))
+    const { rival, leads = [] } = this.hints.get(key) ?? {}
+    claim.start(waitMs, rival, leads)
+  }
+
+  connected(session: Session, cleanStart: boolean): void {
+    const client = { id: session.id, user: session.user }
+    const known = this.directory.of(client)
+    if (!session.persistent) {
+      if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+      this.network.circulate({ type: 'connected', client })
+      return
+    }
+    if (cleanStart) this.startedClean.add(session)
+    this.assert(session, cleanStart ? known?.visits : undefined)
+  }
+
+  changed(session: Session): void {
+    if (this.sessions.get(session.id) !== session) return
+    if (session.persistent) this.copies.sessionChanged(session)
+    else this.ended(session)
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    for (const { claim } of [...this.claims.values()]) claim.routesChanged()
+    this.retirees.offerOverdue(origins)
+  }
+
+  ended(session: Session): void {
+    const known = this.directory.of(session)
+    const mine = known && this.network.isOwn(known.owner) && isWithin(known.visits, session.lineage.visits)
+    if (mine && !known.ended) this.bury(known, known.visits)
+  }
+
+  /** Removes a session wherever it is, as a clean start does. */
+  wipe(client: Identity): void {
+    const known = this.directory.of(client)
+    if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+  }
+
+  /** Takes back a copy that this gateway made before it last started. */
+  recover(copy: WholeCopy): void {
+    const client = { id: copy.id, user: copy.user }
+    const isOwed = (): boolean => {
+      const ownership = this.directory.of(client)
+      return ownership?.ended === false && this.network.isOwn(ownership.owner) && !isWiped(copy, ownership)
+    }
+    for (const retired of this.retirees.of(client)) {
+      const isSameLine = isWithin(retired.lineage.visits, copy.visits)
+      if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired)
+      retired.checkpoint()
+    }
+    if (!isOwed()) return
+    const session = this.local(client)
+    if (session) {
+      if (session.persistent && !this.startedClean.has(session)) this.adoption.recover(session, copy)
+      return
+    }
+    this.copies.keep(copy)
+    const leads = Object.keys(copy.absorbed).filter((holder) => !this.network.isOwn(holder))
+    const ownership = this.directory.of(client) as Ownership
+    this.hint(clientKey(client), { leads })
+    for (const holder of leads) this.network.send(holder, { type: 'claim', client, ownership })
+    this.claimFor(client)?.takeCopy(undefined, copy)
+    this.network.parts.clock.after(OFFER_WAIT_MS, () => {
+      // There was no session here to be surrendered, which would have withdrawn it.
+      if (!this.network.isOwn(this.directory.of(client)?.owner ?? '')) this.sessions.withdrawOrphanedWill(client)
+      if (!isOwed() || this.claimFor(client) || this.sessions.get(client.id)) return
+      this.adoption.adopt(client, [], this.copies.of(client), new Set())
+      this.onUnexpected(client)
+      this.reviewLater()
+    })
+  }
+
+  isSeeking(client: Identity): boolean {
+    return this.claimFor(client) !== undefined
+  }
+
+  /** The age of the client's connection here, if it has one that is open. */
+  private connectedAgoMs(client: Identity): number | undefined {
+    const session = this.local(client)
+    return this.claimFor(client)?.connectedAgoMs ?? (session?.connection && session.connectedAgoMs)
+  }
+
+  private claimFor(client: Identity): Claim | undefined {
+    return this.claims.get(clientKey(client))?.claim
+  }
+
+  /** Names this gateway the session's owner, at a new epoch. */
+  private assert(session: Session, wipe: Ownership['wiped'] = {}): void {
+    const { origin } = this.network.parts.log
+    const { id, user, lineage } = session
+    const known = this.directory.of(session)
+    const visits = withVisit(joined(lineage.visits, visitsKnownTo(known)), origin)
+    session.lineage = { ...lineage, visits }
+    session.outbox.qos2Block = this.idBlocks.blockFor(id, seqAt(visits, origin))
+    this.directory.write({
+      id,
+      user,
+      owner: origin,
+      visits,
+      turn: turnOf(known) + (known?.owner === origin ? 0 : 1),
+      wiped: joined(known?.wiped ?? {}, wipe),
+      ended: false,
+      from: [],
+    })
+    session.checkpoint()
+    this.clearWiped(session)
+  }
+
+  private bury(known: Ownership, visits: Ownership['visits']): void {
+    const owner = this.network.parts.log.origin
+    const turn = turnOf(known) + (isWithin(visits, known.visits) && known.owner === owner ? 0 : 1)
+    this.directory.write({ ...known, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
+    this.clearWiped(known)
+    this.tellIfOutlived(known)
+  }
+
+  private tellIfOutlived({ id, user }: Identity): void {
+    const client = { id, user }
+    if (this.local(client)?.persistent || this.retirees.of(client).length > 0) this.onUnexpected(client)
+  }
+
+  private clearWiped(client: Identity): void {
+    this.retirees.dropWiped(client)
+    this.copies.ownerChanged(client)
+  }
+
+  private heard(heard: Ownership, before: Ownership | undefined): void {
+    const key = clientKey(heard)
+    const current = this.directory.of(heard) as Ownership
+    for (const loser of [heard, before])
+      if (loser && !isWithin(loser.visits, current.visits)) this.hint(key, { rival: loser })
+    const lostUnhad =
+      before && this.network.isOwn(before.owner) && !this.network.isOwn(current.owner) && !this.local(heard)
+    if (lostUnhad) this.hint(key, { leads: before.from })
+    this.claimFor(heard)?.heard(heard)
+    if (current !== before && current.owner !== before?.owner && !current.ended) this.dropTransient(heard)
+    this.judge(heard)
+    if (!isWithin(heard.wiped, before?.wiped ?? {})) this.tellIfOutlived(heard)
+  }
+
+  /** Acts on what the directory says of the versions that are here. */
+  private judge(client: Identity): void {
+    const ownership = this.directory.of(client)
+    const session = this.local(client)
+    if (!ownership) return
+    if (session?.persistent) {
+      const wiped = isWiped(session.lineage, ownership)
+      // A tombstone that did not know of this version's last connection does not end it.
+      if (ownership.ended && !wiped) this.assert(session)
+      else if (wiped || !this.network.isOwn(ownership.owner)) {
+        if (!wiped) this.copies.sessionLeaving(session, ownership.owner)
+        this.sessions.surrender(session.id)
+      }
+    }
+    this.clearWiped(client)
+    this.reviewLater()
+  }
+
+  private local({ id, user }: Identity): Session | undefined {
+    const session = this.sessions.get(id)
+    return session?.user === user ? session : undefined
+  }
+
+  /** A session that ends with its connection is in no directory, but its client id is still one connection's only. */
+  private dropTransient(client: Identity): void {
+    if (this.local(client)?.persistent === false) this.sessions.surrender(client.id)
+  }
+
+  private answerClaim({ client, ownership, from }: MessageOf<'claim'>): void {
+    if (!isFor(client, ownership)) return
+    this.directory.hear(ownership)
+    const pass = (): void => {
+      const { rival, leads = [] } = this.hints.get(clientKey(client)) ?? {}
+      const known = [this.directory.of(client), rival].filter((each) => each !== undefined)
+      this.network.send(from, {
+        type: 'pass',
+        client,
+        epoch: epochOf(ownership),
+        known,
+        leads,
+        connectedAgoMs: this.connectedAgoMs(client),
+      })
+    }
+    if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
+    else pass()
+  }
+
+  private takePass({ client, epoch, known, leads, connectedAgoMs, from }: MessageOf<'pass'>): void {
+    const current = known[0]
+    const outbid = current !== undefined && !this.network.isOwn(current.owner)
+    for (const ownership of known) if (isFor(client, ownership)) this.directory.hear(ownership)
+    // One that names another owner has kept what it has, and is asked again if this gateway bids again.
+    if (outbid) {
+      this.claimFor(client)?.refused(from, connectedAgoMs)
+      return
+    }
+    this.claimFor(client)?.passed(from, epoch, leads)
+    const session = this.local(client)
+    if (!session || !(from in session.feed.holds)) return
+    session.feed.unhold(from)
+    session.checkpoint()
+  }
+
+  private takeOffer({ client, ownership: theirs, version, entries }: MessageOf<'offer'>): void {
+    // A gateway that has just come back may still have a version that the sender knows to have been ended.
+    if (theirs && isFor(client, theirs) && !isWithin(theirs.wiped, this.directory.of(client)?.wiped ?? {}))
+      this.directory.hear(theirs)
+    const ownership = this.directory.of(client)
+    const claim = this.claimFor(client)
+    const session = this.local(client)
+    const mine = ownership && !ownership.ended && this.network.isOwn(ownership.owner)
+    if (!mine || !isFor(client, version) || isWiped(version, ownership)) return
+    if (claim) claim.takeOffer({ version, entries })
+    else if (session?.persistent) this.adoption.merge(session, { version, entries })
+    else {
+      // This gateway died, or gave up waiting, between its claim and the answer.
+      this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
+      this.onUnexpected(client)
+    }
+    this.reviewLater()
+  }
+
+  private adopt(client: Identity, claim: Claim): void {
+    const { log } = this.network.parts
+    const { origin } = log
+    this.retirees.settleNow(client)
+    const own = this.retirees.of(client).map((session) => ({
+      version: versionOf(session, origin),
+      entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
+    }))
+    this.hints.delete(clientKey(client))
+    this.dropTransient(client)
+    this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)
+    this.reviewLater()
+  }
+
+  private hint(key: string, hint: Hint): void {
+    const held = this.hints.get(key)
+    this.hints.delete(key)
+    this.hints.set(key, { ...held, ...hint, leads: [...new Set([...(held?.leads ?? []), ...(hint.leads ?? [])])] })
+    if (this.hints.size > MAX_HINTS) this.hints.delete(this.hints.keys().next().value as string)
+  }
+
+  private reviewLater(): void {
+    if (!this.adoption.busy && this.sessions.retired.size === 0) return
+    this.cancelReview ??= this.network.parts.clock.after(REVIEW_MS, () => {
+      this.cancelReview = undefined
+      this.adoption.review()
+      this.retirees.offerOverdue()
+      this.reviewLater()
+    })
+  }
+}
+
+function isFor(client: Identity, record: Identity): boolean {
+  return record.id === client.id && record.user === client.user
+}

@@ -1,0 +1,187 @@
+import type { Feed } from '../../feeds/feed.ts'
+import type { FetchedPage, Stretch, Wanted } from '../../feeds/upstream.ts'
+import { covers, keyOf } from '../../filters/cover.ts'
+import { matches } from '../../filters/filter.ts'
+import { type Entry, sizeOf } from '../../log/entry.ts'
+import { seqAt } from '../../log/frontier.ts'
+import type { Page } from '../../log/store.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { MessageOf } from '../links/messages.ts'
+import type { Network } from '../links/network.ts'
+import type { Adverts } from './adverts.ts'
+import type { Routing } from './routing.ts'
+
+const PAGE_BYTES = 256 << 10
+const PAGE_POSITIONS = 1024
+/** How much of the log one answer reads while it finds nothing. */
+const MAX_EMPTY_READS = 32
+
+/** The backlogs that this gateway keeps for sessions that are elsewhere. */
+export interface Backlogs {
+  retired(client: Identity, key: string): Feed | undefined
+  allRetired(client: Identity): Feed[]
+  shadow(client: Identity): Feed | undefined
+}
+
+type Reply = (page?: FetchedPage) => void
+
+/** Answers catch-up: from a backlog if one says which entries matter, otherwise by reading the log. */
+export class CatchUpAnswers {
+  private readonly headAtStart: number
+
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+    private readonly adverts: Adverts,
+    private readonly backlogs: Backlogs,
+  ) {
+    const { log } = network.parts
+    this.headAtStart = log.head(log.origin)
+    network.on('fetch', (request) => this.answer(request))
+    network.on('confirm', (request) => this.confirm(request))
+    network.intercept = (letter, canForward) => letter.type === 'fetch' && this.answerOnTheWay(letter, canForward)
+  }
+
+  private answer(request: MessageOf<'fetch'>): void {
+    const { client, key, wanted } = request
+    const { log, retention } = this.network.parts
+    const { origin, after, stretches } = wanted
+    const reply = this.replyTo(request)
+    if (key !== undefined) {
+      const feed = client && this.backlogs.retired(client, key)
+      if (feed && vouches(feed, wanted)) this.fromBacklog(feed, wanted, reply)
+      else reply()
+      return
+    }
+    const own = this.network.isOwn(origin)
+    // The newest entries are read from memory, which has QoS 0 as well.
+    const inMemoryAfter = log.inMemoryAfter(origin)
+    const older = { ...wanted, through: Math.min(wanted.through, inMemoryAfter) }
+    const shadow = own && client && after < inMemoryAfter ? this.backlogs.shadow(client) : undefined
+    const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
+    const lacks = (stretch: Stretch): boolean =>
+      Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
+    const gap = !own || stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
+    // What a copy has had to let go of may still be in the log.
+    const isShort = after < (shadow?.existingLane(origin)?.lost ?? 0)
+    if (shadow && vouches(shadow, older) && (gap || !isShort)) this.fromBacklog(shadow, older, reply)
+    else this.fromLog(wanted, gap, reply)
+  }
+
+  /** What enters during a handover is pinned only by the retired version, or by the link that leads to it. */
+  private isPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
+    // A crash may have taken the record of what a feed had let go of.
+    if (!client || wanted.origin !== this.network.parts.log.origin || wanted.after < this.headAtStart) return false
+    const feeds = [...this.backlogs.allRetired(client), ...this.routing.supplied()]
+    return feeds.some((feed) => pinsAll(feed, wanted, stretch))
+  }
+
+  private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
+    const { network } = this
+    const { log } = network.parts
+    // Only a living origin can number more.
+    const head = network.isOwn(origin) ? log.head(origin) : Number.POSITIVE_INFINITY
+    log.pick(origin, seqs, ({ entries, through }) =>
+      network.send(from, { type: 'confirmed', id, through: Math.min(through, head), entries }),
+    )
+  }
+
+  /** The first gateway on the path that holds the start of the range completely answers for it. */
+  private answerOnTheWay(request: MessageOf<'fetch'>, canForward: boolean): boolean {
+    const { log, retention } = this.network.parts
+    const { origin, after, stretches } = request.wanted
+    const holds =
+      request.key === undefined &&
+      !request.wanted.withOwn &&
+      after >= seqAt(retention.expired, origin) &&
+      after < log.head(origin) &&
+      stretches.every((stretch) => this.routing.passesAfter(stretch.filter, origin) <= Math.max(after, stretch.after))
+    if (holds) this.fromLog(request.wanted, false, this.replyTo(request))
+    else if (!canForward) this.replyTo(request)()
+    return holds
+  }
+
+  private replyTo({ from, id }: MessageOf<'fetch'>): Reply {
+    return (page) => {
+      this.network.send(from, {
+        type: 'page',
+        id,
+        page: page && { through: page.through, gap: page.gap },
+        entries: page?.entries ?? [],
+      })
+    }
+  }
+
+  private fromBacklog(feed: Feed, wanted: Wanted, reply: Reply): void {
+    const { origin, after } = wanted
+    const lane = feed.existingLane(origin)
+    const waiting = lane?.backlog.list(after, PAGE_POSITIONS) ?? []
+    const through = Math.min(wanted.through, feed.indexed(origin), waiting[PAGE_POSITIONS - 1] ?? wanted.through)
+    const seqs = [...new Set([...feed.reader.inFlight(origin), ...waiting])]
+      .filter((seq) => seq > after && seq <= through)
+      .sort((a, b) => a - b)
+    const gap = after < (lane?.lost ?? 0)
+    if (seqs.length === 0) {
+      reply({ entries: [], through, gap })
+      return
+    }
+    this.network.parts.log.pick(origin, seqs, (page) => {
+      const whole = page.through >= (seqs.at(-1) as number)
+      reply({ ...matching({ entries: page.entries, through: whole ? through : page.through }, wanted), gap })
+    })
+  }
+
+  private fromLog(wanted: Wanted, gap: boolean, reply: Reply, after: number = wanted.after, reads = 1): void {
+    const { log } = this.network.parts
+    log.read(wanted.origin, after, (read) => {
+      const page = matching({ entries: read.entries, through: Math.min(read.through, wanted.through) }, wanted)
+      const more = page.through < Math.min(wanted.through, log.head(wanted.origin))
+      if (page.entries.length === 0 && more && reads < MAX_EMPTY_READS)
+        this.fromLog(wanted, gap, reply, page.through, reads + 1)
+      else reply({ ...page, gap })
+    })
+  }
+}
+
+/** Whether the feed's backlog was made with spans that include every stretch. */
+function vouches(feed: Feed, { origin, after, through, stretches }: Wanted): boolean {
+  const end = Math.min(through, feed.indexed(origin))
+  if (end <= after) return false
+  const spans = [...feed.spans]
+  return stretches.every((stretch) => {
+    const [from, to] = [Math.max(after, stretch.after), Math.min(end, stretch.through)]
+    const key = keyOf(stretch.filter)
+    const includes = ({ filter, begins, ends }: (typeof spans)[number]): boolean =>
+      seqAt(begins, origin) <= from && (!ends || seqAt(ends, origin) >= to) && keyOf(filter) === key
+    return from >= to || spans.some(includes)
+  })
+}
+
+/** Whether the feed still holds everything at QoS 1 and 2 that is wanted of the stretch. */
+function pinsAll(feed: Feed, { origin, after, through }: Wanted, stretch: Stretch): boolean {
+  const [from, to] = [Math.max(after, stretch.after), Math.min(through, stretch.through)]
+  const { sent = 0, lost = 0 } = feed.existingLane(origin) ?? {}
+  if (!feed.carries(origin) || from < Math.max(sent, lost) || feed.indexed(origin) < to) return false
+  return [...feed.spans].some(
+    ({ filter, begins, ends, bestEffort }) =>
+      !bestEffort &&
+      seqAt(begins, origin) <= from &&
+      (!ends || seqAt(ends, origin) >= to) &&
+      covers(filter, stretch.filter),
+  )
+}
+
+/** The part of a page that was asked for, cut to size. */
+function matching({ entries, through }: Page, { stretches }: Wanted): Page {
+  const found: Entry[] = []
+  let bytes = 0
+  for (const entry of entries) {
+    if (entry.seq > through) break
+    if (bytes >= PAGE_BYTES) return { entries: found, through: entry.seq - 1 }
+    if (!stretches.some((each) => entry.seq > each.after && entry.seq <= each.through && matches(each.filter, entry)))
+      continue
+    found.push(entry)
+    bytes += sizeOf(entry)
+  }
+  return { entries: found, through }
+}

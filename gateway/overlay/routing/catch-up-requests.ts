@@ -1,0 +1,201 @@
+import type { Cancel } from '../../base/clock.ts'
+import type { Feed } from '../../feeds/feed.ts'
+import type { FetchedPage, Source, Wanted } from '../../feeds/upstream.ts'
+import { seqAt } from '../../log/frontier.ts'
+import { Session } from '../../sessions/session.ts'
+import type { Letter, MessageOf } from '../links/messages.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import { confirmedEntries, MAX_CONFIRMED } from '../links/unverified-entries.ts'
+
+const TIMEOUT_MS = 20_000
+const HEDGE_MS = 1500
+const RETRY_REFUSED_MS = 5000
+/** After a page with this many entries, the next waits for the disk. */
+const MANY_ENTRIES = 64
+
+type Answer = MessageOf<'page' | 'confirmed'>
+
+interface Request {
+  to: string
+  finish(answer?: Answer): void
+}
+
+/** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin. */
+export class CatchUpRequests implements LinkWatcher {
+  private readonly pending = new Map<string, Request>()
+  /** Who could not help each feed with which origin, for a while. */
+  private refusals = new WeakMap<Feed, Set<string>>()
+  private cancelRetry: Cancel | undefined
+
+  constructor(private readonly network: Network) {
+    network.on('page', (answer) => {
+      const request = this.pending.get(answer.id)
+      // Any gateway on the way may answer, but none that lies in another direction.
+      if (request && network.peerFor(answer.from) === network.peerFor(request.to)) request.finish(answer)
+    })
+    network.on('confirmed', (answer) => {
+      const request = this.pending.get(answer.id)
+      if (request && network.speaksFor(answer.from, request.to)) request.finish(answer)
+    })
+  }
+
+  fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
+    const { network } = this
+    const { origin, after } = wanted
+    const source = feed.sources.find(
+      ({ holder, key, through }) =>
+        seqAt(through, origin) > after && network.reaches(holder) && !this.isRefused(feed, origin, key),
+    )
+    if (source) {
+      this.fromSource(
+        feed,
+        source,
+        { ...wanted, through: Math.min(wanted.through, seqAt(source.through, origin)) },
+        done,
+      )
+      return true
+    }
+    return this.fromOrigin(feed, wanted, (page) => {
+      // A retired version goes on pinning after it has been offered, so it may have what the origin has let go of.
+      const former = page?.gap && feed.sources.find(({ holder }) => network.reaches(holder))
+      if (former) this.request(feed, former.holder, former.key, wanted, (kept) => done(kept && !kept.gap ? kept : page))
+      else done(page)
+    })
+  }
+
+  fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    const { log, clock } = network.parts
+    const { origin, after, through } = wanted
+    if (!network.reaches(origin)) {
+      const replaced = network.backboneOrigin() !== undefined || network.routes.get(origin)?.gone === true
+      clock.soon(() => done(replaced ? { entries: [], through, gap: true } : undefined))
+      return
+    }
+    this.ask(origin, { type: 'fetch', id: log.uniqueName(), wanted: { ...wanted, withOwn: true } }, (answer) => {
+      if (answer?.type === 'page' && answer.page && answer.page.through > after)
+        done({ ...answer.page, entries: answer.entries })
+      else done()
+    })
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    for (const request of [...this.pending.values()]) if (origins.has(request.to)) request.finish()
+    this.refusals = new WeakMap()
+  }
+
+  /** A holder whose disk hangs does not answer, so the origin is asked as well if the wait is long. */
+  private fromSource(feed: Feed, { holder, key }: Source, wanted: Wanted, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    let isDone = false
+    const finish = (page?: FetchedPage): void => {
+      cancel()
+      if (isDone) return
+      isDone = true
+      done(page)
+    }
+    const cancel = network.parts.clock.after(HEDGE_MS, () => {
+      // Over an uplink a page may simply be slow, and fetching it twice would be paid for.
+      if (!network.isInSite(holder) && !network.isInSite(wanted.origin)) return
+      this.fromOrigin(feed, wanted, (page) => {
+        if (isDone || !page || page.gap) return
+        this.refuse(feed, `${wanted.origin} ${key}`)
+        finish(page)
+      })
+    })
+    this.request(feed, holder, key, wanted, finish)
+  }
+
+  private fromOrigin(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
+    const { network } = this
+    const { origin, through } = wanted
+    // Of an origin that is gone, what this gateway has is all there is.
+    const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
+    if (!Number.isFinite(through) || this.isRefused(feed, origin) || !(here || network.peerFor(origin)?.up))
+      return false
+    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, done)
+    return true
+  }
+
+  private isRefused(feed: Feed, origin: string, key = ''): boolean {
+    return this.refusals.get(feed)?.has(`${origin} ${key}`) === true
+  }
+
+  private request(
+    feed: Feed,
+    to: string,
+    key: string | undefined,
+    wanted: Wanted,
+    done: (page?: FetchedPage) => void,
+  ): void {
+    const { log, journal } = this.network.parts
+    const finish = (page?: FetchedPage): void => {
+      if (!page || !(page.through > wanted.after)) {
+        this.refuse(feed, `${wanted.origin} ${key ?? ''}`)
+        done()
+        return
+      }
+      const { entries } = page
+      this.network.learnOrigins(entries)
+      const heavy = entries.length >= MANY_ENTRIES || entries.some(({ payload }) => payload.length > 4096)
+      if (heavy) journal.whenDurable(() => done(page))
+      else done(page)
+    }
+    const client = feed.reader instanceof Session ? { id: feed.reader.id, user: feed.reader.user } : undefined
+    this.ask(to, { type: 'fetch', id: log.uniqueName(), client, key, wanted }, (answer) => {
+      if (answer?.type !== 'page' || !answer.page) {
+        finish()
+        return
+      }
+      const through = Math.min(answer.page.through, wanted.through)
+      const entries = answer.entries.filter(
+        ({ origin, seq }) => origin === wanted.origin && seq > wanted.after && seq <= through,
+      )
+      const page = { entries, through, gap: answer.page.gap }
+      if (answer.hearsay && entries.length > 0) this.confirm(wanted.origin, page, finish)
+      else finish(page)
+    })
+  }
+
+  /** Cuts the page to what its origin has looked up. Of an origin that is gone, this gateway's log is the judge. */
+  private confirm(origin: string, page: FetchedPage, done: (page?: FetchedPage) => void): void {
+    const { network } = this
+    const { log } = network.parts
+    const here = !network.peerFor(origin) || network.routes.get(origin)?.gone === true
+    if (!here && !network.reaches(origin)) {
+      done()
+      return
+    }
+    const heard = [...new Set(page.entries.map(({ seq }) => seq))].sort((a, b) => a - b)
+    const seqs = heard.slice(0, MAX_CONFIRMED)
+    this.ask(here ? log.origin : origin, { type: 'confirm', id: log.uniqueName(), origin, seqs }, (answer) => {
+      if (answer?.type !== 'confirmed') {
+        done()
+        return
+      }
+      const through = answer.through >= (heard.at(-1) as number) ? page.through : answer.through
+      done({ entries: confirmedEntries(page.entries, answer), through, gap: page.gap })
+    })
+  }
+
+  private ask(to: string, letter: Letter & { id: string }, done: (answer?: Answer) => void): void {
+    const finish = (answer?: Answer): void => {
+      cancel()
+      this.pending.delete(letter.id)
+      done(answer)
+    }
+    const cancel = this.network.parts.clock.after(TIMEOUT_MS, finish)
+    this.pending.set(letter.id, { to, finish })
+    this.network.send(to, letter)
+  }
+
+  private refuse(feed: Feed, what: string): void {
+    const { clock, feeds } = this.network.parts
+    this.refusals.set(feed, (this.refusals.get(feed) ?? new Set()).add(what))
+    this.cancelRetry ??= clock.after(RETRY_REFUSED_MS, () => {
+      this.cancelRetry = undefined
+      this.refusals = new WeakMap()
+      feeds.catchUp.retryAll()
+    })
+  }
+}

@@ -1,0 +1,107 @@
+import type { Filter } from '../../filters/filter.ts'
+import type { PastBound } from '../../filters/past-bound.ts'
+import { type Frontier, seqAt } from '../../log/frontier.ts'
+import type { History, HistoryPage, HistoryQuery } from '../../log/history.ts'
+import type { PastPage, PastSource } from '../../sessions/replay/past-source.ts'
+import type { MessageOf } from '../links/messages.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Routing } from './routing.ts'
+
+/** For one page. A session's live messages wait behind its past, so this is short. */
+const TIMEOUT_MS = 5000
+/** An origin measures ages when the question gets there. One that took longer than this is put again, made older. */
+const LATE_MS = 300
+
+interface Request {
+  query: HistoryQuery
+  finish(answer?: MessageOf<'recalled'>): void
+}
+
+/** Reads each origin's history where it is complete: at its own gateway. */
+export class Recollection implements PastSource, LinkWatcher {
+  private readonly pending = new Map<string, Request>()
+
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+    private readonly history: History,
+  ) {
+    network.on('recall', ({ id, query, from }) =>
+      this.readHere(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
+    )
+    network.on('recalled', (answer) => {
+      const request = this.pending.get(answer.id)
+      if (request && network.speaksFor(answer.from, request.query.origin)) request.finish(answer)
+    })
+  }
+
+  origins(filter: Filter, reach: PastBound['reach'], through: Frontier = {}): string[] {
+    const { network } = this
+    if (filter.area?.type === 'nowhere') return []
+    return [...network.parts.log.origins()].filter((origin) => {
+      if (network.isOwn(origin)) return true
+      const inSite = network.isInSite(origin)
+      if (reach === 'local' || (reach === 'site' && !inSite)) return false
+      const peer = network.peerFor(origin)
+      // A member that is cut off may have begun such topics since, and so may an origin that the session has heard more of.
+      const isUnheard = seqAt(through, origin) > network.parts.log.head(origin)
+      return !peer || (inSite && !peer.up) || isUnheard || !this.routing.channel(peer).wants.isQuiet(filter)
+    })
+  }
+
+  read(query: HistoryQuery, done: (page: PastPage) => void, isRepeat = false): void {
+    const { network, history } = this
+    const { origin } = query
+    // Of an origin that is gone, what this gateway has is all there is.
+    if (network.isOwn(origin) || network.routes.get(origin)?.gone) {
+      this.readHere(query, (page) => done({ ...page, lagMs: 0 }))
+      return
+    }
+    const makeDo = (): void =>
+      history.read(query, (page) => done({ ...page, expiredAgeMs: undefined, unreachable: true }))
+    if (!network.reaches(origin)) {
+      makeDo()
+      return
+    }
+    const id = network.parts.log.uniqueName()
+    const askedMs = network.parts.clock.monotonicMs()
+    const finish = (answer?: MessageOf<'recalled'>): void => {
+      cancel()
+      this.pending.delete(id)
+      const { newest } = query
+      const waitedMs = network.parts.clock.monotonicMs() - askedMs
+      if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
+        this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
+      } else if (answer && advances(answer, query)) done({ ...within(answer, query), lagMs: waitedMs })
+      else makeDo()
+    }
+    const cancel = network.parts.clock.after(TIMEOUT_MS, finish)
+    this.pending.set(id, { query, finish })
+    network.send(origin, { type: 'recall', id, query })
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    for (const [id, { query, finish }] of [...this.pending]) {
+      if (!origins.has(query.origin)) continue
+      // A topic withdrawn there counts as a change too. The first answer to come is taken.
+      if (this.network.reaches(query.origin)) this.network.send(query.origin, { type: 'recall', id, query })
+      else finish()
+    }
+  }
+
+  private readHere(query: HistoryQuery, done: (page: HistoryPage) => void): void {
+    const { history } = this
+    history.read(query, (page) => done({ ...page, entries: page.entries.map((entry) => history.aged(entry)) }))
+  }
+}
+
+function advances({ page }: MessageOf<'recalled'>, query: HistoryQuery): boolean {
+  return page.last || (query.newest ? page.after < query.through : page.through > query.after)
+}
+
+function within({ page, entries }: MessageOf<'recalled'>, { origin, after, through }: HistoryQuery): PastPage {
+  return {
+    ...page,
+    entries: entries.filter((each) => each.origin === origin && each.seq > after && each.seq <= through),
+  }
+}

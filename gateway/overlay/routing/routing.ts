@@ -1,0 +1,195 @@
+import type { Cancel } from '../../base/clock.ts'
+import type { Feed } from '../../feeds/feed.ts'
+import type { Span } from '../../feeds/span.ts'
+import type { Filter } from '../../filters/filter.ts'
+import { joined, seqAt } from '../../log/frontier.ts'
+import type { StoredRecord } from '../../log/store.ts'
+import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { MessageOf } from '../links/messages.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Peer } from '../links/peer.ts'
+import { Interests, LOCAL } from './interests.ts'
+import { Inflow } from './link-receiver.ts'
+import { Supply } from './link-sender.ts'
+import { type Installer, WaitingWants } from './pending-filters.ts'
+import { Wants } from './remote-filters.ts'
+
+const COMPACT_MS = 2000
+const UNKNOWN = Number.POSITIVE_INFINITY
+
+export interface Channel {
+  wants: Wants
+  supply: Supply
+  waiting: WaitingWants
+  inflow: Inflow
+}
+
+/** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
+export class Routing implements LinkWatcher {
+  onReconsider: (peer: Peer) => void = () => {}
+  private readonly interests: Interests
+  private readonly channels = new Map<Peer, Channel>()
+  private cancelCompaction: Cancel | undefined
+
+  constructor(
+    private readonly network: Network,
+    records: readonly StoredRecord[],
+  ) {
+    const { journal, feeds } = network.parts
+    this.interests = new Interests(journal, records)
+    network.on('want', (want, peer) => this.channel(peer).waiting.add(want))
+    network.on('installed', ({ version, since, waitedMs }, peer) => {
+      const { wants, inflow } = this.channel(peer)
+      // A relay that has crashed may be behind what it once passed on, and that came without these filters.
+      const received = Object.entries(inflow.heads()).filter(([origin]) => network.peerFor(origin) === peer)
+      wants.installed(version, joined(since, Object.fromEntries(received)), waitedMs)
+      feeds.catchUp.retryAll()
+      this.reviewWaiting()
+    })
+    network.on('batch', (batch, peer) => {
+      this.channel(peer).inflow.receive(batch)
+      this.reviewWaiting()
+    })
+    network.on('ack', ({ heads, bytes }, peer) => this.channel(peer).supply.acknowledged(heads, bytes))
+    this.compactLater()
+  }
+
+  channel(peer: Peer): Channel {
+    return this.channels.get(peer) as Channel
+  }
+
+  /** What is kept for each peer. */
+  supplied(): Feed[] {
+    return [...this.channels.values()].map(({ supply }) => supply.feed)
+  }
+
+  add(peer: Peer): void {
+    const wants = new Wants(peer, this.interests, this.network.parts)
+    const supply = new Supply(peer, this.network)
+    const installer: Installer = {
+      hold: (filter, change) => this.hold(filter, peer.key, change),
+      flows: (filter) => this.flowsFor(peer, filter),
+      install({ version, add, remove }, waitedMs) {
+        peer.send({ type: 'installed', version, since: supply.change(add, remove), waitedMs })
+        peer.heartbeatDue = true
+        peer.wake()
+      },
+    }
+    const waiting = new WaitingWants(installer, this.network.parts.clock)
+    this.channels.set(peer, { wants, supply, waiting, inflow: new Inflow(peer, this.network) })
+  }
+
+  restore(records: OwnedRecords): void {
+    for (const { supply } of this.channels.values()) supply.restore(records)
+  }
+
+  remove(peer: Peer): void {
+    this.channel(peer).supply.remove()
+    this.channels.delete(peer)
+    for (const interest of this.interests.values()) this.interests.setSince(interest, peer.key, undefined)
+  }
+
+  spanAdded({ feed, filter }: Span): void {
+    if (!feed.options.pinsOnly) this.hold(filter, feed.options.peer ?? LOCAL, 1)
+  }
+
+  spanRemoved({ feed, filter }: Span): void {
+    if (!feed.options.pinsOnly) this.hold(filter, feed.options.peer ?? LOCAL, -1)
+  }
+
+  /** Asks for what the filter matches on the holder's account, or with -1 stops asking. */
+  hold(filter: Filter, holder: string, change: 1 | -1): void {
+    const interest = this.interests.hold(filter, holder, change)
+    if (change > 0) for (const { wants } of this.channels.values()) wants.need(interest)
+    this.compactLater()
+  }
+
+  isSentBy(peer: Peer, filter: Filter): boolean {
+    return this.interests.get(filter)?.since.has(peer.key) === true
+  }
+
+  /** The `seq` past which this gateway is sent all of the origin's entries that the filter matches. */
+  coveredAfter(filter: Filter, origin: string): number {
+    const { network, interests } = this
+    if (network.isOwn(origin) || filter.area?.type === 'nowhere') return 0
+    const route = network.routes.get(origin)
+    const peer = network.peerFor(origin)
+    const end = route?.gone ? network.parts.log.head(origin) : UNKNOWN
+    if (!route || !peer) return end
+    const since = interests.get(filter)?.since.get(peer.key)
+    const installed = since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
+    return Math.min(end, installed, this.channel(peer).wants.isQuiet(filter) ? route.quietAfter : UNKNOWN)
+  }
+
+  /** As `coveredAfter`, for a filter that no feed here need have. */
+  passesAfter(filter: Filter, origin: string): number {
+    const route = this.network.routes.get(origin)
+    const since = route?.via === undefined ? undefined : this.interests.coveredSince(route.via, filter)
+    return route && since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
+  }
+
+  resume(peer: Peer, { heads, held }: MessageOf<'hello'>): void {
+    const { wants, supply, inflow } = this.channel(peer)
+    wants.resume(held)
+    supply.resume(heads)
+    inflow.resume()
+  }
+
+  /** The peer's side has new topics or origins, or its link is new. Nothing of its stream has been read since. */
+  reconsider(peer: Peer): void {
+    this.channel(peer).wants.advertsChanged()
+    if (peer.up) this.onReconsider(peer)
+    for (const [origin, { via }] of this.network.routes.entries()) {
+      if (via === peer.key) this.network.parts.feeds.review(origin)
+    }
+    this.compactLater()
+  }
+
+  rerouted(origin: string): void {
+    for (const { supply } of this.channels.values()) supply.routeChanged(origin)
+  }
+
+  down(peer: Peer): void {
+    this.channel(peer).supply.pause()
+    this.channel(peer).waiting.clear()
+    this.reviewWaiting()
+  }
+
+  pump(peer: Peer): void {
+    const { wants, supply } = this.channel(peer)
+    wants.flush()
+    supply.pump()
+  }
+
+  private reviewWaiting(): void {
+    for (const { waiting } of this.channels.values()) waiting.review()
+  }
+
+  private flowsFor(peer: Peer, filter: Filter): boolean {
+    const { network } = this
+    for (const [origin] of network.routes.entries()) {
+      const relayed = network.serves(peer.key, origin) && network.reaches(origin)
+      if (relayed && this.coveredAfter(filter, origin) > network.parts.log.head(origin)) return false
+    }
+    return true
+  }
+
+  /** Filters are withdrawn late, and only once whatever ended them is on disk: a crash must not bring one back. */
+  private compactLater(): void {
+    const { clock, journal, retained, feeds } = this.network.parts
+    this.cancelCompaction ??= clock.after(COMPACT_MS, () => {
+      this.cancelCompaction = undefined
+      const dropIdle = this.interests.markIdle()
+      // With no peer there is nobody to withdraw from, and no reason to write.
+      const whenSafe = (action: () => void): void => (this.channels.size > 0 ? journal.whenFlushed(action) : action())
+      whenSafe(() => {
+        dropIdle()
+        for (const { wants } of this.channels.values()) wants.compact()
+        // Nothing keeps another gateway's retained message fresh once nobody here subscribes to it.
+        for (const entry of [...retained.passingMessages()]) {
+          if (!this.network.isOwn(entry.origin) && !feeds.isWanted(entry)) retained.forgetPassing(entry.topic)
+        }
+      })
+    })
+  }
+}

@@ -1,0 +1,179 @@
+import type { Feed } from '../../feeds/feed.ts'
+import type { Filter } from '../../filters/filter.ts'
+import { type Frontier, joined } from '../../log/frontier.ts'
+import type { Session } from '../../sessions/session.ts'
+import { forwards } from '../links/link.ts'
+import type { MessageOf } from '../links/messages.ts'
+import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Peer } from '../links/peer.ts'
+import { RemoteRetained } from './remote-retained.ts'
+import type { Routing } from './routing.ts'
+
+const WAIT_MS = 850
+/** Each hop gives up this much sooner, so that its answer is in time. */
+const HOP_MARGIN_MS = 150
+/** A CONNACK waits for this, here or at another gateway. */
+const HANDOVER_WAIT_MS = 300
+/** A relay that has waited this long says what it knows so far, since a handover may cut the asker's wait short. */
+const INTERIM_MS = 100
+
+type Reach = 'publishers' | 'mesh' | 'tree'
+
+interface Round {
+  filters: readonly Filter[]
+  waiting: Set<Peer>
+  frontier: Frontier
+  finish(): void
+  session: Session | undefined
+  afterwards: (() => void)[]
+  /** Told of each answer that leaves the round open. */
+  onProgress?(): void
+}
+
+/** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
+export class Beginnings implements LinkWatcher {
+  private readonly rounds = new Map<number, Round>()
+  private readonly retained: RemoteRetained
+  private lastId = 0
+
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+  ) {
+    network.on('begin', (request, peer) => this.answer(request, peer))
+    this.retained = new RemoteRetained(network)
+    network.on('begun', ({ id, frontier, interim }, peer) => {
+      const round = this.rounds.get(id)
+      const speaksFor = (origin: string): boolean =>
+        network.peerFor(origin) === peer ||
+        (peer.kind === 'mesh' && !network.isOwn(origin) && network.routes.get(origin)?.gone !== false)
+      const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
+      if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
+      if (!interim) this.retained.answered(round?.filters ?? [], peer)
+      if (!interim) this.heardFrom(peer, round)
+      if (round && round.waiting.size > 0) round.onProgress?.()
+    })
+  }
+
+  /** Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session. */
+  begin(filters: Filter[], reach: Reach, done: (frontier: Frontier) => void, session?: Session): void {
+    this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
+  }
+
+  /** Calls back once every gateway within reach has had the records that are here now, or `waitMs` is up. */
+  spread(waitMs: number, done: () => void): void {
+    this.ask(this.network.upPeers(), [], 'tree', Math.max(0, waitMs), done)
+  }
+
+  /** Calls back once the session's subscriptions know where they begin. Resumed sooner, they would replay history. */
+  whenBegun(session: Session, then: () => void): void {
+    const open = this.roundsOf(session)
+    let left = open.length
+    if (left === 0) then()
+    for (const round of open) {
+      const cancel = this.network.parts.clock.after(HANDOVER_WAIT_MS, round.finish)
+      round.afterwards.push(() => {
+        cancel()
+        if (--left === 0) then()
+      })
+    }
+  }
+
+  /** As `whenBegun` for the session that reads the feed, but without hurrying it. */
+  afterBeginning(feed: Feed, then: () => void): void {
+    const round = [...this.rounds.values()].find(({ session }) => session?.feed === feed)
+    if (round) round.afterwards.push(then)
+    else then()
+  }
+
+  /** Makes the session's subscriptions begin at the answers so far. */
+  beginNow(session: Session): void {
+    for (const round of this.roundsOf(session)) round.finish()
+  }
+
+  /** What changes all the time may have changed while the link was down. */
+  up(peer: Peer): void {
+    this.ask([peer], [...this.routing.channel(peer).wants.table.values()], 'publishers', WAIT_MS, () => {})
+  }
+
+  down(peer: Peer): void {
+    for (const round of [...this.rounds.values()]) this.heardFrom(peer, round)
+  }
+
+  private roundsOf(session: Session): Round[] {
+    return [...this.rounds.values()].filter((round) => round.session === session)
+  }
+
+  private ask(
+    peers: Peer[],
+    filters: Filter[],
+    reach: Reach,
+    waitMs: number,
+    done: (frontier: Frontier) => void,
+    session?: Session,
+  ): Round | undefined {
+    const id = ++this.lastId
+    const waiting = new Set<Peer>()
+    for (const peer of peers) {
+      const { wants } = this.routing.channel(peer)
+      const relevant = filters.filter((filter) => !wants.isQuiet(filter))
+      const everywhere = reach === 'tree'
+      if (peer.synced)
+        this.retained.forget(
+          filters.filter((filter) => wants.isQuiet(filter)),
+          peer,
+        )
+      if (relevant.length === 0 && !everywhere && !(reach === 'mesh' && peer.kind === 'mesh')) continue
+      peer.pump()
+      wants.flush()
+      peer.send({ type: 'begin', id, filters: relevant, everywhere, waitMs: waitMs - HOP_MARGIN_MS })
+      waiting.add(peer)
+    }
+    if (waiting.size === 0) {
+      done({})
+      return undefined
+    }
+    const finish = (): void => {
+      cancel()
+      this.rounds.delete(id)
+      done(round.frontier)
+      for (const action of round.afterwards) action()
+    }
+    const round: Round = { filters, waiting, frontier: {}, finish, session, afterwards: [] }
+    const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
+    this.rounds.set(id, round)
+    return round
+  }
+
+  private heardFrom(peer: Peer, round: Round | undefined): void {
+    if (round?.waiting.delete(peer) && round.waiting.size === 0) round.finish()
+  }
+
+  private answer({ id, filters, everywhere, waitMs }: MessageOf<'begin'>, peer: Peer): void {
+    const { link } = peer
+    const beyond = this.network.upPeers().filter((other) => forwards(other.key, peer.key))
+    const tell = (frontier: Frontier, interim: boolean): void => {
+      if (peer.link !== link) return
+      peer.pump()
+      if (!interim) this.retained.send(filters, peer)
+      const present = joined(frontier, this.routing.channel(peer).supply.present())
+      const known = peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present
+      peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
+    }
+    const round = this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (all) => tell(all, false))
+    if (!round) return
+    const cancel = this.network.parts.clock.after(INTERIM_MS, () => {
+      round.onProgress = (): void => tell(round.frontier, true)
+      round.onProgress()
+    })
+    round.afterwards.push(cancel)
+  }
+
+  /** The asker may know less of these or nothing, and its session would get their history on moving here. */
+  private goneHeads(): Frontier {
+    const { routes, parts } = this.network
+    return Object.fromEntries(
+      [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, parts.log.head(id)]] : [])),
+    )
+  }
+}

@@ -1,0 +1,48 @@
+import type { Filter } from '../../filters/filter.ts'
+import type { Network } from '../links/network.ts'
+import type { Routing } from './routing.ts'
+
+/** An entry gets its time before its commit, and is seen only after it. */
+const COMMIT_MS = 100
+/** Even between processes on one machine, a message waits its turn. */
+const MIN_SPREAD_MS = 5
+
+/** How far in time the site's streams have come, on this gateway's monotonic clock. No wall clock is involved. */
+export class Watermarks {
+  constructor(
+    private readonly network: Network,
+    private readonly routing: Routing,
+  ) {}
+
+  /** Every member that publishes such topics has sent what the filters match up to this moment. */
+  completeThroughMs(filters: readonly Filter[]): number {
+    const { peers, parts } = this.network
+    let throughMs = parts.clock.monotonicMs()
+    for (const peer of peers.values()) {
+      const { wants, inflow } = this.routing.channel(peer)
+      const relevant = peer.kind === 'mesh' ? filters.filter((filter) => !wants.isQuiet(filter)) : []
+      if (relevant.length === 0) continue
+      throughMs = Math.min(
+        throughMs,
+        relevant.every((filter) => this.routing.isSentBy(peer, filter))
+          ? inflow.completeThroughMs
+          : Number.NEGATIVE_INFINITY,
+      )
+    }
+    return throughMs - COMMIT_MS
+  }
+
+  /** An entry's time is known here only as late as it arrived. It may have entered this much earlier. */
+  spreadMs(origin: string): number {
+    const peer = this.network.peerFor(origin)
+    return this.network.isOwn(origin) ? 0 : MIN_SPREAD_MS + (peer ? this.routing.channel(peer).wants.delayMs : 0)
+  }
+
+  isInSite(origin: string): boolean {
+    return this.network.isInSite(origin)
+  }
+
+  reaches(origin: string): boolean {
+    return this.network.reaches(origin) || this.network.routes.get(origin)?.gone === true
+  }
+}

@@ -1,0 +1,113 @@
+import type { Clock } from '../../base/clock.ts'
+import type { Feed } from '../../feeds/feed.ts'
+import type { Feeds } from '../../feeds/feeds.ts'
+import type { Message } from '../../filters/message.ts'
+import type { Entry } from '../../log/entry.ts'
+import { fieldsOf } from '../evaluator.ts'
+import type { Task } from '../runner.ts'
+import type { Pairing } from './pair-condition.ts'
+import { MAX_OBJECTS } from './pair-coordinator.ts'
+
+/** One object's value, and the message that it is from. */
+export interface Report {
+  object: string
+  /** Counts this lookout's reports, so that a region that answers an earlier one is known to be stale. */
+  serial: number
+  value: unknown
+  message: Pick<Message, 'topic' | 'publisher' | 'time' | 'location'> & { fields: Record<string, unknown> }
+}
+
+/** Without a radius, the object is to be reported now. */
+export interface Region {
+  object: string
+  serial: number
+  radius?: number | undefined
+  /** The object enters at another gateway now. */
+  forget?: true
+}
+
+interface Watched {
+  value: unknown
+  message: Message
+  reported: { serial: number; value: unknown }
+  radius: number | undefined
+}
+
+/** Watches, for one rule, what enters at this gateway, and says nothing of an object while it is in its safe region. */
+export class Lookout {
+  private readonly feed: Feed
+  private readonly watched = new Map<string, Watched>()
+  private serial = 0
+
+  constructor(
+    private readonly pairing: Pairing,
+    private readonly parts: { feeds: Feeds; clock: Clock },
+    private readonly task: Pick<Task, 'mayRead' | 'isMember'>,
+    private readonly send: (report: Report) => void,
+  ) {
+    const { feeds, clock } = parts
+    const read = (): void => {
+      for (let entry = feed.peek(); entry && feed.spans.size > 0; entry = feed.peek()) {
+        feed.take(entry)
+        this.take(entry)
+      }
+      feed.releaseTaken()
+    }
+    const reader = { wake: () => clock.soon(read), gap: () => {}, checkpoint: () => {}, inFlight: () => [] }
+    const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => origin === feeds.log.origin })
+    this.feed = feed
+    feed.attend(true)
+    for (const filter of pairing.filters) feeds.addSpan({ feed, filter, begins: feed.present(), bestEffort: true })
+  }
+
+  take(entry: Entry): void {
+    if (!this.task.mayRead(entry)) return
+    for (const { object, value: said } of this.pairing.read(entry)) {
+      const known = this.watched.get(object)
+      const value = this.task.isMember(entry.publisher) ? said : undefined
+      if (!known && (value === undefined || this.watched.size >= MAX_OBJECTS)) continue
+      const watched = { reported: { serial: 0, value }, radius: undefined, ...known, value, message: entry }
+      this.watched.set(object, watched)
+      this.review(object, watched)
+    }
+  }
+
+  has(object: string): boolean {
+    return this.watched.has(object)
+  }
+
+  setRegion({ object, serial, radius, forget }: Region): void {
+    const watched = this.watched.get(object)
+    if (watched?.reported.serial !== serial) return
+    watched.radius = radius
+    if (forget) this.watched.delete(object)
+    else this.review(object, watched)
+  }
+
+  /** For a referee that knows nothing. What `isGone` has passed to another gateway. */
+  reportAll(isGone: (object: string) => boolean): void {
+    for (const [object, watched] of [...this.watched]) {
+      if (isGone(object)) this.watched.delete(object)
+      else this.review(object, Object.assign(watched, { radius: undefined }))
+    }
+  }
+
+  stop(): void {
+    this.parts.feeds.close(this.feed)
+  }
+
+  private review(object: string, watched: Watched): void {
+    const { value, reported, radius, message } = watched
+    if (value !== undefined && radius !== undefined && this.pairing.metric.drift(reported.value, value) < radius) return
+    watched.reported = { serial: ++this.serial, value }
+    watched.radius = undefined
+    if (value === undefined) this.watched.delete(object)
+    const { topic, publisher, time, location } = message
+    this.send({
+      object,
+      serial: this.serial,
+      value,
+      message: { topic, publisher, time, location, fields: fieldsOf(message) },
+    })
+  }
+}

@@ -1,0 +1,95 @@
+import { randomUUID } from 'node:crypto'
+import { type Cancel, ENDS_OF_TIME_MS } from '../../base/clock.ts'
+import type { Core } from '../../broker/core.ts'
+import { parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
+import { checkArea, followed, resolveArea } from '../../places/area.ts'
+import { isPrivate } from '../../sessions/private-topic.ts'
+import { asText } from '../watches.ts'
+import { historyFormats } from './history-formats.ts'
+import type { History, HistoryPage, HistoryRequest } from './history-page.ts'
+import { type Found, searchHistory } from './history-search.ts'
+import type { SiteArchives } from './site-archives.ts'
+
+const MAX_SEARCHES = 8
+const PAGE_MESSAGES = 2000
+const PAGE_BYTES = 2 << 20
+const PAGE_MS = 2000
+const MAX_FILE_BYTES = 16e6
+const LEASE_MS = 60_000
+
+/** Searches of the past, a page at a time. One that is not read for a minute lapses. */
+export class HistoryReader implements History {
+  private readonly searches = new Map<
+    string,
+    { found: AsyncGenerator<Found>; user: string | undefined; cancel?: Cancel }
+  >()
+
+  constructor(
+    private readonly core: Core,
+    private readonly archives: SiteArchives,
+  ) {}
+
+  /** With the rights of `user`, or else of the operator, who has the data folder anyway. Rejects with the cause. */
+  async first(
+    { filter: text, fromMs = -ENDS_OF_TIME_MS, toMs = ENDS_OF_TIME_MS }: HistoryRequest,
+    user?: string,
+  ): Promise<HistoryPage> {
+    const { registry, limits } = this.core
+    const { topic, condition, area, past, share } = parseSubscriptionFilter(text, limits)
+    if (past || share || isPrivate(topic) || (area && followed(area)))
+      throw new Error('history has no $past, $share, $me or myLoc.')
+    if (area) checkArea(area, registry.places)
+    const [oldest] = this.searches.keys()
+    if (oldest !== undefined && this.searches.size >= MAX_SEARCHES) this.end(oldest)
+    const filter = { topic, condition, area: area && resolveArea(area, registry.places) }
+    const id = randomUUID()
+    this.searches.set(id, { found: searchHistory(this.core, this.archives, { filter, fromMs, toMs }), user })
+    return this.next(id, user)
+  }
+
+  async next(id: string, user?: string): Promise<HistoryPage> {
+    const { clock, access } = this.core
+    const search = this.searches.get(id)
+    if (!search || search.user !== user) throw new Error('the search has lapsed. Start it again.')
+    search.cancel?.()
+    search.cancel = clock.after(LEASE_MS, () => this.end(id))
+    const page: HistoryPage = { messages: [], gaps: [] }
+    const untilMs = clock.monotonicMs() + PAGE_MS
+    for (let bytes = 0; page.messages.length < PAGE_MESSAGES && bytes < PAGE_BYTES && clock.monotonicMs() < untilMs; ) {
+      const { done, value } = await search.found.next()
+      if (done) {
+        this.end(id)
+        return page
+      }
+      if (value && 'gap' in value) page.gaps.push(value.gap)
+      else if (value && access.maySearch(user, value.topic)) {
+        const { time, timeUncertain, topic, publisher, location, payload } = value
+        const when = { time: new Date(time).toISOString(), timeUncertain: timeUncertain || undefined }
+        page.messages.push({ ...when, topic, publisher, place: location?.place ?? null, location, ...asText(payload) })
+        bytes += payload.length
+      }
+    }
+    return { ...page, id }
+  }
+
+  async file(request: HistoryRequest, formatName: 'csv' | 'gpx', user?: string): Promise<string> {
+    const format = historyFormats[formatName]()
+    let [text, bytes] = [format.head, 0]
+    for (let page = await this.first(request, user); ; page = await this.next(page.id, user)) {
+      text += page.messages.map(format.message).join('')
+      bytes += page.messages.reduce((sum, { topic, payload }) => sum + topic.length + payload.length + 64, 0)
+      if (page.id === undefined) return text + format.tail()
+      if (bytes > MAX_FILE_BYTES) {
+        this.end(page.id)
+        throw new Error(
+          `that is more than ${MAX_FILE_BYTES / 1e6} MB. Choose a shorter time, or use "waypost history".`,
+        )
+      }
+    }
+  }
+
+  private end(id: string): void {
+    this.searches.get(id)?.cancel?.()
+    this.searches.delete(id)
+  }
+}

@@ -1,0 +1,65 @@
+import { appended } from '../../base/appended.ts'
+import type { Entry } from '../../log/entry.ts'
+import type { Qos } from '../../log/publication.ts'
+import type { Subscription } from '../subscription.ts'
+import type { Insertion } from './insertion.ts'
+
+/** One entry on its way to one client, on one prefix. */
+export interface Delivery {
+  readonly origin: string
+  readonly seq: number
+  readonly size: number
+  readonly prefix: string
+  /** The `$share` filter that it came by, if any. */
+  readonly share: string | undefined
+  qos: Qos
+  retain: boolean
+  identifiers: number[] | undefined
+  /** 0 until it has one. */
+  packetId: number
+  /** `released`: the client has sent PUBREC and is owed PUBREL. */
+  state: 'new' | 'sent' | 'released'
+  /** A retained or past message or a notice, which the log need not hold. */
+  inline: Entry | undefined
+  /** It came from the feed, and is `inline` only because a child has handed it over. */
+  logged?: boolean | undefined
+}
+
+/** One delivery for each distinct prefix or `$share` group among the subscriptions, at the highest QoS. */
+export function deliveriesOf(
+  entry: Entry,
+  subscriptions: readonly Subscription[],
+  clientId: string,
+  source: 'log' | Insertion['source'],
+): Delivery[] {
+  let deliveries: Delivery[] | undefined
+  for (const { filter, options } of subscriptions) {
+    if (options.noLocal && entry.publisher === clientId) continue
+    const share = filter.share && filter.text
+    let delivery = deliveries && findAlike(deliveries, filter.prefix, share)
+    if (!delivery) {
+      delivery = {
+        origin: entry.origin,
+        seq: entry.seq,
+        size: entry.payload.length,
+        prefix: filter.prefix,
+        share,
+        qos: 0,
+        retain: source === 'retained',
+        identifiers: undefined,
+        packetId: 0,
+        state: 'new',
+        inline: source === 'log' ? undefined : entry,
+      }
+      deliveries = appended(deliveries, delivery)
+    }
+    delivery.qos = Math.max(delivery.qos, Math.min(options.qos, entry.qos)) as Qos
+    if (options.retainAsPublished && entry.retain) delivery.retain = true
+    if (options.identifier) delivery.identifiers = [...(delivery.identifiers ?? []), options.identifier]
+  }
+  return deliveries ?? []
+}
+
+function findAlike(deliveries: readonly Delivery[], prefix: string, share: string | undefined): Delivery | undefined {
+  return deliveries.find((each) => each.prefix === prefix && each.share === share)
+}

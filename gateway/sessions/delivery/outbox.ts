@@ -1,0 +1,364 @@
+import { Queue } from '../../base/queue.ts'
+import type { Gap } from '../../feeds/gap.ts'
+import { type Entry, sizeOf } from '../../log/entry.ts'
+import type { Log } from '../../log/log.ts'
+import type { Connection } from '../connection.ts'
+import type { Delivery } from './delivery.ts'
+import { InFlight } from './in-flight.ts'
+import { FIRST_QOS1_ID, firstIdOf, LAST_PACKET_ID, QOS2_BLOCK_IDS } from './packet-ids.ts'
+
+const MAX_IN_FLIGHT = 1024
+/** A handover carries what is in flight in one message. */
+const MAX_IN_FLIGHT_BYTES = 4 << 20
+/** Entries in hand, and those that have to be saved with the session, are bounded by these. */
+const MAX_QUEUED = 128
+const MAX_QUEUED_BYTES = 256 << 10
+const MAX_INLINE_BYTES = 64 << 10
+
+export interface OutboxOwner {
+  wake(): void
+  gap(gap: Gap): void
+  mayRead(entry: Entry): boolean
+  /** What is in flight has changed, and losing the change would at worst repeat a message at QoS 1. */
+  drifted(): void
+  /** The client must not hear of this change before it is on disk. */
+  secure(then: () => void): void
+  finished(delivery: Delivery): void
+}
+
+interface Turn {
+  delivery: Delivery
+  entry: Entry | undefined
+  /** Waiting for the disk, to write the packet id or to read the entry. */
+  held: boolean
+}
+
+/** A session's deliveries from the moment they leave its feed until the client has finished with them. */
+export class Outbox {
+  private readonly inFlight = new InFlight()
+  /** Waiting for a packet id: the deliveries of one entry at most. */
+  private readonly unnumbered = new Queue<Turn>()
+  /** To be written, in this order. */
+  private readonly queue = new Queue<Turn>()
+  /** In flight for this connection only, each with whom to tell of its acknowledgement. */
+  private readonly transient = new Map<Delivery, () => void>()
+  /** In flight, and not yet written on this connection. */
+  private unwritten = 0
+  private queuedBytes = 0
+  private inlineBytes = 0
+  private inFlightBytes = 0
+  private lastQos1Id = LAST_PACKET_ID
+  private connection: Connection | undefined
+  /** How many may be in flight on this connection. */
+  private window = 0
+
+  constructor(
+    private readonly log: Log,
+    private readonly owner: OutboxOwner,
+    public qos2Block: number,
+  ) {}
+
+  get busy(): boolean {
+    return this.inFlight.size > 0
+  }
+
+  /** Whether a message at QoS 1 or 2 would have to wait for an acknowledgement. */
+  get windowFull(): boolean {
+    return this.inFlight.size >= this.window
+  }
+
+  /** What must outlive the connection, oldest first. */
+  unfinished(): Delivery[] {
+    const waiting = this.unnumbered.toArray().map((turn) => turn.delivery)
+    const lasting = this.inFlight.values().filter((delivery) => !this.transient.has(delivery))
+    return [...lasting, ...waiting.filter((delivery) => delivery.qos > 0)]
+  }
+
+  restore(deliveries: readonly Delivery[]): void {
+    for (const saved of deliveries) {
+      // It may have been sent after it was saved.
+      const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
+      if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
+      if (delivery.packetId) this.launch(delivery)
+      else this.unnumbered.push({ delivery, entry: undefined, held: false })
+      if (delivery.packetId >= FIRST_QOS1_ID) this.lastQos1Id = delivery.packetId
+    }
+  }
+
+  /** Sends PUBREL for packet ids that another version of the session may have left with the client. */
+  releaseForeign(packetIds: readonly number[]): void {
+    for (const packetId of packetIds) {
+      if (this.inFlight.has(packetId)) continue
+      const nothing = {
+        origin: '',
+        seq: 0,
+        size: 0,
+        prefix: '',
+        share: undefined,
+        identifiers: undefined,
+        inline: undefined,
+      }
+      const delivery: Delivery = { ...nothing, qos: 2, retain: false, packetId, state: 'released' }
+      this.launch(delivery)
+      if (this.connection) this.enqueue({ delivery, entry: undefined, held: false })
+    }
+  }
+
+  /** Gives up the deliveries from the log that `isDone` picks. It is asked later of those whose entry is on disk. */
+  forgo(isDone: (delivery: Delivery, entry: Entry) => boolean): void {
+    for (const delivery of this.unfinished()) {
+      const { origin, seq, state, share, inline, logged } = delivery
+      if (state === 'released' || share || (inline && !logged)) continue
+      const judge = (entry: Entry | undefined): unknown => entry && isDone(delivery, entry) && this.giveUp(delivery)
+      const entry = inline ?? this.log.recent(origin, seq)
+      if (entry) judge(entry)
+      else this.log.pick(origin, [seq], ({ entries }) => judge(entries[0]))
+    }
+  }
+
+  /** Everything in flight is sent again, in order and with the same packet ids. */
+  attach(connection: Connection): void {
+    this.connection = connection
+    this.window = Math.min(connection.window, MAX_IN_FLIGHT)
+    for (const delivery of this.inFlight.values()) this.enqueue({ delivery, entry: undefined, held: false })
+  }
+
+  detach(): void {
+    this.connection = undefined
+    this.window = 0
+    this.queue.takeAll()
+    this.unwritten = 0
+    this.queuedBytes = 0
+    for (const delivery of this.transient.keys()) this.land(delivery)
+    this.transient.clear()
+    for (const { delivery } of this.unnumbered.takeAll()) {
+      if (delivery.qos > 0) this.unnumbered.push({ delivery, entry: undefined, held: false })
+    }
+  }
+
+  add(delivery: Delivery, entry: Entry): void {
+    if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
+    const { connection } = this
+    const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable
+    if (isNext && this.giveId(delivery)) {
+      this.publish(connection, delivery, entry, false)
+    } else this.unnumbered.push({ delivery, entry, held: false })
+  }
+
+  /** Sends at QoS 0 or 1 past all that waits, even for the disk, and never again. Returns false if there is no room. */
+  sendAhead(delivery: Delivery, entry: Entry, onAcknowledged: () => void): boolean {
+    const { connection } = this
+    if (!connection?.writable) return false
+    if (delivery.qos > 0) {
+      if (this.inFlight.size - this.unwritten >= this.window) return false
+      delivery.packetId = this.freeQos1Id()
+      this.inlineBytes += sizeOf(entry)
+      this.launch(delivery)
+      this.transient.set(delivery, onAcknowledged)
+    }
+    this.publish(connection, delivery, entry, false)
+    if (delivery.qos === 0) onAcknowledged()
+    return true
+  }
+
+  /** Writes what it can. Returns whether there is room for another entry. */
+  flush(): boolean {
+    const { connection } = this
+    if (!connection) return false
+    while (this.number() || this.write(connection));
+    return (
+      connection.writable &&
+      this.unnumbered.length === 0 &&
+      this.queue.length < MAX_QUEUED &&
+      this.queuedBytes < MAX_QUEUED_BYTES &&
+      this.inlineBytes < MAX_INLINE_BYTES
+    )
+  }
+
+  /** PUBACK. */
+  acknowledged(packetId: number): void {
+    const delivery = this.inFlight.get(packetId)
+    if (delivery?.qos === 1 && delivery.state === 'sent') this.finish(delivery)
+  }
+
+  /** PUBREC. A client that `refused` the message expects no PUBREL. */
+  received(packetId: number, refused: boolean): void {
+    const { connection } = this
+    const delivery = this.inFlight.get(packetId)
+    if (!delivery) {
+      if (!refused) connection?.release(packetId)
+      return
+    }
+    if (delivery.qos !== 2 || delivery.state === 'new') return
+    if (refused) {
+      this.finish(delivery)
+      return
+    }
+    delivery.state = 'released'
+    this.owner.secure(() => {
+      if (this.connection === connection && this.inFlight.get(packetId) === delivery) connection?.release(packetId)
+    })
+  }
+
+  /** PUBCOMP. */
+  completed(packetId: number): void {
+    const delivery = this.inFlight.get(packetId)
+    if (delivery?.state === 'released') this.finish(delivery)
+  }
+
+  private number(): boolean {
+    const turn = this.unnumbered.at(0)
+    if (!turn || !this.giveId(turn.delivery)) return false
+    this.unnumbered.shift()
+    this.enqueue(turn)
+    return true
+  }
+
+  /** Returns false if it has to wait for one. */
+  private giveId(delivery: Delivery): boolean {
+    if (delivery.qos === 0) return true
+    if (this.windowFull || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
+    delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
+    if (delivery.packetId === 0) return false
+    this.launch(delivery)
+    return true
+  }
+
+  private launch(delivery: Delivery): void {
+    this.inFlight.add(delivery)
+    this.inFlightBytes += delivery.size
+  }
+
+  private enqueue(turn: Turn): void {
+    this.queue.push(turn)
+    if (turn.entry) this.queuedBytes += turn.entry.payload.length
+    if (turn.delivery.qos > 0) this.unwritten++
+    if (turn.delivery.qos < 2) return
+    turn.held = true
+    this.owner.secure(() => {
+      turn.held = false
+      this.owner.wake()
+    })
+  }
+
+  private write(connection: Connection): boolean {
+    const turn = this.queue.at(0)
+    if (!turn || turn.held || !connection.writable) return false
+    const { delivery } = turn
+    const current = delivery.qos === 0 || this.inFlight.get(delivery.packetId) === delivery
+    const publishing = current && delivery.state !== 'released'
+    // A client may come back with a smaller window than it left with.
+    if (publishing && delivery.qos > 0 && this.inFlight.size - this.unwritten >= this.window) return false
+    const entry = turn.entry ?? delivery.inline ?? this.log.recent(delivery.origin, delivery.seq)
+    if (publishing && !entry) {
+      this.load(turn)
+      return false
+    }
+    this.dequeue(turn)
+    if (publishing && entry) this.publish(connection, delivery, entry, turn.entry === undefined)
+    else if (current) connection.release(delivery.packetId)
+    return true
+  }
+
+  private publish(connection: Connection, delivery: Delivery, entry: Entry, recheck: boolean): void {
+    if (recheck && !this.owner.mayRead(entry)) {
+      this.abandon(connection, delivery)
+    } else if (connection.send(delivery, entry, delivery.state === 'sent')) {
+      delivery.state = 'sent'
+    } else {
+      this.owner.gap({ cause: 'too-large', count: 1 })
+      this.abandon(connection, delivery)
+    }
+  }
+
+  private dequeue(turn: Turn): void {
+    this.queue.shift()
+    if (turn.entry) this.queuedBytes -= turn.entry.payload.length
+    if (turn.delivery.qos > 0) this.unwritten--
+  }
+
+  /** Reads a page of the entries that have to be sent again, starting with `first`'s. */
+  private load(first: Turn): void {
+    const { origin, seq } = first.delivery
+    const turns = this.queue
+      .toArray()
+      .filter(({ delivery, entry }) => !entry && !delivery.inline && delivery.origin === origin && delivery.seq >= seq)
+    const seqs = [...new Set(turns.map((turn) => turn.delivery.seq))].sort((a, b) => a - b)
+    first.held = true
+    this.log.pick(origin, seqs, ({ entries }) => {
+      first.held = false
+      const { connection } = this
+      if (!connection || this.queue.at(0) !== first) return
+      const bySeq = new Map(entries.map((entry) => [entry.seq, entry]))
+      for (const turn of turns) {
+        const entry = bySeq.get(turn.delivery.seq)
+        turn.entry = entry && this.owner.mayRead(entry) ? entry : undefined
+        this.queuedBytes += turn.entry?.payload.length ?? 0
+      }
+      if (!first.entry) {
+        if (!bySeq.has(seq)) this.owner.gap({ cause: 'missing', count: 1 })
+        this.dequeue(first)
+        this.abandon(connection, first.delivery)
+      }
+      this.owner.wake()
+    })
+  }
+
+  private giveUp(delivery: Delivery): void {
+    for (const turn of this.unnumbered.takeAll()) {
+      if (turn.delivery === delivery) this.letGo(delivery)
+      else this.unnumbered.push(turn)
+    }
+    if (this.inFlight.get(delivery.packetId) !== delivery) return
+    if (delivery.qos === 1 || delivery.state === 'new') this.finish(delivery)
+    // The client may be holding the packet id. PUBREL goes in the place of a PUBLISH that has yet to be sent again.
+    else if (this.queue.toArray().some((turn) => turn.delivery === delivery)) delivery.state = 'released'
+    else if (delivery.state === 'sent') this.received(delivery.packetId, false)
+  }
+
+  private abandon(connection: Connection, delivery: Delivery): void {
+    if (this.inFlight.get(delivery.packetId) !== delivery) return
+    if (delivery.qos === 2 && delivery.state !== 'new') {
+      // The client may be holding the packet id, and would take its next use for a repeat.
+      delivery.state = 'released'
+      connection.release(delivery.packetId)
+    } else {
+      this.finish(delivery)
+    }
+  }
+
+  private finish(delivery: Delivery): void {
+    const onAcknowledged = this.transient.size > 0 ? this.transient.get(delivery) : undefined
+    this.land(delivery)
+    if (onAcknowledged) {
+      this.transient.delete(delivery)
+      onAcknowledged()
+    } else {
+      this.owner.finished(delivery)
+      this.owner.drifted()
+    }
+    this.owner.wake()
+  }
+
+  private land(delivery: Delivery): void {
+    this.inFlight.delete(delivery.packetId)
+    this.inFlightBytes -= delivery.size
+    this.letGo(delivery)
+  }
+
+  private letGo(delivery: Delivery): void {
+    if (delivery.inline) this.inlineBytes -= sizeOf(delivery.inline)
+  }
+
+  private freeQos1Id(): number {
+    do this.lastQos1Id = this.lastQos1Id === LAST_PACKET_ID ? FIRST_QOS1_ID : this.lastQos1Id + 1
+    while (this.inFlight.has(this.lastQos1Id))
+    return this.lastQos1Id
+  }
+
+  private freeQos2Id(): number {
+    const first = firstIdOf(this.qos2Block)
+    for (let id = first; id < first + QOS2_BLOCK_IDS; id++) if (!this.inFlight.has(id)) return id
+    return 0
+  }
+}

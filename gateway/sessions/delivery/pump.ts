@@ -1,0 +1,95 @@
+import type { Clock } from '../../base/clock.ts'
+import { Served } from '../handover/already-delivered.ts'
+import type { Session } from '../session.ts'
+import type { ShareGroup } from '../share-groups.ts'
+import type { Subscription, SubscriptionSpan } from '../subscription.ts'
+import { firstDue, type Interludes } from './insertion.ts'
+import type { Notices } from './notices.ts'
+import type { StateMessages } from './state-messages.ts'
+
+const ENTRIES_PER_TURN = 8192
+
+/** What a session has to send besides its feed and its arrears. */
+interface PumpSources {
+  states: StateMessages
+  notices: Notices
+  interludes: readonly Interludes[]
+  groups: ReadonlyMap<string, ShareGroup>
+}
+
+/** Fills a session's outbox while there is room: alerts and notices first, then arrears, then the feed with its interludes. */
+export class Pump {
+  private due = false
+  private readonly served: Served
+
+  constructor(
+    private readonly session: Session,
+    private readonly sources: PumpSources,
+    private readonly clock: Clock,
+  ) {
+    this.served = new Served(session.subscriptions)
+  }
+
+  wake(): void {
+    if (this.due || !this.session.connection) return
+    this.due = true
+    this.clock.soon(this.run)
+  }
+
+  private readonly run = (): void => {
+    const { session } = this
+    const { outbox, feed, subscriptions } = session
+    this.due = false
+    this.sources.states.flush()
+    let budget = ENTRIES_PER_TURN
+    while (budget > 0 && outbox.flush() && this.produce()) budget--
+    // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.
+    if (feed.releaseTaken() && outbox.busy) session.drifted()
+    subscriptions.tidy()
+    if (budget === 0) this.wake()
+    for (const group of this.sources.groups.values()) group.wake()
+  }
+
+  /** Moves one message to the outbox. Returns false if none is ready. */
+  private produce(): boolean {
+    const { session, sources } = this
+    const { feed, arrears } = session
+    const notice = sources.notices.next()
+    if (notice) {
+      session.deliver(notice.entry, notice.subscriptions, 'notice')
+      session.drifted()
+      return true
+    }
+    const owed = arrears.next()
+    if (owed === 'waiting') return false
+    if (owed) {
+      session.deliver(owed.entry, owed.subscriptions, owed.source)
+      session.drifted()
+      return true
+    }
+    const interlude = firstDue(sources.interludes)
+    const at = interlude?.at
+    const entry = feed.peek(at)
+    if (entry) {
+      feed.take(entry)
+      const spans = feed.matching(entry) as SubscriptionSpan[]
+      session.deliver(
+        entry,
+        arrears.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf))),
+        'log',
+      )
+      return true
+    }
+    if (!at || feed.holdsThrough(at)) return false
+    const next = interlude.next()
+    if (next === 'waiting') return false
+    if (next !== 'ended') session.deliver(next.entry, next.subscriptions, next.source)
+    // Coordinates are told at QoS 0 all the time, and are worth no write.
+    if (next === 'ended' || next.entry.qos > 0) session.drifted()
+    return true
+  }
+}
+
+function subscriptionOf(span: SubscriptionSpan): Subscription {
+  return span.subscription
+}

@@ -1,0 +1,217 @@
+import type { Gap } from '../../feeds/gap.ts'
+import { type Entry, sizeOf } from '../../log/entry.ts'
+import { earlier, type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import { isBackbone } from '../../log/origin.ts'
+import type { Delivery } from '../delivery/delivery.ts'
+import { isPrivate } from '../private-topic.ts'
+import type { Session } from '../session.ts'
+import type { SubscriptionRecord } from '../subscription.ts'
+import { parseHeldFilter } from '../subscriptions.ts'
+import { mergeSubscriptions } from './handover.ts'
+import type { SessionVersion } from './session-version.ts'
+import { pastAcknowledged } from './subscription-merge.ts'
+import { type ArrearSpan, type ArrearsRecord, joinedHad } from './transfer-backlog.ts'
+
+/** More than this in flight is left in the stream, and sent again under new packet ids. */
+const MAX_CARRIED_BYTES = 256 << 10
+
+/** A session on its way to another site. Its backlog is not in it, but in the backbone's stream. */
+export interface Parcel {
+  id: string
+  /** The backbone's origin, and the `seq` there past which the backlog lies. */
+  origin: string
+  after: number
+  expiryMs: number
+  qos2Block: number
+  /** Cut to what is left to deliver. */
+  subscriptions: SubscriptionRecord[]
+  unsubscribed: string[]
+  /** Each has its entry `inline`, with `enteredMs` counted from the packing. */
+  deliveries: Delivery[]
+  /** The QoS 2 packet ids of what was in flight and is not carried. */
+  abandoned: number[]
+  inbound: [packetId: number, digest: number][]
+  /** The subscriptions that are still owed their retained messages. */
+  owedRetained: string[]
+  gaps: Gap[]
+  /** How far the session had got at the origins that had sent less than that to the backbone. */
+  ahead: Frontier
+  arrears?: ArrearsRecord | undefined
+}
+
+/** Where a site's origins stand in the stream. */
+export interface Standing {
+  /** Entries up to here are in the stream or may not leave, and none past here is. */
+  sent: Frontier
+  /** What is past the frontier that was asked about lies past this `seq` of the stream. Absent if that is not known. */
+  after: number | undefined
+}
+
+interface Customs {
+  origin: string
+  nowMs: number
+  exports(topic: string): boolean
+  exportsAll(topicFilter: string): boolean
+}
+
+/** How far the version counts as delivered once it is packed. */
+export function packedThrough(version: SessionVersion): Frontier {
+  return carriesAll(version) ? version.taken : version.acknowledged
+}
+
+/** `entries` are those in flight, and `standing` is for the frontier that `packedThrough` gives. */
+export function pack(
+  id: string,
+  { version, entries }: { version: SessionVersion; entries: readonly Entry[] },
+  standing: Standing,
+  customs: Customs,
+): Parcel {
+  const { exchange, expiryMs, qos2Block, unsubscribed, arrears } = version
+  const { origin } = customs
+  const through = packedThrough(version)
+  const subscriptions = version.subscriptions.map((record) => pastAcknowledged(record, through))
+  const buffered = subscriptions.filter(isBuffered)
+  const starts = buffered.flatMap(({ began, spans }) => [
+    standing.after ?? seqAt(began, origin),
+    ...spans.map(({ begins }) => seqAt(begins, origin)),
+  ])
+  const { deliveries, abandoned, lost } = inFlight(version, entries, customs)
+  const hasOwnBacklog = Object.entries(version.indexed).some(([at, seq]) => !isBackbone(at) && seq > seqAt(through, at))
+  const leavesSome =
+    exchange.past.debts.length > 0 ||
+    (hasOwnBacklog && buffered.some(({ text }) => !customs.exportsAll(parseHeldFilter(text).topic)))
+  // What waits from before the stream was made anew is not in this one.
+  const outlivedStream =
+    buffered.some(({ began }) => !(origin in began) && Object.keys(began).some(isBackbone)) &&
+    Object.entries(version.indexed).some(([at, seq]) => at !== origin && seq > seqAt(through, at))
+  const gaps = [...exchange.notices.gaps]
+  if (leavesSome || lost > 0) gaps.push({ cause: 'site', count: lost })
+  if (outlivedStream) gaps.push({ cause: 'backbone', count: 0 })
+  const ahead = Object.entries(through).filter(([at, seq]) => at in standing.sent && seq > seqAt(standing.sent, at))
+  return {
+    id,
+    origin,
+    after: starts.reduce((a, b) => Math.min(a, b), Number.MAX_SAFE_INTEGER),
+    expiryMs,
+    qos2Block,
+    subscriptions,
+    unsubscribed,
+    deliveries,
+    abandoned,
+    // Another site could not ask what became of these, so they enter again there.
+    inbound: exchange.inbound.filter(([packetId]) => !exchange.unsaved?.some(([id]) => id === packetId)),
+    owedRetained: exchange.debts.map(({ text }) => text),
+    gaps,
+    ahead: Object.fromEntries(ahead),
+    arrears,
+  }
+}
+
+interface Landing {
+  /** The stream's end, and how far each of this site's origins had been sent to it before that. */
+  cut: Frontier
+  origin: string
+  expired: Frontier
+  nowMs: number
+  /** The session has been made for this parcel. Otherwise the parcel is late, and is merged. */
+  fresh: boolean
+}
+
+/** The feed takes over at the cut, and all before it becomes an arrear. */
+export function unpack(session: Session, parcel: Parcel, { cut, origin, expired, nowMs, fresh }: Landing): void {
+  const ahead = parcel.subscriptions.filter(isBuffered).map(({ text }) => ({ text, seqs: parcel.ahead }))
+  const hadBefore = parcel.arrears?.had ?? []
+  const had = joinedHad(hadBefore, ahead)
+  const spans = parcel.subscriptions.filter(isBuffered).flatMap(({ text, spans }): ArrearSpan[] => {
+    const held = session.subscriptions.get(text)
+    const until = held ? earlier(cut, held.began) : cut
+    return spans.map(({ area, begins, ends }) => ({ text, area, begins, ends, until }))
+  })
+  const subscriptions = parcel.subscriptions.map((record) => {
+    // Back at a site that it has left, it may have had more than that site has yet sent.
+    const seqs = had.find(({ text }) => text === record.text)?.seqs ?? {}
+    const begins = joined(cut, Object.fromEntries(Object.entries(seqs).filter(([at]) => at in cut)))
+    const began = { ...begins, [origin]: Math.min(seqAt(cut, origin), seqAt(record.began, origin)) }
+    return { ...record, began, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
+  })
+  if (fresh) {
+    session.expiryMs = parcel.expiryMs
+    session.outbox.qos2Block = parcel.qos2Block
+    for (const [packetId, digest] of parcel.inbound) session.inbound.set(packetId, digest)
+  }
+  mergeSubscriptions(session, { subscriptions, unsubscribed: parcel.unsubscribed, acknowledged: {} }, expired)
+
+  const { id } = parcel
+  const replaced = parcel.origin !== origin
+  const arrear = { id, origin, after: replaced ? 0 : parcel.after, through: seqAt(cut, origin), spans, had: hadBefore }
+  // One that had to be packed twice names itself as taken.
+  session.arrears.absorb(
+    parcel.arrears && { ...parcel.arrears, taken: parcel.arrears.taken.filter((each) => each !== id) },
+  )
+  session.arrears.absorb({ owed: [arrear], taken: [id], had })
+  resumeDeliveries(session, parcel, nowMs, fresh)
+  for (const text of parcel.owedRetained) session.oweRetained(text, cut)
+  for (const gap of parcel.gaps) session.tellOf(gap)
+  if (replaced) session.gap({ cause: 'backbone', count: 0 })
+  session.checkpoint()
+}
+
+function resumeDeliveries({ outbox }: Session, parcel: Parcel, nowMs: number, fresh: boolean): void {
+  const deliveries = parcel.deliveries.map(({ inline, ...delivery }) => ({
+    ...delivery,
+    inline: inline && { ...inline, enteredMs: inline.enteredMs + nowMs },
+  }))
+  if (fresh) {
+    outbox.restore(deliveries)
+    outbox.releaseForeign(parcel.abandoned)
+    return
+  }
+  // This version has been giving out packet ids of its own.
+  outbox.releaseForeign([...parcel.abandoned, ...qos2IdsOf(deliveries)])
+  const unfinished = deliveries.filter(({ state }) => state !== 'released')
+  outbox.restore(unfinished.map((delivery) => ({ ...delivery, packetId: 0, state: 'new' })))
+}
+
+function inFlight(
+  version: SessionVersion,
+  entries: readonly Entry[],
+  { exports, nowMs }: Customs,
+): Pick<Parcel, 'deliveries' | 'abandoned'> & { lost: number } {
+  const byName = new Map(entries.map((entry) => [`${entry.seq} ${entry.origin}`, entry]))
+  const rewound = !carriesAll(version)
+  const deliveries: Delivery[] = []
+  const left: Delivery[] = []
+  let lost = 0
+  for (const delivery of version.exchange.deliveries) {
+    const entry = delivery.inline ?? byName.get(`${delivery.seq} ${delivery.origin}`)
+    // Without an origin, it is a notice for this client.
+    const mayLeave = entry && (entry.origin === '' || entry.extras?.relayed !== undefined || exports(entry.topic))
+    if (delivery.state === 'released') deliveries.push({ ...delivery, inline: undefined })
+    else if (rewound && isFromFeed(delivery)) left.push(delivery)
+    else if (mayLeave) {
+      deliveries.push({ ...delivery, inline: { ...entry, enteredMs: entry.enteredMs - nowMs }, logged: undefined })
+    } else {
+      left.push(delivery)
+      lost++
+    }
+  }
+  return { deliveries, abandoned: qos2IdsOf(left), lost }
+}
+
+function carriesAll({ exchange }: SessionVersion): boolean {
+  const sizes = exchange.deliveries.filter(isFromFeed).map(({ size, inline }) => (inline ? sizeOf(inline) : size))
+  return sizes.reduce((sum, size) => sum + size, 0) <= MAX_CARRIED_BYTES
+}
+
+function isFromFeed({ state, inline, logged }: Delivery): boolean {
+  return state !== 'released' && (!inline || logged === true)
+}
+
+function qos2IdsOf(deliveries: readonly Delivery[]): number[] {
+  return deliveries.flatMap(({ qos, packetId }) => (qos === 2 && packetId > 0 ? packetId : []))
+}
+
+/** Whether messages wait for it in the stream. */
+function isBuffered({ text, options, spans }: SubscriptionRecord): boolean {
+  return options.qos > 0 && spans.length > 0 && !isPrivate(parseHeldFilter(text).topic)
+}

@@ -1,0 +1,220 @@
+import type { Clock } from '../../base/clock.ts'
+import type { Feeds } from '../../feeds/feeds.ts'
+import type { Gap } from '../../feeds/gap.ts'
+import type { FetchedPage } from '../../feeds/upstream.ts'
+import { keyOf } from '../../filters/cover.ts'
+import { type Filter, matches } from '../../filters/filter.ts'
+import type { Entry } from '../../log/entry.ts'
+import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import type { Area } from '../../places/area.ts'
+import type { Insertion } from '../delivery/insertion.ts'
+import type { Subscription } from '../subscription.ts'
+import { fixedFilter, parseHeldFilter, type Subscriptions } from '../subscriptions.ts'
+
+/** Beyond these, the oldest is given up. */
+export const MAX_ARREARS = 32
+const MAX_TAKEN = 64
+const MAX_HAD_ORIGINS = 64
+const RETRY_MS = 500
+/** Longer than a cluster takes to elect a leader. After it the site's own messages wait no more. */
+const PATIENCE_MS = 15_000
+
+/** What a subscription has had straight from gateways that had not yet sent it to the backbone. */
+interface Had {
+  text: string
+  seqs: Frontier
+}
+
+/** Each frontier is as one site saw it: that site's origins by name, and all others as the backbone's. */
+export interface ArrearSpan {
+  text: string
+  area?: Area | undefined
+  /** As the site that was left saw them. */
+  begins: Frontier
+  ends?: Frontier | undefined
+  /** Where the feed takes over at the site that was entered. */
+  until: Frontier
+}
+
+/** The backlog of one stay at another site: a range of the backbone's stream, and which entries in it are owed. */
+interface Arrear {
+  id: string
+  origin: string
+  /** It moves on with each entry that is taken. */
+  after: number
+  through: number
+  spans: ArrearSpan[]
+  had: Had[]
+}
+
+export interface ArrearsRecord {
+  owed: Arrear[]
+  /** The ids of the latest stays that this session has taken in, paid or not. */
+  taken: string[]
+  had: Had[]
+}
+
+interface ArrearsOwner {
+  readonly id: string
+  wake(): void
+  checkpoint(): void
+  gap(gap: Gap): void
+}
+
+interface Reading {
+  arrear: Arrear
+  spans: (ArrearSpan & { filter: Filter })[]
+  /** The next to be taken is last. */
+  entries: Entry[]
+  through: number
+  fetching: boolean
+  waitingSinceMs: number | undefined
+}
+
+/** What a session that came from another site is owed. It stays in the backbone's stream, and goes before the feed. */
+export class Arrears {
+  private owed: Arrear[] = []
+  private taken: string[] = []
+  private had: Had[] = []
+  private reading: Reading | undefined
+
+  constructor(
+    private readonly owner: ArrearsOwner,
+    private readonly subscriptions: Subscriptions,
+    private readonly context: { clock: Clock; feeds: Feeds },
+  ) {}
+
+  /** For spreading into a record. Most sessions never leave their site, and have none. */
+  part(): { arrears?: ArrearsRecord } {
+    const { owed, taken, had } = this
+    return taken.length === 0 ? {} : { arrears: { owed: owed.map((each) => ({ ...each })), taken, had } }
+  }
+
+  hasTaken(id: string): boolean {
+    return this.taken.includes(id)
+  }
+
+  /** Takes on what another version is owed, unless this one knows of that stay. */
+  absorb(record: ArrearsRecord | undefined): void {
+    if (!record) return
+    this.owed.push(...record.owed.flatMap((arrear) => (this.hasTaken(arrear.id) ? [] : { ...arrear })))
+    this.taken = [...new Set([...this.taken, ...record.taken])].slice(-MAX_TAKEN)
+    this.had = joinedHad(this.had, record.had)
+    if (this.owed.length <= MAX_ARREARS) return
+    this.owed = this.owed.slice(-MAX_ARREARS)
+    this.owner.gap({ cause: 'moves', count: 0 })
+  }
+
+  cancel(text: string): void {
+    const isOther = (each: { text: string }): boolean => each.text !== text
+    this.owed = this.owed.map((arrear) => ({ ...arrear, spans: arrear.spans.filter(isOther) }))
+    this.had = this.had.filter(isOther)
+  }
+
+  /** The subscriptions that have not had this entry of the feed at its own site. */
+  withoutRepeats(entry: Entry, subscriptions: Subscription[]): Subscription[] {
+    const source = entry.extras?.relayed
+    if (!source || this.had.length === 0) return subscriptions
+    const owed = subscriptions.filter(({ filter }) => !hasHad(this.had, filter.text, entry))
+    // Each origin comes in order, so nothing that it has passed comes again.
+    this.had = this.had.flatMap(({ text, seqs }) => {
+      const left = Object.entries(seqs).filter(([origin, seq]) => origin !== source.origin || seq > source.seq)
+      return left.length === 0 ? [] : { text, seqs: Object.fromEntries(left) }
+    })
+    return owed
+  }
+
+  /** `waiting` holds up the feed, and the session is woken later. */
+  next(): Insertion | 'waiting' | undefined {
+    for (let arrear = this.owed[0]; arrear; arrear = this.owed[0]) {
+      const reading = this.readingOf(arrear)
+      const entry = reading.entries.pop()
+      arrear.after = entry?.seq ?? reading.through
+      if (entry) {
+        const subscriptions = this.claimants(reading, entry)
+        if (subscriptions.length > 0) return { entry, subscriptions, source: 'past' }
+      } else if (arrear.after < arrear.through && arrear.spans.length > 0) {
+        return this.fetch(reading)
+      } else {
+        this.owed.shift()
+        this.reading = undefined
+        this.owner.checkpoint()
+      }
+    }
+    return undefined
+  }
+
+  private readingOf(arrear: Arrear): Reading {
+    if (this.reading?.arrear === arrear) return this.reading
+    const spans = arrear.spans.map((span) => ({
+      ...span,
+      filter: fixedFilter(this.owner.id, parseHeldFilter(span.text), span.area),
+    }))
+    this.reading = { arrear, spans, entries: [], through: arrear.after, fetching: false, waitingSinceMs: undefined }
+    return this.reading
+  }
+
+  private claimants({ arrear, spans }: Reading, entry: Entry): Subscription[] {
+    if (entry.qos === 0) return []
+    const owing = spans.filter(
+      ({ text, filter, begins, ends, until }) =>
+        isPast(entry, begins) &&
+        !(ends && isPast(entry, ends)) &&
+        !isPast(entry, until) &&
+        !hasHad(arrear.had, text, entry) &&
+        matches(filter, entry),
+    )
+    return [...new Set(owing.flatMap(({ text }) => this.subscriptions.get(text) ?? []))]
+  }
+
+  private fetch(reading: Reading): 'waiting' | undefined {
+    const { clock, feeds } = this.context
+    const { origin, after, through } = reading.arrear
+    reading.waitingSinceMs ??= clock.monotonicMs()
+    const leftMs = reading.waitingSinceMs + PATIENCE_MS - clock.monotonicMs()
+    if (!reading.fetching) {
+      reading.fetching = true
+      const cancelWake = leftMs > 0 ? clock.after(leftMs + 1, () => this.owner.wake()) : undefined
+      const filters = new Map(reading.spans.map(({ filter }) => [keyOf(filter), filter]))
+      const stretches = [...filters.values()].map((filter) => ({ filter, after, through }))
+      feeds.upstream.fetchWithOwn({ origin, after, through, stretches }, (page) => {
+        cancelWake?.()
+        if (page) this.take(reading, page)
+        else clock.after(RETRY_MS, () => this.fetched(reading))
+      })
+    }
+    return leftMs > 0 ? 'waiting' : undefined
+  }
+
+  private take(reading: Reading, { entries, through, gap }: FetchedPage): void {
+    if (gap && this.reading === reading) this.owner.gap({ cause: 'backbone', count: 0 })
+    Object.assign(reading, { entries: entries.toReversed(), through, waitingSinceMs: undefined })
+    this.fetched(reading)
+  }
+
+  private fetched(reading: Reading): void {
+    reading.fetching = false
+    this.owner.wake()
+  }
+}
+
+export function joinedHad(a: readonly Had[], b: readonly Had[]): Had[] {
+  const byText = new Map<string, Frontier>()
+  for (const { text, seqs } of [...a, ...b]) byText.set(text, joined(byText.get(text) ?? {}, seqs))
+  return [...byText].flatMap(([text, seqs]) => {
+    const latest = Object.entries(seqs).slice(-MAX_HAD_ORIGINS)
+    return latest.length === 0 ? [] : { text, seqs: Object.fromEntries(latest) }
+  })
+}
+
+function hasHad(had: readonly Had[], wanted: string, { extras }: Entry): boolean {
+  const source = extras?.relayed
+  return !!source && had.some(({ text, seqs }) => text === wanted && source.seq <= seqAt(seqs, source.origin))
+}
+
+/** A site that names the entry's own origin had it from there, and not from the backbone. */
+function isPast(entry: Entry, frontier: Frontier): boolean {
+  const source = entry.extras?.relayed
+  const { origin, seq } = source && source.origin in frontier ? source : entry
+  return seq > seqAt(frontier, origin)
+}

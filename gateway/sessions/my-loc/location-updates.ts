@@ -1,0 +1,81 @@
+import { matches } from '../../filters/filter.ts'
+import { topicMatches } from '../../filters/topic.ts'
+import { entryOf } from '../../log/entry.ts'
+import type { Frontier } from '../../log/frontier.ts'
+import type { Location } from '../../places/location.ts'
+import type { Insertion, Interludes } from '../delivery/insertion.ts'
+import { addressedTo, isPrivate } from '../private-topic.ts'
+import type { Subscription } from '../subscription.ts'
+
+const TOPIC = '$me/location'
+/** A client that is away is told this many of its latest moves. */
+const MAX_WAITING = 100
+const utf8 = new TextEncoder()
+
+export interface Tiding {
+  location?: Location | undefined
+  time: number
+  qos: 0 | 1
+  /** Where the old spans end and the new ones begin. */
+  at: Frontier
+}
+
+/** What a session has yet to be told on `$me/location`, each between the old place's messages and the new one's. */
+export class LocationNews implements Interludes {
+  private waiting: Tiding[] = []
+  private readonly unconfirmed = new WeakSet<Tiding>()
+  private readonly subscriptions = new Set<Subscription>()
+
+  constructor(private readonly clientId: string) {}
+
+  get listening(): boolean {
+    return this.subscriptions.size > 0
+  }
+
+  get at(): Frontier | undefined {
+    return this.waiting[0]?.at
+  }
+
+  record(): Tiding[] {
+    return this.waiting.filter(({ qos }) => qos > 0)
+  }
+
+  restore(tidings: readonly Tiding[]): void {
+    this.waiting = [...tidings]
+  }
+
+  /** Returns whether the subscription is one to `$me/location`. */
+  subscribed(subscription: Subscription): boolean {
+    const { topic } = subscription.filter
+    const listens = isPrivate(topic) && topicMatches(topic, TOPIC)
+    if (listens) this.subscriptions.add(subscription)
+    return listens
+  }
+
+  unsubscribed(subscription: Subscription): void {
+    this.subscriptions.delete(subscription)
+    if (!this.listening) this.waiting = []
+  }
+
+  /** It waits, and with it all that is past it, until the result is called. */
+  add(tiding: Tiding): () => void {
+    const last = this.waiting.at(-1)
+    // Coordinates that the client has not yet read are worth nothing once there are newer ones.
+    if (last?.qos === 0) this.waiting.pop()
+    this.waiting = [...this.waiting, tiding].slice(-MAX_WAITING)
+    this.unconfirmed.add(tiding)
+    return () => this.unconfirmed.delete(tiding)
+  }
+
+  next(): Insertion | 'waiting' {
+    const tiding = this.waiting[0] as Tiding
+    if (this.unconfirmed.has(tiding)) return 'waiting'
+    this.waiting.shift()
+    const { location, time, qos } = tiding
+    const payload = utf8.encode(JSON.stringify({ place: null, ...location, time: new Date(time).toISOString() }))
+    const draft = { topic: addressedTo(this.clientId, TOPIC), payload, qos, retain: false, publisher: '', location }
+    const entry = entryOf(draft, '', 0, time, 0)
+    const wants = ({ spans }: Subscription): boolean => spans.some(({ filter }) => matches(filter, entry))
+    return { entry, subscriptions: [...this.subscriptions].filter(wants), source: 'notice' }
+  }
+}

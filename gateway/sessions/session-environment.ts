@@ -1,0 +1,19 @@
+import type { Cancel } from '../base/clock.ts'
+import type { Location } from '../places/location.ts'
+import type { PlaceTree } from '../places/place-tree.ts'
+
+/** A client id and the user who connected with it; no user for an anonymous client. */
+export interface Identity {
+  readonly id: string
+  readonly user?: string | undefined
+}
+
+/** What sessions are told of the site around them. */
+export interface Surroundings {
+  places(): PlaceTree
+  /** The client's own location, or that of the `object` that it follows. */
+  locate(client: Identity, object?: string): Location | undefined
+  /** Keeps `locate` up to date for an object that may be tracked in another site. */
+  watch(object: string): Cancel
+  mayRead(client: Identity, topic: string): boolean
+}

@@ -1,0 +1,39 @@
+import type { PeerName, UplinkPolicy } from '../../overlay/links/link.ts'
+import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
+import type { Registry } from '../registry/registry.ts'
+import { isSighting, namedBy } from '../users/access.ts'
+
+export interface UplinkSettings {
+  name: string
+  /** `export` is what may leave this gateway by an uplink, to its parent or to a child. */
+  overlay?: { export?: readonly string[] | undefined } | undefined
+  mqtt?: { anonymous: string } | undefined
+}
+
+function allows(filters: readonly string[] | undefined, topic: string): boolean {
+  if (topic.startsWith(OWN_TOPIC_PREFIX)) return false
+  return filters ? namedBy(filters, topic) : !isSighting(topic)
+}
+
+/** Each end judges for itself, from the registry as it is now, so a parent need not trust its child. */
+export function uplinkPolicy(registry: Registry, { name, overlay, mqtt }: UplinkSettings): UplinkPolicy {
+  const topicsOf = (peer: PeerName): string[] | undefined =>
+    (peer.kind === 'child' ? registry.get('uplinks', peer.name) : registry.get('grants', name))?.topics
+  return {
+    carriesTopic: (peer, direction, topic) =>
+      allows(topicsOf(peer), topic) && (direction === 'in' || allows(overlay?.export, topic)),
+    carriesSessionsOf(peer, userName): boolean {
+      // Sessions cross the backbone by its own directory.
+      if (peer.kind === 'backbone') return false
+      if (userName === undefined) {
+        return (
+          mqtt?.anonymous !== 'never' && (peer.kind === 'child' || registry.get('grants', name)?.anonymous !== false)
+        )
+      }
+      const user = registry.get('users', userName)
+      // A child's own user is not its parent's user of the same name.
+      if (peer.kind === 'parent') return user?.inheritedBy === name
+      return user !== undefined && registry.get('uplinks', peer.name)?.users.includes(userName) === true
+    },
+  }
+}

@@ -1,0 +1,289 @@
+import type { Clock } from '../../base/clock.ts'
+import { compareStamps, HybridClock, type Stamp } from '../../base/hybrid-clock.ts'
+import { isWithin } from '../../places/place-name.ts'
+import { type PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
+import type { DeviceDefinition } from '../device-definition.ts'
+import { withEdits } from '../device-hardware.ts'
+import type { Authority, Grant, Invitation, Member, Removal, RotatedSecret } from '../gateways/membership.ts'
+import type { PlanImage } from '../plan-image.ts'
+import type { ProfileDefinition } from '../profile-definition.ts'
+import type { ArchiveDefinition, ReceiverDefinition, RuleDefinition, SiteDefinition } from '../site-definition.ts'
+import type { SurveyPoint } from '../survey-point.ts'
+import type { TypeDefinition } from '../type-definition.ts'
+import type { ScopeDefinition } from '../users/scope-definition.ts'
+import type { User } from '../users/user.ts'
+import { AppliedSiteFile } from './applied-site-file.ts'
+import { type KeptEntry, keptEntries } from './kept-entries.ts'
+import { USED_KINDS, type UsedKind, usesOf } from './references.ts'
+import { sameJson } from './same-json.ts'
+
+export const MAX_RECORDS_OF_A_KIND = 100_000
+export const MAX_TOMBSTONES = 10_000
+
+const RECORD_PREFIX = 'record/'
+
+export interface CarrierTerms {
+  export?: string[] | undefined
+  users: string[]
+}
+
+interface RecordValues {
+  places: PlaceDefinition
+  receivers: ReceiverDefinition
+  devices: DeviceDefinition
+  profiles: ProfileDefinition
+  rules: RuleDefinition
+  scopes: ScopeDefinition
+  types: TypeDefinition
+  /** Deployed to a scope by that client, with whose rights it runs. */
+  tasks: { client: { id: string; user?: string | undefined }; scope: string; name: string; definition: RuleDefinition }
+  /** Submitted by a client for itself, at that `gateway`. */
+  clientRules: {
+    client: { id: string; user?: string | undefined }
+    name: string
+    definition: RuleDefinition
+    gateway: string
+  }
+  /** One record, named `site`. */
+  archive: ArchiveDefinition
+  /** By `surveyPointName`. */
+  survey: SurveyPoint
+  plans: PlanImage
+  users: User
+  gateways: Member
+  removals: Removal
+  uplinks: Invitation
+  grants: Grant
+  secrets: RotatedSecret
+  authorities: Authority
+  /** By gateway: the members that can carry the backbone. */
+  carriers: CarrierTerms
+  /** One record, named `joined`. */
+  backbone: { origin: string; at: number }
+}
+
+type RecordKind = keyof RecordValues
+
+export interface RegistryRecord {
+  kind: RecordKind
+  name: string
+  /** Plain JSON, or `undefined` for a tombstone. */
+  value: unknown
+  stamp: Stamp
+  /** In the tombstone of an entry that others may name: what it was, in case one still does. */
+  former?: unknown
+}
+
+interface RegistryOptions {
+  gateway: string
+  clock: Clock
+  /** Everything that `save` was given and not told to delete. */
+  stored: Iterable<[key: string, value: unknown]>
+  /** Makes `value` durable, in the order of the calls. `undefined` deletes. */
+  save(key: string, value: unknown): void
+}
+
+/** What a site knows about itself. The last writer of each record wins, but what is in use outlasts its removal. */
+export class Registry {
+  readonly #save: RegistryOptions['save']
+  readonly #stamps: HybridClock
+  readonly #siteFile: AppliedSiteFile
+  readonly #live = new Map<RecordKind, Map<string, RegistryRecord>>()
+  /** By storage key, oldest first. */
+  readonly #tombstones = new Map<string, RegistryRecord>()
+  readonly #listeners: ((record: RegistryRecord) => void)[] = []
+  /** By storage key. */
+  #kept = new Map<string, KeptEntry>()
+  #places: PlaceTree | undefined
+
+  constructor(options: RegistryOptions) {
+    const stored = [...options.stored]
+    this.#save = (key, value) => options.save(key, value)
+    this.#stamps = new HybridClock(options.gateway, options.clock)
+    this.#siteFile = new AppliedSiteFile(stored, this.#save)
+    const records = stored
+      .filter(([key]) => key.startsWith(RECORD_PREFIX))
+      .map(([, record]) => record as RegistryRecord)
+    for (const record of records.sort((a, b) => compareStamps(a.stamp, b.stamp))) this.#keep(record)
+    this.#reviewKept()
+  }
+
+  /** The entries that have been removed and are still in use. `get`, `all` and `places` give them like any other. */
+  get kept(): KeptEntry[] {
+    return [...this.#kept.values()]
+  }
+
+  get places(): PlaceTree {
+    this.#places ??= new PlaceTree(Object.fromEntries(this.all('places')))
+    return this.#places
+  }
+
+  get<Kind extends RecordKind>(kind: Kind, name: string): RecordValues[Kind] | undefined {
+    const entry = this.#live.get(kind)?.get(name) ?? this.#keptEntry(kind, name)
+    return entry?.value as RecordValues[Kind] | undefined
+  }
+
+  all<Kind extends RecordKind>(kind: Kind): Map<string, RecordValues[Kind]> {
+    const entries = [...this.#ofKind(kind).values(), ...this.kept.filter((entry) => entry.kind === kind)]
+    return new Map(entries.map(({ name, value }) => [name, value as RecordValues[Kind]]))
+  }
+
+  count(kind: RecordKind): number {
+    return this.#ofKind(kind).size
+  }
+
+  set<Kind extends RecordKind>(kind: Kind, name: string, value: RecordValues[Kind]): void {
+    this.#change(kind, name, value)
+  }
+
+  remove(kind: RecordKind, name: string): void {
+    this.#change(kind, name, undefined)
+  }
+
+  /** Listeners hear of none before all are in. A `value` of `undefined` removes. */
+  changeTogether(changes: readonly Omit<RegistryRecord, 'stamp'>[]): void {
+    this.#write(changes.map(({ kind, name, value }) => this.#stamped(kind, name, value)))
+  }
+
+  onChange(listener: (record: RegistryRecord) => void): void {
+    this.#listeners.push(listener)
+  }
+
+  /** Everything that another gateway needs to `merge`, tombstones included. */
+  *records(): Iterable<RegistryRecord> {
+    for (const records of this.#live.values()) yield* records.values()
+    yield* this.#tombstones.values()
+  }
+
+  /** Takes a record written elsewhere, if it is newer than the one here. */
+  merge(record: RegistryRecord): void {
+    const known = this.record(record.kind, record.name)
+    if (!known || compareStamps(record.stamp, known.stamp) > 0) this.#write([record])
+  }
+
+  /** Applies what has changed in the file since it was last applied. The first time, it only adds. */
+  applySiteFile(site: SiteDefinition): void {
+    const firstTime = !this.#siteFile.everApplied
+    const changes = this.#siteFile.changesIn(site)
+    const records: RegistryRecord[] = []
+    for (const { kind, name, before, after } of changes) {
+      const known = this.record(kind, name)
+      if (firstTime) {
+        // The weakest stamp, so that what the rest of the site knows wins when it arrives.
+        if (!known) records.push({ kind, name, value: after, stamp: this.#stamps.weakest() })
+        continue
+      }
+      const takenOverByCommand = after === undefined && !sameJson(known?.value, before)
+      const value =
+        kind === 'devices' && known?.value && before && after ? withEdits(known.value, before, after) : after
+      if (takenOverByCommand || sameJson(known?.value, value)) continue
+      records.push(this.#stamped(kind, name, value))
+    }
+    this.#write(records)
+    // Last, so that a crash in between applies the changes again.
+    this.#siteFile.remember(changes)
+  }
+
+  #change(kind: RecordKind, name: string, value: unknown): void {
+    if (!sameJson(this.record(kind, name)?.value, value)) this.#write([this.#stamped(kind, name, value)])
+  }
+
+  #stamped(kind: RecordKind, name: string, value: unknown): RegistryRecord {
+    const known = value === undefined && isUsedKind(kind) ? this.record(kind, name) : undefined
+    const former = known?.value ?? known?.former
+    return { kind, name, value, stamp: this.#stamps.next(), ...(former !== undefined && { former }) }
+  }
+
+  /** Listeners hear only once every record is in, so that they never see half a site. */
+  #write(records: RegistryRecord[]): void {
+    const concernsKept = records.some((record) => this.#concernsKept(record))
+    for (const record of records) {
+      const siblings = this.#ofKind(record.kind)
+      if (record.value !== undefined && !siblings.has(record.name) && siblings.size >= MAX_RECORDS_OF_A_KIND) {
+        throw new RangeError(
+          `cannot add "${record.name}": a site holds at most ${MAX_RECORDS_OF_A_KIND} ${record.kind}`,
+        )
+      }
+      this.#keep(record)
+      this.#save(storageKey(record.kind, record.name), record)
+    }
+    const keptOrLetGo = concernsKept ? this.#reviewKept().filter((record) => !records.includes(record)) : []
+    for (const key of this.#tombstones.keys()) {
+      if (this.#tombstones.size <= MAX_TOMBSTONES) break
+      if (this.#kept.has(key)) continue
+      this.#tombstones.delete(key)
+      this.#save(key, undefined)
+    }
+    for (const record of [...keptOrLetGo, ...records]) for (const listener of this.#listeners) listener(record)
+  }
+
+  #keptEntry(kind: RecordKind, name: string): KeptEntry | undefined {
+    return this.#kept.size === 0 ? undefined : this.#kept.get(storageKey(kind, name))
+  }
+
+  /** Asked before the record is in. It spares a walk of the whole site for each entry that is added or copied. */
+  #concernsKept({ kind, name, value }: RegistryRecord): boolean {
+    const isAddition = value !== undefined && !this.record(kind, name)
+    if (isUsedKind(kind) && (!isAddition || this.#kept.size > 0)) return true
+    const uses = [value, this.get(kind, name)].flatMap((entry) => usesOf(kind, entry))
+    return uses.some((use) => use.kind === 'area' || this.#mayBeRemoved(use.kind, use.name))
+  }
+
+  /** A parent that was only implied goes with the places in it. */
+  #mayBeRemoved(kind: UsedKind, name: string): boolean {
+    if (this.#ofKind(kind).has(name)) return false
+    return [...this.#tombstones.values()].some((removed) => removed.kind === kind && isWithin(removed.name, name))
+  }
+
+  /** Gives the records of the entries that have come into force, changed or gone by it. */
+  #reviewKept(): RegistryRecord[] {
+    const before = this.#kept
+    const removed: Record<UsedKind, Map<string, unknown>> = {
+      places: new Map(),
+      scopes: new Map(),
+      profiles: new Map(),
+    }
+    for (const { kind, name, former } of this.#tombstones.values())
+      if (isUsedKind(kind)) removed[kind].set(name, former)
+    const anyRemoved = USED_KINDS.some((kind) => removed[kind].size > 0)
+    const entries = anyRemoved ? keptEntries({ live: (kind) => this.#ofKind(kind), removed }) : []
+    this.#kept = new Map(entries.map((entry) => [storageKey(entry.kind, entry.name), entry]))
+    const changed = [...new Map([...before, ...this.#kept])].filter(
+      ([key]) => !sameJson(before.get(key)?.value, this.#kept.get(key)?.value),
+    )
+    if (changed.length > 0) this.#places = undefined
+    return changed.flatMap(([, { kind, name }]) => this.record(kind, name) ?? [])
+  }
+
+  #keep(record: RegistryRecord): void {
+    const { kind, name } = record
+    this.#stamps.observe(record.stamp)
+    this.#tombstones.delete(storageKey(kind, name))
+    if (record.value === undefined) {
+      this.#ofKind(kind).delete(name)
+      this.#tombstones.set(storageKey(kind, name), record)
+    } else {
+      this.#ofKind(kind).set(name, record)
+    }
+    if (kind === 'places') this.#places = undefined
+  }
+
+  /** Tombstones too. */
+  record(kind: RecordKind, name: string): RegistryRecord | undefined {
+    return this.#ofKind(kind).get(name) ?? this.#tombstones.get(storageKey(kind, name))
+  }
+
+  #ofKind(kind: RecordKind): Map<string, RegistryRecord> {
+    const records = this.#live.get(kind) ?? new Map()
+    this.#live.set(kind, records)
+    return records
+  }
+}
+
+function isUsedKind(kind: RecordKind): kind is UsedKind {
+  return USED_KINDS.some((used) => used === kind)
+}
+
+function storageKey(kind: RecordKind, name: string): string {
+  return `${RECORD_PREFIX}${kind}/${name}`
+}

@@ -1,0 +1,98 @@
+import { escapeLevel, topicMatches } from '../../filters/topic.ts'
+import { OWN_SESSION_PREFIX, OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import type { Registry } from '../registry/registry.ts'
+import { Scopes } from './scopes.ts'
+
+export const SIGHTING_PREFIX = 'waypost/sighting/'
+export const LOCATION_PREFIX = 'waypost/location/'
+const RESERVED_PREFIX = 'waypost/'
+const ARCHIVE_SESSIONS = [`${OWN_SESSION_PREFIX}archive/`, `${OWN_SESSION_PREFIX}archive-relayed/`]
+
+export function isSighting(topic: string): boolean {
+  return topic.startsWith(SIGHTING_PREFIX)
+}
+
+/**
+ * Who may read and write what. Every answer comes from the registry as it is now, so a user who has been removed may
+ * do nothing. An anonymous client is both a handset and a sensor.
+ */
+export class Access {
+  readonly scopes: Scopes
+
+  constructor(private readonly registry: Registry) {
+    this.scopes = new Scopes(registry)
+  }
+
+  mayRead(client: Identity, topic: string): boolean {
+    if (topic.startsWith(OWN_TOPIC_PREFIX)) return false
+    // Whoever searches the archive is judged then.
+    if (!this.scopes.mayRead(client, topic))
+      return ARCHIVE_SESSIONS.some((start) => client.id.startsWith(start)) && !isSighting(topic)
+    if (client.user === undefined) return !isSighting(topic)
+    const user = this.registry.get('users', client.user)
+    switch (user?.role) {
+      case 'admin':
+        return within(user.read, topic)
+      case 'handset':
+      case 'service':
+        return !isSighting(topic) && within(user.read, topic)
+      case 'sensor':
+        return user.read !== undefined && namedBy(user.read, topic)
+      default:
+        return false
+    }
+  }
+
+  /** What a search of the past shows. With no user it is the operator's, who has the data folder anyway. */
+  maySearch(user: string | undefined, topic: string): boolean {
+    if (user !== undefined) return this.mayRead({ id: '', user }, topic)
+    return !topic.startsWith(OWN_TOPIC_PREFIX) && !isSighting(topic)
+  }
+
+  mayWrite(client: Identity, topic: string): boolean {
+    if (!this.scopes.mayWrite(client, topic)) return false
+    const ordinary = !topic.startsWith(RESERVED_PREFIX)
+    if (client.user === undefined) return ordinary || isSighting(topic)
+    const user = this.registry.get('users', client.user)
+    switch (user?.role) {
+      case 'admin':
+        return within(user.write, topic)
+      case 'handset':
+      case 'service':
+        return ordinary && within(user.write, topic)
+      case 'sensor':
+        return (ordinary || isSighting(topic)) && within(user.write, topic)
+      default:
+        return false
+    }
+  }
+
+  /** Whether the client may use `myLoc(object)`. */
+  mayFollow(client: Identity, object: string): boolean {
+    return this.mayRead(client, LOCATION_PREFIX + escapeLevel(object))
+  }
+
+  /** Clients choose their ids, so an id that is somebody else's user name must not stand for that user. */
+  borrowsName({ id, user }: Identity): boolean {
+    return id !== user && this.registry.get('users', id) !== undefined
+  }
+
+  /** The names by which the client's own location is looked up. */
+  asCarrier(client: Identity): Identity {
+    return this.borrowsName(client) ? { id: '', user: client.user } : client
+  }
+}
+
+function within(filters: readonly string[] | undefined, topic: string): boolean {
+  if (filters === undefined) return true
+  for (const filter of filters) if (topicMatches(filter, topic)) return true
+  return false
+}
+
+/** Sightings are of passers-by too, so a broad wildcard does not name them. */
+export function namedBy(filters: readonly string[], topic: string): boolean {
+  if (!isSighting(topic)) return within(filters, topic)
+  for (const filter of filters) if (isSighting(filter) && topicMatches(filter, topic)) return true
+  return false
+}

@@ -1,0 +1,160 @@
+import { z } from 'zod'
+import type { Entry } from '../../log/entry.ts'
+import type { LinkMessage, UplinkMessage } from '../../overlay/links/messages.ts'
+import { MAX_CONFIRMED } from '../../overlay/links/unverified-entries.ts'
+import { MAX_STEPS } from '../../overlay/routing/filter-widening.ts'
+import type { Identity } from '../../sessions/session-environment.ts'
+import { decodeMessage } from '../message-codec.ts'
+import { decodePlainValue } from '../plain-cbor.ts'
+import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
+import { area, filter } from './filter-shapes.ts'
+import { copy, identity, ownership, unbounded, version } from './session-shapes.ts'
+
+const MAX_ORIGINS = 10_000
+const MAX_ADVERTS = 4096
+const MAX_FILTERS = 100_000
+
+const filters = z.array(filter).max(MAX_FILTERS)
+const entries = z.array(entry)
+const announcement = {
+  origins: z.array(z.strictObject({ id: origin, reachable: z.boolean(), quietAfter: seq })).max(MAX_ORIGINS),
+  adverts: z.array(z.string().max(256)).max(MAX_ADVERTS),
+  peers: z.array(z.never()),
+}
+const circular = { from: origin, hops: seq, client: identity }
+const letter = { ...circular, to: origin }
+const addressed = { from: origin, to: origin, hops: seq }
+const range = { after: seq, through: unbounded }
+
+/** shape-drift.ts holds these to `UplinkMessage`, at every depth. */
+const fields = {
+  hello: { ...announcement, heads: frontier, held: filters },
+  announce: announcement,
+  want: { version: seq, add: filters, remove: filters },
+  installed: { version: seq, since: frontier, waitedMs: z.number() },
+  begin: { id: seq, filters, everywhere: z.boolean(), waitMs: z.number() },
+  retained: { entries },
+  begun: { id: seq, frontier, interim: z.boolean().optional() },
+  forecast: {
+    id: text,
+    forecast: filter
+      .omit({ area: true })
+      .extend({
+        dwellMs: z.number().positive(),
+        spentMs: z.number().min(0),
+        areas: z.array(area).min(1).max(MAX_STEPS),
+      })
+      .optional(),
+  },
+  batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },
+  ack: { heads: frontier, bytes: seq },
+  digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024) },
+  records: { table: z.literal('sessions'), values: z.array(ownership), entries: z.array(z.never()) },
+  synced: {},
+  copy: { copy, idle: z.boolean() },
+  claim: { ...letter, ownership },
+  offer: { ...letter, ownership: ownership.optional(), version, entries },
+  pass: {
+    ...letter,
+    epoch: seq,
+    known: z.array(ownership),
+    leads: z.array(origin),
+    connectedAgoMs: z.number().min(0).optional(),
+  },
+  release: { ...letter, key: text },
+  'copy-request': letter,
+  'copy-answer': { ...letter, copy: copy.optional() },
+  'saved-request': { ...letter, origin, seq },
+  'saved-answer': { ...letter, origin, seq, saved: z.boolean() },
+  present: letter,
+  fetch: {
+    ...letter,
+    client: identity.optional(),
+    id: text,
+    key: text.optional(),
+    wanted: z.strictObject({
+      origin,
+      ...range,
+      stretches: z.array(z.strictObject({ filter, ...range })).max(MAX_FILTERS),
+      withOwn: z.boolean().optional(),
+    }),
+  },
+  page: {
+    ...addressed,
+    id: text,
+    page: z.strictObject({ through: seq, gap: z.boolean() }).optional(),
+    entries,
+    hearsay: z.boolean().optional(),
+  },
+  confirm: { ...addressed, id: text, origin, seqs: z.array(seq).max(MAX_CONFIRMED) },
+  confirmed: { ...addressed, id: text, through: seq, entries },
+  recall: {
+    ...addressed,
+    id: text,
+    query: z.strictObject({
+      origin,
+      filter,
+      after: seq,
+      through: seq,
+      newest: z.strictObject({ count: seq, ageMs: z.number().optional() }).optional(),
+    }),
+  },
+  recalled: {
+    ...addressed,
+    id: text,
+    page: z.strictObject({ after: seq, through: seq, last: z.boolean(), expiredAgeMs: z.number().optional() }),
+    entries,
+  },
+  connected: circular,
+  probe: circular,
+} satisfies { [Message in UplinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
+
+type Outputs<Shapes> = { [Key in keyof Shapes]: z.output<Shapes[Key]> }
+
+export type ChildMessage = {
+  [Type in keyof typeof fields]: { type: Type } & Outputs<(typeof fields)[Type]>
+}[keyof typeof fields]
+
+const shapes = new Map<unknown, z.ZodType>(
+  Object.entries(fields).map(([type, shape]) => [type, z.strictObject({ type: z.literal(type), ...shape })]),
+)
+
+/** The policy judges a letter by its `client`, so what is inside must be about that client. */
+function speaksOfAnother(message: LinkMessage): boolean {
+  if (!('client' in message) || !message.client) return false
+  const { id, user } = message.client
+  const inside: (Identity | undefined)[] = 'known' in message ? [...message.known] : []
+  if ('ownership' in message) inside.push(message.ownership)
+  if ('version' in message) inside.push(message.version)
+  if ('copy' in message) inside.push(message.copy)
+  return inside.some((other) => other && (other.id !== id || other.user !== user))
+}
+
+function entriesIn(message: LinkMessage): Entry[] {
+  if (message.type !== 'offer') return 'entries' in message ? message.entries : []
+  return [...message.entries, ...message.version.exchange.deliveries.flatMap(({ inline }) => inline ?? [])]
+}
+
+/**
+ * A child may have been stolen, so nothing of its message is used until all of it is known to be well formed. Throws
+ * otherwise. `isDeliverable` judges what only MQTT can: whether an entry can be written to a client.
+ */
+export function decodeChildMessage(
+  bytes: Uint8Array,
+  nowMs: number,
+  isDeliverable: (entry: Entry) => boolean,
+): LinkMessage {
+  try {
+    const message = decodeMessage(bytes, nowMs, decodePlainValue)
+    const shape = shapes.get(message.type)
+    if (!shape) throw new Error('its type is unknown')
+    const [issue] = shape.safeParse(message).error?.issues ?? []
+    if (issue) throw new Error(`${[message.type, ...issue.path].join('.')} is not valid`)
+    if (speaksOfAnother(message)) throw new Error('it names one client and speaks of another')
+    if (!entriesIn(message).every(isDeliverable)) throw new Error('an entry is not valid MQTT')
+    return message
+  } catch (error) {
+    const cause = (error as Error).message.slice(0, 200).replace(/\p{Cc}/gu, ' ')
+    throw new Error(`the child sent a malformed message: ${cause}`)
+  }
+}

@@ -1,0 +1,110 @@
+import { bleProfiles } from '../../device-profiles/ble.ts'
+import type { BleProfile } from '../../device-profiles/ble-profile.ts'
+import { bthomeObjects } from '../../device-profiles/bthome-objects.ts'
+import { mqttProfiles } from '../../device-profiles/mqtt.ts'
+import type { Quantities } from '../../device-profiles/reading.ts'
+import { table } from './reference-page.ts'
+
+const INTRODUCTION = `# Supported devices
+
+<!-- Generated from the profiles. To refresh it: npx vitest run -u test/scripts/doc-pages.test.ts -->
+
+A BLE device is recognised by what it sends. A sensor on MQTT names its profile in \`site.yaml\`. For any other device,
+[write a profile in YAML](profiles.md).
+
+**No physical device or radio was used in testing.** The radios were tested against
+[emulated controllers](hardware.md). The column "Checked against" says how each format was tested:
+
+- **captures**: advertisements of real devices, recorded by the contributors to custom-components/ble_monitor (MIT). They
+  cover at least one model of the row, not every one. Of the encrypted formats they cover only MiBeacon v4 and v5.
+- **description**: frames composed from the maker's documentation or, where there is none, from the layout that public
+  decoders use.`
+
+const BLE_NOTES = `- A value that the device marks unavailable is left out. No value is dropped for being implausible.
+- An advertisement that holds both a beacon frame and sensor data gives the sensor's values.
+- Further probes are numbered: \`temperature\`, \`temperature2\`.
+- Any of a device's buttons gives a press. Only \`waypost decode ble\` shows which, as \`buttonNumber\`.
+- A triple press counts as \`press\`, and a button that is held as \`long\`.
+- Minew and KKM badges signal a press by sending a beacon frame of your choice. A [profile](profiles.md#buttons) turns
+  that frame into a press.
+- Inkbird devices and the Govee H5106 are known by their name, which must be in the same payload as the values. Without it
+  an H5106 is misread as an H5100.
+
+### Keys
+
+A key has 32 hex digits, or 24 for MiBeacon v2 and v3. A device that has a key gives no values from an unencrypted
+frame, in any format. BTHome and MiBeacon v4 and v5 carry a counter that [stops replays](readings.md#keys-and-replays).
+The pvvx formats and MiBeacon v2 and v3 have no such protection, and MiBeacon v2 and v3 frames are not authenticated.
+
+### BTHome
+
+Every object of version 2 is read, except the device type, firmware version and settings revision:`
+
+const MQTT_NOTES = `All were checked against their description only. Zigbee2MQTT's \`contact\` becomes \`open\`, inverted; \`occupancy\` or
+\`presence\` becomes \`motion\`; a \`voltage\` of 700 or more is taken as a battery's millivolts. OwnTracks also gives
+[a position](location.md#owntracks).`
+
+const UNITS = [
+  ['temperature dewPoint skinTemperature', '°C'],
+  ['humidity moisture battery consumable', '%'],
+  ['pressure', 'hPa'],
+  ['voltage current power energy', 'V, A, W, kWh'],
+  ['illuminance', 'lx'],
+  ['co2', 'ppm'],
+  ['heartRate', 'beats a minute'],
+  ['pm1 pm25 pm4 pm10 tvoc', 'µg/m³'],
+  ['formaldehyde', 'mg/m³'],
+  ['conductivity', 'µS/cm'],
+  ['distance speed acceleration', 'm, m/s, m/s²'],
+  ['rotation direction pitch roll angularSpeed', 'degrees, and degrees a second'],
+  ['mass duration precipitation', 'kg, s, mm'],
+  ['volume waterVolume storedVolume', 'litres'],
+  ['gasVolume flow', 'm³, m³/h'],
+  ['open motion leak lowBattery', 'true or false'],
+  ['button', '`press`, `double` or `long`'],
+] as const
+
+/** docs/devices.md. */
+export function devicesPage(): string {
+  const bthome = [...bthomeObjects.values()].flatMap(({ quantity }) => quantity?.name ?? [])
+  const sections = [
+    INTRODUCTION,
+    '## BLE',
+    table(
+      ['Profile', 'Models and formats', 'Gives, among others', 'Checked against'],
+      bleProfiles.toSorted((a, b) => a.name.localeCompare(b.name, 'en')).map(bleRow),
+    ),
+    BLE_NOTES,
+    `${listed(bthome.toSorted())}.`,
+    '## MQTT',
+    table(
+      ['Profile', 'Usual topic', 'Gives, among others'],
+      mqttProfiles.map(({ name, usualTopic, examples }) => [`\`${name}\``, withCode(usualTopic), givenBy(examples)]),
+    ),
+    MQTT_NOTES,
+    '## Quantities',
+    'A name has one unit, whatever the device.',
+    table(
+      ['Quantity', 'Unit'],
+      UNITS.map(([names, unit]) => [listed(names.split(' ')), unit]),
+    ),
+  ]
+  return `${sections.join('\n\n')}\n`
+}
+
+function bleRow({ name, models, examples, captured }: BleProfile): string[] {
+  return [`\`${name}\``, models, givenBy(examples), captured ? 'captures' : 'description']
+}
+
+function givenBy(examples: readonly { reading: Quantities }[]): string {
+  return listed(examples.flatMap(({ reading }) => Object.keys(reading)))
+}
+
+function listed(names: string[]): string {
+  return [...new Set(names)].map((name) => `\`${name}\``).join(', ')
+}
+
+/** Outside backticks, Markdown would take the `<name>` in a topic for a tag. */
+function withCode(usualTopic: string): string {
+  return usualTopic.replace(/[^\s,]*(?:<[^>]+>[^\s,<]*)+/g, '`$&`')
+}

@@ -1,0 +1,11 @@
+import { expect, test } from 'vitest'
+import { devicesPage } from '../../scripts/docs/devices-page.ts'
+import { referencePage } from '../../scripts/docs/reference-page.ts'
+
+test('docs/configuration.md says what the schemas say', async () => {
+  await expect(referencePage()).toMatchFileSnapshot('../../docs/configuration.md')
+})
+
+test('docs/devices.md says what the profiles say', async () => {
+  await expect(devicesPage()).toMatchFileSnapshot('../../docs/devices.md')
+})
