@@ -1,7 +1,7 @@
 import type { Entry } from '../gateway/log/entry.ts'
 import { BACKBONE, originOf } from '../gateway/log/origin.ts'
-import type { Calls, Post, StreamPage, Summons } from '../gateway/overlay/backbone/cluster.ts'
-import { decodeListing, decodePost, encodeListing, encodePost } from '../gateway/transport/nats/bodies.ts'
+import type { Calls, HandoverRequest, Post, StreamPage } from '../gateway/overlay/backbone/cluster.ts'
+import { decodeOwnerRecord, decodePost, encodeOwnerRecord, encodePost } from '../gateway/transport/nats/bodies.ts'
 import type { Random } from './random.ts'
 import type { Timeline } from './timeline.ts'
 
@@ -20,14 +20,17 @@ interface Stored {
 
 /** `aheadMs` is the asker's clock less the simulator's. No answer means that the call failed. */
 type Answers = {
-  [Name in Exclude<keyof Calls, 'summon'>]: (question: Calls[Name][0], aheadMs: number) => Calls[Name][1] | undefined
+  [Name in Exclude<keyof Calls, 'requestHandover'>]: (
+    question: Calls[Name][0],
+    aheadMs: number,
+  ) => Calls[Name][1] | undefined
 }
 
 /** What the NATS servers hold, in the bodies that the real ones are given. A `ClusterWire` leads to it. */
 export class MemoryCluster {
   origin = originOf(BACKBONE, '0')
-  /** Each connection's own way to take a summons, which says whether it serves that origin. */
-  readonly servers = new Set<(origin: string, summons: Summons, done: () => void) => boolean>()
+  /** Each connection's own way to take a handover request, which says whether it serves that origin. */
+  readonly servers = new Set<(origin: string, handoverRequest: HandoverRequest, done: () => void) => boolean>()
   /** Told when the stream has grown or been made anew. */
   readonly watchers = new Set<() => void>()
   private stream: Stored[] = []
@@ -36,7 +39,10 @@ export class MemoryCluster {
   private revisions = 0
   private readonly ids = new Set<string>()
   private readonly retained = new Map<string, Stored>()
-  private readonly listings = new Map<string, { revision: number; body: Uint8Array | undefined; storedMs: number }>()
+  private readonly ownerRecords = new Map<
+    string,
+    { revision: number; body: Uint8Array | undefined; storedMs: number }
+  >()
 
   constructor(
     private readonly timeline: Timeline,
@@ -123,16 +129,16 @@ export class MemoryCluster {
     },
 
     lookUp: ({ client: { id, user } }) => {
-      const { revision = 0, body, storedMs = 0 } = this.listings.get(JSON.stringify([id, user])) ?? {}
+      const { revision = 0, body, storedMs = 0 } = this.ownerRecords.get(JSON.stringify([id, user])) ?? {}
       if (!body) return { revision, ageMs: 0 }
-      return { revision, listing: decodeListing(body, () => true), ageMs: this.timeline.nowMs - storedMs }
+      return { revision, ownerRecord: decodeOwnerRecord(body, () => true), ageMs: this.timeline.nowMs - storedMs }
     },
 
-    list: ({ client: { id, user }, revision, listing }) => {
+    list: ({ client: { id, user }, revision, ownerRecord }) => {
       const key = JSON.stringify([id, user])
-      if ((this.listings.get(key)?.revision ?? 0) !== revision) return 'outdated'
-      const body = listing && encodeListing(listing)
-      this.listings.set(key, { revision: ++this.revisions, body, storedMs: this.timeline.nowMs })
+      if ((this.ownerRecords.get(key)?.revision ?? 0) !== revision) return 'outdated'
+      const body = ownerRecord && encodeOwnerRecord(ownerRecord)
+      this.ownerRecords.set(key, { revision: ++this.revisions, body, storedMs: this.timeline.nowMs })
       return 'listed'
     },
   }

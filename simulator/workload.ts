@@ -10,7 +10,7 @@ import { Features } from './strands/features.ts'
 import { Traffic } from './traffic.ts'
 
 const SETTLE_MS = 25_000
-/** A lost summons is sent again after 2 and then 10 seconds, and each may take some to fail. */
+/** A lost handover request is sent again after 2 and then 10 seconds, and each may take some to fail. */
 const BACKBONE_SETTLE_MS = 35_000
 /** A release across an uplink may wait for several of its slow heartbeats. */
 const RELEASE_MS = 60_000

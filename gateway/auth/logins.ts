@@ -2,7 +2,7 @@ import { Buffer } from 'node:buffer'
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
 import type { Clock } from '../base/clock.ts'
 import { quote, Reason, Refusal } from '../base/refusal.ts'
-import type { Hello, Peer } from '../broker/client.ts'
+import type { ClientAddress, Hello } from '../broker/client.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { FairTurns } from './fair-turns.ts'
 import { LoginThrottle, type Verdict } from './login-throttle.ts'
@@ -38,7 +38,11 @@ export class Logins {
   }
 
   /** Only a password takes time. `gone` says whether the client has stopped waiting. */
-  identify(peer: Peer, hello: Pick<Hello, 'username' | 'password'>, gone: () => boolean): Login | Promise<Login> {
+  identify(
+    peer: ClientAddress,
+    hello: Pick<Hello, 'username' | 'password'>,
+    gone: () => boolean,
+  ): Login | Promise<Login> {
     const { certificateName, anonymousRefusal } = peer
     const { username = '', password = new Uint8Array(0) } = hello
     if (certificateName !== undefined) {

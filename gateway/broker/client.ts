@@ -47,7 +47,7 @@ export interface Broker {
 }
 
 /** Where a connection comes from. */
-export interface Peer {
+export interface ClientAddress {
   address: string
   /** Why a client from here must be a user, if it must. */
   anonymousRefusal: string | undefined
@@ -86,7 +86,7 @@ export class Client {
   constructor(
     private readonly broker: Broker,
     private readonly connection: Connection,
-    private readonly peer: Peer,
+    private readonly peer: ClientAddress,
   ) {}
 
   /** The session, for as long as this connection has it. */
@@ -129,7 +129,7 @@ export class Client {
     if (posting.qos === 2 && !(outcome instanceof Refusal)) {
       const doubt = session.unsaved.doubtOf(packetId)
       if (!repeat) session.unsaved.add(packetId, onDurable)
-      else if (doubt) this.broker.overlay.custody.keep(session, posting, doubt)
+      else if (doubt) this.broker.overlay.qos2Retries.keep(session, posting, doubt)
       session.inbound.set(packetId, digest)
       session.checkpoint()
     }
@@ -195,7 +195,7 @@ export class Client {
     if (refusal) done(refusal)
     if (refusal || user instanceof Refusal || this.gone) return
     const { overlay, sessions, clock } = this.broker
-    overlay.summon({ id: hello.clientId, user }, hello, (won) => {
+    overlay.requestHandover({ id: hello.clientId, user }, hello, (won) => {
       // A clean start that the client has given up on must not wipe what it has done elsewhere since.
       const rivalAgoMs = sessions.get(hello.clientId)?.connectedAgoMs ?? Number.POSITIVE_INFINITY
       const overtaken = hello.cleanStart && rivalAgoMs < clock.monotonicMs() - this.helloMs

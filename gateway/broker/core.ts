@@ -26,7 +26,7 @@ import type { PostWebhook } from '../rules/webhooks/caller.ts'
 import type { PastSource } from '../sessions/replay/past-source.ts'
 import { Retained } from '../sessions/retained.ts'
 import type { SessionWatcher } from '../sessions/session.ts'
-import type { Identity, Surroundings } from '../sessions/session-environment.ts'
+import type { Identity, SessionEnvironment } from '../sessions/session-environment.ts'
 import { Sessions } from '../sessions/sessions.ts'
 import { ShareGroups } from '../sessions/share-groups.ts'
 import { type Posting, Wills } from '../sessions/wills.ts'
@@ -171,7 +171,7 @@ export class Core implements Broker {
       feeds,
       retained,
       clock,
-      surroundings: this.surroundings(),
+      environment: this.environment(),
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
       onEnd: (client: Identity) => this.tracking.lifetimes.left(client),
       watcher: this.sessionWatcher(),
@@ -201,7 +201,7 @@ export class Core implements Broker {
       onChange: () => this.health.changed(),
     }
     this.overlay = new Overlay(overlayParts, this.sessions, records)
-    replicateRegistry(registry, this.overlay.replicas)
+    replicateRegistry(registry, this.overlay.tables)
     this.tracking = new SiteTracking(this)
     this.pairing = new Pairing(this)
     this.sessions.restore(records)
@@ -211,7 +211,7 @@ export class Core implements Broker {
     this.overlay.start()
     this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
-    const { watermarks, replicas } = this.overlay
+    const { watermarks, tables } = this.overlay
     const { access, warnings, sessions } = this
     const whereIs = (client: Identity): Location | undefined => this.tracker.locateClient(access.asCarrier(client))
     const heardBeforeStart = savedHeads(records)
@@ -219,7 +219,7 @@ export class Core implements Broker {
     this.rules = new Rules(
       {
         mesh,
-        replicas,
+        tables,
         log,
         logger,
         post,
@@ -312,7 +312,7 @@ export class Core implements Broker {
     }
   }
 
-  private surroundings(): Surroundings {
+  private environment(): SessionEnvironment {
     return {
       places: () => this.registry.places,
       locate: (client, object) => {

@@ -15,7 +15,7 @@ export interface Taker {
 }
 
 /** A persistent session of the gateway's own. What waits for its taker waits in the log, like any backlog. */
-export class StandingSubscription {
+export class DurableSubscriber {
   readonly id: string
 
   /** `name` is unique in the whole tree of gateways. Filters that it had and has no more are ended. */

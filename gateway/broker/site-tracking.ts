@@ -33,8 +33,8 @@ export class SiteTracking {
   constructor(private readonly parts: TrackingParts) {
     const { tracker, overlay, feeds, retained, sessions, mesh, clock } = parts
     const { reports } = tracker
-    overlay.replicas.add(reports)
-    reports.onWrite = (clientId): void => overlay.replicas.written(reports, clientId)
+    overlay.tables.add(reports)
+    reports.onWrite = (clientId): void => overlay.tables.written(reports, clientId)
     this.lifetimes = new ReportLifetimes({ reports, sessions, directory: overlay.directory, mesh, clock })
     this.distant = new DistantObjects({
       feeds,

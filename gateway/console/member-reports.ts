@@ -1,6 +1,6 @@
 import type { Clock } from '../base/clock.ts'
 import type { Mesh } from '../overlay/mesh/mesh.ts'
-import { MemberService } from '../overlay/mesh/mesh-rpc.ts'
+import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
 import type { HealthFigures } from './host.ts'
 
 const PATIENCE_MS = 1500
@@ -26,12 +26,12 @@ type Reporters = { [Kind in keyof Reports]: () => Reports[Kind] }
 
 /** Asks the members of the site about themselves. A gateway answers even if its own console is off. */
 export class MemberReports {
-  private readonly service: MemberService<keyof Reports, unknown>
+  private readonly service: MeshRpc<keyof Reports, unknown>
   /** One round at most for each kind, however many pages ask. */
   private readonly rounds = new Map<keyof Reports, Promise<Map<string, unknown>>>()
 
   constructor(mesh: Mesh, clock: Clock, own: Reporters) {
-    this.service = new MemberService('console', mesh, clock, (kind, reply) =>
+    this.service = new MeshRpc('console', mesh, clock, (kind, reply) =>
       reply(Object.hasOwn(own, kind) ? own[kind]() : undefined),
     )
   }

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { quote } from '../base/refusal.ts'
-import type { Broker, Peer } from '../broker/client.ts'
+import type { Broker, ClientAddress } from '../broker/client.ts'
 import { describeLimit } from '../broker/limits.ts'
 import { Gate } from './gate.ts'
 import { Mqtt3 } from './mqtt3.ts'
@@ -151,13 +151,13 @@ export class Endpoint {
     address: string,
     { tls, webSocket }: Layers,
     warn: (reason: string) => void,
-  ): Promise<{ stream: Duplex; peer: Peer }> {
+  ): Promise<{ stream: Duplex; peer: ClientAddress }> {
     const { socket, certificateName } = tls ? await tls.secure(plain) : { socket: plain, certificateName: undefined }
     // A client that has finished sending is still owed its answers.
     if (!webSocket) socket.allowHalfOpen = true
     const upgraded = await webSocket?.upgrade(socket, warn)
     const page = upgraded && foreignOrigin(upgraded.headers, tls !== undefined)
-    const peer: Peer = { address, anonymousRefusal: this.anonymousRefusal(address, page) }
+    const peer: ClientAddress = { address, anonymousRefusal: this.anonymousRefusal(address, page) }
     if (certificateName !== undefined) peer.certificateName = certificateName
     return { stream: upgraded?.stream ?? socket, peer }
   }

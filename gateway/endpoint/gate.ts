@@ -2,7 +2,7 @@ import type { Buffer } from 'node:buffer'
 import type { Duplex } from 'node:stream'
 import { Queue } from '../base/queue.ts'
 import { Reason, Refusal } from '../base/refusal.ts'
-import { type Broker, Client, type Peer } from '../broker/client.ts'
+import { type Broker, Client, type ClientAddress } from '../broker/client.ts'
 import { describeLimit } from '../broker/limits.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Connection, Eviction } from '../sessions/connection.ts'
@@ -60,7 +60,7 @@ export class Gate implements Connection, Passage {
 
   constructor(
     private readonly socket: Duplex,
-    peer: Peer,
+    peer: ClientAddress,
     private readonly broker: Broker,
     private readonly protocols: ProtocolFactory,
   ) {

@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv'
 import { pointerSteps } from './json-values.ts'
 
-const MAX_LISTING_LENGTH = 200
+const MAX_OWNER_RECORD_LENGTH = 200
 
 export interface Mismatch {
   /** The keys that lead to the value at fault. */
@@ -24,5 +24,5 @@ export function mismatchOf({ keyword, instancePath, params, schema, message }: E
 
 function listing(values: unknown[]): string {
   const text = values.map((value) => JSON.stringify(value)).join(', ')
-  return text.length > MAX_LISTING_LENGTH ? `${text.slice(0, MAX_LISTING_LENGTH)}…` : text
+  return text.length > MAX_OWNER_RECORD_LENGTH ? `${text.slice(0, MAX_OWNER_RECORD_LENGTH)}…` : text
 }

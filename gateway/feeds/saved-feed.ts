@@ -1,5 +1,5 @@
 import type { Journal } from '../log/journal.ts'
-import { type OwnedRecords, ownedKey } from '../log/stored-records.ts'
+import { ownedKey, type StoredRecords } from '../log/stored-records.ts'
 import { Backlog, type Chunk } from './backlog.ts'
 import type { Feed } from './feed.ts'
 import type { Feeds } from './feeds.ts'
@@ -52,7 +52,7 @@ export class SavedFeed {
     return record
   }
 
-  restore(record: FeedRecord, records: OwnedRecords): void {
+  restore(record: FeedRecord, records: StoredRecords): void {
     this.written = new Map(records.of(this.kind, this.owner) as [string, Chunk][])
     for (const origin of new Set([...this.feeds.log.origins(), ...Object.keys(record)])) {
       if (!this.feed.carries(origin)) continue

@@ -35,7 +35,7 @@ export interface Source {
 }
 
 /** A moving subscription, as far as it can be foreseen. */
-export interface Outlook extends Omit<Filter, 'area'> {
+export interface MovingFilter extends Omit<Filter, 'area'> {
   /** How long its object usually stays in one place. */
   dwellMs: number
   /** All that its area can come to hold within that many moves. */
@@ -57,7 +57,7 @@ export interface Upstream {
   /** Calls back once the reachable members have the sessions' records as they are now, or a second is up. */
   whenCopied(done: () => void): void
   /** Replaces what was said under that id. Without an outlook, the subscription has ended. */
-  foresee(id: string, outlook?: Outlook): void
+  widen(id: string, moving?: MovingFilter): void
 }
 
 /** For a gateway with no peers. */
@@ -69,5 +69,5 @@ export const noUpstream: Upstream = {
   fetchWithOwn: () => {},
   begin: (_, done) => done({}),
   whenCopied: (done) => done(),
-  foresee: () => {},
+  widen: () => {},
 }

@@ -7,7 +7,7 @@ export function ownedKey(owner: string, name: string): string {
 }
 
 /** The stored records, grouped once so that each owner finds its own without a search. */
-export class OwnedRecords {
+export class StoredRecords {
   private readonly groups = new Map<string, [key: string, value: unknown][]>()
 
   constructor(private readonly records: readonly StoredRecord[]) {

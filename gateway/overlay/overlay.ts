@@ -3,7 +3,7 @@ import { type Frontier, seqAt } from '../log/frontier.ts'
 import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
-import { OwnedRecords } from '../log/stored-records.ts'
+import { StoredRecords } from '../log/stored-records.ts'
 import type { PastSource } from '../sessions/replay/past-source.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Identity } from '../sessions/session-environment.ts'
@@ -17,23 +17,23 @@ import type { BackboneTerms } from './backbone/terms.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './links/link.ts'
 import { Links } from './links/links.ts'
 import { Network, type OverlayParts } from './links/network.ts'
-import { Obituaries } from './links/offline-reports.ts'
-import { Startup } from './links/startup-wait.ts'
+import { OfflineReports } from './links/offline-reports.ts'
+import { StartupWait } from './links/startup-wait.ts'
 import type { Mesh } from './mesh/mesh.ts'
-import { Replicas } from './mesh/replicated-tables.ts'
+import { ReplicatedTables } from './mesh/replicated-tables.ts'
 import { replicateRetained } from './mesh/retained-table.ts'
 import { Directory, visitsKnownTo } from './roaming/directory.ts'
-import { Custody } from './roaming/qos2-retries.ts'
-import { Recovery } from './roaming/restart-recovery.ts'
+import { Qos2Retries } from './roaming/qos2-retries.ts'
+import { RestartRecovery } from './roaming/restart-recovery.ts'
 import { Roaming } from './roaming/roaming.ts'
-import { Copies } from './roaming/session-replicas.ts'
+import { SessionReplicas } from './roaming/session-replicas.ts'
 import { Adverts } from './routing/adverts.ts'
 import { CatchUpAnswers } from './routing/catch-up-answers.ts'
 import { CatchUpRequests } from './routing/catch-up-requests.ts'
-import { Foresight } from './routing/filter-widening.ts'
-import { Recollection } from './routing/remote-history.ts'
+import { FilterWidening } from './routing/filter-widening.ts'
+import { RemoteHistory } from './routing/remote-history.ts'
 import { Routing } from './routing/routing.ts'
-import { Beginnings } from './routing/subscribe-barrier.ts'
+import { SubscribeBarrier } from './routing/subscribe-barrier.ts'
 import { Watermarks } from './routing/watermarks.ts'
 
 /** CONNACK waits a second at most, and the disk needs some of it. */
@@ -52,10 +52,10 @@ export interface LinkFigures {
 
 /** This gateway among the others. With no links it has nothing to do, and keeps only what a first link will need. */
 export class Overlay {
-  readonly replicas: Replicas
+  readonly tables: ReplicatedTables
   readonly directory: Directory
-  readonly copies: Copies
-  readonly custody: Custody
+  readonly copies: SessionReplicas
+  readonly qos2Retries: Qos2Retries
   readonly backbone: Backbone
   readonly past: PastSource
   readonly watermarks: Watermarks
@@ -63,10 +63,10 @@ export class Overlay {
   private readonly network: Network
   private readonly routing: Routing
   private readonly links: Links
-  private readonly beginnings: Beginnings
+  private readonly barrier: SubscribeBarrier
   private readonly roaming: Roaming
-  private readonly obituaries: Obituaries
-  private readonly startup: Startup
+  private readonly offlineReports: OfflineReports
+  private readonly startup: StartupWait
   private readonly mesh: Mesh
 
   /** Make it before the sessions are restored, and call `start` after. */
@@ -82,14 +82,14 @@ export class Overlay {
     sessions: Sessions,
     records: readonly StoredRecord[],
   ) {
-    const owned = new OwnedRecords(records)
+    const owned = new StoredRecords(records)
     const network = new Network(parts, records)
     const routing = new Routing(network, records)
     const requests = new CatchUpRequests(network)
-    const foresight = new Foresight(network, routing)
-    routing.onReconsider = (peer): void => foresight.reconsider(peer)
-    const recollection = new Recollection(network, routing, new History(parts.log, parts.retention, parts.clock))
-    this.past = recollection
+    const widening = new FilterWidening(network, routing)
+    routing.onReconsider = (peer): void => widening.reconsider(peer)
+    const remoteHistory = new RemoteHistory(network, routing, new History(parts.log, parts.retention, parts.clock))
+    this.past = remoteHistory
     this.watermarks = new Watermarks(network, routing)
     parts.feeds.upstream = {
       spanAdded: (span) => routing.spanAdded(span),
@@ -98,12 +98,12 @@ export class Overlay {
       // Whether what is gone was owed depends on where a new subscription turns out to begin.
       fetch: (feed, wanted, done) =>
         requests.fetch(feed, wanted, (page) =>
-          page?.gap ? this.beginnings.afterBeginning(feed, () => done(page)) : done(page),
+          page?.gap ? this.barrier.afterBeginning(feed, () => done(page)) : done(page),
         ),
       fetchWithOwn: (wanted, done) => requests.fetchWithOwn(wanted, done),
-      begin: (filters, done) => this.beginnings.begin(filters, 'publishers', done),
-      whenCopied: (done) => this.beginnings.begin([], 'mesh', done),
-      foresee: (id, outlook) => foresight.foresee(id, outlook),
+      begin: (filters, done) => this.barrier.begin(filters, 'publishers', done),
+      whenCopied: (done) => this.barrier.begin([], 'mesh', done),
+      widen: (id, moving) => widening.widen(id, moving),
     }
     parts.retained.isInSite = (origin): boolean => network.isInSite(origin)
     const adverts = new Adverts(network, owned)
@@ -112,7 +112,7 @@ export class Overlay {
     this.mesh = parts.mesh
     this.mesh.join(network)
     network.onRetained = parts.onRetained
-    this.startup = new Startup(network, sessions)
+    this.startup = new StartupWait(network, sessions)
     this.links = new Links(network, routing, adverts, () => {
       this.mesh.checkSynced()
       this.startup.check()
@@ -121,16 +121,16 @@ export class Overlay {
     for (const record of Links.remembered(owned)) this.links.remember(record, record.adverts)
     routing.restore(owned)
 
-    this.replicas = new Replicas(network)
-    replicateRetained(parts.retained, this.replicas, parts.onRetained)
-    this.directory = new Directory(network, this.replicas, records)
+    this.tables = new ReplicatedTables(network)
+    replicateRetained(parts.retained, this.tables, parts.onRetained)
+    this.directory = new Directory(network, this.tables, records)
     network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
-    const copies = new Copies(network, this.directory, sessions, owned)
-    this.beginnings = new Beginnings(network, routing)
-    const roaming = new Roaming(network, this.directory, copies, sessions, this.beginnings, this.startup)
+    const copies = new SessionReplicas(network, this.directory, sessions, owned)
+    this.barrier = new SubscribeBarrier(network, routing)
+    const roaming = new Roaming(network, this.directory, copies, sessions, this.barrier, this.startup)
     this.roaming = roaming
     this.copies = copies
-    const recovery = new Recovery(network, {
+    const recovery = new RestartRecovery(network, {
       directory: this.directory,
       copies,
       roaming,
@@ -149,16 +149,16 @@ export class Overlay {
         if (wasListed) this.backbone.roaming.ended(session)
       },
     }
-    this.custody = new Custody(network, parts.publishFor, records)
-    this.obituaries = new Obituaries(network, parts.publish)
+    this.qos2Retries = new Qos2Retries(network, parts.publishFor, records)
+    this.offlineReports = new OfflineReports(network, parts.publish)
     new CatchUpAnswers(network, routing, adverts, {
-      retired: (client, key) => roaming.retirees.get(client, key)?.feed,
-      allRetired: (client) => roaming.retirees.of(client).map(({ feed }) => feed),
-      shadow: (client) => copies.shadowOf(client)?.feed,
+      retired: (client, key) => roaming.retiredSessions.get(client, key)?.feed,
+      allRetired: (client) => roaming.retiredSessions.of(client).map(({ feed }) => feed),
+      replica: (client) => copies.replicaOf(client)?.feed,
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
-    network.watchers.push(this.replicas, copies, routing, this.beginnings, requests, roaming, adverts, this.obituaries)
-    network.watchers.push(recovery, foresight, recollection, this.mesh, this.backbone)
+    network.watchers.push(this.tables, copies, routing, this.barrier, requests, roaming, adverts, this.offlineReports)
+    network.watchers.push(recovery, widening, remoteHistory, this.mesh, this.backbone)
   }
 
   start(): void {
@@ -183,14 +183,14 @@ export class Overlay {
     const peer = this.network.peers.get(peerKey(name))
     if (!peer) return
     this.links.forget(peer)
-    this.obituaries.forget(peer)
+    this.offlineReports.forget(peer)
   }
 
   /**
    * Brings a connecting client's session here, also for a clean start: its former owner must know before the client
    * can be back there. `done` gets false if the client has connected elsewhere since.
    */
-  summon(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
+  requestHandover(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
     const { clock } = this.network.parts
     const atMs = clock.monotonicMs()
     const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
@@ -199,7 +199,7 @@ export class Overlay {
     const isNews = (holder: string): boolean =>
       seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)
     this.startup.whenLinked(LINK_WAIT_MS, () =>
-      this.roaming.summon(client, leftMs(), (won, silent) => {
+      this.roaming.requestHandover(client, leftMs(), (won, silent) => {
         if (won && !(arrival.cleanStart && silent.some(isNews)))
           this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
         else done(false)
@@ -209,7 +209,7 @@ export class Overlay {
 
   /** Calls back once every gateway within reach has heard of a new session, or its CONNECT has waited long enough. */
   announce(connectedMs: number, done: () => void): void {
-    this.beginnings.spread(connectedMs + CONNECT_WAIT_MS - this.network.parts.clock.monotonicMs(), done)
+    this.barrier.spread(connectedMs + CONNECT_WAIT_MS - this.network.parts.clock.monotonicMs(), done)
   }
 
   /** `listener` runs when a gateway of another site has come within reach. */
@@ -237,7 +237,7 @@ export class Overlay {
       for (const subscription of fresh) session.beginAt(subscription, frontier)
       done()
     }
-    this.beginnings.begin(filters, reach, begun, session)
+    this.barrier.begin(filters, reach, begun, session)
   }
 
   /** Whether a linked member has sent all that it had to tell of the site's records. */
@@ -248,8 +248,8 @@ export class Overlay {
   linkFigures(): LinkFigures[] {
     return [...this.network.peers.values()].flatMap((peer) => {
       const { name, kind, up } = peer
-      const { supply } = this.routing.channel(peer)
-      return kind === 'backbone' ? [] : { name, kind, up, backlog: supply.backlog, filters: supply.held().length }
+      const { sender } = this.routing.of(peer)
+      return kind === 'backbone' ? [] : { name, kind, up, backlog: sender.backlog, filters: sender.held().length }
     })
   }
 

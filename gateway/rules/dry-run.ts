@@ -5,7 +5,7 @@ import type { PlaceTree } from '../places/place-tree.ts'
 import type { Finding } from './detectors/detector.ts'
 import { detectorFor } from './detectors/detector-for.ts'
 import { Evaluator, fieldsOf } from './evaluator.ts'
-import { type Pairing, pairingOf } from './pairs/pair-condition.ts'
+import { type PairCondition, pairConditionOf } from './pairs/pair-condition.ts'
 import { PairRunner } from './pairs/pair-runner.ts'
 import type { Report } from './pairs/region-monitor.ts'
 import { eventOf, publicationsOf, withAlertState } from './rule-events.ts'
@@ -17,7 +17,7 @@ const utf8 = new TextEncoder()
 type RehearsedTask = Pick<Task, 'name' | 'fingerprint' | 'definedMs' | 'onFinding' | 'warn'>
 
 /** Plays messages through a site's rules on the messages' own time, with no gateway. Everything is in every scope. */
-export class Rehearsal {
+export class DryRun {
   private readonly evaluators: Evaluator[] = []
   private readonly pairTakers: ((message: Message) => void)[] = []
   private readonly waiting: Message[] = []
@@ -40,9 +40,9 @@ export class Rehearsal {
         ))
           this.publish(each, time)
       }
-      const pairing = pairingOf(rule)
-      if (pairing)
-        this.pairTakers.push(this.pairTaker({ name, fingerprint: '', definedMs: 0, onFinding, warn }, pairing))
+      const condition = pairConditionOf(rule)
+      if (condition)
+        this.pairTakers.push(this.pairTaker({ name, fingerprint: '', definedMs: 0, onFinding, warn }, condition))
       else {
         const onOverflow = (): void => warn('it has passed the bound on its state')
         this.evaluators.push(new Evaluator(detectorFor(rule, onOverflow), rule, places, { onFinding, onOverflow }))
@@ -91,18 +91,18 @@ export class Rehearsal {
     this.waiting.push(message)
   }
 
-  private pairTaker(task: RehearsedTask, pairing: Pairing): (message: Message) => void {
+  private pairTaker(task: RehearsedTask, condition: PairCondition): (message: Message) => void {
     const latest = new Map<string, Report>()
     const asked: string[] = []
     const parts = { checkpoints: { get: () => undefined, write: () => {} }, clock: { wallMs: () => this.nowMs } }
     const runner = new PairRunner(
       task,
-      pairing,
+      condition,
       parts,
       (_, { object, radius }) => radius === undefined && asked.push(object),
     )
     return (message) => {
-      for (const said of pairing.filters.some((filter) => matches(filter, message)) ? pairing.read(message) : []) {
+      for (const said of condition.filters.some((filter) => matches(filter, message)) ? condition.read(message) : []) {
         latest.set(said.object, { ...said, serial: 0, message: { ...message, fields: fieldsOf(message) } })
         asked.push(said.object)
       }

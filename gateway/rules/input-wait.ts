@@ -5,7 +5,7 @@ const BATCH_GAP_MS = 1000
 const NEVER = Number.POSITIVE_INFINITY
 
 /** How long a rule waits for inputs that may still be on their way. Every wait ends, so no alarm is held for ever. */
-export class Patience {
+export class InputWait {
   private stableMs = Number.NEGATIVE_INFINITY
   private behindSinceMs = NEVER
   private lateInputMs = Number.NEGATIVE_INFINITY

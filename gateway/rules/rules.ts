@@ -203,7 +203,7 @@ export class Rules {
     for (const [name, task] of this.tasks) {
       if (this.ownerOf(name) !== mesh.self || this.runners.has(name)) continue
       const runner =
-        this.pairs.referee(name) ??
+        this.pairs.coordinator(name) ??
         new Runner(task, registry.places, task.beginning, { ...this.parts, checkpoints: this.checkpoints })
       this.runners.set(name, { task, runner })
     }

@@ -13,7 +13,7 @@ import { freshHead, type Head } from './checkpoints/checkpoint.ts'
 import type { Checkpoints } from './checkpoints/checkpoints.ts'
 import type { Detector, Finding } from './detectors/detector.ts'
 import { Evaluator, type Key } from './evaluator.ts'
-import { Patience } from './input-wait.ts'
+import { InputWait } from './input-wait.ts'
 import type { Rule } from './rule-schema.ts'
 
 const INPUTS_PER_TURN = 2048
@@ -66,7 +66,7 @@ export class Runner implements Reader {
   private readonly evaluator: Evaluator
   private readonly feed: Feed
   private head: Head
-  private readonly patience: Patience
+  private readonly patience: InputWait
   /** It is deciding without having heard from every member. */
   private guessing = false
   private found = false
@@ -90,7 +90,7 @@ export class Runner implements Reader {
       onForgotten: (key) => task.onForgotten?.(key),
     })
     this.feed = feeds.open(this, { replaysBestEffort: true })
-    this.patience = new Patience(rule.patience, clock.monotonicMs())
+    this.patience = new InputWait(rule.patience, clock.monotonicMs())
     const saved = checkpoints.get(name)
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
     const head = resumed?.head ?? this.firstHead(saved?.head, beginning)

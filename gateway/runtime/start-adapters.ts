@@ -1,7 +1,7 @@
 import type { Adapter } from '../../adapters/adapter.ts'
 import type { Fix } from '../../adapters/gps/fix.ts'
 import type { Core } from '../broker/core.ts'
-import { StandingSubscription } from '../broker/durable-subscriber.ts'
+import { DurableSubscriber } from '../broker/durable-subscriber.ts'
 import type { Config } from '../config/load-config.ts'
 import { BRIDGE_PREFIX, BridgeSession } from '../services/bridge-session.ts'
 import { DEFAULT_TRACK_MS, RouteRecorder } from '../tracking/route-recorder.ts'
@@ -40,6 +40,6 @@ export async function startAdapters(
     const options = { url, ca, clientId: `waypost-${name}`, in: inward }
     adapters.set(brokerName(url), startBridge(options, { clock, logger, attach, take }))
   }
-  StandingSubscription.endOthers(core, BRIDGE_PREFIX, bridges)
+  DurableSubscriber.endOthers(core, BRIDGE_PREFIX, bridges)
   return adapters
 }

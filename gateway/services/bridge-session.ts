@@ -1,7 +1,7 @@
 import type { BridgeHost, Remote } from '../../adapters/mqtt/start-bridge.ts'
 import { Refusal } from '../base/refusal.ts'
 import type { Core } from '../broker/core.ts'
-import { StandingSubscription } from '../broker/durable-subscriber.ts'
+import { DurableSubscriber } from '../broker/durable-subscriber.ts'
 import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 
 export const BRIDGE_PREFIX = 'bridge/'
@@ -10,14 +10,14 @@ const PUBLISHER = { id: `${OWN_SESSION_PREFIX}${BRIDGE_PREFIX}in` }
 /** This gateway's end of a bridge. What waits for the other broker waits in a persistent session, like any backlog. */
 export class BridgeSession implements Pick<BridgeHost, 'attach' | 'take'> {
   readonly id: string
-  private readonly subscription: StandingSubscription
+  private readonly subscription: DurableSubscriber
 
   constructor(
     private readonly core: Core,
     private readonly broker: string,
     out: readonly string[],
   ) {
-    this.subscription = new StandingSubscription(core, `${BRIDGE_PREFIX}${core.name}/${broker}`, out, true)
+    this.subscription = new DurableSubscriber(core, `${BRIDGE_PREFIX}${core.name}/${broker}`, out, true)
     this.id = this.subscription.id
   }
 

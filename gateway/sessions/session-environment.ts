@@ -9,7 +9,7 @@ export interface Identity {
 }
 
 /** What sessions are told of the site around them. */
-export interface Surroundings {
+export interface SessionEnvironment {
   places(): PlaceTree
   /** The client's own location, or that of the `object` that it follows. */
   locate(client: Identity, object?: string): Location | undefined

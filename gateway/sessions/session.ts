@@ -9,7 +9,7 @@ import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
-import type { OwnedRecords } from '../log/stored-records.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import type { Location } from '../places/location.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery/delivery.ts'
@@ -20,16 +20,16 @@ import { blockFor } from './delivery/packet-ids.ts'
 import { Pump } from './delivery/pump.ts'
 import { StateMessages } from './delivery/state-messages.ts'
 import { UnsavedPublishes } from './delivery/unsaved-publishes.ts'
-import type { Exchange, Lineage } from './handover/session-version.ts'
-import { Arrears, type ArrearsRecord } from './handover/transfer-backlog.ts'
-import { LocationNews } from './my-loc/location-updates.ts'
-import { Whereabouts } from './my-loc/my-loc-subscriptions.ts'
+import type { Exchange, VersionVectors } from './handover/session-version.ts'
+import { TransferBacklog, type TransferBacklogRecord } from './handover/transfer-backlog.ts'
+import { LocationUpdates } from './my-loc/location-updates.ts'
+import { MyLocSubscriptions } from './my-loc/my-loc-subscriptions.ts'
 import { isPrivate } from './private-topic.ts'
-import { PastDebts } from './replay/past-replays.ts'
+import { PastReplays } from './replay/past-replays.ts'
 import type { PastSource } from './replay/past-source.ts'
-import { RetainedDebts } from './replay/retained-replays.ts'
+import { RetainedReplays } from './replay/retained-replays.ts'
 import type { Retained } from './retained.ts'
-import type { Identity, Surroundings } from './session-environment.ts'
+import type { Identity, SessionEnvironment } from './session-environment.ts'
 import type { Departure, GroupStart, ShareGroup, ShareGroups } from './share-groups.ts'
 import {
   type Subscription,
@@ -55,14 +55,14 @@ export interface SessionContext {
   retained: Retained
   shares: ShareGroups
   clock: Clock
-  surroundings: Surroundings
+  environment: SessionEnvironment
   past: PastSource
   onGap(client: Identity, gap: Gap): void
   onEnd(client: Identity): void
   watcher: SessionWatcher
 }
 
-export interface SessionRecord extends Exchange, Lineage {
+export interface SessionRecord extends Exchange, VersionVectors {
   id: string
   key: string
   user?: string | undefined
@@ -75,7 +75,7 @@ export interface SessionRecord extends Exchange, Lineage {
   unsubscribed: string[]
   sources: Source[]
   holds: Record<string, number>
-  arrears?: ArrearsRecord | undefined
+  arrears?: TransferBacklogRecord | undefined
 }
 
 /** One client's subscriptions and how far it has got. Live delivery is simply a session that has caught up. */
@@ -92,19 +92,19 @@ export class Session implements Identity, Reader, OutboxOwner {
   awaySinceMs: number | undefined
   /** When the CONNECT of its latest connection came, here or at another gateway. It is not saved. */
   private connectedMs: number | undefined
-  lineage: Lineage = { visits: {}, absorbed: {} }
+  vectors: VersionVectors = { visits: {}, absorbed: {} }
   /** Another gateway owns the session now. This version only keeps its backlog until that one has it. */
   retired = false
   private lifeMs = 0
   private readonly savedFeed: SavedFeed
-  readonly past: PastDebts
-  readonly arrears: Arrears
-  readonly debts: RetainedDebts
-  private readonly news: LocationNews
+  readonly past: PastReplays
+  readonly transferBacklog: TransferBacklog
+  readonly retainedReplays: RetainedReplays
+  private readonly news: LocationUpdates
   private readonly pump: Pump
   /** New subscriptions whose past waits for their beginning. */
   private readonly unsettled = new WeakMap<Subscription, () => void>()
-  private readonly whereabouts: Whereabouts
+  private readonly myLoc: MyLocSubscriptions
   private readonly notices: Notices
   private readonly states: StateMessages
   private readonly groups = new Map<string, ShareGroup>()
@@ -126,18 +126,22 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.unsaved = new UnsavedPublishes(this.inbound, log)
     this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
     this.notices = new Notices(id, context.clock, () => this.wake())
-    this.debts = new RetainedDebts(retained, this.subscriptions)
-    this.past = new PastDebts(this, this.subscriptions, context)
-    this.arrears = new Arrears(this, this.subscriptions, context)
-    this.news = new LocationNews(id)
-    const interludes = [this.news, this.past, this.debts]
+    this.retainedReplays = new RetainedReplays(retained, this.subscriptions)
+    this.past = new PastReplays(this, this.subscriptions, context)
+    this.transferBacklog = new TransferBacklog(this, this.subscriptions, context)
+    this.news = new LocationUpdates(id)
+    const insertions = [this.news, this.past, this.retainedReplays]
     this.states = new StateMessages(id, this.subscriptions, this.outbox)
     const { states, notices, groups } = this
-    this.pump = new Pump(this, { states, notices, interludes, groups }, context.clock)
-    this.whereabouts = new Whereabouts(this, { news: this.news, past: this.past, retained: this.debts }, context)
+    this.pump = new Pump(this, { states, notices, insertions, groups }, context.clock)
+    this.myLoc = new MyLocSubscriptions(
+      this,
+      { news: this.news, past: this.past, retained: this.retainedReplays },
+      context,
+    )
   }
 
-  static restore(record: SessionRecord, records: OwnedRecords, context: SessionContext): Session {
+  static restore(record: SessionRecord, records: StoredRecords, context: SessionContext): Session {
     const session = new Session(record.id, record.user, record.key, context)
     session.incarnation = record.incarnation
     session.lifeMs = record.expiryMs
@@ -145,7 +149,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     session.retired = record.retired
     session.departures = (record.departures ?? []).map(({ text, at }) => ({ text, at }))
     session.outbox.qos2Block = record.qos2Block
-    session.lineage = { visits: record.visits, absorbed: record.absorbed }
+    session.vectors = { visits: record.visits, absorbed: record.absorbed }
     session.feed.sources = record.sources
     session.feed.holds = record.holds
     for (const token of record.unsubscribed) session.subscriptions.noteEnded(token)
@@ -154,7 +158,7 @@ export class Session implements Identity, Reader, OutboxOwner {
       for (const subscription of session.subscriptions.values()) session.enrol(subscription, { records })
     session.savedFeed.restore(record.feed, records)
     session.resumeExchange(record, false)
-    session.arrears.absorb(record.arrears)
+    session.transferBacklog.absorb(record.arrears)
     return session
   }
 
@@ -197,7 +201,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   /** The objects whose moves matter to it. `undefined` is the client itself. */
   followed(): Set<string | undefined> {
-    return this.whereabouts.followed()
+    return this.myLoc.followed()
   }
 
   attach(connection: Connection): void {
@@ -226,12 +230,12 @@ export class Session implements Identity, Reader, OutboxOwner {
       deliveries: this.outbox.unfinished(),
       inbound: [...this.inbound],
       ...this.unsaved.part(),
-      debts: this.debts.record(),
+      debts: this.retainedReplays.record(),
       past: this.past.record(),
       // A retired version goes on counting what it drops, and its successor may be at this gateway.
       notices: structuredClone(this.notices.record),
       tidings: this.news.record(),
-      told: this.whereabouts.told,
+      told: this.myLoc.told,
       ...(this.departures.length > 0 && { departures: this.departures }),
     }
   }
@@ -241,11 +245,11 @@ export class Session implements Identity, Reader, OutboxOwner {
     isHandover: boolean,
   ): void {
     this.outbox.restore(deliveries)
-    this.debts.restore(debts)
+    this.retainedReplays.restore(debts)
     this.past.restore(past, isHandover)
     this.news.restore(tidings)
     this.notices.record = notices
-    this.whereabouts.told = told
+    this.myLoc.told = told
     for (const [packetId, digest] of inbound) this.inbound.set(packetId, digest)
     this.unsaved.restore(unsaved)
   }
@@ -257,7 +261,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   retire(): void {
     this.retired = true
-    this.whereabouts.stopLookingAhead()
+    this.myLoc.stopLookingAhead()
     for (const { entry, subscriptions, source } of this.past.takeInHand()) this.deliver(entry, subscriptions, source)
     for (const group of this.groups.values()) {
       this.departures.push(group.depart(this))
@@ -273,19 +277,19 @@ export class Session implements Identity, Reader, OutboxOwner {
       group.takeBack(this.outbox.unfinished())
     }
     this.groups.clear()
-    this.whereabouts.stopLookingAhead()
+    this.myLoc.stopLookingAhead()
     this.expiryMs = 0
     this.context.feeds.close(this.feed)
   }
 
   subscribe(filter: SubscriptionFilter, options: SubscriptionOptions, sendRetained: boolean): void {
     const isNew = !this.subscriptions.get(filter.text)
-    const subscription = this.subscriptions.put(filter, options, filter.area && this.whereabouts.resolve(filter.area))
-    if (this.enrol(subscription)) this.whereabouts.tell(1, false, this.feed.present())
-    this.whereabouts.lookAhead(subscription)
+    const subscription = this.subscriptions.put(filter, options, filter.area && this.myLoc.resolve(filter.area))
+    if (this.enrol(subscription)) this.myLoc.tell(1, false, this.feed.present())
+    this.myLoc.lookAhead(subscription)
     // The past has the retained messages in it.
     const owesRetained = sendRetained && !filter.past && !filter.share && !isPrivate(filter.topic)
-    if (owesRetained) this.debts.add(filter.text, this.feed.present())
+    if (owesRetained) this.retainedReplays.add(filter.text, this.feed.present())
     if (filter.past && isNew) this.unsettled.set(subscription, this.past.add(subscription))
     this.wake()
   }
@@ -298,7 +302,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   oweRetained(text: string, at: Frontier): void {
-    this.debts.add(text, at)
+    this.retainedReplays.add(text, at)
   }
 
   putRecord(record: SubscriptionRecord, start?: GroupStart): void {
@@ -324,21 +328,21 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.groups.delete(text)
     this.notices.unsubscribed(subscription)
     this.news.unsubscribed(subscription)
-    this.whereabouts.stopLookingAhead([subscription])
+    this.myLoc.stopLookingAhead([subscription])
     this.past.cancel(text)
-    this.arrears.cancel(text)
-    this.debts.cancel(text)
+    this.transferBacklog.cancel(text)
+    this.retainedReplays.cancel(text)
     return this.subscriptions.delete(text)
   }
 
   /** If another version has told the client of another place, either may have had the last word: it is told again. */
   noteTold(location: Location | undefined): void {
-    if (location && location.place !== this.whereabouts.told?.place) this.whereabouts.told = undefined
+    if (location && location.place !== this.myLoc.told?.place) this.myLoc.told = undefined
   }
 
   /** Returns whether any subscription has moved. */
   refreshLocation(): boolean {
-    const moved = this.whereabouts.refresh()
+    const moved = this.myLoc.refresh()
     if (moved) this.wake()
     return moved
   }
@@ -394,7 +398,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   mayRead(entry: Entry): boolean {
-    return isPrivate(entry.topic) || this.context.surroundings.mayRead(this, entry.topic)
+    return isPrivate(entry.topic) || this.context.environment.mayRead(this, entry.topic)
   }
 
   inFlight(origin: string): number[] {
@@ -421,11 +425,11 @@ export class Session implements Identity, Reader, OutboxOwner {
   /** Returns whether the subscription is one to `$me/location`. */
   private enrol(
     subscription: Subscription,
-    from: { records?: OwnedRecords; start?: GroupStart | undefined } = {},
+    from: { records?: StoredRecords; start?: GroupStart | undefined } = {},
   ): boolean {
     const { text, share, area } = subscription.filter
     if (share) {
-      this.groups.set(text, this.context.shares.join(this, subscription, area && this.whereabouts.resolve(area), from))
+      this.groups.set(text, this.context.shares.join(this, subscription, area && this.myLoc.resolve(area), from))
     }
     this.notices.subscribed(subscription)
     return this.news.subscribed(subscription)
@@ -448,8 +452,8 @@ export class Session implements Identity, Reader, OutboxOwner {
       unsubscribed: [...this.subscriptions.ended],
       sources: this.feed.sources,
       holds: this.feed.holds,
-      ...this.arrears.part(),
-      ...this.lineage,
+      ...this.transferBacklog.part(),
+      ...this.vectors,
       ...this.exchange(),
     }
   }

@@ -1,6 +1,6 @@
 import type { Cancel } from '../base/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
-import { OwnedRecords } from '../log/stored-records.ts'
+import { StoredRecords } from '../log/stored-records.ts'
 import type { Connection, Eviction } from './connection.ts'
 import { Followers } from './my-loc/followers.ts'
 import { OWN_SESSION_PREFIX } from './own-sessions.ts'
@@ -36,7 +36,7 @@ export class Sessions {
     readonly wills: Wills,
     private readonly abandonment: Abandonment,
   ) {
-    this.followers = new Followers(context.surroundings)
+    this.followers = new Followers(context.environment)
   }
 
   get size(): number {
@@ -52,7 +52,7 @@ export class Sessions {
   }
 
   restore(records: readonly StoredRecord[]): void {
-    const owned = new OwnedRecords(records)
+    const owned = new StoredRecords(records)
     for (const { kind, value } of records) {
       if (kind !== SESSION_KIND) continue
       const session = Session.restore(value as SessionRecord, owned, this.context)

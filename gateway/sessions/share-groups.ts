@@ -6,7 +6,7 @@ import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
-import type { OwnedRecords } from '../log/stored-records.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery/delivery.ts'
 import { pastAcknowledged } from './handover/subscription-merge.ts'
@@ -45,7 +45,7 @@ export class ShareGroups {
     session: Session,
     subscription: Subscription,
     area: Area | undefined,
-    { records, start }: { records?: OwnedRecords | undefined; start?: GroupStart | undefined },
+    { records, start }: { records?: StoredRecords | undefined; start?: GroupStart | undefined },
   ): ShareGroup {
     const { filter, began } = subscription
     // This gateway may have heard less of an origin than the one where the member subscribed.
@@ -80,7 +80,7 @@ export class ShareGroup implements Reader {
     area: Area | undefined,
     start: GroupStart,
     private readonly context: Omit<SessionContext, 'shares'>,
-    records: OwnedRecords | undefined,
+    records: StoredRecords | undefined,
   ) {
     const { feeds, journal } = context
     const saved = records?.get(KIND, text) as GroupRecord | undefined

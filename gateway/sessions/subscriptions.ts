@@ -8,7 +8,7 @@ import {
 } from '../filters/subscription-filter.ts'
 import { earlier, type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
-import { type OwnedRecords, ownedKey } from '../log/stored-records.ts'
+import { ownedKey, type StoredRecords } from '../log/stored-records.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import { MAX_TOKENS } from './handover/subscription-merge.ts'
 import { isLocalSession } from './own-sessions.ts'
@@ -189,7 +189,7 @@ export class Subscriptions {
     this.save(subscription)
   }
 
-  restore(records: OwnedRecords, journal: Journal): void {
+  restore(records: StoredRecords, journal: Journal): void {
     for (const [, value] of records.of(KIND, this.owner)) {
       const record = value as SubscriptionRecord
       this.create(parseHeldFilter(record.text), record)

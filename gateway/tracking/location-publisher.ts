@@ -16,7 +16,7 @@ interface AnnouncerParts {
 }
 
 /** Publishes the locations that this gateway speaks for: its own, and those of the devices and clients that it owns. */
-export class Announcer {
+export class LocationPublisher {
   readonly #due = new Set<string>()
   #cancelReview: Cancel | undefined
   #reviewingAll = false

@@ -1,7 +1,7 @@
 import type { Cancel, Clock } from '../base/clock.ts'
 import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
-import { BULLETIN_MS } from '../overlay/mesh/latest-values.ts'
-import type { Replica, Table } from '../overlay/mesh/replicated-tables.ts'
+import { BATCH_INTERVAL_MS } from '../overlay/mesh/latest-values.ts'
+import type { Row, Table } from '../overlay/mesh/replicated-tables.ts'
 import type { Identity } from '../sessions/session-environment.ts'
 import { LONG_AGO_MS, type Position } from './position.ts'
 
@@ -94,12 +94,12 @@ export class SelfReports implements Table {
     return `${held?.version} ${held?.gateway}`
   }
 
-  get(clientId: string): Replica | undefined {
+  get(clientId: string): Row | undefined {
     const held = this.#held(clientId)
     return held && { value: { ...held, atMs: held.atMs - this.#ports.clock.monotonicMs() } }
   }
 
-  merge({ value }: Replica): string | undefined {
+  merge({ value }: Row): string | undefined {
     const report = value as SelfReport
     const held = this.#held(report.id)
     if (held && (held.version === report.version ? held.gateway >= report.gateway : held.version > report.version)) {
@@ -115,7 +115,7 @@ export class SelfReports implements Table {
 
   #sendLater(clientId: string): void {
     this.#unsent.add(clientId)
-    this.#cancelSending ??= this.#ports.clock.after(BULLETIN_MS, () => this.flush())
+    this.#cancelSending ??= this.#ports.clock.after(BATCH_INTERVAL_MS, () => this.flush())
   }
 
   #keep(report: SelfReport): void {

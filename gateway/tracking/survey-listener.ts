@@ -11,7 +11,7 @@ const MAX_WAITING_SIGHTINGS = 10_000
 export type SurveySighting = [receiver: string, rssi: number]
 
 /** Without `sightings` it asks for them. */
-interface Word {
+interface SurveyMessage {
   device: string
   sightings?: SurveySighting[]
 }
@@ -28,13 +28,13 @@ interface Lease {
 export class SurveyListener {
   readonly #self: string
   readonly #clock: Clock
-  readonly #channel: Channel<Word>
+  readonly #channel: Channel<SurveyMessage>
   #leases: Lease[] = []
 
   constructor(mesh: Mesh, clock: Clock) {
     this.#self = mesh.self
     this.#clock = clock
-    this.#channel = mesh.channel<Word>('survey', ({ device, sightings }, from) => {
+    this.#channel = mesh.channel<SurveyMessage>('survey', ({ device, sightings }, from) => {
       if (sightings) this.#keep(device, sightings)
       else this.#renew(device, from)
     })

@@ -1,6 +1,6 @@
 import type { Cancel, Clock } from '../base/clock.ts'
 import { SPREAD_MS } from '../devices/observation-relay.ts'
-import { MIN_PATIENCE_MS, Rhythm } from '../devices/readings/usual-silence.ts'
+import { MIN_PATIENCE_MS, UsualSilence } from '../devices/readings/usual-silence.ts'
 import type { Location } from '../places/location.ts'
 import { advertisingAmong } from './locator/advertising.ts'
 import { Locator } from './locator/locator.ts'
@@ -25,7 +25,7 @@ interface TrackedDeviceOptions {
 /** Where radios put one device, until it has been silent for too long. */
 export class TrackedDevice {
   readonly #ports: TrackedDeviceOptions
-  readonly #rhythm = new Rhythm()
+  readonly #rhythm = new UsualSilence()
   #locator = new Locator()
   #recent = new RecentSightings()
   #heardAtMs = Number.NEGATIVE_INFINITY

@@ -3,12 +3,12 @@ import type { Logger } from '../base/logger.ts'
 import { ThrottledWarnings } from '../base/throttled-warnings.ts'
 import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
-import { Bulletin } from '../overlay/mesh/latest-values.ts'
+import { LatestValues } from '../overlay/mesh/latest-values.ts'
 import { Mesh } from '../overlay/mesh/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Identity } from '../sessions/session-environment.ts'
 import type { Registry, RegistryRecord } from '../site/registry/registry.ts'
-import { Announcer } from './location-publisher.ts'
+import { LocationPublisher } from './location-publisher.ts'
 import { LocationTopics, type TopicPorts } from './location-topics.ts'
 import { Locations, type Move } from './locations.ts'
 import { copyLocation, type Position, restorable } from './position.ts'
@@ -34,9 +34,9 @@ export class Tracker {
   readonly #positions: Positions
   readonly #locations: Locations
   readonly #topics: LocationTopics
-  readonly #announcer: Announcer
+  readonly #announcer: LocationPublisher
   /** `null` says that the gateway has had none since it started. */
-  readonly #fixes: Bulletin<Fix | null>
+  readonly #fixes: LatestValues<Fix | null>
   #placesChanged = false
   #stopped = false
 
@@ -69,8 +69,8 @@ export class Tracker {
     this.#positions = positions
     const locations = new Locations(gateway, registry, positions, this.reports)
     this.#locations = locations
-    this.#announcer = new Announcer({ mesh, clock, topics: this.#topics, positions, locations })
-    this.#fixes = new Bulletin(mesh, clock, {
+    this.#announcer = new LocationPublisher({ mesh, clock, topics: this.#topics, positions, locations })
+    this.#fixes = new LatestValues(mesh, clock, {
       channel: 'fixes',
       keys: () => [gateway],
       read: () => positions.fixes.get(gateway) ?? null,

@@ -3,7 +3,7 @@ import type { Logger } from '../base/logger.ts'
 import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
 import { keyOfPress } from '../devices/presses/press-memory.ts'
-import { Bulletin } from '../overlay/mesh/latest-values.ts'
+import { LatestValues } from '../overlay/mesh/latest-values.ts'
 import type { Channel, Mesh, OwnerOf } from '../overlay/mesh/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry/registry.ts'
@@ -50,7 +50,7 @@ export class Tracks {
   readonly #untold = new Set<string>()
   readonly #tracks = new Map<string, Track>()
   readonly #heard: HeardDevices
-  readonly #bulletin: Bulletin<Word>
+  readonly #latestValues: LatestValues<Word>
   /** Given up by this member while it was cut off, which only its own subscribers were told. */
   readonly #lostApart = new Set<string>()
   readonly #doubts: Channel<string>
@@ -63,7 +63,7 @@ export class Tracks {
     const { registry, clock, logger, mesh } = options
     this.#ports = options
     this.#heard = new HeardDevices({ registry, clock, logger, onChange: (device) => this.#readRadios(device) })
-    this.#bulletin = new Bulletin(mesh, clock, {
+    this.#latestValues = new LatestValues(mesh, clock, {
       channel: 'tracks',
       keys: () => this.names().filter((device) => mesh.owns(device)),
       read: (device): Word | undefined => {
@@ -75,7 +75,7 @@ export class Tracks {
     this.#doubts = mesh.channel('track-doubts', (device) => mesh.owns(device) && options.onContradicted(device))
     this.watchers = new Watchers(
       mesh,
-      (device, member) => mesh.owns(device) && this.#bulletin.post(device, 'soon', [member]),
+      (device, member) => mesh.owns(device) && this.#latestValues.post(device, 'soon', [member]),
     )
     mesh.onOwnersChange((formerOwnerOf) => this.#changeHands(formerOwnerOf))
   }
@@ -149,7 +149,7 @@ export class Tracks {
   }
 
   tellAll(device: string): void {
-    this.#bulletin.post(device, 'soon')
+    this.#latestValues.post(device, 'soon')
   }
 
   receiverChanged(receiver: string): void {
@@ -222,7 +222,7 @@ export class Tracks {
   #tellFollowers(device: string, when: 'soon' | 'later'): void {
     const { registry, clock, mesh } = this.#ports
     const isCarried = registry.get('devices', device)?.carriedBy !== undefined
-    this.#bulletin.post(device, when, isCarried ? undefined : this.watchers.of(device))
+    this.#latestValues.post(device, when, isCarried ? undefined : this.watchers.of(device))
     if (isCarried || mesh.alone) return
     if (this.#untold.size === 0) {
       clock.after(UNWATCHED_MS, () => {
@@ -243,17 +243,17 @@ export class Tracks {
       // The owner has seen no contradiction if this member met another first, and so no longer spoke as an owner.
       if (owned && this.#lostApart.delete(device) && track.position) this.#doubts.send(from, device)
       // The sender has not met the owner yet, who would otherwise never correct this.
-      if (!owned) this.#bulletin.post(device, 'soon', [mesh.ownerOf(device) ?? []].flat())
+      if (!owned) this.#latestValues.post(device, 'soon', [mesh.ownerOf(device) ?? []].flat())
       onChange(device, 'told')
       return
     }
     const agreed = held && held.position?.location.place === track.position?.location.place
     if (fresher && !(agreed && held.position?.source === 'ble')) {
       this.#adopt(device, track)
-      this.#bulletin.post(device, 'soon')
+      this.#latestValues.post(device, 'soon')
       onChange(device, 'told')
     } else if (!owned) {
-      this.#bulletin.post(device, 'soon', [from])
+      this.#latestValues.post(device, 'soon', [from])
     }
     if (owned && held && !agreed) onContradicted(device)
   }
@@ -265,7 +265,7 @@ export class Tracks {
       const owner = mesh.ownerOf(device) as string
       if (owner === formerOwnerOf(device)) continue
       this.#adopt(device, track)
-      this.#bulletin.post(device, 'soon', owner === mesh.self ? undefined : [owner])
+      this.#latestValues.post(device, 'soon', owner === mesh.self ? undefined : [owner])
     }
   }
 

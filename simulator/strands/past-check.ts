@@ -157,7 +157,7 @@ function checkAbsence(question: Question, message: Message): void {
     leavesHole ? (isOutOfBounds || byClock) && ifSplit(question, NEVER) : byClock,
     gaps.some(({ cause }) => cause === 'history') && 'past: history limit told',
     gaps.some(({ gateways }) => gateways?.split(', ').includes(message.gateway)) && 'past: origin told as unreachable',
-    ...ifDebtForgotten(question),
+    ...ifReplayForgotten(question),
     wasTopicForgotten(question, message) && 'past: topic forgotten by a relay that died',
   ]
   observed.report('past lost', grantedMs, `${reader} never got ${describe(message)}`, [
@@ -167,7 +167,7 @@ function checkAbsence(question: Question, message: Message): void {
 }
 
 /** A member's copy of a session has its subscriptions, and the past that they are owed only while a disk fails. */
-function ifDebtForgotten(question: Question): Plea[] {
+function ifReplayForgotten(question: Question): Plea[] {
   const { observed, askedMs, grantedMs } = question
   const wasSplit = ifSplit(question, NEVER)
   return visits(question, grantedMs + HANDOVER_MS).map(({ gateway, askedMs: cameMs }) => {

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest'
-import { IdBlocks } from '../../gateway/overlay/roaming/packet-id-blocks.ts'
+import { PacketIdBlocks } from '../../gateway/overlay/roaming/packet-id-blocks.ts'
 import { QOS2_BLOCKS } from '../../gateway/sessions/delivery/packet-ids.ts'
 
 const origins = (count) => Array.from({ length: count }, (_, index) => `gateway-${index}@${index * 7919}`)
 
 function blocksAt(origin, tree, visits = QOS2_BLOCKS) {
-  const blocks = new IdBlocks(origin, new Map(tree.filter((each) => each !== origin).map((each) => [each, {}])))
+  const blocks = new PacketIdBlocks(origin, new Map(tree.filter((each) => each !== origin).map((each) => [each, {}])))
   return Array.from({ length: visits }, (_, visit) => blocks.blockFor('handset', visit))
 }
 

@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { loadSite } from '../../gateway/config/load-site.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
 import { checkRules } from '../../gateway/rules/check-rules.ts'
-import { Rehearsal } from '../../gateway/rules/dry-run.ts'
+import { DryRun } from '../../gateway/rules/dry-run.ts'
 import { problemsOf } from '../cli/config-folder.ts'
 import { program, temporaryFolder } from '../support/gateway-process.ts'
 
@@ -38,10 +38,10 @@ test("a rehearsed alert rule's event is raised, as it is on a gateway", () => {
   const places = new PlaceTree({})
   const { rules } = checkRules([['call', { when: { topic: 'press' }, alert: [{ to: 'staff-*' }] }]], places)
   const events = []
-  const rehearsal = new Rehearsal(rules, places, {
+  const dryRun = new DryRun(rules, places, {
     onMessage: ({ payload }) => events.push(JSON.parse(Buffer.from(payload))),
   })
-  rehearsal.take({ topic: 'press', time: 0, publisher: 'pendant', payload: new Uint8Array() })
+  dryRun.take({ topic: 'press', time: 0, publisher: 'pendant', payload: new Uint8Array() })
   expect(events).toMatchObject([{ state: 'raised' }])
 })
 

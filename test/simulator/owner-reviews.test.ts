@@ -1,7 +1,7 @@
 import { expect, test, vi } from 'vitest'
 import { SiteRoaming } from '../../gateway/overlay/backbone/site-roaming.ts'
 
-vi.mock('../../gateway/overlay/mesh/mesh-rpc.ts', () => ({ MemberService: class {} }))
+vi.mock('../../gateway/overlay/mesh/mesh-rpc.ts', () => ({ MeshRpc: class {} }))
 
 const client = { id: 'handset', user: 'staff-ann' }
 const resume = { cleanStart: false, expiryMs: 60_000 }
@@ -24,7 +24,7 @@ function site() {
       carrier,
       terms,
       sessions,
-      roaming: { isSeeking: () => false, retirees: { of: () => [] } },
+      roaming: { isSeeking: () => false, retiredSessions: { of: () => [] } },
       directory: { of: () => undefined },
     },
     {},
@@ -54,7 +54,7 @@ test('a clean start is forgotten once its user is no longer shared', () => {
   roaming.reviewAll()
   terms.roams = () => true
   roaming.arrive(client, resume, 1000, () => {})
-  calls.shift().done({ revision: 1, listing: { owner: 'elm', parcels: [] } })
+  calls.shift().done({ revision: 1, ownerRecord: { owner: 'elm', parcels: [] } })
   calls.pop().done('listed')
-  expect(calls.pop().question.summons.wipe).toBe(false)
+  expect(calls.pop().question.handoverRequest.wipe).toBe(false)
 })

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { encodeValue } from '../../gateway/store/value-codec.ts'
-import { channelSubject, listingKey, retainedSubject } from '../../gateway/transport/nats/subjects.ts'
+import { channelSubject, ownerKey, retainedSubject } from '../../gateway/transport/nats/subjects.ts'
 import { eventually } from '../support/gateway-process.ts'
 import { expectBackbone, sharedChain, subscriberAt, withNats } from '../support/nats.ts'
 import { persistent, publishAt } from '../support/roaming-handset.ts'
@@ -68,7 +68,7 @@ test('malformed messages in the streams and the bucket are skipped, and told of'
     const client = manager.jetstream()
     for (const body of bodies) await client.publish(channelSubject('bell', 'ash@1'), body)
     await client.publish(retainedSubject('bell'), 'rubbish')
-    await client.publish(`$KV.waypost-sessions.${listingKey({ id: 'pager' })}`, 'rubbish')
+    await client.publish(`$KV.waypost-sessions.${ownerKey({ id: 'pager' })}`, 'rubbish')
   })
   await publishAt(oak, 'bell', ['ring'])
   await expectTexts(desk, 'bell', ['ring'])

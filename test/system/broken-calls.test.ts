@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { Ringer } from '../../gateway/rules/alerts/alert-delivery.ts'
+import { AlertDelivery } from '../../gateway/rules/alerts/alert-delivery.ts'
 import { Checkpoints } from '../../gateway/rules/checkpoints/checkpoints.ts'
 import { Tracker } from '../../gateway/tracking/tracker.ts'
 import { MemoryFolder } from '../../simulator/memory-folder.ts'
@@ -37,7 +37,7 @@ function preferLastLocation() {
 }
 
 function tellOnlyAtTheStep() {
-  wrap(Ringer.prototype, 'update', function (update, session, id, isGreeting) {
+  wrap(AlertDelivery.prototype, 'update', function (update, session, id, isGreeting) {
     if (isGreeting && !this.table.find(id).value.ending) this.sent.get(session.connection).raised.add(id)
     update(session, id, isGreeting)
   })

@@ -4,7 +4,7 @@ import { loadSite } from '../../config/load-site.ts'
 import { payloadFields } from '../../filters/conditions/payload-fields.ts'
 import { PlaceTree } from '../../places/place-tree.ts'
 import { checkRules } from '../../rules/check-rules.ts'
-import { Rehearsal } from '../../rules/dry-run.ts'
+import { DryRun } from '../../rules/dry-run.ts'
 import { durationMs } from '../../site/setting-schemas.ts'
 import { checkedOption } from '../checked-option.ts'
 import { readMessages } from './read-messages.ts'
@@ -23,7 +23,7 @@ export function testRules(file: string, recording: string | undefined, options: 
     return
   }
 
-  const rehearsal = new Rehearsal(rules, places, {
+  const dryRun = new DryRun(rules, places, {
     onMessage({ time, topic, payload }) {
       const fields = payloadFields(payload)
       const shown = payload[0] === '{'.charCodeAt(0) && !('value' in fields) ? fields : utf8.decode(payload)
@@ -33,8 +33,8 @@ export function testRules(file: string, recording: string | undefined, options: 
   })
   const messages = readMessages(recording, places)
   if (messages.length === 0) console.error(`${recording}: there are no messages in it.`)
-  for (const message of messages) rehearsal.take(message)
-  rehearsal.advance((messages.at(-1)?.time ?? 0) + afterMs)
-  if (Number.isFinite(rehearsal.dueMs))
+  for (const message of messages) dryRun.take(message)
+  dryRun.advance((messages.at(-1)?.time ?? 0) + afterMs)
+  if (Number.isFinite(dryRun.dueMs))
     console.error('Timers may still have been running. --after 10min lets them run on.')
 }

@@ -10,14 +10,14 @@ const MAX_SENT = 48
 const MAX_WANTED = 16
 
 /** Without `heard` it asks for that. */
-interface Word {
+interface NearbyMessage {
   wanted?: string | undefined
   heard?: Heard[]
 }
 
 /** While somebody is pairing, brings what every member's radios hear to the gateway that asks. */
 export class NearbyListener {
-  readonly #channel: Channel<Word>
+  readonly #channel: Channel<NearbyMessage>
   /** By member. */
   readonly #answers = new Map<string, { heard: Heard[]; atMs: number }>()
   /** When each address was last asked for. */
@@ -31,7 +31,7 @@ export class NearbyListener {
     private readonly radioListeners: Set<RadioListener>,
     private readonly siteProfiles: () => readonly BleProfile[],
   ) {
-    this.#channel = mesh.channel<Word>('nearby', ({ wanted, heard }, from) => {
+    this.#channel = mesh.channel<NearbyMessage>('nearby', ({ wanted, heard }, from) => {
       const atMs = clock.monotonicMs()
       if (heard) {
         if (this.#list) this.#answers.set(from, { heard: shifted(heard, atMs), atMs })

@@ -3,14 +3,14 @@ import type { Cancel, Clock } from '../../base/clock.ts'
 import { escapeLevel } from '../../filters/topic.ts'
 import type { Entry } from '../../log/entry.ts'
 import type { Publish } from '../../log/publication.ts'
-import { Bulletin } from '../../overlay/mesh/latest-values.ts'
+import { LatestValues } from '../../overlay/mesh/latest-values.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Location } from '../../places/location.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
 import { sameIdentity } from '../../site/device-hardware.ts'
 import type { Registry } from '../../site/registry/registry.ts'
 import type { Observation } from '../observation.ts'
-import { Rhythm } from './usual-silence.ts'
+import { UsualSilence } from './usual-silence.ts'
 
 const REVIEW_MS = 1000
 const TELL_EVERY_MS = 5000
@@ -52,7 +52,7 @@ export interface StatusesOptions {
 interface Watch {
   /** Silence is counted from here for a device that this owner has not heard. */
   sinceMs: number
-  rhythm: Rhythm
+  rhythm: UsualSilence
   toldAtMs: number
 }
 
@@ -65,14 +65,14 @@ export class DeviceStatuses {
   /** What was published here, while the retained message may still be the one before it. */
   readonly #underWay = new Map<string, { status: DeviceStatus; replaces: Entry | undefined }>()
   readonly #definitions: Map<string, DeviceDefinition>
-  readonly #bulletin: Bulletin<Vitals>
+  readonly #latestValues: LatestValues<Vitals>
   #cancelReview: Cancel | undefined
 
   constructor(options: StatusesOptions) {
     const { mesh, clock, registry } = options
     this.#ports = options
     this.#definitions = registry.all('devices')
-    this.#bulletin = new Bulletin(mesh, clock, {
+    this.#latestValues = new LatestValues(mesh, clock, {
       channel: 'vitals',
       keys: () => this.#vitals.keys(),
       read: (name): Vitals | undefined => {
@@ -122,7 +122,7 @@ export class DeviceStatuses {
     }
     if (atMs - watch.toldAtMs < TELL_EVERY_MS && vitals.lowBattery === wasLow) return
     watch.toldAtMs = atMs
-    this.#bulletin.post(name, 'later')
+    this.#latestValues.post(name, 'later')
     this.#review(name)
   }
 
@@ -133,7 +133,11 @@ export class DeviceStatuses {
   #watch(name: string): Watch {
     const known = this.#watches.get(name)
     if (known) return known
-    const watch = { sinceMs: this.#ports.clock.monotonicMs(), rhythm: new Rhythm(), toldAtMs: Number.NEGATIVE_INFINITY }
+    const watch = {
+      sinceMs: this.#ports.clock.monotonicMs(),
+      rhythm: new UsualSilence(),
+      toldAtMs: Number.NEGATIVE_INFINITY,
+    }
     this.#watches.set(name, watch)
     return watch
   }

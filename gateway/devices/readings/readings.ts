@@ -2,7 +2,7 @@ import type { Decoded } from '../../../device-profiles/reading.ts'
 import type { Clock } from '../../base/clock.ts'
 import { escapeLevel } from '../../filters/topic.ts'
 import type { Publish } from '../../log/publication.ts'
-import { Bulletin } from '../../overlay/mesh/latest-values.ts'
+import { LatestValues } from '../../overlay/mesh/latest-values.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Location } from '../../places/location.ts'
 import type { FrameCounters } from '../decoding/frame-counters.ts'
@@ -19,12 +19,12 @@ interface ReadingsOptions {
 /** Publishes `waypost/reading/<device>`, and tells the other members enough to go on if this one dies. */
 export class Readings {
   readonly #ports: ReadingsOptions
-  readonly #published: Bulletin<{ values: LastPublished[]; counter: number | undefined }>
+  readonly #published: LatestValues<{ values: LastPublished[]; counter: number | undefined }>
 
   constructor(options: ReadingsOptions, paired: PairedDevices, counters: FrameCounters) {
     const { mesh, clock } = options
     this.#ports = options
-    this.#published = new Bulletin(mesh, clock, {
+    this.#published = new LatestValues(mesh, clock, {
       channel: 'readings',
       keys: () => [...paired.names()].filter((name) => mesh.owns(name)),
       read: (name): { values: LastPublished[]; counter: number | undefined } | undefined => {

@@ -12,7 +12,7 @@ const LONGEST_SINGLE_GAP_MS = 120_000
 const MEMORY_HALF_LIFE_MS = 3_600_000
 
 /** Learns how long one device is usually silent. */
-export class Rhythm {
+export class UsualSilence {
   #advertisedAtMs: number | undefined
   #assumedGapMs = ASSUMED_GAP_MS
   #longestGapMs = 0

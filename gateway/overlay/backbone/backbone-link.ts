@@ -8,7 +8,7 @@ import { BACKBONE } from '../../log/origin.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
 import type { Link, LinkEvents } from '../links/link.ts'
-import type { Letter, LinkMessage, MessageOf } from '../links/messages.ts'
+import type { LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import { ENTRY_OVERHEAD_BYTES, WINDOW_BYTES } from '../routing/link-sender.ts'
 import type { Cluster, Following, StreamPage } from './cluster.ts'
@@ -200,8 +200,8 @@ export class BackboneLink implements Link {
     })
   }
 
-  private reply(to: string, letter: Letter): void {
-    this.tell({ ...letter, from: this.cluster.origin, to, hops: 0 })
+  private reply(to: string, unicast: Unicast): void {
+    this.tell({ ...unicast, from: this.cluster.origin, to, hops: 0 })
   }
 
   private tell(message: LinkMessage): void {

@@ -1,11 +1,11 @@
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { LinkWatcher } from '../links/network.ts'
 import { Carrier, type CarrierParts } from './carrier.ts'
 import type { Dial } from './cluster.ts'
 import { Exporter } from './exporter.ts'
-import type { ParcelParts } from './session-transfers.ts'
+import type { TransferParts } from './session-transfers.ts'
 import { SiteRoaming } from './site-roaming.ts'
-import { Standings } from './stream-positions.ts'
+import { StreamPositions } from './stream-positions.ts'
 
 /** A place in the stream that moves by other sites' traffic alone is saved this often, lest it fall out of the stream. */
 const SAVE_PLACE_MS = 3_600_000
@@ -18,7 +18,7 @@ export interface BackboneFigures {
   problem?: string | undefined
 }
 
-type Parts = CarrierParts & Omit<ParcelParts, 'carrier' | 'standings'>
+type Parts = CarrierParts & Omit<TransferParts, 'carrier' | 'positions'>
 
 /** This gateway's part in joining its site to others. In a site with no backbone it does nothing. */
 export class Backbone implements LinkWatcher {
@@ -29,14 +29,14 @@ export class Backbone implements LinkWatcher {
 
   constructor(
     private readonly parts: Parts,
-    records: OwnedRecords,
+    records: StoredRecords,
   ) {
     const { network, mesh, terms } = parts
     const carrier = new Carrier(parts)
     this.carrier = carrier
     if (Exporter.wasSaved(records)) this.exporter = new Exporter(network, carrier, terms, records)
-    const standings = new Standings(network, mesh, carrier, () => this.exporter)
-    this.roaming = new SiteRoaming({ ...parts, carrier, standings }, mesh)
+    const positions = new StreamPositions(network, mesh, carrier, () => this.exporter)
+    this.roaming = new SiteRoaming({ ...parts, carrier, positions }, mesh)
     // Later, since the overlay may be in the middle of the message that brought the news.
     terms.onChange(() => network.parts.clock.soon(() => this.termsChanged()))
   }

@@ -3,9 +3,9 @@ import { hashText } from '../../base/text-hash.ts'
 import type { Links } from '../links/links.ts'
 import type { Network } from '../links/network.ts'
 import type { Mesh } from '../mesh/mesh.ts'
-import { MemberService } from '../mesh/mesh-rpc.ts'
+import { MeshRpc } from '../mesh/mesh-rpc.ts'
 import { BackboneLink } from './backbone-link.ts'
-import type { Call, Calls, Cluster, Dial, Summons } from './cluster.ts'
+import type { Call, Calls, Cluster, Dial, HandoverRequest } from './cluster.ts'
 import type { BackboneTerms } from './terms.ts'
 
 /** Each candidate waits this much longer than the one before it, so that they seldom dial at once. */
@@ -29,10 +29,10 @@ export interface CarrierParts {
 export class Carrier {
   /** Why this gateway's last connection failed, until the site has one. */
   problem: string | undefined
-  onSummons: (origin: string, summons: Summons, done: () => void) => void = () => {}
+  onHandoverRequest: (origin: string, handoverRequest: HandoverRequest, done: () => void) => void = () => {}
   /** The backbone's origin and the member that carries it, while it is within reach. */
   reach: { origin: string; member: string } | undefined
-  private readonly service: MemberService<{ name: keyof Calls; question: unknown }, unknown>
+  private readonly service: MeshRpc<{ name: keyof Calls; question: unknown }, unknown>
   private dial: Dial | undefined
   private cluster: Cluster | undefined
   private link: BackboneLink | undefined
@@ -43,7 +43,7 @@ export class Carrier {
 
   constructor(private readonly parts: CarrierParts) {
     const { mesh, network } = parts
-    this.service = new MemberService('backbone', mesh, network.parts.clock, ({ name, question }, reply) => {
+    this.service = new MeshRpc('backbone', mesh, network.parts.clock, ({ name, question }, reply) => {
       if (this.cluster) this.cluster.call(name, question as never, reply)
       else reply()
     })
@@ -81,7 +81,7 @@ export class Carrier {
     if (this.givesWay()) this.link?.close('its disk fails, so another member is to carry it')
     const routed = [...network.routes.entries()].map(([id]) => id).filter((id) => network.isInTree(id))
     for (const id of [...network.routes.own, ...routed])
-      this.cluster?.serve([id], (summons, done) => this.onSummons(id, summons, done))
+      this.cluster?.serve([id], (handoverRequest, done) => this.onHandoverRequest(id, handoverRequest, done))
     network.parts.clock.soon(() => this.forgetIdlePeer())
     if (this.shouldDial() && !this.cancelWait) this.dialInTurn()
   }

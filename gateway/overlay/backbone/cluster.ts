@@ -1,5 +1,5 @@
 import type { Entry } from '../../log/entry.ts'
-import type { Parcel } from '../../sessions/handover/session-transfer.ts'
+import type { SessionTransfer } from '../../sessions/handover/session-transfer.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 
 /** An entry as its own gateway numbered it, at its place in the stream. */
@@ -18,17 +18,17 @@ export interface StreamPage {
 }
 
 /** A session in the directory that all sites share. */
-export interface Listing {
+export interface OwnerRecord {
   /** The origin of a gateway at the site that has it. */
   owner: string
   /** Versions that other sites have handed in, oldest first. */
-  parcels: Parcel[]
+  parcels: SessionTransfer[]
   /** The revision that the latest clean start replaced. It has ended each version whose connections were listed by then. */
   wiped?: number | undefined
 }
 
-/** Tells a site to look at a session's listing. */
-export interface Summons {
+/** Tells a site to look at a session's owner record. */
+export interface HandoverRequest {
   client: Identity
   /** Whether the client is connected at the asking site. Absent if that site makes no claim, and only brings news. */
   connected?: boolean | undefined
@@ -53,11 +53,14 @@ export interface Calls {
   /** One page of the channels that the topic filters need, which hold other topics too. */
   read: [{ topics: string[]; after: number; through: number }, StreamPage]
   retained: [{ topic: string }, { entries: Entry[]; whole: boolean }]
-  lookUp: [{ client: Identity }, { revision: number; listing?: Listing | undefined; ageMs: number }]
-  /** Replaces that revision, or with no listing removes it. */
-  list: [{ client: Identity; revision: number; listing?: Listing | undefined }, 'listed' | 'outdated' | 'too-large']
+  lookUp: [{ client: Identity }, { revision: number; ownerRecord?: OwnerRecord | undefined; ageMs: number }]
+  /** Replaces that revision, or with no owner record removes it. */
+  list: [
+    { client: Identity; revision: number; ownerRecord?: OwnerRecord | undefined },
+    'listed' | 'outdated' | 'too-large',
+  ]
   /** Answers once the site of that origin has acted. */
-  summon: [{ origin: string; summons: Summons }, Record<string, never>]
+  requestHandover: [{ origin: string; handoverRequest: HandoverRequest }, Record<string, never>]
 }
 
 /** `done` runs once and later. It gets nothing if the call failed or its fate is unknown. */
@@ -80,8 +83,8 @@ export interface Cluster {
   readonly origin: string
   readonly call: Call
   follow(after: number, topics: string[]): Following
-  /** Takes the summonses for these origins from now on. */
-  serve(origins: string[], answer: (summons: Summons, done: () => void) => void): void
+  /** Takes the handover requests for these origins from now on. */
+  serve(origins: string[], answer: (handoverRequest: HandoverRequest, done: () => void) => void): void
   close(): void
 }
 

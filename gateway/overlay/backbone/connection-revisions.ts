@@ -1,34 +1,34 @@
 import type { Session } from '../../sessions/session.ts'
 import { epochOf } from '../roaming/directory.ts'
-import type { Listing } from './cluster.ts'
+import type { OwnerRecord } from './cluster.ts'
 
-/** A connection's place among the revisions of its listing. */
-export interface Stay {
+/** A connection's place among the revisions of its owner record. */
+export interface ConnectionRevision {
   /** It comes after this one. Absent until it is listed. */
   after?: number
 }
 
 /**
- * Tells which sessions a clean start at another site has ended, though no summons said so. A session that has
+ * Tells which sessions a clean start at another site has ended, though no handover request said so. A session that has
  * restarted, come from another member or had an unlisted connection has no known stay, and so is spared.
  */
-export class Stays {
-  private readonly latest = new WeakMap<Session, { stay: Stay; epoch: number }>()
+export class ConnectionRevisions {
+  private readonly latest = new WeakMap<Session, { connection: ConnectionRevision; epoch: number }>()
 
-  note(session: Session, stay: Stay): void {
-    this.latest.set(session, { stay, epoch: epochOf(session.lineage) })
+  note(session: Session, connection: ConnectionRevision): void {
+    this.latest.set(session, { connection, epoch: epochOf(session.vectors) })
   }
 
-  of(session: Session | undefined): Stay | undefined {
+  of(session: Session | undefined): ConnectionRevision | undefined {
     const known = session && this.latest.get(session)
-    return session && known?.epoch === epochOf(session.lineage) ? known.stay : undefined
+    return session && known?.epoch === epochOf(session.vectors) ? known.connection : undefined
   }
 }
 
-export function isWipedBy({ wiped = 0 }: Listing, stay: Stay | undefined): boolean {
-  return stay?.after !== undefined && stay.after < wiped
+export function isWipedBy({ wiped = 0 }: OwnerRecord, connection: ConnectionRevision | undefined): boolean {
+  return connection?.after !== undefined && connection.after < wiped
 }
 
-export function spare(stay: Stay | undefined, { wiped = 0 }: Listing): void {
-  if (stay?.after !== undefined) stay.after = Math.max(stay.after, wiped)
+export function spare(connection: ConnectionRevision | undefined, { wiped = 0 }: OwnerRecord): void {
+  if (connection?.after !== undefined) connection.after = Math.max(connection.after, wiped)
 }

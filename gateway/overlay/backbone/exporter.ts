@@ -4,8 +4,8 @@ import { type FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { BACKBONE } from '../../log/origin.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
-import type { Standing } from '../../sessions/handover/session-transfer.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
+import type { StreamPosition } from '../../sessions/handover/session-transfer.ts'
 import { peerKey } from '../links/link.ts'
 import type { Network } from '../links/network.ts'
 import { linkLimits } from '../routing/link-sender.ts'
@@ -54,7 +54,7 @@ export class Exporter implements Reader {
     private readonly network: Network,
     private readonly carrier: Carrier,
     private readonly terms: BackboneTerms,
-    records: OwnedRecords | undefined,
+    records: StoredRecords | undefined,
   ) {
     const { feeds, journal } = network.parts
     this.feed = feeds.open(this, {
@@ -67,7 +67,7 @@ export class Exporter implements Reader {
     this.termsChanged()
     const record = records?.get(KIND, '') as ExportRecord | undefined
     if (record) {
-      this.saved.restore(record.feed, records as OwnedRecords)
+      this.saved.restore(record.feed, records as StoredRecords)
       this.stream = record.stream
       this.sent = new Map(record.sent)
       const warned = records?.get(WARNED_KIND, '') as { topics?: string[] } | undefined
@@ -75,7 +75,7 @@ export class Exporter implements Reader {
     } else this.checkpoint()
   }
 
-  static wasSaved(records: OwnedRecords): boolean {
+  static wasSaved(records: StoredRecords): boolean {
     return records.get(KIND, '') !== undefined
   }
 
@@ -113,7 +113,7 @@ export class Exporter implements Reader {
   }
 
   /** Answers between two bursts, when nothing is on its way. */
-  standing(frontier: Frontier, done: (standing: Standing) => void): void {
+  position(frontier: Frontier, done: (position: StreamPosition) => void): void {
     if (this.waiters.length >= MAX_WAITERS) this.waiters.shift()
     this.waiters.push(() => {
       const finished = this.feed.finished()

@@ -1,5 +1,5 @@
 import { joined } from '../../log/frontier.ts'
-import { type Parcel, pack, packedThrough, unpack } from '../../sessions/handover/session-transfer.ts'
+import { pack, packedThrough, type SessionTransfer, unpack } from '../../sessions/handover/session-transfer.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
@@ -9,27 +9,27 @@ import { type Directory, epochOf } from '../roaming/directory.ts'
 import { prepareOffer } from '../roaming/offers.ts'
 import type { Roaming } from '../roaming/roaming.ts'
 import type { Carrier } from './carrier.ts'
-import type { Standings } from './stream-positions.ts'
+import type { StreamPositions } from './stream-positions.ts'
 import type { BackboneTerms } from './terms.ts'
 
-export interface ParcelParts {
+export interface TransferParts {
   network: Network
   sessions: Sessions
   directory: Directory
   roaming: Roaming
   terms: BackboneTerms
   carrier: Carrier
-  standings: Standings
+  positions: StreamPositions
 }
 
 /** Grows with each connection, and with each other version that the session takes in. */
-export function editionOf({ lineage }: Session): number {
-  return epochOf(lineage) + epochOf({ visits: lineage.absorbed })
+export function editionOf({ vectors }: Session): number {
+  return epochOf(vectors) + epochOf({ visits: vectors.absorbed })
 }
 
 /** Packs this gateway's sessions for other sites, and unpacks theirs. */
-export class ParcelPost {
-  constructor(private readonly parts: ParcelParts) {}
+export class SessionTransfers {
+  constructor(private readonly parts: TransferParts) {}
 
   sessionOf({ id, user }: Identity): Session | undefined {
     const session = this.parts.sessions.get(id)
@@ -45,19 +45,19 @@ export class ParcelPost {
   }
 
   /** The session stands still, since its client is sent away. `done` gets nothing if the backbone failed. */
-  pack(session: Session, done: (parcel?: Parcel) => void): void {
-    const { network, sessions, standings, carrier, terms } = this.parts
+  pack(session: Session, done: (transfer?: SessionTransfer) => void): void {
+    const { network, sessions, positions, carrier, terms } = this.parts
     const id = `${session.key}/${editionOf(session)}`
     sessions.dismiss(session)
     session.inheritGroups()
     const send = (offer: Offer): void =>
-      standings.of(packedThrough(offer.version), (standing) => {
+      positions.of(packedThrough(offer.version), (position) => {
         const origin = carrier.reach?.origin
-        if (!standing || origin === undefined) return done()
-        // Should the client be back before the parcel has gone, this session must not take it for another's.
-        session.arrears.absorb({ owed: [], taken: [id], had: [] })
+        if (!position || origin === undefined) return done()
+        // Should the client be back before the transfer has gone, this session must not take it for another's.
+        session.transferBacklog.absorb({ owed: [], taken: [id], had: [] })
         done(
-          pack(id, offer, standing, {
+          pack(id, offer, position, {
             origin,
             nowMs: network.parts.clock.monotonicMs(),
             exports: (topic) => terms.exports(topic),
@@ -81,29 +81,34 @@ export class ParcelPost {
     if (!known || known.ended || !network.isOwn(known.owner) || Object.keys(holds).length === 0) return false
     const heard = Object.fromEntries(Object.entries(known.visits).filter(([origin]) => !(origin in holds)))
     directory.write({ ...known, wiped: joined(known.wiped, heard), ended: true, from: [] })
-    roaming.retirees.dropWiped(session)
-    // These are in the parcel, and would be handed in again and again while that holder is away.
-    for (const retiree of roaming.retirees.of(session))
-      if (sources.some(({ key }) => key === retiree.key)) sessions.release(retiree)
+    roaming.retiredSessions.dropWiped(session)
+    // These are in the transfer, and would be handed in again and again while that holder is away.
+    for (const retired of roaming.retiredSessions.of(session))
+      if (sources.some(({ key }) => key === retired.key)) sessions.release(retired)
     return true
   }
 
   /** Into the client's session, which is made if `mayAdopt` says so by then. `done` gets false if the backbone failed. */
-  unpack(client: Identity, parcels: readonly Parcel[], mayAdopt: () => boolean, done: (ok: boolean) => void): void {
-    const { network, standings, carrier, sessions, roaming } = this.parts
+  unpack(
+    client: Identity,
+    parcels: readonly SessionTransfer[],
+    mayAdopt: () => boolean,
+    done: (ok: boolean) => void,
+  ): void {
+    const { network, positions, carrier, sessions, roaming } = this.parts
     const { log, retention, clock } = network.parts
     const present = log.frontier()
     // In this order: all that the site has sent by the first answer lies before the second.
-    standings.of(present, (standing) =>
+    positions.of(present, (position) =>
       carrier.call('end', {}, (end) => {
         const origin = carrier.reach?.origin
-        if (!standing || !end || origin === undefined) return done(false)
-        const cut = joined({ ...present, ...standing.sent }, { [origin]: end.at })
+        if (!position || !end || origin === undefined) return done(false)
+        const cut = joined({ ...present, ...position.sent }, { [origin]: end.at })
         const unpackInto = (session: Session, fresh: boolean): void => {
-          for (const [index, parcel] of parcels.toReversed().entries()) {
+          for (const [index, transfer] of parcels.toReversed().entries()) {
             const landing = { cut, origin, expired: retention.expired, nowMs: clock.monotonicMs() }
-            if (!session.arrears.hasTaken(parcel.id))
-              unpack(session, parcel, { ...landing, fresh: fresh && index === 0 })
+            if (!session.transferBacklog.hasTaken(transfer.id))
+              unpack(session, transfer, { ...landing, fresh: fresh && index === 0 })
           }
         }
         const held = this.sessionOf(client)

@@ -3,12 +3,12 @@ import { gatewayOf } from '../../log/origin.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Mesh } from '../mesh/mesh.ts'
-import { MemberService } from '../mesh/mesh-rpc.ts'
+import { MeshRpc } from '../mesh/mesh-rpc.ts'
 import { clientKey, epochOf } from '../roaming/directory.ts'
-import type { Summons } from './cluster.ts'
-import { Stays } from './connection-revisions.ts'
-import { type Case, ListingReview, type ReviewHost, turnAway } from './owner-review.ts'
-import { type ParcelParts, ParcelPost } from './session-transfers.ts'
+import type { HandoverRequest } from './cluster.ts'
+import { ConnectionRevisions } from './connection-revisions.ts'
+import { type Case, OwnerReview, type ReviewHost, turnAway } from './owner-review.ts'
+import { SessionTransfers, type TransferParts } from './session-transfers.ts'
 
 /** Past these, a connection is not told to the other sites until the next round over all sessions. */
 const MAX_CASES = 50_000
@@ -20,8 +20,8 @@ const ROUND_MS = 86_400_000
 const FOUND_WAIT_MS = 4000
 const MEMBER_TIMEOUT_MS = 3000
 const OVERTAKEN_WAIT_MS = 250
-/** A site that was out of reach looks at all its listings when it is back, so these are for a summons that was lost. */
-const SUMMON_AGAIN_MS = [2000, 10_000, 60_000]
+/** A site that was out of reach looks at all its owner records when it is back, so these are for a handover request that was lost. */
+const REQUEST_AGAIN_MS = [2000, 10_000, 60_000]
 
 export interface Arrival {
   cleanStart: boolean
@@ -35,16 +35,16 @@ interface DatedArrival extends Arrival {
 
 interface OpenCase extends Case {
   /** One review at a time; the first is running. */
-  readonly queue: { summons: Summons | undefined; done: ((reviewed: boolean) => void)[] }[]
+  readonly queue: { handoverRequest: HandoverRequest | undefined; done: ((reviewed: boolean) => void)[] }[]
 }
 
-/** Roaming between sites: decides when each session's listing is reviewed, and by which member. */
+/** Roaming between sites: decides when each session's owner record is reviewed, and by which member. */
 export class SiteRoaming {
   private readonly host: ReviewHost
-  private readonly members: MemberService<Summons, true>
-  private readonly turns: MemberService<{ client: Identity; agoMs: number }, boolean>
+  private readonly members: MeshRpc<HandoverRequest, true>
+  private readonly turns: MeshRpc<{ client: Identity; agoMs: number }, boolean>
   /** How long ago a client last connected. */
-  private readonly connections: MemberService<Identity, number>
+  private readonly connections: MeshRpc<Identity, number>
   private readonly cases = new Map<string, OpenCase>()
   /** To be reviewed when there is time. */
   private readonly due = new Map<string, Identity>()
@@ -54,15 +54,15 @@ export class SiteRoaming {
   private discarding = false
 
   constructor(
-    private readonly parts: ParcelParts,
+    private readonly parts: TransferParts,
     private readonly mesh: Mesh,
   ) {
     this.host = {
       ...parts,
-      post: new ParcelPost(parts),
-      stays: new Stays(),
+      post: new SessionTransfers(parts),
+      revisions: new ConnectionRevisions(),
       discard: (session) => this.discard(session),
-      summonLater: (origin, summons) => this.summonLater(origin, summons, SUMMON_AGAIN_MS),
+      requestLater: (origin, handoverRequest) => this.requestLater(origin, handoverRequest, REQUEST_AGAIN_MS),
       reviewAfterPause: (client) => this.reviewAfterPause(client),
       askForTurn: (origin, { client, arrivedMs }, done) => {
         const agoMs = parts.network.parts.clock.monotonicMs() - arrivedMs
@@ -74,23 +74,28 @@ export class SiteRoaming {
           done(agoMs !== undefined && askedMs - agoMs > subject.arrivedMs),
         )
       },
-      pass: (summons, member = this.holderOf(summons.client)) => {
-        if (member !== mesh.self) this.members.ask(member, summons, MEMBER_TIMEOUT_MS, () => {})
+      pass: (handoverRequest, member = this.holderOf(handoverRequest.client)) => {
+        if (member !== mesh.self) this.members.ask(member, handoverRequest, MEMBER_TIMEOUT_MS, () => {})
       },
     }
-    this.members = new MemberService('summons', mesh, parts.network.parts.clock, (summons, reply) =>
-      this.answer(summons, reply),
+    this.members = new MeshRpc('summons', mesh, parts.network.parts.clock, (handoverRequest, reply) =>
+      this.answer(handoverRequest, reply),
     )
-    this.turns = new MemberService('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
+    this.turns = new MeshRpc('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
     )
-    this.connections = new MemberService('connected-ago', mesh, parts.network.parts.clock, (client, reply) =>
+    this.connections = new MeshRpc('connected-ago', mesh, parts.network.parts.clock, (client, reply) =>
       reply(this.host.post.sessionOf(client)?.connectedAgoMs),
     )
     // Its client may have gone to another site, and then it has to follow.
     parts.roaming.onUnexpected = (client): void => this.reviewLater(client)
-    parts.carrier.onSummons = (origin, summons, done): void =>
-      this.members.ask(this.holderOf(summons.client, origin), summons, MEMBER_TIMEOUT_MS, (acted) => acted && done())
+    parts.carrier.onHandoverRequest = (origin, handoverRequest, done): void =>
+      this.members.ask(
+        this.holderOf(handoverRequest.client, origin),
+        handoverRequest,
+        MEMBER_TIMEOUT_MS,
+        (acted) => acted && done(),
+      )
   }
 
   /** Brings the client's session from another site, if it is at none of this one's gateways. `done` gets false if it has moved on. */
@@ -105,7 +110,7 @@ export class SiteRoaming {
       return
     }
     subject.arrivedMs = Math.max(subject.arrivedMs, atMs)
-    subject.stay = {}
+    subject.connection = {}
     const wipeMs = cleanStart ? subject.arrivedMs : subject.unlisted?.wipeMs
     subject.unlisted = { wipeMs, lasting, overdue: !carrier.reach }
     if (!carrier.reach) {
@@ -115,7 +120,7 @@ export class SiteRoaming {
       return
     }
     const { directory } = this.parts
-    const { stay } = subject
+    const { connection } = subject
     const before = directory.of(client)
     // A clean start that went on now would wipe what the client has since done at another member.
     const hasMovedOn = (): boolean => {
@@ -129,7 +134,8 @@ export class SiteRoaming {
       const goesOn = won && !hasMovedOn()
       done(goesOn)
       const session = this.host.post.sessionOf(client)
-      if (goesOn && session?.connection && subject.stay === stay) this.host.stays.note(session, stay)
+      if (goesOn && session?.connection && subject.connection === connection)
+        this.host.revisions.note(session, connection)
     }
     const waits = lasting && (cleanStart || !this.host.post.sessionOf(client))
     const overdue = (): void => {
@@ -168,12 +174,12 @@ export class SiteRoaming {
       client,
       unlisted: undefined,
       arrivedMs: Number.NEGATIVE_INFINITY,
-      stay: {},
+      connection: {},
       awaitsTurn: false,
       waitsAt: undefined,
       onWait: new Set(),
       isFound: false,
-      unsummoned: undefined,
+      unrequested: undefined,
       waiters: new Set(),
       queue: [],
     }
@@ -181,8 +187,8 @@ export class SiteRoaming {
     return subject
   }
 
-  private answer(summons: Summons, reply: (acted?: true) => void): void {
-    const { client, replaced = Number.POSITIVE_INFINITY } = summons
+  private answer(handoverRequest: HandoverRequest, reply: (acted?: true) => void): void {
+    const { client, replaced = Number.POSITIVE_INFINITY } = handoverRequest
     const subject = this.open(client)
     let replied = false
     const replyOnce = (acted: boolean): void => {
@@ -197,7 +203,7 @@ export class SiteRoaming {
     }
     subject?.onWait.add(answerEarly)
     answerEarly()
-    this.review(client, summons, replyOnce)
+    this.review(client, handoverRequest, replyOnce)
   }
 
   /** Of two members that a client waits at, the one that it came to later goes on, once the other's calls are done. */
@@ -224,25 +230,32 @@ export class SiteRoaming {
     return holder === undefined ? this.mesh.self : gatewayOf(holder)
   }
 
-  private review(client: Identity, summons: Summons | undefined, done: (reviewed: boolean) => void): void {
+  private review(
+    client: Identity,
+    handoverRequest: HandoverRequest | undefined,
+    done: (reviewed: boolean) => void,
+  ): void {
     const subject = this.open(client)
     const last = subject?.queue.slice(1).at(-1)
-    const isSame = last && last.summons?.connected === summons?.connected && last.summons?.wipe === summons?.wipe
+    const isSame =
+      last &&
+      last.handoverRequest?.connected === handoverRequest?.connected &&
+      last.handoverRequest?.wipe === handoverRequest?.wipe
     if (isSame && last.done.length < MAX_QUEUED) last.done.push(done)
     else if (!subject || subject.queue.length >= MAX_QUEUED) {
       if (subject) this.reviewAfterPause(client)
       done(!subject && !this.parts.terms.roams(client))
-    } else if (subject.queue.push({ summons, done: [done] }) === 1) this.runFirst(subject)
+    } else if (subject.queue.push({ handoverRequest, done: [done] }) === 1) this.runFirst(subject)
   }
 
   private runFirst(subject: OpenCase): void {
     const { client, queue } = subject
     const [first] = queue
     if (!first) {
-      if (!subject.unlisted && !subject.unsummoned) this.cases.delete(clientKey(client))
+      if (!subject.unlisted && !subject.unrequested) this.cases.delete(clientKey(client))
       return
     }
-    new ListingReview(this.host, subject, first.summons, (settled) => {
+    new OwnerReview(this.host, subject, first.handoverRequest, (settled) => {
       if (!settled) this.retryLater(subject)
       for (const done of first.done) done(true)
       queue.shift()
@@ -293,12 +306,20 @@ export class SiteRoaming {
   }
 
   /** By then nothing is known of the client's connection, nor whether it has made a new session there. */
-  private summonLater(origin: string, { client }: Summons, [delayMs, ...later]: readonly number[]): void {
+  private requestLater(origin: string, { client }: HandoverRequest, [delayMs, ...later]: readonly number[]): void {
     if (delayMs === undefined) return
     const { carrier, network } = this.parts
     network.parts.clock.after(delayMs, () => {
-      const summons = { client, connected: this.host.post.sessionOf(client)?.connection !== undefined, wipe: false }
-      carrier.call('summon', { origin, summons }, (answer) => answer || this.summonLater(origin, summons, later))
+      const handoverRequest = {
+        client,
+        connected: this.host.post.sessionOf(client)?.connection !== undefined,
+        wipe: false,
+      }
+      carrier.call(
+        'requestHandover',
+        { origin, handoverRequest },
+        (answer) => answer || this.requestLater(origin, handoverRequest, later),
+      )
     })
   }
 }

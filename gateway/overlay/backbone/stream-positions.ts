@@ -1,8 +1,8 @@
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
-import type { Standing } from '../../sessions/handover/session-transfer.ts'
+import type { StreamPosition } from '../../sessions/handover/session-transfer.ts'
 import type { Network } from '../links/network.ts'
 import type { Mesh } from '../mesh/mesh.ts'
-import { MemberService } from '../mesh/mesh-rpc.ts'
+import { MeshRpc } from '../mesh/mesh-rpc.ts'
 import type { Carrier } from './carrier.ts'
 import type { Exporter } from './exporter.ts'
 
@@ -10,8 +10,8 @@ import type { Exporter } from './exporter.ts'
 const WAIT_MS = 250
 
 /** Finds where all of the site's origins stand in the stream: from their members, or else from the stream itself. */
-export class Standings {
-  private readonly service: MemberService<Frontier, Standing>
+export class StreamPositions {
+  private readonly service: MeshRpc<Frontier, StreamPosition>
 
   constructor(
     private readonly network: Network,
@@ -19,23 +19,23 @@ export class Standings {
     private readonly carrier: Carrier,
     exporter: () => Exporter | undefined,
   ) {
-    this.service = new MemberService('standing', mesh, network.parts.clock, (frontier, reply) => {
+    this.service = new MeshRpc('standing', mesh, network.parts.clock, (frontier, reply) => {
       const own = exporter()
-      if (own) own.standing(frontier, reply)
+      if (own) own.position(frontier, reply)
       else reply()
     })
   }
 
   /** `done` gets nothing if the backbone failed. */
-  of(frontier: Frontier, done: (standing?: Standing) => void): void {
+  of(frontier: Frontier, done: (position?: StreamPosition) => void): void {
     const { network } = this
     const { log, retention } = network.parts
-    let standing: Standing = { sent: {}, after: Number.MAX_SAFE_INTEGER }
-    const add = ({ sent, after }: Standing): void => {
-      const known = after !== undefined && standing.after !== undefined
-      standing = {
-        sent: joined(standing.sent, sent),
-        after: known ? Math.min(after, standing.after as number) : undefined,
+    let position: StreamPosition = { sent: {}, after: Number.MAX_SAFE_INTEGER }
+    const add = ({ sent, after }: StreamPosition): void => {
+      const known = after !== undefined && position.after !== undefined
+      position = {
+        sent: joined(position.sent, sent),
+        after: known ? Math.min(after, position.after as number) : undefined,
       }
     }
     this.service.askAll(frontier, WAIT_MS, (answers) => {
@@ -43,11 +43,11 @@ export class Standings {
       const isSpent = (origin: string): boolean =>
         network.routes.get(origin)?.gone === true && seqAt(frontier, origin) >= log.head(origin)
       const silent = [...log.origins()].filter(
-        (origin) => network.isInTree(origin) && !(origin in standing.sent) && !isSpent(origin),
+        (origin) => network.isInTree(origin) && !(origin in position.sent) && !isSpent(origin),
       )
       let left = silent.length
       let failed = false
-      if (left === 0) done(standing)
+      if (left === 0) done(position)
       for (const origin of silent) {
         this.carrier.call('lastOf', { origin }, (last) => {
           failed ||= !last
@@ -55,7 +55,7 @@ export class Standings {
           // What has passed out of history may still wait to be sent, unless its gateway is gone.
           const expired = network.routes.get(origin)?.gone ? seqAt(retention.expired, origin) : 0
           add({ sent: { [origin]: Math.max(last?.seq ?? 0, expired) }, after })
-          if (--left === 0) done(failed ? undefined : standing)
+          if (--left === 0) done(failed ? undefined : position)
         })
       }
     })

@@ -1,5 +1,5 @@
 import { gatewayOf } from '../../log/origin.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Adverts } from '../routing/adverts.ts'
 import type { Routing } from '../routing/routing.ts'
 import { announcementFor, cycleIn, learnRoutes } from './announcements.ts'
@@ -44,7 +44,7 @@ export class Links {
     }
   }
 
-  static remembered(records: OwnedRecords): PeerRecord[] {
+  static remembered(records: StoredRecords): PeerRecord[] {
     return records.all(KIND).map(([, value]) => value as PeerRecord)
   }
 
@@ -61,10 +61,10 @@ export class Links {
     const peer = this.network.peers.get(peerKey(link)) ?? this.remember(link)
     this.close(peer, 'a newer link has replaced it')
     peer.connect(link, (reason) => this.close(peer, reason))
-    const { supply, inflow } = this.routing.channel(peer)
+    const { sender, receiver } = this.routing.of(peer)
     const announcement = announcementFor(peer, this.network, this.adverts)
     this.told.set(peer, JSON.stringify(announcement))
-    link.send({ type: 'hello', heads: inflow.heads(), held: supply.held(), ...announcement })
+    link.send({ type: 'hello', heads: receiver.heads(), held: sender.held(), ...announcement })
     if (this.stopped) this.close(peer, 'the gateway is stopping')
     const whileCurrent =
       <Argument>(act: (argument: Argument) => void) =>

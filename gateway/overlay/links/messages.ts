@@ -1,4 +1,4 @@
-import type { Outlook, Wanted } from '../../feeds/upstream.ts'
+import type { MovingFilter, Wanted } from '../../feeds/upstream.ts'
 import type { Filter } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import type { Frontier } from '../../log/frontier.ts'
@@ -38,7 +38,7 @@ export type SessionCopy = Omit<CopiedSession, 'subscriptions'> &
   }
 
 /** A moving subscription, with its area after one step, after two and so on. */
-export interface Forecast extends Omit<Outlook, 'areaAt'> {
+export interface WideningSteps extends Omit<MovingFilter, 'areaAt'> {
   areas: Area[]
   /** The delay of the links that it has come by, this one included. */
   spentMs: number
@@ -53,7 +53,7 @@ type NeighbourMessage =
   | { type: 'begin'; id: number; filters: Filter[]; everywhere: boolean; waitMs: number }
   | { type: 'retained'; entries: Entry[] }
   | { type: 'begun'; id: number; frontier: Frontier; interim?: boolean | undefined }
-  | { type: 'forecast'; id: string; forecast?: Forecast | undefined }
+  | { type: 'forecast'; id: string; forecast?: WideningSteps | undefined }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
   | { type: 'ack'; heads: Frontier; bytes: number }
   | { type: 'digest'; table: string; buckets: number[] }
@@ -72,7 +72,7 @@ type MeshMessage =
   | { type: 'recovered' }
 
 /** For one gateway anywhere in the tree. */
-export type Letter =
+export type Unicast =
   | { type: 'claim'; client: Identity; ownership: Ownership }
   | { type: 'offer'; client: Identity; ownership?: Ownership | undefined; version: SessionVersion; entries: Entry[] }
   | {
@@ -98,17 +98,17 @@ export type Letter =
       page?: { through: number; gap: boolean } | undefined
       entries: Entry[]
       /** It has come up from a child that the entries' origin is not behind. */
-      hearsay?: boolean | undefined
+      unverified?: boolean | undefined
     }
   | { type: 'confirm'; id: string; origin: string; seqs: number[] }
   | { type: 'confirmed'; id: string; through: number; entries: Entry[] }
 
 /** For every gateway in the tree. */
-export type Circular = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }
+export type Broadcast = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }
 
 /** `from` and `to` are origins. */
 export type Addressed =
-  (Letter & { from: string; to: string; hops: number }) | (Circular & { from: string; hops: number })
+  (Unicast & { from: string; to: string; hops: number }) | (Broadcast & { from: string; hops: number })
 
 /** Plain data. Entries stand only in a top-level `entries`, so that the transport and the policy can find them. */
 export type LinkMessage = UplinkMessage | MeshMessage

@@ -10,10 +10,10 @@ import type { Retention } from '../../log/retention.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import type { Retained } from '../../sessions/retained.ts'
 import { forwards, peerKey, type RoutingStrategy, type UplinkPolicy } from './link.ts'
-import type { Addressed, Circular, Letter, LinkMessage, MessageOf } from './messages.ts'
+import type { Addressed, Broadcast, LinkMessage, MessageOf, Unicast } from './messages.ts'
 import type { Peer } from './peer.ts'
 import { Routes } from './routes.ts'
-import { withHearsayApart } from './unverified-entries.ts'
+import { withUnverifiedApart } from './unverified-entries.ts'
 
 /** Ends a message's journey should a cycle exist for a moment. */
 const MAX_HOPS = 32
@@ -51,8 +51,8 @@ export class Network {
   readonly peers = new Map<string, Peer>()
   readonly routes: Routes
   readonly watchers: LinkWatcher[] = []
-  /** May answer a letter that is passing through, and so end its journey. */
-  intercept: (letter: Addressed, canForward: boolean) => boolean = () => false
+  /** May answer a unicast that is passing through, and so end its journey. */
+  intercept: (unicast: Addressed, canForward: boolean) => boolean = () => false
   /** Another gateway has sent a retained message outside the log: as the site's copy, or when asked. */
   onRetained: (entry: Entry) => void = () => {}
   /** Tells a peer what is on this side, if that has changed. */
@@ -68,7 +68,7 @@ export class Network {
     this.routes = new Routes(parts.log, parts.journal, records)
   }
 
-  /** `peer` is where it came in; a letter from this gateway to itself has none. */
+  /** `peer` is where it came in; a unicast from this gateway to itself has none. */
   on<Type extends LinkMessage['type']>(type: Type, handler: (message: MessageOf<Type>, peer: Peer) => void): void {
     this.handlers.set(type, handler)
   }
@@ -100,7 +100,7 @@ export class Network {
     return this.isOwn(origin) || (this.routes.get(origin) !== undefined && !isBackbone(origin))
   }
 
-  /** Whether a letter `from` one origin comes from the gateway of another, which may be a former one of its own. */
+  /** Whether a unicast `from` one origin comes from the gateway of another, which may be a former one of its own. */
   speaksFor(from: string, origin: string): boolean {
     return gatewayOf(from) === gatewayOf(origin) && this.peerFor(from) === this.peerFor(origin)
   }
@@ -128,20 +128,20 @@ export class Network {
     for (const { origin } of entries) if (!this.isOwn(origin)) this.routes.learn(origin)
   }
 
-  /** A letter to a gateway that cannot be reached is lost: its sender asks again when the routes change. */
-  send(to: string, letter: Letter): void {
-    const addressed = { ...letter, from: this.parts.log.origin, to, hops: 0 }
+  /** A unicast to a gateway that cannot be reached is lost: its sender asks again when the routes change. */
+  send(to: string, unicast: Unicast): void {
+    const addressed = { ...unicast, from: this.parts.log.origin, to, hops: 0 }
     if (this.isOwn(to)) this.parts.clock.soon(() => this.dispatch(addressed, undefined))
     else this.peerFor(to)?.send(addressed)
   }
 
-  circulate(circular: Circular): void {
-    for (const peer of this.upPeers()) peer.send({ ...circular, from: this.parts.log.origin, hops: 0 })
+  broadcast(broadcast: Broadcast): void {
+    for (const peer of this.upPeers()) peer.send({ ...broadcast, from: this.parts.log.origin, hops: 0 })
   }
 
   receive(received: LinkMessage, peer: Peer): void {
     const message =
-      peer.kind === 'child' ? withHearsayApart(received, (origin) => this.peerFor(origin) === peer) : received
+      peer.kind === 'child' ? withUnverifiedApart(received, (origin) => this.peerFor(origin) === peer) : received
     if (!('hops' in message)) {
       this.dispatch(message, peer)
       return

@@ -7,7 +7,7 @@ import type { Peer } from './peer.ts'
 const GRACE_MS = 5000
 
 /** Reports a dead gateway on its health topic. The first live member by name speaks for the mesh, a parent for its child. */
-export class Obituaries implements LinkWatcher {
+export class OfflineReports implements LinkWatcher {
   private readonly reported = new Set<Peer>()
   private readonly seen = new WeakSet<Peer>()
   private patient = true

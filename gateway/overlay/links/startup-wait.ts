@@ -7,7 +7,7 @@ export const STARTUP_MS = 3000
 const PROBE_MS = 500
 
 /** A gateway that has just started does not know where its clients have gone. For a moment it waits to be told. */
-export class Startup {
+export class StartupWait {
   /** Whether the peer has more to tell than the records that it has sent. */
   awaits: (peer: Peer) => boolean = () => false
   private readonly waiters = new Set<() => void>()
@@ -69,7 +69,7 @@ export class Startup {
 
   private settleOrphans(): void {
     const { network, sessions } = this
-    for (const client of sessions.orphanedWills()) network.circulate({ type: 'probe', client })
+    for (const client of sessions.orphanedWills()) network.broadcast({ type: 'probe', client })
     if (network.upPeers().length === 0) sessions.publishOrphanedWills()
     else network.parts.clock.after(PROBE_MS, () => sessions.publishOrphanedWills())
   }

@@ -10,10 +10,10 @@ export const MAX_CONFIRMED = 1024
  * A child may have been stolen, so the log takes its word only for the origins behind it. Other origins' entries come
  * back from it with a session: those in flight stay in that session, and its backlog is confirmed by their origin.
  */
-export function withHearsayApart(message: LinkMessage, isBehind: (origin: string) => boolean): LinkMessage {
+export function withUnverifiedApart(message: LinkMessage, isBehind: (origin: string) => boolean): LinkMessage {
   if (message.type === 'offer') return withCarriedEntries(message, isBehind)
   if (message.type !== 'page' || message.entries.every(({ origin }) => isBehind(origin))) return message
-  return { ...message, hearsay: true }
+  return { ...message, unverified: true }
 }
 
 function withCarriedEntries(offer: MessageOf<'offer'>, isBehind: (origin: string) => boolean): LinkMessage {

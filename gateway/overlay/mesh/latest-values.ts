@@ -1,10 +1,10 @@
 import type { Clock } from '../../base/clock.ts'
 import type { Channel, Mesh } from './mesh.ts'
 
-export const BULLETIN_MS = 500
+export const BATCH_INTERVAL_MS = 500
 const ITEMS_PER_MESSAGE = 256
 
-interface BulletinOptions<Item> {
+interface LatestValuesOptions<Item> {
   channel: string
   /** What a member is told when it links up. */
   keys(): Iterable<string>
@@ -14,7 +14,7 @@ interface BulletinOptions<Item> {
 }
 
 /** Tells the other members the latest value of each key, in batches. The keys bound it, however slow a member is. */
-export class Bulletin<Item> {
+export class LatestValues<Item> {
   private readonly channel: Channel<[string, Item][]>
   private readonly due = new Map<string, Set<string>>()
   private readonly scheduled = { soon: false, later: false }
@@ -22,7 +22,7 @@ export class Bulletin<Item> {
   constructor(
     private readonly mesh: Mesh,
     private readonly clock: Clock,
-    private readonly options: BulletinOptions<Item>,
+    private readonly options: LatestValuesOptions<Item>,
   ) {
     this.channel = mesh.channel(options.channel, (items, from) => {
       for (const [key, item] of items) options.onItem(key, item, from)
@@ -43,7 +43,7 @@ export class Bulletin<Item> {
       this.flush()
     }
     if (when === 'soon') this.clock.soon(flush)
-    else this.clock.after(BULLETIN_MS, flush)
+    else this.clock.after(BATCH_INTERVAL_MS, flush)
   }
 
   private flush(): void {

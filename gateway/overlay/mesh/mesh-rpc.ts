@@ -3,11 +3,11 @@ import type { Channel, Mesh } from './mesh.ts'
 
 const MAX_PENDING = 10_000
 
-type Letter<Question, Answer> = { id: number; question: Question } | { id: number; answer: Answer | undefined }
+type RpcMessage<Question, Answer> = { id: number; question: Question } | { id: number; answer: Answer | undefined }
 
 /** Questions of one kind between the members of a site. Both are plain data. */
-export class MemberService<Question, Answer> {
-  private readonly channel: Channel<Letter<Question, Answer>>
+export class MeshRpc<Question, Answer> {
+  private readonly channel: Channel<RpcMessage<Question, Answer>>
   private readonly pending = new Map<number, { member: string; finish(answer?: Answer): void }>()
   private readonly unlinks = new Map<string, number>()
   private lastId = 0
@@ -18,11 +18,11 @@ export class MemberService<Question, Answer> {
     private readonly clock: Clock,
     private readonly answer: (question: Question, reply: (answer?: Answer) => void) => void,
   ) {
-    this.channel = mesh.channel(name, (letter, from) => {
-      const { id } = letter
+    this.channel = mesh.channel(name, (message, from) => {
+      const { id } = message
       const asked = this.pending.get(id)
-      if ('question' in letter) this.serve(from, id, letter.question)
-      else if (asked?.member === from) asked.finish(letter.answer)
+      if ('question' in message) this.serve(from, id, message.question)
+      else if (asked?.member === from) asked.finish(message.answer)
     })
     mesh.onUnlink((member) => {
       this.unlinks.set(member, (this.unlinks.get(member) ?? 0) + 1)

@@ -9,7 +9,7 @@ const BUCKETS = 64
 const RECORDS_PER_MESSAGE = 128
 const MESSAGE_BYTES = 128 << 10
 
-export interface Replica {
+export interface Row {
   value: unknown
   /** Either every record of a table has one, or none has. */
   entry?: Entry | undefined
@@ -23,9 +23,9 @@ export interface Table {
   keys(): Iterable<string>
   /** Equal at two gateways only if neither has anything to tell the other. */
   version(key: string): string
-  get(key: string): Replica | undefined
+  get(key: string): Row | undefined
   /** Returns the record's key if it was news. */
-  merge(replica: Replica, from: Peer): string | undefined
+  merge(row: Row, from: Peer): string | undefined
   /** For `tree` tables: whether the record may cross that uplink. */
   crosses?(key: string, peer: Peer): boolean
 }
@@ -38,7 +38,7 @@ interface Backlog {
 }
 
 /** Copies tables: changes are pushed at once, and digests find what was missed while a link was down. */
-export class Replicas implements LinkWatcher {
+export class ReplicatedTables implements LinkWatcher {
   private readonly tables = new Map<string, Table>()
   private readonly backlogs = new Map<Peer, Backlog>()
 
@@ -140,11 +140,11 @@ function nextRecords(table: Table, keys: Set<string>): MessageOf<'records'> {
   for (const key of keys) {
     if (message.values.length === RECORDS_PER_MESSAGE || bytes >= MESSAGE_BYTES) break
     keys.delete(key)
-    const replica = table.get(key)
-    if (replica) message.values.push(replica.value)
-    if (!replica?.entry) continue
-    message.entries.push(replica.entry)
-    bytes += sizeOf(replica.entry)
+    const row = table.get(key)
+    if (row) message.values.push(row.value)
+    if (!row?.entry) continue
+    message.entries.push(row.entry)
+    bytes += sizeOf(row.entry)
   }
   return message
 }

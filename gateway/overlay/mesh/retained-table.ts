@@ -1,9 +1,13 @@
 import type { Entry } from '../../log/entry.ts'
 import type { Retained } from '../../sessions/retained.ts'
-import type { Replicas, Table } from './replicated-tables.ts'
+import type { ReplicatedTables, Table } from './replicated-tables.ts'
 
 /** Copies the site's retained messages to every member. */
-export function replicateRetained(retained: Retained, replicas: Replicas, onMerged: (entry: Entry) => void): void {
+export function replicateRetained(
+  retained: Retained,
+  tables: ReplicatedTables,
+  onMerged: (entry: Entry) => void,
+): void {
   const table: Table = {
     name: 'retained',
     reach: 'site',
@@ -22,6 +26,6 @@ export function replicateRetained(retained: Retained, replicas: Replicas, onMerg
       return entry.topic
     },
   }
-  replicas.add(table)
-  retained.onWrite = (topic): void => replicas.written(table, topic)
+  tables.add(table)
+  retained.onWrite = (topic): void => tables.written(table, topic)
 }

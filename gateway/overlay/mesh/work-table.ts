@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import type { Mesh } from './mesh.ts'
-import type { Replica, Replicas, Table } from './replicated-tables.ts'
+import type { ReplicatedTables, Row, Table } from './replicated-tables.ts'
 
 const BATCH_MS = 200
 const SWEEP_MS = 60_000
@@ -11,7 +11,7 @@ const MAX_TIME_OFF_MS = 3_600_000
 
 export interface WorkTableParts {
   mesh: Mesh
-  replicas: Replicas
+  tables: ReplicatedTables
   journal: Journal
   clock: Clock
 }
@@ -71,7 +71,7 @@ export class WorkTable<Value> implements Table {
     const restored = saved.map((each) => ({ ...each, openedMs: this.openedMsOf(each) }))
     for (const { key, value, openedMs, witnesses } of restored.sort((a, b) => a.openedMs - b.openedMs))
       this.hold(key, { value, openedMs, witnesses })
-    parts.replicas.add(this)
+    parts.tables.add(this)
     this.sweepLater()
   }
 
@@ -84,10 +84,10 @@ export class WorkTable<Value> implements Table {
    * changes that come in crowds, and that this gateway need not act on.
    */
   put(key: string, value: Value, tell: 'atOnce' | 'afterCommit' | 'inBatch'): void {
-    const { clock, journal, replicas } = this.parts
+    const { clock, journal, tables } = this.parts
     this.take(key, { value, openedMs: clock.monotonicMs(), witnesses: [] })
     const announce = (): void => {
-      replicas.written(this, key)
+      tables.written(this, key)
       this.options.onChange(key)
     }
     if (tell === 'atOnce') announce()
@@ -105,15 +105,15 @@ export class WorkTable<Value> implements Table {
     return this.open.has(key) ? this.parts.mesh.self : JSON.stringify([value, witnesses])
   }
 
-  get(key: string): Replica | undefined {
+  get(key: string): Row | undefined {
     const value = this.toSend(key)
     return value && { value }
   }
 
-  merge(replica: Replica): undefined {
+  merge(replica: Row): undefined {
     const { key, value, ageMs, witnesses } = replica.value as SentWork<Value>
     const work = this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs, witnesses })
-    if (work.witnesses.length > witnesses.length) this.parts.replicas.written(this, key)
+    if (work.witnesses.length > witnesses.length) this.parts.tables.written(this, key)
     this.options.onChange(key)
   }
 
@@ -121,7 +121,7 @@ export class WorkTable<Value> implements Table {
     const { batch } = this
     if (batch.size === 0) {
       this.parts.clock.after(BATCH_MS, () => {
-        for (const each of batch) this.parts.replicas.written(this, each)
+        for (const each of batch) this.parts.tables.written(this, each)
         batch.clear()
       })
     }

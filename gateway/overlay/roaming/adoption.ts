@@ -108,8 +108,8 @@ export class Adoption {
   /** The session and the directory each learn of the connections that only the other knew of. */
   private settle(session: Session): void {
     const ownership = this.directory.of(session) as Ownership
-    const visits = joined(session.lineage.visits, ownership.visits)
-    session.lineage = { ...session.lineage, visits }
+    const visits = joined(session.vectors.visits, ownership.visits)
+    session.vectors = { ...session.vectors, visits }
     if (epochOf({ visits }) > epochOf(ownership)) this.directory.write({ ...ownership, visits })
     session.checkpoint()
     this.watch(session)

@@ -3,7 +3,7 @@ import type { StoredRecord } from '../../log/store.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
-import type { Replica, Replicas, Table } from '../mesh/replicated-tables.ts'
+import type { ReplicatedTables, Row, Table } from '../mesh/replicated-tables.ts'
 
 const KIND = 'owner'
 const MAX_RECORDS = 200_000
@@ -63,11 +63,11 @@ export class Directory implements Table {
 
   constructor(
     private readonly network: Network,
-    private readonly replicas: Replicas,
+    private readonly tables: ReplicatedTables,
     records: readonly StoredRecord[],
   ) {
     for (const { kind, value } of records) if (kind === KIND) this.hold(value as Ownership)
-    replicas.add(this)
+    tables.add(this)
   }
 
   of(client: Identity): Ownership | undefined {
@@ -81,13 +81,13 @@ export class Directory implements Table {
 
   write(ownership: Ownership): void {
     this.store(ownership)
-    this.replicas.written(this, clientKey(ownership))
+    this.tables.written(this, clientKey(ownership))
   }
 
-  /** Takes a record that came in a letter. */
+  /** Takes a record that came in a unicast. */
   hear(ownership: Ownership): void {
     const key = this.take(ownership)
-    if (key !== undefined) this.replicas.written(this, key)
+    if (key !== undefined) this.tables.written(this, key)
   }
 
   keys(): Iterable<string> {
@@ -99,12 +99,12 @@ export class Directory implements Table {
     return `${turnOf(held)} ${epochOf(held)} ${held.owner} ${held.ended} ${epochOf({ visits: held.wiped })}`
   }
 
-  get(key: string): Replica | undefined {
+  get(key: string): Row | undefined {
     const value = this.byKey.get(key)
     return value && { value }
   }
 
-  merge({ value }: Replica, from: Peer): string | undefined {
+  merge({ value }: Row, from: Peer): string | undefined {
     const ownership = value as Ownership
     const permitted = from.kind === 'mesh' || this.network.parts.policy.carriesSessionsOf(from, ownership.user)
     return permitted ? this.take(ownership) : undefined
@@ -121,7 +121,7 @@ export class Directory implements Table {
     const news = wins || !isWithin(heard.wiped, before.wiped)
     if (news) this.store({ ...(wins ? heard : before), wiped: joined(heard.wiped, before?.wiped ?? {}) })
     // The sender may have forgotten this tombstone. Left until the next digest, it would end a session that is in use.
-    if (before?.ended && !heard.ended && isWiped(heard, before)) this.replicas.written(this, clientKey(heard))
+    if (before?.ended && !heard.ended && isWiped(heard, before)) this.tables.written(this, clientKey(heard))
     this.onHeard(heard, before)
     return news ? clientKey(heard) : undefined
   }

@@ -10,7 +10,7 @@ const MIN_SHARE = 16
  * id, so two versions of its session must never give out the same one, even if neither knows of the other. The gateways
  * share the blocks out by rendezvous hashing, which needs no word between them, and each takes its own in turn.
  */
-export class IdBlocks {
+export class PacketIdBlocks {
   private share: number[] = []
   private sharedAmong = 0
 

@@ -18,7 +18,7 @@ interface Kept extends UnsavedEntry {
  * QoS 2 messages that were sent again here while their first try was in another gateway's unfinished commit. Each is
  * acknowledged from this disk, and enters here only if that gateway turns out to have lost it.
  */
-export class Custody {
+export class Qos2Retries {
   private readonly kept = new Map<string, Kept>()
   private cancelAsking: Cancel | undefined
 

@@ -3,10 +3,10 @@ import type { Sessions } from '../../sessions/sessions.ts'
 import type { WillChange } from '../../sessions/wills.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
-import type { Startup } from '../links/startup-wait.ts'
+import type { StartupWait } from '../links/startup-wait.ts'
 import type { Directory } from './directory.ts'
 import type { Roaming } from './roaming.ts'
-import type { Copies } from './session-replicas.ts'
+import type { SessionReplicas } from './session-replicas.ts'
 import { UnsavedWills } from './unsaved-wills.ts'
 
 /** Acknowledgements are saved once a second, so a copy from shortly before the last commit may know more than it. */
@@ -14,10 +14,10 @@ const DRIFT_MS = 2000
 
 interface Parts {
   directory: Directory
-  copies: Copies
+  copies: SessionReplicas
   roaming: Roaming
   sessions: Sessions
-  startup: Startup
+  startup: StartupWait
 }
 
 /** What a member that has started has yet to be given back. */
@@ -30,7 +30,7 @@ interface Owed {
  * A gateway that died while its disk failed starts with older sessions and wills than the other members know of. So after
  * each start it asks for those back, and sends a member no copy of its own until that one has answered.
  */
-export class Recovery implements LinkWatcher {
+export class RestartRecovery implements LinkWatcher {
   /** Running time goes on from the last commit. */
   private readonly lastCommitMs: number
   private readonly answered = new WeakSet<Peer>()

@@ -2,8 +2,8 @@ import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
-import type { Startup } from '../links/startup-wait.ts'
-import type { Beginnings } from '../routing/subscribe-barrier.ts'
+import type { StartupWait } from '../links/startup-wait.ts'
+import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import type { Offer } from './claim.ts'
 import { type Directory, isWiped } from './directory.ts'
 import { prepareOffer, settleInbound } from './offers.ts'
@@ -11,15 +11,15 @@ import { prepareOffer, settleInbound } from './offers.ts'
 const OFFER_AGAIN_MS = 5000
 
 /** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
-export class Retirees {
+export class RetiredSessions {
   private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
 
   constructor(
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
-    private readonly beginnings: Beginnings,
-    private readonly startup: Startup,
+    private readonly barrier: SubscribeBarrier,
+    private readonly startup: StartupWait,
   ) {
     network.on('release', ({ client, key }) => {
       const session = this.get(client, key)
@@ -38,13 +38,13 @@ export class Retirees {
 
   dropWiped(client: Identity): void {
     const ownership = this.directory.of(client)
-    for (const session of this.of(client)) if (isWiped(session.lineage, ownership)) this.sessions.release(session)
+    for (const session of this.of(client)) if (isWiped(session.vectors, ownership)) this.sessions.release(session)
   }
 
   /** Makes the versions that are here ready to be taken at once. */
   settleNow(client: Identity): void {
     for (const session of this.of(client)) {
-      this.beginnings.beginNow(session)
+      this.barrier.beginNow(session)
       session.unsaved.stopWaiting()
     }
   }
@@ -58,7 +58,7 @@ export class Retirees {
     next(this.of(client))
   }
 
-  /** Offers again what has not been released, in case a letter was lost. `moved` are origins with a new route. */
+  /** Offers again what has not been released, in case a unicast was lost. `moved` are origins with a new route. */
   offerOverdue(moved?: ReadonlySet<string>): void {
     const nowMs = this.network.parts.clock.monotonicMs()
     for (const session of this.sessions.retired.values()) {
@@ -89,7 +89,7 @@ export class Retirees {
     }
     // The new owner takes a version in only once, so what a restart has lost must be back in it first.
     this.startup.whenRecovered(() =>
-      this.beginnings.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send))),
+      this.barrier.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send))),
     )
   }
 }

@@ -6,8 +6,8 @@ import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
-import type { Startup } from '../links/startup-wait.ts'
-import type { Beginnings } from '../routing/subscribe-barrier.ts'
+import type { StartupWait } from '../links/startup-wait.ts'
+import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
 import {
@@ -20,10 +20,10 @@ import {
   visitsKnownTo,
   withVisit,
 } from './directory.ts'
-import { IdBlocks } from './packet-id-blocks.ts'
-import { Retirees } from './retired-sessions.ts'
+import { PacketIdBlocks } from './packet-id-blocks.ts'
+import { RetiredSessions } from './retired-sessions.ts'
 import type { WholeCopy } from './session-replica.ts'
-import type { Copies } from './session-replicas.ts'
+import type { SessionReplicas } from './session-replicas.ts'
 
 const REVIEW_MS = 500
 /** A former holder that was never released offers its version within this time, and that has more than a copy. */
@@ -31,7 +31,7 @@ const OFFER_WAIT_MS = 1000
 const MAX_HINTS = 10_000
 
 /** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
-type Summoned = (won: boolean, silent: readonly string[]) => void
+type HandoverDone = (won: boolean, silent: readonly string[]) => void
 
 /** What a gateway can tell a claimant besides what it holds. */
 interface Hint {
@@ -46,12 +46,12 @@ interface Hint {
  * directory; any gateway that has a version and is not the owner retires it and offers it to the one that is.
  */
 export class Roaming implements SessionWatcher, LinkWatcher {
-  readonly retirees: Retirees
+  readonly retiredSessions: RetiredSessions
   /** Told of a version here that no connection has brought: an ending did not know of it, or it was handed over late. */
   onUnexpected: (client: Identity) => void = () => {}
   private readonly adoption: Adoption
-  private readonly idBlocks: IdBlocks
-  private readonly claims = new Map<string, { claim: Claim; waiters: Summoned[] }>()
+  private readonly idBlocks: PacketIdBlocks
+  private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
   private readonly hints = new Map<string, Hint>()
   /** Such a session is later than any copy from before the start, whatever their counts of connections say. */
   private readonly startedClean = new WeakSet<Session>()
@@ -60,14 +60,14 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   constructor(
     private readonly network: Network,
     private readonly directory: Directory,
-    private readonly copies: Copies,
+    private readonly copies: SessionReplicas,
     private readonly sessions: Sessions,
-    private readonly beginnings: Beginnings,
-    startup: Startup,
+    private readonly barrier: SubscribeBarrier,
+    startup: StartupWait,
   ) {
-    this.retirees = new Retirees(network, directory, sessions, beginnings, startup)
+    this.retiredSessions = new RetiredSessions(network, directory, sessions, barrier, startup)
     this.adoption = new Adoption(network, directory, sessions)
-    this.idBlocks = new IdBlocks(network.parts.log.origin, network.routes)
+    this.idBlocks = new PacketIdBlocks(network.parts.log.origin, network.routes)
     directory.onHeard = (heard, before): void => this.heard(heard, before)
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => this.takeOffer(offer))
@@ -89,7 +89,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   /** Brings the client's session here, if it has one elsewhere. */
-  summon({ id, user }: Identity, waitMs: number, done: Summoned): void {
+  requestHandover({ id, user }: Identity, waitMs: number, done: HandoverDone): void {
     const client = { id, user }
     const key = clientKey(client)
     const known = this.directory.of(client)
@@ -99,10 +99,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const here = this.sessions.get(id)
     if (here?.persistent) {
       if (known) this.directory.write({ ...known, turn: turnOf(known) + 1 })
-      this.beginnings.whenBegun(here, () => done(!here.retired, []))
+      this.barrier.whenBegun(here, () => done(!here.retired, []))
       return
     }
-    if (!known || (known.ended && this.retirees.of(client).length === 0)) {
+    if (!known || (known.ended && this.retiredSessions.of(client).length === 0)) {
       done(true, [])
       return
     }
@@ -125,7 +125,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const known = this.directory.of(client)
     if (!session.persistent) {
       if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
-      this.network.circulate({ type: 'connected', client })
+      this.network.broadcast({ type: 'connected', client })
       return
     }
     if (cleanStart) this.startedClean.add(session)
@@ -140,12 +140,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   routesChanged(origins: ReadonlySet<string>): void {
     for (const { claim } of [...this.claims.values()]) claim.routesChanged()
-    this.retirees.offerOverdue(origins)
+    this.retiredSessions.offerOverdue(origins)
   }
 
   ended(session: Session): void {
     const known = this.directory.of(session)
-    const mine = known && this.network.isOwn(known.owner) && isWithin(known.visits, session.lineage.visits)
+    const mine = known && this.network.isOwn(known.owner) && isWithin(known.visits, session.vectors.visits)
     if (mine && !known.ended) this.bury(known, known.visits)
   }
 
@@ -162,8 +162,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       const ownership = this.directory.of(client)
       return ownership?.ended === false && this.network.isOwn(ownership.owner) && !isWiped(copy, ownership)
     }
-    for (const retired of this.retirees.of(client)) {
-      const isSameLine = isWithin(retired.lineage.visits, copy.visits)
+    for (const retired of this.retiredSessions.of(client)) {
+      const isSameLine = isWithin(retired.vectors.visits, copy.visits)
       if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired)
       retired.checkpoint()
     }
@@ -206,10 +206,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Names this gateway the session's owner, at a new epoch. */
   private assert(session: Session, wipe: Ownership['wiped'] = {}): void {
     const { origin } = this.network.parts.log
-    const { id, user, lineage } = session
+    const { id, user, vectors } = session
     const known = this.directory.of(session)
-    const visits = withVisit(joined(lineage.visits, visitsKnownTo(known)), origin)
-    session.lineage = { ...lineage, visits }
+    const visits = withVisit(joined(vectors.visits, visitsKnownTo(known)), origin)
+    session.vectors = { ...vectors, visits }
     session.outbox.qos2Block = this.idBlocks.blockFor(id, seqAt(visits, origin))
     this.directory.write({
       id,
@@ -235,11 +235,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   private tellIfOutlived({ id, user }: Identity): void {
     const client = { id, user }
-    if (this.local(client)?.persistent || this.retirees.of(client).length > 0) this.onUnexpected(client)
+    if (this.local(client)?.persistent || this.retiredSessions.of(client).length > 0) this.onUnexpected(client)
   }
 
   private clearWiped(client: Identity): void {
-    this.retirees.dropWiped(client)
+    this.retiredSessions.dropWiped(client)
     this.copies.ownerChanged(client)
   }
 
@@ -263,7 +263,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const session = this.local(client)
     if (!ownership) return
     if (session?.persistent) {
-      const wiped = isWiped(session.lineage, ownership)
+      const wiped = isWiped(session.vectors, ownership)
       // A tombstone that did not know of this version's last connection does not end it.
       if (ownership.ended && !wiped) this.assert(session)
       else if (wiped || !this.network.isOwn(ownership.owner)) {
@@ -300,7 +300,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
         connectedAgoMs: this.connectedAgoMs(client),
       })
     }
-    if (this.directory.of(client)?.owner === from) this.retirees.offerAll(client, from, pass)
+    if (this.directory.of(client)?.owner === from) this.retiredSessions.offerAll(client, from, pass)
     else pass()
   }
 
@@ -342,8 +342,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private adopt(client: Identity, claim: Claim): void {
     const { log } = this.network.parts
     const { origin } = log
-    this.retirees.settleNow(client)
-    const own = this.retirees.of(client).map((session) => ({
+    this.retiredSessions.settleNow(client)
+    const own = this.retiredSessions.of(client).map((session) => ({
       version: versionOf(session, origin),
       entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
     }))
@@ -365,7 +365,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.cancelReview ??= this.network.parts.clock.after(REVIEW_MS, () => {
       this.cancelReview = undefined
       this.adoption.review()
-      this.retirees.offerOverdue()
+      this.retiredSessions.offerOverdue()
       this.reviewLater()
     })
   }

@@ -3,7 +3,7 @@ import type { FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
 import type { Span } from '../../feeds/span.ts'
 import { keyOf } from '../../filters/cover.ts'
 import { seqAt } from '../../log/frontier.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import { fixedFilter, parseHeldFilter } from '../../sessions/subscriptions.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
@@ -15,7 +15,7 @@ const NEVER = Number.POSITIVE_INFINITY
 
 export type WholeCopy = Required<Pick<SessionCopy, 'subscriptions'>> & SessionCopy
 
-interface ShadowRecord {
+interface ReplicaRecord {
   copy: SessionCopy
   receivedMs: number
   feed: FeedRecord
@@ -29,7 +29,7 @@ interface Doubt {
 }
 
 /** The copy of another member's session, which pins what enters here until that session has acknowledged it. */
-export class Shadow {
+export class SessionReplica {
   readonly feed: Feed
   receivedMs = 0
   private readonly saved: SavedFeed
@@ -53,19 +53,19 @@ export class Shadow {
     this.saved = saved
   }
 
-  static restoreAll(network: Network, records: OwnedRecords): Map<string, Shadow> {
-    const shadows = new Map<string, Shadow>()
+  static restoreAll(network: Network, records: StoredRecords): Map<string, SessionReplica> {
+    const replicas = new Map<string, SessionReplica>()
     for (const [key, value] of records.all(KIND)) {
-      const { copy, receivedMs, feed } = value as ShadowRecord
+      const { copy, receivedMs, feed } = value as ReplicaRecord
       const subscriptions = records.get(SUBSCRIPTIONS_KIND, key) as WholeCopy['subscriptions'] | undefined
       if (!subscriptions) continue
-      const shadow = new Shadow(key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
-      shadow.receivedMs = receivedMs
-      for (const span of shadow.spans()) network.parts.feeds.addSpan(span)
-      shadow.saved.restore(feed, records)
-      shadows.set(key, shadow)
+      const replica = new SessionReplica(key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
+      replica.receivedMs = receivedMs
+      for (const span of replica.spans()) network.parts.feeds.addSpan(span)
+      replica.saved.restore(feed, records)
+      replicas.set(key, replica)
     }
-    return shadows
+    return replicas
   }
 
   /** Returns whether it has been saved. A frontier that has only moved on is not worth a write each time. */
@@ -101,7 +101,7 @@ export class Shadow {
     feeds.close(this.feed)
   }
 
-  private readonly record = (): ShadowRecord => {
+  private readonly record = (): ReplicaRecord => {
     const { subscriptions: _, ...copy } = this.copy
     return { copy, receivedMs: this.receivedMs, feed: this.saved.record() }
   }

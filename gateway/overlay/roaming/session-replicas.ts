@@ -1,5 +1,5 @@
 import type { Cancel } from '../../base/clock.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import { copyOf, owedPastOf } from '../../sessions/handover/handover.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
@@ -8,13 +8,13 @@ import type { SessionCopy } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import { clientKey, type Directory, epochOf, isWiped } from './directory.ts'
-import { Shadow, type WholeCopy } from './session-replica.ts'
+import { SessionReplica, type WholeCopy } from './session-replica.ts'
 
 const MIN_INTERVAL_MS = 500
 const REVIEW_MS = 10_000
 /** An idle session's frontier moves too, and a copy that is far behind makes for a long catch-up. */
 const REFRESH_EVERY_REVIEWS = 60
-const MAX_SHADOWS = 50_000
+const MAX_REPLICAS = 50_000
 
 interface Outgoing {
   /** With whether it is only being refreshed, which is worth no write to disk. */
@@ -24,10 +24,10 @@ interface Outgoing {
 }
 
 /** Sends each session's record to the other members of the mesh, and keeps theirs. */
-export class Copies implements LinkWatcher {
+export class SessionReplicas implements LinkWatcher {
   /** Whether the member may have newer copies than the sessions here, which these must not replace. */
   holdsBack: (peer: Peer) => boolean = () => false
-  private readonly shadows: Map<string, Shadow>
+  private readonly replicas: Map<string, SessionReplica>
   private readonly outgoing = new Map<Peer, Outgoing>()
   private readonly moved = new Set<Session>()
   private readonly urgent = new WeakMap<Session, string>()
@@ -38,9 +38,9 @@ export class Copies implements LinkWatcher {
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
-    records: OwnedRecords,
+    records: StoredRecords,
   ) {
-    this.shadows = Shadow.restoreAll(network, records)
+    this.replicas = SessionReplica.restoreAll(network, records)
     network.on('copy', ({ copy, idle }) => this.receive(copy, idle))
     network.on('copy-request', ({ client, from }) =>
       network.send(from, { type: 'copy-answer', client, copy: this.of(client) }),
@@ -48,15 +48,15 @@ export class Copies implements LinkWatcher {
     this.scheduleReview()
   }
 
-  shadowOf(client: Identity): Shadow | undefined {
-    return this.shadows.get(clientKey(client))
+  replicaOf(client: Identity): SessionReplica | undefined {
+    return this.replicas.get(clientKey(client))
   }
 
   /** The copy that is here, unless its session has expired or been wiped. */
   of(client: Identity): WholeCopy | undefined {
-    const shadow = this.shadowOf(client)
-    if (!shadow || isWiped(shadow.copy, this.directory.of(client))) return undefined
-    const { copy, receivedMs } = shadow
+    const replica = this.replicaOf(client)
+    if (!replica || isWiped(replica.copy, this.directory.of(client))) return undefined
+    const { copy, receivedMs } = replica
     const heldMs = this.network.parts.clock.monotonicMs() - receivedMs
     const connectedAgoMs = copy.connectedAgoMs === undefined ? undefined : copy.connectedAgoMs + heldMs
     return copy.leftMs > heldMs ? { ...copy, leftMs: copy.leftMs - heldMs, connectedAgoMs } : undefined
@@ -64,7 +64,7 @@ export class Copies implements LinkWatcher {
 
   /** The clients whose copies that holder has made since then, by its own clock. */
   takenAfter(holder: string, afterMs: number): Identity[] {
-    const copies = [...this.shadows.values()].map(({ copy }) => copy)
+    const copies = [...this.replicas.values()].map(({ copy }) => copy)
     return copies.filter((copy) => copy.holder === holder && copy.takenMs > afterMs)
   }
 
@@ -94,15 +94,15 @@ export class Copies implements LinkWatcher {
   /** A takeover from an old copy repeats all that came since, and an owner outside the mesh will send no newer one. */
   sessionLeaving(session: Session, owner: string): void {
     const copy = this.copyOf(session)
-    if (this.shadowOf(session)) this.receive(copy, false)
+    if (this.replicaOf(session)) this.receive(copy, false)
     if (this.network.isInSite(owner)) return
     for (const peer of this.outgoing.keys())
       if (peer.writable && !this.holdsBack(peer)) peer.send({ type: 'copy', idle: false, copy })
   }
 
   ownerChanged(client: Identity): void {
-    const shadow = this.shadowOf(client)
-    if (shadow && isWiped(shadow.copy, this.directory.of(client))) this.drop(shadow)
+    const replica = this.replicaOf(client)
+    if (replica && isWiped(replica.copy, this.directory.of(client))) this.drop(replica)
   }
 
   up(peer: Peer): void {
@@ -159,30 +159,30 @@ export class Copies implements LinkWatcher {
   private receive(copy: SessionCopy, idle: boolean): void {
     const key = clientKey(copy)
     const ownership = this.directory.of(copy)
-    let shadow = this.shadows.get(key)
-    const superseded = shadow && epochOf(copy) < epochOf(shadow.copy) && !isWiped(shadow.copy, ownership)
-    const tied = shadow && epochOf(copy) === epochOf(shadow.copy) && copy.holder < shadow.copy.holder
+    let replica = this.replicas.get(key)
+    const superseded = replica && epochOf(copy) < epochOf(replica.copy) && !isWiped(replica.copy, ownership)
+    const tied = replica && epochOf(copy) === epochOf(replica.copy) && copy.holder < replica.copy.holder
     // Its subscriptions were sent when another version stood here.
-    const partial = !copy.subscriptions && shadow?.copy.holder !== copy.holder
+    const partial = !copy.subscriptions && replica?.copy.holder !== copy.holder
     if (isWiped(copy, ownership) || superseded || tied || partial) return
-    if (!shadow) {
-      if (this.shadows.size >= MAX_SHADOWS) return
-      shadow = new Shadow(key, copy as WholeCopy, this.network)
-      this.shadows.set(key, shadow)
+    if (!replica) {
+      if (this.replicas.size >= MAX_REPLICAS) return
+      replica = new SessionReplica(key, copy as WholeCopy, this.network)
+      this.replicas.set(key, replica)
     }
-    if (!shadow.update(copy) && !idle) shadow.drifted()
+    if (!replica.update(copy) && !idle) replica.drifted()
   }
 
   private scheduleReview(): void {
     this.network.parts.clock.after(REVIEW_MS, () => {
-      for (const shadow of this.shadows.values()) if (this.isObsolete(shadow)) this.drop(shadow)
+      for (const replica of this.replicas.values()) if (this.isObsolete(replica)) this.drop(replica)
       if (++this.reviews % REFRESH_EVERY_REVIEWS === 0) this.enqueue([...this.sessions.values()], true)
       this.scheduleReview()
     })
   }
 
   /** The session is here and has caught up with this origin, or has left the site with all that it had. */
-  private isObsolete({ copy, receivedMs }: Shadow): boolean {
+  private isObsolete({ copy, receivedMs }: SessionReplica): boolean {
     const { network } = this
     const owner = this.directory.of(copy)?.owner
     if (owner === undefined || network.parts.clock.monotonicMs() - receivedMs < REVIEW_MS) return false
@@ -198,12 +198,12 @@ export class Copies implements LinkWatcher {
     )
   }
 
-  private drop(shadow: Shadow): void {
-    shadow.drop()
-    this.shadows.delete(clientKey(shadow.copy))
+  private drop(replica: SessionReplica): void {
+    replica.drop()
+    this.replicas.delete(clientKey(replica.copy))
   }
 }
 
 function stateOf(session: Session): string {
-  return `${session.subscriptions.revision} ${epochOf(session.lineage)}`
+  return `${session.subscriptions.revision} ${epochOf(session.vectors)}`
 }

@@ -6,7 +6,7 @@ import type { Entry } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import type { LogWatcher } from '../../log/log.ts'
 import { isBackbone } from '../../log/origin.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import { openPinFeed } from './pin-feed.ts'
 import { filterFor, mayMatch, prefixOf } from './topic-prefix.ts'
@@ -44,7 +44,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   constructor(
     private readonly network: Network,
-    records: OwnedRecords,
+    records: StoredRecords,
   ) {
     const { log } = network.parts
     const { feed, saved } = openPinFeed(network, 'escrow-backlog', '', () => this.escrow.spans.size > 0 && this.save())

@@ -20,7 +20,7 @@ const MAX_EMPTY_READS = 32
 export interface Backlogs {
   retired(client: Identity, key: string): Feed | undefined
   allRetired(client: Identity): Feed[]
-  shadow(client: Identity): Feed | undefined
+  replica(client: Identity): Feed | undefined
 }
 
 type Reply = (page?: FetchedPage) => void
@@ -39,7 +39,7 @@ export class CatchUpAnswers {
     this.headAtStart = log.head(log.origin)
     network.on('fetch', (request) => this.answer(request))
     network.on('confirm', (request) => this.confirm(request))
-    network.intercept = (letter, canForward) => letter.type === 'fetch' && this.answerOnTheWay(letter, canForward)
+    network.intercept = (unicast, canForward) => unicast.type === 'fetch' && this.answerOnTheWay(unicast, canForward)
   }
 
   private answer(request: MessageOf<'fetch'>): void {
@@ -57,14 +57,14 @@ export class CatchUpAnswers {
     // The newest entries are read from memory, which has QoS 0 as well.
     const inMemoryAfter = log.inMemoryAfter(origin)
     const older = { ...wanted, through: Math.min(wanted.through, inMemoryAfter) }
-    const shadow = own && client && after < inMemoryAfter ? this.backlogs.shadow(client) : undefined
+    const replica = own && client && after < inMemoryAfter ? this.backlogs.replica(client) : undefined
     const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
     const gap = !own || stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
     // What a copy has had to let go of may still be in the log.
-    const isShort = after < (shadow?.existingLane(origin)?.lost ?? 0)
-    if (shadow && vouches(shadow, older) && (gap || !isShort)) this.fromBacklog(shadow, older, reply)
+    const isShort = after < (replica?.existingLane(origin)?.lost ?? 0)
+    if (replica && vouches(replica, older) && (gap || !isShort)) this.fromBacklog(replica, older, reply)
     else this.fromLog(wanted, gap, reply)
   }
 
@@ -72,7 +72,7 @@ export class CatchUpAnswers {
   private isPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
     // A crash may have taken the record of what a feed had let go of.
     if (!client || wanted.origin !== this.network.parts.log.origin || wanted.after < this.headAtStart) return false
-    const feeds = [...this.backlogs.allRetired(client), ...this.routing.supplied()]
+    const feeds = [...this.backlogs.allRetired(client), ...this.routing.senderFeeds()]
     return feeds.some((feed) => pinsAll(feed, wanted, stretch))
   }
 

@@ -3,7 +3,7 @@ import type { Feed } from '../../feeds/feed.ts'
 import type { FetchedPage, Source, Wanted } from '../../feeds/upstream.ts'
 import { seqAt } from '../../log/frontier.ts'
 import { Session } from '../../sessions/session.ts'
-import type { Letter, MessageOf } from '../links/messages.ts'
+import type { MessageOf, Unicast } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import { confirmedEntries, MAX_CONFIRMED } from '../links/unverified-entries.ts'
 
@@ -152,7 +152,7 @@ export class CatchUpRequests implements LinkWatcher {
         ({ origin, seq }) => origin === wanted.origin && seq > wanted.after && seq <= through,
       )
       const page = { entries, through, gap: answer.page.gap }
-      if (answer.hearsay && entries.length > 0) this.confirm(wanted.origin, page, finish)
+      if (answer.unverified && entries.length > 0) this.confirm(wanted.origin, page, finish)
       else finish(page)
     })
   }
@@ -178,15 +178,15 @@ export class CatchUpRequests implements LinkWatcher {
     })
   }
 
-  private ask(to: string, letter: Letter & { id: string }, done: (answer?: Answer) => void): void {
+  private ask(to: string, unicast: Unicast & { id: string }, done: (answer?: Answer) => void): void {
     const finish = (answer?: Answer): void => {
       cancel()
-      this.pending.delete(letter.id)
+      this.pending.delete(unicast.id)
       done(answer)
     }
     const cancel = this.network.parts.clock.after(TIMEOUT_MS, finish)
-    this.pending.set(letter.id, { to, finish })
-    this.network.send(to, letter)
+    this.pending.set(unicast.id, { to, finish })
+    this.network.send(to, unicast)
   }
 
   private refuse(feed: Feed, what: string): void {

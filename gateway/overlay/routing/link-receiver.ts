@@ -6,7 +6,7 @@ import type { Peer } from '../links/peer.ts'
 import { WINDOW_BYTES } from './link-sender.ts'
 
 /** Takes one peer's stream into the log, and acknowledges it once it is on disk. */
-export class Inflow {
+export class LinkReceiver {
   /** The peer has sent what entered at it up to this moment, on this gateway's clock. */
   completeThroughMs = Number.NEGATIVE_INFINITY
   private receivedBytes = 0

@@ -7,7 +7,7 @@ import { keyOf } from '../../filters/cover.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
-import { type OwnedRecords, ownedKey } from '../../log/stored-records.ts'
+import { ownedKey, type StoredRecords } from '../../log/stored-records.ts'
 import type { Progress } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
@@ -29,7 +29,7 @@ export function linkLimits({ messages, sizeBytes, ageMs }: BufferLimits): Buffer
 }
 
 /** A peer as a durable session: the filters that it has asked for, and the stream of what they match. */
-export class Supply implements Reader {
+export class LinkSender implements Reader {
   readonly feed: Feed
   private readonly saved: SavedFeed
   private readonly open = new Map<string, Span>()
@@ -61,7 +61,7 @@ export class Supply implements Reader {
     return [...this.open.values()].map(({ filter }) => filter)
   }
 
-  restore(records: OwnedRecords): void {
+  restore(records: StoredRecords): void {
     const position = records.get(KIND, this.peer.key) as FeedRecord | undefined
     // Without its position the filters would claim too much. The peer is told that it has none, and catches up.
     for (const [key, span] of records.of(SPAN_KIND, this.peer.key)) {

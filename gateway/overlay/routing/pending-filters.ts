@@ -17,7 +17,7 @@ export interface Installer {
  * A peer's new filters wait until this gateway is being sent what they match. Installed at once, they would hold up the
  * peer's whole stream while that is fetched. This way only the session that is behind them has to catch up.
  */
-export class WaitingWants {
+export class PendingFilters {
   private readonly waiting: { want: MessageOf<'want'>; sinceMs: number; overdue: boolean; cancel: Cancel }[] = []
 
   constructor(

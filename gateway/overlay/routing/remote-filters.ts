@@ -12,7 +12,7 @@ import { mayMatch } from './topic-prefix.ts'
 const MAX_TABLE = 4096
 
 /** The filters that this gateway has asked one peer for. They may be wider than its interests, never narrower. */
-export class Wants {
+export class RemoteFilters {
   /** As the peer will have them once it has read what has been sent. */
   table = new FilterSet()
   /** How long the peer takes to install a filter and say so, without its wait for those beyond it. */

@@ -18,7 +18,7 @@ interface Request {
 }
 
 /** Reads each origin's history where it is complete: at its own gateway. */
-export class Recollection implements PastSource, LinkWatcher {
+export class RemoteHistory implements PastSource, LinkWatcher {
   private readonly pending = new Map<string, Request>()
 
   constructor(
@@ -45,7 +45,7 @@ export class Recollection implements PastSource, LinkWatcher {
       const peer = network.peerFor(origin)
       // A member that is cut off may have begun such topics since, and so may an origin that the session has heard more of.
       const isUnheard = seqAt(through, origin) > network.parts.log.head(origin)
-      return !peer || (inSite && !peer.up) || isUnheard || !this.routing.channel(peer).wants.isQuiet(filter)
+      return !peer || (inSite && !peer.up) || isUnheard || !this.routing.of(peer).remoteFilters.isQuiet(filter)
     })
   }
 

@@ -4,31 +4,31 @@ import type { Span } from '../../feeds/span.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
 import type { StoredRecord } from '../../log/store.ts'
-import type { OwnedRecords } from '../../log/stored-records.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import { Interests, LOCAL } from './interests.ts'
-import { Inflow } from './link-receiver.ts'
-import { Supply } from './link-sender.ts'
-import { type Installer, WaitingWants } from './pending-filters.ts'
-import { Wants } from './remote-filters.ts'
+import { LinkReceiver } from './link-receiver.ts'
+import { LinkSender } from './link-sender.ts'
+import { type Installer, PendingFilters } from './pending-filters.ts'
+import { RemoteFilters } from './remote-filters.ts'
 
 const COMPACT_MS = 2000
 const UNKNOWN = Number.POSITIVE_INFINITY
 
-export interface Channel {
-  wants: Wants
-  supply: Supply
-  waiting: WaitingWants
-  inflow: Inflow
+export interface PeerRouting {
+  remoteFilters: RemoteFilters
+  sender: LinkSender
+  waiting: PendingFilters
+  receiver: LinkReceiver
 }
 
 /** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
 export class Routing implements LinkWatcher {
   onReconsider: (peer: Peer) => void = () => {}
   private readonly interests: Interests
-  private readonly channels = new Map<Peer, Channel>()
+  private readonly byPeer = new Map<Peer, PeerRouting>()
   private cancelCompaction: Cancel | undefined
 
   constructor(
@@ -37,55 +37,55 @@ export class Routing implements LinkWatcher {
   ) {
     const { journal, feeds } = network.parts
     this.interests = new Interests(journal, records)
-    network.on('want', (want, peer) => this.channel(peer).waiting.add(want))
+    network.on('want', (want, peer) => this.of(peer).waiting.add(want))
     network.on('installed', ({ version, since, waitedMs }, peer) => {
-      const { wants, inflow } = this.channel(peer)
+      const { remoteFilters, receiver } = this.of(peer)
       // A relay that has crashed may be behind what it once passed on, and that came without these filters.
-      const received = Object.entries(inflow.heads()).filter(([origin]) => network.peerFor(origin) === peer)
-      wants.installed(version, joined(since, Object.fromEntries(received)), waitedMs)
+      const received = Object.entries(receiver.heads()).filter(([origin]) => network.peerFor(origin) === peer)
+      remoteFilters.installed(version, joined(since, Object.fromEntries(received)), waitedMs)
       feeds.catchUp.retryAll()
       this.reviewWaiting()
     })
     network.on('batch', (batch, peer) => {
-      this.channel(peer).inflow.receive(batch)
+      this.of(peer).receiver.receive(batch)
       this.reviewWaiting()
     })
-    network.on('ack', ({ heads, bytes }, peer) => this.channel(peer).supply.acknowledged(heads, bytes))
+    network.on('ack', ({ heads, bytes }, peer) => this.of(peer).sender.acknowledged(heads, bytes))
     this.compactLater()
   }
 
-  channel(peer: Peer): Channel {
-    return this.channels.get(peer) as Channel
+  of(peer: Peer): PeerRouting {
+    return this.byPeer.get(peer) as PeerRouting
   }
 
   /** What is kept for each peer. */
-  supplied(): Feed[] {
-    return [...this.channels.values()].map(({ supply }) => supply.feed)
+  senderFeeds(): Feed[] {
+    return [...this.byPeer.values()].map(({ sender }) => sender.feed)
   }
 
   add(peer: Peer): void {
-    const wants = new Wants(peer, this.interests, this.network.parts)
-    const supply = new Supply(peer, this.network)
+    const remoteFilters = new RemoteFilters(peer, this.interests, this.network.parts)
+    const sender = new LinkSender(peer, this.network)
     const installer: Installer = {
       hold: (filter, change) => this.hold(filter, peer.key, change),
       flows: (filter) => this.flowsFor(peer, filter),
       install({ version, add, remove }, waitedMs) {
-        peer.send({ type: 'installed', version, since: supply.change(add, remove), waitedMs })
+        peer.send({ type: 'installed', version, since: sender.change(add, remove), waitedMs })
         peer.heartbeatDue = true
         peer.wake()
       },
     }
-    const waiting = new WaitingWants(installer, this.network.parts.clock)
-    this.channels.set(peer, { wants, supply, waiting, inflow: new Inflow(peer, this.network) })
+    const waiting = new PendingFilters(installer, this.network.parts.clock)
+    this.byPeer.set(peer, { remoteFilters, sender, waiting, receiver: new LinkReceiver(peer, this.network) })
   }
 
-  restore(records: OwnedRecords): void {
-    for (const { supply } of this.channels.values()) supply.restore(records)
+  restore(records: StoredRecords): void {
+    for (const { sender } of this.byPeer.values()) sender.restore(records)
   }
 
   remove(peer: Peer): void {
-    this.channel(peer).supply.remove()
-    this.channels.delete(peer)
+    this.of(peer).sender.remove()
+    this.byPeer.delete(peer)
     for (const interest of this.interests.values()) this.interests.setSince(interest, peer.key, undefined)
   }
 
@@ -100,7 +100,7 @@ export class Routing implements LinkWatcher {
   /** Asks for what the filter matches on the holder's account, or with -1 stops asking. */
   hold(filter: Filter, holder: string, change: 1 | -1): void {
     const interest = this.interests.hold(filter, holder, change)
-    if (change > 0) for (const { wants } of this.channels.values()) wants.need(interest)
+    if (change > 0) for (const { remoteFilters } of this.byPeer.values()) remoteFilters.need(interest)
     this.compactLater()
   }
 
@@ -118,7 +118,7 @@ export class Routing implements LinkWatcher {
     if (!route || !peer) return end
     const since = interests.get(filter)?.since.get(peer.key)
     const installed = since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
-    return Math.min(end, installed, this.channel(peer).wants.isQuiet(filter) ? route.quietAfter : UNKNOWN)
+    return Math.min(end, installed, this.of(peer).remoteFilters.isQuiet(filter) ? route.quietAfter : UNKNOWN)
   }
 
   /** As `coveredAfter`, for a filter that no feed here need have. */
@@ -129,15 +129,15 @@ export class Routing implements LinkWatcher {
   }
 
   resume(peer: Peer, { heads, held }: MessageOf<'hello'>): void {
-    const { wants, supply, inflow } = this.channel(peer)
-    wants.resume(held)
-    supply.resume(heads)
-    inflow.resume()
+    const { remoteFilters, sender, receiver } = this.of(peer)
+    remoteFilters.resume(held)
+    sender.resume(heads)
+    receiver.resume()
   }
 
   /** The peer's side has new topics or origins, or its link is new. Nothing of its stream has been read since. */
   reconsider(peer: Peer): void {
-    this.channel(peer).wants.advertsChanged()
+    this.of(peer).remoteFilters.advertsChanged()
     if (peer.up) this.onReconsider(peer)
     for (const [origin, { via }] of this.network.routes.entries()) {
       if (via === peer.key) this.network.parts.feeds.review(origin)
@@ -146,23 +146,23 @@ export class Routing implements LinkWatcher {
   }
 
   rerouted(origin: string): void {
-    for (const { supply } of this.channels.values()) supply.routeChanged(origin)
+    for (const { sender } of this.byPeer.values()) sender.routeChanged(origin)
   }
 
   down(peer: Peer): void {
-    this.channel(peer).supply.pause()
-    this.channel(peer).waiting.clear()
+    this.of(peer).sender.pause()
+    this.of(peer).waiting.clear()
     this.reviewWaiting()
   }
 
   pump(peer: Peer): void {
-    const { wants, supply } = this.channel(peer)
-    wants.flush()
-    supply.pump()
+    const { remoteFilters, sender } = this.of(peer)
+    remoteFilters.flush()
+    sender.pump()
   }
 
   private reviewWaiting(): void {
-    for (const { waiting } of this.channels.values()) waiting.review()
+    for (const { waiting } of this.byPeer.values()) waiting.review()
   }
 
   private flowsFor(peer: Peer, filter: Filter): boolean {
@@ -181,10 +181,10 @@ export class Routing implements LinkWatcher {
       this.cancelCompaction = undefined
       const dropIdle = this.interests.markIdle()
       // With no peer there is nobody to withdraw from, and no reason to write.
-      const whenSafe = (action: () => void): void => (this.channels.size > 0 ? journal.whenFlushed(action) : action())
+      const whenSafe = (action: () => void): void => (this.byPeer.size > 0 ? journal.whenFlushed(action) : action())
       whenSafe(() => {
         dropIdle()
-        for (const { wants } of this.channels.values()) wants.compact()
+        for (const { remoteFilters } of this.byPeer.values()) remoteFilters.compact()
         // Nothing keeps another gateway's retained message fresh once nobody here subscribes to it.
         for (const entry of [...retained.passingMessages()]) {
           if (!this.network.isOwn(entry.origin) && !feeds.isWanted(entry)) retained.forgetPassing(entry.topic)

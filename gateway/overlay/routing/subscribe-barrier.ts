@@ -31,7 +31,7 @@ interface Round {
 }
 
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
-export class Beginnings implements LinkWatcher {
+export class SubscribeBarrier implements LinkWatcher {
   private readonly rounds = new Map<number, Round>()
   private readonly retained: RemoteRetained
   private lastId = 0
@@ -93,7 +93,7 @@ export class Beginnings implements LinkWatcher {
 
   /** What changes all the time may have changed while the link was down. */
   up(peer: Peer): void {
-    this.ask([peer], [...this.routing.channel(peer).wants.table.values()], 'publishers', WAIT_MS, () => {})
+    this.ask([peer], [...this.routing.of(peer).remoteFilters.table.values()], 'publishers', WAIT_MS, () => {})
   }
 
   down(peer: Peer): void {
@@ -115,17 +115,17 @@ export class Beginnings implements LinkWatcher {
     const id = ++this.lastId
     const waiting = new Set<Peer>()
     for (const peer of peers) {
-      const { wants } = this.routing.channel(peer)
-      const relevant = filters.filter((filter) => !wants.isQuiet(filter))
+      const { remoteFilters } = this.routing.of(peer)
+      const relevant = filters.filter((filter) => !remoteFilters.isQuiet(filter))
       const everywhere = reach === 'tree'
       if (peer.synced)
         this.retained.forget(
-          filters.filter((filter) => wants.isQuiet(filter)),
+          filters.filter((filter) => remoteFilters.isQuiet(filter)),
           peer,
         )
       if (relevant.length === 0 && !everywhere && !(reach === 'mesh' && peer.kind === 'mesh')) continue
       peer.pump()
-      wants.flush()
+      remoteFilters.flush()
       peer.send({ type: 'begin', id, filters: relevant, everywhere, waitMs: waitMs - HOP_MARGIN_MS })
       waiting.add(peer)
     }
@@ -156,7 +156,7 @@ export class Beginnings implements LinkWatcher {
       if (peer.link !== link) return
       peer.pump()
       if (!interim) this.retained.send(filters, peer)
-      const present = joined(frontier, this.routing.channel(peer).supply.present())
+      const present = joined(frontier, this.routing.of(peer).sender.present())
       const known = peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present
       peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
     }

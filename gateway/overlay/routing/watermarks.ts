@@ -19,13 +19,13 @@ export class Watermarks {
     const { peers, parts } = this.network
     let throughMs = parts.clock.monotonicMs()
     for (const peer of peers.values()) {
-      const { wants, inflow } = this.routing.channel(peer)
-      const relevant = peer.kind === 'mesh' ? filters.filter((filter) => !wants.isQuiet(filter)) : []
+      const { remoteFilters, receiver } = this.routing.of(peer)
+      const relevant = peer.kind === 'mesh' ? filters.filter((filter) => !remoteFilters.isQuiet(filter)) : []
       if (relevant.length === 0) continue
       throughMs = Math.min(
         throughMs,
         relevant.every((filter) => this.routing.isSentBy(peer, filter))
-          ? inflow.completeThroughMs
+          ? receiver.completeThroughMs
           : Number.NEGATIVE_INFINITY,
       )
     }
@@ -35,7 +35,7 @@ export class Watermarks {
   /** An entry's time is known here only as late as it arrived. It may have entered this much earlier. */
   spreadMs(origin: string): number {
     const peer = this.network.peerFor(origin)
-    return this.network.isOwn(origin) ? 0 : MIN_SPREAD_MS + (peer ? this.routing.channel(peer).wants.delayMs : 0)
+    return this.network.isOwn(origin) ? 0 : MIN_SPREAD_MS + (peer ? this.routing.of(peer).remoteFilters.delayMs : 0)
   }
 
   isInSite(origin: string): boolean {

@@ -31,7 +31,7 @@ interface Sent {
 }
 
 /** Keeps what this gateway's clients have been told in line with the site's alerts. */
-export class Ringer {
+export class AlertDelivery {
   private readonly sent = new WeakMap<Connection, Sent>()
 
   constructor(

@@ -3,7 +3,7 @@ import { WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts
 import type { Location } from '../../places/location.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import { type Alert, type AlertTable, mergedAlert } from './alert.ts'
-import { Ringer, type RingerParts } from './alert-delivery.ts'
+import { AlertDelivery, type RingerParts } from './alert-delivery.ts'
 import { type AnswerOutcome, Answers, type AnswersParts } from './answers.ts'
 import { Audience, type AudienceParts } from './audience.ts'
 import { Escalation, type EscalationParts } from './escalation.ts'
@@ -27,7 +27,7 @@ export class Alerts {
   private readonly listeners: Listeners
   private readonly escalation: Escalation
   private readonly answers: Answers
-  private readonly ringer: Ringer
+  private readonly ringer: AlertDelivery
   private readonly newcomers = new Set<string>()
 
   constructor(
@@ -53,7 +53,7 @@ export class Alerts {
       },
       records,
     )
-    this.ringer = new Ringer(parts, this.table, audience)
+    this.ringer = new AlertDelivery(parts, this.table, audience)
     this.answers = new Answers(parts, this.table, audience, records)
     this.listeners = new Listeners(parts, (clientId) => this.welcomeSoon(clientId))
     this.escalation = new Escalation(parts, this.table, audience, this.listeners)

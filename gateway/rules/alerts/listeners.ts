@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.ts'
-import { Bulletin } from '../../overlay/mesh/latest-values.ts'
+import { LatestValues } from '../../overlay/mesh/latest-values.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
@@ -20,7 +20,7 @@ export function alertSubscriptionsOf({ subscriptions }: Session): Subscription[]
 /** The site's sessions that subscribe to `$me/alerts`. The members' limits on sessions bound it. */
 export class Listeners {
   private readonly byMember = new Map<string, Map<string, Listener>>()
-  private readonly bulletin: Bulletin<Listener | null>
+  private readonly latestValues: LatestValues<Listener | null>
 
   constructor(
     private readonly parts: { mesh: Mesh; sessions: Sessions; clock: Clock },
@@ -28,7 +28,7 @@ export class Listeners {
   ) {
     const { mesh, sessions, clock } = parts
     const own = this.at(mesh.self)
-    this.bulletin = new Bulletin(mesh, clock, {
+    this.latestValues = new LatestValues(mesh, clock, {
       channel: 'alert-listeners',
       keys: () => own.keys(),
       read: (id) => own.get(id) ?? null,
@@ -45,7 +45,7 @@ export class Listeners {
     const listens = session !== undefined && alertSubscriptionsOf(session).length > 0
     if (!listens && !this.at(mesh.self).has(id)) return
     this.note(mesh.self, id, listens ? { id, user: session.user, connected: session.connection !== undefined } : null)
-    this.bulletin.post(id, 'soon')
+    this.latestValues.post(id, 'soon')
   }
 
   /** One at a gateway that is out of reach counts as away: it may be on its way to another. */

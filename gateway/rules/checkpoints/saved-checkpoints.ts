@@ -1,6 +1,6 @@
 import type { Journal } from '../../log/journal.ts'
 import type { StoredRecord } from '../../log/store.ts'
-import { OwnedRecords, ownedKey } from '../../log/stored-records.ts'
+import { ownedKey, StoredRecords } from '../../log/stored-records.ts'
 import type { Track } from '../evaluator.ts'
 import type { Checkpoint, Done, Head } from './checkpoint.ts'
 
@@ -23,7 +23,7 @@ export class SavedCheckpoints {
   constructor(private readonly journal: Journal) {}
 
   restore(records: readonly StoredRecord[]): Map<string, HeldCheckpoint> {
-    const owned = new OwnedRecords(records)
+    const owned = new StoredRecords(records)
     const restored = new Map<string, HeldCheckpoint>()
     for (const [name, value] of owned.all(HEAD_KIND)) {
       const { id = '', doneThrough, ...head } = value as HeadRecord

@@ -1,7 +1,7 @@
 import type { Transition } from '../rule-schema.ts'
 import { type Detector, type Emit, holdsFor, type Input } from './detector.ts'
 
-interface Standing {
+interface MachineState {
   state: string
   sinceMs: number
   /** The input that led here, by itself or through timers. */
@@ -13,30 +13,28 @@ interface Standing {
 }
 
 /** A machine for each value of `per`, which comes into being at its first input. The first transition that fits is taken. */
-export function stateMachine(states: Record<string, Transition[]>, initial: string): Detector<Standing> {
+export function stateMachine(states: Record<string, Transition[]>, initial: string): Detector<MachineState> {
   const triggered = Object.values(states).flatMap((transitions) => transitions.filter(({ on }) => on))
-  const transitionsOf = ({ state }: Standing): Transition[] => states[state] ?? []
-  const nextTimerMs = (standing: Standing): number =>
+  const transitionsOf = ({ state }: MachineState): Transition[] => states[state] ?? []
+  const nextTimerMs = (machine: MachineState): number =>
     Math.min(
-      ...transitionsOf(standing).flatMap(({ after }) =>
-        after !== undefined && after > standing.waitedMs ? after : [],
-      ),
+      ...transitionsOf(machine).flatMap(({ after }) => (after !== undefined && after > machine.waitedMs ? after : [])),
     )
 
-  function allows({ if: guard }: Transition, standing: Standing, atMs: number, input?: Input): boolean {
+  function allows({ if: guard }: Transition, machine: MachineState, atMs: number, input?: Input): boolean {
     return holdsFor(guard, {
       event: input?.fields,
-      entered: standing.entered.fields,
-      seconds: (atMs - standing.sinceMs) / 1000,
+      entered: machine.entered.fields,
+      seconds: (atMs - machine.sinceMs) / 1000,
     })
   }
 
   function follow(
     { to, publish }: Transition,
     from: string,
-    next: Omit<Standing, 'state' | 'waitedMs'>,
+    next: Omit<MachineState, 'state' | 'waitedMs'>,
     emit: Emit,
-  ): Standing {
+  ): MachineState {
     const cause = `${next.entered.id} ${next.hops}`
     emit({ inputs: [next.entered], state: to, details: { previous: from }, cause, actions: publish, lasting: true })
     return { ...next, state: to, waitedMs: 0 }
@@ -47,21 +45,20 @@ export function stateMachine(states: Record<string, Transition[]>, initial: stri
     ordered: true,
     take(held, input, matched, emit) {
       const arrival = { sinceMs: input.atMs, entered: input, hops: 0 }
-      const standing = held ?? { ...arrival, state: initial, waitedMs: 0 }
-      const taken = transitionsOf(standing).find(
-        (each) => matched.includes(triggered.indexOf(each)) && allows(each, standing, input.atMs, input),
+      const machine = held ?? { ...arrival, state: initial, waitedMs: 0 }
+      const taken = transitionsOf(machine).find(
+        (each) => matched.includes(triggered.indexOf(each)) && allows(each, machine, input.atMs, input),
       )
-      if (taken) return follow(taken, standing.state, arrival, emit)
+      if (taken) return follow(taken, machine.state, arrival, emit)
       if (!held) emit({ inputs: [input], state: initial, lasting: true })
-      return standing
+      return machine
     },
-    dueMs: (standing) =>
-      Number.isFinite(nextTimerMs(standing)) ? standing.sinceMs + nextTimerMs(standing) : undefined,
-    expire(standing, atMs, emit) {
-      const waitedMs = nextTimerMs(standing)
-      const taken = transitionsOf(standing).find((each) => each.after === waitedMs && allows(each, standing, atMs))
-      const arrival = { sinceMs: atMs, entered: standing.entered, hops: standing.hops + 1 }
-      return taken ? follow(taken, standing.state, arrival, emit) : { ...standing, waitedMs }
+    dueMs: (machine) => (Number.isFinite(nextTimerMs(machine)) ? machine.sinceMs + nextTimerMs(machine) : undefined),
+    expire(machine, atMs, emit) {
+      const waitedMs = nextTimerMs(machine)
+      const taken = transitionsOf(machine).find((each) => each.after === waitedMs && allows(each, machine, atMs))
+      const arrival = { sinceMs: atMs, entered: machine.entered, hops: machine.hops + 1 }
+      return taken ? follow(taken, machine.state, arrival, emit) : { ...machine, waitedMs }
     },
   }
 }

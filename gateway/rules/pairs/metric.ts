@@ -16,9 +16,9 @@ export interface Metric<Value> {
 }
 
 /** An object that `awaitsCoordinates` could be anywhere in its place, and will soon say where. */
-export type Whereabouts = Location & { awaitsCoordinates?: true }
+export type MyLocSubscriptions = Location & { awaitsCoordinates?: true }
 
-export function proximity(distanceM: number): Metric<Whereabouts> {
+export function proximity(distanceM: number): Metric<MyLocSubscriptions> {
   return {
     margin(a, b, raised) {
       if (a.awaitsCoordinates || b.awaitsCoordinates) return FAR_M
@@ -47,7 +47,7 @@ export function excess(by: number): Metric<number> {
   }
 }
 
-function kindOf({ x, lat, awaitsCoordinates }: Whereabouts): string {
+function kindOf({ x, lat, awaitsCoordinates }: MyLocSubscriptions): string {
   return `${x === undefined} ${lat === undefined} ${awaitsCoordinates}`
 }
 

@@ -9,7 +9,7 @@ import type { Rule } from '../rule-schema.ts'
 import { excess, type Metric, proximity } from './metric.ts'
 
 /** A rule about two things that enter the site at different gateways: `near` or `compare`. */
-export interface Pairing<Value = unknown> {
+export interface PairCondition<Value = unknown> {
   metric: Metric<Value>
   filters: Filter[]
   /** What a message says of which objects. No `value` means that the object is lost. */
@@ -19,7 +19,7 @@ export interface Pairing<Value = unknown> {
   keyOf(first: string, second: string): unknown
 }
 
-export function pairingOf({ near, distance, compare }: Rule): Pairing | undefined {
+export function pairConditionOf({ near, distance, compare }: Rule): PairCondition | undefined {
   if (near && distance) return nearness(near, distance)
   if (!compare) return undefined
   const sides = (['left', 'right'] as const).map((object) => {
@@ -39,7 +39,7 @@ export function pairingOf({ near, distance, compare }: Rule): Pairing | undefine
   }
 }
 
-function nearness(pairs: readonly (readonly [string, string])[], distanceM: number): Pairing {
+function nearness(pairs: readonly (readonly [string, string])[], distanceM: number): PairCondition {
   const isWild = (pair: readonly string[]): boolean => pair.some((pattern) => pattern.includes('*'))
   const wild = pairs.filter(isWild)
   const named = new Set(pairs.map((pair) => pair.join('\0')))

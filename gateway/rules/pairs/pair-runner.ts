@@ -4,11 +4,11 @@ import type { Checkpoints } from '../checkpoints/checkpoints.ts'
 import type { Input } from '../detectors/detector.ts'
 import { MAX_KEYS, type Track } from '../evaluator.ts'
 import type { Task } from '../runner.ts'
-import type { Pairing } from './pair-condition.ts'
-import { type Pair, Referee } from './pair-coordinator.ts'
+import type { PairCondition } from './pair-condition.ts'
+import { type Pair, PairCoordinator } from './pair-coordinator.ts'
 import type { Region, Report } from './region-monitor.ts'
 
-type Word = Report & { member: string }
+type MemberReport = Report & { member: string }
 
 /** What is saved of a pair that has ever been raised. */
 interface Encounters {
@@ -20,13 +20,13 @@ interface Encounters {
 
 /** Runs a `near` or `compare` rule at the gateway that owns it. Only the pairs' states outlast it: positions come anew. */
 export class PairRunner {
-  private readonly referee: Referee<Word>
+  private readonly coordinator: PairCoordinator<MemberReport>
   private readonly tracks: Map<string, Track>
   private head: Head
 
   constructor(
     private readonly task: Pick<Task, 'name' | 'fingerprint' | 'definedMs' | 'onFinding' | 'warn'>,
-    private readonly pairing: Pairing,
+    private readonly condition: PairCondition,
     private readonly parts: { checkpoints: Pick<Checkpoints, 'get' | 'write'>; clock: Pick<Clock, 'wallMs'> },
     private readonly send: (member: string, region: Region) => void,
   ) {
@@ -35,9 +35,9 @@ export class PairRunner {
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
     this.head = resumed?.head ?? freshHead(task, saved?.head)
     this.tracks = new Map(resumed?.tracks)
-    this.referee = new Referee(pairing, {
+    this.coordinator = new PairCoordinator(condition, {
       wasRaised: (first, second) => this.encountersOf(`${first}\0${second}`)?.raised === true,
-      setRegion: ({ word: { member, object, serial } }, radius) => send(member, { object, serial, radius }),
+      setRegion: ({ report: { member, object, serial } }, radius) => send(member, { object, serial, radius }),
       onChange: (pair) => this.announce(pair),
       onOverflow: () => task.warn('it watches too many objects or pairs, and leaves the further ones out'),
     })
@@ -45,20 +45,20 @@ export class PairRunner {
 
   take(report: Report, member: string): void {
     const { object, value } = report
-    const before = this.referee.wordOf(object)
+    const before = this.coordinator.wordOf(object)
     // Should the object come back to its former gateway, that one's region for it no longer holds.
     if (before && before.member !== member) this.send(before.member, { object, serial: before.serial, forget: true })
-    this.referee.report(object, value, { ...report, member })
+    this.coordinator.report(object, value, { ...report, member })
   }
 
   private encountersOf(key: string): Encounters | undefined {
     return this.tracks.get(key)?.state as Encounters | undefined
   }
 
-  private announce({ first, second, raised }: Pair<Word>): void {
-    const { task, pairing, tracks } = this
+  private announce({ first, second, raised }: Pair<MemberReport>): void {
+    const { task, condition, tracks } = this
     const key = `${first.name}\0${second.name}`
-    const { count = 0, since = Math.max(first.word.message.time, second.word.message.time) } =
+    const { count = 0, since = Math.max(first.report.message.time, second.report.message.time) } =
       this.encountersOf(key) ?? {}
     const state = { raised, count: count + Number(raised), since }
     tracks.delete(key)
@@ -70,9 +70,9 @@ export class PairRunner {
     const isLost = first.value === undefined || second.value === undefined
     const { details, uncertain } = isLost
       ? { details: {}, uncertain: true }
-      : pairing.metric.describe(first.value, second.value)
+      : condition.metric.describe(first.value, second.value)
     const inputs = [first, second].map(
-      ({ word }): Input => ({ ...word.message, id: '', origin: word.member, atMs: 0, spreadMs: 0 }),
+      ({ report }): Input => ({ ...report.message, id: '', origin: report.member, atMs: 0, spreadMs: 0 }),
     )
     const finding = {
       inputs,
@@ -81,7 +81,7 @@ export class PairRunner {
       state: raised ? 'raised' : 'cleared',
       cause: `${since} ${state.count}`,
     }
-    task.onFinding(pairing.keyOf(first.name, second.name), finding, this.parts.clock.wallMs())
+    task.onFinding(condition.keyOf(first.name, second.name), finding, this.parts.clock.wallMs())
     this.head = { ...this.head, version: this.head.version + 1 }
     this.parts.checkpoints.write(task.name, { head: this.head, tracks }, [key, ...dropped], 'save')
   }

@@ -5,13 +5,13 @@ import type { Message } from '../../filters/message.ts'
 import type { Entry } from '../../log/entry.ts'
 import { fieldsOf } from '../evaluator.ts'
 import type { Task } from '../runner.ts'
-import type { Pairing } from './pair-condition.ts'
+import type { PairCondition } from './pair-condition.ts'
 import { MAX_OBJECTS } from './pair-coordinator.ts'
 
 /** One object's value, and the message that it is from. */
 export interface Report {
   object: string
-  /** Counts this lookout's reports, so that a region that answers an earlier one is known to be stale. */
+  /** Counts this monitor's reports, so that a region that answers an earlier one is known to be stale. */
   serial: number
   value: unknown
   message: Pick<Message, 'topic' | 'publisher' | 'time' | 'location'> & { fields: Record<string, unknown> }
@@ -34,13 +34,13 @@ interface Watched {
 }
 
 /** Watches, for one rule, what enters at this gateway, and says nothing of an object while it is in its safe region. */
-export class Lookout {
+export class RegionMonitor {
   private readonly feed: Feed
   private readonly watched = new Map<string, Watched>()
   private serial = 0
 
   constructor(
-    private readonly pairing: Pairing,
+    private readonly condition: PairCondition,
     private readonly parts: { feeds: Feeds; clock: Clock },
     private readonly task: Pick<Task, 'mayRead' | 'isMember'>,
     private readonly send: (report: Report) => void,
@@ -57,12 +57,12 @@ export class Lookout {
     const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => origin === feeds.log.origin })
     this.feed = feed
     feed.attend(true)
-    for (const filter of pairing.filters) feeds.addSpan({ feed, filter, begins: feed.present(), bestEffort: true })
+    for (const filter of condition.filters) feeds.addSpan({ feed, filter, begins: feed.present(), bestEffort: true })
   }
 
   take(entry: Entry): void {
     if (!this.task.mayRead(entry)) return
-    for (const { object, value: said } of this.pairing.read(entry)) {
+    for (const { object, value: said } of this.condition.read(entry)) {
       const known = this.watched.get(object)
       const value = this.task.isMember(entry.publisher) ? said : undefined
       if (!known && (value === undefined || this.watched.size >= MAX_OBJECTS)) continue
@@ -84,7 +84,7 @@ export class Lookout {
     else this.review(object, watched)
   }
 
-  /** For a referee that knows nothing. What `isGone` has passed to another gateway. */
+  /** For a coordinator that knows nothing. What `isGone` has passed to another gateway. */
   reportAll(isGone: (object: string) => boolean): void {
     for (const [object, watched] of [...this.watched]) {
       if (isGone(object)) this.watched.delete(object)
@@ -98,7 +98,8 @@ export class Lookout {
 
   private review(object: string, watched: Watched): void {
     const { value, reported, radius, message } = watched
-    if (value !== undefined && radius !== undefined && this.pairing.metric.drift(reported.value, value) < radius) return
+    if (value !== undefined && radius !== undefined && this.condition.metric.drift(reported.value, value) < radius)
+      return
     watched.reported = { serial: ++this.serial, value }
     watched.radius = undefined
     if (value === undefined) this.watched.delete(object)

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Core } from '../../broker/core.ts'
-import { StandingSubscription } from '../../broker/durable-subscriber.ts'
+import { DurableSubscriber } from '../../broker/durable-subscriber.ts'
 import { isRelayed } from '../../filters/message.ts'
 import type { Entry } from '../../log/entry.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
@@ -76,13 +76,13 @@ export class Archive {
     const definition = core.registry.get('archive', 'site')
     this.detach()
     if (!definition || definition.gateways?.includes(core.name) === false) {
-      for (const prefix of [PREFIX, RELAYED_PREFIX]) StandingSubscription.endOthers(core, prefix, [])
+      for (const prefix of [PREFIX, RELAYED_PREFIX]) DurableSubscriber.endOthers(core, prefix, [])
       return
     }
     const topics = definition.topics ?? DEFAULT_TOPICS
     this.attach(PREFIX, topics, () => true)
     if (definition.sites === 'all') this.attach(RELAYED_PREFIX, topics, isRelayed)
-    else StandingSubscription.endOthers(core, RELAYED_PREFIX, [])
+    else DurableSubscriber.endOthers(core, RELAYED_PREFIX, [])
   }
 
   private detach(): void {
@@ -91,7 +91,7 @@ export class Archive {
 
   private attach(prefix: string, topics: readonly string[], keeps: (entry: Entry) => boolean): void {
     const { core } = this
-    const subscription = new StandingSubscription(core, prefix + core.name, [...topics, '$me/notices'])
+    const subscription = new DurableSubscriber(core, prefix + core.name, [...topics, '$me/notices'])
     const attachment = subscription.attach({
       window: BATCH,
       writable: () => !this.isBatchFull(),

@@ -1,5 +1,5 @@
 import type { Core } from '../../broker/core.ts'
-import { MemberService } from '../../overlay/mesh/mesh-rpc.ts'
+import { MeshRpc } from '../../overlay/mesh/mesh-rpc.ts'
 import type { ArchivePage, ArchiveQuery } from '../../store/archive/archive-file.ts'
 import type { Archive } from './archive.ts'
 
@@ -7,13 +7,13 @@ const TIMEOUT_MS = 15_000
 
 /** The archives of the site, whichever member has them. */
 export class SiteArchives {
-  private readonly service: MemberService<ArchiveQuery, { page?: ArchivePage; error?: string }>
+  private readonly service: MeshRpc<ArchiveQuery, { page?: ArchivePage; error?: string }>
 
   constructor(
     private readonly core: Core,
     private readonly own: Archive,
   ) {
-    this.service = new MemberService('archive', core.mesh, core.clock, (query, reply) => {
+    this.service = new MeshRpc('archive', core.mesh, core.clock, (query, reply) => {
       this.search(core.name, query).then(
         (page) => reply({ page }),
         (error: Error) => reply({ error: error.message }),

@@ -10,7 +10,7 @@ export interface Insertion {
 }
 
 /** Messages that are sent after the feed's entries up to a frontier, and before those past it. */
-export interface Interludes {
+export interface Insertions {
   /** Where the first one stands, if there is any. */
   readonly at: Frontier | undefined
   /** Its next message. `waiting` holds up the feed, and the session is woken later. */
@@ -18,8 +18,8 @@ export interface Interludes {
 }
 
 /** The one that is due first. Of those at one frontier, the first in the list. */
-export function firstDue(all: readonly Interludes[]): Interludes | undefined {
-  let first: Interludes | undefined
+export function firstDue(all: readonly Insertions[]): Insertions | undefined {
+  let first: Insertions | undefined
   for (const each of all) {
     const { at } = each
     if (at && (!first?.at || (isWithin(at, first.at) && !isWithin(first.at, at)))) first = each

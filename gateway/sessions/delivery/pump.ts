@@ -1,33 +1,33 @@
 import type { Clock } from '../../base/clock.ts'
-import { Served } from '../handover/already-delivered.ts'
+import { AlreadyDelivered } from '../handover/already-delivered.ts'
 import type { Session } from '../session.ts'
 import type { ShareGroup } from '../share-groups.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
-import { firstDue, type Interludes } from './insertion.ts'
+import { firstDue, type Insertions } from './insertion.ts'
 import type { Notices } from './notices.ts'
 import type { StateMessages } from './state-messages.ts'
 
 const ENTRIES_PER_TURN = 8192
 
-/** What a session has to send besides its feed and its arrears. */
+/** What a session has to send besides its feed and its transfer backlog. */
 interface PumpSources {
   states: StateMessages
   notices: Notices
-  interludes: readonly Interludes[]
+  insertions: readonly Insertions[]
   groups: ReadonlyMap<string, ShareGroup>
 }
 
-/** Fills a session's outbox while there is room: alerts and notices first, then arrears, then the feed with its interludes. */
+/** Fills a session's outbox while there is room: alerts and notices first, then transfer backlog, then the feed with its insertions. */
 export class Pump {
   private due = false
-  private readonly served: Served
+  private readonly served: AlreadyDelivered
 
   constructor(
     private readonly session: Session,
     private readonly sources: PumpSources,
     private readonly clock: Clock,
   ) {
-    this.served = new Served(session.subscriptions)
+    this.served = new AlreadyDelivered(session.subscriptions)
   }
 
   wake(): void {
@@ -53,35 +53,35 @@ export class Pump {
   /** Moves one message to the outbox. Returns false if none is ready. */
   private produce(): boolean {
     const { session, sources } = this
-    const { feed, arrears } = session
+    const { feed, transferBacklog } = session
     const notice = sources.notices.next()
     if (notice) {
       session.deliver(notice.entry, notice.subscriptions, 'notice')
       session.drifted()
       return true
     }
-    const owed = arrears.next()
+    const owed = transferBacklog.next()
     if (owed === 'waiting') return false
     if (owed) {
       session.deliver(owed.entry, owed.subscriptions, owed.source)
       session.drifted()
       return true
     }
-    const interlude = firstDue(sources.interludes)
-    const at = interlude?.at
+    const due = firstDue(sources.insertions)
+    const at = due?.at
     const entry = feed.peek(at)
     if (entry) {
       feed.take(entry)
       const spans = feed.matching(entry) as SubscriptionSpan[]
       session.deliver(
         entry,
-        arrears.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf))),
+        transferBacklog.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf))),
         'log',
       )
       return true
     }
     if (!at || feed.holdsThrough(at)) return false
-    const next = interlude.next()
+    const next = due.next()
     if (next === 'waiting') return false
     if (next !== 'ended') session.deliver(next.entry, next.subscriptions, next.source)
     // Coordinates are told at QoS 0 all the time, and are worth no write.

@@ -15,7 +15,7 @@ export interface SubscriptionView extends Pick<Subscription, 'filter' | 'options
  * A merge reads the log again for the subscriptions that only one version of the session had. The other version may
  * have delivered the same entries for an overlapping subscription, and the client must not get them twice.
  */
-export class Served {
+export class AlreadyDelivered {
   /** The subscriptions whose spans a merge has cut past their beginning, and how far at most. */
   private cut: Subscription[] = []
   private through: Frontier = {}
@@ -27,7 +27,7 @@ export class Served {
   without(entry: Entry, wanting: Subscription[]): Subscription[] {
     if (this.revision !== this.subscriptions.revision) this.refresh()
     if (this.cut.length === 0 || entry.seq > seqAt(this.through, entry.origin)) return wanting
-    return wanting.filter(({ filter }) => !hasServed(this.cut, filter.prefix, entry))
+    return wanting.filter(({ filter }) => !wasDelivered(this.cut, filter.prefix, entry))
   }
 
   private refresh(): void {
@@ -40,7 +40,7 @@ export class Served {
 }
 
 /** Whether one of the subscriptions was held over the entry and has been cut past it, and so has had it from the log. */
-export function hasServed(subscriptions: readonly SubscriptionView[], prefix: string, entry: Entry): boolean {
+export function wasDelivered(subscriptions: readonly SubscriptionView[], prefix: string, entry: Entry): boolean {
   return subscriptions.some((each) => {
     const { filter, began, spans } = each
     const last = spans.at(-1)

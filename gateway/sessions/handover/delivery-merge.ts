@@ -7,7 +7,7 @@ import { isNoticeOwed } from '../delivery/notices.ts'
 import type { Session } from '../session.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import { fixedFilter, parseHeldFilter } from '../subscriptions.ts'
-import { hasServed, type SubscriptionView } from './already-delivered.ts'
+import { type SubscriptionView, wasDelivered } from './already-delivered.ts'
 import type { SessionSummary, SessionVersion } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
 
@@ -19,7 +19,7 @@ export function acknowledgedIn(
   const { id, subscriptions, acknowledged } = version
   const theirs = subscriptions.map((record) => viewOf(id, pastAcknowledged(record, acknowledged)))
   const open = new Set(inFlight.filter(({ state }) => state !== 'released').map(keyOf))
-  return (delivery, entry) => !open.has(keyOf(delivery)) && hasServed(theirs, delivery.prefix, entry)
+  return (delivery, entry) => !open.has(keyOf(delivery)) && wasDelivered(theirs, delivery.prefix, entry)
 }
 
 /**
@@ -40,13 +40,13 @@ export function strandedIn(version: SessionVersion, entries: readonly Entry[], s
   const isFoundHere = (delivery: Delivery): boolean => holdsHere(finds, delivery)
   // An earlier merge may have cut this session's spans past what it has had.
   const wasHadHere = (delivery: Delivery): boolean =>
-    delivery.seq <= seqAt(finished, delivery.origin) && (isFoundHere(delivery) || holdsHere(hasServed, delivery))
+    delivery.seq <= seqAt(finished, delivery.origin) && (isFoundHere(delivery) || holdsHere(wasDelivered, delivery))
   const stranded = version.exchange.deliveries.filter((delivery) => {
     const { origin, seq, prefix, state, inline, logged, retain } = delivery
     if (state === 'released') return false
     if (inline && !logged && origin === '') return isNoticeOwed(inline, delivery.packetId > 0)
     // The past is as good late as ever, and so is a retained message until it is replaced.
-    if (inline && !logged) return !retain || session.debts.isCurrent(inline)
+    if (inline && !logged) return !retain || session.retainedReplays.isCurrent(inline)
     if (inFlight.has(keyOf(delivery)) || wasHadHere(delivery)) return false
     const entry = entryOf(delivery)
     if (entry) return !finds(theirs, prefix, entry)
@@ -61,7 +61,7 @@ export function strandedIn(version: SessionVersion, entries: readonly Entry[], s
 function finds(subscriptions: readonly SubscriptionView[], prefix: string, entry: Entry): boolean {
   const wants = ({ filter, spans }: SubscriptionView): boolean =>
     filter.prefix === prefix && spans.some((span) => spansEntry(span, entry) && matches(span.filter, entry))
-  return subscriptions.some(wants) && !hasServed(subscriptions, prefix, entry)
+  return subscriptions.some(wants) && !wasDelivered(subscriptions, prefix, entry)
 }
 
 function viewOf(clientId: string, { text, options, began, spans }: SubscriptionRecord): SubscriptionView {

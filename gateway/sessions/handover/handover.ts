@@ -14,7 +14,7 @@ import { hasStrayed, mergedSubscription, pastAcknowledged, replaces } from './su
 const MAX_SOURCES = 32
 
 export function summaryOf(session: Session, holder: string): SessionSummary {
-  const { id, user, expiryMs, feed, lineage, subscriptions } = session
+  const { id, user, expiryMs, feed, vectors, subscriptions } = session
   const olderIds = heldIds(session.outbox.unfinished()).filter((each) => blockOf(each) !== session.outbox.qos2Block)
   return {
     id,
@@ -22,7 +22,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     ...(session.incarnation !== undefined && { incarnation: session.incarnation }),
     holder,
     expiryMs,
-    ...lineage,
+    ...vectors,
     acknowledged: acknowledgedBy(session),
     qos2Block: session.outbox.qos2Block,
     ...(olderIds.length > 0 && { olderIds }),
@@ -31,7 +31,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
     sources: [...feed.sources],
     awaited: Object.keys(feed.holds),
     connectedAgoMs: session.connectedAgoMs,
-    ...session.arrears.part(),
+    ...session.transferBacklog.part(),
   }
 }
 
@@ -102,14 +102,14 @@ export function mergeInto(
   entries: readonly Entry[],
   expired: Frontier,
 ): void {
-  if (!hasAbsorbed(session.lineage.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
+  if (!hasAbsorbed(session.vectors.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const stranded = strandedIn(version, entries, session)
     session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
     mergeSubscriptions(session, version, expired, version.exchange.departures)
-    session.arrears.absorb(version.arrears)
+    session.transferBacklog.absorb(version.arrears)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
-    session.debts.merge(version.exchange.debts)
+    session.retainedReplays.merge(version.exchange.debts)
     session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
     session.noteTold(version.exchange.told)
@@ -133,8 +133,8 @@ export function mergeCopy(session: Session, copy: CopiedSession, expired: Fronti
   mergeSubscriptions(session, { ...copy, subscriptions }, expired)
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
-  session.arrears.absorb(copy.arrears)
-  session.lineage = { ...session.lineage, visits: joined(session.lineage.visits, copy.visits) }
+  session.transferBacklog.absorb(copy.arrears)
+  session.vectors = { ...session.vectors, visits: joined(session.vectors.visits, copy.visits) }
 }
 
 /** Gives the session another version's subscriptions, with the ranges that only that one has left to deliver. */
@@ -178,7 +178,7 @@ export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSumma
 function owePast(session: Session, { owedPast }: CopiedSession, subscriptions: readonly Subscription[]): void {
   if (!owedPast) return
   const filters = subscriptions.map(({ filter }) => filter).filter(({ past }) => past)
-  const debts = owedPast.debts.filter((debt) => filters.some(({ text }) => text === debt.text))
+  const debts = owedPast.debts.filter((replay) => filters.some(({ text }) => text === replay.text))
   session.outbox.restore(owedPast.deliveries.filter((each) => filters.some(({ prefix }) => prefix === each.prefix)))
   session.past.restore({ debts: structuredClone(debts), stays: [] }, true)
 }
@@ -205,11 +205,11 @@ function begin(
   departures: readonly Departure[] = [],
 ): void {
   const { feed, subscriptions } = session
-  session.lineage = { visits: summary.visits, absorbed: summary.absorbed }
+  session.vectors = { visits: summary.visits, absorbed: summary.absorbed }
   session.incarnation = summary.incarnation
   session.expiryMs = summary.expiryMs
   session.connectedAgoMs = summary.connectedAgoMs
-  session.arrears.absorb(summary.arrears)
+  session.transferBacklog.absorb(summary.arrears)
   for (const token of summary.unsubscribed) subscriptions.noteEnded(token)
   for (const source of summary.sources) addSource(session, source)
   for (const holder of summary.awaited) feed.hold(holder)
@@ -240,10 +240,10 @@ function rewindFor({ feed }: Session, begins: Frontier, ends: Frontier | undefin
 
 function absorb(session: Session, version: SessionVersion): void {
   const { holder, key, indexed, visits } = version
-  const { lineage } = session
-  session.lineage = {
-    visits: joined(lineage.visits, visits),
-    absorbed: joined(joined(lineage.absorbed, version.absorbed), { [holder]: seqAt(visits, holder) }),
+  const { vectors } = session
+  session.vectors = {
+    visits: joined(vectors.visits, visits),
+    absorbed: joined(joined(vectors.absorbed, version.absorbed), { [holder]: seqAt(visits, holder) }),
   }
   if (version.connectedAgoMs !== undefined) noteConnection(session, version.connectedAgoMs)
   addSource(session, { holder, key, through: indexed })

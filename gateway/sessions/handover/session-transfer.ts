@@ -10,13 +10,13 @@ import { parseHeldFilter } from '../subscriptions.ts'
 import { mergeSubscriptions } from './handover.ts'
 import type { SessionVersion } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
-import { type ArrearSpan, type ArrearsRecord, joinedHad } from './transfer-backlog.ts'
+import { joinedHad, type TransferBacklogRecord, type TransferSpan } from './transfer-backlog.ts'
 
 /** More than this in flight is left in the stream, and sent again under new packet ids. */
 const MAX_CARRIED_BYTES = 256 << 10
 
 /** A session on its way to another site. Its backlog is not in it, but in the backbone's stream. */
-export interface Parcel {
+export interface SessionTransfer {
   id: string
   /** The backbone's origin, and the `seq` there past which the backlog lies. */
   origin: string
@@ -36,11 +36,11 @@ export interface Parcel {
   gaps: Gap[]
   /** How far the session had got at the origins that had sent less than that to the backbone. */
   ahead: Frontier
-  arrears?: ArrearsRecord | undefined
+  arrears?: TransferBacklogRecord | undefined
 }
 
 /** Where a site's origins stand in the stream. */
-export interface Standing {
+export interface StreamPosition {
   /** Entries up to here are in the stream or may not leave, and none past here is. */
   sent: Frontier
   /** What is past the frontier that was asked about lies past this `seq` of the stream. Absent if that is not known. */
@@ -59,20 +59,20 @@ export function packedThrough(version: SessionVersion): Frontier {
   return carriesAll(version) ? version.taken : version.acknowledged
 }
 
-/** `entries` are those in flight, and `standing` is for the frontier that `packedThrough` gives. */
+/** `entries` are those in flight, and `position` is for the frontier that `packedThrough` gives. */
 export function pack(
   id: string,
   { version, entries }: { version: SessionVersion; entries: readonly Entry[] },
-  standing: Standing,
+  position: StreamPosition,
   customs: Customs,
-): Parcel {
+): SessionTransfer {
   const { exchange, expiryMs, qos2Block, unsubscribed, arrears } = version
   const { origin } = customs
   const through = packedThrough(version)
   const subscriptions = version.subscriptions.map((record) => pastAcknowledged(record, through))
   const buffered = subscriptions.filter(isBuffered)
   const starts = buffered.flatMap(({ began, spans }) => [
-    standing.after ?? seqAt(began, origin),
+    position.after ?? seqAt(began, origin),
     ...spans.map(({ begins }) => seqAt(begins, origin)),
   ])
   const { deliveries, abandoned, lost } = inFlight(version, entries, customs)
@@ -87,7 +87,7 @@ export function pack(
   const gaps = [...exchange.notices.gaps]
   if (leavesSome || lost > 0) gaps.push({ cause: 'site', count: lost })
   if (outlivedStream) gaps.push({ cause: 'backbone', count: 0 })
-  const ahead = Object.entries(through).filter(([at, seq]) => at in standing.sent && seq > seqAt(standing.sent, at))
+  const ahead = Object.entries(through).filter(([at, seq]) => at in position.sent && seq > seqAt(position.sent, at))
   return {
     id,
     origin,
@@ -113,21 +113,25 @@ interface Landing {
   origin: string
   expired: Frontier
   nowMs: number
-  /** The session has been made for this parcel. Otherwise the parcel is late, and is merged. */
+  /** The session has been made for this transfer. Otherwise the transfer is late, and is merged. */
   fresh: boolean
 }
 
 /** The feed takes over at the cut, and all before it becomes an arrear. */
-export function unpack(session: Session, parcel: Parcel, { cut, origin, expired, nowMs, fresh }: Landing): void {
-  const ahead = parcel.subscriptions.filter(isBuffered).map(({ text }) => ({ text, seqs: parcel.ahead }))
-  const hadBefore = parcel.arrears?.had ?? []
+export function unpack(
+  session: Session,
+  transfer: SessionTransfer,
+  { cut, origin, expired, nowMs, fresh }: Landing,
+): void {
+  const ahead = transfer.subscriptions.filter(isBuffered).map(({ text }) => ({ text, seqs: transfer.ahead }))
+  const hadBefore = transfer.arrears?.had ?? []
   const had = joinedHad(hadBefore, ahead)
-  const spans = parcel.subscriptions.filter(isBuffered).flatMap(({ text, spans }): ArrearSpan[] => {
+  const spans = transfer.subscriptions.filter(isBuffered).flatMap(({ text, spans }): TransferSpan[] => {
     const held = session.subscriptions.get(text)
     const until = held ? earlier(cut, held.began) : cut
     return spans.map(({ area, begins, ends }) => ({ text, area, begins, ends, until }))
   })
-  const subscriptions = parcel.subscriptions.map((record) => {
+  const subscriptions = transfer.subscriptions.map((record) => {
     // Back at a site that it has left, it may have had more than that site has yet sent.
     const seqs = had.find(({ text }) => text === record.text)?.seqs ?? {}
     const begins = joined(cut, Object.fromEntries(Object.entries(seqs).filter(([at]) => at in cut)))
@@ -135,39 +139,46 @@ export function unpack(session: Session, parcel: Parcel, { cut, origin, expired,
     return { ...record, began, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
   })
   if (fresh) {
-    session.expiryMs = parcel.expiryMs
-    session.outbox.qos2Block = parcel.qos2Block
-    for (const [packetId, digest] of parcel.inbound) session.inbound.set(packetId, digest)
+    session.expiryMs = transfer.expiryMs
+    session.outbox.qos2Block = transfer.qos2Block
+    for (const [packetId, digest] of transfer.inbound) session.inbound.set(packetId, digest)
   }
-  mergeSubscriptions(session, { subscriptions, unsubscribed: parcel.unsubscribed, acknowledged: {} }, expired)
+  mergeSubscriptions(session, { subscriptions, unsubscribed: transfer.unsubscribed, acknowledged: {} }, expired)
 
-  const { id } = parcel
-  const replaced = parcel.origin !== origin
-  const arrear = { id, origin, after: replaced ? 0 : parcel.after, through: seqAt(cut, origin), spans, had: hadBefore }
+  const { id } = transfer
+  const replaced = transfer.origin !== origin
+  const transferSpan = {
+    id,
+    origin,
+    after: replaced ? 0 : transfer.after,
+    through: seqAt(cut, origin),
+    spans,
+    had: hadBefore,
+  }
   // One that had to be packed twice names itself as taken.
-  session.arrears.absorb(
-    parcel.arrears && { ...parcel.arrears, taken: parcel.arrears.taken.filter((each) => each !== id) },
+  session.transferBacklog.absorb(
+    transfer.arrears && { ...transfer.arrears, taken: transfer.arrears.taken.filter((each) => each !== id) },
   )
-  session.arrears.absorb({ owed: [arrear], taken: [id], had })
-  resumeDeliveries(session, parcel, nowMs, fresh)
-  for (const text of parcel.owedRetained) session.oweRetained(text, cut)
-  for (const gap of parcel.gaps) session.tellOf(gap)
+  session.transferBacklog.absorb({ owed: [transferSpan], taken: [id], had })
+  resumeDeliveries(session, transfer, nowMs, fresh)
+  for (const text of transfer.owedRetained) session.oweRetained(text, cut)
+  for (const gap of transfer.gaps) session.tellOf(gap)
   if (replaced) session.gap({ cause: 'backbone', count: 0 })
   session.checkpoint()
 }
 
-function resumeDeliveries({ outbox }: Session, parcel: Parcel, nowMs: number, fresh: boolean): void {
-  const deliveries = parcel.deliveries.map(({ inline, ...delivery }) => ({
+function resumeDeliveries({ outbox }: Session, transfer: SessionTransfer, nowMs: number, fresh: boolean): void {
+  const deliveries = transfer.deliveries.map(({ inline, ...delivery }) => ({
     ...delivery,
     inline: inline && { ...inline, enteredMs: inline.enteredMs + nowMs },
   }))
   if (fresh) {
     outbox.restore(deliveries)
-    outbox.releaseForeign(parcel.abandoned)
+    outbox.releaseForeign(transfer.abandoned)
     return
   }
   // This version has been giving out packet ids of its own.
-  outbox.releaseForeign([...parcel.abandoned, ...qos2IdsOf(deliveries)])
+  outbox.releaseForeign([...transfer.abandoned, ...qos2IdsOf(deliveries)])
   const unfinished = deliveries.filter(({ state }) => state !== 'released')
   outbox.restore(unfinished.map((delivery) => ({ ...delivery, packetId: 0, state: 'new' })))
 }
@@ -176,7 +187,7 @@ function inFlight(
   version: SessionVersion,
   entries: readonly Entry[],
   { exports, nowMs }: Customs,
-): Pick<Parcel, 'deliveries' | 'abandoned'> & { lost: number } {
+): Pick<SessionTransfer, 'deliveries' | 'abandoned'> & { lost: number } {
   const byName = new Map(entries.map((entry) => [`${entry.seq} ${entry.origin}`, entry]))
   const rewound = !carriesAll(version)
   const deliveries: Delivery[] = []

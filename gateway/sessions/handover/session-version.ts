@@ -4,15 +4,15 @@ import type { Location } from '../../places/location.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import type { NoticesRecord } from '../delivery/notices.ts'
 import type { UnsavedRecord } from '../delivery/unsaved-publishes.ts'
-import type { Tiding } from '../my-loc/location-updates.ts'
+import type { LocationUpdate } from '../my-loc/location-updates.ts'
 import type { PastRecord } from '../replay/past-replays.ts'
-import type { RetainedDebt } from '../replay/retained-replays.ts'
+import type { RetainedReplay } from '../replay/retained-replays.ts'
 import type { Departure } from '../share-groups.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
-import type { ArrearsRecord } from './transfer-backlog.ts'
+import type { TransferBacklogRecord } from './transfer-backlog.ts'
 
 /** Where a version of a session comes from. Both count connections, by the origin of the gateway that took them. */
-export interface Lineage {
+export interface VersionVectors {
   /** Every connection that this version knows of. Their sum is its epoch. */
   visits: Frontier
   /** The versions that have been taken into this one whole. */
@@ -20,7 +20,7 @@ export interface Lineage {
 }
 
 /** Enough of a session to go on without its owner, at the price of repeating what was acknowledged since. */
-export interface SessionSummary extends Lineage {
+export interface SessionSummary extends VersionVectors {
   id: string
   user?: string | undefined
   /** Which user of that name has made the session. */
@@ -40,7 +40,7 @@ export interface SessionSummary extends Lineage {
   awaited: string[]
   /** How long ago the CONNECT of its latest connection came, if the holder knows. */
   connectedAgoMs?: number | undefined
-  arrears?: ArrearsRecord | undefined
+  arrears?: TransferBacklogRecord | undefined
 }
 
 /** What `$past` subscriptions are still owed: the part that has yet to be read, and the part that waits to be sent. */
@@ -70,10 +70,10 @@ export interface Exchange {
   deliveries: Delivery[]
   inbound: [packetId: number, digest: number][]
   unsaved?: UnsavedRecord | undefined
-  debts: RetainedDebt[]
+  debts: RetainedReplay[]
   past: PastRecord
   notices: NoticesRecord
-  tidings: Tiding[]
+  tidings: LocationUpdate[]
   told?: Location | undefined
   /** Only a retired version has any. */
   departures?: Departure[] | undefined

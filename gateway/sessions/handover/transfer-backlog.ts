@@ -12,7 +12,7 @@ import type { Subscription } from '../subscription.ts'
 import { fixedFilter, parseHeldFilter, type Subscriptions } from '../subscriptions.ts'
 
 /** Beyond these, the oldest is given up. */
-export const MAX_ARREARS = 32
+export const MAX_TRANSFER_SPANS = 32
 const MAX_TAKEN = 64
 const MAX_HAD_ORIGINS = 64
 const RETRY_MS = 500
@@ -26,7 +26,7 @@ interface Had {
 }
 
 /** Each frontier is as one site saw it: that site's origins by name, and all others as the backbone's. */
-export interface ArrearSpan {
+export interface TransferSpan {
   text: string
   area?: Area | undefined
   /** As the site that was left saw them. */
@@ -43,18 +43,18 @@ interface Arrear {
   /** It moves on with each entry that is taken. */
   after: number
   through: number
-  spans: ArrearSpan[]
+  spans: TransferSpan[]
   had: Had[]
 }
 
-export interface ArrearsRecord {
+export interface TransferBacklogRecord {
   owed: Arrear[]
   /** The ids of the latest stays that this session has taken in, paid or not. */
   taken: string[]
   had: Had[]
 }
 
-interface ArrearsOwner {
+interface TransferBacklogOwner {
   readonly id: string
   wake(): void
   checkpoint(): void
@@ -62,8 +62,8 @@ interface ArrearsOwner {
 }
 
 interface Reading {
-  arrear: Arrear
-  spans: (ArrearSpan & { filter: Filter })[]
+  transferSpan: Arrear
+  spans: (TransferSpan & { filter: Filter })[]
   /** The next to be taken is last. */
   entries: Entry[]
   through: number
@@ -72,20 +72,20 @@ interface Reading {
 }
 
 /** What a session that came from another site is owed. It stays in the backbone's stream, and goes before the feed. */
-export class Arrears {
+export class TransferBacklog {
   private owed: Arrear[] = []
   private taken: string[] = []
   private had: Had[] = []
   private reading: Reading | undefined
 
   constructor(
-    private readonly owner: ArrearsOwner,
+    private readonly owner: TransferBacklogOwner,
     private readonly subscriptions: Subscriptions,
     private readonly context: { clock: Clock; feeds: Feeds },
   ) {}
 
   /** For spreading into a record. Most sessions never leave their site, and have none. */
-  part(): { arrears?: ArrearsRecord } {
+  part(): { arrears?: TransferBacklogRecord } {
     const { owed, taken, had } = this
     return taken.length === 0 ? {} : { arrears: { owed: owed.map((each) => ({ ...each })), taken, had } }
   }
@@ -95,19 +95,21 @@ export class Arrears {
   }
 
   /** Takes on what another version is owed, unless this one knows of that stay. */
-  absorb(record: ArrearsRecord | undefined): void {
+  absorb(record: TransferBacklogRecord | undefined): void {
     if (!record) return
-    this.owed.push(...record.owed.flatMap((arrear) => (this.hasTaken(arrear.id) ? [] : { ...arrear })))
+    this.owed.push(
+      ...record.owed.flatMap((transferSpan) => (this.hasTaken(transferSpan.id) ? [] : { ...transferSpan })),
+    )
     this.taken = [...new Set([...this.taken, ...record.taken])].slice(-MAX_TAKEN)
     this.had = joinedHad(this.had, record.had)
-    if (this.owed.length <= MAX_ARREARS) return
-    this.owed = this.owed.slice(-MAX_ARREARS)
+    if (this.owed.length <= MAX_TRANSFER_SPANS) return
+    this.owed = this.owed.slice(-MAX_TRANSFER_SPANS)
     this.owner.gap({ cause: 'moves', count: 0 })
   }
 
   cancel(text: string): void {
     const isOther = (each: { text: string }): boolean => each.text !== text
-    this.owed = this.owed.map((arrear) => ({ ...arrear, spans: arrear.spans.filter(isOther) }))
+    this.owed = this.owed.map((transferSpan) => ({ ...transferSpan, spans: transferSpan.spans.filter(isOther) }))
     this.had = this.had.filter(isOther)
   }
 
@@ -126,14 +128,14 @@ export class Arrears {
 
   /** `waiting` holds up the feed, and the session is woken later. */
   next(): Insertion | 'waiting' | undefined {
-    for (let arrear = this.owed[0]; arrear; arrear = this.owed[0]) {
-      const reading = this.readingOf(arrear)
+    for (let transferSpan = this.owed[0]; transferSpan; transferSpan = this.owed[0]) {
+      const reading = this.readingOf(transferSpan)
       const entry = reading.entries.pop()
-      arrear.after = entry?.seq ?? reading.through
+      transferSpan.after = entry?.seq ?? reading.through
       if (entry) {
         const subscriptions = this.claimants(reading, entry)
         if (subscriptions.length > 0) return { entry, subscriptions, source: 'past' }
-      } else if (arrear.after < arrear.through && arrear.spans.length > 0) {
+      } else if (transferSpan.after < transferSpan.through && transferSpan.spans.length > 0) {
         return this.fetch(reading)
       } else {
         this.owed.shift()
@@ -144,24 +146,31 @@ export class Arrears {
     return undefined
   }
 
-  private readingOf(arrear: Arrear): Reading {
-    if (this.reading?.arrear === arrear) return this.reading
-    const spans = arrear.spans.map((span) => ({
+  private readingOf(transferSpan: Arrear): Reading {
+    if (this.reading?.transferSpan === transferSpan) return this.reading
+    const spans = transferSpan.spans.map((span) => ({
       ...span,
       filter: fixedFilter(this.owner.id, parseHeldFilter(span.text), span.area),
     }))
-    this.reading = { arrear, spans, entries: [], through: arrear.after, fetching: false, waitingSinceMs: undefined }
+    this.reading = {
+      transferSpan,
+      spans,
+      entries: [],
+      through: transferSpan.after,
+      fetching: false,
+      waitingSinceMs: undefined,
+    }
     return this.reading
   }
 
-  private claimants({ arrear, spans }: Reading, entry: Entry): Subscription[] {
+  private claimants({ transferSpan, spans }: Reading, entry: Entry): Subscription[] {
     if (entry.qos === 0) return []
     const owing = spans.filter(
       ({ text, filter, begins, ends, until }) =>
         isPast(entry, begins) &&
         !(ends && isPast(entry, ends)) &&
         !isPast(entry, until) &&
-        !hasHad(arrear.had, text, entry) &&
+        !hasHad(transferSpan.had, text, entry) &&
         matches(filter, entry),
     )
     return [...new Set(owing.flatMap(({ text }) => this.subscriptions.get(text) ?? []))]
@@ -169,7 +178,7 @@ export class Arrears {
 
   private fetch(reading: Reading): 'waiting' | undefined {
     const { clock, feeds } = this.context
-    const { origin, after, through } = reading.arrear
+    const { origin, after, through } = reading.transferSpan
     reading.waitingSinceMs ??= clock.monotonicMs()
     const leftMs = reading.waitingSinceMs + PATIENCE_MS - clock.monotonicMs()
     if (!reading.fetching) {

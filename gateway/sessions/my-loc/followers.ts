@@ -1,6 +1,6 @@
 import type { Cancel } from '../../base/clock.ts'
 import type { Session } from '../session.ts'
-import type { Surroundings } from '../session-environment.ts'
+import type { SessionEnvironment } from '../session-environment.ts'
 
 /** Which sessions a move concerns, so that it costs nothing for the others. */
 export class Followers {
@@ -8,14 +8,14 @@ export class Followers {
   private readonly byName = new Map<string, Set<Session>>()
   private readonly bySession = new Map<Session, { names: string[]; watches: Cancel[] }>()
 
-  constructor(private readonly surroundings: Surroundings) {}
+  constructor(private readonly environment: SessionEnvironment) {}
 
   /** Call when the session's subscriptions have changed. */
   update(session: Session): void {
     const followed = [...session.followed()]
     const objects = followed.filter((object) => object !== undefined)
     const ownNames = objects.length < followed.length ? [session.id, session.user ?? session.id] : []
-    const watches = objects.map((object) => this.surroundings.watch(object))
+    const watches = objects.map((object) => this.environment.watch(object))
     this.remove(session)
     if (followed.length === 0) return
     const names = [...objects, ...ownNames]

@@ -3,7 +3,7 @@ import { topicMatches } from '../../filters/topic.ts'
 import { entryOf } from '../../log/entry.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import type { Location } from '../../places/location.ts'
-import type { Insertion, Interludes } from '../delivery/insertion.ts'
+import type { Insertion, Insertions } from '../delivery/insertion.ts'
 import { addressedTo, isPrivate } from '../private-topic.ts'
 import type { Subscription } from '../subscription.ts'
 
@@ -12,7 +12,7 @@ const TOPIC = '$me/location'
 const MAX_WAITING = 100
 const utf8 = new TextEncoder()
 
-export interface Tiding {
+export interface LocationUpdate {
   location?: Location | undefined
   time: number
   qos: 0 | 1
@@ -21,9 +21,9 @@ export interface Tiding {
 }
 
 /** What a session has yet to be told on `$me/location`, each between the old place's messages and the new one's. */
-export class LocationNews implements Interludes {
-  private waiting: Tiding[] = []
-  private readonly unconfirmed = new WeakSet<Tiding>()
+export class LocationUpdates implements Insertions {
+  private waiting: LocationUpdate[] = []
+  private readonly unconfirmed = new WeakSet<LocationUpdate>()
   private readonly subscriptions = new Set<Subscription>()
 
   constructor(private readonly clientId: string) {}
@@ -36,11 +36,11 @@ export class LocationNews implements Interludes {
     return this.waiting[0]?.at
   }
 
-  record(): Tiding[] {
+  record(): LocationUpdate[] {
     return this.waiting.filter(({ qos }) => qos > 0)
   }
 
-  restore(tidings: readonly Tiding[]): void {
+  restore(tidings: readonly LocationUpdate[]): void {
     this.waiting = [...tidings]
   }
 
@@ -58,20 +58,20 @@ export class LocationNews implements Interludes {
   }
 
   /** It waits, and with it all that is past it, until the result is called. */
-  add(tiding: Tiding): () => void {
+  add(update: LocationUpdate): () => void {
     const last = this.waiting.at(-1)
     // Coordinates that the client has not yet read are worth nothing once there are newer ones.
     if (last?.qos === 0) this.waiting.pop()
-    this.waiting = [...this.waiting, tiding].slice(-MAX_WAITING)
-    this.unconfirmed.add(tiding)
-    return () => this.unconfirmed.delete(tiding)
+    this.waiting = [...this.waiting, update].slice(-MAX_WAITING)
+    this.unconfirmed.add(update)
+    return () => this.unconfirmed.delete(update)
   }
 
   next(): Insertion | 'waiting' {
-    const tiding = this.waiting[0] as Tiding
-    if (this.unconfirmed.has(tiding)) return 'waiting'
+    const update = this.waiting[0] as LocationUpdate
+    if (this.unconfirmed.has(update)) return 'waiting'
     this.waiting.shift()
-    const { location, time, qos } = tiding
+    const { location, time, qos } = update
     const payload = utf8.encode(JSON.stringify({ place: null, ...location, time: new Date(time).toISOString() }))
     const draft = { topic: addressedTo(this.clientId, TOPIC), payload, qos, retain: false, publisher: '', location }
     const entry = entryOf(draft, '', 0, time, 0)

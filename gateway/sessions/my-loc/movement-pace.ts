@@ -8,7 +8,7 @@ const MIN_STEP_M = 10
 const STEP_MS = 10_000
 
 /** How fast one object moves: how long it stays in a place, and in the open, how long a step is. */
-export class Pace {
+export class MovementPace {
   dwellMs = ASSUMED_DWELL_MS
   stepM = MIN_STEP_M
   private last: { location: Location; atMs: number } | undefined

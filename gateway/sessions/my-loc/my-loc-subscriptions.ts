@@ -7,13 +7,13 @@ import type { Journal } from '../../log/journal.ts'
 import { type Area, type AreaSpec, followed, resolveArea } from '../../places/area.ts'
 import { type Location, sameLocation } from '../../places/location.ts'
 import { reachableArea } from '../../places/reachable-area.ts'
-import type { PastDebts } from '../replay/past-replays.ts'
-import type { RetainedDebts } from '../replay/retained-replays.ts'
-import type { Identity, Surroundings } from '../session-environment.ts'
+import type { PastReplays } from '../replay/past-replays.ts'
+import type { RetainedReplays } from '../replay/retained-replays.ts'
+import type { Identity, SessionEnvironment } from '../session-environment.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
 import type { Subscriptions } from '../subscriptions.ts'
-import type { LocationNews } from './location-updates.ts'
-import { Pace } from './movement-pace.ts'
+import type { LocationUpdates } from './location-updates.ts'
+import { MovementPace } from './movement-pace.ts'
 
 export interface Follower extends Identity {
   readonly key: string
@@ -25,21 +25,21 @@ export interface Follower extends Identity {
 }
 
 interface Owed {
-  news: LocationNews
-  past: PastDebts
-  retained: RetainedDebts
+  news: LocationUpdates
+  past: PastReplays
+  retained: RetainedReplays
 }
 
 /** Keeps a session's `myLoc` subscriptions where their objects are, and tells it on `$me/location`. */
-export class Whereabouts {
+export class MyLocSubscriptions {
   /** The latest location that the client has been told, or will be. */
   told: Location | undefined
-  private readonly paces = new Map<Subscription, Pace>()
+  private readonly paces = new Map<Subscription, MovementPace>()
 
   constructor(
     private readonly session: Follower,
     private readonly owed: Owed,
-    private readonly context: { clock: Clock; journal: Journal; feeds: Feeds; surroundings: Surroundings },
+    private readonly context: { clock: Clock; journal: Journal; feeds: Feeds; environment: SessionEnvironment },
   ) {}
 
   /** The objects whose moves matter. `undefined` is the client itself. */
@@ -51,7 +51,7 @@ export class Whereabouts {
   }
 
   resolve(spec: AreaSpec): Area {
-    return resolveArea(spec, this.context.surroundings.places(), this.locate(spec))
+    return resolveArea(spec, this.context.environment.places(), this.locate(spec))
   }
 
   /** Call when anything that is followed may have moved. Returns whether any span has. */
@@ -65,7 +65,7 @@ export class Whereabouts {
       moved ||= ended !== undefined
       this.lookAhead(subscription)
     }
-    const location = this.context.surroundings.locate(session)
+    const location = this.context.environment.locate(session)
     if (owed.news.listening && !samePosition(location, this.told)) {
       // Coordinates change all the time; only a change of place is worth the disk.
       this.tell(location?.place !== this.told?.place ? 1 : 0, moved, at)
@@ -76,8 +76,8 @@ export class Whereabouts {
   /** After a move, a crash must not take back what the client has been told: the disk and the mesh have it first. */
   tell(qos: 0 | 1, moved: boolean, at: Frontier): void {
     const { session } = this
-    const { clock, journal, feeds, surroundings } = this.context
-    this.told = surroundings.locate(session)
+    const { clock, journal, feeds, environment } = this.context
+    this.told = environment.locate(session)
     if (qos === 0 && !session.feed.attended) return
     const confirm = this.owed.news.add({ location: this.told, time: clock.wallMs(), qos, at })
     const confirmed = (): void => {
@@ -91,27 +91,27 @@ export class Whereabouts {
 
   /** Asks the other gateways for where the object can be next, so that an ordinary move needs no round trip. */
   lookAhead(subscription: Subscription): void {
-    const { clock, feeds, surroundings } = this.context
+    const { clock, feeds, environment } = this.context
     const { area: spec, topic, condition, text } = subscription.filter
     const location = spec && this.locate(spec)
-    const pace = this.paces.get(subscription) ?? new Pace()
+    const pace = this.paces.get(subscription) ?? new MovementPace()
     if (!location || !pace.stepped(location, clock.monotonicMs())) return
     this.paces.set(subscription, pace)
     const { dwellMs, stepM } = pace
-    const areaAt = (steps: number): Area => reachableArea(spec, surroundings.places(), location, steps, stepM)
-    feeds.upstream.foresee(`${this.session.key} ${text}`, { topic, condition, dwellMs, areaAt })
+    const areaAt = (steps: number): Area => reachableArea(spec, environment.places(), location, steps, stepM)
+    feeds.upstream.widen(`${this.session.key} ${text}`, { topic, condition, dwellMs, areaAt })
   }
 
   /** Of one subscription, or of all. */
   stopLookingAhead(subscriptions: Iterable<Subscription> = this.paces.keys()): void {
     for (const each of subscriptions) {
-      if (this.paces.delete(each)) this.context.feeds.upstream.foresee(`${this.session.key} ${each.filter.text}`)
+      if (this.paces.delete(each)) this.context.feeds.upstream.widen(`${this.session.key} ${each.filter.text}`)
     }
   }
 
   private locate(spec: AreaSpec): Location | undefined {
     const target = followed(spec)
-    return target && this.context.surroundings.locate(this.session, target.object)
+    return target && this.context.environment.locate(this.session, target.object)
   }
 
   /** The new area's past or retained messages are owed once the other gateways have answered for it. */

@@ -4,7 +4,7 @@ import type { Gap } from '../../feeds/gap.ts'
 import { type Entry, remainingLifeMs } from '../../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
 import { type Area, overlaps, sameArea } from '../../places/area.ts'
-import type { Insertion, Interludes } from '../delivery/insertion.ts'
+import type { Insertion, Insertions } from '../delivery/insertion.ts'
 import type { Notice } from '../delivery/notices.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
 import { fixedFilter, type Subscriptions } from '../subscriptions.ts'
@@ -12,13 +12,13 @@ import { type PastQuestion, PastReading } from './past-reading.ts'
 import type { PastSource } from './past-source.ts'
 
 /** Beyond these, the oldest is given up. */
-const MAX_DEBTS_FOR_MOVES = 64
-const MAX_STAYS = 16
+const MAX_REPLAYS_FOR_MOVES = 64
+const MAX_VISITS = 16
 /** A CONNECT waits less than this for its session. */
 const HANDOVER_MS = 1000
 
 /** A subscription's claim to what it matched before it began, or before it moved into an area. */
-interface PastDebt {
+interface PastReplay {
   text: string
   area?: Area | undefined
   /** Its place among the feed's entries. */
@@ -32,7 +32,7 @@ interface PastDebt {
   unconfirmed?: boolean | undefined
 }
 
-interface PastDebtRecord extends Omit<PastDebt, 'owedMs'> {
+interface PastReplayRecord extends Omit<PastReplay, 'owedMs'> {
   /** By the wall clock as it stood at the recording, which alone can tell how long the record has lain since. */
   owedSince: number
   /** Up to the recording. An older release did not save it. */
@@ -40,15 +40,15 @@ interface PastDebtRecord extends Omit<PastDebt, 'owedMs'> {
 }
 
 /** An area whose messages a subscription has had, up to `through` once it has left. */
-export interface Stay {
+export interface AreaVisit {
   text: string
   area: Area
   through?: Frontier | undefined
 }
 
 export interface PastRecord {
-  debts: PastDebtRecord[]
-  stays: Stay[]
+  debts: PastReplayRecord[]
+  stays: AreaVisit[]
 }
 
 interface PastOwner {
@@ -62,12 +62,12 @@ interface PastOwner {
 }
 
 /** The past that a session is owed. It stays in the origins' logs until the client is there to take it. */
-export class PastDebts implements Interludes {
-  private debts: PastDebt[] = []
-  private stays: Stay[] = []
+export class PastReplays implements Insertions {
+  private pending: PastReplay[] = []
+  private stays: AreaVisit[] = []
   /** Those whose end the other gateways have yet to give. */
-  private readonly unsettled = new WeakSet<PastDebt>()
-  private paying: { debt: PastDebt; question: PastQuestion; reading: PastReading } | undefined
+  private readonly unsettled = new WeakSet<PastReplay>()
+  private paying: { replay: PastReplay; question: PastQuestion; reading: PastReading } | undefined
 
   constructor(
     private readonly owner: PastOwner,
@@ -76,14 +76,14 @@ export class PastDebts implements Interludes {
   ) {}
 
   get at(): Frontier | undefined {
-    return this.debts[0]?.at
+    return this.pending[0]?.at
   }
 
   record(): PastRecord {
     const { clock } = this.context
-    const debts = this.debts.map(({ owedMs, ...debt }) => {
+    const debts = this.pending.map(({ owedMs, ...replay }) => {
       const waitedMs = clock.monotonicMs() - owedMs
-      return { ...debt, owedSince: clock.wallMs() - waitedMs, waitedMs }
+      return { ...replay, owedSince: clock.wallMs() - waitedMs, waitedMs }
     })
     return structuredClone({ debts, stays: this.stays })
   }
@@ -94,9 +94,9 @@ export class PastDebts implements Interludes {
       const lainMs = clock.wallMs() - owedSince - waitedMs
       // A record from the future, or a handover that seems to have taken long, shows only that a wall clock is wrong.
       const isCredible = lainMs > 0 && (!isHandover || lainMs <= HANDOVER_MS)
-      const debt = { ...rest, owedMs: clock.monotonicMs() - waitedMs - (isCredible ? lainMs : 0) }
-      this.debts.push(debt)
-      if (unconfirmed && isHandover) this.askAgain(debt)
+      const replay = { ...rest, owedMs: clock.monotonicMs() - waitedMs - (isCredible ? lainMs : 0) }
+      this.pending.push(replay)
+      if (unconfirmed && isHandover) this.askAgain(replay)
     }
     this.stays.push(...stays)
   }
@@ -106,88 +106,88 @@ export class PastDebts implements Interludes {
     const span = spans.at(-1) as SubscriptionSpan
     const { text } = filter
     const owedMs = this.context.clock.monotonicMs()
-    const debt = { text, area: span.filter.area, at: span.begins, through: span.begins, owedMs }
-    const waiting = this.debts.filter((each) => each.text === text)
-    if (waiting.length >= MAX_DEBTS_FOR_MOVES) {
-      this.debts = this.debts.filter((each) => each !== waiting[1])
+    const replay = { text, area: span.filter.area, at: span.begins, through: span.begins, owedMs }
+    const waiting = this.pending.filter((each) => each.text === text)
+    if (waiting.length >= MAX_REPLAYS_FOR_MOVES) {
+      this.pending = this.pending.filter((each) => each !== waiting[1])
       this.owner.gap({ cause: 'moves', count: 0 })
     }
-    this.debts.push(debt)
-    this.unsettled.add(debt)
-    return () => this.endAtBeginning(debt, span)
+    this.pending.push(replay)
+    this.unsettled.add(replay)
+    return () => this.endAtBeginning(replay, span)
   }
 
   cancel(text: string): void {
-    this.debts = this.debts.filter((debt) => debt.text !== text)
-    this.stays = this.stays.filter((stay) => stay.text !== text)
+    this.pending = this.pending.filter((replay) => replay.text !== text)
+    this.stays = this.stays.filter((visit) => visit.text !== text)
   }
 
   next(): Insertion | 'waiting' | 'ended' {
-    const debt = this.debts[0] as PastDebt
-    if (this.unsettled.has(debt)) return 'waiting'
-    const subscription = this.subscriptions.get(debt.text)
-    if (!subscription) return this.settle(debt)
-    if (this.paying?.debt !== debt) this.paying = this.begin(debt, subscription)
+    const replay = this.pending[0] as PastReplay
+    if (this.unsettled.has(replay)) return 'waiting'
+    const subscription = this.subscriptions.get(replay.text)
+    if (!subscription) return this.settle(replay)
+    if (this.paying?.replay !== replay) this.paying = this.begin(replay, subscription)
     const { question, reading } = this.paying
     for (;;) {
       const entry = reading.next()
-      debt.after = question.after
+      replay.after = question.after
       if (entry === 'waiting') return entry
-      if (entry === 'ended') return this.settle(debt)
-      if (!this.hasHad(debt, entry)) return { entry, subscriptions: [subscription], source: 'past' }
+      if (entry === 'ended') return this.settle(replay)
+      if (!this.hasHad(replay, entry)) return { entry, subscriptions: [subscription], source: 'past' }
     }
   }
 
   /** Takes what has been fetched already, for a handover: the next gateway may be unable to reach its origins. */
   *takeInHand(): Iterable<Insertion> {
     const { paying } = this
-    const subscription = paying && paying.debt === this.debts[0] && this.subscriptions.get(paying.debt.text)
+    const subscription = paying && paying.replay === this.pending[0] && this.subscriptions.get(paying.replay.text)
     if (!subscription || subscription.options.qos === 0) return
-    const { debt, reading } = paying
+    const { replay, reading } = paying
     for (let entry = reading.inHand; entry !== 'ended'; entry = reading.inHand) {
       // A handover carries neither QoS 0 nor the age of an entry, so the rest is read again.
       if (!entry?.qos || Number.isFinite(remainingLifeMs(entry, this.context.clock.monotonicMs()))) return
       reading.next()
-      if (!this.hasHad(debt, entry)) yield { entry, subscriptions: [subscription], source: 'past' }
+      if (!this.hasHad(replay, entry)) yield { entry, subscriptions: [subscription], source: 'past' }
     }
-    this.settle(debt)
+    this.settle(replay)
   }
 
-  private endAtBeginning(debt: PastDebt, { begins, subscription }: SubscriptionSpan): void {
-    debt.through = joined(debt.through, begins)
-    debt.unconfirmed = (this.owner.retired && !this.subscriptions.moving.has(subscription)) || undefined
-    this.unsettled.delete(debt)
+  private endAtBeginning(replay: PastReplay, { begins, subscription }: SubscriptionSpan): void {
+    replay.through = joined(replay.through, begins)
+    replay.unconfirmed = (this.owner.retired && !this.subscriptions.moving.has(subscription)) || undefined
+    this.unsettled.delete(replay)
     this.owner.wake()
   }
 
   /** Without a SUBACK nothing has been promised, so the subscription may begin at the answers to a new question. */
-  private askAgain(debt: PastDebt): void {
-    const span = this.subscriptions.get(debt.text)?.spans.at(-1)
+  private askAgain(replay: PastReplay): void {
+    const span = this.subscriptions.get(replay.text)?.spans.at(-1)
     if (!span) return
-    this.unsettled.add(debt)
-    debt.unconfirmed = true
+    this.unsettled.add(replay)
+    replay.unconfirmed = true
     this.context.feeds.upstream.begin([span.filter], (frontier) => {
       this.subscriptions.postpone(span, frontier)
-      this.endAtBeginning(debt, span)
+      this.endAtBeginning(replay, span)
       this.owner.checkpoint()
     })
   }
 
-  private hasHad({ text }: PastDebt, entry: Entry): boolean {
-    return this.stays.some((stay) => hadDuring(stay, text, entry))
+  private hasHad({ text }: PastReplay, entry: Entry): boolean {
+    return this.stays.some((visit) => hadDuring(visit, text, entry))
   }
 
-  private begin(debt: PastDebt, { filter, options }: Subscription): NonNullable<PastDebts['paying']> {
+  private begin(replay: PastReplay, { filter, options }: Subscription): NonNullable<PastReplays['paying']> {
     const { owner } = this
     const { clock, past } = this.context
-    for (const stay of this.stays) if (stay.text === debt.text) stay.through ??= debt.at
+    for (const visit of this.stays) if (visit.text === replay.text) visit.through ??= replay.at
     const ageMs = filter.past?.ageMs
-    const bound = { ...filter.past, ...(ageMs && { ageMs: ageMs + clock.monotonicMs() - debt.owedMs }) }
+    const bound = { ...filter.past, ...(ageMs && { ageMs: ageMs + clock.monotonicMs() - replay.owedMs }) }
     const question = {
-      filter: fixedFilter(owner.id, filter, debt.area),
+      filter: fixedFilter(owner.id, filter, replay.area),
       bound,
-      through: debt.through,
-      after: debt.after,
+      through: replay.through,
+      after: replay.after,
     }
     const reader = {
       accepts: (entry: Entry): boolean =>
@@ -195,22 +195,22 @@ export class PastDebts implements Interludes {
         remainingLifeMs(entry, clock.monotonicMs()) > 0 &&
         !(options.noLocal && entry.publisher === owner.id),
       wake: (): void => owner.wake(),
-      notify: (notice: Notice): void => owner.notify({ ...notice, filter: debt.text }),
+      notify: (notice: Notice): void => owner.notify({ ...notice, filter: replay.text }),
     }
-    return { debt, question, reading: new PastReading(question, past, reader, () => clock.monotonicMs()) }
+    return { replay, question, reading: new PastReading(question, past, reader, () => clock.monotonicMs()) }
   }
 
-  private settle({ text, area }: PastDebt): 'ended' {
-    this.debts.shift()
+  private settle({ text, area }: PastReplay): 'ended' {
+    this.pending.shift()
     this.paying = undefined
     if (area && this.subscriptions.moving.has(this.subscriptions.get(text) as Subscription)) {
-      const others = this.stays.filter((stay) => stay.text !== text || !sameArea(stay.area, area))
-      this.stays = [...others, { text, area }].slice(-MAX_STAYS)
+      const others = this.stays.filter((visit) => visit.text !== text || !sameArea(visit.area, area))
+      this.stays = [...others, { text, area }].slice(-MAX_VISITS)
     }
     return 'ended'
   }
 }
 
-function hadDuring({ text, area, through }: Stay, wanted: string, { origin, seq, location }: Entry): boolean {
+function hadDuring({ text, area, through }: AreaVisit, wanted: string, { origin, seq, location }: Entry): boolean {
   return text === wanted && through !== undefined && seq <= seqAt(through, origin) && overlaps(area, location)
 }

@@ -2,13 +2,13 @@ import { matches } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { type Area, overlaps } from '../../places/area.ts'
-import type { Insertion, Interludes } from '../delivery/insertion.ts'
+import type { Insertion, Insertions } from '../delivery/insertion.ts'
 import type { Retained } from '../retained.ts'
 import type { SubscriptionSpan } from '../subscription.ts'
 import type { Subscriptions } from '../subscriptions.ts'
 
 /** A subscription's claim to the retained messages as they stood at a frontier. */
-export interface RetainedDebt {
+export interface RetainedReplay {
   text: string
   /** They are sent once the backlog up to here has been, so that neither overtakes the other. */
   at: Frontier
@@ -17,13 +17,13 @@ export interface RetainedDebt {
   sent: Record<string, number>
 }
 
-/** The retained messages that a session is owed: one debt at most for each subscription. */
-export class RetainedDebts implements Interludes {
-  private readonly debts = new Map<string, RetainedDebt>()
+/** The retained messages that a session is owed: one replay at most for each subscription. */
+export class RetainedReplays implements Insertions {
+  private readonly pending = new Map<string, RetainedReplay>()
   /** Those whose messages are still being fetched from other gateways. They hold up nothing. */
-  private readonly fetching = new WeakSet<RetainedDebt>()
-  /** The topics left of the debt that is being paid, last first. */
-  private paying: { debt: RetainedDebt; topics: string[] } | undefined
+  private readonly fetching = new WeakSet<RetainedReplay>()
+  /** The topics left of the replay that is being paid, last first. */
+  private paying: { replay: RetainedReplay; topics: string[] } | undefined
 
   constructor(
     private readonly retained: Retained,
@@ -31,20 +31,20 @@ export class RetainedDebts implements Interludes {
   ) {}
 
   get at(): Frontier | undefined {
-    return this.debts.size === 0 ? undefined : this.first()?.at
+    return this.pending.size === 0 ? undefined : this.first()?.at
   }
 
-  record(): RetainedDebt[] {
-    return [...this.debts.values()].map((debt) => ({ ...debt, sent: { ...debt.sent } }))
+  record(): RetainedReplay[] {
+    return [...this.pending.values()].map((replay) => ({ ...replay, sent: { ...replay.sent } }))
   }
 
-  restore(debts: readonly RetainedDebt[]): void {
-    for (const debt of debts) this.debts.set(debt.text, debt)
+  restore(debts: readonly RetainedReplay[]): void {
+    for (const replay of debts) this.pending.set(replay.text, replay)
   }
 
   /** Takes on what another version of the session had yet to send. It is paid with the messages that are current then. */
-  merge(debts: readonly RetainedDebt[]): void {
-    this.restore(debts.filter(({ text }) => this.subscriptions.get(text) && !this.debts.has(text)))
+  merge(debts: readonly RetainedReplay[]): void {
+    this.restore(debts.filter(({ text }) => this.subscriptions.get(text) && !this.pending.has(text)))
   }
 
   /** Whether a retained message that another version had in flight has not been replaced or cleared. */
@@ -55,53 +55,53 @@ export class RetainedDebts implements Interludes {
 
   add(text: string, at: Frontier, except?: Area): void {
     const unpaid = this.cancel(text)
-    this.debts.set(text, { text, at, except: unpaid ? undefined : except, sent: {} })
+    this.pending.set(text, { text, at, except: unpaid ? undefined : except, sent: {} })
   }
 
   /** As `add`, but it is not paid until the result is called. */
   addLater(text: string, at: Frontier, except?: Area): () => void {
     this.add(text, at, except)
-    const debt = this.debts.get(text) as RetainedDebt
-    this.fetching.add(debt)
-    return () => this.fetching.delete(debt)
+    const replay = this.pending.get(text) as RetainedReplay
+    this.fetching.add(replay)
+    return () => this.fetching.delete(replay)
   }
 
   cancel(text: string): boolean {
-    return this.debts.delete(text)
+    return this.pending.delete(text)
   }
 
   next(): Insertion | 'ended' {
-    const debt = this.first() as RetainedDebt
-    const subscription = this.subscriptions.get(debt.text)
+    const replay = this.first() as RetainedReplay
+    const subscription = this.subscriptions.get(replay.text)
     if (subscription) {
       const span = subscription.spans.at(-1) as SubscriptionSpan
-      if (this.paying?.debt !== debt) {
+      if (this.paying?.replay !== replay) {
         const newestFirst = this.retained.matching(span.filter).sort((a, b) => b.seq - a.seq)
-        this.paying = { debt, topics: newestFirst.map((entry) => entry.topic) }
+        this.paying = { replay, topics: newestFirst.map((entry) => entry.topic) }
       }
       const { topics } = this.paying
       // A merge cuts a span past what it has delivered.
       const liveAfter = this.subscriptions.moving.has(subscription) ? span.begins : subscription.began
       for (let topic = topics.pop(); topic !== undefined; topic = topics.pop()) {
         const entry = this.retained.ofAnySite(topic)
-        if (!entry || !owes(debt, span, entry, liveAfter)) continue
-        debt.sent[entry.origin] = entry.seq
+        if (!entry || !owes(replay, span, entry, liveAfter)) continue
+        replay.sent[entry.origin] = entry.seq
         return { entry, subscriptions: [subscription], source: 'retained' }
       }
     }
     this.paying = undefined
-    this.cancel(debt.text)
+    this.cancel(replay.text)
     return 'ended'
   }
 
-  private first(): RetainedDebt | undefined {
-    for (const debt of this.debts.values()) if (!this.fetching.has(debt)) return debt
+  private first(): RetainedReplay | undefined {
+    for (const replay of this.pending.values()) if (!this.fetching.has(replay)) return replay
     return undefined
   }
 }
 
 function owes(
-  { at, except, sent }: RetainedDebt,
+  { at, except, sent }: RetainedReplay,
   { filter, feed }: SubscriptionSpan,
   entry: Entry,
   liveAfter: Frontier,

@@ -1,4 +1,4 @@
-import type { Replicas, Table } from '../../overlay/mesh/replicated-tables.ts'
+import type { ReplicatedTables, Table } from '../../overlay/mesh/replicated-tables.ts'
 import type { Registry, RegistryRecord } from './registry.ts'
 
 function keyOf({ kind, name }: RegistryRecord): string {
@@ -6,7 +6,7 @@ function keyOf({ kind, name }: RegistryRecord): string {
 }
 
 /** Copies the registry to every member of the site. */
-export function replicateRegistry(registry: Registry, replicas: Replicas): void {
+export function replicateRegistry(registry: Registry, tables: ReplicatedTables): void {
   let merging: RegistryRecord | undefined
   const find = (key: string): RegistryRecord | undefined => {
     const slash = key.indexOf('/')
@@ -25,6 +25,6 @@ export function replicateRegistry(registry: Registry, replicas: Replicas): void 
       return undefined
     },
   }
-  replicas.add(table)
-  registry.onChange((record) => record !== merging && replicas.written(table, keyOf(record)))
+  tables.add(table)
+  registry.onChange((record) => record !== merging && tables.written(table, keyOf(record)))
 }

@@ -2,8 +2,8 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { z } from 'zod'
 import type { Entry } from '../../log/entry.ts'
-import type { Listing, Summons } from '../../overlay/backbone/cluster.ts'
-import { MAX_PARCELS } from '../../overlay/backbone/owner-review.ts'
+import type { HandoverRequest, OwnerRecord } from '../../overlay/backbone/cluster.ts'
+import { MAX_TRANSFERS } from '../../overlay/backbone/owner-review.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
 import { isSighting } from '../../site/users/access.ts'
@@ -11,21 +11,21 @@ import { decodeRun, encodeRun } from '../../store/entry-codec.ts'
 import { encodeValue } from '../../store/value-codec.ts'
 import { decodePlainValue } from '../plain-cbor.ts'
 import { bytes, entry, origin } from '../shapes/entry-shapes.ts'
-import { identity, parcel } from '../shapes/session-shapes.ts'
+import { identity, transfer } from '../shapes/session-shapes.ts'
 
 const FORMAT = 1
-const MAX_LISTING_BYTES = 16 << 20
+const MAX_OWNER_RECORD_BYTES = 16 << 20
 
 const format = z.literal(FORMAT)
 const revision = z.int().min(0)
 const post = z.object({ format, origin, run: bytes })
-const listing = z.object({
+const ownerRecord = z.object({
   format,
   owner: origin,
-  parcels: z.array(parcel).max(MAX_PARCELS),
+  parcels: z.array(transfer).max(MAX_TRANSFERS),
   wiped: revision.optional(),
 })
-const summons = z.object({
+const handoverRequest = z.object({
   format,
   client: identity,
   connected: z.boolean().optional(),
@@ -54,24 +54,29 @@ export function decodePost(body: Uint8Array, storedMs: number, isDeliverable: Is
 }
 
 /** Compressed, since each subscription repeats the site's origins. */
-export function encodeListing(value: Listing): Uint8Array {
+export function encodeOwnerRecord(value: OwnerRecord): Uint8Array {
   return deflateRawSync(encodeValue({ format: FORMAT, ...value }))
 }
 
-export function decodeListing(body: Uint8Array, isDeliverable: IsDeliverable): Listing {
-  const plain = inflateRawSync(body, { maxOutputLength: MAX_LISTING_BYTES })
-  const { owner, parcels, wiped } = checked(listing, decodePlainValue(plain)) as Listing
+export function decodeOwnerRecord(body: Uint8Array, isDeliverable: IsDeliverable): OwnerRecord {
+  const plain = inflateRawSync(body, { maxOutputLength: MAX_OWNER_RECORD_BYTES })
+  const { owner, parcels, wiped } = checked(ownerRecord, decodePlainValue(plain)) as OwnerRecord
   const entries = parcels.flatMap(({ deliveries }) => deliveries.flatMap(({ inline }) => inline ?? []))
   if (!entries.every(isDeliverable)) throw new Error('an entry is not valid MQTT')
   return { owner, parcels, wiped }
 }
 
-export function encodeSummons({ client: { id, user }, connected, wipe, replaced }: Summons): Uint8Array {
+export function encodeHandoverRequest({
+  client: { id, user },
+  connected,
+  wipe,
+  replaced,
+}: HandoverRequest): Uint8Array {
   return encodeValue({ format: FORMAT, client: { id, user }, connected, wipe, replaced })
 }
 
-export function decodeSummons(body: Uint8Array): Summons {
-  const { client, connected, wipe, replaced } = checked(summons, decodePlainValue(body))
+export function decodeHandoverRequest(body: Uint8Array): HandoverRequest {
+  const { client, connected, wipe, replaced } = checked(handoverRequest, decodePlainValue(body))
   return { client, connected, wipe, replaced }
 }
 

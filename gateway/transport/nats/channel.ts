@@ -11,7 +11,7 @@ const RETRY_MS = 250
 const LAG_MS = 1500
 
 /** One subject filter's messages in order, from a consumer that is replaced whenever it fails. */
-export class Channel {
+export class SubjectConsumer {
   /** Every message up to here has been queued. */
   complete: number
   private queue: StoredMessage[] = []

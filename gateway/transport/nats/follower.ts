@@ -1,5 +1,5 @@
 import type { Following, Post, StreamPage } from '../../overlay/backbone/cluster.ts'
-import { Channel } from './channel.ts'
+import { SubjectConsumer } from './channel.ts'
 import { type Extent, inOrder, type StoredMessage, type StreamReader } from './stream-reader.ts'
 import { channelsFor } from './subjects.ts'
 
@@ -26,7 +26,7 @@ interface FollowerParts {
  * once every other channel is known to have nothing before it: by a later message of its own, or by a round of questions.
  */
 export class Follower implements Following {
-  private readonly channels = new Map<string, Channel>()
+  private readonly channels = new Map<string, SubjectConsumer>()
   private subjects: string[]
   private waiter: ((page: StreamPage) => void) | undefined
   /** As of the latest round. */
@@ -75,7 +75,10 @@ export class Follower implements Following {
     for (const subject of this.closed ? [] : subjects) {
       if (channels.has(subject)) continue
       const onMessage = (): void => this.releaseSoon()
-      channels.set(subject, new Channel(parts.stream, subject, this.cursor, parts.pullBytes, onMessage, parts.extent))
+      channels.set(
+        subject,
+        new SubjectConsumer(parts.stream, subject, this.cursor, parts.pullBytes, onMessage, parts.extent),
+      )
     }
     this.releaseSoon()
   }

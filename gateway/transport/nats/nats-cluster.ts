@@ -4,16 +4,23 @@ import type { NatsConnection, Subscription } from '@nats-io/transport-node'
 import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Gap } from '../../feeds/gap.ts'
-import type { Call, Calls, Cluster, Following, Post, Summons } from '../../overlay/backbone/cluster.ts'
+import type { Call, Calls, Cluster, Following, HandoverRequest, Post } from '../../overlay/backbone/cluster.ts'
 import { append, HEADER_BYTES } from './appender.ts'
-import { decodeListing, decodePost, decodeSummons, encodeListing, encodeSummons, type IsDeliverable } from './bodies.ts'
+import {
+  decodeHandoverRequest,
+  decodeOwnerRecord,
+  decodePost,
+  encodeHandoverRequest,
+  encodeOwnerRecord,
+  type IsDeliverable,
+} from './bodies.ts'
 import { Follower } from './follower.ts'
 import { isMissingStream, isTooLarge, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
 import { type Extent, inOrder, type StoredMessage, StreamReader } from './stream-reader.ts'
-import { channelsFor, listingKey, retainedSubjectsFor, subjectsOfOrigin, summonsSubject } from './subjects.ts'
+import { channelsFor, handoverSubject, ownerKey, retainedSubjectsFor, subjectsOfOrigin } from './subjects.ts'
 
 const MAX_CALLS = 1024
-const SUMMONS_TIMEOUT_MS = 3500
+const HANDOVER_REQUEST_TIMEOUT_MS = 3500
 /** For one topic filter. */
 const MAX_RETAINED_BYTES = 8 << 20
 /** What the server adds to a message when it counts it against a pull. */
@@ -99,14 +106,14 @@ export class NatsCluster implements Cluster {
     return this.follower
   }
 
-  serve(origins: string[], answer: (summons: Summons, done: () => void) => void): void {
+  serve(origins: string[], answer: (handoverRequest: HandoverRequest, done: () => void) => void): void {
     const { connection } = this.opened
     for (const origin of this.closed || connection.isClosed() ? [] : origins) {
       if (this.served.has(origin)) continue
-      const subscription = connection.subscribe(summonsSubject(origin), {
+      const subscription = connection.subscribe(handoverSubject(origin), {
         callback: (error, message) => {
-          const summons = error ? undefined : this.decoded('summons', () => decodeSummons(message.data))
-          if (summons) answer(summons, () => connection.isClosed() || message.respond())
+          const handoverRequest = error ? undefined : this.decoded('summons', () => decodeHandoverRequest(message.data))
+          if (handoverRequest) answer(handoverRequest, () => connection.isClosed() || message.respond())
         },
       })
       this.served.set(origin, subscription)
@@ -176,23 +183,23 @@ export class NatsCluster implements Cluster {
     },
 
     lookUp: async ({ client }) => {
-      const found = await this.opened.bucket.get(listingKey(client))
+      const found = await this.opened.bucket.get(ownerKey(client))
       if (found?.operation !== 'PUT') return { revision: found?.revision ?? 0, ageMs: 0 }
       return {
         revision: found.revision,
-        listing: this.decoded('listing', () => decodeListing(found.value, this.parts.isDeliverable)),
+        ownerRecord: this.decoded('listing', () => decodeOwnerRecord(found.value, this.parts.isDeliverable)),
         ageMs: this.parts.clock.monotonicMs() + this.time.aheadMs - found.created.getTime(),
       }
     },
 
-    list: async ({ client, revision: previousSeq, listing }) => {
+    list: async ({ client, revision: previousSeq, ownerRecord }) => {
       const { bucket } = this.opened
-      const body = listing && encodeListing(listing)
+      const body = ownerRecord && encodeOwnerRecord(ownerRecord)
       if (body && body.length + HEADER_BYTES > this.maxPayload) return 'too-large'
       try {
         await (body
-          ? bucket.put(listingKey(client), body, { previousSeq })
-          : bucket.delete(listingKey(client), { previousSeq }))
+          ? bucket.put(ownerKey(client), body, { previousSeq })
+          : bucket.delete(ownerKey(client), { previousSeq }))
         return 'listed'
       } catch (error) {
         if (error instanceof JetStreamApiError && OUTDATED.includes(error.code)) return 'outdated'
@@ -201,9 +208,9 @@ export class NatsCluster implements Cluster {
       }
     },
 
-    summon: async ({ origin, summons }) => {
-      const options = { timeout: SUMMONS_TIMEOUT_MS }
-      await this.opened.connection.request(summonsSubject(origin), encodeSummons(summons), options)
+    requestHandover: async ({ origin, handoverRequest }) => {
+      const options = { timeout: HANDOVER_REQUEST_TIMEOUT_MS }
+      await this.opened.connection.request(handoverSubject(origin), encodeHandoverRequest(handoverRequest), options)
       return {}
     },
   }

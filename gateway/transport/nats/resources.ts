@@ -18,7 +18,7 @@ const ID_PREFIX = 'waypost.id.'
 const NAME_IN_USE = 10058
 const OVER_MAX_MSG_SIZE = 10054
 const SIDE_BYTES = 256e6
-const LISTING_LIFE_MS = 30 * 86_400_000
+const OWNER_RECORD_LIFE_MS = 30 * 86_400_000
 const DUPLICATE_WINDOW_MS = 120_000
 
 interface StreamLimits {
@@ -48,7 +48,7 @@ export async function ensureResources(
     max_bytes: SIDE_BYTES,
   })
   // A direct read may be answered by a replica that lags.
-  const settings = { replicas, history: 1, ttl: LISTING_LIFE_MS, max_bytes: SIDE_BYTES, allow_direct: false }
+  const settings = { replicas, history: 1, ttl: OWNER_RECORD_LIFE_MS, max_bytes: SIDE_BYTES, allow_direct: false }
   const buckets = new Kvm(manager.jetstream())
   await buckets.create(BUCKET, settings)
   return { origin: originIn(config.subjects), bucket: await buckets.open(BUCKET, { allow_direct: false }) }

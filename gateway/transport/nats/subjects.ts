@@ -51,11 +51,11 @@ export function retainedSubjectsFor(topicFilter: string): string {
   )
 }
 
-export function summonsSubject(origin: string): string {
-  return `waypost.summons.${digest(origin)}`
+export function handoverSubject(origin: string): string {
+  return `waypost.handoverRequest.${digest(origin)}`
 }
 
-export function listingKey(client: Identity): string {
+export function ownerKey(client: Identity): string {
   return createHash('sha256').update(clientKey(client)).digest('base64url')
 }
 

@@ -21,8 +21,8 @@ const announcement = {
   adverts: z.array(z.string().max(256)).max(MAX_ADVERTS),
   peers: z.array(z.never()),
 }
-const circular = { from: origin, hops: seq, client: identity }
-const letter = { ...circular, to: origin }
+const broadcast = { from: origin, hops: seq, client: identity }
+const unicast = { ...broadcast, to: origin }
 const addressed = { from: origin, to: origin, hops: seq }
 const range = { after: seq, through: unbounded }
 
@@ -52,23 +52,23 @@ const fields = {
   records: { table: z.literal('sessions'), values: z.array(ownership), entries: z.array(z.never()) },
   synced: {},
   copy: { copy, idle: z.boolean() },
-  claim: { ...letter, ownership },
-  offer: { ...letter, ownership: ownership.optional(), version, entries },
+  claim: { ...unicast, ownership },
+  offer: { ...unicast, ownership: ownership.optional(), version, entries },
   pass: {
-    ...letter,
+    ...unicast,
     epoch: seq,
     known: z.array(ownership),
     leads: z.array(origin),
     connectedAgoMs: z.number().min(0).optional(),
   },
-  release: { ...letter, key: text },
-  'copy-request': letter,
-  'copy-answer': { ...letter, copy: copy.optional() },
-  'saved-request': { ...letter, origin, seq },
-  'saved-answer': { ...letter, origin, seq, saved: z.boolean() },
-  present: letter,
+  release: { ...unicast, key: text },
+  'copy-request': unicast,
+  'copy-answer': { ...unicast, copy: copy.optional() },
+  'saved-request': { ...unicast, origin, seq },
+  'saved-answer': { ...unicast, origin, seq, saved: z.boolean() },
+  present: unicast,
   fetch: {
-    ...letter,
+    ...unicast,
     client: identity.optional(),
     id: text,
     key: text.optional(),
@@ -84,7 +84,7 @@ const fields = {
     id: text,
     page: z.strictObject({ through: seq, gap: z.boolean() }).optional(),
     entries,
-    hearsay: z.boolean().optional(),
+    unverified: z.boolean().optional(),
   },
   confirm: { ...addressed, id: text, origin, seqs: z.array(seq).max(MAX_CONFIRMED) },
   confirmed: { ...addressed, id: text, through: seq, entries },
@@ -105,8 +105,8 @@ const fields = {
     page: z.strictObject({ after: seq, through: seq, last: z.boolean(), expiredAgeMs: z.number().optional() }),
     entries,
   },
-  connected: circular,
-  probe: circular,
+  connected: broadcast,
+  probe: broadcast,
 } satisfies { [Message in UplinkMessage as Message['type']]: Record<Exclude<keyof Message, 'type'>, z.ZodType> }
 
 type Outputs<Shapes> = { [Key in keyof Shapes]: z.output<Shapes[Key]> }
@@ -119,7 +119,7 @@ const shapes = new Map<unknown, z.ZodType>(
   Object.entries(fields).map(([type, shape]) => [type, z.strictObject({ type: z.literal(type), ...shape })]),
 )
 
-/** The policy judges a letter by its `client`, so what is inside must be about that client. */
+/** The policy judges a unicast by its `client`, so what is inside must be about that client. */
 function speaksOfAnother(message: LinkMessage): boolean {
   if (!('client' in message) || !message.client) return false
   const { id, user } = message.client

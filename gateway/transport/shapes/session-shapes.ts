@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { topicProblem } from '../../filters/topic.ts'
 import { FIRST_QOS1_ID, QOS2_BLOCKS } from '../../sessions/delivery/packet-ids.ts'
-import { MAX_ARREARS } from '../../sessions/handover/transfer-backlog.ts'
+import { MAX_TRANSFER_SPANS } from '../../sessions/handover/transfer-backlog.ts'
 import { entry, frontier, location, origin, qos, seq, text } from './entry-shapes.ts'
 import { area, subscriptionText } from './filter-shapes.ts'
 
@@ -66,7 +66,7 @@ const arrears = object({
         ),
       }),
     )
-    .max(MAX_ARREARS),
+    .max(MAX_TRANSFER_SPANS),
   taken: z.array(text),
   had,
 })
@@ -154,7 +154,7 @@ export const copy = summary.partial({ subscriptions: true }).extend({
   owedPast: object({ debts: version.shape.exchange.shape.past.shape.debts, deliveries: z.array(delivery) }).optional(),
 })
 
-export const parcel = summary
+export const transfer = summary
   .pick({ expiryMs: true, qos2Block: true, subscriptions: true, unsubscribed: true, arrears: true })
   .extend({
     id: text,
