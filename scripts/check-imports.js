@@ -5,16 +5,19 @@ import { isBuiltin } from 'node:module'
 import { join, posix } from 'node:path'
 import { transformSync } from 'esbuild'
 
-const decidingFolders = ['places', 'filters', 'log', 'sessions', 'overlay', 'site', 'devices', 'tracking', 'rules']
 /** Each imports only from those before it. */
-const gatewayFolders = [...decidingFolders, 'store', 'transport', 'endpoint', 'console', 'cli']
-const openToHardware = [
-  'gateway/places/',
-  'gateway/filters/',
-  'gateway/base/clock.ts',
-  'gateway/base/logger.ts',
-  'gateway/base/throttled-warnings.ts',
+const gatewayFolders = [
+  ...['base', 'places', 'filters', 'log', 'feeds', 'sessions', 'overlay', 'site', 'devices', 'tracking', 'rules'],
+  ...['event-types', 'auth', 'broker', 'store', 'transport', 'endpoint'],
+  ...['config', 'services', 'console', 'admin', 'runtime', 'cli'],
 ]
+const decidingFolders = [...gatewayFolders.slice(0, gatewayFolders.indexOf('rules') + 1), 'broker']
+const mayImport = {
+  adapters: ['config', 'services', 'admin', 'runtime', 'cli'],
+  'device-profiles': ['devices', 'broker', 'config', 'services', 'admin', 'runtime', 'cli'],
+}
+const openToHardware = ['gateway/base/', 'gateway/places/', 'gateway/filters/']
+const MAX_FILES_IN_FOLDER = 30
 
 const pureBuiltins = ['assert', 'buffer', 'crypto', 'events', 'util']
 const impureGlobals = [
@@ -46,11 +49,9 @@ function directionProblem(file, target) {
     return `${fileTop}/ may import only device-profiles/, ${openToHardware.join(', ')}`
   }
   const folder = gatewayFolderOf(file)
-  if (folder === 'cli') return undefined
-  if (targetTop === 'adapters') return 'only gateway/cli may import adapters/'
-  if (targetTop === 'device-profiles') {
-    return folder === 'devices' ? undefined : 'only gateway/devices and gateway/cli may import device-profiles/'
-  }
+  if (target === 'package.json') return undefined
+  const importers = mayImport[targetTop]
+  if (importers) return importers.includes(folder) ? undefined : `only ${importers.join(', ')} may import ${targetTop}/`
   const allowed = gatewayFolders.slice(0, gatewayFolders.indexOf(folder) + 1)
   return allowed.includes(gatewayFolderOf(target)) ? undefined : `${folder}/ may import only ${allowed.join(', ')}`
 }
@@ -87,13 +88,24 @@ function* problemsIn(file, source) {
   for (const name of impureUses(source)) yield `${file}: uses ${name}, but this folder must be handed a port for that`
 }
 
+function* crowdedFolders(files) {
+  const folders = files.map((file) => posix.dirname(file)).filter((folder) => folder.startsWith('gateway/'))
+  for (const folder of new Set(folders)) {
+    const count = folders.filter((each) => each === folder).length
+    if (count > MAX_FILES_IN_FOLDER) yield `${folder}: holds ${count} files, so it needs subfolders by subject`
+  }
+}
+
 const root = process.argv[2] ?? '.'
-const problems = ['gateway', 'adapters', 'device-profiles']
+const files = ['gateway', 'adapters', 'device-profiles']
   .filter((top) => existsSync(join(root, top)))
   .flatMap((top) => readdirSync(join(root, top), { recursive: true }).map((file) => `${top}/${file}`))
   .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts') && file !== 'gateway/index.ts')
   .sort()
-  .flatMap((file) => [...problemsIn(file, readFileSync(join(root, file), 'utf8'))])
+const problems = [
+  ...files.flatMap((file) => [...problemsIn(file, readFileSync(join(root, file), 'utf8'))]),
+  ...crowdedFolders(files),
+]
 
 for (const problem of problems) console.error(problem)
 process.exitCode = problems.length > 0 ? 1 : 0

@@ -2,8 +2,8 @@ import { Buffer } from 'node:buffer'
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
 import type { Clock } from '../base/clock.ts'
 import { quote, Reason, Refusal } from '../base/refusal.ts'
-import type { ClientAddress, Hello } from '../broker/client.ts'
 import type { Registry } from '../site/registry/registry.ts'
+import type { ClientAddress } from './client-address.ts'
 import { FairTurns } from './fair-turns.ts'
 import { LoginThrottle, type Verdict } from './login-throttle.ts'
 import { verifyPassword } from './password-hash.ts'
@@ -40,7 +40,7 @@ export class Logins {
   /** Only a password takes time. `gone` says whether the client has stopped waiting. */
   identify(
     peer: ClientAddress,
-    hello: Pick<Hello, 'username' | 'password'>,
+    hello: { username?: string | undefined; password?: Uint8Array | undefined },
     gone: () => boolean,
   ): Login | Promise<Login> {
     const { certificateName, anonymousRefusal } = peer

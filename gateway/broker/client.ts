@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import type { ClientAddress } from '../auth/client-address.ts'
 import type { Login, Logins } from '../auth/logins.ts'
 import type { Clock } from '../base/clock.ts'
 import type { Logger } from '../base/logger.ts'
@@ -44,17 +45,6 @@ export interface Broker {
   limits: Limits
   logger: Logger
   warnings: ThrottledWarnings
-}
-
-/** Where a connection comes from. */
-export interface ClientAddress {
-  address: string
-  /** Why a client from here must be a user, if it must. */
-  anonymousRefusal: string | undefined
-  /** The common name of the client's certificate, once that has been verified. */
-  certificateName?: string | undefined
-  /** It is inside the gateway. */
-  isOwn?: boolean
 }
 
 export interface Hello {

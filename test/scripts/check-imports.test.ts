@@ -27,6 +27,13 @@ test('a project that keeps the rules passes', () => {
   expect({ status, stderr }).toEqual({ status: 0, stderr: '' })
 })
 
+test('a folder of more than 30 files is reported', () => {
+  const folderOf = (count) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`gateway/log/${n}.ts`, '']))
+
+  expect(check(folderOf(30)).status).toBe(0)
+  expect(check(folderOf(31)).stderr).toContain('gateway/log: holds 31 files')
+})
+
 test('each broken rule is reported with its file', () => {
   const broken = [
     ['gateway/places/up.ts', "\nimport type {\n  A,\n} from '../filters/a.ts'", ':2: imports ../filters/a.ts'],
@@ -40,6 +47,8 @@ test('each broken rule is reported with its file', () => {
     ['gateway/rules/dice.ts', 'export const a = Math.random()', ': uses Math.random'],
     ['gateway/rules/id.ts', "import { randomUUID } from 'node:crypto'\nrandomUUID()", ': uses randomUUID'],
     ['gateway/rules/timer.ts', 'globalThis.setTimeout(run, 1)', ': uses setTimeout'],
+    ['gateway/runtime/a.ts', "import '../cli/a.ts'", ':1: imports ../cli/a.ts'],
+    ['gateway/broker/now.ts', 'export const a = Date.now()', ': uses Date.now'],
     ['gateway/misc/a.ts', '', ': not in any'],
     ['adapters/a.ts', "import '../gateway/log/entry.ts'", ':1: imports ../gateway/log/entry.ts'],
     ['device-profiles/a.ts', "import '../adapters/a.ts'", ':1: imports ../adapters/a.ts'],
