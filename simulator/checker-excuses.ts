@@ -6,7 +6,7 @@ import type { Happening } from './history.ts'
  * Why something that looks like a violation is let pass.
  * - `term`: the guarantee or MQTT itself allows it.
  * - `out of reach`: a link was broken, or a gateway was down and for all that the others knew would never return.
- * - `shortfall`: neither. The product falls short here, on a backbone alone, and docs/backbone.md lists the limit.
+ * - `shortfall`: neither. The product falls short here, on a backbone alone, and docs/guides/backbone.md lists the limit.
  */
 export type Ground = 'term' | 'out of reach' | 'shortfall'
 

@@ -145,7 +145,7 @@ const overlay = section({
   backbone: natsUrls
     .refine((urls) => urls.length > 0, { error: 'needs at least one URL.' })
     .optional()
-    .describe('Servers of the NATS JetStream cluster that [joins sites](backbone.md); the rest are learned.'),
+    .describe('Servers of the NATS JetStream cluster that [joins sites](../guides/backbone.md); the rest are learned.'),
   nats: nats.optional(),
   sharedUsers: list(name)
     .optional()

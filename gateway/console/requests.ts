@@ -53,7 +53,7 @@ export function answerRequests(
       throw new HttpError(401, 'log in first, or use HTTP Basic.', challenge)
     }
     const route = routes.find((each) => each.name === name)
-    if (!route) throw new HttpError(404, 'there is no such route. docs/api.md lists them.')
+    if (!route) throw new HttpError(404, 'there is no such route. docs/reference/api.md lists them.')
     if (route.for === 'admin' && visitor.role !== 'admin') throw new HttpError(403, 'only an admin may do this.')
     const input = name.startsWith('GET ')
       ? Object.fromEntries(new URLSearchParams(query))

@@ -10,10 +10,10 @@ const INTRODUCTION = `# Supported devices
 <!-- Generated from the profiles. To refresh it: npx vitest run -u test/scripts/doc-pages.test.ts -->
 
 A BLE device is recognised by what it sends. A sensor on MQTT names its profile in \`site.yaml\`. For any other device,
-[write a profile in YAML](profiles.md).
+[write a profile in YAML](../guides/profiles.md).
 
 **No physical device or radio was used in testing.** The radios were tested against
-[emulated controllers](hardware.md). The column "Checked against" says how each format was tested:
+[emulated controllers](../guides/hardware.md). The column "Checked against" says how each format was tested:
 
 - **captures**: advertisements of real devices, recorded by the contributors to custom-components/ble_monitor (MIT). They
   cover at least one model of the row, not every one. Of the encrypted formats they cover only MiBeacon v4 and v5.
@@ -25,7 +25,7 @@ const BLE_NOTES = `- A value that the device marks unavailable is left out. No v
 - Further probes are numbered: \`temperature\`, \`temperature2\`.
 - Any of a device's buttons gives a press. Only \`waypost decode ble\` shows which, as \`buttonNumber\`.
 - A triple press counts as \`press\`, and a button that is held as \`long\`.
-- Minew and KKM badges signal a press by sending a beacon frame of your choice. A [profile](profiles.md#buttons) turns
+- Minew and KKM badges signal a press by sending a beacon frame of your choice. A [profile](../guides/profiles.md#buttons) turns
   that frame into a press.
 - Inkbird devices and the Govee H5106 are known by their name, which must be in the same payload as the values. Without it
   an H5106 is misread as an H5100.
@@ -64,7 +64,7 @@ const UNITS = [
   ['button', '`press`, `double` or `long`'],
 ] as const
 
-/** docs/devices.md. */
+/** docs/reference/devices.md. */
 export function devicesPage(): string {
   const bthome = [...bthomeObjects.values()].flatMap(({ quantity }) => quantity?.name ?? [])
   const sections = [

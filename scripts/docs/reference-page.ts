@@ -32,7 +32,7 @@ site.yaml:14: devices.fridge.place: no place "home.lounje". Did you mean "home.l
 \`\`\``
 
 const SITE_INTRODUCTION = `[Location](location.md) explains these settings. The gateway keeps the site in its data folder. At each start and
-[reload](operating.md#signals) it applies what has changed in the file: entries that were added, edited or removed.
+[reload](../guides/operating.md#signals) it applies what has changed in the file: entries that were added, edited or removed.
 At its first start it only adds what the site lacks: of two first files that differ, the earlier wins, and a
 gateway whose clock is not set counts as the later.`
 
@@ -45,7 +45,7 @@ interface Setting {
   listed?: boolean
 }
 
-/** docs/configuration.md. */
+/** docs/reference/configuration.md. */
 export function referencePage(): string {
   const sections = [
     INTRODUCTION,

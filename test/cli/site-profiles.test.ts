@@ -10,7 +10,7 @@ import { startMesh } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 import { problemsOf, writeConfig } from './config-folder.ts'
 
-const manual = readFileSync('docs/profiles.md', 'utf8')
+const manual = readFileSync('docs/guides/profiles.md', 'utf8')
 const [probe, coldRoom, badge] = Array.from(manual.matchAll(/```yaml\n(.*?)```/gs), ([, yaml]) => yaml)
 const waypost = (args, input) => spawnSync(process.execPath, [program, ...args], { input, encoding: 'utf8' })
 const load = (yaml) => siteProfiles(Object.entries(loadSite(writeConfig(yaml)).site.profiles))

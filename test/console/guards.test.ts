@@ -73,7 +73,9 @@ test('a user who is no admin is refused all but reading and watching', async () 
 })
 
 test('the manual lists just the routes that exist', () => {
-  const listed = [...readFileSync('docs/api.md', 'utf8').matchAll(/^\| `([A-Z]+ \/\S+)`/gm)].map(([, name]) => name)
+  const listed = [...readFileSync('docs/reference/api.md', 'utf8').matchAll(/^\| `([A-Z]+ \/\S+)`/gm)].map(
+    ([, name]) => name,
+  )
   expect(listed.sort()).toEqual([...names, 'GET /healthz', 'POST /api/login'].sort())
 })
 

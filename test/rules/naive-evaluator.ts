@@ -1,4 +1,4 @@
-// What docs/rules.md says of each operator and policy, written for a judge who has every input at hand, in order.
+// What docs/reference/rules.md says of each operator and policy, written for a judge who has every input at hand, in order.
 // An input is { n, topic, key, value, at }. An outcome is a line such as "k1 3,5" or "k1 raised 3".
 
 const numbers = (inputs) =>

@@ -10,7 +10,7 @@ const env = { WAYPOST_CONFIG: 'waypost.yaml', PASSWORD: 'secret of ann' }
 const waypost = (...args) => [process.execPath, program, ...args]
 
 function example(language, containing) {
-  const blocks = [...readFileSync('docs/handsets.md', 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)]
+  const blocks = [...readFileSync('docs/guides/handsets.md', 'utf8').matchAll(/```(\w+)\n(.*?)```/gs)]
   return blocks.find(([, tag, text]) => tag === language && text.includes(containing))[2]
 }
 

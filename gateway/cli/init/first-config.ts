@@ -39,7 +39,8 @@ export function firstConfig({ name, data, site, host, secret, mesh, shared, mdns
     overlay: { listen: at(7883), secret, mesh },
     adapters: radio ? { ble: { driver: 'auto' } } : undefined,
   })
-  document.commentBefore = ' This file holds the site secret: keep it private. docs/configuration.md lists every key.'
+  document.commentBefore =
+    ' This file holds the site secret: keep it private. docs/reference/configuration.md lists every key.'
   return document.toString({ lineWidth: 0 })
 }
 

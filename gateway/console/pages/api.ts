@@ -5,7 +5,7 @@ import type { WatchedMessage } from '../../services/watches.ts'
 const PATIENCE_MS = 20_000
 export const LOGGED_OUT = 'waypost-logged-out'
 
-/** `route` is as in docs/api.md. Rejects with a message for people. */
+/** `route` is as in docs/reference/api.md. Rejects with a message for people. */
 export async function call<Answer>(route: string, input: object = {}): Promise<Answer> {
   const [method = '', path = ''] = route.split(' ')
   const body = method === 'GET' ? {} : { body: JSON.stringify(input), headers: { 'content-type': 'application/json' } }
