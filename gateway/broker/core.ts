@@ -8,7 +8,6 @@ import { Pairing } from '../devices/pairing/pairing.ts'
 import type { BufferLimits } from '../feeds/feed.ts'
 import { Feeds } from '../feeds/feeds.ts'
 import type { Gap } from '../feeds/gap.ts'
-import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined } from '../log/frontier.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
@@ -16,14 +15,16 @@ import type { Publication } from '../log/publication.ts'
 import { type HistoryLimits, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import type { RoutingStrategy } from '../overlay/links/link.ts'
+import { Network } from '../overlay/links/network.ts'
 import { savedHeads } from '../overlay/links/routes.ts'
 import { Mesh } from '../overlay/mesh/mesh.ts'
 import { Overlay } from '../overlay/overlay.ts'
+import type { OverlayPorts } from '../overlay/ports.ts'
+import { OverlayUpstream } from '../overlay/routing/overlay-upstream.ts'
 import type { Location } from '../places/location.ts'
 import { ClientRules } from '../rules/client-rules.ts'
 import { Rules } from '../rules/rules.ts'
 import type { PostWebhook } from '../rules/webhooks/caller.ts'
-import type { PastSource } from '../sessions/replay/past-source.ts'
 import { Retained } from '../sessions/retained.ts'
 import type { SessionWatcher } from '../sessions/session.ts'
 import type { Identity, SessionEnvironment } from '../sessions/session-environment.ts'
@@ -110,8 +111,6 @@ export class Core implements Broker {
     this.logger = logger
     this.warnings = new ThrottledWarnings(logger, clock)
     this.health = new Health(name, clock, logger, publish)
-    const mesh = new Mesh(name)
-    this.mesh = mesh
     const journal: Journal = new Journal(store, clock, logger, () => {
       this.health.changed()
       // Not from inside the journal, and after what the failing commit held has left for the other members.
@@ -123,8 +122,15 @@ export class Core implements Broker {
     this.journal = journal
     const heads = { ...stored.heads, ...savedHeads(records) }
     this.log = new Log(store, { ...stored, heads }, journal, clock, settings.tailBytes)
-    this.retained = new Retained(this.log, journal, clock, limits.retainedSize, records)
-    this.feeds = new Feeds(this.log, settings.buffers, clock)
+    this.retained = new Retained(
+      this.log,
+      journal,
+      clock,
+      limits.retainedSize,
+      (origin) => network.isInSite(origin),
+      records,
+    )
+    this.feeds = new Feeds(this.log, settings.buffers, clock, () => upstream)
     this.retention = new Retention(settings.history, this.log, journal, this.feeds, clock, records)
 
     const registry = new Registry({
@@ -135,7 +141,26 @@ export class Core implements Broker {
     })
     this.registry = registry
     if (settings.site) registry.applySiteFile(settings.site)
-    this.access = new Access(registry)
+    const ports: OverlayPorts = {
+      name,
+      log: this.log,
+      journal,
+      feeds: this.feeds,
+      retained: this.retained,
+      retention: this.retention,
+      clock,
+      logger,
+      policy: uplinkPolicy(registry, settings),
+      strategy: settings.strategy ?? 'advertising',
+      onGap: (id, gap) => this.health.noteGap({ id }, gap),
+      onRetained: (entry) => this.tracking.takeRetained(entry),
+    }
+    const network: Network = new Network(ports, records)
+    const upstream: OverlayUpstream = new OverlayUpstream(ports, network, records)
+    const mesh: Mesh = new Mesh(name, network)
+    this.mesh = mesh
+
+    this.access = new Access(registry, (who) => describeCandidate(who, this))
     this.logins = new Logins(registry, clock)
     const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
     this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
@@ -161,7 +186,6 @@ export class Core implements Broker {
     const hasSession = ({ id }: Identity): boolean =>
       !!this.sessions.get(id) || this.overlay.directory.withId(id).length > 0
     this.clientRules = new ClientRules({ gateway: name, registry, clock, hasSession })
-    this.access.scopes.describe = (who) => describeCandidate(who, this)
     this.intake = new Intake(this)
 
     const { log, feeds, retained } = this
@@ -175,7 +199,7 @@ export class Core implements Broker {
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
       onEnd: (client: Identity) => this.tracking.lifetimes.left(client),
       watcher: this.sessionWatcher(),
-      past: this.pastSource(),
+      past: upstream.history,
     }
     const wills = new Wills(journal, clock, (client, posting) => this.publishFor(client, posting, 'The will'), records)
     this.sessions = new Sessions({ ...context, shares: new ShareGroups(context) }, wills, {
@@ -185,22 +209,20 @@ export class Core implements Broker {
         logger.warn(`The session of client ${JSON.stringify(id)} has ended after limits.absence. ${waiting}`)
       },
     })
-    const overlayParts = {
-      ...context,
-      name,
-      logger,
-      publish,
-      publishFor: (client: Identity, posting: Posting) => this.publishFor(client, posting, 'A message'),
-      mesh,
-      retention: this.retention,
-      policy: uplinkPolicy(registry, settings),
-      backboneTerms: new SiteBackboneTerms(registry, settings),
-      strategy: settings.strategy ?? 'advertising',
-      onGap: (id: string, gap: Gap) => this.health.noteGap({ id }, gap),
-      onRetained: (entry: Entry) => this.tracking.takeRetained(entry),
-      onChange: () => this.health.changed(),
-    }
-    this.overlay = new Overlay(overlayParts, this.sessions, records)
+    this.overlay = new Overlay(
+      {
+        ...ports,
+        network,
+        upstream,
+        mesh,
+        sessions: this.sessions,
+        backboneTerms: new SiteBackboneTerms(registry, settings),
+        publish,
+        publishFor: (client, posting) => this.publishFor(client, posting, 'A message'),
+        onChange: () => this.health.changed(),
+      },
+      records,
+    )
     replicateRegistry(registry, this.overlay.tables)
     this.tracking = new SiteTracking(this)
     this.pairing = new Pairing(this)
@@ -211,7 +233,8 @@ export class Core implements Broker {
     this.overlay.start()
     this.tracking.lifetimes.start()
     forgetRemovedGateways(registry, this.overlay, clock)
-    const { watermarks, tables } = this.overlay
+    const { tables } = this.overlay
+    const { watermarks } = upstream
     const { access, warnings, sessions } = this
     const whereIs = (client: Identity): Location | undefined => this.tracker.locateClient(access.asCarrier(client))
     const heardBeforeStart = savedHeads(records)
@@ -305,13 +328,6 @@ export class Core implements Broker {
     }
   }
 
-  private pastSource(): PastSource {
-    return {
-      origins: (...question) => this.overlay.past.origins(...question),
-      read: (query, done) => this.overlay.past.read(query, done),
-    }
-  }
-
   private environment(): SessionEnvironment {
     return {
       places: () => this.registry.places,
@@ -320,6 +336,7 @@ export class Core implements Broker {
         return this.access.mayFollow(client, object) ? this.tracker.locate(object) : undefined
       },
       watch: (object) => this.tracking.watch(object),
+      incarnationOf: (user) => this.registry.get('users', user)?.incarnation,
       mayRead: (client, topic) => this.access.mayRead(client, topic),
     }
   }

@@ -34,7 +34,7 @@ export class SiteTracking {
     const { tracker, overlay, feeds, retained, sessions, mesh, clock } = parts
     const { reports } = tracker
     overlay.tables.add(reports)
-    reports.onWrite = (clientId): void => overlay.tables.written(reports, clientId)
+    reports.events.on('written', (clientId) => overlay.tables.written(reports, clientId))
     this.lifetimes = new ReportLifetimes({ reports, sessions, directory: overlay.directory, mesh, clock })
     this.distant = new DistantObjects({
       feeds,

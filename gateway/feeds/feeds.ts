@@ -7,7 +7,7 @@ import type { Pins } from '../log/retention.ts'
 import { CatchUp, type CatchUpHost, type Ranges } from './catch-up.ts'
 import { type BufferLimits, Feed, type FeedOptions, type Reader } from './feed.ts'
 import { type Span, spansEntry } from './span.ts'
-import { noUpstream, type Upstream } from './upstream.ts'
+import type { Upstream } from './upstream.ts'
 
 /** Backlogs are saved after this much has entered the log, which bounds what a restart has to read again. */
 const CHECKPOINT_BYTES = 8 << 20
@@ -18,7 +18,6 @@ const PINS_PER_STEP = 2048
 
 /** Matches each entry once, through one index, and notes it in the backlog of every feed that wants it. */
 export class Feeds implements LogWatcher, Pins, CatchUpHost {
-  upstream: Upstream = noUpstream
   readonly catchUp: CatchUp
   private readonly index = new FilterIndex<Span>()
   /** What the index has lately found for feeds with many spans, which ask again when they deliver. */
@@ -34,11 +33,17 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     readonly log: Log,
     readonly limits: BufferLimits,
     readonly clock: Clock,
+    /** Feeds and their upstream need each other. It is not asked for until a feed is used. */
+    private readonly findUpstream: () => Upstream,
   ) {
     this.catchUp = new CatchUp(this, clock)
     this.atStart = log.frontier()
     log.watch(this)
     this.scheduleAgeCheck()
+  }
+
+  get upstream(): Upstream {
+    return this.findUpstream()
   }
 
   open(reader: Reader, options: FeedOptions = {}): Feed {

@@ -56,18 +56,6 @@ export interface Upstream {
   begin(filters: Filter[], done: (frontier: Frontier) => void): void
   /** Calls back once the reachable members have the sessions' records as they are now, or a second is up. */
   whenCopied(done: () => void): void
-  /** Replaces what was said under that id. Without an outlook, the subscription has ended. */
+  /** Replaces what was said under that id. Without a filter, the subscription has ended. */
   widen(id: string, moving?: MovingFilter): void
-}
-
-/** For a gateway with no peers. */
-export const noUpstream: Upstream = {
-  spanAdded: () => {},
-  spanRemoved: () => {},
-  coveredAfter: () => 0,
-  fetch: () => false,
-  fetchWithOwn: () => {},
-  begin: (_, done) => done({}),
-  whenCopied: (done) => done(),
-  widen: () => {},
 }

@@ -1,6 +1,5 @@
-import type { Entry } from '../log/entry.ts'
+import type { Clock } from '../base/clock.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
-import { History } from '../log/history.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecord } from '../log/store.ts'
 import { StoredRecords } from '../log/stored-records.ts'
@@ -16,12 +15,13 @@ import type { Arrival } from './backbone/site-roaming.ts'
 import type { BackboneTerms } from './backbone/terms.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './links/link.ts'
 import { Links } from './links/links.ts'
-import { Network, type OverlayParts } from './links/network.ts'
+import type { Network } from './links/network.ts'
 import { OfflineReports } from './links/offline-reports.ts'
 import { StartupWait } from './links/startup-wait.ts'
 import type { Mesh } from './mesh/mesh.ts'
 import { ReplicatedTables } from './mesh/replicated-tables.ts'
 import { replicateRetained } from './mesh/retained-table.ts'
+import type { OverlayPorts } from './ports.ts'
 import { Directory, visitsKnownTo } from './roaming/directory.ts'
 import { Qos2Retries } from './roaming/qos2-retries.ts'
 import { RestartRecovery } from './roaming/restart-recovery.ts'
@@ -29,12 +29,9 @@ import { Roaming } from './roaming/roaming.ts'
 import { SessionReplicas } from './roaming/session-replicas.ts'
 import { Adverts } from './routing/adverts.ts'
 import { CatchUpAnswers } from './routing/catch-up-answers.ts'
-import { CatchUpRequests } from './routing/catch-up-requests.ts'
-import { FilterWidening } from './routing/filter-widening.ts'
-import { RemoteHistory } from './routing/remote-history.ts'
-import { Routing } from './routing/routing.ts'
-import { SubscribeBarrier } from './routing/subscribe-barrier.ts'
-import { Watermarks } from './routing/watermarks.ts'
+import type { OverlayUpstream } from './routing/overlay-upstream.ts'
+import type { Routing } from './routing/routing.ts'
+import type { SubscribeBarrier } from './routing/subscribe-barrier.ts'
 
 /** CONNACK waits a second at most, and the disk needs some of it. */
 const CONNECT_WAIT_MS = 850
@@ -50,6 +47,17 @@ export interface LinkFigures {
   filters: number
 }
 
+interface OverlayParts extends OverlayPorts {
+  network: Network
+  upstream: OverlayUpstream
+  mesh: Mesh
+  sessions: Sessions
+  backboneTerms: BackboneTerms
+  publish: Publish
+  publishFor(client: Identity, posting: Posting): void
+  onChange(): void
+}
+
 /** This gateway among the others. With no links it has nothing to do, and keeps only what a first link will need. */
 export class Overlay {
   readonly tables: ReplicatedTables
@@ -58,7 +66,6 @@ export class Overlay {
   readonly qos2Retries: Qos2Retries
   readonly backbone: Backbone
   readonly past: PastSource
-  readonly watermarks: Watermarks
   readonly sessionWatcher: SessionWatcher
   private readonly network: Network
   private readonly routing: Routing
@@ -68,78 +75,43 @@ export class Overlay {
   private readonly offlineReports: OfflineReports
   private readonly startup: StartupWait
   private readonly mesh: Mesh
+  private readonly clock: Clock
 
   /** Make it before the sessions are restored, and call `start` after. */
-  constructor(
-    parts: OverlayParts & {
-      mesh: Mesh
-      backboneTerms: BackboneTerms
-      publish: Publish
-      publishFor(client: Identity, posting: Posting): void
-      onChange(): void
-      onRetained(entry: Entry): void
-    },
-    sessions: Sessions,
-    records: readonly StoredRecord[],
-  ) {
+  constructor(parts: OverlayParts, records: readonly StoredRecord[]) {
+    const { network, mesh, sessions, onChange } = parts
+    const { routing, requests, widening, barrier, history } = parts.upstream
     const owned = new StoredRecords(records)
-    const network = new Network(parts, records)
-    const routing = new Routing(network, records)
-    const requests = new CatchUpRequests(network)
-    const widening = new FilterWidening(network, routing)
-    routing.onReconsider = (peer): void => widening.reconsider(peer)
-    const remoteHistory = new RemoteHistory(network, routing, new History(parts.log, parts.retention, parts.clock))
-    this.past = remoteHistory
-    this.watermarks = new Watermarks(network, routing)
-    parts.feeds.upstream = {
-      spanAdded: (span) => routing.spanAdded(span),
-      spanRemoved: (span) => routing.spanRemoved(span),
-      coveredAfter: ({ filter }, origin) => routing.coveredAfter(filter, origin),
-      // Whether what is gone was owed depends on where a new subscription turns out to begin.
-      fetch: (feed, wanted, done) =>
-        requests.fetch(feed, wanted, (page) =>
-          page?.gap ? this.barrier.afterBeginning(feed, () => done(page)) : done(page),
-        ),
-      fetchWithOwn: (wanted, done) => requests.fetchWithOwn(wanted, done),
-      begin: (filters, done) => this.barrier.begin(filters, 'publishers', done),
-      whenCopied: (done) => this.barrier.begin([], 'mesh', done),
-      widen: (id, moving) => widening.widen(id, moving),
-    }
-    parts.retained.isInSite = (origin): boolean => network.isInSite(origin)
-    const adverts = new Adverts(network, owned)
+    this.clock = parts.clock
     this.network = network
     this.routing = routing
-    this.mesh = parts.mesh
-    this.mesh.join(network)
-    network.onRetained = parts.onRetained
-    this.startup = new StartupWait(network, sessions)
-    this.links = new Links(network, routing, adverts, () => {
-      this.mesh.checkSynced()
-      this.startup.check()
-      parts.onChange()
-    })
-    for (const record of Links.remembered(owned)) this.links.remember(record, record.adverts)
-    routing.restore(owned)
+    this.barrier = barrier
+    this.past = history
+    this.mesh = mesh
 
     this.tables = new ReplicatedTables(network)
     replicateRetained(parts.retained, this.tables, parts.onRetained)
-    this.directory = new Directory(network, this.tables, records)
-    network.usersOf = (clientId): (string | undefined)[] => this.directory.withId(clientId).map(({ user }) => user)
-    const copies = new SessionReplicas(network, this.directory, sessions, owned)
-    this.barrier = new SubscribeBarrier(network, routing)
-    const roaming = new Roaming(network, this.directory, copies, sessions, this.barrier, this.startup)
+    const directory = new Directory(parts, this.tables, records)
+    this.directory = directory
+    const adverts = new Adverts(parts, network, owned)
+    const startup = new StartupWait(parts, network, sessions)
+    this.startup = startup
+    const usersOf = (clientId: string): (string | undefined)[] => directory.withId(clientId).map(({ user }) => user)
+    const links = new Links(parts, network, routing, adverts, usersOf, () => {
+      mesh.checkSynced()
+      startup.check()
+      onChange()
+    })
+    this.links = links
+    for (const record of Links.remembered(owned)) links.remember(record, record.adverts)
+    routing.restore(owned)
+
+    const copies = new SessionReplicas(parts, network, directory, sessions, owned)
+    const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup)
     this.roaming = roaming
     this.copies = copies
-    const recovery = new RestartRecovery(network, {
-      directory: this.directory,
-      copies,
-      roaming,
-      sessions,
-      startup: this.startup,
-    })
-    const { mesh, backboneTerms: terms, onChange } = parts
-    const { links, directory } = this
-    this.backbone = new Backbone({ network, mesh, links, terms, directory, roaming, sessions, onChange }, owned)
+    const recovery = new RestartRecovery(parts, network, { directory, copies, roaming, sessions, startup })
+    this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, owned)
     this.sessionWatcher = {
       connected: (session, cleanStart) => roaming.connected(session, cleanStart),
       changed: (session) => roaming.changed(session),
@@ -149,21 +121,21 @@ export class Overlay {
         if (wasListed) this.backbone.roaming.ended(session)
       },
     }
-    this.qos2Retries = new Qos2Retries(network, parts.publishFor, records)
-    this.offlineReports = new OfflineReports(network, parts.publish)
-    new CatchUpAnswers(network, routing, adverts, {
+    this.qos2Retries = new Qos2Retries(parts, network, parts.publishFor, records)
+    this.offlineReports = new OfflineReports(parts, network, parts.publish)
+    new CatchUpAnswers(parts, network, routing, adverts, {
       retired: (client, key) => roaming.retiredSessions.get(client, key)?.feed,
       allRetired: (client) => roaming.retiredSessions.of(client).map(({ feed }) => feed),
       replica: (client) => copies.replicaOf(client)?.feed,
     })
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.tables, copies, routing, this.barrier, requests, roaming, adverts, this.offlineReports)
-    network.watchers.push(recovery, widening, remoteHistory, this.mesh, this.backbone)
+    network.watchers.push(recovery, widening, history, this.mesh, this.backbone)
   }
 
   start(): void {
     this.roaming.restore()
-    this.mesh.start()
+    this.mesh.start(this.clock)
     this.startup.start()
     this.backbone.start()
   }
@@ -191,7 +163,7 @@ export class Overlay {
    * can be back there. `done` gets false if the client has connected elsewhere since.
    */
   requestHandover(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
-    const { clock } = this.network.parts
+    const { clock } = this
     const atMs = clock.monotonicMs()
     const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
     const known = visitsKnownTo(this.directory.of(client))
@@ -209,7 +181,7 @@ export class Overlay {
 
   /** Calls back once every gateway within reach has heard of a new session, or its CONNECT has waited long enough. */
   announce(connectedMs: number, done: () => void): void {
-    this.barrier.spread(connectedMs + CONNECT_WAIT_MS - this.network.parts.clock.monotonicMs(), done)
+    this.barrier.spread(connectedMs + CONNECT_WAIT_MS - this.clock.monotonicMs(), done)
   }
 
   /** `listener` runs when a gateway of another site has come within reach. */
@@ -257,7 +229,7 @@ export class Overlay {
   figures(): Record<string, unknown> {
     const linked = this.network.upPeers().filter(({ kind }) => kind !== 'backbone')
     const peers = linked.map(({ name }) => name).sort()
-    const known = new Set([this.network.parts.name, ...peers])
+    const known = new Set([this.mesh.self, ...peers])
     const cutOffFrom = [...new Set(linked.flatMap(({ meshPeers }) => meshPeers))].filter((name) => !known.has(name))
     const backbone = this.backbone.figures()
     const failingDisks = this.mesh.failingMembers()

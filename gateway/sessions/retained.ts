@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import type { Clock } from '../base/clock.ts'
 import { type Filter, matches } from '../filters/filter.ts'
 import { isRelayed } from '../filters/message.ts'
@@ -26,9 +27,7 @@ interface KeptMessage {
  */
 export class Retained implements LogWatcher {
   bytes = 0
-  /** Whether an origin is in this site, so that its retained messages come as copies and not by the log. */
-  isInSite: (origin: string) => boolean = () => true
-  onWrite: (topic: string) => void = () => {}
+  readonly events = new EventEmitter<{ written: [topic: string] }>()
   private readonly kept = new Map<string, KeptMessage>()
   /** Numbered, and waiting for the disk. */
   private readonly staged = new Map<string, KeptMessage>()
@@ -40,6 +39,8 @@ export class Retained implements LogWatcher {
     private readonly journal: Journal,
     private readonly clock: Clock,
     private readonly limitBytes: number,
+    /** Whether an origin is in this site, so that its retained messages come as copies and not by the log. */
+    readonly isInSite: (origin: string) => boolean,
     records: readonly StoredRecord[],
   ) {
     for (const { kind, value } of records) if (kind === KIND) this.keep(value as KeptMessage)
@@ -167,7 +168,7 @@ export class Retained implements LogWatcher {
       if (staged?.entry === entry) this.staged.delete(topic)
       if (staged?.version !== version) this.save(topic)
       this.keep({ entry, version })
-      this.onWrite(topic)
+      this.events.emit('written', topic)
     }
   }
 

@@ -15,5 +15,7 @@ export interface SessionEnvironment {
   locate(client: Identity, object?: string): Location | undefined
   /** Keeps `locate` up to date for an object that may be tracked in another site. */
   watch(object: string): Cancel
+  /** Tells a user from an earlier or later one of the same name. */
+  incarnationOf(user: string): string | undefined
   mayRead(client: Identity, topic: string): boolean
 }

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import type { Cancel } from '../base/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
 import { StoredRecords } from '../log/stored-records.ts'
@@ -25,9 +26,8 @@ export class Sessions {
   private readonly byId = new Map<string, Session>()
   /** By key: versions that wait for their new owner to release them. */
   readonly retired = new Map<string, Session>()
-  /** The client has come or gone, or its subscriptions have changed. */
-  onPresence: (clientId: string) => void = () => {}
-  incarnationOf: (user: string) => string | undefined = () => undefined
+  /** `presence`: the client has come or gone, or its subscriptions have changed. */
+  readonly events = new EventEmitter<{ presence: [clientId: string] }>()
   private readonly followers: Followers
   private readonly expiries = new Map<Session, Cancel>()
 
@@ -110,7 +110,7 @@ export class Sessions {
     if (!session.connection) return
     this.evict(session, 'taken-over')
     this.scheduleExpiry(session)
-    this.onPresence(session.id)
+    this.events.emit('presence', session.id)
   }
 
   release(session: Session): void {
@@ -122,7 +122,7 @@ export class Sessions {
   connect(request: ConnectRequest, connection: Connection): { session: Session; present: boolean } {
     let session = this.byId.get(request.id)
     // A removed user's session may live on in a copy, or at a gateway that was away.
-    const incarnation = request.user === undefined ? undefined : this.incarnationOf(request.user)
+    const incarnation = request.user === undefined ? undefined : this.context.environment.incarnationOf(request.user)
     const cleanStart = request.cleanStart || session?.isNamesakeOf(incarnation) === true
     if (session) {
       // A client that is back before its old connection was found dead has not gone anywhere.
@@ -142,7 +142,7 @@ export class Sessions {
     session.attach(connection)
     this.wills.set(session, request.will)
     this.context.watcher.connected(session, cleanStart)
-    this.onPresence(session.id)
+    this.events.emit('presence', session.id)
     return { session, present }
   }
 
@@ -152,7 +152,7 @@ export class Sessions {
     else this.wills.discard(session.id)
     if (session.persistent) this.scheduleExpiry(session)
     else this.end(session)
-    this.onPresence(session.id)
+    this.events.emit('presence', session.id)
   }
 
   end(session: Session): void {
@@ -164,7 +164,7 @@ export class Sessions {
 
   subscriptionsChanged(session: Session): void {
     this.followers.update(session)
-    this.onPresence(session.id)
+    this.events.emit('presence', session.id)
   }
 
   /** `names` are objects, client ids and users. Without them, anything may have moved. */
@@ -195,7 +195,7 @@ export class Sessions {
     this.byId.delete(session.id)
     this.followers.remove(session)
     this.context.onEnd(session)
-    this.onPresence(session.id)
+    this.events.emit('presence', session.id)
   }
 
   private evict(session: Session, reason: Eviction): void {

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import type { Cancel, Clock } from '../base/clock.ts'
 import type { Extras } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
@@ -39,7 +40,7 @@ interface HeldWill extends Will {
 
 /** Each client's will, kept on disk so that a gateway that died can publish it when it is back. */
 export class Wills {
-  onUnsaved: (change: WillChange) => void = () => {}
+  readonly events = new EventEmitter<{ unsaved: [change: WillChange] }>()
   private readonly held = new Map<string, HeldWill>()
   private readonly orphaned = new Set<string>()
   private readonly recovered = new WeakSet<HeldWill>()
@@ -82,7 +83,7 @@ export class Wills {
     this.journal.whenSettledWithin(SAVE_WAIT_MS, () => {
       if (isSaved || this.held.get(id) !== held) return
       this.shared.add(held)
-      this.onUnsaved(change)
+      this.events.emit('unsaved', change)
     })
   }
 
@@ -106,7 +107,7 @@ export class Wills {
     const held = this.held.get(clientId)
     this.remove(clientId)
     if (held && (this.shared.has(held) || this.journal.problem !== undefined))
-      this.onUnsaved({ client: held.client, atMs: this.clock.monotonicMs() })
+      this.events.emit('unsaved', { client: held.client, atMs: this.clock.monotonicMs() })
   }
 
   private remove(clientId: string): void {

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import type { Cancel, Clock } from '../base/clock.ts'
 import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
 import { BATCH_INTERVAL_MS } from '../overlay/mesh/latest-values.ts'
@@ -30,7 +31,7 @@ interface SelfReportsOptions {
 export class SelfReports implements Table {
   readonly name = 'self-reports'
   readonly reach = 'site'
-  onWrite: (clientId: string) => void = () => {}
+  readonly events = new EventEmitter<{ written: [clientId: string] }>()
   readonly #ports: SelfReportsOptions
   /** Both by client id, stalest first. */
   readonly #standing = new Map<string, SelfReport>()
@@ -58,7 +59,7 @@ export class SelfReports implements Table {
     const version = Math.max(clock.wallMs(), (held?.version ?? 0) + 1)
     const samePlace = position && held?.position && position.location.place === held.position.location.place
     if (samePlace) this.#sendLater(id)
-    else this.onWrite(id)
+    else this.events.emit('written', id)
     this.#keep({ id, user, position, atMs: clock.monotonicMs(), gateway, version })
   }
 
@@ -81,7 +82,7 @@ export class SelfReports implements Table {
   flush(): void {
     this.#cancelSending?.()
     this.#cancelSending = undefined
-    for (const clientId of this.#unsent) this.onWrite(clientId)
+    for (const clientId of this.#unsent) this.events.emit('written', clientId)
     this.#unsent.clear()
   }
 

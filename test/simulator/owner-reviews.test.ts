@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import { expect, test, vi } from 'vitest'
 import { SiteRoaming } from '../../gateway/overlay/backbone/site-roaming.ts'
 
@@ -13,18 +14,23 @@ function site() {
     return () => timers.delete(action)
   }
   const calls = []
-  const carrier = { reach: {}, call: (name, question, done) => calls.push({ name, question, done }) }
+  const carrier = {
+    reach: {},
+    events: new EventEmitter(),
+    call: (name, question, done) => calls.push({ name, question, done }),
+  }
   const terms = { roams: () => true }
-  const parts = { clock: { after, monotonicMs: () => 0, soon: (action) => after(0, action) }, log: { origin: 'oak' } }
-  const network = { parts, isInTree: (origin) => origin === 'oak' }
+  const clock = { after, monotonicMs: () => 0, soon: (action) => after(0, action) }
+  const network = { origin: 'oak', isInTree: (origin) => origin === 'oak' }
   const sessions = { get: () => undefined, values: () => [], retired: new Map() }
   const roaming = new SiteRoaming(
     {
+      clock,
       network,
       carrier,
       terms,
       sessions,
-      roaming: { isSeeking: () => false, retiredSessions: { of: () => [] } },
+      roaming: { events: new EventEmitter(), isSeeking: () => false, retiredSessions: { of: () => [] } },
       directory: { of: () => undefined },
     },
     {},
@@ -35,7 +41,7 @@ function site() {
   return { roaming, carrier, terms, calls, tick }
 }
 
-test('listings are still reviewed after one client has overfilled its queue', () => {
+test('owner records are still reviewed after one client has overfilled its queue', () => {
   const { roaming, calls, tick } = site()
   for (let count = 0; count < 9; count++) roaming.arrive(client, resume, 1000, () => {})
   tick()

@@ -10,6 +10,7 @@ import { isPrivate } from '../../sessions/private-topic.ts'
 import type { Link, LinkEvents } from '../links/link.ts'
 import type { LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { ENTRY_OVERHEAD_BYTES, WINDOW_BYTES } from '../routing/link-sender.ts'
 import type { Cluster, Following, StreamPage } from './cluster.ts'
 import { isEcho, relayed } from './relayed.ts'
@@ -22,6 +23,8 @@ const HEARTBEAT_MS = 5000
 const STALE_MS = 30_000
 /** For one SUBSCRIBE. */
 const MAX_RETAINED_BYTES = 8 << 20
+
+type Ports = Pick<OverlayPorts, 'clock' | 'onGap'>
 
 /**
  * Speaks for the cluster as a parent would: the site's filters become channels, and what they match comes back as the
@@ -46,6 +49,7 @@ export class BackboneLink implements Link {
   private closed = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly cluster: Cluster,
     private readonly network: Network,
     private readonly joinedAt: number,
@@ -119,7 +123,7 @@ export class BackboneLink implements Link {
   }
 
   private take({ posts, after, through }: StreamPage): void {
-    const staleMs = this.network.parts.clock.monotonicMs() - STALE_MS
+    const staleMs = this.ports.clock.monotonicMs() - STALE_MS
     const entries = posts
       .filter(
         ({ entry }) => (entry.qos > 0 || entry.retain || entry.enteredMs > staleMs) && !isEcho(entry, this.network),
@@ -175,7 +179,7 @@ export class BackboneLink implements Link {
       if (entries.length > 0) this.tell({ type: 'retained', entries })
       const total = entries.reduce((sum, entry) => sum + sizeOf(entry), bytes)
       const full = total >= MAX_RETAINED_BYTES && topics.length > 0
-      if (full || !answer.whole) this.network.parts.onGap('link to the backbone', { cause: 'retained', count: 0 })
+      if (full || !answer.whole) this.ports.onGap('link to the backbone', { cause: 'retained', count: 0 })
       this.fetchRetained(filters, full ? [] : topics, total, done)
     })
   }
@@ -205,7 +209,7 @@ export class BackboneLink implements Link {
   }
 
   private tell(message: LinkMessage): void {
-    this.network.parts.clock.soon(() => this.events?.receive(message))
+    this.ports.clock.soon(() => this.events?.receive(message))
   }
 
   private after(delayMs: number, action: () => void): Cancel {
@@ -213,7 +217,7 @@ export class BackboneLink implements Link {
       stop()
       this.timers.delete(cancel)
     }
-    const stop = this.network.parts.clock.after(delayMs, () => {
+    const stop = this.ports.clock.after(delayMs, () => {
       this.timers.delete(cancel)
       action()
     })

@@ -1,5 +1,6 @@
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { LinkWatcher } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { Carrier, type CarrierParts } from './carrier.ts'
 import type { Dial } from './cluster.ts'
 import { Exporter } from './exporter.ts'
@@ -18,7 +19,7 @@ export interface BackboneFigures {
   problem?: string | undefined
 }
 
-type Parts = CarrierParts & Omit<TransferParts, 'carrier' | 'positions'>
+type Parts = CarrierParts & Omit<TransferParts, 'carrier' | 'positions'> & Pick<OverlayPorts, 'feeds'>
 
 /** This gateway's part in joining its site to others. In a site with no backbone it does nothing. */
 export class Backbone implements LinkWatcher {
@@ -34,11 +35,11 @@ export class Backbone implements LinkWatcher {
     const { network, mesh, terms } = parts
     const carrier = new Carrier(parts)
     this.carrier = carrier
-    if (Exporter.wasSaved(records)) this.exporter = new Exporter(network, carrier, terms, records)
-    const positions = new StreamPositions(network, mesh, carrier, () => this.exporter)
+    if (Exporter.wasSaved(records)) this.exporter = new Exporter(this.parts, network, carrier, terms, records)
+    const positions = new StreamPositions(this.parts, network, mesh, carrier, () => this.exporter)
     this.roaming = new SiteRoaming({ ...parts, carrier, positions }, mesh)
     // Later, since the overlay may be in the middle of the message that brought the news.
-    terms.onChange(() => network.parts.clock.soon(() => this.termsChanged()))
+    terms.onChange(() => this.parts.clock.soon(() => this.termsChanged()))
   }
 
   start(): void {
@@ -76,14 +77,16 @@ export class Backbone implements LinkWatcher {
     if (!terms.active && !this.exporter) return
     if (!terms.active) this.exporter?.remove()
     else this.exporter?.termsChanged()
-    this.exporter = terms.active ? (this.exporter ?? new Exporter(network, this.carrier, terms, undefined)) : undefined
+    this.exporter = terms.active
+      ? (this.exporter ?? new Exporter(this.parts, network, this.carrier, terms, undefined))
+      : undefined
     this.routesChanged()
     onChange()
   }
 
   private savePlaceLater(saved: number | undefined): void {
     const { network } = this.parts
-    const { clock, log, feeds } = network.parts
+    const { clock, log, feeds } = this.parts
     clock.after(SAVE_PLACE_MS, () => {
       const origin = network.backboneOrigin()
       const head = origin === undefined ? saved : log.head(origin)

@@ -1,9 +1,11 @@
+import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
 import { hashText } from '../../base/text-hash.ts'
 import type { Links } from '../links/links.ts'
 import type { Network } from '../links/network.ts'
 import type { Mesh } from '../mesh/mesh.ts'
 import { MeshRpc } from '../mesh/mesh-rpc.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { BackboneLink } from './backbone-link.ts'
 import type { Call, Calls, Cluster, Dial, HandoverRequest } from './cluster.ts'
 import type { BackboneTerms } from './terms.ts'
@@ -14,7 +16,7 @@ const FIRST_PAUSE_MS = 250
 const MAX_PAUSE_MS = 5000
 const CALL_TIMEOUT_MS = 12_000
 
-export interface CarrierParts {
+export interface CarrierParts extends Pick<OverlayPorts, 'clock' | 'logger' | 'onGap'> {
   network: Network
   mesh: Mesh
   links: Links
@@ -29,7 +31,9 @@ export interface CarrierParts {
 export class Carrier {
   /** Why this gateway's last connection failed, until the site has one. */
   problem: string | undefined
-  onHandoverRequest: (origin: string, handoverRequest: HandoverRequest, done: () => void) => void = () => {}
+  readonly events = new EventEmitter<{
+    handoverRequest: [origin: string, request: HandoverRequest, done: () => void]
+  }>()
   /** The backbone's origin and the member that carries it, while it is within reach. */
   reach: { origin: string; member: string } | undefined
   private readonly service: MeshRpc<{ name: keyof Calls; question: unknown }, unknown>
@@ -42,8 +46,8 @@ export class Carrier {
   private startedMs = 0
 
   constructor(private readonly parts: CarrierParts) {
-    const { mesh, network } = parts
-    this.service = new MeshRpc('backbone', mesh, network.parts.clock, ({ name, question }, reply) => {
+    const { mesh } = parts
+    this.service = new MeshRpc('backbone', mesh, this.parts.clock, ({ name, question }, reply) => {
       if (this.cluster) this.cluster.call(name, question as never, reply)
       else reply()
     })
@@ -58,7 +62,7 @@ export class Carrier {
   /** Makes this gateway one that can carry the link. */
   use(dial: Dial): void {
     this.dial = dial
-    this.startedMs = this.parts.network.parts.clock.monotonicMs()
+    this.startedMs = this.parts.clock.monotonicMs()
     this.review()
   }
 
@@ -81,8 +85,10 @@ export class Carrier {
     if (this.givesWay()) this.link?.close('its disk fails, so another member is to carry it')
     const routed = [...network.routes.entries()].map(([id]) => id).filter((id) => network.isInTree(id))
     for (const id of [...network.routes.own, ...routed])
-      this.cluster?.serve([id], (handoverRequest, done) => this.onHandoverRequest(id, handoverRequest, done))
-    network.parts.clock.soon(() => this.forgetIdlePeer())
+      this.cluster?.serve([id], (handoverRequest, done) =>
+        this.events.emit('handoverRequest', id, handoverRequest, done),
+      )
+    this.parts.clock.soon(() => this.forgetIdlePeer())
     if (this.shouldDial() && !this.cancelWait) this.dialInTurn()
   }
 
@@ -104,8 +110,8 @@ export class Carrier {
       .filter((name) => mesh.isLive(name))
       .indexOf(mesh.self)
     // Spread out, so that a cluster that comes back is not dialled by every site at once.
-    const pauseMs = this.pauseMs * (0.5 + (hashText(network.parts.log.origin) % 512) / 1024)
-    this.cancelWait = network.parts.clock.after(Math.max(0, turn) * TURN_MS + pauseMs, () => {
+    const pauseMs = this.pauseMs * (0.5 + (hashText(network.origin) % 512) / 1024)
+    this.cancelWait = this.parts.clock.after(Math.max(0, turn) * TURN_MS + pauseMs, () => {
       this.cancelWait = undefined
       if (this.shouldDial()) this.dialNow()
     })
@@ -125,7 +131,7 @@ export class Carrier {
         this.findJoining(cluster, (joinedAt) => {
           if (over) return
           if (joinedAt === undefined || !this.dial) end('the cluster does not answer')
-          else this.attach(new BackboneLink(cluster, this.parts.network, joinedAt, end))
+          else this.attach(new BackboneLink(this.parts, cluster, this.parts.network, joinedAt, end))
         })
       },
       lost: end,
@@ -134,10 +140,10 @@ export class Carrier {
 
   /** A site that has never been linked joins as of its start, so that its first subscribers miss nothing. */
   private findJoining(cluster: Cluster, done: (at?: number) => void): void {
-    const { terms, network } = this.parts
+    const { terms } = this.parts
     if (terms.joinedAnother(cluster.origin)) {
       // What the site had not read went with the old stream. The new one holds nothing from before the site joined.
-      network.parts.onGap('link to the backbone', { cause: 'backbone', count: 0 })
+      this.parts.onGap('link to the backbone', { cause: 'backbone', count: 0 })
       terms.join(cluster.origin, 0)
     }
     const known = terms.joinedAt(cluster.origin)
@@ -145,7 +151,7 @@ export class Carrier {
       done(known)
       return
     }
-    cluster.call('since', { ageMs: network.parts.clock.monotonicMs() - this.startedMs }, (since) => {
+    cluster.call('since', { ageMs: this.parts.clock.monotonicMs() - this.startedMs }, (since) => {
       if (since) terms.join(cluster.origin, since.at)
       done(since?.at)
     })
@@ -166,8 +172,7 @@ export class Carrier {
     this.pauseMs = Math.min(MAX_PAUSE_MS, Math.max(FIRST_PAUSE_MS, this.pauseMs * 2))
     cluster?.close()
     link?.close(reason)
-    if (!link && this.dial && reason !== this.problem)
-      parts.network.parts.logger.warn(`Cannot link to the backbone: ${reason}.`)
+    if (!link && this.dial && reason !== this.problem) parts.logger.warn(`Cannot link to the backbone: ${reason}.`)
     this.problem = reason
     this.review()
     parts.onChange()

@@ -8,6 +8,7 @@ import type { StoredRecords } from '../../log/stored-records.ts'
 import type { StreamPosition } from '../../sessions/handover/session-transfer.ts'
 import { peerKey } from '../links/link.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { linkLimits } from '../routing/link-sender.ts'
 import type { Carrier } from './carrier.ts'
 import { noteSent, placeBefore, type SentMarks } from './sent-marks.ts'
@@ -30,6 +31,8 @@ interface ExportRecord {
   sent: [origin: string, SentMarks][]
 }
 
+type Ports = Pick<OverlayPorts, 'journal' | 'feeds' | 'clock' | 'onGap'>
+
 /**
  * Sends what entered at this gateway and behind its children to the stream, each origin once and in order. What waits
  * is pinned here, not at the carrier. After any doubt, the stream is asked what it has before more is sent.
@@ -51,12 +54,13 @@ export class Exporter implements Reader {
   private warned: Set<string> | undefined
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly carrier: Carrier,
     private readonly terms: BackboneTerms,
     records: StoredRecords | undefined,
   ) {
-    const { feeds, journal } = network.parts
+    const { feeds, journal } = ports
     this.feed = feeds.open(this, {
       limits: linkLimits(feeds.limits),
       // As a member's filters do, these go to the children and not to the other members.
@@ -85,7 +89,7 @@ export class Exporter implements Reader {
 
   termsChanged(): void {
     const { feed } = this
-    const { feeds } = this.network.parts
+    const { feeds } = this.ports
     const former = [...feed.spans]
     for (const topic of this.terms.exportFilters())
       feeds.addSpan({ feed, filter: { topic, local: true }, begins: {}, bestEffort: false })
@@ -127,7 +131,7 @@ export class Exporter implements Reader {
 
   /** The site has left the backbone. */
   remove(): void {
-    const { journal, feeds } = this.network.parts
+    const { journal, feeds } = this.ports
     this.closed = true
     journal.remove(KIND, '')
     journal.remove(WARNED_KIND, '')
@@ -138,11 +142,11 @@ export class Exporter implements Reader {
   wake(): void {
     if (this.busy || !this.carrier.reach) return
     this.busy = true
-    this.network.parts.clock.soon(() => this.step())
+    this.ports.clock.soon(() => this.step())
   }
 
   gap(gap: Gap): void {
-    this.network.parts.onGap('link to the backbone', gap)
+    this.ports.onGap('link to the backbone', gap)
     // Those that are counted as missing are QoS 0 that has waited out an outage.
     if (gap.cause === 'slow' || (gap.cause === 'missing' && gap.count > 0)) return
     this.warned = new Set()
@@ -150,7 +154,7 @@ export class Exporter implements Reader {
   }
 
   checkpoint(): void {
-    if (!this.closed) this.network.parts.journal.save(KIND, '', this.record)
+    if (!this.closed) this.ports.journal.save(KIND, '', this.record)
   }
 
   inFlight(): number[] {
@@ -223,7 +227,7 @@ export class Exporter implements Reader {
   private saveWarned(): void {
     if (this.closed) return
     const record = { topics: this.warned && [...this.warned] }
-    this.network.parts.journal.saveEachSecond(WARNED_KIND, '', () => record)
+    this.ports.journal.saveEachSecond(WARNED_KIND, '', () => record)
   }
 
   private release(): void {
@@ -233,13 +237,13 @@ export class Exporter implements Reader {
       const unsent = this.burst.find(({ origin }) => origin === lane.origin)
       feed.release(lane, unsent ? unsent.seq - 1 : lane.sent)
     }
-    if (feed.backlog.messages < before) this.network.parts.journal.saveEachSecond(KIND, '', this.record)
+    if (feed.backlog.messages < before) this.ports.journal.saveEachSecond(KIND, '', this.record)
   }
 
   private append(): void {
     const { attempt, stream } = this
     const entries = this.burst.slice(0, this.burstLimit)
-    this.carrier.call('append', { entries, attempt, nowMs: this.network.parts.clock.monotonicMs() }, (answer) => {
+    this.carrier.call('append', { entries, attempt, nowMs: this.ports.clock.monotonicMs() }, (answer) => {
       if (!answer || stream !== this.stream) {
         for (const { origin } of entries) this.certain.delete(origin)
         return this.retryLater()
@@ -261,7 +265,7 @@ export class Exporter implements Reader {
   }
 
   private retryLater(): void {
-    this.network.parts.clock.after(RETRY_MS, () => this.step())
+    this.ports.clock.after(RETRY_MS, () => this.step())
   }
 }
 

@@ -150,7 +150,7 @@ export class OwnerReview {
   }
 
   private isWrittenSince({ ownerRecord, ageMs }: Found, atMs: number): boolean {
-    return ownerRecord !== undefined && ageMs < this.host.network.parts.clock.monotonicMs() - atMs
+    return ownerRecord !== undefined && ageMs < this.host.clock.monotonicMs() - atMs
   }
 
   /** A connection that has waited long must not take the session from its successor at another member. */
@@ -244,7 +244,7 @@ export class OwnerReview {
     if (former !== undefined && !wipe && connected)
       host.carrier.call('requestHandover', { origin: former, handoverRequest }, () => {})
     const parcels = wipe ? [] : (ownerRecord?.parcels ?? [])
-    this.write(found, { owner: host.network.parts.log.origin, parcels, wiped }, () => {
+    this.write(found, { owner: host.network.origin, parcels, wiped }, () => {
       connection.after = found.revision
       claimed()
       subject.unrequested = undefined
@@ -296,7 +296,7 @@ export class OwnerReview {
     const { subject, host } = this
     const { client } = subject
     const clear = (ok: boolean): void => {
-      const ownerRecord = { owner: host.network.parts.log.origin, parcels: [], wiped: held?.wiped }
+      const ownerRecord = { owner: host.network.origin, parcels: [], wiped: held?.wiped }
       if (ok) this.session()?.secure(() => host.carrier.call('list', { client, revision, ownerRecord }, () => {}))
       this.done(ok)
     }
@@ -342,19 +342,19 @@ export class OwnerReview {
   }
 
   private list(found: Found, parcels: SessionTransfer[], then: () => void): void {
-    this.write(found, { owner: this.host.network.parts.log.origin, parcels, wiped: found.ownerRecord?.wiped }, then)
+    this.write(found, { owner: this.host.network.origin, parcels, wiped: found.ownerRecord?.wiped }, then)
   }
 
   private write({ revision }: Found, ownerRecord: OwnerRecord | undefined, then: () => void): void {
     const { client } = this.subject
-    const { carrier, network } = this.host
+    const { carrier } = this.host
     carrier.call('list', { client, revision, ownerRecord }, (listed) => {
       if (!listed) this.done(false)
       else if (listed === 'listed') then()
       else if (listed === 'outdated') this.look()
       else {
         const what = `The session of client ${JSON.stringify(client.id)} revisions at this site`
-        network.parts.logger.warn(`${what}: it is larger than the backbone's max_payload.`)
+        this.host.logger.warn(`${what}: it is larger than the backbone's max_payload.`)
         this.done(true)
       }
     })

@@ -11,5 +11,5 @@ export function relayed(origin: string, { at, entry }: Post): Entry {
 /** Whether the entry is this site's own, which it has without the backbone. */
 export function isEcho({ origin, seq }: Entry, network: Network): boolean {
   // A gateway that has been removed here may have gone on at another site.
-  return network.isInTree(origin) && (!network.routes.get(origin)?.gone || seq <= network.parts.log.head(origin))
+  return network.isInTree(origin) && (!network.routes.get(origin)?.gone || network.hasLogged(origin, seq))
 }

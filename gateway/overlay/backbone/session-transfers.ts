@@ -4,6 +4,7 @@ import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Offer } from '../roaming/claim.ts'
 import { type Directory, epochOf } from '../roaming/directory.ts'
 import { prepareOffer } from '../roaming/offers.ts'
@@ -12,7 +13,7 @@ import type { Carrier } from './carrier.ts'
 import type { StreamPositions } from './stream-positions.ts'
 import type { BackboneTerms } from './terms.ts'
 
-export interface TransferParts {
+export interface TransferParts extends Pick<OverlayPorts, 'clock' | 'log' | 'logger' | 'journal' | 'retention'> {
   network: Network
   sessions: Sessions
   directory: Directory
@@ -46,7 +47,7 @@ export class SessionTransfers {
 
   /** The session stands still, since its client is sent away. `done` gets nothing if the backbone failed. */
   pack(session: Session, done: (transfer?: SessionTransfer) => void): void {
-    const { network, sessions, positions, carrier, terms } = this.parts
+    const { sessions, positions, carrier, terms } = this.parts
     const id = `${session.key}/${editionOf(session)}`
     sessions.dismiss(session)
     session.inheritGroups()
@@ -59,15 +60,15 @@ export class SessionTransfers {
         done(
           pack(id, offer, position, {
             origin,
-            nowMs: network.parts.clock.monotonicMs(),
+            nowMs: this.parts.clock.monotonicMs(),
             exports: (topic) => terms.exports(topic),
             exportsAll: (filter) => terms.exportsAll(filter),
           }),
         )
       })
     // The other site will acknowledge these packet ids as known, so their messages must be on disk first.
-    if (session.inbound.size > 0) network.parts.journal.whenDurable(() => prepareOffer(session, network.parts, send))
-    else prepareOffer(session, network.parts, send)
+    if (session.inbound.size > 0) this.parts.journal.whenDurable(() => prepareOffer(session, this.parts, send))
+    else prepareOffer(session, this.parts, send)
   }
 
   /**
@@ -95,8 +96,8 @@ export class SessionTransfers {
     mayAdopt: () => boolean,
     done: (ok: boolean) => void,
   ): void {
-    const { network, positions, carrier, sessions, roaming } = this.parts
-    const { log, retention, clock } = network.parts
+    const { positions, carrier, sessions, roaming } = this.parts
+    const { log, retention, clock } = this.parts
     const present = log.frontier()
     // In this order: all that the site has sent by the first answer lies before the second.
     positions.of(present, (position) =>

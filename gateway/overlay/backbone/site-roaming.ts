@@ -65,11 +65,11 @@ export class SiteRoaming {
       requestLater: (origin, handoverRequest) => this.requestLater(origin, handoverRequest, REQUEST_AGAIN_MS),
       reviewAfterPause: (client) => this.reviewAfterPause(client),
       askForTurn: (origin, { client, arrivedMs }, done) => {
-        const agoMs = parts.network.parts.clock.monotonicMs() - arrivedMs
+        const agoMs = parts.clock.monotonicMs() - arrivedMs
         this.turns.ask(gatewayOf(origin), { client, agoMs }, MEMBER_TIMEOUT_MS, (given) => done(given !== false))
       },
       askIfOvertaken: (subject, done) => {
-        const askedMs = parts.network.parts.clock.monotonicMs()
+        const askedMs = parts.clock.monotonicMs()
         this.connections.ask(this.holderOf(subject.client), subject.client, OVERTAKEN_WAIT_MS, (agoMs) =>
           done(agoMs !== undefined && askedMs - agoMs > subject.arrivedMs),
         )
@@ -78,31 +78,32 @@ export class SiteRoaming {
         if (member !== mesh.self) this.members.ask(member, handoverRequest, MEMBER_TIMEOUT_MS, () => {})
       },
     }
-    this.members = new MeshRpc('summons', mesh, parts.network.parts.clock, (handoverRequest, reply) =>
+    this.members = new MeshRpc('summons', mesh, parts.clock, (handoverRequest, reply) =>
       this.answer(handoverRequest, reply),
     )
-    this.turns = new MeshRpc('turn', mesh, parts.network.parts.clock, ({ client, agoMs }, reply) =>
+    this.turns = new MeshRpc('turn', mesh, parts.clock, ({ client, agoMs }, reply) =>
       this.giveTurn(client, agoMs, reply),
     )
-    this.connections = new MeshRpc('connected-ago', mesh, parts.network.parts.clock, (client, reply) =>
+    this.connections = new MeshRpc('connected-ago', mesh, parts.clock, (client, reply) =>
       reply(this.host.post.sessionOf(client)?.connectedAgoMs),
     )
     // Its client may have gone to another site, and then it has to follow.
-    parts.roaming.onUnexpected = (client): void => this.reviewLater(client)
-    parts.carrier.onHandoverRequest = (origin, handoverRequest, done): void =>
+    parts.roaming.events.on('unexpected', (client) => this.reviewLater(client))
+    parts.carrier.events.on('handoverRequest', (origin, handoverRequest, done) =>
       this.members.ask(
         this.holderOf(handoverRequest.client, origin),
         handoverRequest,
         MEMBER_TIMEOUT_MS,
         (acted) => acted && done(),
-      )
+      ),
+    )
   }
 
   /** Brings the client's session from another site, if it is at none of this one's gateways. `done` gets false if it has moved on. */
   arrive(client: Identity, arrival: DatedArrival, waitMs: number, done: (won: boolean) => void): void {
     const { cleanStart, expiryMs, atMs } = arrival
     const { carrier, network } = this.parts
-    const { clock } = network.parts
+    const { clock } = this.parts
     const lasting = expiryMs > 0 || !cleanStart
     const subject = lasting || carrier.reach ? this.open(client) : undefined
     if (!subject) {
@@ -154,12 +155,12 @@ export class SiteRoaming {
 
   /** Call when the backbone has come within reach: clients may have gone to other sites meanwhile. */
   reviewAll(): void {
-    const { sessions, network } = this.parts
+    const { sessions } = this.parts
     for (const { id, user, persistent } of [...sessions.values(), ...sessions.retired.values()])
       if (persistent) this.reviewLater({ id, user })
     this.workOff()
     this.cancelRound?.()
-    this.cancelRound = network.parts.clock.after(ROUND_MS, () => this.reviewAll())
+    this.cancelRound = this.parts.clock.after(ROUND_MS, () => this.reviewAll())
   }
 
   private open(client: Identity): OpenCase | undefined {
@@ -211,8 +212,7 @@ export class SiteRoaming {
     const subject = this.cases.get(clientKey(client))
     const running = subject?.queue[0]
     if (!subject || !running) reply(true)
-    else if (subject.waiters.size > 0 && this.parts.network.parts.clock.monotonicMs() - subject.arrivedMs < agoMs)
-      reply(false)
+    else if (subject.waiters.size > 0 && this.parts.clock.monotonicMs() - subject.arrivedMs < agoMs) reply(false)
     else {
       if (subject.waiters.size > 0) turnAway(subject)
       if (subject.awaitsTurn || !subject.isFound) reply(true)
@@ -270,7 +270,7 @@ export class SiteRoaming {
 
   private reviewAfterPause(client: Identity): void {
     this.due.set(clientKey(client), client)
-    this.cancelPause ??= this.parts.network.parts.clock.after(RETRY_MS, () => {
+    this.cancelPause ??= this.parts.clock.after(RETRY_MS, () => {
       this.cancelPause = undefined
       this.workOff()
     })
@@ -279,17 +279,17 @@ export class SiteRoaming {
   private reviewLater(client: Identity): void {
     if (!this.parts.terms.roams(client) || this.due.size >= MAX_CASES) return
     this.due.set(clientKey(client), client)
-    if (this.due.size === 1) this.parts.network.parts.clock.soon(() => this.workOff())
+    if (this.due.size === 1) this.parts.clock.soon(() => this.workOff())
   }
 
   private workOff(): void {
-    const { carrier, network } = this.parts
+    const { carrier } = this.parts
     for (const [key, client] of this.due) {
       if (this.inBackground >= BACKGROUND_REVIEWS || this.cancelPause || !carrier.reach) return
       this.due.delete(key)
       this.inBackground++
       this.review(client, undefined, () =>
-        network.parts.clock.soon(() => {
+        this.parts.clock.soon(() => {
           this.inBackground--
           this.workOff()
         }),
@@ -308,8 +308,8 @@ export class SiteRoaming {
   /** By then nothing is known of the client's connection, nor whether it has made a new session there. */
   private requestLater(origin: string, { client }: HandoverRequest, [delayMs, ...later]: readonly number[]): void {
     if (delayMs === undefined) return
-    const { carrier, network } = this.parts
-    network.parts.clock.after(delayMs, () => {
+    const { carrier } = this.parts
+    this.parts.clock.after(delayMs, () => {
       const handoverRequest = {
         client,
         connected: this.host.post.sessionOf(client)?.connection !== undefined,

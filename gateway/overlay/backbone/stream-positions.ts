@@ -3,23 +3,27 @@ import type { StreamPosition } from '../../sessions/handover/session-transfer.ts
 import type { Network } from '../links/network.ts'
 import type { Mesh } from '../mesh/mesh.ts'
 import { MeshRpc } from '../mesh/mesh-rpc.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Carrier } from './carrier.ts'
 import type { Exporter } from './exporter.ts'
 
 /** A CONNACK waits for this, here and at the other site. */
 const WAIT_MS = 250
 
+type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock'>
+
 /** Finds where all of the site's origins stand in the stream: from their members, or else from the stream itself. */
 export class StreamPositions {
   private readonly service: MeshRpc<Frontier, StreamPosition>
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     mesh: Mesh,
     private readonly carrier: Carrier,
     exporter: () => Exporter | undefined,
   ) {
-    this.service = new MeshRpc('standing', mesh, network.parts.clock, (frontier, reply) => {
+    this.service = new MeshRpc('standing', mesh, ports.clock, (frontier, reply) => {
       const own = exporter()
       if (own) own.position(frontier, reply)
       else reply()
@@ -29,7 +33,7 @@ export class StreamPositions {
   /** `done` gets nothing if the backbone failed. */
   of(frontier: Frontier, done: (position?: StreamPosition) => void): void {
     const { network } = this
-    const { log, retention } = network.parts
+    const { log, retention } = this.ports
     let position: StreamPosition = { sent: {}, after: Number.MAX_SAFE_INTEGER }
     const add = ({ sent, after }: StreamPosition): void => {
       const known = after !== undefined && position.after !== undefined

@@ -1,3 +1,4 @@
+import type { Log } from '../../log/log.ts'
 import { gatewayOf, isBackbone } from '../../log/origin.ts'
 import type { Adverts } from '../routing/adverts.ts'
 import { forwards } from './link.ts'
@@ -8,12 +9,12 @@ import type { Peer } from './peer.ts'
 const MAX_RELAYED_ADVERTS = 1024
 
 /** What this gateway tells `peer` about its own side of their link. */
-export function announcementFor(peer: Peer, network: Network, adverts: Adverts): Announcement {
-  const { routes, parts } = network
+export function announcementFor(peer: Peer, network: Network, adverts: Adverts, log: Log): Announcement {
+  const { routes } = network
   const origins: AnnouncedOrigin[] = [...routes.own].map((id) => ({
     id,
     reachable: true,
-    quietAfter: id === parts.log.origin ? adverts.quietAfter : parts.log.head(id),
+    quietAfter: id === network.origin ? adverts.quietAfter : log.head(id),
   }))
   for (const [id, { quietAfter, gone }] of routes.entries()) {
     if (!gone && network.serves(peer.key, id)) origins.push({ id, reachable: network.reaches(id), quietAfter })
@@ -40,7 +41,8 @@ export function cycleIn(
     if (!reachable || other === peer || !network.reaches(id)) continue
     if (peer.kind === 'child' && isBackbone(id)) continue
     // Two members have dialled the backbone at once, or a partition has healed. The first by name keeps it.
-    if (other?.kind === 'backbone' && peer.name < network.parts.name) return { uplink: other, gateway: peer.name }
+    if (other?.kind === 'backbone' && peer.name < gatewayOf(network.origin))
+      return { uplink: other, gateway: peer.name }
     if (peer.kind === 'child' && other?.kind === 'mesh' && peer.up) continue
     // Two members may both announce a van for a moment, as it moves its uplink from one to the other.
     const uplink = [peer, other].find(
@@ -52,8 +54,8 @@ export function cycleIn(
 }
 
 /** Brings the routes in line with what `peer` has announced. Returns the origins whose route or reach has changed. */
-export function learnRoutes({ origins }: Announcement, peer: Peer, network: Network): Set<string> {
-  const { routes, parts } = network
+export function learnRoutes({ origins }: Announcement, peer: Peer, network: Network, log: Log): Set<string> {
+  const { routes } = network
   const changed = new Set<string>()
   for (const { id, reachable, quietAfter } of origins) {
     if (network.isOwn(id) || (peer.kind === 'child' && isBackbone(id))) continue
@@ -61,7 +63,7 @@ export function learnRoutes({ origins }: Announcement, peer: Peer, network: Netw
     if (route.via !== peer.key) {
       if (!mayTakeOver(peer, id, reachable, network)) continue
       // What came by the old route says nothing of what the new one was asked for.
-      Object.assign(route, { via: peer.key, floor: parts.log.head(id) })
+      Object.assign(route, { via: peer.key, floor: log.head(id) })
       changed.add(id)
     }
     if (route.reachable !== reachable || route.gone || route.quietAfter !== quietAfter) changed.add(id)

@@ -1,12 +1,13 @@
 import { gatewayOf } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Adverts } from '../routing/adverts.ts'
 import type { Routing } from '../routing/routing.ts'
 import { announcementFor, cycleIn, learnRoutes } from './announcements.ts'
 import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import type { Announcement, LinkMessage, MessageOf } from './messages.ts'
 import type { Network } from './network.ts'
-import { Peer } from './peer.ts'
+import { Peer, type PeerHost } from './peer.ts'
 
 const KIND = 'peer'
 
@@ -14,17 +15,21 @@ interface PeerRecord extends PeerName {
   adverts: readonly string[]
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock' | 'logger' | 'policy'>
+
 /** The life of each link: hello, announcements, silence, cycles and closing. */
-export class Links {
+export class Links implements PeerHost {
   /** What each peer was last told and has last said, so that neither is acted on twice. */
   private readonly told = new WeakMap<Peer, string>()
   private readonly heard = new Map<Peer, Announcement>()
   private stopped = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
     private readonly adverts: Adverts,
+    readonly usersOf: PeerHost['usersOf'],
     private readonly onChange: () => void,
   ) {
     network.on('hello', (hello, peer) => this.greeted(hello, peer))
@@ -36,12 +41,6 @@ export class Links {
       peer.synced = true
       onChange()
     })
-    network.announce = (peer): void => {
-      const announcement = announcementFor(peer, network, adverts)
-      const text = JSON.stringify(announcement)
-      if (this.told.get(peer) !== text) peer.link?.send({ type: 'announce', ...announcement })
-      this.told.set(peer, text)
-    }
   }
 
   static remembered(records: StoredRecords): PeerRecord[] {
@@ -49,7 +48,7 @@ export class Links {
   }
 
   remember(identity: PeerName, adverts: readonly string[] = []): Peer {
-    const peer = new Peer(identity, this.network)
+    const peer = new Peer(this.ports, identity, this)
     peer.adverts = adverts
     this.network.peers.set(peer.key, peer)
     this.routing.add(peer)
@@ -62,7 +61,7 @@ export class Links {
     this.close(peer, 'a newer link has replaced it')
     peer.connect(link, (reason) => this.close(peer, reason))
     const { sender, receiver } = this.routing.of(peer)
-    const announcement = announcementFor(peer, this.network, this.adverts)
+    const announcement = announcementFor(peer, this.network, this.adverts, this.ports.log)
     this.told.set(peer, JSON.stringify(announcement))
     link.send({ type: 'hello', heads: receiver.heads(), held: sender.held(), ...announcement })
     if (this.stopped) this.close(peer, 'the gateway is stopping')
@@ -86,10 +85,10 @@ export class Links {
     const origins = this.originsBehind(peer)
     for (const origin of origins) Object.assign(network.routes.learn(origin), { gone: true, reachable: false })
     network.routes.save()
-    network.parts.journal.remove(KIND, peer.key)
+    this.ports.journal.remove(KIND, peer.key)
     this.routing.remove(peer)
     network.peers.delete(peer.key)
-    for (const origin of origins) network.parts.feeds.review(origin)
+    for (const origin of origins) this.ports.feeds.review(origin)
     network.routesChanged(origins)
     this.onChange()
   }
@@ -102,6 +101,21 @@ export class Links {
     }
   }
 
+  pump(peer: Peer): void {
+    for (const watcher of this.network.watchers) if (peer.writable) watcher.pump?.(peer)
+  }
+
+  announce(peer: Peer): void {
+    const announcement = announcementFor(peer, this.network, this.adverts, this.ports.log)
+    const text = JSON.stringify(announcement)
+    if (this.told.get(peer) !== text) peer.link?.send({ type: 'announce', ...announcement })
+    this.told.set(peer, text)
+  }
+
+  falteringChanged(peer: Peer): void {
+    for (const watcher of this.network.watchers) watcher.falteringChanged?.(peer)
+  }
+
   private receive(message: LinkMessage, peer: Peer): void {
     peer.heard()
     try {
@@ -109,7 +123,7 @@ export class Links {
       const permitted = peer.permitted(message, 'in')
       if (permitted) this.network.receive(permitted, peer)
     } catch (error) {
-      this.network.parts.logger.error(`A ${message.type} message from ${peer.title} failed: ${(error as Error).stack}`)
+      this.ports.logger.error(`A ${message.type} message from ${peer.title} failed: ${(error as Error).stack}`)
       this.close(peer, `its ${message.type} message could not be handled: ${(error as Error).message}`)
     }
   }
@@ -119,7 +133,7 @@ export class Links {
     if (this.closesCycle(hello, peer)) return
     peer.up = true
     peer.announcementDue = true
-    network.parts.logger.info(`Linked to ${peer.title}${peer.kind === 'backbone' ? '' : ` (${peer.kind})`}.`)
+    this.ports.logger.info(`Linked to ${peer.title}${peer.kind === 'backbone' ? '' : ` (${peer.kind})`}.`)
     this.routing.resume(peer, hello)
     for (const watcher of network.watchers) watcher.up?.(peer)
     this.learn(hello, peer, true)
@@ -141,7 +155,7 @@ export class Links {
     this.heard.set(peer, announcement)
     peer.adverts = announcement.adverts
     peer.meshPeers = announcement.peers
-    const changed = learnRoutes(announcement, peer, network)
+    const changed = learnRoutes(announcement, peer, network, this.ports.log)
     const rerouted = [...changed].filter((origin) => routesBefore.get(origin) !== network.routes.get(origin)?.via)
     for (const origin of rerouted) routing.rerouted(origin)
     if (fresh || newAdverts) this.save(peer)
@@ -176,7 +190,7 @@ export class Links {
     peer.disconnect()
     this.heard.delete(peer)
     if (!wasUp || this.stopped) return
-    network.parts.logger.warn(`The link to ${peer.title} is down: ${reason}.`)
+    this.ports.logger.warn(`The link to ${peer.title} is down: ${reason}.`)
     for (const watcher of network.watchers) watcher.down?.(peer)
     network.routesChanged(this.originsBehind(peer))
     this.reconsiderOthers(peer)
@@ -190,7 +204,7 @@ export class Links {
   }
 
   private save(peer: Peer): void {
-    this.network.parts.journal.saveWithNext(
+    this.ports.journal.saveWithNext(
       KIND,
       peer.key,
       (): PeerRecord => ({ kind: peer.kind, name: peer.name, adverts: peer.adverts }),

@@ -1,16 +1,9 @@
-import type { Clock } from '../../base/clock.ts'
-import type { Logger } from '../../base/logger.ts'
-import type { Feeds } from '../../feeds/feeds.ts'
-import type { Gap } from '../../feeds/gap.ts'
 import type { Entry } from '../../log/entry.ts'
-import type { Journal } from '../../log/journal.ts'
-import type { Log } from '../../log/log.ts'
 import { gatewayOf, isBackbone } from '../../log/origin.ts'
-import type { Retention } from '../../log/retention.ts'
 import type { StoredRecord } from '../../log/store.ts'
-import type { Retained } from '../../sessions/retained.ts'
-import { forwards, peerKey, type RoutingStrategy, type UplinkPolicy } from './link.ts'
-import type { Addressed, Broadcast, LinkMessage, MessageOf, Unicast } from './messages.ts'
+import type { OverlayPorts } from '../ports.ts'
+import { forwards, peerKey } from './link.ts'
+import type { Broadcast, LinkMessage, MessageOf, Unicast } from './messages.ts'
 import type { Peer } from './peer.ts'
 import { Routes } from './routes.ts'
 import { withUnverifiedApart } from './unverified-entries.ts'
@@ -18,59 +11,56 @@ import { withUnverifiedApart } from './unverified-entries.ts'
 /** Ends a message's journey should a cycle exist for a moment. */
 const MAX_HOPS = 32
 
-export interface OverlayParts {
-  name: string
-  log: Log
-  journal: Journal
-  feeds: Feeds
-  retained: Retained
-  retention: Retention
-  clock: Clock
-  logger: Logger
-  policy: UplinkPolicy
-  strategy: RoutingStrategy
-  onGap(what: string, gap: Gap): void
-}
-
 /** A part of the overlay that has something to do with each link. */
 export interface LinkWatcher {
   up?(peer: Peer): void
   down?(peer: Peer): void
   /** `peer.faltering` has changed. */
   falteringChanged?(peer: Peer): void
+  /** The peer's side has new topics or origins, or its link is new. */
+  sideChanged?(peer: Peer): void
   /** Sends what is waiting, for as long as the link is writable. */
   pump?(peer: Peer): void
   /** These origins have become reachable or unreachable, or have another route. */
   routesChanged?(origins: ReadonlySet<string>): void
 }
 
+/** Returns whether it has answered a unicast that is passing through, which ends its journey. */
+type Interceptor<Message> = (message: Message, canForward: boolean) => boolean
+
 type Handler = (message: never, peer: Peer) => void
+
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock'>
 
 /** The peers and the routes, and the carrying of messages between gateways. */
 export class Network {
+  /** This gateway's present origin. */
+  readonly origin: string
   readonly peers = new Map<string, Peer>()
   readonly routes: Routes
   readonly watchers: LinkWatcher[] = []
-  /** May answer a unicast that is passing through, and so end its journey. */
-  intercept: (unicast: Addressed, canForward: boolean) => boolean = () => false
-  /** Another gateway has sent a retained message outside the log: as the site's copy, or when asked. */
-  onRetained: (entry: Entry) => void = () => {}
-  /** Tells a peer what is on this side, if that has changed. */
-  announce: (peer: Peer) => void = () => {}
-  /** The users whose sessions live under a client id. */
-  usersOf: (clientId: string) => (string | undefined)[] = () => []
+  private readonly interceptors = new Map<string, Interceptor<never>>()
   private readonly handlers = new Map<string, Handler>()
 
   constructor(
-    readonly parts: OverlayParts,
+    private readonly ports: Ports,
     records: readonly StoredRecord[],
   ) {
-    this.routes = new Routes(parts.log, parts.journal, records)
+    this.origin = ports.log.origin
+    this.routes = new Routes(ports.log, ports.journal, records)
   }
 
   /** `peer` is where it came in; a unicast from this gateway to itself has none. */
   on<Type extends LinkMessage['type']>(type: Type, handler: (message: MessageOf<Type>, peer: Peer) => void): void {
     this.handlers.set(type, handler)
+  }
+
+  intercept<Type extends Unicast['type']>(type: Type, interceptor: Interceptor<MessageOf<Type>>): void {
+    this.interceptors.set(type, interceptor)
+  }
+
+  hasLogged(origin: string, seq: number): boolean {
+    return seq <= this.ports.log.head(origin)
   }
 
   isOwn(origin: string): boolean {
@@ -130,13 +120,13 @@ export class Network {
 
   /** A unicast to a gateway that cannot be reached is lost: its sender asks again when the routes change. */
   send(to: string, unicast: Unicast): void {
-    const addressed = { ...unicast, from: this.parts.log.origin, to, hops: 0 }
-    if (this.isOwn(to)) this.parts.clock.soon(() => this.dispatch(addressed, undefined))
+    const addressed = { ...unicast, from: this.origin, to, hops: 0 }
+    if (this.isOwn(to)) this.ports.clock.soon(() => this.dispatch(addressed, undefined))
     else this.peerFor(to)?.send(addressed)
   }
 
   broadcast(broadcast: Broadcast): void {
-    for (const peer of this.upPeers()) peer.send({ ...broadcast, from: this.parts.log.origin, hops: 0 })
+    for (const peer of this.upPeers()) peer.send({ ...broadcast, from: this.origin, hops: 0 })
   }
 
   receive(received: LinkMessage, peer: Peer): void {
@@ -157,14 +147,15 @@ export class Network {
     } else {
       const next = this.peerFor(message.to)
       const canForward = next?.up === true && forwards(peer.key, next.key)
-      if (!this.intercept(message, canForward) && canForward) next.send(onward)
+      const isAnswered = this.interceptors.get(message.type)?.(message as never, canForward)
+      if (!isAnswered && canForward) next.send(onward)
     }
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
     for (const watcher of this.watchers) watcher.routesChanged?.(origins)
     for (const peer of this.peers.values()) peer.announceSoon()
-    this.parts.feeds.catchUp.retryAll()
+    this.ports.feeds.catchUp.retryAll()
   }
 
   private dispatch(message: LinkMessage, peer: Peer | undefined): void {

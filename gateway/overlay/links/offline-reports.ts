@@ -1,10 +1,13 @@
 import { escapeLevel } from '../../filters/topic.ts'
 import type { Publish } from '../../log/publication.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { LinkWatcher, Network } from './network.ts'
 import type { Peer } from './peer.ts'
 
 /** After a start, the members get this long to link up before any is called dead. */
 const GRACE_MS = 5000
+
+type Ports = Pick<OverlayPorts, 'name' | 'retained' | 'clock'>
 
 /** Reports a dead gateway on its health topic. The first live member by name speaks for the mesh, a parent for its child. */
 export class OfflineReports implements LinkWatcher {
@@ -13,10 +16,11 @@ export class OfflineReports implements LinkWatcher {
   private patient = true
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly publish: Publish,
   ) {
-    network.parts.clock.after(GRACE_MS, () => {
+    ports.clock.after(GRACE_MS, () => {
       this.patient = false
       this.routesChanged()
     })
@@ -24,7 +28,7 @@ export class OfflineReports implements LinkWatcher {
 
   up(peer: Peer): void {
     this.seen.add(peer)
-    if (this.reported.delete(peer)) this.network.parts.retained.forgetPassing(topicOf(peer))
+    if (this.reported.delete(peer)) this.ports.retained.forgetPassing(topicOf(peer))
   }
 
   forget(peer: Peer): void {
@@ -32,7 +36,7 @@ export class OfflineReports implements LinkWatcher {
   }
 
   routesChanged(): void {
-    const { name, clock } = this.network.parts
+    const { name, clock } = this.ports
     const members = this.network.upPeers().filter(({ kind }) => kind === 'mesh')
     const speaksForMesh = members.every((member) => member.name > name)
     for (const peer of this.network.peers.values()) {

@@ -1,9 +1,9 @@
 import type { Cancel } from '../../base/clock.ts'
 import type { Entry } from '../../log/entry.ts'
 import { addresseeOf, isPrivate } from '../../sessions/private-topic.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { type Link, type LinkKind, type PeerName, peerKey } from './link.ts'
 import type { LinkMessage } from './messages.ts'
-import type { Network } from './network.ts'
 
 /** An uplink may be metered and slow, so it is asked less often and given longer. */
 const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000, backbone: 10_000 }
@@ -20,6 +20,18 @@ const MESH_ONLY = new Set<LinkMessage['type']>([
   'recovered',
 ])
 
+export interface PeerHost {
+  /** Sends what is waiting, for as long as the link is writable. */
+  pump(peer: Peer): void
+  /** Tells the peer what is on this side, if that has changed. */
+  announce(peer: Peer): void
+  falteringChanged(peer: Peer): void
+  /** The users whose sessions live under a client id. */
+  usersOf(clientId: string): (string | undefined)[]
+}
+
+type Ports = Pick<OverlayPorts, 'clock' | 'policy'>
+
 /** Another gateway that this one has been linked to. It is remembered while the link is down. */
 export class Peer implements PeerName {
   readonly key: string
@@ -30,6 +42,8 @@ export class Peer implements PeerName {
   up = false
   /** It has sent the records that this gateway lacked. */
   synced = false
+  /** It has given back the replicas that it held of this gateway's sessions before this gateway started. */
+  recovered = false
   adverts: readonly string[] = []
   meshPeers: readonly string[] = []
   announcementDue = false
@@ -40,8 +54,9 @@ export class Peer implements PeerName {
   private cancelBeat: Cancel | undefined
 
   constructor(
+    private readonly ports: Ports,
     identity: PeerName,
-    private readonly network: Network,
+    private readonly host: PeerHost,
   ) {
     this.key = peerKey(identity)
     this.kind = identity.kind
@@ -51,6 +66,11 @@ export class Peer implements PeerName {
   /** For the log. */
   get title(): string {
     return this.kind === 'backbone' ? 'the backbone' : `gateway "${this.name}"`
+  }
+
+  /** It may hold replicas that are newer than the sessions here. */
+  get owesRecovery(): boolean {
+    return this.kind === 'mesh' && !this.recovered
   }
 
   get writable(): boolean {
@@ -73,12 +93,12 @@ export class Peer implements PeerName {
         onSilence(`nothing has come for ${(SILENT_BEATS * periodMs) / 1000} s`)
         return
       }
-      this.cancelBeat = this.network.parts.clock.after(periodMs, beat)
-      if (this.silentBeats === FALTERING_BEATS) this.tellOfFaltering()
+      this.cancelBeat = this.ports.clock.after(periodMs, beat)
+      if (this.silentBeats === FALTERING_BEATS) this.host.falteringChanged(this)
       this.heartbeatDue = true
       this.wake()
     }
-    this.cancelBeat = this.network.parts.clock.after(periodMs, beat)
+    this.cancelBeat = this.ports.clock.after(periodMs, beat)
   }
 
   disconnect(): void {
@@ -92,7 +112,7 @@ export class Peer implements PeerName {
   heard(): void {
     const { faltering } = this
     this.silentBeats = 0
-    if (faltering) this.tellOfFaltering()
+    if (faltering) this.host.falteringChanged(this)
   }
 
   send(message: LinkMessage): void {
@@ -106,7 +126,7 @@ export class Peer implements PeerName {
   /** The message without what may not cross this link, if anything is left. */
   permitted(message: LinkMessage, direction: 'in' | 'out'): LinkMessage | undefined {
     if (this.kind === 'mesh') return message
-    const { policy } = this.network.parts
+    const { policy } = this.ports
     if (MESH_ONLY.has(message.type)) return undefined
     if ('client' in message && message.client && !policy.carriesSessionsOf(this, message.client.user)) {
       if (message.type !== 'fetch' || message.key !== undefined) return undefined
@@ -131,9 +151,9 @@ export class Peer implements PeerName {
 
   private carries({ topic }: Entry, direction: 'in' | 'out'): boolean {
     if (this.kind === 'mesh') return true
-    const { policy } = this.network.parts
+    const { policy } = this.ports
     if (!isPrivate(topic)) return policy.carriesTopic(this, direction, topic)
-    return this.network.usersOf(addresseeOf(topic)).some((user) => policy.carriesSessionsOf(this, user))
+    return this.host.usersOf(addresseeOf(topic)).some((user) => policy.carriesSessionsOf(this, user))
   }
 
   announceSoon(): void {
@@ -144,7 +164,7 @@ export class Peer implements PeerName {
   wake(): void {
     if (this.pumpDue || !this.up) return
     this.pumpDue = true
-    this.network.parts.clock.soon(() => {
+    this.ports.clock.soon(() => {
       this.pumpDue = false
       this.pump()
     })
@@ -152,15 +172,11 @@ export class Peer implements PeerName {
 
   pump(): void {
     if (this.up && this.announcementDue) this.announce()
-    for (const watcher of this.network.watchers) if (this.writable) watcher.pump?.(this)
-  }
-
-  private tellOfFaltering(): void {
-    for (const watcher of this.network.watchers) watcher.falteringChanged?.(this)
+    this.host.pump(this)
   }
 
   private announce(): void {
     this.announcementDue = false
-    this.network.announce(this)
+    this.host.announce(this)
   }
 }

@@ -1,4 +1,5 @@
 import type { Sessions } from '../../sessions/sessions.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Network } from './network.ts'
 import type { Peer } from './peer.ts'
 
@@ -6,15 +7,16 @@ import type { Peer } from './peer.ts'
 export const STARTUP_MS = 3000
 const PROBE_MS = 500
 
+type Ports = Pick<OverlayPorts, 'clock'>
+
 /** A gateway that has just started does not know where its clients have gone. For a moment it waits to be told. */
 export class StartupWait {
-  /** Whether the peer has more to tell than the records that it has sent. */
-  awaits: (peer: Peer) => boolean = () => false
   private readonly waiters = new Set<() => void>()
   private readonly recoveryWaiters: (() => void)[] = []
   private over = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly sessions: Sessions,
   ) {
@@ -27,7 +29,7 @@ export class StartupWait {
 
   /** Publishes the wills of the clients that were here when the gateway stopped, unless they have moved. */
   start(): void {
-    this.network.parts.clock.after(STARTUP_MS, () => this.finish())
+    this.ports.clock.after(STARTUP_MS, () => this.finish())
     this.check()
     this.whenLinked(STARTUP_MS, () => this.settleOrphans())
   }
@@ -46,7 +48,7 @@ export class StartupWait {
       cancel()
       if (this.waiters.delete(waiter)) action()
     }
-    const cancel = this.network.parts.clock.after(maxWaitMs, waiter)
+    const cancel = this.ports.clock.after(maxWaitMs, waiter)
     this.waiters.add(waiter)
   }
 
@@ -59,19 +61,19 @@ export class StartupWait {
   check(): void {
     if (this.recoveryWaiters.length > 0 && !this.isRecovering())
       for (const action of this.recoveryWaiters.splice(0)) action()
-    const hasTold = (peer: Peer): boolean => peer.kind === 'backbone' || (peer.synced && !this.awaits(peer))
+    const hasTold = (peer: Peer): boolean => peer.kind === 'backbone' || (peer.synced && !peer.owesRecovery)
     if (!this.over && [...this.network.peers.values()].every(hasTold)) this.finish()
   }
 
   private isRecovering(): boolean {
-    return this.network.upPeers().some((peer) => this.awaits(peer))
+    return this.network.upPeers().some((peer) => peer.owesRecovery)
   }
 
   private settleOrphans(): void {
     const { network, sessions } = this
     for (const client of sessions.orphanedWills()) network.broadcast({ type: 'probe', client })
     if (network.upPeers().length === 0) sessions.publishOrphanedWills()
-    else network.parts.clock.after(PROBE_MS, () => sessions.publishOrphanedWills())
+    else this.ports.clock.after(PROBE_MS, () => sessions.publishOrphanedWills())
   }
 
   private finish(): void {

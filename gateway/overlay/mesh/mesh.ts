@@ -1,3 +1,4 @@
+import type { Clock } from '../../base/clock.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import { STARTUP_MS } from '../links/startup-wait.ts'
@@ -19,7 +20,6 @@ export interface Channel<Body> {
  * one whose disk fails, unless no live member's works.
  */
 export class Mesh implements LinkWatcher {
-  private network: Network | undefined
   /** Empty until this gateway has settled. */
   private live: readonly string[] = []
   /** Those of the live that own names. */
@@ -34,13 +34,22 @@ export class Mesh implements LinkWatcher {
 
   private readonly disks: Channel<boolean>
 
-  constructor(readonly self: string) {
+  constructor(
+    readonly self: string,
+    private readonly network: Pick<Network, 'peers' | 'on'>,
+  ) {
+    // A channel of a later release is ignored.
+    network.on('member', ({ channel, body }, peer) => this.handlers.get(channel)?.(body as never, peer.name))
+    network.on('settled', (_, peer) => {
+      this.ready.add(peer)
+      this.review()
+    })
     this.disks = this.channel('disk-failing', (isFailing, member) => this.noteDisk(member, isFailing))
   }
 
   /** For work without an overlay, such as on a recording. */
   static alone(self: string): Mesh {
-    const mesh = new Mesh(self)
+    const mesh = new Mesh(self, { peers: new Map(), on: () => {} })
     mesh.live = [self]
     mesh.owning = [self]
     return mesh
@@ -142,18 +151,8 @@ export class Mesh implements LinkWatcher {
     }
   }
 
-  join(network: Network): void {
-    this.network = network
-    // A channel of a later release is ignored.
-    network.on('member', ({ channel, body }, peer) => this.handlers.get(channel)?.(body as never, peer.name))
-    network.on('settled', (_, peer) => {
-      this.ready.add(peer)
-      this.review()
-    })
-  }
-
-  start(): void {
-    this.network?.parts.clock.after(STARTUP_MS, () => this.settle())
+  start(clock: Clock): void {
+    clock.after(STARTUP_MS, () => this.settle())
     this.checkSynced()
   }
 
@@ -208,11 +207,11 @@ export class Mesh implements LinkWatcher {
   }
 
   private peer(name: string): Peer | undefined {
-    return this.network?.peers.get(`mesh:${name}`)
+    return this.network.peers.get(`mesh:${name}`)
   }
 
   private peers(): Peer[] {
-    return [...(this.network?.peers.values() ?? [])].filter(({ kind }) => kind === 'mesh')
+    return [...this.network.peers.values()].filter(({ kind }) => kind === 'mesh')
   }
 }
 

@@ -27,5 +27,5 @@ export function replicateRetained(
     },
   }
   tables.add(table)
-  retained.onWrite = (topic): void => tables.written(table, topic)
+  retained.events.on('written', (topic) => tables.written(table, topic))
 }

@@ -4,9 +4,12 @@ import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Offer } from './claim.ts'
 import { type Directory, epochOf, isWiped, type Ownership } from './directory.ts'
 import type { WholeCopy } from './session-replica.ts'
+
+type Ports = Pick<OverlayPorts, 'log' | 'retention'>
 
 /** The taking side of a handover: one session is made of what has been offered, and its former holders are let go. */
 export class Adoption {
@@ -14,6 +17,7 @@ export class Adoption {
   private readonly dependent = new Set<Session>()
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
@@ -29,7 +33,7 @@ export class Adoption {
 
   /** Goes on from the version with the highest epoch, and merges the others into it. */
   adopt(client: Identity, offered: Iterable<Offer>, found: WholeCopy | undefined, answered: ReadonlySet<string>): void {
-    const { retention } = this.network.parts
+    const { retention } = this.ports
     const ownership = this.directory.of(client) as Ownership
     const offers = [...offered].filter(({ version }) => !isWiped(version, ownership))
     offers.sort((a, b) => epochOf(b.version) - epochOf(a.version))
@@ -56,13 +60,13 @@ export class Adoption {
 
   merge(session: Session, offer: Offer): void {
     this.keepEntries(offer)
-    mergeInto(session, offer.version, offer.entries, this.network.parts.retention.expired)
+    mergeInto(session, offer.version, offer.entries, this.ports.retention.expired)
     this.settleMerge(session)
   }
 
   /** Takes in what this gateway knew of the session before it died, and had not saved. */
   recover(session: Session, copy: WholeCopy): void {
-    mergeCopy(session, copy, this.network.parts.retention.expired)
+    mergeCopy(session, copy, this.ports.retention.expired)
     this.settleMerge(session)
   }
 
@@ -102,7 +106,7 @@ export class Adoption {
 
   private keepEntries({ entries }: Offer): void {
     this.network.learnOrigins(entries)
-    this.network.parts.log.fill(entries)
+    this.ports.log.fill(entries)
   }
 
   /** The session and the directory each learn of the connections that only the other knew of. */

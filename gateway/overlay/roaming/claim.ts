@@ -6,6 +6,7 @@ import type { SessionSummary, SessionVersion } from '../../sessions/handover/ses
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { type Directory, epochOf, type Ownership, turnOf, visitsKnownTo, withVisit } from './directory.ts'
 import type { WholeCopy } from './session-replica.ts'
 
@@ -13,6 +14,8 @@ export interface Offer {
   version: SessionVersion
   entries: readonly Entry[]
 }
+
+type Ports = Pick<OverlayPorts, 'clock'>
 
 /** One gateway's search for a session whose client has just connected to it. */
 export class Claim {
@@ -35,6 +38,7 @@ export class Claim {
   private over = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly client: Identity,
     private readonly known: Ownership,
     private readonly network: Network,
@@ -44,7 +48,7 @@ export class Claim {
 
   /** `rival` has lost to the directory's record without being known to it. A clean start has to cover both. */
   start(waitMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
-    const { clock } = this.network.parts
+    const { clock } = this.ports
     const { owner, ended } = this.current
     if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
     this.timers.push(
@@ -58,12 +62,12 @@ export class Claim {
 
   /** How long ago the client's latest CONNECT came. */
   get connectedAgoMs(): number {
-    return this.network.parts.clock.monotonicMs() - this.connectedMs
+    return this.ports.clock.monotonicMs() - this.connectedMs
   }
 
   /** The client has connected here, perhaps once more. */
   connected(): void {
-    this.connectedMs = this.network.parts.clock.monotonicMs()
+    this.connectedMs = this.ports.clock.monotonicMs()
     this.takeTurn()
   }
 
@@ -130,7 +134,7 @@ export class Claim {
     if (won && !this.network.isOwn(this.current.owner)) this.takeTurn()
     this.over = true
     for (const cancel of this.timers) cancel()
-    const nowMs = this.network.parts.clock.monotonicMs()
+    const nowMs = this.ports.clock.monotonicMs()
     // An age leaves out the time spent on links, so a connection that is known to be earlier may seem later.
     const isLatest = !this.contested && [...this.asked].every((holder) => this.answered.has(holder))
     const latestMs = isLatest ? this.connectedMs - 1 : nowMs
@@ -142,8 +146,7 @@ export class Claim {
   /** The age of a version's last connection goes on while the version waits here. */
   private noteAge<Summary extends SessionSummary>(summary: Summary): Summary {
     const { connectedAgoMs } = summary
-    if (connectedAgoMs !== undefined)
-      this.connections.set(summary, this.network.parts.clock.monotonicMs() - connectedAgoMs)
+    if (connectedAgoMs !== undefined) this.connections.set(summary, this.ports.clock.monotonicMs() - connectedAgoMs)
     return summary
   }
 
@@ -159,7 +162,7 @@ export class Claim {
   }
 
   private bid(known: Ownership): void {
-    const { origin } = this.network.parts.log
+    const { origin } = this.network
     const { current } = this
     const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
     this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)

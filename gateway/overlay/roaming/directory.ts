@@ -1,9 +1,10 @@
+import { EventEmitter } from 'node:events'
 import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
-import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import type { ReplicatedTables, Row, Table } from '../mesh/replicated-tables.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 const KIND = 'owner'
 const MAX_RECORDS = 200_000
@@ -50,19 +51,21 @@ export function clientKey({ id, user }: Identity): string {
   return JSON.stringify([id, user ?? null])
 }
 
+type Ports = Pick<OverlayPorts, 'journal' | 'policy'>
+
 /** The owner of every persistent session in the tree. The later connection wins, and the gateway's name breaks a tie. */
 export class Directory implements Table {
   readonly name = 'sessions'
   readonly reach = 'tree'
-  /** Told of every record that comes from a peer, whether or not it has won. */
-  onHeard: (heard: Ownership, before: Ownership | undefined) => void = () => {}
+  /** `heard`: a record has come from a peer, whether or not it has won. */
+  readonly events = new EventEmitter<{ heard: [heard: Ownership, before: Ownership | undefined] }>()
   private readonly byKey = new Map<string, Ownership>()
   /** The keys of the sessions that have not ended, by client id. */
   private readonly liveKeys = new Map<string, Set<string>>()
   private readonly tombstones = new Set<string>()
 
   constructor(
-    private readonly network: Network,
+    private readonly ports: Ports,
     private readonly tables: ReplicatedTables,
     records: readonly StoredRecord[],
   ) {
@@ -106,12 +109,12 @@ export class Directory implements Table {
 
   merge({ value }: Row, from: Peer): string | undefined {
     const ownership = value as Ownership
-    const permitted = from.kind === 'mesh' || this.network.parts.policy.carriesSessionsOf(from, ownership.user)
+    const permitted = from.kind === 'mesh' || this.ports.policy.carriesSessionsOf(from, ownership.user)
     return permitted ? this.take(ownership) : undefined
   }
 
   crosses(key: string, peer: Peer): boolean {
-    return this.network.parts.policy.carriesSessionsOf(peer, this.byKey.get(key)?.user)
+    return this.ports.policy.carriesSessionsOf(peer, this.byKey.get(key)?.user)
   }
 
   private take(heard: Ownership): string | undefined {
@@ -122,7 +125,7 @@ export class Directory implements Table {
     if (news) this.store({ ...(wins ? heard : before), wiped: joined(heard.wiped, before?.wiped ?? {}) })
     // The sender may have forgotten this tombstone. Left until the next digest, it would end a session that is in use.
     if (before?.ended && !heard.ended && isWiped(heard, before)) this.tables.written(this, clientKey(heard))
-    this.onHeard(heard, before)
+    this.events.emit('heard', heard, before)
     return news ? clientKey(heard) : undefined
   }
 
@@ -150,7 +153,7 @@ export class Directory implements Table {
   }
 
   private save(key: string): void {
-    this.network.parts.journal.save(KIND, key, () => this.byKey.get(key))
+    this.ports.journal.save(KIND, key, () => this.byKey.get(key))
   }
 }
 

@@ -5,6 +5,7 @@ import type { Identity } from '../../sessions/session-environment.ts'
 import type { Posting } from '../../sessions/wills.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 const KIND = 'custody'
 const ASK_AGAIN_MS = 1000
@@ -13,6 +14,8 @@ interface Kept extends UnsavedEntry {
   client: Identity
   posting: Posting
 }
+
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'clock'>
 
 /**
  * QoS 2 messages that were sent again here while their first try was in another gateway's unfinished commit. Each is
@@ -23,6 +26,7 @@ export class Qos2Retries {
   private cancelAsking: Cancel | undefined
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly enter: (client: Identity, posting: Posting) => void,
     records: readonly StoredRecord[],
@@ -38,14 +42,14 @@ export class Qos2Retries {
   keep({ id, user }: Identity, posting: Posting, entry: UnsavedEntry): void {
     const kept = { ...entry, client: { id, user }, posting: { ...posting, payload: new Uint8Array(posting.payload) } }
     this.kept.set(keyOf(entry), kept)
-    this.network.parts.journal.save(KIND, keyOf(entry), () => kept)
+    this.ports.journal.save(KIND, keyOf(entry), () => kept)
     this.askLater()
   }
 
   private askLater(): void {
     const { network } = this
     if (this.kept.size === 0) return
-    this.cancelAsking ??= network.parts.clock.after(ASK_AGAIN_MS, () => {
+    this.cancelAsking ??= this.ports.clock.after(ASK_AGAIN_MS, () => {
       this.cancelAsking = undefined
       for (const [key, { client, origin, seq }] of this.kept) {
         if (network.reaches(origin)) network.send(origin, { type: 'saved-request', client, origin, seq })
@@ -58,7 +62,7 @@ export class Qos2Retries {
   /** Says nothing while the commit has yet to end. */
   private answer({ from, client, origin, seq }: MessageOf<'saved-request'>): void {
     const { network } = this
-    const { log } = network.parts
+    const { log } = this.ports
     const tell = (saved: boolean): void => network.send(from, { type: 'saved-answer', client, origin, seq, saved })
     if (!log.isOfThisRun(origin, seq)) log.pick(origin, [seq], ({ entries }) => tell(entries.length > 0))
     else if (!log.isOverdue(seq)) tell(true)
@@ -68,7 +72,7 @@ export class Qos2Retries {
     const kept = this.kept.get(key)
     if (!kept) return
     this.kept.delete(key)
-    this.network.parts.journal.remove(KIND, key)
+    this.ports.journal.remove(KIND, key)
     if (!saved) this.enter(kept.client, kept.posting)
   }
 }

@@ -4,6 +4,7 @@ import type { WillChange } from '../../sessions/wills.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import type { StartupWait } from '../links/startup-wait.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Directory } from './directory.ts'
 import type { Roaming } from './roaming.ts'
 import type { SessionReplicas } from './session-replicas.ts'
@@ -26,6 +27,8 @@ interface Owed {
   wills: WillChange[]
 }
 
+type Ports = Pick<OverlayPorts, 'clock'>
+
 /**
  * A gateway that died while its disk failed starts with older sessions and wills than the other members know of. So after
  * each start it asks for those back, and sends a member no copy of its own until that one has answered.
@@ -33,20 +36,18 @@ interface Owed {
 export class RestartRecovery implements LinkWatcher {
   /** Running time goes on from the last commit. */
   private readonly lastCommitMs: number
-  private readonly answered = new WeakSet<Peer>()
   private readonly owed = new Map<Peer, Owed>()
   /** By client id: when the change to its will was made that has been taken back. Every member returns the same. */
   private readonly willsTakenMs = new Map<string, number>()
 
   constructor(
+    ports: Ports,
     private readonly network: Network,
     private readonly parts: Parts,
   ) {
     const { directory, copies, roaming, sessions, startup } = parts
     const wills = new UnsavedWills(network, sessions.wills)
-    this.lastCommitMs = network.parts.clock.monotonicMs()
-    copies.holdsBack = (peer): boolean => this.awaits(peer)
-    startup.awaits = (peer): boolean => this.awaits(peer)
+    this.lastCommitMs = ports.clock.monotonicMs()
     network.on('recover', ({ holder, lastCommitMs }, peer) => {
       this.owed.set(peer, {
         copies: copies.takenAfter(holder, lastCommitMs - DRIFT_MS),
@@ -60,7 +61,7 @@ export class RestartRecovery implements LinkWatcher {
     })
     network.on('recovered-will', ({ change }) => this.takeWill(change))
     network.on('recovered', (_, peer) => {
-      this.answered.add(peer)
+      peer.recovered = true
       peer.wake()
       if (this.willsTakenMs.size > 0) startup.willsRecovered()
       startup.check()
@@ -69,7 +70,7 @@ export class RestartRecovery implements LinkWatcher {
 
   up(peer: Peer): void {
     const { lastCommitMs } = this
-    if (this.awaits(peer)) peer.send({ type: 'recover', holder: this.network.parts.log.origin, lastCommitMs })
+    if (peer.owesRecovery) peer.send({ type: 'recover', holder: this.network.origin, lastCommitMs })
   }
 
   down(peer: Peer): void {
@@ -89,10 +90,6 @@ export class RestartRecovery implements LinkWatcher {
     if (owed.copies.length + owed.wills.length > 0) return
     this.owed.delete(peer)
     peer.send({ type: 'recovered' })
-  }
-
-  private awaits(peer: Peer): boolean {
-    return peer.kind === 'mesh' && !this.answered.has(peer)
   }
 
   private takeWill(change: WillChange): void {

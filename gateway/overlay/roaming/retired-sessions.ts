@@ -3,6 +3,7 @@ import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
 import type { StartupWait } from '../links/startup-wait.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import type { Offer } from './claim.ts'
 import { type Directory, isWiped } from './directory.ts'
@@ -10,11 +11,14 @@ import { prepareOffer, settleInbound } from './offers.ts'
 
 const OFFER_AGAIN_MS = 5000
 
+type Ports = Pick<OverlayPorts, 'log' | 'clock'>
+
 /** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
 export class RetiredSessions {
   private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
@@ -60,7 +64,7 @@ export class RetiredSessions {
 
   /** Offers again what has not been released, in case a unicast was lost. `moved` are origins with a new route. */
   offerOverdue(moved?: ReadonlySet<string>): void {
-    const nowMs = this.network.parts.clock.monotonicMs()
+    const nowMs = this.ports.clock.monotonicMs()
     for (const session of this.sessions.retired.values()) {
       const { owner, ended } = this.directory.of(session) ?? {}
       // Nobody is left to take it, so it waits for its client as any session does.
@@ -73,8 +77,8 @@ export class RetiredSessions {
   }
 
   private offer(session: Session, to: string, done: () => void): void {
-    const { parts } = this.network
-    this.offered.set(session, { to, atMs: parts.clock.monotonicMs() })
+    const { ports } = this
+    this.offered.set(session, { to, atMs: ports.clock.monotonicMs() })
     const send = ({ version, entries }: Offer): void => {
       const client = { id: session.id, user: session.user }
       if (this.sessions.retired.has(session.key))
@@ -89,7 +93,7 @@ export class RetiredSessions {
     }
     // The new owner takes a version in only once, so what a restart has lost must be back in it first.
     this.startup.whenRecovered(() =>
-      this.barrier.whenBegun(session, () => settleInbound(session, parts, () => prepareOffer(session, parts, send))),
+      this.barrier.whenBegun(session, () => settleInbound(session, ports, () => prepareOffer(session, ports, send))),
     )
   }
 }

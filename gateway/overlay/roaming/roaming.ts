@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
 import { isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
@@ -7,6 +8,7 @@ import type { Sessions } from '../../sessions/sessions.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { StartupWait } from '../links/startup-wait.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
@@ -41,14 +43,16 @@ interface Hint {
   leads?: string[]
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock'>
+
 /**
  * Moves sessions to where their clients are. The gateway that a client connects to names itself owner in the
  * directory; any gateway that has a version and is not the owner retires it and offers it to the one that is.
  */
 export class Roaming implements SessionWatcher, LinkWatcher {
   readonly retiredSessions: RetiredSessions
-  /** Told of a version here that no connection has brought: an ending did not know of it, or it was handed over late. */
-  onUnexpected: (client: Identity) => void = () => {}
+  /** `unexpected`: a version is here that no connection has brought. It outlived an ending, or was handed over late. */
+  readonly events = new EventEmitter<{ unexpected: [client: Identity] }>()
   private readonly adoption: Adoption
   private readonly idBlocks: PacketIdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
@@ -58,6 +62,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private cancelReview: Cancel | undefined
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly copies: SessionReplicas,
@@ -65,10 +70,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     private readonly barrier: SubscribeBarrier,
     startup: StartupWait,
   ) {
-    this.retiredSessions = new RetiredSessions(network, directory, sessions, barrier, startup)
-    this.adoption = new Adoption(network, directory, sessions)
-    this.idBlocks = new PacketIdBlocks(network.parts.log.origin, network.routes)
-    directory.onHeard = (heard, before): void => this.heard(heard, before)
+    this.retiredSessions = new RetiredSessions(ports, network, directory, sessions, barrier, startup)
+    this.adoption = new Adoption(ports, network, directory, sessions)
+    this.idBlocks = new PacketIdBlocks(network.origin, network.routes)
+    directory.events.on('heard', (heard, before) => this.heard(heard, before))
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => this.takeOffer(offer))
     network.on('pass', (pass) => this.takePass(pass))
@@ -107,7 +112,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       return
     }
     const waiters = [done]
-    const claim = new Claim(client, known, this.network, this.directory, (won) => {
+    const claim = new Claim(this.ports, client, known, this.network, this.directory, (won) => {
       this.claims.delete(key)
       if (won) this.adopt(client, claim)
       else this.hint(key, { leads: [...claim.asked] })
@@ -124,7 +129,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const client = { id: session.id, user: session.user }
     const known = this.directory.of(client)
     if (!session.persistent) {
-      if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+      if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.origin))
       this.network.broadcast({ type: 'connected', client })
       return
     }
@@ -152,7 +157,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Removes a session wherever it is, as a clean start does. */
   wipe(client: Identity): void {
     const known = this.directory.of(client)
-    if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.parts.log.origin))
+    if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.origin))
   }
 
   /** Takes back a copy that this gateway made before it last started. */
@@ -164,7 +169,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     }
     for (const retired of this.retiredSessions.of(client)) {
       const isSameLine = isWithin(retired.vectors.visits, copy.visits)
-      if (isSameLine) mergeCopy(retired, copy, this.network.parts.retention.expired)
+      if (isSameLine) mergeCopy(retired, copy, this.ports.retention.expired)
       retired.checkpoint()
     }
     if (!isOwed()) return
@@ -179,12 +184,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.hint(clientKey(client), { leads })
     for (const holder of leads) this.network.send(holder, { type: 'claim', client, ownership })
     this.claimFor(client)?.takeCopy(undefined, copy)
-    this.network.parts.clock.after(OFFER_WAIT_MS, () => {
+    this.ports.clock.after(OFFER_WAIT_MS, () => {
       // There was no session here to be surrendered, which would have withdrawn it.
       if (!this.network.isOwn(this.directory.of(client)?.owner ?? '')) this.sessions.withdrawOrphanedWill(client)
       if (!isOwed() || this.claimFor(client) || this.sessions.get(client.id)) return
       this.adoption.adopt(client, [], this.copies.of(client), new Set())
-      this.onUnexpected(client)
+      this.events.emit('unexpected', client)
       this.reviewLater()
     })
   }
@@ -205,7 +210,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   /** Names this gateway the session's owner, at a new epoch. */
   private assert(session: Session, wipe: Ownership['wiped'] = {}): void {
-    const { origin } = this.network.parts.log
+    const { origin } = this.network
     const { id, user, vectors } = session
     const known = this.directory.of(session)
     const visits = withVisit(joined(vectors.visits, visitsKnownTo(known)), origin)
@@ -226,7 +231,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   private bury(known: Ownership, visits: Ownership['visits']): void {
-    const owner = this.network.parts.log.origin
+    const owner = this.network.origin
     const turn = turnOf(known) + (isWithin(visits, known.visits) && known.owner === owner ? 0 : 1)
     this.directory.write({ ...known, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
     this.clearWiped(known)
@@ -235,7 +240,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   private tellIfOutlived({ id, user }: Identity): void {
     const client = { id, user }
-    if (this.local(client)?.persistent || this.retiredSessions.of(client).length > 0) this.onUnexpected(client)
+    if (this.local(client)?.persistent || this.retiredSessions.of(client).length > 0)
+      this.events.emit('unexpected', client)
   }
 
   private clearWiped(client: Identity): void {
@@ -334,13 +340,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     else {
       // This gateway died, or gave up waiting, between its claim and the answer.
       this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
-      this.onUnexpected(client)
+      this.events.emit('unexpected', client)
     }
     this.reviewLater()
   }
 
   private adopt(client: Identity, claim: Claim): void {
-    const { log } = this.network.parts
+    const { log } = this.ports
     const { origin } = log
     this.retiredSessions.settleNow(client)
     const own = this.retiredSessions.of(client).map((session) => ({
@@ -362,7 +368,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   private reviewLater(): void {
     if (!this.adoption.busy && this.sessions.retired.size === 0) return
-    this.cancelReview ??= this.network.parts.clock.after(REVIEW_MS, () => {
+    this.cancelReview ??= this.ports.clock.after(REVIEW_MS, () => {
       this.cancelReview = undefined
       this.adoption.review()
       this.retiredSessions.offerOverdue()

@@ -7,6 +7,7 @@ import type { StoredRecords } from '../../log/stored-records.ts'
 import { fixedFilter, parseHeldFilter } from '../../sessions/subscriptions.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { openPinFeed } from '../routing/pin-feed.ts'
 
 const KIND = 'copy'
@@ -28,6 +29,8 @@ interface Doubt {
   filters: Set<string>
 }
 
+type Ports = Pick<OverlayPorts, 'journal' | 'feeds' | 'retention' | 'clock'>
+
 /** The copy of another member's session, which pins what enters here until that session has acknowledged it. */
 export class SessionReplica {
   readonly feed: Feed
@@ -38,12 +41,14 @@ export class SessionReplica {
   private readonly doubts = new Map<string, Doubt>()
 
   constructor(
+    private readonly ports: Ports,
     private readonly key: string,
     public copy: WholeCopy,
     private readonly network: Network,
   ) {
     const { feed, saved } = openPinFeed(
       network,
+      ports,
       'copy-backlog',
       key,
       () => this.save(),
@@ -53,15 +58,15 @@ export class SessionReplica {
     this.saved = saved
   }
 
-  static restoreAll(network: Network, records: StoredRecords): Map<string, SessionReplica> {
+  static restoreAll(ports: Ports, network: Network, records: StoredRecords): Map<string, SessionReplica> {
     const replicas = new Map<string, SessionReplica>()
     for (const [key, value] of records.all(KIND)) {
       const { copy, receivedMs, feed } = value as ReplicaRecord
       const subscriptions = records.get(SUBSCRIPTIONS_KIND, key) as WholeCopy['subscriptions'] | undefined
       if (!subscriptions) continue
-      const replica = new SessionReplica(key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
+      const replica = new SessionReplica(ports, key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
       replica.receivedMs = receivedMs
-      for (const span of replica.spans()) network.parts.feeds.addSpan(span)
+      for (const span of replica.spans()) ports.feeds.addSpan(span)
       replica.saved.restore(feed, records)
       replicas.set(key, replica)
     }
@@ -71,7 +76,7 @@ export class SessionReplica {
   /** Returns whether it has been saved. A frontier that has only moved on is not worth a write each time. */
   update(copy: SessionCopy): boolean {
     const { feed } = this
-    const { clock, journal } = this.network.parts
+    const { clock, journal } = this.ports
     const sameVersion = copy.holder === this.copy.holder
     this.copy = { ...copy, subscriptions: copy.subscriptions ?? this.copy.subscriptions }
     this.receivedMs = clock.monotonicMs()
@@ -84,16 +89,16 @@ export class SessionReplica {
   }
 
   save(): void {
-    if (!this.dropped) this.network.parts.journal.save(KIND, this.key, this.record)
+    if (!this.dropped) this.ports.journal.save(KIND, this.key, this.record)
   }
 
   /** After a power cut of the whole site, a takeover from this copy repeats all that it had not saved. */
   drifted(): void {
-    this.network.parts.journal.saveEachSecond(KIND, this.key, this.record)
+    this.ports.journal.saveEachSecond(KIND, this.key, this.record)
   }
 
   drop(): void {
-    const { journal, feeds } = this.network.parts
+    const { journal, feeds } = this.ports
     this.dropped = true
     journal.remove(KIND, this.key)
     journal.remove(SUBSCRIPTIONS_KIND, this.key)
@@ -123,7 +128,7 @@ export class SessionReplica {
   /** The log is read again from where the first span begins that the backlog was not made for. */
   private replaceSpans(): void {
     const { feed } = this
-    const { feeds, retention } = this.network.parts
+    const { feeds, retention } = this.ports
     const before = new Map<string, Span[]>()
     for (const span of feed.spans)
       if (!before.get(keyOf(span.filter))?.push(span)) before.set(keyOf(span.filter), [span])

@@ -7,6 +7,7 @@ import type { Sessions } from '../../sessions/sessions.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { clientKey, type Directory, epochOf, isWiped } from './directory.ts'
 import { SessionReplica, type WholeCopy } from './session-replica.ts'
 
@@ -23,10 +24,10 @@ interface Outgoing {
   sent: WeakMap<Session, string>
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'retention' | 'clock'>
+
 /** Sends each session's record to the other members of the mesh, and keeps theirs. */
 export class SessionReplicas implements LinkWatcher {
-  /** Whether the member may have newer copies than the sessions here, which these must not replace. */
-  holdsBack: (peer: Peer) => boolean = () => false
   private readonly replicas: Map<string, SessionReplica>
   private readonly outgoing = new Map<Peer, Outgoing>()
   private readonly moved = new Set<Session>()
@@ -35,12 +36,13 @@ export class SessionReplicas implements LinkWatcher {
   private reviews = 0
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly sessions: Sessions,
     records: StoredRecords,
   ) {
-    this.replicas = SessionReplica.restoreAll(network, records)
+    this.replicas = SessionReplica.restoreAll(ports, network, records)
     network.on('copy', ({ copy, idle }) => this.receive(copy, idle))
     network.on('copy-request', ({ client, from }) =>
       network.send(from, { type: 'copy-answer', client, copy: this.of(client) }),
@@ -57,7 +59,7 @@ export class SessionReplicas implements LinkWatcher {
     const replica = this.replicaOf(client)
     if (!replica || isWiped(replica.copy, this.directory.of(client))) return undefined
     const { copy, receivedMs } = replica
-    const heldMs = this.network.parts.clock.monotonicMs() - receivedMs
+    const heldMs = this.ports.clock.monotonicMs() - receivedMs
     const connectedAgoMs = copy.connectedAgoMs === undefined ? undefined : copy.connectedAgoMs + heldMs
     return copy.leftMs > heldMs ? { ...copy, leftMs: copy.leftMs - heldMs, connectedAgoMs } : undefined
   }
@@ -97,7 +99,7 @@ export class SessionReplicas implements LinkWatcher {
     if (this.replicaOf(session)) this.receive(copy, false)
     if (this.network.isInSite(owner)) return
     for (const peer of this.outgoing.keys())
-      if (peer.writable && !this.holdsBack(peer)) peer.send({ type: 'copy', idle: false, copy })
+      if (peer.writable && !peer.owesRecovery) peer.send({ type: 'copy', idle: false, copy })
   }
 
   ownerChanged(client: Identity): void {
@@ -116,7 +118,7 @@ export class SessionReplicas implements LinkWatcher {
 
   pump(peer: Peer): void {
     const outgoing = this.outgoing.get(peer)
-    if (!outgoing || this.holdsBack(peer)) return
+    if (!outgoing || peer.owesRecovery) return
     const { due, sent } = outgoing
     for (const [session, idle] of due) {
       if (!peer.writable) return
@@ -130,7 +132,7 @@ export class SessionReplicas implements LinkWatcher {
   }
 
   private copyOf(session: Session): WholeCopy {
-    const { log, clock, journal } = this.network.parts
+    const { log, clock, journal } = this.ports
     const takenMs = clock.monotonicMs()
     const leftMs = session.connection
       ? Number.POSITIVE_INFINITY
@@ -140,7 +142,7 @@ export class SessionReplicas implements LinkWatcher {
   }
 
   private pause(): void {
-    this.cancelPause ??= this.network.parts.clock.after(MIN_INTERVAL_MS, () => {
+    this.cancelPause ??= this.ports.clock.after(MIN_INTERVAL_MS, () => {
       this.cancelPause = undefined
       if (this.moved.size === 0) return
       this.enqueue(this.moved)
@@ -167,14 +169,14 @@ export class SessionReplicas implements LinkWatcher {
     if (isWiped(copy, ownership) || superseded || tied || partial) return
     if (!replica) {
       if (this.replicas.size >= MAX_REPLICAS) return
-      replica = new SessionReplica(key, copy as WholeCopy, this.network)
+      replica = new SessionReplica(this.ports, key, copy as WholeCopy, this.network)
       this.replicas.set(key, replica)
     }
     if (!replica.update(copy) && !idle) replica.drifted()
   }
 
   private scheduleReview(): void {
-    this.network.parts.clock.after(REVIEW_MS, () => {
+    this.ports.clock.after(REVIEW_MS, () => {
       for (const replica of this.replicas.values()) if (this.isObsolete(replica)) this.drop(replica)
       if (++this.reviews % REFRESH_EVERY_REVIEWS === 0) this.enqueue([...this.sessions.values()], true)
       this.scheduleReview()
@@ -185,7 +187,7 @@ export class SessionReplicas implements LinkWatcher {
   private isObsolete({ copy, receivedMs }: SessionReplica): boolean {
     const { network } = this
     const owner = this.directory.of(copy)?.owner
-    if (owner === undefined || network.parts.clock.monotonicMs() - receivedMs < REVIEW_MS) return false
+    if (owner === undefined || this.ports.clock.monotonicMs() - receivedMs < REVIEW_MS) return false
     if (network.isOwn(owner)) {
       const lanes = this.sessions.get(copy.id)?.feed.lanes
       return lanes?.every((lane) => lane.behindAt === undefined || !network.isOwn(lane.origin)) === true
@@ -194,7 +196,7 @@ export class SessionReplicas implements LinkWatcher {
       !network.isInSite(owner) &&
       network.reaches(owner) &&
       network.reaches(copy.holder) &&
-      receivedMs < network.parts.clock.monotonicMs() - 6 * REVIEW_MS
+      receivedMs < this.ports.clock.monotonicMs() - 6 * REVIEW_MS
     )
   }
 

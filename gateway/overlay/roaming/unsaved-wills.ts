@@ -11,11 +11,11 @@ export class UnsavedWills {
   private bytes = 0
 
   constructor(network: Network, wills: Wills) {
-    wills.onUnsaved = (change): void => {
-      const holder = network.parts.log.origin
+    wills.events.on('unsaved', (change) => {
+      const holder = network.origin
       for (const peer of network.upPeers())
         if (peer.kind === 'mesh') peer.send({ type: 'unsaved-will', holder, change })
-    }
+    })
     network.on('unsaved-will', ({ holder, change }) => this.hold(holder, change))
   }
 

@@ -8,6 +8,7 @@ import type { LogWatcher } from '../../log/log.ts'
 import { isBackbone } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { openPinFeed } from './pin-feed.ts'
 import { filterFor, mayMatch, prefixOf } from './topic-prefix.ts'
 
@@ -31,6 +32,8 @@ interface AdvertsRecord {
   feed: FeedRecord
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'retained' | 'retention' | 'clock'>
+
 /** Stock clients do not advertise, so their gateway does, from what enters at it. */
 export class Adverts implements LogWatcher, LinkWatcher {
   /** Past this `seq`, every entry is on a topic that is still advertised. */
@@ -43,11 +46,18 @@ export class Adverts implements LogWatcher, LinkWatcher {
   private calm = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     records: StoredRecords,
   ) {
-    const { log } = network.parts
-    const { feed, saved } = openPinFeed(network, 'escrow-backlog', '', () => this.escrow.spans.size > 0 && this.save())
+    const { log } = ports
+    const { feed, saved } = openPinFeed(
+      network,
+      ports,
+      'escrow-backlog',
+      '',
+      () => this.escrow.spans.size > 0 && this.save(),
+    )
     this.escrow = feed
     this.savedEscrow = saved
     const record = records.get(KIND, '') as AdvertsRecord | undefined
@@ -68,7 +78,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   /** Whether the log still has every entry of an own origin that the stretch matches, though history has let go. */
   vouches(origin: string, { filter, after }: Stretch): boolean {
-    if (after < this.quietAfter || origin !== this.network.parts.log.origin) return false
+    if (after < this.quietAfter || origin !== this.network.origin) return false
     const intact = after >= (this.escrow.existingLane(origin)?.lost ?? 0)
     return [...this.byPrefix].every(
       ([prefix, { escrow }]) => !mayMatch(filter.topic, prefix) || (intact && escrow && prefix !== ''),
@@ -107,14 +117,14 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   private add(prefix: string, begins: Frontier | undefined): Advert {
     const escrow = begins && { feed: this.escrow, filter: { topic: filterFor(prefix) }, begins, bestEffort: false }
-    if (escrow) this.network.parts.feeds.addSpan(escrow)
+    if (escrow) this.ports.feeds.addSpan(escrow)
     const advert = { lastSeq: 0, lastStoredSeq: 0, escrow }
     this.byPrefix.set(prefix, advert)
     return advert
   }
 
   private scheduleReview(): void {
-    this.network.parts.clock.after(REVIEW_MS, () => {
+    this.ports.clock.after(REVIEW_MS, () => {
       const allReached = [...this.network.routes.entries()].every(
         ([origin, { via, gone }]) => gone || via === undefined || isBackbone(origin) || this.network.reaches(origin),
       )
@@ -128,14 +138,14 @@ export class Adverts implements LogWatcher, LinkWatcher {
   private endEscrow(): void {
     const { escrow } = this
     if (escrow.spans.size === 0) return
-    for (const span of escrow.spans) this.network.parts.feeds.removeSpan(span)
+    for (const span of escrow.spans) this.ports.feeds.removeSpan(span)
     for (const advert of this.byPrefix.values()) advert.escrow = undefined
     for (const lane of escrow.lanes) escrow.release(lane, lane.indexed)
     this.save()
   }
 
   private withdrawUnused(): void {
-    const { log, retention, feeds, retained } = this.network.parts
+    const { log, retention, feeds, retained } = this.ports
     const { origin } = log
     const formerPinned = [...this.network.routes.own].some(
       (own) => own !== origin && feeds.pinned(own, 0, log.head(own)).seqs.length > 0,
@@ -154,7 +164,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
   }
 
   private save(): void {
-    this.network.parts.journal.saveWithNext(
+    this.ports.journal.saveWithNext(
       KIND,
       '',
       (): AdvertsRecord => ({

@@ -8,6 +8,7 @@ import type { Page } from '../../log/store.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Adverts } from './adverts.ts'
 import type { Routing } from './routing.ts'
 
@@ -25,26 +26,29 @@ export interface Backlogs {
 
 type Reply = (page?: FetchedPage) => void
 
+type Ports = Pick<OverlayPorts, 'log' | 'retention'>
+
 /** Answers catch-up: from a backlog if one says which entries matter, otherwise by reading the log. */
 export class CatchUpAnswers {
   private readonly headAtStart: number
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
     private readonly adverts: Adverts,
     private readonly backlogs: Backlogs,
   ) {
-    const { log } = network.parts
+    const { log } = ports
     this.headAtStart = log.head(log.origin)
     network.on('fetch', (request) => this.answer(request))
     network.on('confirm', (request) => this.confirm(request))
-    network.intercept = (unicast, canForward) => unicast.type === 'fetch' && this.answerOnTheWay(unicast, canForward)
+    network.intercept('fetch', (request, canForward) => this.answerOnTheWay(request, canForward))
   }
 
   private answer(request: MessageOf<'fetch'>): void {
     const { client, key, wanted } = request
-    const { log, retention } = this.network.parts
+    const { log, retention } = this.ports
     const { origin, after, stretches } = wanted
     const reply = this.replyTo(request)
     if (key !== undefined) {
@@ -71,14 +75,14 @@ export class CatchUpAnswers {
   /** What enters during a handover is pinned only by the retired version, or by the link that leads to it. */
   private isPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
     // A crash may have taken the record of what a feed had let go of.
-    if (!client || wanted.origin !== this.network.parts.log.origin || wanted.after < this.headAtStart) return false
+    if (!client || wanted.origin !== this.network.origin || wanted.after < this.headAtStart) return false
     const feeds = [...this.backlogs.allRetired(client), ...this.routing.senderFeeds()]
     return feeds.some((feed) => pinsAll(feed, wanted, stretch))
   }
 
   private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
     const { network } = this
-    const { log } = network.parts
+    const { log } = this.ports
     // Only a living origin can number more.
     const head = network.isOwn(origin) ? log.head(origin) : Number.POSITIVE_INFINITY
     log.pick(origin, seqs, ({ entries, through }) =>
@@ -88,7 +92,7 @@ export class CatchUpAnswers {
 
   /** The first gateway on the path that holds the start of the range completely answers for it. */
   private answerOnTheWay(request: MessageOf<'fetch'>, canForward: boolean): boolean {
-    const { log, retention } = this.network.parts
+    const { log, retention } = this.ports
     const { origin, after, stretches } = request.wanted
     const holds =
       request.key === undefined &&
@@ -125,14 +129,14 @@ export class CatchUpAnswers {
       reply({ entries: [], through, gap })
       return
     }
-    this.network.parts.log.pick(origin, seqs, (page) => {
+    this.ports.log.pick(origin, seqs, (page) => {
       const whole = page.through >= (seqs.at(-1) as number)
       reply({ ...matching({ entries: page.entries, through: whole ? through : page.through }, wanted), gap })
     })
   }
 
   private fromLog(wanted: Wanted, gap: boolean, reply: Reply, after: number = wanted.after, reads = 1): void {
-    const { log } = this.network.parts
+    const { log } = this.ports
     log.read(wanted.origin, after, (read) => {
       const page = matching({ entries: read.entries, through: Math.min(read.through, wanted.through) }, wanted)
       const more = page.through < Math.min(wanted.through, log.head(wanted.origin))

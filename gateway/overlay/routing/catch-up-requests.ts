@@ -6,6 +6,7 @@ import { Session } from '../../sessions/session.ts'
 import type { MessageOf, Unicast } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import { confirmedEntries, MAX_CONFIRMED } from '../links/unverified-entries.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 const TIMEOUT_MS = 20_000
 const HEDGE_MS = 1500
@@ -20,6 +21,8 @@ interface Request {
   finish(answer?: Answer): void
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock'>
+
 /** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin. */
 export class CatchUpRequests implements LinkWatcher {
   private readonly pending = new Map<string, Request>()
@@ -27,7 +30,10 @@ export class CatchUpRequests implements LinkWatcher {
   private refusals = new WeakMap<Feed, Set<string>>()
   private cancelRetry: Cancel | undefined
 
-  constructor(private readonly network: Network) {
+  constructor(
+    private readonly ports: Ports,
+    private readonly network: Network,
+  ) {
     network.on('page', (answer) => {
       const request = this.pending.get(answer.id)
       // Any gateway on the way may answer, but none that lies in another direction.
@@ -65,7 +71,7 @@ export class CatchUpRequests implements LinkWatcher {
 
   fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
     const { network } = this
-    const { log, clock } = network.parts
+    const { log, clock } = this.ports
     const { origin, after, through } = wanted
     if (!network.reaches(origin)) {
       const replaced = network.backboneOrigin() !== undefined || network.routes.get(origin)?.gone === true
@@ -94,7 +100,7 @@ export class CatchUpRequests implements LinkWatcher {
       isDone = true
       done(page)
     }
-    const cancel = network.parts.clock.after(HEDGE_MS, () => {
+    const cancel = this.ports.clock.after(HEDGE_MS, () => {
       // Over an uplink a page may simply be slow, and fetching it twice would be paid for.
       if (!network.isInSite(holder) && !network.isInSite(wanted.origin)) return
       this.fromOrigin(feed, wanted, (page) => {
@@ -113,7 +119,7 @@ export class CatchUpRequests implements LinkWatcher {
     const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
     if (!Number.isFinite(through) || this.isRefused(feed, origin) || !(here || network.peerFor(origin)?.up))
       return false
-    this.request(feed, here ? network.parts.log.origin : origin, undefined, wanted, done)
+    this.request(feed, here ? network.origin : origin, undefined, wanted, done)
     return true
   }
 
@@ -128,7 +134,7 @@ export class CatchUpRequests implements LinkWatcher {
     wanted: Wanted,
     done: (page?: FetchedPage) => void,
   ): void {
-    const { log, journal } = this.network.parts
+    const { log, journal } = this.ports
     const finish = (page?: FetchedPage): void => {
       if (!page || !(page.through > wanted.after)) {
         this.refuse(feed, `${wanted.origin} ${key ?? ''}`)
@@ -160,7 +166,7 @@ export class CatchUpRequests implements LinkWatcher {
   /** Cuts the page to what its origin has looked up. Of an origin that is gone, this gateway's log is the judge. */
   private confirm(origin: string, page: FetchedPage, done: (page?: FetchedPage) => void): void {
     const { network } = this
-    const { log } = network.parts
+    const { log } = this.ports
     const here = !network.peerFor(origin) || network.routes.get(origin)?.gone === true
     if (!here && !network.reaches(origin)) {
       done()
@@ -184,13 +190,13 @@ export class CatchUpRequests implements LinkWatcher {
       this.pending.delete(unicast.id)
       done(answer)
     }
-    const cancel = this.network.parts.clock.after(TIMEOUT_MS, finish)
+    const cancel = this.ports.clock.after(TIMEOUT_MS, finish)
     this.pending.set(unicast.id, { to, finish })
     this.network.send(to, unicast)
   }
 
   private refuse(feed: Feed, what: string): void {
-    const { clock, feeds } = this.network.parts
+    const { clock, feeds } = this.ports
     this.refusals.set(feed, (this.refusals.get(feed) ?? new Set()).add(what))
     this.cancelRetry ??= clock.after(RETRY_REFUSED_MS, () => {
       this.cancelRetry = undefined

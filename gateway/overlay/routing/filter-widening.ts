@@ -52,11 +52,11 @@ export class FilterWidening implements LinkWatcher {
   }
 
   up(peer: Peer): void {
-    this.reconsider(peer)
+    this.sideChanged(peer)
   }
 
   /** The peer's side has new topics or origins. */
-  reconsider(peer: Peer): void {
+  sideChanged(peer: Peer): void {
     for (const [id, widened] of this.subscriptions) if (!widened.asked.has(peer)) this.extend(id, widened, peer)
   }
 

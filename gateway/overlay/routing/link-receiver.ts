@@ -3,7 +3,10 @@ import { gatewayOf } from '../../log/origin.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { WINDOW_BYTES } from './link-sender.ts'
+
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock'>
 
 /** Takes one peer's stream into the log, and acknowledges it once it is on disk. */
 export class LinkReceiver {
@@ -15,13 +18,15 @@ export class LinkReceiver {
   private connection = 0
 
   constructor(
+    private readonly ports: Ports,
     private readonly peer: Peer,
     private readonly network: Network,
   ) {}
 
   heads(): Frontier {
-    const { routes, parts } = this.network
-    return Object.fromEntries([...routes.entries()].map(([origin]) => [origin, parts.log.head(origin)]))
+    const { routes } = this.network
+    const { log } = this.ports
+    return Object.fromEntries([...routes.entries()].map(([origin]) => [origin, log.head(origin)]))
   }
 
   /** What came before a link broke may never have been acknowledged. */
@@ -34,8 +39,8 @@ export class LinkReceiver {
   }
 
   receive({ progress, entries, bytes }: MessageOf<'batch'>): void {
-    const { routes, parts } = this.network
-    const { log, feeds, journal } = parts
+    const { routes } = this.network
+    const { log, feeds, journal, clock } = this.ports
     const ends = new Map<string, number>()
     for (const [origin, after, through] of progress) {
       const route = routes.get(origin)
@@ -54,7 +59,7 @@ export class LinkReceiver {
     }
     // The stream is in order, so a batch with none of the peer's own entries has none waiting behind it.
     const latest = entries.findLast(({ origin }) => gatewayOf(origin) === this.peer.name)
-    this.completeThroughMs = Math.max(this.completeThroughMs, latest?.enteredMs ?? parts.clock.monotonicMs())
+    this.completeThroughMs = Math.max(this.completeThroughMs, latest?.enteredMs ?? clock.monotonicMs())
     if (bytes === this.receivedBytes) return
     this.receivedBytes = bytes
     this.acknowledge()
@@ -69,14 +74,14 @@ export class LinkReceiver {
       Object.entries(this.heads()).filter(([origin]) => this.network.peerFor(origin) === this.peer),
     )
     this.network.routes.save()
-    this.network.parts.journal.whenFlushed(() => {
+    this.ports.journal.whenFlushed(() => {
       if (connection !== this.connection) return
       this.acknowledging = false
       this.acknowledgedBytes = bytes
       this.peer.send({ type: 'ack', heads, bytes })
       if (this.receivedBytes === bytes) return
       this.acknowledge()
-      if (this.receivedBytes - bytes > WINDOW_BYTES / 8) this.network.parts.journal.flush()
+      if (this.receivedBytes - bytes > WINDOW_BYTES / 8) this.ports.journal.flush()
     })
   }
 }

@@ -11,6 +11,7 @@ import { ownedKey, type StoredRecords } from '../../log/stored-records.ts'
 import type { Progress } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 const KIND = 'supply'
 const SPAN_KIND = 'supply-span'
@@ -28,6 +29,8 @@ export function linkLimits({ messages, sizeBytes, ageMs }: BufferLimits): Buffer
   return { messages: messages * BUFFER_FACTOR, sizeBytes: sizeBytes * BUFFER_FACTOR, ageMs }
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'onGap'>
+
 /** A peer as a durable session: the filters that it has asked for, and the stream of what they match. */
 export class LinkSender implements Reader {
   readonly feed: Feed
@@ -44,10 +47,11 @@ export class LinkSender implements Reader {
   private removed = false
 
   constructor(
+    private readonly ports: Ports,
     private readonly peer: Peer,
-    private readonly network: Network,
+    network: Network,
   ) {
-    const { feeds, journal } = network.parts
+    const { feeds, journal } = ports
     const limits = linkLimits(feeds.limits)
     this.feed = feeds.open(this, { limits, peer: peer.key, carries: (origin) => network.serves(peer.key, origin) })
     this.saved = new SavedFeed('supply-backlog', peer.key, this.feed, feeds, journal)
@@ -66,13 +70,13 @@ export class LinkSender implements Reader {
     // Without its position the filters would claim too much. The peer is told that it has none, and catches up.
     for (const [key, span] of records.of(SPAN_KIND, this.peer.key)) {
       if (position) this.addSpan(span as SpanRecord, key)
-      else this.network.parts.journal.remove(SPAN_KIND, key)
+      else this.ports.journal.remove(SPAN_KIND, key)
     }
     if (position) this.saved.restore(position, records)
   }
 
   remove(): void {
-    const { journal, feeds } = this.network.parts
+    const { journal, feeds } = this.ports
     this.removed = true
     for (const key of this.recordKeys.values()) journal.remove(SPAN_KIND, key)
     journal.remove(KIND, this.peer.key)
@@ -100,13 +104,13 @@ export class LinkSender implements Reader {
 
   /** The origin has come by another route, so what went before was not kept for this peer. */
   routeChanged(origin: string): void {
-    const head = this.network.parts.log.head(origin)
+    const head = this.ports.log.head(origin)
     if (head === 0) return
     const lane = this.feed.lane(origin)
     this.feed.release(lane, Number.POSITIVE_INFINITY)
     lane.sent = head
     lane.lost = head
-    this.network.parts.feeds.catchUp.resume(this.feed, origin, head)
+    this.ports.feeds.catchUp.resume(this.feed, origin, head)
     this.checkpoint()
   }
 
@@ -116,7 +120,7 @@ export class LinkSender implements Reader {
     if (this.open.size + add.length > MAX_SPANS) throw new RangeError(`it asked for more than ${MAX_SPANS} filters`)
     for (const filter of add) {
       if (this.open.has(keyOf(filter))) continue
-      const key = ownedKey(this.peer.key, this.network.parts.log.uniqueName())
+      const key = ownedKey(this.peer.key, this.ports.log.uniqueName())
       this.save(this.addSpan({ filter, begins: present }, key))
     }
     for (const filter of remove) {
@@ -127,7 +131,7 @@ export class LinkSender implements Reader {
       this.save(span)
     }
     this.dropEnded()
-    if (add.length > 0) this.network.parts.journal.flush()
+    if (add.length > 0) this.ports.journal.flush()
     return present
   }
 
@@ -141,7 +145,7 @@ export class LinkSender implements Reader {
       if (this.feed.release(lane, through)) lane.lost = Math.max(lane.lost, through)
     }
     this.acknowledgedBytes = bytes
-    this.network.parts.journal.saveSometime(KIND, this.peer.key, this.record)
+    this.ports.journal.saveSometime(KIND, this.peer.key, this.record)
     this.wake()
   }
 
@@ -165,11 +169,11 @@ export class LinkSender implements Reader {
   }
 
   gap(gap: Gap): void {
-    this.network.parts.onGap(`link to ${this.peer.name}`, gap)
+    this.ports.onGap(`link to ${this.peer.name}`, gap)
   }
 
   checkpoint(): void {
-    if (!this.removed) this.network.parts.journal.save(KIND, this.peer.key, this.record)
+    if (!this.removed) this.ports.journal.save(KIND, this.peer.key, this.record)
   }
 
   inFlight(): number[] {
@@ -193,7 +197,7 @@ export class LinkSender implements Reader {
   }
 
   private progress(): Progress[] {
-    const { log } = this.network.parts
+    const { log } = this.ports
     const progress: Progress[] = []
     for (const origin of log.origins()) {
       if (!this.feed.carries(origin)) continue
@@ -211,13 +215,13 @@ export class LinkSender implements Reader {
     const span = { feed: this.feed, filter, begins, ends, bestEffort: false }
     this.recordKeys.set(span, recordKey)
     if (!ends) this.open.set(keyOf(filter), span)
-    this.network.parts.feeds.addSpan(span)
+    this.ports.feeds.addSpan(span)
     return span
   }
 
   private save(span: Span): void {
     const { filter, begins, ends } = span
-    this.network.parts.journal.save(SPAN_KIND, this.recordKeys.get(span) as string, () => ({ filter, begins, ends }))
+    this.ports.journal.save(SPAN_KIND, this.recordKeys.get(span) as string, () => ({ filter, begins, ends }))
     this.checkpoint()
   }
 
@@ -228,8 +232,8 @@ export class LinkSender implements Reader {
         !this.feed.carries(origin) || this.feed.indexed(origin) >= end
       if (!span.ends || !Object.entries(span.ends).every(complete)) continue
       this.recordKeys.delete(span)
-      this.network.parts.feeds.removeSpan(span)
-      this.network.parts.journal.remove(SPAN_KIND, key)
+      this.ports.feeds.removeSpan(span)
+      this.ports.journal.remove(SPAN_KIND, key)
       this.checkpoint()
     }
   }

@@ -1,16 +1,17 @@
 import type { Feed, Reader } from '../../feeds/feed.ts'
 import { SavedFeed } from '../../feeds/saved-feed.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 /** A feed that nobody reads. It keeps entries that entered here in the log, for a gateway that may come and ask. */
 export function openPinFeed(
   network: Network,
+  { feeds, journal }: Pick<OverlayPorts, 'feeds' | 'journal'>,
   kind: string,
   key: string,
   checkpoint: () => void,
   onDrop: () => void = () => {},
 ): { feed: Feed; saved: SavedFeed } {
-  const { feeds, journal } = network.parts
   // What its limits drop is reported to whoever asks for it.
   const reader: Reader = { wake: () => {}, gap: onDrop, inFlight: () => [], checkpoint }
   const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => network.isOwn(origin) })

@@ -27,7 +27,7 @@ export class RemoteFilters {
   constructor(
     private readonly peer: Peer,
     private readonly interests: Interests,
-    private readonly parts: { strategy: RoutingStrategy; clock: Clock },
+    private readonly ports: { strategy: RoutingStrategy; clock: Clock },
   ) {}
 
   /** Whether nothing that the filter matches can come from that side, so that it need not be told. */
@@ -42,7 +42,7 @@ export class RemoteFilters {
   need(interest: Interest): void {
     const { peer, interests } = this
     if (interest.since.has(peer.key) || this.asked.has(interest) || !this.concerns(interest)) return
-    const since = this.parts.strategy === 'simple' ? undefined : interests.coveredSince(peer.key, interest.filter)
+    const since = this.ports.strategy === 'simple' ? undefined : interests.coveredSince(peer.key, interest.filter)
     if (since) interests.setSince(interest, peer.key, since)
     else if (peer.up) this.unsent.add(interest)
     peer.wake()
@@ -82,7 +82,7 @@ export class RemoteFilters {
 
   installed(version: number, since: Frontier, waitedMs: number): void {
     if (this.timed?.version === version) {
-      const tookMs = Math.max(0, this.parts.clock.monotonicMs() - this.timed.sentMs - waitedMs)
+      const tookMs = Math.max(0, this.ports.clock.monotonicMs() - this.timed.sentMs - waitedMs)
       this.delayMs = this.delayMs === 0 ? tookMs : (3 * this.delayMs + tookMs) / 4
       this.timed = undefined
     }
@@ -119,7 +119,7 @@ export class RemoteFilters {
 
   private tableFor(interests: readonly Interest[]): readonly Filter[] {
     const filters = interests.map(({ filter }) => filter)
-    if (this.parts.strategy === 'flooding') return widened([{ topic: '#' }, ...filters], 0)
+    if (this.ports.strategy === 'flooding') return widened([{ topic: '#' }, ...filters], 0)
     if (!this.uses('covering')) return filters
     const uncovered = withoutCovered(filters)
     return widened(this.uses('merging') ? merged(uncovered) : uncovered, MAX_TABLE)
@@ -129,11 +129,11 @@ export class RemoteFilters {
     for (const filter of add) this.table.add(filter)
     for (const filter of remove) this.table.delete(filter)
     this.peer.send({ type: 'want', version: ++this.version, add, remove })
-    this.timed ??= { version: this.version, sentMs: this.parts.clock.monotonicMs() }
+    this.timed ??= { version: this.version, sentMs: this.ports.clock.monotonicMs() }
     return this.version
   }
 
   private uses(strategy: RoutingStrategy): boolean {
-    return routingStrategies.indexOf(this.parts.strategy) >= routingStrategies.indexOf(strategy)
+    return routingStrategies.indexOf(this.ports.strategy) >= routingStrategies.indexOf(strategy)
   }
 }

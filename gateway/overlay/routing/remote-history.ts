@@ -5,6 +5,7 @@ import type { History, HistoryPage, HistoryQuery } from '../../log/history.ts'
 import type { PastPage, PastSource } from '../../sessions/replay/past-source.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Routing } from './routing.ts'
 
 /** For one page. A session's live messages wait behind its past, so this is short. */
@@ -17,11 +18,14 @@ interface Request {
   finish(answer?: MessageOf<'recalled'>): void
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'clock'>
+
 /** Reads each origin's history where it is complete: at its own gateway. */
 export class RemoteHistory implements PastSource, LinkWatcher {
   private readonly pending = new Map<string, Request>()
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
     private readonly history: History,
@@ -38,13 +42,13 @@ export class RemoteHistory implements PastSource, LinkWatcher {
   origins(filter: Filter, reach: PastBound['reach'], through: Frontier = {}): string[] {
     const { network } = this
     if (filter.area?.type === 'nowhere') return []
-    return [...network.parts.log.origins()].filter((origin) => {
+    return [...this.ports.log.origins()].filter((origin) => {
       if (network.isOwn(origin)) return true
       const inSite = network.isInSite(origin)
       if (reach === 'local' || (reach === 'site' && !inSite)) return false
       const peer = network.peerFor(origin)
       // A member that is cut off may have begun such topics since, and so may an origin that the session has heard more of.
-      const isUnheard = seqAt(through, origin) > network.parts.log.head(origin)
+      const isUnheard = seqAt(through, origin) > this.ports.log.head(origin)
       return !peer || (inSite && !peer.up) || isUnheard || !this.routing.of(peer).remoteFilters.isQuiet(filter)
     })
   }
@@ -63,19 +67,19 @@ export class RemoteHistory implements PastSource, LinkWatcher {
       makeDo()
       return
     }
-    const id = network.parts.log.uniqueName()
-    const askedMs = network.parts.clock.monotonicMs()
+    const id = this.ports.log.uniqueName()
+    const askedMs = this.ports.clock.monotonicMs()
     const finish = (answer?: MessageOf<'recalled'>): void => {
       cancel()
       this.pending.delete(id)
       const { newest } = query
-      const waitedMs = network.parts.clock.monotonicMs() - askedMs
+      const waitedMs = this.ports.clock.monotonicMs() - askedMs
       if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
         this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
       } else if (answer && advances(answer, query)) done({ ...within(answer, query), lagMs: waitedMs })
       else makeDo()
     }
-    const cancel = network.parts.clock.after(TIMEOUT_MS, finish)
+    const cancel = this.ports.clock.after(TIMEOUT_MS, finish)
     this.pending.set(id, { query, finish })
     network.send(origin, { type: 'recall', id, query })
   }

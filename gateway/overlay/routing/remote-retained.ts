@@ -3,22 +3,28 @@ import { isRelayed } from '../../filters/message.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 
 const PAGE_BYTES = 128 << 10
 /** For one SUBSCRIBE, over one link. */
 const MAX_BYTES = 8 << 20
+
+type Ports = Pick<OverlayPorts, 'retained' | 'onGap' | 'onRetained'>
 
 /** The retained messages that are not copied to this gateway, and so are fetched for each subscription. */
 export class RemoteRetained {
   /** The topics that each peer has sent towards its next answer. */
   private readonly received = new WeakMap<Peer, Set<string>>()
 
-  constructor(private readonly network: Network) {
+  constructor(
+    private readonly ports: Ports,
+    private readonly network: Network,
+  ) {
     network.on('retained', ({ entries }, peer) => this.take(entries, peer))
   }
 
   send(filters: readonly Filter[], peer: Peer): void {
-    const { retained, onGap } = this.network.parts
+    const { retained, onGap } = this.ports
     const isMine = (entry: Entry): boolean => {
       if (!retained.isPassing(entry)) return peer.kind !== 'mesh'
       const origin = entry.extras?.relayed ? this.network.backboneOrigin() : entry.origin
@@ -47,7 +53,7 @@ export class RemoteRetained {
   /** Drops what other sites have retained beyond the peer, `except` on those topics. */
   forget(filters: readonly Filter[], peer: Peer, except?: ReadonlySet<string>): void {
     const { network } = this
-    const { retained } = network.parts
+    const { retained } = this.ports
     if (peer.kind === 'backbone' || (peer.kind === 'mesh' && !network.relays(peer))) return
     for (const entry of filters.flatMap((filter) => retained.matching(filter, true))) {
       // A relay that has restarted lacks what it cannot fetch again, and a volatile message is lost with its gateway.
@@ -58,7 +64,7 @@ export class RemoteRetained {
 
   private take(entries: readonly Entry[], peer: Peer): void {
     const { network } = this
-    const { retained } = network.parts
+    const { retained } = this.ports
     const topics = this.received.get(peer) ?? new Set()
     this.received.set(peer, topics)
     for (const entry of entries) {
@@ -69,7 +75,7 @@ export class RemoteRetained {
       const spoofed = network.isOwn(entry.origin) || (network.peerFor(entry.origin) ?? peer) !== peer
       if (stale || spoofed) continue
       retained.pass(entry)
-      network.onRetained(entry)
+      this.ports.onRetained(entry)
     }
   }
 

@@ -8,6 +8,7 @@ import type { StoredRecords } from '../../log/stored-records.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { Interests, LOCAL } from './interests.ts'
 import { LinkReceiver } from './link-receiver.ts'
 import { LinkSender } from './link-sender.ts'
@@ -24,18 +25,20 @@ export interface PeerRouting {
   receiver: LinkReceiver
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'retained' | 'clock' | 'strategy' | 'onGap'>
+
 /** Routing by content: filters go towards the origins, and the entries that match come back along the same links. */
 export class Routing implements LinkWatcher {
-  onReconsider: (peer: Peer) => void = () => {}
   private readonly interests: Interests
   private readonly byPeer = new Map<Peer, PeerRouting>()
   private cancelCompaction: Cancel | undefined
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     records: readonly StoredRecord[],
   ) {
-    const { journal, feeds } = network.parts
+    const { journal, feeds } = ports
     this.interests = new Interests(journal, records)
     network.on('want', (want, peer) => this.of(peer).waiting.add(want))
     network.on('installed', ({ version, since, waitedMs }, peer) => {
@@ -64,8 +67,8 @@ export class Routing implements LinkWatcher {
   }
 
   add(peer: Peer): void {
-    const remoteFilters = new RemoteFilters(peer, this.interests, this.network.parts)
-    const sender = new LinkSender(peer, this.network)
+    const remoteFilters = new RemoteFilters(peer, this.interests, this.ports)
+    const sender = new LinkSender(this.ports, peer, this.network)
     const installer: Installer = {
       hold: (filter, change) => this.hold(filter, peer.key, change),
       flows: (filter) => this.flowsFor(peer, filter),
@@ -75,8 +78,13 @@ export class Routing implements LinkWatcher {
         peer.wake()
       },
     }
-    const waiting = new PendingFilters(installer, this.network.parts.clock)
-    this.byPeer.set(peer, { remoteFilters, sender, waiting, receiver: new LinkReceiver(peer, this.network) })
+    const waiting = new PendingFilters(installer, this.ports.clock)
+    this.byPeer.set(peer, {
+      remoteFilters,
+      sender,
+      waiting,
+      receiver: new LinkReceiver(this.ports, peer, this.network),
+    })
   }
 
   restore(records: StoredRecords): void {
@@ -114,7 +122,7 @@ export class Routing implements LinkWatcher {
     if (network.isOwn(origin) || filter.area?.type === 'nowhere') return 0
     const route = network.routes.get(origin)
     const peer = network.peerFor(origin)
-    const end = route?.gone ? network.parts.log.head(origin) : UNKNOWN
+    const end = route?.gone ? this.ports.log.head(origin) : UNKNOWN
     if (!route || !peer) return end
     const since = interests.get(filter)?.since.get(peer.key)
     const installed = since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
@@ -138,9 +146,9 @@ export class Routing implements LinkWatcher {
   /** The peer's side has new topics or origins, or its link is new. Nothing of its stream has been read since. */
   reconsider(peer: Peer): void {
     this.of(peer).remoteFilters.advertsChanged()
-    if (peer.up) this.onReconsider(peer)
+    if (peer.up) for (const watcher of this.network.watchers) watcher.sideChanged?.(peer)
     for (const [origin, { via }] of this.network.routes.entries()) {
-      if (via === peer.key) this.network.parts.feeds.review(origin)
+      if (via === peer.key) this.ports.feeds.review(origin)
     }
     this.compactLater()
   }
@@ -169,14 +177,14 @@ export class Routing implements LinkWatcher {
     const { network } = this
     for (const [origin] of network.routes.entries()) {
       const relayed = network.serves(peer.key, origin) && network.reaches(origin)
-      if (relayed && this.coveredAfter(filter, origin) > network.parts.log.head(origin)) return false
+      if (relayed && this.coveredAfter(filter, origin) > this.ports.log.head(origin)) return false
     }
     return true
   }
 
   /** Filters are withdrawn late, and only once whatever ended them is on disk: a crash must not bring one back. */
   private compactLater(): void {
-    const { clock, journal, retained, feeds } = this.network.parts
+    const { clock, journal, retained, feeds } = this.ports
     this.cancelCompaction ??= clock.after(COMPACT_MS, () => {
       this.cancelCompaction = undefined
       const dropIdle = this.interests.markIdle()

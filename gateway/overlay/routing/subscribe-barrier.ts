@@ -6,6 +6,7 @@ import { forwards } from '../links/link.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { OverlayPorts } from '../ports.ts'
 import { RemoteRetained } from './remote-retained.ts'
 import type { Routing } from './routing.ts'
 
@@ -30,6 +31,8 @@ interface Round {
   onProgress?(): void
 }
 
+type Ports = Pick<OverlayPorts, 'log' | 'retained' | 'clock' | 'onGap' | 'onRetained'>
+
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
 export class SubscribeBarrier implements LinkWatcher {
   private readonly rounds = new Map<number, Round>()
@@ -37,11 +40,12 @@ export class SubscribeBarrier implements LinkWatcher {
   private lastId = 0
 
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
   ) {
     network.on('begin', (request, peer) => this.answer(request, peer))
-    this.retained = new RemoteRetained(network)
+    this.retained = new RemoteRetained(ports, network)
     network.on('begun', ({ id, frontier, interim }, peer) => {
       const round = this.rounds.get(id)
       const speaksFor = (origin: string): boolean =>
@@ -71,7 +75,7 @@ export class SubscribeBarrier implements LinkWatcher {
     let left = open.length
     if (left === 0) then()
     for (const round of open) {
-      const cancel = this.network.parts.clock.after(HANDOVER_WAIT_MS, round.finish)
+      const cancel = this.ports.clock.after(HANDOVER_WAIT_MS, round.finish)
       round.afterwards.push(() => {
         cancel()
         if (--left === 0) then()
@@ -140,7 +144,7 @@ export class SubscribeBarrier implements LinkWatcher {
       for (const action of round.afterwards) action()
     }
     const round: Round = { filters, waiting, frontier: {}, finish, session, afterwards: [] }
-    const cancel = this.network.parts.clock.after(Math.min(waitMs, WAIT_MS), finish)
+    const cancel = this.ports.clock.after(Math.min(waitMs, WAIT_MS), finish)
     this.rounds.set(id, round)
     return round
   }
@@ -162,7 +166,7 @@ export class SubscribeBarrier implements LinkWatcher {
     }
     const round = this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (all) => tell(all, false))
     if (!round) return
-    const cancel = this.network.parts.clock.after(INTERIM_MS, () => {
+    const cancel = this.ports.clock.after(INTERIM_MS, () => {
       round.onProgress = (): void => tell(round.frontier, true)
       round.onProgress()
     })
@@ -171,9 +175,9 @@ export class SubscribeBarrier implements LinkWatcher {
 
   /** The asker may know less of these or nothing, and its session would get their history on moving here. */
   private goneHeads(): Frontier {
-    const { routes, parts } = this.network
+    const { routes } = this.network
     return Object.fromEntries(
-      [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, parts.log.head(id)]] : [])),
+      [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, this.ports.log.head(id)]] : [])),
     )
   }
 }

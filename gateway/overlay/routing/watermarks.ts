@@ -1,5 +1,6 @@
 import type { Filter } from '../../filters/filter.ts'
 import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
 import type { Routing } from './routing.ts'
 
 /** An entry gets its time before its commit, and is seen only after it. */
@@ -7,17 +8,20 @@ const COMMIT_MS = 100
 /** Even between processes on one machine, a message waits its turn. */
 const MIN_SPREAD_MS = 5
 
+type Ports = Pick<OverlayPorts, 'clock'>
+
 /** How far in time the site's streams have come, on this gateway's monotonic clock. No wall clock is involved. */
 export class Watermarks {
   constructor(
+    private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
   ) {}
 
   /** Every member that publishes such topics has sent what the filters match up to this moment. */
   completeThroughMs(filters: readonly Filter[]): number {
-    const { peers, parts } = this.network
-    let throughMs = parts.clock.monotonicMs()
+    const { peers } = this.network
+    let throughMs = this.ports.clock.monotonicMs()
     for (const peer of peers.values()) {
       const { remoteFilters, receiver } = this.routing.of(peer)
       const relevant = peer.kind === 'mesh' ? filters.filter((filter) => !remoteFilters.isQuiet(filter)) : []

@@ -57,10 +57,10 @@ export class Alerts {
     this.answers = new Answers(parts, this.table, audience, records)
     this.listeners = new Listeners(parts, (clientId) => this.welcomeSoon(clientId))
     this.escalation = new Escalation(parts, this.table, audience, this.listeners)
-    sessions.onPresence = (clientId): void => {
+    sessions.events.on('presence', (clientId) => {
       this.listeners.review(clientId)
       this.ringer.greet(clientId)
-    }
+    })
     mesh.onOwnersChange((formerOwnerOf) => {
       const hasJustSettled = formerOwnerOf(mesh.self) === undefined
       if (hasJustSettled) for (const { id } of sessions.values()) this.ringer.greet(id)

@@ -2,7 +2,7 @@ import { escapeLevel, topicMatches } from '../../filters/topic.ts'
 import { OWN_SESSION_PREFIX, OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Registry } from '../registry/registry.ts'
-import { Scopes } from './scopes.ts'
+import { type DescribeCandidate, Scopes } from './scopes.ts'
 
 export const SIGHTING_PREFIX = 'waypost/sighting/'
 export const LOCATION_PREFIX = 'waypost/location/'
@@ -20,8 +20,11 @@ export function isSighting(topic: string): boolean {
 export class Access {
   readonly scopes: Scopes
 
-  constructor(private readonly registry: Registry) {
-    this.scopes = new Scopes(registry)
+  constructor(
+    private readonly registry: Registry,
+    describe: DescribeCandidate,
+  ) {
+    this.scopes = new Scopes(registry, describe)
   }
 
   mayRead(client: Identity, topic: string): boolean {

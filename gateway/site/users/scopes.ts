@@ -47,14 +47,17 @@ export function scopeProblems(definition: ScopeDefinition, places: PlaceTree): P
   })
 }
 
+export type DescribeCandidate = (who: Identity | string) => Candidate | undefined
+
 /** Who is in which scope now, and what that lets them read and write. Nothing is kept, so it is never out of date. */
 export class Scopes {
-  /** Set once there is a tracker. */
-  describe: (who: Identity | string) => Candidate | undefined = () => undefined
   private readonly tests = new Map<string, Test | undefined>()
   private confining: [scope: string, filters: string[]][] = []
 
-  constructor(private readonly registry: Registry) {
+  constructor(
+    private readonly registry: Registry,
+    readonly describe: DescribeCandidate,
+  ) {
     const index = (): void => {
       this.tests.clear()
       this.confining = [...registry.all('scopes')].flatMap(([scope, { confine }]) =>

@@ -5,7 +5,6 @@ import type { Registry } from '../registry/registry.ts'
 /** Keeps sessions in step with their users, wherever a change to a user was made. Call it once they are restored. */
 export function enforceUserChanges(registry: Registry, sessions: Sessions): void {
   const known = registry.all('users')
-  sessions.incarnationOf = (name): string | undefined => registry.get('users', name)?.incarnation
 
   const disconnect = (session: Session, withWill: boolean): void => {
     const { connection } = session

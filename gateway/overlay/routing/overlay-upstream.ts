@@ -1,0 +1,72 @@
+import type { Feed } from '../../feeds/feed.ts'
+import type { Span } from '../../feeds/span.ts'
+import type { FetchedPage, MovingFilter, Upstream, Wanted } from '../../feeds/upstream.ts'
+import type { Filter } from '../../filters/filter.ts'
+import type { Frontier } from '../../log/frontier.ts'
+import { History } from '../../log/history.ts'
+import type { StoredRecord } from '../../log/store.ts'
+import type { Network } from '../links/network.ts'
+import type { OverlayPorts } from '../ports.ts'
+import { CatchUpRequests } from './catch-up-requests.ts'
+import { FilterWidening } from './filter-widening.ts'
+import { RemoteHistory } from './remote-history.ts'
+import { Routing } from './routing.ts'
+import { SubscribeBarrier } from './subscribe-barrier.ts'
+import { Watermarks } from './watermarks.ts'
+
+type Ports = Omit<OverlayPorts, 'name' | 'logger' | 'policy'>
+
+/** Everything that brings other gateways' entries to the feeds here. It needs no sessions, so they can be built on it. */
+export class OverlayUpstream implements Upstream {
+  readonly routing: Routing
+  readonly requests: CatchUpRequests
+  readonly widening: FilterWidening
+  readonly barrier: SubscribeBarrier
+  readonly history: RemoteHistory
+  readonly watermarks: Watermarks
+
+  constructor(ports: Ports, network: Network, records: readonly StoredRecord[]) {
+    const routing = new Routing(ports, network, records)
+    this.routing = routing
+    this.requests = new CatchUpRequests(ports, network)
+    this.widening = new FilterWidening(network, routing)
+    this.barrier = new SubscribeBarrier(ports, network, routing)
+    this.history = new RemoteHistory(ports, network, routing, new History(ports.log, ports.retention, ports.clock))
+    this.watermarks = new Watermarks(ports, network, routing)
+  }
+
+  spanAdded(span: Span): void {
+    this.routing.spanAdded(span)
+  }
+
+  spanRemoved(span: Span): void {
+    this.routing.spanRemoved(span)
+  }
+
+  coveredAfter({ filter }: Span, origin: string): number {
+    return this.routing.coveredAfter(filter, origin)
+  }
+
+  fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
+    // Whether what is gone was owed depends on where a new subscription turns out to begin.
+    return this.requests.fetch(feed, wanted, (page) =>
+      page?.gap ? this.barrier.afterBeginning(feed, () => done(page)) : done(page),
+    )
+  }
+
+  fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
+    this.requests.fetchWithOwn(wanted, done)
+  }
+
+  begin(filters: Filter[], done: (frontier: Frontier) => void): void {
+    this.barrier.begin(filters, 'publishers', done)
+  }
+
+  whenCopied(done: () => void): void {
+    this.barrier.begin([], 'mesh', done)
+  }
+
+  widen(id: string, moving?: MovingFilter): void {
+    this.widening.widen(id, moving)
+  }
+}
