@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type { Clock } from '../base/clock.ts'
+import { compareStamps, nextStamp, type Stamp, ZERO_STAMP } from '../base/stamp.ts'
 import { type Filter, matches } from '../filters/filter.ts'
 import { isRelayed } from '../filters/message.ts'
 import { type Draft, detached, type Entry, remainingLifeMs, sizeOf } from '../log/entry.ts'
@@ -16,7 +17,7 @@ const EXPIRY_CHECK_MS = 60_000
 /** A topic's retained message as the site keeps it. An empty payload is a tombstone. */
 interface KeptMessage {
   entry: Entry
-  /** The writer's wall time, or one more than the version that it replaced: a later write wins whatever the clocks say. */
+  /** Its stamp as it is stored: the time and the count added together. The entry names the writer. */
   version: number
 }
 
@@ -144,8 +145,8 @@ export class Retained implements LogWatcher {
   numbered(entry: Entry): void {
     if (!entry.retain || entry.extras?.volatile || isRelayed(entry)) return
     const { topic } = entry
-    const replaced = Math.max(this.staged.get(topic)?.version ?? 0, this.kept.get(topic)?.version ?? 0)
-    this.staged.set(topic, { entry, version: Math.max(entry.time, replaced + 1) })
+    const replaced = [this.staged.get(topic), this.kept.get(topic)]
+    this.staged.set(topic, { entry, version: Math.max(...replaced.map((each) => versionAfter(each, entry.time))) })
     this.save(topic)
   }
 
@@ -163,8 +164,8 @@ export class Retained implements LogWatcher {
     } else if (origin === this.log.origin) {
       const staged = this.staged.get(topic)
       const held = this.kept.get(topic)
-      // One with a later message on the topic behind it gets the least version that wins.
-      const version = Math.max((held?.version ?? 0) + 1, staged?.entry === entry ? staged.version : 0)
+      // If a later message on the topic is staged, this one gets the least version that wins, so that it stays below.
+      const version = versionAfter(held, staged?.entry === entry ? staged.version : 0)
       if (staged?.entry === entry) this.staged.delete(topic)
       if (staged?.version !== version) this.save(topic)
       this.keep({ entry, version })
@@ -193,9 +194,17 @@ export class Retained implements LogWatcher {
   }
 }
 
+function stampOf({ entry, version }: KeptMessage): Stamp {
+  return { timeMs: version, count: 0, gateway: entry.origin }
+}
+
+function versionAfter(replaced: KeptMessage | undefined, wallMs: number): number {
+  const { timeMs, count } = nextStamp(replaced ? stampOf(replaced) : ZERO_STAMP, wallMs, '')
+  return timeMs + count
+}
+
 function isNewer(a: KeptMessage, b: KeptMessage): boolean {
-  if (a.version !== b.version) return a.version > b.version
-  return a.entry.origin === b.entry.origin ? a.entry.seq > b.entry.seq : a.entry.origin > b.entry.origin
+  return (compareStamps(stampOf(a), stampOf(b)) || a.entry.seq - b.entry.seq) > 0
 }
 
 function costOf(draft: Draft | undefined): number {

@@ -60,7 +60,8 @@ export class ReportLifetimes {
   #sweep(): void {
     const { reports, sessions, mesh } = this.parts
     for (const report of reports.all()) {
-      const { id, gateway } = report
+      const { id } = report
+      const { gateway } = report.stamp
       if (sessions.get(id) || this.#isInSite(id)) continue
       // A session that ends with its connection is in no directory, so only its own gateway knows that it lasts.
       if (gateway === mesh.self || this.parts.directory.withId(id).length > 0) reports.write(report)

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type { Cancel, Clock } from '../base/clock.ts'
+import { compareStamps, nextStamp, type Stamp, ZERO_STAMP } from '../base/stamp.ts'
 import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
 import { BATCH_INTERVAL_MS } from '../overlay/mesh/latest-values.ts'
 import type { Row, Table } from '../overlay/mesh/replicated-tables.ts'
@@ -14,10 +15,8 @@ export interface SelfReport extends Identity {
   position?: Position | undefined
   /** Monotonic. It is copied as the time from the moment of sending. */
   atMs: number
-  /** Where it was made or withdrawn. */
-  gateway: string
-  /** The wall time, or one more than the version that it replaced. It is 0 for what came from the disk. */
-  version: number
+  /** When and where it was made or withdrawn. One that was restored from the disk has `ZERO_STAMP`. */
+  stamp: Stamp
 }
 
 interface SelfReportsOptions {
@@ -34,7 +33,7 @@ export class SelfReports implements Table {
   readonly events = new EventEmitter<{ written: [clientId: string] }>()
   readonly #ports: SelfReportsOptions
   /** Both by client id, stalest first. */
-  readonly #standing = new Map<string, SelfReport>()
+  readonly #current = new Map<string, SelfReport>()
   readonly #withdrawn = new Map<string, SelfReport>()
   readonly #unsent = new Set<string>()
   #cancelSending: Cancel | undefined
@@ -44,11 +43,11 @@ export class SelfReports implements Table {
   }
 
   of(clientId: string): SelfReport | undefined {
-    return this.#standing.get(clientId)
+    return this.#current.get(clientId)
   }
 
   all(): SelfReport[] {
-    return [...this.#standing.values()]
+    return [...this.#current.values()]
   }
 
   /** Without a position, it withdraws the client's report everywhere. */
@@ -56,25 +55,25 @@ export class SelfReports implements Table {
     const { clock, gateway } = this.#ports
     const held = this.#held(id)
     if (!position && !held?.position) return
-    const version = Math.max(clock.wallMs(), (held?.version ?? 0) + 1)
+    const stamp = nextStamp(held?.stamp ?? ZERO_STAMP, clock.wallMs(), gateway)
     const samePlace = position && held?.position && position.location.place === held.position.location.place
     if (samePlace) this.#sendLater(id)
     else this.events.emit('written', id)
-    this.#keep({ id, user, position, atMs: clock.monotonicMs(), gateway, version })
+    this.#keep({ id, user, position, atMs: clock.monotonicMs(), stamp })
   }
 
-  /** Takes what the disk says, unless a member has said better. */
+  /** Takes what the disk says, unless a report has been made or received since the start. */
   restore(id: string, position: Position | undefined, wallMs: number): void {
     const held = this.#held(id)
-    if (held && held.version > 0) return
-    if (position) this.#keep({ id, position, atMs: LONG_AGO_MS + wallMs, gateway: '', version: 0 })
+    if (held && compareStamps(held.stamp, ZERO_STAMP) > 0) return
+    if (position) this.#keep({ id, position, atMs: LONG_AGO_MS + wallMs, stamp: ZERO_STAMP })
     else this.drop(id)
   }
 
   /** Forgets it here only, so it comes back if its gateway does. */
   drop(clientId: string): void {
-    const report = this.#standing.get(clientId)
-    this.#standing.delete(clientId)
+    const report = this.#current.get(clientId)
+    this.#current.delete(clientId)
     if (report) this.#ports.onChange({ ...report, position: undefined })
   }
 
@@ -87,12 +86,11 @@ export class SelfReports implements Table {
   }
 
   keys(): Iterable<string> {
-    return [...this.#standing.keys(), ...this.#withdrawn.keys()]
+    return [...this.#current.keys(), ...this.#withdrawn.keys()]
   }
 
   version(clientId: string): string {
-    const held = this.#held(clientId)
-    return `${held?.version} ${held?.gateway}`
+    return Object.values(this.#held(clientId)?.stamp ?? {}).join(' ')
   }
 
   get(clientId: string): Row | undefined {
@@ -103,15 +101,13 @@ export class SelfReports implements Table {
   merge({ value }: Row): string | undefined {
     const report = value as SelfReport
     const held = this.#held(report.id)
-    if (held && (held.version === report.version ? held.gateway >= report.gateway : held.version > report.version)) {
-      return undefined
-    }
+    if (held && compareStamps(report.stamp, held.stamp) <= 0) return undefined
     this.#keep({ ...report, atMs: report.atMs + this.#ports.clock.monotonicMs() })
     return report.id
   }
 
   #held(clientId: string): SelfReport | undefined {
-    return this.#standing.get(clientId) ?? this.#withdrawn.get(clientId)
+    return this.#current.get(clientId) ?? this.#withdrawn.get(clientId)
   }
 
   #sendLater(clientId: string): void {
@@ -120,13 +116,13 @@ export class SelfReports implements Table {
   }
 
   #keep(report: SelfReport): void {
-    this.#standing.delete(report.id)
+    this.#current.delete(report.id)
     this.#withdrawn.delete(report.id)
-    const list = report.position ? this.#standing : this.#withdrawn
+    const list = report.position ? this.#current : this.#withdrawn
     list.set(report.id, report)
     if (this.#withdrawn.size > MAX_TOMBSTONES) this.#withdrawn.delete(this.#withdrawn.keys().next().value as string)
-    if (this.#standing.size > MAX_SELF_REPORTS) {
-      const [stalest = report.id] = this.#standing.keys()
+    if (this.#current.size > MAX_SELF_REPORTS) {
+      const [stalest = report.id] = this.#current.keys()
       const what = `over ${MAX_SELF_REPORTS} clients have said where they are; forgetting "${stalest}"`
       this.#ports.warnings.warn('reports', what)
       this.drop(stalest)

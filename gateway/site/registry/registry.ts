@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.ts'
-import { compareStamps, HybridClock, type Stamp } from '../../base/hybrid-clock.ts'
+import { compareStamps, HybridClock, type Stamp } from '../../base/stamp.ts'
 import { isWithin } from '../../places/place-name.ts'
 import { type PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
 import type { DeviceDefinition } from '../device-definition.ts'

@@ -1,6 +1,6 @@
 import type { Clock } from './clock.ts'
 
-/** When something was written, for deciding which of two writes wins. */
+/** A hybrid logical time, by which the last writer wins. */
 export interface Stamp {
   /** The latest wall time that the writer had seen, its own or another stamp's. */
   timeMs: number
@@ -9,27 +9,33 @@ export interface Stamp {
   gateway: string
 }
 
+/** Stands for "never written": it loses to whatever `nextStamp` gives. */
+export const ZERO_STAMP: Stamp = { timeMs: 0, count: 0, gateway: '' }
+
 /** Positive when `a` wins. Every gateway gets the same answer. */
 export function compareStamps(a: Stamp, b: Stamp): number {
   return a.timeMs - b.timeMs || a.count - b.count || Number(a.gateway > b.gateway) - Number(a.gateway < b.gateway)
 }
 
-/** A hybrid logical clock: each new stamp beats every stamp made or observed before, whatever the wall clock does. */
+/** The stamp of a write that replaces one stamped `previous`. It wins even if the wall clock is behind. */
+export function nextStamp(previous: Stamp, wallMs: number, gateway: string): Stamp {
+  const timeMs = Math.max(Math.floor(wallMs), previous.timeMs)
+  return { timeMs, count: timeMs === previous.timeMs ? previous.count + 1 : 0, gateway }
+}
+
+/** Orders writes across the keys of a table: each new stamp beats every stamp made or observed before. */
 export class HybridClock {
   readonly #gateway: string
   readonly #clock: Pick<Clock, 'wallMs' | 'isUncertain'>
-  #latest: Stamp
+  #latest = ZERO_STAMP
 
   constructor(gateway: string, clock: Pick<Clock, 'wallMs' | 'isUncertain'>) {
     this.#gateway = gateway
     this.#clock = clock
-    this.#latest = { timeMs: 0, count: 0, gateway }
   }
 
   next(): Stamp {
-    const timeMs = Math.max(Math.floor(this.#clock.wallMs()), this.#latest.timeMs)
-    const count = timeMs === this.#latest.timeMs ? this.#latest.count + 1 : 0
-    this.#latest = { timeMs, count, gateway: this.#gateway }
+    this.#latest = nextStamp(this.#latest, this.#clock.wallMs(), this.#gateway)
     return this.#latest
   }
 
