@@ -26,7 +26,7 @@ export interface Track {
 }
 
 /** A track with its times counted from the moment of sending. One that is not `owned` is offered to the owner. */
-interface Word extends Track {
+interface SentTrack extends Track {
   owned: boolean
 }
 
@@ -50,7 +50,7 @@ export class Tracks {
   readonly #untold = new Set<string>()
   readonly #tracks = new Map<string, Track>()
   readonly #heard: HeardDevices
-  readonly #latestValues: LatestValues<Word>
+  readonly #latestValues: LatestValues<SentTrack>
   /** Given up by this member while it was cut off, which only its own subscribers were told. */
   readonly #lostApart = new Set<string>()
   readonly #doubts: Channel<string>
@@ -66,15 +66,16 @@ export class Tracks {
     this.#latestValues = new LatestValues(mesh, clock, {
       channel: 'tracks',
       keys: () => this.names().filter((device) => mesh.owns(device)),
-      read: (device): Word | undefined => {
+      read: (device): SentTrack | undefined => {
         const track = this.#tracks.get(device)
         return track && { ...shifted(track, -clock.monotonicMs()), owned: mesh.owns(device) }
       },
-      onItem: (device, word, from) => this.#hear(device, shifted(word, clock.monotonicMs()), word.owned, from),
+      onItem: (device, sent, from) => this.#hear(device, shifted(sent, clock.monotonicMs()), sent.owned, from),
     })
     this.#doubts = mesh.channel('track-doubts', (device) => mesh.owns(device) && options.onContradicted(device))
     this.watchers = new Watchers(
       mesh,
+      clock,
       (device, member) => mesh.owns(device) && this.#latestValues.post(device, 'soon', [member]),
     )
     mesh.onOwnersChange((formerOwnerOf) => this.#changeHands(formerOwnerOf))

@@ -1,24 +1,28 @@
-import type { Cancel } from '../base/clock.ts'
-import type { Channel, Mesh } from '../overlay/mesh/mesh.ts'
+import type { Cancel, Clock } from '../base/clock.ts'
+import { LatestValues } from '../overlay/mesh/latest-values.ts'
+import type { Mesh } from '../overlay/mesh/mesh.ts'
 
 /** Which members follow which objects, and so need their every step. The members' subscriptions bound it. */
 export class Watchers {
   readonly #mesh: Mesh
+  /** How many watches this member has on each object. */
   readonly #own = new Map<string, number>()
   readonly #byMember = new Map<string, Set<string>>()
-  readonly #channel: Channel<{ all?: string[]; add?: string; remove?: string }>
+  readonly #isWatched: LatestValues<boolean>
 
-  constructor(mesh: Mesh, onWatched: (object: string, member: string) => void) {
+  constructor(mesh: Mesh, clock: Clock, onWatched: (object: string, member: string) => void) {
     this.#mesh = mesh
-    this.#channel = mesh.channel('watchers', ({ all, add, remove }, from) => {
-      const watched = all ? new Set(all) : (this.#byMember.get(from) ?? new Set())
-      this.#byMember.set(from, watched)
-      if (remove !== undefined) watched.delete(remove)
-      if (add === undefined) return
-      watched.add(add)
-      onWatched(add, from)
+    this.#isWatched = new LatestValues(mesh, clock, {
+      channel: 'watchers',
+      keys: () => this.#own.keys(),
+      read: (object) => this.#own.has(object),
+      onReset: (member) => this.#byMember.set(member, new Set()),
+      onItem: (object, isWatched, member): void => {
+        const watched = this.#byMember.get(member)
+        if (!isWatched) watched?.delete(object)
+        else if (watched?.add(object)) onWatched(object, member)
+      },
     })
-    mesh.onLink((member) => this.#channel.send(member, { all: [...this.#own.keys()] }))
   }
 
   of(object: string): string[] {
@@ -32,10 +36,10 @@ export class Watchers {
   }
 
   #count(object: string, change: 1 | -1): void {
-    const count = (this.#own.get(object) ?? 0) + change
-    if (count > 0) this.#own.set(object, count)
+    const before = this.#own.get(object) ?? 0
+    const after = before + change
+    if (after > 0) this.#own.set(object, after)
     else this.#own.delete(object)
-    if (count === 0) this.#channel.broadcast({ remove: object })
-    else if (count === 1 && change > 0) this.#channel.broadcast({ add: object })
+    if (before === 0 || after === 0) this.#isWatched.post(object, 'soon')
   }
 }

@@ -1,8 +1,10 @@
 import { createHash } from 'node:crypto'
+import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { StoredRecord } from '../../log/store.ts'
-import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
+import { LatestValues } from '../../overlay/mesh/latest-values.ts'
+import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
 
 const KIND = 'device-counters'
@@ -13,32 +15,33 @@ const DISORDER = 8
 const MAX_UNPAIRED = 1000
 
 interface Counters {
-  /** Of the key or topic that they were counted under. */
+  /** A hash of the device's address, key and topic. Counting starts afresh when one of those changes. */
   fingerprint: string
   /** How often counting has begun again. Between members, the later round wins. */
   round?: number
   reading?: number
-  /** The highest, ascending. */
+  /** The highest counters that presses have carried, ascending. */
   presses: number[]
 }
 
 interface CountersOptions {
   mesh: Mesh
+  clock: Clock
   journal: Pick<Journal, 'saveWithNext'>
   records: readonly StoredRecord[]
 }
 
-/** Refuses the recording of an encrypted frame, by the counter in it. The counters outlast restarts and takeovers. */
+/** Refuses a replayed encrypted frame, by the counter in it. The counters outlast restarts and takeovers. */
 export class FrameCounters {
   readonly #journal: CountersOptions['journal']
   readonly #byDevice: Map<string, Counters>
   readonly #fingerprints = new WeakMap<PairedDevice, string>()
   /** Oldest first. Their round is kept, to outrank a member that was down when they were unpaired. */
   readonly #unpaired = new Set<string>()
-  readonly #channel: Channel<[device: string, counters: Counters]>
+  readonly #latestValues: LatestValues<Counters>
 
   constructor(
-    { mesh, journal, records }: CountersOptions,
+    { mesh, clock, journal, records }: CountersOptions,
     private readonly paired: PairedDevices,
     private readonly warnings: ThrottledWarnings,
   ) {
@@ -46,15 +49,17 @@ export class FrameCounters {
     this.#journal = journal
     this.#byDevice = new Map(saved.map(({ key, value }) => [key, value as Counters]))
     for (const name of this.#byDevice.keys()) if (!paired.named(name)) this.#unpaired.add(name)
-    this.#channel = mesh.channel('frame-counters', ([name, counters]) => this.#learn(name, counters))
-    const encrypted = (): [string, Counters][] => [...this.#byDevice].filter(([name]) => paired.named(name)?.key)
-    mesh.onLink((member) => {
-      for (const entry of encrypted()) this.#channel.send(member, entry)
+    const encrypted = (): string[] => [...this.#byDevice.keys()].filter((name) => paired.named(name)?.key)
+    this.#latestValues = new LatestValues(mesh, clock, {
+      channel: 'frame-counters',
+      keys: encrypted,
+      read: (name) => this.#byDevice.get(name),
+      onItem: (name, counters) => this.#learn(name, counters),
     })
-    // Again, since the new owner may not have known the device's key when it linked.
+    // The new owner may not have known the device's key when it linked, and needs the counters before the frames.
     mesh.onOwnersChange((formerOwnerOf) => {
-      for (const entry of encrypted().filter(([name]) => formerOwnerOf(name) === mesh.self)) {
-        this.#channel.send(mesh.ownerOf(entry[0]) ?? mesh.self, entry)
+      for (const name of encrypted()) {
+        if (formerOwnerOf(name) === mesh.self) this.#latestValues.sendNow(name, [mesh.ownerOf(name) ?? mesh.self])
       }
     })
   }
@@ -128,7 +133,7 @@ export class FrameCounters {
     const latest = Math.max(held.reading ?? 0, ...held.presses)
     if (counter >= RESTARTED_BELOW || latest < RESTARTED_BELOW || latest - counter <= DISORDER) return held
     const fresh = this.#beginAgain(device.name, held)
-    this.#channel.broadcast([device.name, fresh])
+    this.#latestValues.sendNow(device.name)
     return fresh
   }
 
@@ -165,7 +170,7 @@ export class FrameCounters {
     return counters
   }
 
-  /** They move with every frame, so they only ride along with a write that is made anyway. */
+  /** Counters move with every frame, so they only ride along with a write that is made anyway. */
   #save(name: string): void {
     this.#journal.saveWithNext(KIND, name, () => this.#byDevice.get(name))
   }
