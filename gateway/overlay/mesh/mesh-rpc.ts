@@ -1,4 +1,5 @@
 import type { Clock } from '../../base/clock.ts'
+import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Channel, Mesh } from './mesh.ts'
 
 const MAX_PENDING = 10_000
@@ -8,9 +9,9 @@ type RpcMessage<Question, Answer> = { id: number; question: Question } | { id: n
 /** Questions of one kind between the members of a site. Both are plain data. */
 export class MeshRpc<Question, Answer> {
   private readonly channel: Channel<RpcMessage<Question, Answer>>
-  private readonly pending = new Map<number, { member: string; finish(answer?: Answer): void }>()
+  private readonly pending: PendingRequests<number, { member: string }, Answer>
+  /** How often each member's link has closed. */
   private readonly unlinks = new Map<string, number>()
-  private lastId = 0
 
   constructor(
     name: string,
@@ -18,15 +19,15 @@ export class MeshRpc<Question, Answer> {
     private readonly clock: Clock,
     private readonly answer: (question: Question, reply: (answer?: Answer) => void) => void,
   ) {
+    this.pending = PendingRequests.numbered(clock)
     this.channel = mesh.channel(name, (message, from) => {
       const { id } = message
-      const asked = this.pending.get(id)
       if ('question' in message) this.serve(from, id, message.question)
-      else if (asked?.member === from) asked.finish(message.answer)
+      else this.pending.answer(id, message.answer, ({ member }) => member === from)
     })
     mesh.onUnlink((member) => {
       this.unlinks.set(member, (this.unlinks.get(member) ?? 0) + 1)
-      for (const asked of [...this.pending.values()]) if (asked.member === member) asked.finish()
+      this.pending.endWhere((request) => request.member === member)
     })
   }
 
@@ -37,15 +38,11 @@ export class MeshRpc<Question, Answer> {
       clock.soon(done)
       return
     }
-    const id = ++this.lastId
-    const finish = (answer?: Answer): void => {
-      cancel()
-      if (this.pending.delete(id)) done(answer)
+    const send = (id: number): void => {
+      if (member !== mesh.self) this.channel.send(member, { id, question })
+      else clock.soon(() => this.answer(question, (answer) => this.pending.answer(id, answer, () => true)))
     }
-    const cancel = clock.after(timeoutMs, finish)
-    this.pending.set(id, { member, finish })
-    if (member === mesh.self) clock.soon(() => this.answer(question, finish))
-    else this.channel.send(member, { id, question })
+    this.pending.start({ request: { member }, timeoutMs, send, done })
   }
 
   /** Asks this member and every linked one. Those that do not answer are left out. */

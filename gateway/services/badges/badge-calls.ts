@@ -1,20 +1,19 @@
 import type { BleAdapter } from '../../../adapters/ble/start-ble.ts'
 import type { Core } from '../../broker/core.ts'
-import type { Channel } from '../../overlay/mesh/mesh.ts'
+import { MeshRpc } from '../../overlay/mesh/mesh-rpc.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import { DEFAULT_RING_MS, MAX_RING_MS } from './ring-time.ts'
 
-/** Within the time for which a command waits. */
+/** Less than a command waits for its gateway, so that the user is told the cause. */
 const ANSWER_TIMEOUT_MS = 28_000
 const MAX_AWAITED = 64
 
 /** With `ringMs` the device is rung; without, its battery is read. */
-interface Errand {
+interface RadioTask {
   address: string
   ringMs?: number
 }
 type Outcome = { battery?: number; error?: string }
-type Message = { id: number; errand: Errand } | { id: number; outcome: Outcome }
 
 export interface BadgeAnswer {
   device: string
@@ -28,20 +27,13 @@ export interface BadgeAnswer {
 export class BadgeCalls {
   readonly #core: Core
   readonly #radio: BleAdapter | undefined
-  readonly #channel: Channel<Message>
-  readonly #awaited = new Map<number, { member: string; settle(outcome: Outcome): void }>()
-  /** So that a late answer to a gateway that has restarted fits no new question. */
-  #lastId: number
+  readonly #rpc: MeshRpc<RadioTask, Outcome>
+  #awaited = 0
 
   constructor(core: Core, radio: BleAdapter | undefined) {
     this.#core = core
     this.#radio = radio
-    this.#lastId = Math.floor(Math.random() * 2 ** 48)
-    this.#channel = core.mesh.channel('badge calls', async (message, from) => {
-      const awaited = this.#awaited.get(message.id)
-      if ('errand' in message) this.#channel.send(from, { id: message.id, outcome: await this.#run(message.errand) })
-      else if (awaited?.member === from) awaited.settle(message.outcome)
-    })
+    this.#rpc = new MeshRpc('badge calls', core.mesh, core.clock, (task, reply) => void this.#run(task).then(reply))
   }
 
   /** Resolves when it has rung. Rejects with a message for the user. */
@@ -58,7 +50,7 @@ export class BadgeCalls {
     return answer
   }
 
-  async #call(device: string, doing: string, task: Omit<Errand, 'address'>): Promise<BadgeAnswer> {
+  async #call(device: string, doing: string, task: Omit<RadioTask, 'address'>): Promise<BadgeAnswer> {
     const { registry, devices, mesh } = this.#core
     const definition = registry.get('devices', device)
     if (!definition) {
@@ -68,15 +60,15 @@ export class BadgeCalls {
     if (address === undefined) throw new Error(`cannot ${doing} "${device}": no radio has heard it.`)
     // A remote radio only listens, so this gateway's own is tried in its place.
     const gateway = receiver !== undefined && mesh.linked().includes(receiver) ? receiver : mesh.self
-    const errand = { ...task, address }
-    const { error, battery } = await (gateway === mesh.self ? this.#run(errand) : this.#ask(gateway, errand))
+    const radioTask = { ...task, address }
+    const { error, battery } = await (gateway === mesh.self ? this.#run(radioTask) : this.#ask(gateway, radioTask))
     if (error === undefined) return { device, gateway, battery }
     const better =
       receiver === undefined || receiver === gateway ? '' : ` "${receiver}" heard it best, but is no linked gateway.`
     throw new Error(`cannot ${doing} "${device}" from "${gateway}": ${error}.${better}`)
   }
 
-  async #run({ address, ringMs }: Errand): Promise<Outcome> {
+  async #run({ address, ringMs }: RadioTask): Promise<Outcome> {
     if (!this.#radio) return { error: 'that gateway has no radio' }
     try {
       if (ringMs === undefined) return { battery: await this.#radio.readBatteryPercent(address) }
@@ -87,19 +79,13 @@ export class BadgeCalls {
     }
   }
 
-  async #ask(member: string, errand: Errand): Promise<Outcome> {
-    if (this.#awaited.size >= MAX_AWAITED) return { error: `${MAX_AWAITED} such requests are already waiting` }
-    const id = ++this.#lastId
-    return new Promise((resolve) => {
-      const settle = (outcome: Outcome): void => {
-        cancel()
-        this.#awaited.delete(id)
-        resolve(outcome)
-      }
-      const error = `that gateway did not answer within ${ANSWER_TIMEOUT_MS / 1000} s`
-      const cancel = this.#core.clock.after(ANSWER_TIMEOUT_MS, () => settle({ error }))
-      this.#awaited.set(id, { member, settle })
-      this.#channel.send(member, { id, errand })
-    })
+  async #ask(member: string, task: RadioTask): Promise<Outcome> {
+    if (this.#awaited >= MAX_AWAITED) return { error: `${MAX_AWAITED} such requests are already waiting` }
+    this.#awaited++
+    const outcome = await new Promise<Outcome | undefined>((done) => this.#rpc.ask(member, task, ANSWER_TIMEOUT_MS, done))
+    this.#awaited--
+    if (outcome) return outcome
+    if (!this.#core.mesh.linked().includes(member)) return { error: 'the link to that gateway closed before it answered' }
+    return { error: `that gateway did not answer within ${ANSWER_TIMEOUT_MS / 1000} s` }
   }
 }
