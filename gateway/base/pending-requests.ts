@@ -32,12 +32,11 @@ export class PendingRequests<Id, Request, Answer> {
     return this.#byId.size
   }
 
-  start({ request, timeoutMs, send, done }: Outgoing<Id, Request, Answer>): Id {
+  start({ request, timeoutMs, send, done }: Outgoing<Id, Request, Answer>): void {
     const id = this.#newId()
     send(id)
     const cancelTimeout = this.#clock.after(timeoutMs, () => this.end(id))
     this.#byId.set(id, { request, cancelTimeout, done })
-    return id
   }
 
   get(id: Id): Request | undefined {

@@ -1,3 +1,4 @@
+import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Cancel } from '../../base/clock.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { FetchedPage, Source, Wanted } from '../../feeds/upstream.ts'
@@ -14,18 +15,14 @@ const RETRY_REFUSED_MS = 5000
 /** After a page with this many entries, the next waits for the disk. */
 const MANY_ENTRIES = 64
 
+type Question = Omit<Extract<Unicast, { type: 'fetch' }>, 'id'> | Omit<Extract<Unicast, { type: 'confirm' }>, 'id'>
 type Answer = MessageOf<'page' | 'confirmed'>
-
-interface Request {
-  to: string
-  finish(answer?: Answer): void
-}
 
 type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock'>
 
 /** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin. */
 export class CatchUpRequests implements LinkWatcher {
-  private readonly pending = new Map<string, Request>()
+  private readonly pending: PendingRequests<string, { to: string }, Answer>
   /** Who could not help each feed with which origin, for a while. */
   private refusals = new WeakMap<Feed, Set<string>>()
   private cancelRetry: Cancel | undefined
@@ -34,15 +31,14 @@ export class CatchUpRequests implements LinkWatcher {
     private readonly ports: Ports,
     private readonly network: Network,
   ) {
-    network.on('page', (answer) => {
-      const request = this.pending.get(answer.id)
-      // Any gateway on the way may answer, but none that lies in another direction.
-      if (request && network.peerFor(answer.from) === network.peerFor(request.to)) request.finish(answer)
-    })
-    network.on('confirmed', (answer) => {
-      const request = this.pending.get(answer.id)
-      if (request && network.speaksFor(answer.from, request.to)) request.finish(answer)
-    })
+    this.pending = new PendingRequests(ports.clock, () => ports.log.uniqueName())
+    // Any gateway on the way may answer, but none that lies in another direction.
+    network.on('page', (answer) =>
+      this.pending.answer(answer.id, answer, ({ to }) => network.peerFor(answer.from) === network.peerFor(to)),
+    )
+    network.on('confirmed', (answer) =>
+      this.pending.answer(answer.id, answer, ({ to }) => network.speaksFor(answer.from, to)),
+    )
   }
 
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
@@ -71,14 +67,14 @@ export class CatchUpRequests implements LinkWatcher {
 
   fetchWithOwn(wanted: Wanted, done: (page?: FetchedPage) => void): void {
     const { network } = this
-    const { log, clock } = this.ports
+    const { clock } = this.ports
     const { origin, after, through } = wanted
     if (!network.reaches(origin)) {
       const replaced = network.backboneOrigin() !== undefined || network.routes.get(origin)?.gone === true
       clock.soon(() => done(replaced ? { entries: [], through, gap: true } : undefined))
       return
     }
-    this.ask(origin, { type: 'fetch', id: log.uniqueName(), wanted: { ...wanted, withOwn: true } }, (answer) => {
+    this.ask(origin, { type: 'fetch', wanted: { ...wanted, withOwn: true } }, (answer) => {
       if (answer?.type === 'page' && answer.page && answer.page.through > after)
         done({ ...answer.page, entries: answer.entries })
       else done()
@@ -86,7 +82,7 @@ export class CatchUpRequests implements LinkWatcher {
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
-    for (const request of [...this.pending.values()]) if (origins.has(request.to)) request.finish()
+    this.pending.endWhere(({ to }) => origins.has(to))
     this.refusals = new WeakMap()
   }
 
@@ -134,7 +130,7 @@ export class CatchUpRequests implements LinkWatcher {
     wanted: Wanted,
     done: (page?: FetchedPage) => void,
   ): void {
-    const { log, journal } = this.ports
+    const { journal } = this.ports
     const finish = (page?: FetchedPage): void => {
       if (!page || !(page.through > wanted.after)) {
         this.refuse(feed, `${wanted.origin} ${key ?? ''}`)
@@ -148,7 +144,7 @@ export class CatchUpRequests implements LinkWatcher {
       else done(page)
     }
     const client = feed.reader instanceof Session ? { id: feed.reader.id, user: feed.reader.user } : undefined
-    this.ask(to, { type: 'fetch', id: log.uniqueName(), client, key, wanted }, (answer) => {
+    this.ask(to, { type: 'fetch', client, key, wanted }, (answer) => {
       if (answer?.type !== 'page' || !answer.page) {
         finish()
         return
@@ -174,7 +170,7 @@ export class CatchUpRequests implements LinkWatcher {
     }
     const heard = [...new Set(page.entries.map(({ seq }) => seq))].sort((a, b) => a - b)
     const seqs = heard.slice(0, MAX_CONFIRMED)
-    this.ask(here ? log.origin : origin, { type: 'confirm', id: log.uniqueName(), origin, seqs }, (answer) => {
+    this.ask(here ? log.origin : origin, { type: 'confirm', origin, seqs }, (answer) => {
       if (answer?.type !== 'confirmed') {
         done()
         return
@@ -184,15 +180,9 @@ export class CatchUpRequests implements LinkWatcher {
     })
   }
 
-  private ask(to: string, unicast: Unicast & { id: string }, done: (answer?: Answer) => void): void {
-    const finish = (answer?: Answer): void => {
-      cancel()
-      this.pending.delete(unicast.id)
-      done(answer)
-    }
-    const cancel = this.ports.clock.after(TIMEOUT_MS, finish)
-    this.pending.set(unicast.id, { to, finish })
-    this.network.send(to, unicast)
+  private ask(to: string, question: Question, done: (answer?: Answer) => void): void {
+    const send = (id: string): void => this.network.send(to, { ...question, id })
+    this.pending.start({ request: { to }, timeoutMs: TIMEOUT_MS, send, done })
   }
 
   private refuse(feed: Feed, what: string): void {

@@ -1,3 +1,4 @@
+import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Filter } from '../../filters/filter.ts'
 import type { PastBound } from '../../filters/past-bound.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
@@ -13,16 +14,11 @@ const TIMEOUT_MS = 5000
 /** An origin measures ages when the question gets there. One that took longer than this is put again, made older. */
 const LATE_MS = 300
 
-interface Request {
-  query: HistoryQuery
-  finish(answer?: MessageOf<'recalled'>): void
-}
-
 type Ports = Pick<OverlayPorts, 'log' | 'clock'>
 
 /** Reads each origin's history where it is complete: at its own gateway. */
 export class RemoteHistory implements PastSource, LinkWatcher {
-  private readonly pending = new Map<string, Request>()
+  private readonly pending: PendingRequests<string, HistoryQuery, MessageOf<'recalled'>>
 
   constructor(
     private readonly ports: Ports,
@@ -30,13 +26,13 @@ export class RemoteHistory implements PastSource, LinkWatcher {
     private readonly routing: Routing,
     private readonly history: History,
   ) {
+    this.pending = new PendingRequests(ports.clock, () => ports.log.uniqueName())
     network.on('recall', ({ id, query, from }) =>
       this.readHere(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
     )
-    network.on('recalled', (answer) => {
-      const request = this.pending.get(answer.id)
-      if (request && network.speaksFor(answer.from, request.query.origin)) request.finish(answer)
-    })
+    network.on('recalled', (answer) =>
+      this.pending.answer(answer.id, answer, ({ origin }) => network.speaksFor(answer.from, origin)),
+    )
   }
 
   origins(filter: Filter, reach: PastBound['reach'], through: Frontier = {}): string[] {
@@ -61,35 +57,30 @@ export class RemoteHistory implements PastSource, LinkWatcher {
       this.readHere(query, (page) => done({ ...page, lagMs: 0 }))
       return
     }
-    const makeDo = (): void =>
+    const readPartial = (): void =>
       history.read(query, (page) => done({ ...page, expiredAgeMs: undefined, unreachable: true }))
     if (!network.reaches(origin)) {
-      makeDo()
+      readPartial()
       return
     }
-    const id = this.ports.log.uniqueName()
     const askedMs = this.ports.clock.monotonicMs()
     const finish = (answer?: MessageOf<'recalled'>): void => {
-      cancel()
-      this.pending.delete(id)
       const { newest } = query
       const waitedMs = this.ports.clock.monotonicMs() - askedMs
       if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
         this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
       } else if (answer && advances(answer, query)) done({ ...within(answer, query), lagMs: waitedMs })
-      else makeDo()
+      else readPartial()
     }
-    const cancel = this.ports.clock.after(TIMEOUT_MS, finish)
-    this.pending.set(id, { query, finish })
-    network.send(origin, { type: 'recall', id, query })
+    const send = (id: string): void => network.send(origin, { type: 'recall', id, query })
+    this.pending.start({ request: query, timeoutMs: TIMEOUT_MS, send, done: finish })
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
-    for (const [id, { query, finish }] of [...this.pending]) {
-      if (!origins.has(query.origin)) continue
-      // A topic withdrawn there counts as a change too. The first answer to come is taken.
+    for (const [id, query] of this.pending.where(({ origin }) => origins.has(origin))) {
+      // The question may have been lost on the old route, so it is asked again. The first answer to come is taken.
       if (this.network.reaches(query.origin)) this.network.send(query.origin, { type: 'recall', id, query })
-      else finish()
+      else this.pending.end(id)
     }
   }
 

@@ -1,3 +1,4 @@
+import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { type Frontier, joined } from '../../log/frontier.ts'
@@ -24,7 +25,6 @@ interface Round {
   filters: readonly Filter[]
   waiting: Set<Peer>
   frontier: Frontier
-  finish(): void
   session: Session | undefined
   afterwards: (() => void)[]
   /** Told of each answer that leaves the round open. */
@@ -35,15 +35,16 @@ type Ports = Pick<OverlayPorts, 'log' | 'retained' | 'clock' | 'onGap' | 'onReta
 
 /** Finds where a new subscription begins at each origin, and fetches the retained messages that are not copied here. */
 export class SubscribeBarrier implements LinkWatcher {
-  private readonly rounds = new Map<number, Round>()
+  /** A round gathers the answers of several peers in its `frontier`, so it ends with no answer of its own. */
+  private readonly rounds: PendingRequests<number, Round, never>
   private readonly retained: RemoteRetained
-  private lastId = 0
 
   constructor(
     private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
   ) {
+    this.rounds = PendingRequests.numbered(ports.clock)
     network.on('begin', (request, peer) => this.answer(request, peer))
     this.retained = new RemoteRetained(ports, network)
     network.on('begun', ({ id, frontier, interim }, peer) => {
@@ -54,7 +55,7 @@ export class SubscribeBarrier implements LinkWatcher {
       const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
       if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
       if (!interim) this.retained.answered(round?.filters ?? [], peer)
-      if (!interim) this.heardFrom(peer, round)
+      if (!interim) this.stopWaitingFor(peer, id)
       if (round && round.waiting.size > 0) round.onProgress?.()
     })
   }
@@ -71,11 +72,11 @@ export class SubscribeBarrier implements LinkWatcher {
 
   /** Calls back once the session's subscriptions know where they begin. Resumed sooner, they would replay history. */
   whenBegun(session: Session, then: () => void): void {
-    const open = this.roundsOf(session)
+    const open = this.rounds.where((round) => round.session === session)
     let left = open.length
     if (left === 0) then()
-    for (const round of open) {
-      const cancel = this.ports.clock.after(HANDOVER_WAIT_MS, round.finish)
+    for (const [id, round] of open) {
+      const cancel = this.ports.clock.after(HANDOVER_WAIT_MS, () => this.rounds.end(id))
       round.afterwards.push(() => {
         cancel()
         if (--left === 0) then()
@@ -85,14 +86,14 @@ export class SubscribeBarrier implements LinkWatcher {
 
   /** As `whenBegun` for the session that reads the feed, but without hurrying it. */
   afterBeginning(feed: Feed, then: () => void): void {
-    const round = [...this.rounds.values()].find(({ session }) => session?.feed === feed)
+    const [, round] = this.rounds.where(({ session }) => session?.feed === feed)[0] ?? []
     if (round) round.afterwards.push(then)
     else then()
   }
 
   /** Makes the session's subscriptions begin at the answers so far. */
   beginNow(session: Session): void {
-    for (const round of this.roundsOf(session)) round.finish()
+    this.rounds.endWhere((round) => round.session === session)
   }
 
   /** What changes all the time may have changed while the link was down. */
@@ -101,11 +102,7 @@ export class SubscribeBarrier implements LinkWatcher {
   }
 
   down(peer: Peer): void {
-    for (const round of [...this.rounds.values()]) this.heardFrom(peer, round)
-  }
-
-  private roundsOf(session: Session): Round[] {
-    return [...this.rounds.values()].filter((round) => round.session === session)
+    for (const [id] of this.rounds.where(({ waiting }) => waiting.has(peer))) this.stopWaitingFor(peer, id)
   }
 
   private ask(
@@ -116,41 +113,44 @@ export class SubscribeBarrier implements LinkWatcher {
     done: (frontier: Frontier) => void,
     session?: Session,
   ): Round | undefined {
-    const id = ++this.lastId
-    const waiting = new Set<Peer>()
+    const everywhere = reach === 'tree'
+    const asked = new Map<Peer, Filter[]>()
     for (const peer of peers) {
       const { remoteFilters } = this.routing.of(peer)
       const relevant = filters.filter((filter) => !remoteFilters.isQuiet(filter))
-      const everywhere = reach === 'tree'
       if (peer.synced)
         this.retained.forget(
           filters.filter((filter) => remoteFilters.isQuiet(filter)),
           peer,
         )
-      if (relevant.length === 0 && !everywhere && !(reach === 'mesh' && peer.kind === 'mesh')) continue
-      peer.pump()
-      remoteFilters.flush()
-      peer.send({ type: 'begin', id, filters: relevant, everywhere, waitMs: waitMs - HOP_MARGIN_MS })
-      waiting.add(peer)
+      if (relevant.length > 0 || everywhere || (reach === 'mesh' && peer.kind === 'mesh')) asked.set(peer, relevant)
     }
-    if (waiting.size === 0) {
+    if (asked.size === 0) {
       done({})
       return undefined
     }
-    const finish = (): void => {
-      cancel()
-      this.rounds.delete(id)
-      done(round.frontier)
-      for (const action of round.afterwards) action()
-    }
-    const round: Round = { filters, waiting, frontier: {}, finish, session, afterwards: [] }
-    const cancel = this.ports.clock.after(Math.min(waitMs, WAIT_MS), finish)
-    this.rounds.set(id, round)
+    const round: Round = { filters, waiting: new Set(asked.keys()), frontier: {}, session, afterwards: [] }
+    this.rounds.start({
+      request: round,
+      timeoutMs: Math.min(waitMs, WAIT_MS),
+      send: (id) => {
+        for (const [peer, relevant] of asked) {
+          peer.pump()
+          this.routing.of(peer).remoteFilters.flush()
+          peer.send({ type: 'begin', id, filters: relevant, everywhere, waitMs: waitMs - HOP_MARGIN_MS })
+        }
+      },
+      done: () => {
+        done(round.frontier)
+        for (const action of round.afterwards) action()
+      },
+    })
     return round
   }
 
-  private heardFrom(peer: Peer, round: Round | undefined): void {
-    if (round?.waiting.delete(peer) && round.waiting.size === 0) round.finish()
+  private stopWaitingFor(peer: Peer, id: number): void {
+    const waiting = this.rounds.get(id)?.waiting
+    if (waiting?.delete(peer) && waiting.size === 0) this.rounds.end(id)
   }
 
   private answer({ id, filters, everywhere, waitMs }: MessageOf<'begin'>, peer: Peer): void {
