@@ -22,3 +22,11 @@ export interface Clock {
 
 /** A date may be this far before or after 1970. */
 export const ENDS_OF_TIME_MS = 8.64e15
+
+/** Runs `action` again and again, with `intervalMs` before each run, for as long as the clock lives. */
+export function every(clock: Pick<Clock, 'after'>, intervalMs: number, action: () => void): void {
+  clock.after(intervalMs, () => {
+    action()
+    every(clock, intervalMs, action)
+  })
+}

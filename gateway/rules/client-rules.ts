@@ -1,4 +1,4 @@
-import type { Clock } from '../base/clock.ts'
+import { type Clock, every } from '../base/clock.ts'
 import type { Identity } from '../sessions/session-environment.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { checkSubmittedName, submittedRule, Unacceptable } from './submitted-rule.ts'
@@ -19,7 +19,7 @@ interface ClientRulesParts {
 /** The rules that clients submit for themselves. Each is in the registry for as long as its session lasts. */
 export class ClientRules {
   constructor(private readonly parts: ClientRulesParts) {
-    this.sweepLater()
+    every(parts.clock, SWEEP_MS, () => this.sweep())
   }
 
   /** An empty payload removes the rule. Throws `Unacceptable`. */
@@ -51,14 +51,11 @@ export class ClientRules {
   }
 
   /** For sessions that ended in another site, or with the gateway itself. */
-  private sweepLater(): void {
-    const { registry, clock, gateway, hasSession } = this.parts
-    clock.after(SWEEP_MS, () => {
+  private sweep(): void {
+    const { registry, gateway, hasSession } = this.parts
       for (const [key, rule] of registry.all('clientRules')) {
         const isMine = rule.gateway === gateway || registry.get('removals', rule.gateway)
         if (isMine && !hasSession(rule.client)) registry.remove('clientRules', key)
       }
-      this.sweepLater()
-    })
   }
 }

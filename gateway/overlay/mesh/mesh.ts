@@ -22,6 +22,8 @@ export interface Channel<Body> {
 export class Mesh implements LinkWatcher {
   /** Empty until this gateway has settled. */
   private live: readonly string[] = []
+  /** Those of the live whose disks work. */
+  private fit: readonly string[] = []
   /** Those of the live that own names. */
   private owning: readonly string[] = []
   private readonly failing = new Set<string>()
@@ -51,6 +53,7 @@ export class Mesh implements LinkWatcher {
   static alone(self: string): Mesh {
     const mesh = new Mesh(self, { peers: new Map(), on: () => {} })
     mesh.live = [self]
+    mesh.fit = [self]
     mesh.owning = [self]
     return mesh
   }
@@ -85,7 +88,7 @@ export class Mesh implements LinkWatcher {
 
   /** Live, and its disk works. */
   isFit(member: string): boolean {
-    return this.isLive(member) && !this.failing.has(member)
+    return this.fit.includes(member)
   }
 
   /** The other members that say that their disk fails. */
@@ -197,8 +200,8 @@ export class Mesh implements LinkWatcher {
   private count(): void {
     const former = this.owning
     const live = [this.self, ...[...this.ready].flatMap(({ faltering, name }) => (faltering ? [] : [name]))]
-    const fit = live.filter((member) => !this.failing.has(member))
-    const owning = fit.length > 0 ? fit : live
+    this.fit = live.filter((member) => !this.failing.has(member))
+    const owning = this.fit.length > 0 ? this.fit : live
     if (areSame(live, this.live) && areSame(owning, former)) return
     this.live = live
     this.owning = owning

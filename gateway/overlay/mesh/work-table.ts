@@ -1,3 +1,4 @@
+import { every } from '../../base/clock.ts'
 import type { Clock } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { StoredRecord } from '../../log/store.ts'
@@ -72,7 +73,7 @@ export class WorkTable<Value> implements Table {
     for (const { key, value, openedMs, witnesses } of restored.sort((a, b) => a.openedMs - b.openedMs))
       this.hold(key, { value, openedMs, witnesses })
     parts.tables.add(this)
-    this.sweepLater()
+    every(parts.clock, SWEEP_MS, () => this.sweep())
   }
 
   find(key: string): Work<Value> | undefined {
@@ -186,12 +187,5 @@ export class WorkTable<Value> implements Table {
         this.save(key)
       }
     }
-  }
-
-  private sweepLater(): void {
-    this.parts.clock.after(SWEEP_MS, () => {
-      this.sweep()
-      this.sweepLater()
-    })
   }
 }

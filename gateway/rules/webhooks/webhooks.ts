@@ -1,3 +1,4 @@
+import { every } from '../../base/clock.ts'
 import { createHash } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
 import type { Logger } from '../../base/logger.ts'
@@ -71,7 +72,7 @@ export class Webhooks {
     )
     // Each call that is under way listens to it.
     setMaxListeners(0, this.stopping.signal)
-    this.sweepLater()
+    every(parts.clock, SWEEP_MS, () => this.sweep())
   }
 
   /** A line for each URL that fails. */
@@ -156,12 +157,5 @@ export class Webhooks {
     }
     for (const [url, count] of expired)
       logger.error(`Calls to the webhook at ${new URL(url).host} are a day old, and are given up: ${count}.`)
-  }
-
-  private sweepLater(): void {
-    this.parts.clock.after(SWEEP_MS, () => {
-      this.sweep()
-      this.sweepLater()
-    })
   }
 }
