@@ -53,9 +53,9 @@ export class ClientRules {
   /** For sessions that ended in another site, or with the gateway itself. */
   private sweep(): void {
     const { registry, gateway, hasSession } = this.parts
-      for (const [key, rule] of registry.all('clientRules')) {
-        const isMine = rule.gateway === gateway || registry.get('removals', rule.gateway)
-        if (isMine && !hasSession(rule.client)) registry.remove('clientRules', key)
-      }
+    for (const [key, rule] of registry.all('clientRules')) {
+      const isMine = rule.gateway === gateway || registry.get('removals', rule.gateway)
+      if (isMine && !hasSession(rule.client)) registry.remove('clientRules', key)
+    }
   }
 }

@@ -7,7 +7,7 @@ function setUp() {
   const pending = PendingRequests.numbered(clock)
   const ended = []
   const ask = (to) => {
-    let sentId
+    let sentId = 0
     const send = (id) => {
       sentId = id
     }

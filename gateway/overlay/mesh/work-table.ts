@@ -1,5 +1,5 @@
-import { every } from '../../base/clock.ts'
 import type { Clock } from '../../base/clock.ts'
+import { every } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { StoredRecord } from '../../log/store.ts'
 import type { Mesh } from './mesh.ts'

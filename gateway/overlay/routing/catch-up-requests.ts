@@ -1,5 +1,5 @@
-import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Cancel } from '../../base/clock.ts'
+import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { FetchedPage, Source, Wanted } from '../../feeds/upstream.ts'
 import { seqAt } from '../../log/frontier.ts'

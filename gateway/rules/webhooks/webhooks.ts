@@ -1,6 +1,6 @@
-import { every } from '../../base/clock.ts'
 import { createHash } from 'node:crypto'
 import { setMaxListeners } from 'node:events'
+import { every } from '../../base/clock.ts'
 import type { Logger } from '../../base/logger.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { StoredRecord } from '../../log/store.ts'

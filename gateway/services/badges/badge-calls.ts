@@ -82,10 +82,13 @@ export class BadgeCalls {
   async #ask(member: string, task: RadioTask): Promise<Outcome> {
     if (this.#awaited >= MAX_AWAITED) return { error: `${MAX_AWAITED} such requests are already waiting` }
     this.#awaited++
-    const outcome = await new Promise<Outcome | undefined>((done) => this.#rpc.ask(member, task, ANSWER_TIMEOUT_MS, done))
+    const outcome = await new Promise<Outcome | undefined>((done) =>
+      this.#rpc.ask(member, task, ANSWER_TIMEOUT_MS, done),
+    )
     this.#awaited--
     if (outcome) return outcome
-    if (!this.#core.mesh.linked().includes(member)) return { error: 'the link to that gateway closed before it answered' }
+    if (!this.#core.mesh.linked().includes(member))
+      return { error: 'the link to that gateway closed before it answered' }
     return { error: `that gateway did not answer within ${ANSWER_TIMEOUT_MS / 1000} s` }
   }
 }
