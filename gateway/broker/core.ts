@@ -195,6 +195,7 @@ export class Core implements Broker {
       feeds,
       retained,
       clock,
+      logger,
       environment: this.environment(),
       onGap: (client: Identity, gap: Gap) => this.health.noteGap(client, gap),
       onEnd: (client: Identity) => this.tracking.lifetimes.left(client),

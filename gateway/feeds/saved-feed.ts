@@ -27,10 +27,9 @@ export class SavedFeed {
     private readonly journal: Journal,
   ) {}
 
-  /** For the owner's record. Call it as a commit starts, since it adds the chunks to that commit. */
+  /** For the owner's record. It names chunks, so `saveChunks` must prepare the same commit. */
   record(): FeedRecord {
     const record: FeedRecord = {}
-    const current = new Map<string, Chunk>()
     for (const origin of this.feed.origins()) {
       if (!this.feed.carries(origin)) continue
       const lane = this.feed.existingLane(origin)
@@ -40,16 +39,22 @@ export class SavedFeed {
       record[origin] = laneRecord
       const last = lane?.backlog.chunks.at(-1)
       if (!lane || !last) continue
-      const full = lane.backlog.chunks.slice(0, -1)
-      for (const chunk of full) current.set(this.keyOf(origin, chunk.afterSeq), chunk)
-      laneRecord.full = full.map((chunk) => chunk.afterSeq)
+      laneRecord.full = lane.backlog.chunks.slice(0, -1).map((chunk) => chunk.afterSeq)
       laneRecord.last = { ...last, bytes: last.bytes.slice(0, last.length) }
+    }
+    return record
+  }
+
+  readonly saveChunks = (): void => {
+    const current = new Map<string, Chunk>()
+    for (const { origin, backlog } of this.feed.lanes) {
+      if (!this.feed.carries(origin)) continue
+      for (const chunk of backlog.chunks.slice(0, -1)) current.set(this.keyOf(origin, chunk.afterSeq), chunk)
     }
     for (const key of this.written.keys()) if (!current.has(key)) this.journal.remove(this.kind, key)
     for (const [key, chunk] of current)
       if (this.written.get(key) !== chunk) this.journal.save(this.kind, key, () => chunk)
     this.written = current
-    return record
   }
 
   restore(record: FeedRecord, records: StoredRecords): void {

@@ -24,6 +24,8 @@ interface Change {
   key: string
   /** Asked when the commit starts, so that many changes cost one write. */
   read(): unknown
+  /** Runs just before `read`, which must change nothing. What it saves goes into the same commit. */
+  prepare?: (() => void) | undefined
 }
 
 /**
@@ -56,18 +58,18 @@ export class Journal {
   }
 
   /** Rides along with the next commit, which is at most a second away. */
-  save(kind: string, key: string, read: () => unknown): void {
-    this.saveWithNext(kind, key, read)
+  save(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
+    this.saveWithNext(kind, key, read, prepare)
     this.flushLater()
   }
 
   /** For what matters only together with something else: it causes no commit of its own. */
-  saveWithNext(kind: string, key: string, read: () => unknown): void {
+  saveWithNext(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
     const name = `${kind}/${key}`
     this.drifting.delete(name)
     // Put last, so that a commit that is gathering its records reads this one again.
     this.changes.delete(name)
-    this.changes.set(name, { kind, key, read })
+    this.changes.set(name, { kind, key, read, prepare })
   }
 
   remove(kind: string, key: string): void {
@@ -75,14 +77,14 @@ export class Journal {
   }
 
   /** For state that moves all the time: written once a second, not with every commit. */
-  saveEachSecond(kind: string, key: string, read: () => unknown): void {
-    this.saveSometime(kind, key, read)
+  saveEachSecond(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
+    this.saveSometime(kind, key, read, prepare)
     this.flushLater()
   }
 
   /** As `saveEachSecond`, for state whose loss costs only some work: it causes no commit of its own. */
-  saveSometime(kind: string, key: string, read: () => unknown): void {
-    this.drifting.set(`${kind}/${key}`, { kind, key, read })
+  saveSometime(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
+    this.drifting.set(`${kind}/${key}`, { kind, key, read, prepare })
   }
 
   prune(prune: Prune): void {
@@ -167,8 +169,11 @@ export class Journal {
     if (this.prunes.length > 0) this.includeDrifting()
     const entries = this.source?.gather() ?? []
     const records: StoredRecord[] = []
-    // Reading one record may save others; the iterator reaches those too.
-    for (const { kind, key, read } of this.changes.values()) records.push({ kind, key, value: read() })
+    // Preparing one record may save others; the iterator reaches those too.
+    for (const { kind, key, read, prepare } of this.changes.values()) {
+      prepare?.()
+      records.push({ kind, key, value: read() })
+    }
     const { changes, prunes, durableWaiters, settledWaiters } = this
     this.changes = new Map()
     this.prunes = []

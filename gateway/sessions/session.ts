@@ -1,4 +1,7 @@
+import assert from 'node:assert'
 import type { Clock } from '../base/clock.ts'
+import type { Logger } from '../base/logger.ts'
+import { StateMachine } from '../base/state-machine.ts'
 import type { Feed, Reader } from '../feeds/feed.ts'
 import type { Feeds } from '../feeds/feeds.ts'
 import type { Gap } from '../feeds/gap.ts'
@@ -20,6 +23,7 @@ import { blockFor } from './delivery/packet-ids.ts'
 import { Pump } from './delivery/pump.ts'
 import { StateMessages } from './delivery/state-messages.ts'
 import { UnsavedPublishes } from './delivery/unsaved-publishes.ts'
+import { VERSION_TRANSITIONS, type VersionState } from './handover/handover-states.ts'
 import type { Exchange, VersionVectors } from './handover/session-version.ts'
 import { TransferBacklog, type TransferBacklogRecord } from './handover/transfer-backlog.ts'
 import { LocationUpdates } from './my-loc/location-updates.ts'
@@ -55,6 +59,7 @@ export interface SessionContext {
   retained: Retained
   shares: ShareGroups
   clock: Clock
+  logger: Logger
   environment: SessionEnvironment
   past: PastSource
   onGap(client: Identity, gap: Gap): void
@@ -93,8 +98,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   /** When the CONNECT of its latest connection came, here or at another gateway. It is not saved. */
   private connectedMs: number | undefined
   vectors: VersionVectors = { visits: {}, absorbed: {} }
-  /** Another gateway owns the session now. This version only keeps its backlog until that one has it. */
-  retired = false
+  readonly stage: StateMachine<VersionState>
   private lifeMs = 0
   private readonly savedFeed: SavedFeed
   readonly past: PastReplays
@@ -120,6 +124,10 @@ export class Session implements Identity, Reader, OutboxOwner {
     private readonly context: SessionContext,
   ) {
     const { feeds, journal, log, retained } = context
+    this.stage = new StateMachine(VERSION_TRANSITIONS, 'active', (transition) => {
+      if (this.persistent)
+        context.logger.debug(`Session of client ${JSON.stringify(id)}, version ${key}: ${transition}.`)
+    })
     this.feed = feeds.open(this)
     this.savedFeed = new SavedFeed('backlog', key, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this, blockFor(key))
@@ -146,7 +154,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     session.incarnation = record.incarnation
     session.lifeMs = record.expiryMs
     session.awaySinceMs = record.awaySinceMs
-    session.retired = record.retired
+    if (record.retired) session.stage.moveTo('retired', 'it was so before the restart')
     session.departures = (record.departures ?? []).map(({ text, at }) => ({ text, at }))
     session.outbox.qos2Block = record.qos2Block
     session.vectors = { visits: record.visits, absorbed: record.absorbed }
@@ -190,6 +198,12 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.connectedMs = agoMs === undefined ? undefined : this.context.clock.monotonicMs() - agoMs
   }
 
+  /** Whether another gateway has taken the session over from this version. */
+  get retired(): boolean {
+    const { state } = this.stage
+    return state === 'retired' || state === 'offered' || state === 'released'
+  }
+
   get persistent(): boolean {
     return this.lifeMs > 0
   }
@@ -205,6 +219,7 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   attach(connection: Connection): void {
+    assert(!this.retired, 'a retired version cannot take a connection')
     this.connection = connection
     // If it was packed for another site and has not gone, its groups still have what they bequeathed.
     for (const { text, begins } of this.groups.values())
@@ -259,8 +274,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     for (const group of this.groups.values()) group.bequeath(this)
   }
 
-  retire(): void {
-    this.retired = true
+  retire(why: string): void {
+    this.stage.moveTo('retired', why)
     this.myLoc.stopLookingAhead()
     for (const { entry, subscriptions, source } of this.past.takeInHand()) this.deliver(entry, subscriptions, source)
     for (const group of this.groups.values()) {
@@ -271,7 +286,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.checkpoint()
   }
 
-  end(): void {
+  end(why: string): void {
+    this.stage.moveTo(this.retired ? 'released' : 'ended', why)
     for (const group of this.groups.values()) {
       this.context.shares.leave(this, group)
       group.takeBack(this.outbox.unfinished())
@@ -379,7 +395,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.context.watcher.changed(this)
     if (this.saveDue) return
     this.saveDue = true
-    this.context.journal.save(SESSION_KIND, this.key, this.record)
+    this.context.journal.save(SESSION_KIND, this.key, this.record, this.beforeSave)
   }
 
   drifted(): void {
@@ -388,7 +404,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (this.context.journal.problem !== undefined) this.context.watcher.changed(this)
     if (this.driftDue || this.saveDue) return
     this.driftDue = true
-    this.context.journal.saveEachSecond(SESSION_KIND, this.key, this.record)
+    this.context.journal.saveEachSecond(SESSION_KIND, this.key, this.record, this.beforeSave)
   }
 
   secure(then: () => void): void {
@@ -415,7 +431,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.tellGroups()
     if (Number.isFinite(this.lifeMs)) this.checkpoint()
     // A departure that a crash loses only puts off the end of an abandoned session.
-    else if (sinceMs !== undefined) this.context.journal.saveSometime(SESSION_KIND, this.key, this.record)
+    else if (sinceMs !== undefined)
+      this.context.journal.saveSometime(SESSION_KIND, this.key, this.record, this.beforeSave)
   }
 
   private tellGroups(): void {
@@ -435,10 +452,15 @@ export class Session implements Identity, Reader, OutboxOwner {
     return this.news.subscribed(subscription)
   }
 
-  private readonly record = (): SessionRecord => {
+  /** The replicas are refreshed at the pace of the disk, so that a member is as up to date as a restart would be. */
+  private readonly beforeSave = (): void => {
     this.saveDue = false
     this.driftDue = false
     this.context.watcher.changed(this)
+    this.savedFeed.saveChunks()
+  }
+
+  private readonly record = (): SessionRecord => {
     return {
       id: this.id,
       user: this.user,

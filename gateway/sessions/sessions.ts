@@ -1,3 +1,4 @@
+import assert from 'node:assert'
 import { EventEmitter } from 'node:events'
 import type { Cancel } from '../base/clock.ts'
 import type { StoredRecord } from '../log/store.ts'
@@ -90,7 +91,7 @@ export class Sessions {
   }
 
   /** The client is at another gateway now: no will is sent for it. A persistent session is retired. */
-  surrender(clientId: string): void {
+  surrender(clientId: string, why: string): void {
     this.wills.discard(clientId)
     const session = this.byId.get(clientId)
     if (!session) return
@@ -101,7 +102,7 @@ export class Sessions {
     }
     this.unlist(session)
     this.retired.set(session.key, session)
-    session.retire()
+    session.retire(why)
   }
 
   /** The client is at another site now: no will is sent for it. The session stays until it has been handed in. */
@@ -113,9 +114,10 @@ export class Sessions {
     this.events.emit('presence', session.id)
   }
 
-  release(session: Session): void {
+  release(session: Session, why: string): void {
+    assert(session.retired, 'only a retired version can be released')
     this.retired.delete(session.key)
-    session.end()
+    session.end(why)
   }
 
   /** Gives the client its session, taking it from any earlier connection. */
@@ -158,7 +160,7 @@ export class Sessions {
   end(session: Session): void {
     this.wills.fire(session.id)
     this.unlist(session)
-    session.end()
+    session.end('it is over at this gateway')
     this.context.watcher.ended(session)
   }
 

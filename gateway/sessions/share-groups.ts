@@ -198,7 +198,7 @@ export class ShareGroup implements Reader {
   }
 
   checkpoint(): void {
-    if (this.persistent) this.context.journal.save(KIND, this.text, this.record)
+    if (this.persistent) this.context.journal.save(KIND, this.text, this.record, this.savedFeed.saveChunks)
   }
 
   inFlight(): number[] {
@@ -219,7 +219,7 @@ export class ShareGroup implements Reader {
     let budget = ENTRIES_PER_TURN
     while (budget > 0 && this.handOut()) budget--
     if ((this.feed.releaseTaken() || this.lent.length > 0) && this.persistent && !this.span.bestEffort) {
-      this.context.journal.saveEachSecond(KIND, this.text, this.record)
+      this.context.journal.saveEachSecond(KIND, this.text, this.record, this.savedFeed.saveChunks)
     }
     if (budget === 0) this.wake()
   }

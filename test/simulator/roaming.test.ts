@@ -206,3 +206,19 @@ test('an ending that only one member still remembers does not take a later sessi
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('the debug log follows a handover through its states', () => {
+  const site = simulate({ mesh: ['hall', 'lounge'] })
+  site.client('handset').connect('hall').subscribe('alarm/#').connect('lounge')
+  site.run(2000)
+
+  const lines = site.logs.filter(({ level }) => level === 'debug')
+  expect(lines.map(({ gateway, message }) => `${gateway} ${/: (\S+ -> [^:]+):/.exec(message)[1]}`)).toEqual([
+    'hall active -> retired',
+    'hall retired -> offered',
+    'lounge asking -> won',
+    'lounge active -> catching-up',
+    'lounge catching-up -> active',
+    'hall offered -> released',
+  ])
+})

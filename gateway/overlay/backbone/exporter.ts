@@ -154,7 +154,7 @@ export class Exporter implements Reader {
   }
 
   checkpoint(): void {
-    if (!this.closed) this.ports.journal.save(KIND, '', this.record)
+    if (!this.closed) this.ports.journal.save(KIND, '', this.record, this.saved.saveChunks)
   }
 
   inFlight(): number[] {
@@ -237,7 +237,7 @@ export class Exporter implements Reader {
       const unsent = this.burst.find(({ origin }) => origin === lane.origin)
       feed.release(lane, unsent ? unsent.seq - 1 : lane.sent)
     }
-    if (feed.backlog.messages < before) this.ports.journal.saveEachSecond(KIND, '', this.record)
+    if (feed.backlog.messages < before) this.ports.journal.saveEachSecond(KIND, '', this.record, this.saved.saveChunks)
   }
 
   private append(): void {

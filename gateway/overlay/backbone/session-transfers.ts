@@ -85,7 +85,7 @@ export class SessionTransfers {
     roaming.retiredSessions.dropWiped(session)
     // These are in the transfer, and would be handed in again and again while that holder is away.
     for (const retired of roaming.retiredSessions.of(session))
-      if (sources.some(({ key }) => key === retired.key)) sessions.release(retired)
+      if (sources.some(({ key }) => key === retired.key)) sessions.release(retired, 'it has gone to another site')
     return true
   }
 

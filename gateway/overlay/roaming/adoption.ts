@@ -1,3 +1,4 @@
+import assert from 'node:assert'
 import { joined, seqAt } from '../../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
 import type { Session } from '../../sessions/session.ts'
@@ -28,13 +29,18 @@ export class Adoption {
   }
 
   watch(session: Session): void {
-    if (session.feed.sources.length + Object.keys(session.feed.holds).length > 0) this.dependent.add(session)
+    const { sources, holds } = session.feed
+    const holders = [...sources.map(({ holder }) => holder), ...Object.keys(holds)]
+    if (holders.length > 0) this.dependent.add(session)
+    if (holders.length > 0) session.stage.moveTo('catching-up', `it depends on ${holders.join(', ')}`)
+    else session.stage.moveTo('active', 'it has all from its former holders')
   }
 
   /** Goes on from the version with the highest epoch, and merges the others into it. */
   adopt(client: Identity, offered: Iterable<Offer>, found: WholeCopy | undefined, answered: ReadonlySet<string>): void {
     const { retention } = this.ports
     const ownership = this.directory.of(client) as Ownership
+    assert(this.network.isOwn(ownership.owner), 'only the owner may adopt a session')
     const offers = [...offered].filter(({ version }) => !isWiped(version, ownership))
     offers.sort((a, b) => epochOf(b.version) - epochOf(a.version))
     const [best] = offers
@@ -44,7 +50,7 @@ export class Adoption {
     if (this.sessions.get(client.id) || (!best && !copy)) return
     for (const offer of offers) this.keepEntries(offer)
     const isLost = copy !== undefined && (answered.has(copy.holder) || this.network.isOwn(copy.holder))
-    // Its holder never saved what it took over, and so sent nothing new at QoS 2. The offer has what is in flight.
+    // The replica's holder died before saving the takeover, so it sent nothing new at QoS 2, and the offer is still exact.
     const isUnsaved = isLost && best !== undefined && hasAbsorbed(copy.absorbed, best.version)
     const isBlind = copy !== undefined && !isUnsaved
     const session = this.sessions.adopt(client, (fresh) => {

@@ -1,7 +1,10 @@
+import assert from 'node:assert'
 import type { Cancel } from '../../base/clock.ts'
+import { StateMachine } from '../../base/state-machine.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, isWithin, joined } from '../../log/frontier.ts'
 import { isBackbone } from '../../log/origin.ts'
+import { CLAIM_TRANSITIONS, type ClaimState } from '../../sessions/handover/handover-states.ts'
 import type { SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { SessionCopy } from '../links/messages.ts'
@@ -15,7 +18,7 @@ export interface Offer {
   entries: readonly Entry[]
 }
 
-type Ports = Pick<OverlayPorts, 'clock'>
+type Ports = Pick<OverlayPorts, 'clock' | 'logger'>
 
 /** One gateway's search for a session whose client has just connected to it. */
 export class Claim {
@@ -26,16 +29,17 @@ export class Claim {
   copy: WholeCopy | undefined
   private visits: Frontier = {}
   private readonly waiting = new Set<string>()
-  private copiesWaiting: Set<string> | undefined
+  private readonly copiesWaiting = new Set<string>()
+  /** When the last CONNECT of each offered version or replica came. */
   private readonly connections = new Map<SessionSummary, number>()
   private readonly timers: Cancel[] = []
   private turn = 0
-  /** What the first bid of this turn knew of. */
+  /** The version vector of this turn's first bid. A record that includes it was written knowing of this claim. */
   private opening: Frontier = {}
   private connectedMs = 0
   /** It has heard of a connection that may be later than its own. */
   private contested = false
-  private over = false
+  private readonly machine: StateMachine<ClaimState>
 
   constructor(
     private readonly ports: Ports,
@@ -44,7 +48,11 @@ export class Claim {
     private readonly network: Network,
     private readonly directory: Directory,
     private readonly finish: (won: boolean) => void,
-  ) {}
+  ) {
+    this.machine = new StateMachine(CLAIM_TRANSITIONS, 'asking', (transition) =>
+      ports.logger.debug(`Claim for client ${JSON.stringify(client.id)}: ${transition}.`),
+    )
+  }
 
   /** `rival` has lost to the directory's record without being known to it. A clean start has to cover both. */
   start(waitMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
@@ -52,8 +60,8 @@ export class Claim {
     const { owner, ended } = this.current
     if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
     this.timers.push(
-      clock.after(waitMs / 2, () => this.askForCopies()),
-      clock.after(waitMs, () => this.end(true)),
+      clock.after(waitMs / 2, () => this.askForCopies('half of the wait is over')),
+      clock.after(waitMs, () => this.end('won', 'the wait is over')),
     )
     this.connected()
     if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
@@ -71,7 +79,7 @@ export class Claim {
     this.takeTurn()
   }
 
-  /** Word of an ownership that this claim may not have known of. */
+  /** A directory record has come from a peer. It may be of another connection of the client. */
   heard(other: Ownership): void {
     const { current, network } = this
     if (this.over) return
@@ -81,8 +89,7 @@ export class Claim {
       if (turnOf(current) > this.turn) this.takeTurn()
       else if (!isWithin(other.visits, this.visits)) this.bid(other)
     } else if (turnOf(current) > this.turn && isWithin(this.opening, current.visits)) {
-      // It knew of this claim, so it is the client's next connection.
-      this.end(false)
+      this.end('lost', `${current.owner} knew of this claim, so it has the client's next connection`)
     } else if (!network.reaches(current.owner)) this.takeTurn()
     else if (!this.waiting.has(current.owner)) this.ask(current.owner)
   }
@@ -92,7 +99,7 @@ export class Claim {
     if (this.over) return
     this.waiting.delete(from)
     if (from !== this.current.owner) return
-    if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end(false)
+    if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end('lost', `${from} has a younger connection`)
     else this.takeTurn()
   }
 
@@ -118,21 +125,27 @@ export class Claim {
     const newer = copy && (!held || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)
     if (newer && copy.subscriptions) this.copy = this.noteAge({ ...copy } as WholeCopy)
     if (from === undefined) return
-    this.copiesWaiting?.delete(from)
+    this.copiesWaiting.delete(from)
     this.check()
   }
 
   routesChanged(): void {
-    for (const waiting of [this.waiting, this.copiesWaiting ?? new Set<string>()]) {
+    for (const waiting of [this.waiting, this.copiesWaiting]) {
       for (const origin of waiting) if (!this.network.reaches(origin)) waiting.delete(origin)
     }
     this.check()
   }
 
-  private end(won: boolean): void {
+  private get over(): boolean {
+    return this.machine.state === 'won' || this.machine.state === 'lost'
+  }
+
+  private end(outcome: 'won' | 'lost', why: string): void {
     if (this.over) return
+    const won = outcome === 'won'
     if (won && !this.network.isOwn(this.current.owner)) this.takeTurn()
-    this.over = true
+    assert.equal(this.network.isOwn(this.current.owner), won, 'the directory must agree with the end of a claim')
+    this.machine.moveTo(outcome, why)
     for (const cancel of this.timers) cancel()
     const nowMs = this.ports.clock.monotonicMs()
     // An age leaves out the time spent on links, so a connection that is known to be earlier may seem later.
@@ -182,8 +195,9 @@ export class Claim {
     network.send(holder, { type: 'claim', client, ownership: this.current })
   }
 
-  private askForCopies(): void {
-    if (this.copiesWaiting) return
+  private askForCopies(why: string): void {
+    if (this.machine.state !== 'asking') return
+    this.machine.moveTo('asking-replicas', why)
     const { network } = this
     const members = network.upPeers().filter((peer) => peer.kind === 'mesh')
     const elsewhere = [...this.asked]
@@ -192,8 +206,10 @@ export class Claim {
     const sides = new Set([...members, ...elsewhere])
     const origins = [...network.routes.entries()].map(([origin]) => origin).filter((id) => !isBackbone(id))
     const copyHolders = origins.filter((origin) => network.reaches(origin) && sides.has(network.peerFor(origin)))
-    this.copiesWaiting = new Set(copyHolders.filter((origin) => !this.asked.has(origin) || this.answered.has(origin)))
-    for (const holder of this.copiesWaiting) network.send(holder, { type: 'copy-request', client: this.client })
+    for (const holder of copyHolders.filter((origin) => !this.asked.has(origin) || this.answered.has(origin))) {
+      this.copiesWaiting.add(holder)
+      network.send(holder, { type: 'copy-request', client: this.client })
+    }
   }
 
   private check(): void {
@@ -201,7 +217,9 @@ export class Claim {
     if (!this.network.isOwn(this.current.owner)) this.takeTurn()
     if (this.waiting.size > 0) return
     const everyoneAnswered = [...this.asked].every((origin) => this.answered.has(origin))
-    if (!everyoneAnswered || (this.offers.size === 0 && this.asked.size > 0)) this.askForCopies()
-    if ((everyoneAnswered && this.offers.size > 0) || !this.copiesWaiting?.size) this.end(true)
+    if (!everyoneAnswered || (this.offers.size === 0 && this.asked.size > 0))
+      this.askForCopies('no holder has offered it')
+    if ((everyoneAnswered && this.offers.size > 0) || this.copiesWaiting.size === 0)
+      this.end('won', 'all within reach have answered')
   }
 }

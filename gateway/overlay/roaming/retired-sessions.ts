@@ -1,3 +1,4 @@
+import assert from 'node:assert'
 import type { Session } from '../../sessions/session.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
@@ -25,9 +26,9 @@ export class RetiredSessions {
     private readonly barrier: SubscribeBarrier,
     private readonly startup: StartupWait,
   ) {
-    network.on('release', ({ client, key }) => {
+    network.on('release', ({ client, key, from }) => {
       const session = this.get(client, key)
-      if (session) sessions.release(session)
+      if (session) sessions.release(session, `${from} has its backlog`)
     })
   }
 
@@ -42,7 +43,8 @@ export class RetiredSessions {
 
   dropWiped(client: Identity): void {
     const ownership = this.directory.of(client)
-    for (const session of this.of(client)) if (isWiped(session.vectors, ownership)) this.sessions.release(session)
+    for (const session of this.of(client))
+      if (isWiped(session.vectors, ownership)) this.sessions.release(session, 'a clean start has ended it')
   }
 
   /** Makes the versions that are here ready to be taken at once. */
@@ -68,7 +70,8 @@ export class RetiredSessions {
     for (const session of this.sessions.retired.values()) {
       const { owner, ended } = this.directory.of(session) ?? {}
       // Nobody is left to take it, so it waits for its client as any session does.
-      if (ended && nowMs - (session.awaySinceMs ?? nowMs) >= session.expiryMs) this.sessions.release(session)
+      if (ended && nowMs - (session.awaySinceMs ?? nowMs) >= session.expiryMs)
+        this.sessions.release(session, 'it has expired')
       if (owner === undefined || ended || !this.network.reaches(owner)) continue
       const last = this.offered.get(session)
       if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))
@@ -80,8 +83,10 @@ export class RetiredSessions {
     const { ports } = this
     this.offered.set(session, { to, atMs: ports.clock.monotonicMs() })
     const send = ({ version, entries }: Offer): void => {
-      const client = { id: session.id, user: session.user }
-      if (this.sessions.retired.has(session.key))
+      if (this.sessions.retired.has(session.key)) {
+        assert(!session.connection, 'a version that is offered must have no connection')
+        const client = { id: session.id, user: session.user }
+        session.stage.moveTo('offered', `to ${to}`)
         this.network.send(to, {
           type: 'offer',
           client,
@@ -89,6 +94,7 @@ export class RetiredSessions {
           version,
           entries: [...entries],
         })
+      }
       done()
     }
     // The new owner takes a version in only once, so what a restart has lost must be back in it first.

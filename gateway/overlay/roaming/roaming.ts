@@ -12,6 +12,7 @@ import type { OverlayPorts } from '../ports.ts'
 import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
+import { ClaimHints } from './claim-hints.ts'
 import {
   clientKey,
   type Directory,
@@ -28,22 +29,13 @@ import type { WholeCopy } from './session-replica.ts'
 import type { SessionReplicas } from './session-replicas.ts'
 
 const REVIEW_MS = 500
-/** A former holder that was never released offers its version within this time, and that has more than a copy. */
+/** Before going on from a replica, wait this long for a former holder's offer, which has more. */
 const OFFER_WAIT_MS = 1000
-const MAX_HINTS = 10_000
 
 /** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
 type HandoverDone = (won: boolean, silent: readonly string[]) => void
 
-/** What a gateway can tell a claimant besides what it holds. */
-interface Hint {
-  /** An ownership that the winner did not know of. */
-  rival?: Ownership
-  /** Whom this gateway had asked, when it lost the session before it had it or had saved it. */
-  leads?: string[]
-}
-
-type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock'>
+type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock' | 'logger'>
 
 /**
  * Moves sessions to where their clients are. The gateway that a client connects to names itself owner in the
@@ -56,8 +48,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private readonly adoption: Adoption
   private readonly idBlocks: PacketIdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
-  private readonly hints = new Map<string, Hint>()
-  /** Such a session is later than any copy from before the start, whatever their counts of connections say. */
+  private readonly hints = new ClaimHints()
+  /** Sessions made by a clean start since this gateway started. No replica from before may be merged into them. */
   private readonly startedClean = new WeakSet<Session>()
   private cancelReview: Cancel | undefined
 
@@ -86,9 +78,9 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Call once the sessions are restored. */
   restore(): void {
     for (const session of [...this.sessions.values()]) {
-      if (!this.directory.of(session)) this.assert(session)
+      if (!this.directory.of(session)) this.takeOwnership(session)
       this.adoption.watch(session)
-      this.judge(session)
+      this.followDirectory(session)
     }
     this.reviewLater()
   }
@@ -115,13 +107,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const claim = new Claim(this.ports, client, known, this.network, this.directory, (won) => {
       this.claims.delete(key)
       if (won) this.adopt(client, claim)
-      else this.hint(key, { leads: [...claim.asked] })
+      else this.hints.add(client, { leads: [...claim.asked] })
       const silent = [...claim.asked].filter((holder) => !claim.answered.has(holder))
       for (const waiter of waiters) waiter(won, silent)
     })
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
-    const { rival, leads = [] } = this.hints.get(key) ?? {}
+    const { rival, leads } = this.hints.of(client)
     claim.start(waitMs, rival, leads)
   }
 
@@ -129,12 +121,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const client = { id: session.id, user: session.user }
     const known = this.directory.of(client)
     if (!session.persistent) {
-      if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.origin))
+      if (known && !known.ended) this.writeTombstone(known, withVisit(known.visits, this.network.origin))
       this.network.broadcast({ type: 'connected', client })
       return
     }
     if (cleanStart) this.startedClean.add(session)
-    this.assert(session, cleanStart ? known?.visits : undefined)
+    this.takeOwnership(session, cleanStart ? known?.visits : undefined)
   }
 
   changed(session: Session): void {
@@ -151,13 +143,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   ended(session: Session): void {
     const known = this.directory.of(session)
     const mine = known && this.network.isOwn(known.owner) && isWithin(known.visits, session.vectors.visits)
-    if (mine && !known.ended) this.bury(known, known.visits)
+    if (mine && !known.ended) this.writeTombstone(known, known.visits)
   }
 
   /** Removes a session wherever it is, as a clean start does. */
   wipe(client: Identity): void {
     const known = this.directory.of(client)
-    if (known && !known.ended) this.bury(known, withVisit(known.visits, this.network.origin))
+    if (known && !known.ended) this.writeTombstone(known, withVisit(known.visits, this.network.origin))
   }
 
   /** Takes back a copy that this gateway made before it last started. */
@@ -181,7 +173,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.copies.keep(copy)
     const leads = Object.keys(copy.absorbed).filter((holder) => !this.network.isOwn(holder))
     const ownership = this.directory.of(client) as Ownership
-    this.hint(clientKey(client), { leads })
+    this.hints.add(client, { leads })
     for (const holder of leads) this.network.send(holder, { type: 'claim', client, ownership })
     this.claimFor(client)?.takeCopy(undefined, copy)
     this.ports.clock.after(OFFER_WAIT_MS, () => {
@@ -209,7 +201,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   /** Names this gateway the session's owner, at a new epoch. */
-  private assert(session: Session, wipe: Ownership['wiped'] = {}): void {
+  private takeOwnership(session: Session, wipe: Ownership['wiped'] = {}): void {
     const { origin } = this.network
     const { id, user, vectors } = session
     const known = this.directory.of(session)
@@ -230,7 +222,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.clearWiped(session)
   }
 
-  private bury(known: Ownership, visits: Ownership['visits']): void {
+  private writeTombstone(known: Ownership, visits: Ownership['visits']): void {
     const owner = this.network.origin
     const turn = turnOf(known) + (isWithin(visits, known.visits) && known.owner === owner ? 0 : 1)
     this.directory.write({ ...known, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
@@ -250,31 +242,30 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   private heard(heard: Ownership, before: Ownership | undefined): void {
-    const key = clientKey(heard)
     const current = this.directory.of(heard) as Ownership
     for (const loser of [heard, before])
-      if (loser && !isWithin(loser.visits, current.visits)) this.hint(key, { rival: loser })
-    const lostUnhad =
+      if (loser && !isWithin(loser.visits, current.visits)) this.hints.add(heard, { rival: loser })
+    const lostMidClaim =
       before && this.network.isOwn(before.owner) && !this.network.isOwn(current.owner) && !this.local(heard)
-    if (lostUnhad) this.hint(key, { leads: before.from })
+    if (lostMidClaim) this.hints.add(heard, { leads: before.from })
     this.claimFor(heard)?.heard(heard)
     if (current !== before && current.owner !== before?.owner && !current.ended) this.dropTransient(heard)
-    this.judge(heard)
+    this.followDirectory(heard)
     if (!isWithin(heard.wiped, before?.wiped ?? {})) this.tellIfOutlived(heard)
   }
 
   /** Acts on what the directory says of the versions that are here. */
-  private judge(client: Identity): void {
+  private followDirectory(client: Identity): void {
     const ownership = this.directory.of(client)
     const session = this.local(client)
     if (!ownership) return
     if (session?.persistent) {
       const wiped = isWiped(session.vectors, ownership)
       // A tombstone that did not know of this version's last connection does not end it.
-      if (ownership.ended && !wiped) this.assert(session)
+      if (ownership.ended && !wiped) this.takeOwnership(session)
       else if (wiped || !this.network.isOwn(ownership.owner)) {
         if (!wiped) this.copies.sessionLeaving(session, ownership.owner)
-        this.sessions.surrender(session.id)
+        this.sessions.surrender(session.id, wiped ? 'a clean start has ended it' : `${ownership.owner} owns it`)
       }
     }
     this.clearWiped(client)
@@ -288,14 +279,15 @@ export class Roaming implements SessionWatcher, LinkWatcher {
 
   /** A session that ends with its connection is in no directory, but its client id is still one connection's only. */
   private dropTransient(client: Identity): void {
-    if (this.local(client)?.persistent === false) this.sessions.surrender(client.id)
+    if (this.local(client)?.persistent === false)
+      this.sessions.surrender(client.id, 'its client has connected elsewhere')
   }
 
   private answerClaim({ client, ownership, from }: MessageOf<'claim'>): void {
     if (!isFor(client, ownership)) return
     this.directory.hear(ownership)
     const pass = (): void => {
-      const { rival, leads = [] } = this.hints.get(clientKey(client)) ?? {}
+      const { rival, leads } = this.hints.of(client)
       const known = [this.directory.of(client), rival].filter((each) => each !== undefined)
       this.network.send(from, {
         type: 'pass',
@@ -353,17 +345,10 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       version: versionOf(session, origin),
       entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
     }))
-    this.hints.delete(clientKey(client))
+    this.hints.delete(client)
     this.dropTransient(client)
     this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)
     this.reviewLater()
-  }
-
-  private hint(key: string, hint: Hint): void {
-    const held = this.hints.get(key)
-    this.hints.delete(key)
-    this.hints.set(key, { ...held, ...hint, leads: [...new Set([...(held?.leads ?? []), ...(hint.leads ?? [])])] })
-    if (this.hints.size > MAX_HINTS) this.hints.delete(this.hints.keys().next().value as string)
   }
 
   private reviewLater(): void {

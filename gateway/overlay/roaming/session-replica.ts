@@ -89,12 +89,12 @@ export class SessionReplica {
   }
 
   save(): void {
-    if (!this.dropped) this.ports.journal.save(KIND, this.key, this.record)
+    if (!this.dropped) this.ports.journal.save(KIND, this.key, this.record, this.saved.saveChunks)
   }
 
   /** After a power cut of the whole site, a takeover from this copy repeats all that it had not saved. */
   drifted(): void {
-    this.ports.journal.saveEachSecond(KIND, this.key, this.record)
+    this.ports.journal.saveEachSecond(KIND, this.key, this.record, this.saved.saveChunks)
   }
 
   drop(): void {

@@ -172,6 +172,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
         quietAfter: this.quietAfter,
         feed: this.savedEscrow.record(),
       }),
+      this.savedEscrow.saveChunks,
     )
   }
 }

@@ -145,7 +145,7 @@ export class LinkSender implements Reader {
       if (this.feed.release(lane, through)) lane.lost = Math.max(lane.lost, through)
     }
     this.acknowledgedBytes = bytes
-    this.ports.journal.saveSometime(KIND, this.peer.key, this.record)
+    this.ports.journal.saveSometime(KIND, this.peer.key, this.record, this.saved.saveChunks)
     this.wake()
   }
 
@@ -173,7 +173,7 @@ export class LinkSender implements Reader {
   }
 
   checkpoint(): void {
-    if (!this.removed) this.ports.journal.save(KIND, this.peer.key, this.record)
+    if (!this.removed) this.ports.journal.save(KIND, this.peer.key, this.record, this.saved.saveChunks)
   }
 
   inFlight(): number[] {
