@@ -4,7 +4,7 @@ import type { Prune } from '../log/store.ts'
 import { checksum } from './checksum.ts'
 import { type RunPage, RunTable } from './run-table.ts'
 import { Damage } from './salvage/damage.ts'
-import { prepareSchema } from './schema.ts'
+import { PAGE_BYTES, prepareSchema } from './schema.ts'
 import { fromColumn, isTextColumn, toColumn } from './text-column.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
@@ -104,8 +104,7 @@ export class Database {
   /** While they are off, nothing is written to the database's own file. */
   setAutomaticCheckpoints(on: boolean): void {
     if (!this.sqlite.isOpen) return
-    const [{ page_size: pageBytes }] = this.sqlite.prepare('PRAGMA page_size').all() as [{ page_size: number }]
-    this.sqlite.exec(`PRAGMA wal_autocheckpoint = ${on ? CHECKPOINT_BYTES / pageBytes : 0}`)
+    this.sqlite.exec(`PRAGMA wal_autocheckpoint = ${on ? CHECKPOINT_BYTES / PAGE_BYTES : 0}`)
   }
 
   /** Makes `origin` this gateway's own. The one before it, if any, is closed at `formerHead`. */

@@ -8,8 +8,6 @@ export const SEQ_BITS = 44
 
 /** A commit writes whole pages, and most change a few small rows. So small pages halve the wear on a card. */
 export const PAGE_BYTES = 1024
-/** Format 1 differs in nothing else, and a folder in it stays as it is. */
-export const FORMAT_1_PAGE_BYTES = 4096
 /** Where SQLite puts the tables of `SCHEMA`. A salvage needs them when the first page is lost. */
 export const ROOT_PAGES = { meta: 2, origins: 3, records: 6 }
 

@@ -11,7 +11,7 @@ import { eventually, startGateway, temporaryFolder } from '../support/gateway-pr
 import { stockClient } from '../support/stock-client.ts'
 
 // A gateway wrote each of these folders. They are never written again: a new format gets a new one beside them.
-const formats = ['format-1', 'format-2']
+const formats = ['format-2']
 
 function unpacked(format) {
   const [fixture, folder] = [join('test/store', format), temporaryFolder()]

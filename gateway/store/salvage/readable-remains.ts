@@ -1,12 +1,9 @@
 import { checksum } from '../checksum.ts'
 import type { EncodedRecord, OriginRow } from '../database.ts'
 import { ENTERED_OFFSET, splitRun, viewOf } from '../run.ts'
-import { FORMAT_1_PAGE_BYTES, PAGE_BYTES, ROOT_PAGES, refuseLaterFormat, SEQ_BITS } from '../schema.ts'
+import { PAGE_BYTES, ROOT_PAGES, refuseLaterFormat, SEQ_BITS } from '../schema.ts'
 import { fromColumn, isTextColumn } from '../text-column.ts'
 import { PageReader, type RawRow } from './page-reader.ts'
-import { ReadableFile } from './readable-file.ts'
-
-const HEADER_BYTES = 100
 
 /** What can be read of a damaged database, but for its entries, which may not fit in memory. */
 export interface Remains {
@@ -21,7 +18,7 @@ export function readRemains(
   known: readonly OriginRow[],
   onRun: (origin: string, run: Uint8Array) => void = () => {},
 ): Remains {
-  const reader = new PageReader(path, pageBytesOf(path))
+  const reader = new PageReader(path, PAGE_BYTES)
   try {
     refuseLaterFormat(reader.version ?? 0, path)
     const origins = originsIn(reader, known)
@@ -54,27 +51,6 @@ export function readRemains(
   } finally {
     reader.close()
   }
-}
-
-/** If the header is among what is lost, the size is the one at which more rows pass their checksums. */
-function pageBytesOf(path: string): number {
-  const header = ReadableFile.head(path, HEADER_BYTES)
-  const isIntact = header.length === HEADER_BYTES && header.toString('latin1', 0, 16) === 'SQLite format 3\0'
-  const declared = isIntact ? header.readUInt16BE(16) : 0
-  if (declared === PAGE_BYTES || declared === FORMAT_1_PAGE_BYTES) return declared
-  const soundRows = (pageBytes: number): number => {
-    const reader = new PageReader(path, pageBytes)
-    let count = 0
-    try {
-      for (let page = 2; page <= reader.pageCount; page++) {
-        for (const row of reader.rowsOn(page)) if (verifiedBytes(row)) count++
-      }
-      return count
-    } finally {
-      reader.close()
-    }
-  }
-  return soundRows(FORMAT_1_PAGE_BYTES) > soundRows(PAGE_BYTES) ? FORMAT_1_PAGE_BYTES : PAGE_BYTES
 }
 
 /** Runs and records both end in a checksum and the bytes that it covers. */
