@@ -11,6 +11,7 @@ import type { Config } from '../config/load-config.ts'
 import { stderrLogger } from '../runtime/stderr-logger.ts'
 import { SystemClock } from '../runtime/system-clock.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
+import { FolderInUseError } from '../store/store-error.ts'
 
 const ANSWER_TIMEOUT_MS = 30_000
 const BUSY_FOLDER_ATTEMPTS = 40
@@ -27,8 +28,7 @@ export async function askGateway<Result>(config: Config, name: string, args: unk
       return answer.result as Result
     } catch (error) {
       // A gateway is starting or stopping, or another command has the folder.
-      const busy = (error as Error).message.includes('is in use by another Waypost')
-      if (!busy || attempt === BUSY_FOLDER_ATTEMPTS) throw error
+      if (!(error instanceof FolderInUseError) || attempt === BUSY_FOLDER_ATTEMPTS) throw error
       await sleep(BUSY_FOLDER_PAUSE_MS)
     }
   }

@@ -2,7 +2,7 @@ import { truncateSync } from 'node:fs'
 import { join } from 'node:path'
 import { DatabaseSync } from '@photostructure/sqlite'
 import { isDamage } from './salvage/damage.ts'
-import { StoreError } from './store-error.ts'
+import { FolderInUseError } from './store-error.ts'
 
 const SQLITE_BUSY = 5
 
@@ -26,7 +26,9 @@ function takeLock(folder: string): () => void {
   } catch (error) {
     lock.close()
     if ((error as { errcode?: number }).errcode !== SQLITE_BUSY) throw error
-    throw new StoreError(`the data folder ${folder} is in use by another Waypost. Stop it, or set another "data".`)
+    throw new FolderInUseError(
+      `the data folder ${folder} is in use by another Waypost. Stop it, or set another "data".`,
+    )
   }
   return () => lock.close()
 }

@@ -9,7 +9,7 @@ import type { Contents } from './data-folder.ts'
 import { decodeRun } from './entry-codec.ts'
 import { OriginFile, RESERVED_BLOCK } from './origin-file.ts'
 import type { RunPage } from './run-table.ts'
-import { StoreError } from './store-error.ts'
+import { FolderInUseError, StoreError } from './store-error.ts'
 import type { HoldStep, Reply, Request } from './worker-protocol.ts'
 
 const READ_RETRY_MS = 1000
@@ -73,12 +73,12 @@ export class SqliteStore implements Store {
     gateway = 'gateway',
   ): Promise<{ store: SqliteStore; stored: Stored }> {
     const store = new SqliteStore(logger, new OriginFile(folder))
-    const { value, error } = await new Promise<Reply>((resolve) =>
+    const { value, error, folderInUse } = await new Promise<Reply>((resolve) =>
       store.ask({ type: 'open', folder, gateway }, resolve),
     )
     if (error !== undefined) {
       await store.worker.terminate()
-      throw new StoreError(error)
+      throw folderInUse ? new FolderInUseError(error) : new StoreError(error)
     }
     const { origin, heads, records, runningMs, mayHaveLost } = value as Contents
     SqliteStore.inUse.add(store)

@@ -17,6 +17,8 @@ export type Request =
 export interface Reply {
   value?: unknown
   error?: string
+  /** The error was a `FolderInUseError`. A class does not survive the way between threads. */
+  folderInUse?: boolean
   /** Damage that was met on the way. */
   damage: string[]
 }

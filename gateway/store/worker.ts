@@ -1,7 +1,7 @@
 import { parentPort } from 'node:worker_threads'
 import { CopyHold } from './backup/copy-hold.ts'
 import { DataFolder } from './data-folder.ts'
-import { StoreError } from './store-error.ts'
+import { FolderInUseError, StoreError } from './store-error.ts'
 import type { Reply, Request } from './worker-protocol.ts'
 
 let data: DataFolder
@@ -51,7 +51,7 @@ parentPort?.on('message', (request: Request) => {
   try {
     outcome = { value: serve(request) }
   } catch (error) {
-    outcome = { error: (error as Error).message }
+    outcome = { error: (error as Error).message, folderInUse: error instanceof FolderInUseError }
   }
   parentPort?.postMessage({ ...outcome, damage: damage.splice(0) })
 })

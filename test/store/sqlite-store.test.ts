@@ -6,6 +6,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { entryOf } from '../../gateway/log/entry.ts'
 import { FORMAT_VERSION } from '../../gateway/store/schema.ts'
 import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
+import { FolderInUseError } from '../../gateway/store/store-error.ts'
 import { temporaryFolder } from '../support/gateway-process.ts'
 
 async function open(folder = temporaryFolder()) {
@@ -139,7 +140,9 @@ test.each(['origin', 'waypost.db'])('a folder that has lost the file %s becomes 
 
 test('a folder is locked until its store is closed', async () => {
   const { folder, store, stored } = await open()
-  await expect(open(folder)).rejects.toThrow(`the data folder ${folder} is in use`)
+  const second = open(folder)
+  await expect(second).rejects.toThrow(`the data folder ${folder} is in use`)
+  await expect(second).rejects.toBeInstanceOf(FolderInUseError)
   await store.close()
   expect((await open(folder)).stored.origin).toBe(stored.origin)
 })
