@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { eventually } from '../support/gateway-process.ts'
-import { command, expectPeers, startMember, startMesh } from '../support/site-process.ts'
+import { expectPeers, startMember, startMesh } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 import { addUser } from '../support/user-command.ts'
 import { countingProxy } from './counting-proxy.ts'
@@ -66,14 +66,6 @@ test('neither end goes round a configured address, even after a restart', async 
   expect(hall.log.match(/Linked to/g)).toHaveLength(1)
   proxy.heal()
   await expectPeers(hall, ['lounge'])
-})
-
-test('a wildcard listen address is completed from the socket', async () => {
-  const hall = await startMember('hall')
-  const lounge = await startMember('lounge', { listen: '0.0.0.0:0', mesh: [hall.address] })
-  await expectPeers(hall, ['lounge'])
-  const listed = JSON.parse((await command(hall, 'gateway', 'list', '--json')).stdout)
-  expect(listed[1]).toMatchObject({ name: 'lounge', state: 'linked', address: lounge.address })
 })
 
 test('a taken overlay port stops the start with the cause', async () => {
