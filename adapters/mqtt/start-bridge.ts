@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { Socket } from 'node:net'
 import mqtt, { type IPublishPacket, type MqttClient } from 'mqtt'
 import type { Cancel, Clock } from '../../gateway/base/clock.ts'
+import { decodeText } from '../../gateway/base/decode-text.ts'
 import type { Logger } from '../../gateway/base/logger.ts'
 import { topicMatches } from '../../gateway/filters/topic.ts'
 import type { Adapter } from '../adapter.ts'
@@ -125,7 +126,7 @@ export function startBridge(options: BridgeOptions, host: BridgeHost): Adapter {
   }
 
   async function connect(events: ConnectionEvents): Promise<Connection> {
-    const ca = options.ca === undefined ? {} : { ca: await readFile(options.ca) }
+    const ca = options.ca === undefined ? {} : { ca: decodeText(await readFile(options.ca)) }
     const client = mqtt.connect(options.url, {
       ...ca,
       clientId: options.clientId,

@@ -1,7 +1,8 @@
-import type { Buffer } from 'node:buffer'
+import { Buffer } from 'node:buffer'
 import { createPrivateKey, X509Certificate } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { createSecureContext } from 'node:tls'
+import { decodeText } from '../base/decode-text.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import { ConfigError } from './config-error.ts'
 
@@ -29,7 +30,7 @@ export function loadCertificates(files: CertificateFiles): Certificates {
   ): [Buffer, Parsed] {
     let bytes: Buffer
     try {
-      bytes = readFileSync(files[setting] as string)
+      bytes = Buffer.from(decodeText(readFileSync(files[setting] as string)))
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException
       throw refusal(setting, readCauses[code] ?? message)

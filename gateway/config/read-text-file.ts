@@ -1,5 +1,5 @@
-import { isUtf8 } from 'node:buffer'
 import { readFileSync, statSync } from 'node:fs'
+import { decodeText } from '../base/decode-text.ts'
 import { ConfigError } from './config-error.ts'
 
 const MAX_FILE_BYTES = 4_000_000
@@ -10,15 +10,20 @@ const CAUSES: Record<string, string> = {
   EACCES: 'this user may not read it',
 }
 
-/** Reads text as any editor saves it: UTF-8 or UTF-16, with or without a BOM, with any line endings. */
+/** Reads text as any editor or spreadsheet saves it, with any line endings. */
 export function readTextFile(file: string, maxBytes = MAX_FILE_BYTES): string {
-  const text = decode(file, readBytes(file, maxBytes))
+  const bytes = readBytes(file, maxBytes)
+  const text = decodeText(bytes)
     .replace(/^\ufeff+/, '')
     .replace(/\r*\n|\r/g, '\n')
-  const nul = text.indexOf('\0')
-  if (nul < 0) return text
-  const line = text.slice(0, nul).split('\n').length
-  throw new ConfigError(`${file}:${line}: holds zero bytes, so it is damaged or not a text file.`)
+  const refuseIfHolds = (character: string, problem: string): void => {
+    const at = text.indexOf(character)
+    if (at >= 0) throw new ConfigError(`${file}:${text.slice(0, at).split('\n').length}: ${problem}`)
+  }
+  refuseIfHolds('\0', 'holds zero bytes, so it is damaged or not a text file.')
+  // Where decoding had to replace a byte, a name would silently change, and with it topics.
+  if (!bytes.includes('\ufffd')) refuseIfHolds('\ufffd', 'has a character that is not UTF-8. Save the file as UTF-8.')
+  return text
 }
 
 function readBytes(file: string, maxBytes: number): Buffer {
@@ -34,17 +39,4 @@ function readBytes(file: string, maxBytes: number): Buffer {
     cause = CAUSES[code] ?? message
   }
   throw new ConfigError(`${file}: cannot be read: ${cause}.`)
-}
-
-function decode(file: string, bytes: Buffer): string {
-  const [first, second] = bytes
-  if (bytes.length % 2 === 0) {
-    if ((first === 0xff && second === 0xfe) || (first && second === 0)) return bytes.toString('utf16le')
-    if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return bytes.swap16().toString('utf16le')
-  }
-  const text = bytes.toString('utf8')
-  if (isUtf8(bytes)) return text
-  // Guessing a code page would silently change names, and with them topics.
-  const line = text.slice(0, text.indexOf('\ufffd')).split('\n').length
-  throw new ConfigError(`${file}:${line}: has a character that is not UTF-8. Save the file as UTF-8.`)
 }

@@ -72,6 +72,17 @@ test('while the file is held it does not change, and acknowledged messages outli
   expect(gateway.log).not.toContain('damaged')
 })
 
+test('a configuration that was saved as UTF-16 is restored as the same text', async () => {
+  const [old, fresh] = [emptyMachine(), emptyMachine()]
+  await (await startGateway({ folder: old.folder })).stop()
+  const text = 'name: hall # Küche\ndata: data\n'
+  writeFileSync(old.configFile, `\ufeff${text}`, 'utf16le')
+  const file = join(old.folder, 'backup')
+  expect(await command(old, 'backup', file)).toMatchObject({ code: 0 })
+  expect(await command(fresh, 'restore', file)).toMatchObject({ code: 0 })
+  expect(readFileSync(fresh.configFile, 'utf8')).toBe(text)
+})
+
 test('a hold that is not renewed lapses, and the copier is told', async () => {
   const database = new Database(join(temporaryFolder(), 'waypost.db'), () => {})
   onTestFinished(() => database.close())

@@ -112,7 +112,7 @@ test.each([
   ['name: *hall', /^1: .*"\*" needs quotes/],
   ['mqtt: &a\n  tls: *a', /^2: .*inside its own anchor/],
   [`name: ${'['.repeat(200)}${']'.repeat(200)}`, /^1: nested more than 64/],
-  [Buffer.from('data: a\nname: Küche', 'latin1'), /^2: .*not UTF-8/],
+  [Buffer.from('\xef\xbb\xbfdata: a\nname: Küche', 'latin1'), /^2: .*not UTF-8/],
   [Buffer.alloc(64), /^1: holds zero bytes/],
 ])('bad file %# is refused with its cause', (content, cause) => {
   expect(problemsOf(loadConfig, content)).toEqual([expect.stringMatching(cause)])
@@ -129,6 +129,7 @@ test.each([
   ['no-break spaces', '\u00a0data:\u00a0d\n name:\u00a0Küche'],
   ['CRLF', text.replaceAll('\n', '\r\n')],
   ['CR', text.replaceAll('\n', '\r')],
+  ['Windows-1252', Buffer.from(text, 'latin1')],
   ['UTF-16LE', Buffer.from(`\ufeff${text}`, 'utf16le')],
   ['UTF-16BE without a BOM', Buffer.from(text, 'utf16le').swap16()],
 ])('a file saved with %s reads the same', (_, content) => {

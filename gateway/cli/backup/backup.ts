@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { createReadStream, existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
+import { decodeText } from '../../base/decode-text.ts'
 import { ConfigError } from '../../config/config-error.ts'
 import { type Config, loadConfig } from '../../config/load-config.ts'
 import { BackupFile, labelBackup } from '../../store/backup/backup-file.ts'
@@ -48,7 +49,7 @@ function checkTarget(file: string, config: Config, force: boolean): void {
 }
 
 function textOf(file: string | undefined): string | undefined {
-  return file !== undefined && existsSync(file) ? readFileSync(file, 'utf8') : undefined
+  return file !== undefined && existsSync(file) ? decodeText(readFileSync(file)) : undefined
 }
 
 /** Throws if waypost.db may have changed before `copy` was done. */
