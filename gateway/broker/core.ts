@@ -14,6 +14,7 @@ import { Log } from '../log/log.ts'
 import type { Publication } from '../log/publication.ts'
 import { type HistoryLimits, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
+import { StoredRecords } from '../log/stored-records.ts'
 import type { RoutingStrategy } from '../overlay/links/link.ts'
 import { Network } from '../overlay/links/network.ts'
 import { savedHeads } from '../overlay/links/routes.ts'
@@ -34,7 +35,7 @@ import { type Posting, Wills } from '../sessions/wills.ts'
 import { type BackboneSettings, SiteBackboneTerms } from '../site/gateways/backbone-terms.ts'
 import { forgetRemovedGateways } from '../site/gateways/removals.ts'
 import { type UplinkSettings, uplinkPolicy } from '../site/gateways/uplink-policy.ts'
-import { Registry } from '../site/registry/registry.ts'
+import { REGISTRY, Registry } from '../site/registry/registry.ts'
 import { replicateRegistry } from '../site/registry/registry-table.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
 import { Access } from '../site/users/access.ts'
@@ -49,7 +50,6 @@ import { describeCandidate } from './scope-candidates.ts'
 import { reportSiteProblems } from './site-checks/site-health.ts'
 import { SiteTracking } from './site-tracking.ts'
 
-const REGISTRY_KIND = 'registry'
 /** Long enough for what a commit has held to go through feeds, rules and links. */
 const QUIET_MS = 10
 const utf8 = new TextEncoder()
@@ -103,7 +103,7 @@ export class Core implements Broker {
 
   constructor(settings: CoreSettings, { store, stored, clock, logger, post }: CorePorts) {
     const { name, limits } = settings
-    const { records } = stored
+    const records = new StoredRecords(stored.records)
     const { publish } = this
     this.name = name
     this.limits = limits
@@ -136,8 +136,8 @@ export class Core implements Broker {
     const registry = new Registry({
       gateway: name,
       clock,
-      stored: records.filter(({ kind }) => kind === REGISTRY_KIND).map(({ key, value }) => [key, value]),
-      save: (key, value) => journal.save(REGISTRY_KIND, key, () => value),
+      stored: records.all(REGISTRY),
+      save: (key, value) => journal.save(REGISTRY, key, () => value),
     })
     this.registry = registry
     if (settings.site) registry.applySiteFile(settings.site)
@@ -165,24 +165,26 @@ export class Core implements Broker {
     const forgetPassing = (topic: string): void => this.retained.forgetPassing(topic)
     this.tracker = new Tracker({ gateway: name, mesh, registry, clock, logger, publish, forgetPassing })
     this.surveyListener = new SurveyListener(mesh, clock)
-    this.devices = new Devices({
-      mesh,
-      registry,
-      clock,
-      logger,
-      publish,
-      onObservations: (observations) => {
-        this.tracker.observe(observations)
-        this.surveyListener.observe(observations)
+    this.devices = new Devices(
+      {
+        mesh,
+        registry,
+        clock,
+        logger,
+        publish,
+        onObservations: (observations) => {
+          this.tracker.observe(observations)
+          this.surveyListener.observe(observations)
+        },
+        locate: (object) => this.tracker.locate(object),
+        lastLocation: (object) => this.tracker.lastLocation(object),
+        locatePress: (device, copies) => this.tracker.locatePress(device, copies),
+        uniqueName: () => this.log.uniqueName(),
+        retained: this.retained,
+        journal,
       },
-      locate: (object) => this.tracker.locate(object),
-      lastLocation: (object) => this.tracker.lastLocation(object),
-      locatePress: (device, copies) => this.tracker.locatePress(device, copies),
-      uniqueName: () => this.log.uniqueName(),
-      retained: this.retained,
-      journal,
       records,
-    })
+    )
     const hasSession = ({ id }: Identity): boolean =>
       !!this.sessions.get(id) || this.overlay.directory.withId(id).length > 0
     this.clientRules = new ClientRules({ gateway: name, registry, clock, hasSession })

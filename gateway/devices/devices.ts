@@ -5,6 +5,7 @@ import type { RadioReport } from '../../device-profiles/remote-radios.ts'
 import type { Logger } from '../base/logger.ts'
 import { ThrottledWarnings } from '../base/throttled-warnings.ts'
 import { payloadFields } from '../filters/conditions/payload-fields.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import { Decoder } from './decoding/decoder.ts'
 import { FrameCounters } from './decoding/frame-counters.ts'
 import { ibeaconIdentity } from './decoding/ibeacon-identity.ts'
@@ -47,7 +48,7 @@ export class Devices {
   readonly #presses: Presses
   #stopped = false
 
-  constructor(options: DevicesOptions) {
+  constructor(options: DevicesOptions, records: StoredRecords) {
     const { mesh, clock, registry, logger } = options
     const warnings = new ThrottledWarnings(logger, clock)
     this.#ports = options
@@ -55,15 +56,11 @@ export class Devices {
     this.#paired = new PairedDevices(registry)
     this.#radios = new RemoteRadios(registry)
     this.#decoder = new Decoder(registry, warnings)
-    this.#counters = new FrameCounters(options, this.#paired, warnings)
+    this.#counters = new FrameCounters(options, this.#paired, warnings, records)
     this.#relay = new ObservationRelay({ mesh, clock, warnings, onObservations: (due) => this.#digest(due) })
     this.#readings = new Readings(options, this.#paired, this.#counters)
-    this.#presses = new Presses(options, {
-      paired: this.#paired,
-      counters: this.#counters,
-      sightings: this.#relay,
-      warnings,
-    })
+    const pressParts = { paired: this.#paired, counters: this.#counters, sightings: this.#relay, warnings }
+    this.#presses = new Presses(options, pressParts, records)
     this.statuses = new DeviceStatuses(options)
     registry.onChange(
       ({ kind, name }) => kind === 'devices' && !registry.get(kind, name) && this.#counters.forget(name),

@@ -1,5 +1,5 @@
 import type { Journal } from '../log/journal.ts'
-import { ownedKey, type StoredRecords } from '../log/stored-records.ts'
+import { ownedKey, type RecordKind, type StoredRecords } from '../log/stored-records.ts'
 import { Backlog, type Chunk } from './backlog.ts'
 import type { Feed } from './feed.ts'
 import type { Feeds } from './feeds.ts'
@@ -20,7 +20,7 @@ export class SavedFeed {
   private written = new Map<string, Chunk>()
 
   constructor(
-    private readonly kind: string,
+    private readonly kind: RecordKind<Chunk>,
     private readonly owner: string,
     private readonly feed: Feed,
     private readonly feeds: Feeds,
@@ -58,7 +58,7 @@ export class SavedFeed {
   }
 
   restore(record: FeedRecord, records: StoredRecords): void {
-    this.written = new Map(records.of(this.kind, this.owner) as [string, Chunk][])
+    this.written = new Map(records.of(this.kind, this.owner))
     for (const origin of new Set([...this.feeds.log.origins(), ...Object.keys(record)])) {
       if (!this.feed.carries(origin)) continue
       const { finished, indexed, lost, full = [], last } = record[origin] ?? { finished: 0, indexed: 0 }

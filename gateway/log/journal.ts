@@ -2,6 +2,7 @@ import type { Cancel, Clock } from '../base/clock.ts'
 import type { Logger } from '../base/logger.ts'
 import type { Entry } from './entry.ts'
 import type { Prune, Store, StoredRecord } from './store.ts'
+import type { RecordKind } from './stored-records.ts'
 
 const LAZY_FLUSH_MS = 900
 const RETRY_MS = 1000
@@ -18,6 +19,9 @@ export interface EntrySource {
   /** The running commit is overdue. It may still succeed, and `settled` follows if it ever ends. */
   hung(): void
 }
+
+/** Gives a record's value, or `undefined` to delete it. */
+type Read<Value> = () => NoInfer<Value> | undefined
 
 interface Change {
   kind: string
@@ -58,33 +62,33 @@ export class Journal {
   }
 
   /** Rides along with the next commit, which is at most a second away. */
-  save(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
+  save<Value>(kind: RecordKind<Value>, key: string, read: Read<Value>, prepare?: () => void): void {
     this.saveWithNext(kind, key, read, prepare)
     this.flushLater()
   }
 
   /** For what matters only together with something else: it causes no commit of its own. */
-  saveWithNext(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
-    const name = `${kind}/${key}`
+  saveWithNext<Value>(kind: RecordKind<Value>, key: string, read: Read<Value>, prepare?: () => void): void {
+    const name = `${kind.name}/${key}`
     this.drifting.delete(name)
     // Put last, so that a commit that is gathering its records reads this one again.
     this.changes.delete(name)
-    this.changes.set(name, { kind, key, read, prepare })
+    this.changes.set(name, { kind: kind.name, key, read, prepare })
   }
 
-  remove(kind: string, key: string): void {
+  remove<Value>(kind: RecordKind<Value>, key: string): void {
     this.save(kind, key, () => undefined)
   }
 
   /** For state that moves all the time: written once a second, not with every commit. */
-  saveEachSecond(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
+  saveEachSecond<Value>(kind: RecordKind<Value>, key: string, read: Read<Value>, prepare?: () => void): void {
     this.saveSometime(kind, key, read, prepare)
     this.flushLater()
   }
 
   /** As `saveEachSecond`, for state whose loss costs only some work: it causes no commit of its own. */
-  saveSometime(kind: string, key: string, read: () => unknown, prepare?: () => void): void {
-    this.drifting.set(`${kind}/${key}`, { kind, key, read, prepare })
+  saveSometime<Value>(kind: RecordKind<Value>, key: string, read: Read<Value>, prepare?: () => void): void {
+    this.drifting.set(`${kind.name}/${key}`, { kind: kind.name, key, read, prepare })
   }
 
   prune(prune: Prune): void {

@@ -3,13 +3,13 @@ import { type Entry, sizeOf } from './entry.ts'
 import { type Frontier, joined, seqAt } from './frontier.ts'
 import type { Journal } from './journal.ts'
 import type { Log, LogWatcher } from './log.ts'
-import type { StoredRecord } from './store.ts'
+import { recordKind, type StoredRecords } from './stored-records.ts'
 
 /** History is given up in this many slices, so it overshoots its limits by one slice at most. */
 const SLICES = 64
 const STORED_ENVELOPE_BYTES = 48
 const RECHECK_MS = 10_000
-const KIND = 'history'
+export const HISTORY = recordKind<HistoryRecord>('history')
 
 export interface HistoryLimits {
   sizeBytes: number
@@ -53,9 +53,9 @@ export class Retention implements LogWatcher {
     private readonly journal: Journal,
     private readonly pins: Pins,
     private readonly clock: Clock,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    const saved = records.find((record) => record.kind === KIND)?.value as HistoryRecord | undefined
+    const saved = records.get(HISTORY, '')
     const nowMs = clock.monotonicMs()
     this.state = saved ?? { slices: [], expired: {}, open: { startedMs: nowMs, newestMs: nowMs, bytes: 0 } }
     log.watch(this)
@@ -145,6 +145,6 @@ export class Retention implements LogWatcher {
   }
 
   private save(): void {
-    this.journal.save(KIND, '', () => this.state)
+    this.journal.save(HISTORY, '', () => this.state)
   }
 }

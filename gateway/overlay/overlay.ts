@@ -1,8 +1,7 @@
 import type { Clock } from '../base/clock.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { Publish } from '../log/publication.ts'
-import type { StoredRecord } from '../log/store.ts'
-import { StoredRecords } from '../log/stored-records.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import type { PastSource } from '../sessions/replay/past-source.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Identity } from '../sessions/session-environment.ts'
@@ -78,10 +77,9 @@ export class Overlay {
   private readonly clock: Clock
 
   /** Make it before the sessions are restored, and call `start` after. */
-  constructor(parts: OverlayParts, records: readonly StoredRecord[]) {
+  constructor(parts: OverlayParts, records: StoredRecords) {
     const { network, mesh, sessions, onChange } = parts
     const { routing, requests, widening, barrier, history } = parts.upstream
-    const owned = new StoredRecords(records)
     this.clock = parts.clock
     this.network = network
     this.routing = routing
@@ -93,7 +91,7 @@ export class Overlay {
     replicateRetained(parts.retained, this.tables, parts.onRetained)
     const directory = new Directory(parts, this.tables, records)
     this.directory = directory
-    const adverts = new Adverts(parts, network, owned)
+    const adverts = new Adverts(parts, network, records)
     const startup = new StartupWait(parts, network, sessions)
     this.startup = startup
     const usersOf = (clientId: string): (string | undefined)[] => directory.withId(clientId).map(({ user }) => user)
@@ -103,15 +101,15 @@ export class Overlay {
       onChange()
     })
     this.links = links
-    for (const record of Links.remembered(owned)) links.remember(record, record.adverts)
-    routing.restore(owned)
+    for (const record of Links.remembered(records)) links.remember(record, record.adverts)
+    routing.restore(records)
 
-    const copies = new SessionReplicas(parts, network, directory, sessions, owned)
+    const copies = new SessionReplicas(parts, network, directory, sessions, records)
     const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup)
     this.roaming = roaming
     this.copies = copies
     const recovery = new RestartRecovery(parts, network, { directory, copies, roaming, sessions, startup })
-    this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, owned)
+    this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, records)
     this.sessionWatcher = {
       connected: (session, cleanStart) => roaming.connected(session, cleanStart),
       changed: (session) => roaming.changed(session),

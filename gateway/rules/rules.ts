@@ -1,7 +1,7 @@
 import type { Cancel } from '../base/clock.ts'
 import type { Log } from '../log/log.ts'
 import type { Publish } from '../log/publication.ts'
-import type { StoredRecord } from '../log/store.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import type { Location } from '../places/location.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { Identity } from '../sessions/session-environment.ts'
@@ -53,7 +53,7 @@ export class Rules {
 
   constructor(
     private readonly parts: RulesParts,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     const { mesh, registry } = parts
     const { runs, callWebhook, warn } = this

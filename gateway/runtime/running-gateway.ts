@@ -12,6 +12,7 @@ import { loadSite } from '../config/load-site.ts'
 import type { ConsoleServer } from '../console/server.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
+import { StoredRecords } from '../log/stored-records.ts'
 import { Archive } from '../services/archive/archive.ts'
 import { HistoryReader } from '../services/archive/history-reader.ts'
 import { SiteArchives } from '../services/archive/site-archives.ts'
@@ -73,11 +74,12 @@ export class RunningGateway {
     let archive: Archive | undefined
     try {
       const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook })
+      const records = new StoredRecords(stored.records)
       if (config.overlay) {
-        links = await (await import('../services/start-links.ts')).startLinks(config, core, stored.records)
+        links = await (await import('../services/start-links.ts')).startLinks(config, core, records)
       }
       if (config.dns.mdns) mdns = new (await import('../services/mdns/mdns.ts')).Mdns(config, core, links?.switchboard)
-      await rejoin(core, stored.records, links !== undefined)
+      await rejoin(core, records, links !== undefined)
       archive = new Archive(core, config.data)
       const history = new HistoryReader(core, new SiteArchives(core, archive))
       const issued = await issueCertificates(config, core)

@@ -3,7 +3,7 @@ import type { Config } from '../config/load-config.ts'
 import { readTextFile } from '../config/read-text-file.ts'
 import { isDeliverable } from '../endpoint/deliverable.ts'
 import type { Gap } from '../feeds/gap.ts'
-import type { StoredRecord } from '../log/store.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import { addressText } from '../site/gateways/membership.ts'
 import { Grants } from '../transport/grants.ts'
 import { SecretRotation } from '../transport/secret-rotation.ts'
@@ -19,7 +19,7 @@ export interface RunningLinks {
 }
 
 /** Throws if `overlay.listen` cannot be listened on. */
-export async function startLinks(config: Config, core: Core, records: readonly StoredRecord[]): Promise<RunningLinks> {
+export async function startLinks(config: Config, core: Core, records: StoredRecords): Promise<RunningLinks> {
   const { name, overlay, registry, journal, clock, logger } = core
   const parts = { name, origin: core.log.origin, overlay, registry, journal, records, clock, logger, isDeliverable }
   const switchboard = new Switchboard(config.overlay ?? {}, parts)

@@ -6,9 +6,9 @@ import { isRelayed } from '../filters/message.ts'
 import { type Draft, detached, type Entry, remainingLifeMs, sizeOf } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log, LogWatcher } from '../log/log.ts'
-import type { StoredRecord } from '../log/store.ts'
+import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 
-const KIND = 'retained'
+export const RETAINED = recordKind<KeptMessage>('retained')
 /** Roughly what a retained message costs in memory beyond its topic and payload. */
 const OVERHEAD_BYTES = 400
 const MAX_TOMBSTONES = 10_000
@@ -42,9 +42,9 @@ export class Retained implements LogWatcher {
     private readonly limitBytes: number,
     /** Whether an origin is in this site, so that its retained messages come as copies and not by the log. */
     readonly isInSite: (origin: string) => boolean,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, value } of records) if (kind === KIND) this.keep(value as KeptMessage)
+    for (const [, message] of records.all(RETAINED)) this.keep(message)
     log.watch(this)
     clock.after(EXPIRY_CHECK_MS, () => this.dropExpired())
   }
@@ -174,7 +174,7 @@ export class Retained implements LogWatcher {
   }
 
   private save(topic: string): void {
-    this.journal.save(KIND, topic, () => this.staged.get(topic) ?? this.kept.get(topic))
+    this.journal.save(RETAINED, topic, () => this.staged.get(topic) ?? this.kept.get(topic))
   }
 
   private keep({ entry, version }: KeptMessage): void {

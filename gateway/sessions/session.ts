@@ -2,6 +2,7 @@ import assert from 'node:assert'
 import type { Clock } from '../base/clock.ts'
 import type { Logger } from '../base/logger.ts'
 import { StateMachine } from '../base/state-machine.ts'
+import type { Chunk } from '../feeds/backlog.ts'
 import type { Feed, Reader } from '../feeds/feed.ts'
 import type { Feeds } from '../feeds/feeds.ts'
 import type { Gap } from '../feeds/gap.ts'
@@ -13,6 +14,7 @@ import type { Frontier } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
+import { recordKind } from '../log/stored-records.ts'
 import type { Location } from '../places/location.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery/delivery.ts'
@@ -43,7 +45,8 @@ import {
 } from './subscription.ts'
 import { Subscriptions } from './subscriptions.ts'
 
-export const SESSION_KIND = 'session'
+export const SESSIONS = recordKind<SessionRecord>('session')
+const BACKLOGS = recordKind<Chunk>('backlog')
 
 /** Told of what other gateways have to know. */
 export interface SessionWatcher {
@@ -129,7 +132,7 @@ export class Session implements Identity, Reader, OutboxOwner {
         context.logger.debug(`Session of client ${JSON.stringify(id)}, version ${key}: ${transition}.`)
     })
     this.feed = feeds.open(this)
-    this.savedFeed = new SavedFeed('backlog', key, this.feed, feeds, journal)
+    this.savedFeed = new SavedFeed(BACKLOGS, key, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this, blockFor(key))
     this.unsaved = new UnsavedPublishes(this.inbound, log)
     this.subscriptions = new Subscriptions(id, key, this.feed, feeds)
@@ -186,7 +189,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.tellGroups()
     if (expiryMs > 0) return
     this.context.watcher.changed(this)
-    journal.remove(SESSION_KIND, this.key)
+    journal.remove(SESSIONS, this.key)
     this.savedFeed.erase()
   }
 
@@ -395,7 +398,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.context.watcher.changed(this)
     if (this.saveDue) return
     this.saveDue = true
-    this.context.journal.save(SESSION_KIND, this.key, this.record, this.beforeSave)
+    this.context.journal.save(SESSIONS, this.key, this.record, this.beforeSave)
   }
 
   drifted(): void {
@@ -404,7 +407,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (this.context.journal.problem !== undefined) this.context.watcher.changed(this)
     if (this.driftDue || this.saveDue) return
     this.driftDue = true
-    this.context.journal.saveEachSecond(SESSION_KIND, this.key, this.record, this.beforeSave)
+    this.context.journal.saveEachSecond(SESSIONS, this.key, this.record, this.beforeSave)
   }
 
   secure(then: () => void): void {
@@ -431,8 +434,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     this.tellGroups()
     if (Number.isFinite(this.lifeMs)) this.checkpoint()
     // A departure that a crash loses only puts off the end of an abandoned session.
-    else if (sinceMs !== undefined)
-      this.context.journal.saveSometime(SESSION_KIND, this.key, this.record, this.beforeSave)
+    else if (sinceMs !== undefined) this.context.journal.saveSometime(SESSIONS, this.key, this.record, this.beforeSave)
   }
 
   private tellGroups(): void {

@@ -1,12 +1,11 @@
 import assert from 'node:assert'
 import { EventEmitter } from 'node:events'
 import type { Cancel } from '../base/clock.ts'
-import type { StoredRecord } from '../log/store.ts'
-import { StoredRecords } from '../log/stored-records.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import type { Connection, Eviction } from './connection.ts'
 import { Followers } from './my-loc/followers.ts'
 import { OWN_SESSION_PREFIX } from './own-sessions.ts'
-import { SESSION_KIND, Session, type SessionContext, type SessionRecord } from './session.ts'
+import { SESSIONS, Session, type SessionContext } from './session.ts'
 import type { Identity } from './session-environment.ts'
 import type { Will, Wills } from './wills.ts'
 
@@ -52,11 +51,9 @@ export class Sessions {
     return this.byId.values()
   }
 
-  restore(records: readonly StoredRecord[]): void {
-    const owned = new StoredRecords(records)
-    for (const { kind, value } of records) {
-      if (kind !== SESSION_KIND) continue
-      const session = Session.restore(value as SessionRecord, owned, this.context)
+  restore(records: StoredRecords): void {
+    for (const [, record] of records.all(SESSIONS)) {
+      const session = Session.restore(record, records, this.context)
       if (session.retired) this.retired.set(session.key, session)
       else this.house(session)
     }

@@ -1,3 +1,4 @@
+import type { Chunk } from '../feeds/backlog.ts'
 import type { Feed, Reader } from '../feeds/feed.ts'
 import type { Gap } from '../feeds/gap.ts'
 import { type FeedRecord, SavedFeed } from '../feeds/saved-feed.ts'
@@ -7,13 +8,15 @@ import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
+import { recordKind } from '../log/stored-records.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery/delivery.ts'
 import { pastAcknowledged } from './handover/subscription-merge.ts'
 import type { Session, SessionContext } from './session.ts'
 import { type Subscription, subscriptionRecord } from './subscription.ts'
 
-const KIND = 'share'
+const GROUPS = recordKind<GroupRecord>('share')
+const BACKLOGS = recordKind<Chunk>('share-backlog')
 const ENTRIES_PER_TURN = 8192
 
 interface GroupRecord {
@@ -83,10 +86,10 @@ export class ShareGroup implements Reader {
     records: StoredRecords | undefined,
   ) {
     const { feeds, journal } = context
-    const saved = records?.get(KIND, text) as GroupRecord | undefined
+    const saved = records?.get(GROUPS, text)
     this.text = text
     this.feed = feeds.open(this)
-    this.savedFeed = new SavedFeed('share-backlog', text, this.feed, feeds, journal)
+    this.savedFeed = new SavedFeed(BACKLOGS, text, this.feed, feeds, journal)
     const filter = { topic, condition, area: saved?.area ?? area }
     const { begins, unpinned } = saved ?? start
     this.span = { feed: this.feed, filter, begins, unpinned, bestEffort: false }
@@ -162,7 +165,7 @@ export class ShareGroup implements Reader {
     if (persistent !== this.persistent) {
       this.persistent = persistent
       this.checkpoint()
-      if (!persistent) this.context.journal.remove(KIND, this.text)
+      if (!persistent) this.context.journal.remove(GROUPS, this.text)
       if (!persistent) this.savedFeed.erase()
     }
     this.wake()
@@ -198,7 +201,7 @@ export class ShareGroup implements Reader {
   }
 
   checkpoint(): void {
-    if (this.persistent) this.context.journal.save(KIND, this.text, this.record, this.savedFeed.saveChunks)
+    if (this.persistent) this.context.journal.save(GROUPS, this.text, this.record, this.savedFeed.saveChunks)
   }
 
   inFlight(): number[] {
@@ -219,7 +222,7 @@ export class ShareGroup implements Reader {
     let budget = ENTRIES_PER_TURN
     while (budget > 0 && this.handOut()) budget--
     if ((this.feed.releaseTaken() || this.lent.length > 0) && this.persistent && !this.span.bestEffort) {
-      this.context.journal.saveEachSecond(KIND, this.text, this.record, this.savedFeed.saveChunks)
+      this.context.journal.saveEachSecond(GROUPS, this.text, this.record, this.savedFeed.saveChunks)
     }
     if (budget === 0) this.wake()
   }

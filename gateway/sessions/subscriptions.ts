@@ -8,7 +8,7 @@ import {
 } from '../filters/subscription-filter.ts'
 import { earlier, type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
-import { ownedKey, type StoredRecords } from '../log/stored-records.ts'
+import { ownedKey, recordKind, type StoredRecords } from '../log/stored-records.ts'
 import { type Area, followed, sameArea } from '../places/area.ts'
 import { MAX_TOKENS } from './handover/subscription-merge.ts'
 import { isLocalSession } from './own-sessions.ts'
@@ -22,7 +22,7 @@ import {
   subscriptionRecord,
 } from './subscription.ts'
 
-const KIND = 'subscription'
+const SUBSCRIPTIONS = recordKind<SubscriptionRecord>('subscription')
 const MAX_SPANS = 1000
 const MAX_ENDED_TOKENS = 256
 /** What was accepted once stays, even if the limits have been lowered since. */
@@ -78,7 +78,7 @@ export class Subscriptions {
   /** From now on every change is saved; with `undefined`, what was saved is erased. */
   keepIn(journal: Journal | undefined): void {
     if (journal === this.journal) return
-    for (const text of this.byText.keys()) this.journal?.remove(KIND, ownedKey(this.owner, text))
+    for (const text of this.byText.keys()) this.journal?.remove(SUBSCRIPTIONS, ownedKey(this.owner, text))
     this.journal = journal
     for (const subscription of this.byText.values()) this.save(subscription)
   }
@@ -135,7 +135,7 @@ export class Subscriptions {
     this.heirs.delete(subscription)
     for (const token of subscription.tokens) this.noteEnded(token)
     this.revision++
-    this.journal?.remove(KIND, ownedKey(this.owner, text))
+    this.journal?.remove(SUBSCRIPTIONS, ownedKey(this.owner, text))
     this.feed.reader.checkpoint()
     return true
   }
@@ -190,8 +190,7 @@ export class Subscriptions {
   }
 
   restore(records: StoredRecords, journal: Journal): void {
-    for (const [, value] of records.of(KIND, this.owner)) {
-      const record = value as SubscriptionRecord
+    for (const [, record] of records.of(SUBSCRIPTIONS, this.owner)) {
       this.create(parseHeldFilter(record.text), record)
     }
     this.journal = journal
@@ -233,7 +232,9 @@ export class Subscriptions {
   private save(subscription: Subscription): void {
     this.revision++
     if (!this.journal) return
-    this.journal.save(KIND, ownedKey(this.owner, subscription.filter.text), () => subscriptionRecord(subscription))
+    this.journal.save(SUBSCRIPTIONS, ownedKey(this.owner, subscription.filter.text), () =>
+      subscriptionRecord(subscription),
+    )
     // A dropped span must not leave the disk before the position that made it spent gets there.
     this.feed.reader.checkpoint()
   }

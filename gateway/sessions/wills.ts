@@ -3,10 +3,10 @@ import type { Cancel, Clock } from '../base/clock.ts'
 import type { Extras } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Qos } from '../log/publication.ts'
-import type { StoredRecord } from '../log/store.ts'
+import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 import type { Identity } from './session-environment.ts'
 
-const KIND = 'will'
+const WILLS = recordKind<HeldWill>('will')
 /** A will that is not on disk by then must reach the other members before its CONNACK is due. */
 const SAVE_WAIT_MS = 50
 
@@ -52,9 +52,9 @@ export class Wills {
     private readonly journal: Journal,
     private readonly clock: Clock,
     private readonly publish: (client: Identity, posting: Posting) => void,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, key, value } of records) if (kind === KIND) this.held.set(key, value as HeldWill)
+    for (const [clientId, will] of records.all(WILLS)) this.held.set(clientId, will)
     for (const clientId of this.held.keys()) this.orphaned.add(clientId)
   }
 
@@ -70,7 +70,7 @@ export class Wills {
     const posting = { ...will.posting, payload: new Uint8Array(will.posting.payload) }
     const held = { client: { id, user }, posting, delayMs: will.delayMs }
     this.held.set(id, held)
-    this.journal.save(KIND, id, () => held)
+    this.journal.save(WILLS, id, () => held)
     const change = {
       client: held.client,
       will: { posting, delayMs: Math.min(will.delayMs, expiryMs) },
@@ -114,7 +114,7 @@ export class Wills {
     this.timers.get(clientId)?.()
     this.timers.delete(clientId)
     this.orphaned.delete(clientId)
-    if (this.held.delete(clientId)) this.journal.remove(KIND, clientId)
+    if (this.held.delete(clientId)) this.journal.remove(WILLS, clientId)
   }
 
   /** The client has gone without saying so. */

@@ -1,10 +1,10 @@
 import type { Journal } from '../log/journal.ts'
-import type { StoredRecord } from '../log/store.ts'
+import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 import { type Address, addressText } from '../site/gateways/membership.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { Redial } from './redial.ts'
 
-const KIND = 'dialling'
+const DIALLING = recordKind<Remembered>('dialling')
 const MAX_PAUSE_MS = 2000
 /** Long enough for every configured address to be tried again: a newly learned member may be behind one of them. */
 const NEWCOMER_WAIT_MS = MAX_PAUSE_MS + 500
@@ -25,7 +25,7 @@ interface MeshDiallingParts {
   listen: Address | undefined
   registry: Registry
   journal: Journal
-  records: readonly StoredRecord[]
+  records: StoredRecords
   isLinked(name: string): boolean
   dial(address: Address, configured: boolean, over: (linked: boolean) => void): void
 }
@@ -43,7 +43,7 @@ export class MeshDialling {
   private stopped = false
 
   constructor(private readonly parts: MeshDiallingParts) {
-    const remembered = parts.records.find(({ kind }) => kind === KIND)?.value as Remembered | undefined
+    const remembered = parts.records.get(DIALLING, 'mesh')
     const configured = new Map(parts.configured.map((address) => [addressText(address), address]))
     this.listen = parts.listen ? addressText(parts.listen) : ''
     // Whether an address is still this gateway's own costs one dial to find out.
@@ -147,6 +147,10 @@ export class MeshDialling {
   }
 
   private save(): void {
-    this.parts.journal.save(KIND, 'mesh', (): Remembered => ({ names: [...this.names], callers: [...this.callers] }))
+    this.parts.journal.save(
+      DIALLING,
+      'mesh',
+      (): Remembered => ({ names: [...this.names], callers: [...this.callers] }),
+    )
   }
 }

@@ -4,7 +4,7 @@ import type { Clock } from '../base/clock.ts'
 import type { Logger } from '../base/logger.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
-import type { StoredRecord } from '../log/store.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
 import { type LinkKind, type PeerName, peerKey } from '../overlay/links/link.ts'
 import type { Overlay } from '../overlay/overlay.ts'
 import { type Address, addressText } from '../site/gateways/membership.ts'
@@ -50,7 +50,7 @@ interface SwitchboardParts {
   overlay: Overlay
   registry: Registry
   journal: Journal
-  records: readonly StoredRecord[]
+  records: StoredRecords
   clock: Clock
   logger: Logger
   isDeliverable(entry: Entry): boolean

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest'
 import { Devices } from '../../gateway/devices/devices.ts'
+import { StoredRecords } from '../../gateway/log/stored-records.ts'
 import { Mesh } from '../../gateway/overlay/mesh/mesh.ts'
 import { sitePorts } from '../site/site-fixture.ts'
 
@@ -19,20 +20,22 @@ const beacon = (minor) => Buffer.from(`1aff4c000215${UUID.replaceAll('-', '')}00
 function setUp(devices = { probe: { address: ADDRESS } }) {
   const ports = sitePorts({ devices })
   const sightings = []
-  const subject = new Devices({
-    ...ports,
-    mesh: Mesh.alone('hall'),
-    publish: (publication) => publication.topic.startsWith('waypost/reading/') && ports.publish(publication),
-    journal: { saveWithNext() {} },
-    records: [],
-    retained: new Map(),
-    lastLocation() {},
-    uniqueName: () => 'name',
-    onObservations([{ device, heard }]) {
-      if (heard && heard.rssi !== 127) sightings.push({ device, receiver: heard.receiver, rssi: heard.rssi })
+  const subject = new Devices(
+    {
+      ...ports,
+      mesh: Mesh.alone('hall'),
+      publish: (publication) => publication.topic.startsWith('waypost/reading/') && ports.publish(publication),
+      journal: { saveWithNext() {} },
+      retained: new Map(),
+      lastLocation() {},
+      uniqueName: () => 'name',
+      onObservations([{ device, heard }]) {
+        if (heard && heard.rssi !== 127) sightings.push({ device, receiver: heard.receiver, rssi: heard.rssi })
+      },
+      locate: (name) => ({ place: devices[name]?.place ?? sightings.at(-1)?.receiver }),
     },
-    locate: (name) => ({ place: devices[name]?.place ?? sightings.at(-1)?.receiver }),
-  })
+    new StoredRecords([]),
+  )
   const hear = (objects, receiver = 'hall') =>
     subject.hear(receiver, { address: ADDRESS, rssi: -60, data: bthome(objects) })
   const values = (quantity) => ports.published.map(({ body }) => body[quantity]).filter((value) => value !== undefined)

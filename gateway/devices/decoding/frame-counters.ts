@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto'
 import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import { LatestValues } from '../../overlay/mesh/latest-values.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
 
-const KIND = 'device-counters'
+export const FRAME_COUNTERS = recordKind<Counters>('device-counters')
 /** A device starts counting again with a new battery, and a pendant must work then. */
 const RESTARTED_BELOW = 100
 /** Frames may reach the owner this far out of order, by way of different radios. */
@@ -28,7 +28,6 @@ interface CountersOptions {
   mesh: Mesh
   clock: Clock
   journal: Pick<Journal, 'saveWithNext'>
-  records: readonly StoredRecord[]
 }
 
 /** Refuses a replayed encrypted frame, by the counter in it. The counters outlast restarts and takeovers. */
@@ -41,13 +40,13 @@ export class FrameCounters {
   readonly #latestValues: LatestValues<Counters>
 
   constructor(
-    { mesh, clock, journal, records }: CountersOptions,
+    { mesh, clock, journal }: CountersOptions,
     private readonly paired: PairedDevices,
     private readonly warnings: ThrottledWarnings,
+    records: StoredRecords,
   ) {
-    const saved = records.filter(({ kind }) => kind === KIND)
     this.#journal = journal
-    this.#byDevice = new Map(saved.map(({ key, value }) => [key, value as Counters]))
+    this.#byDevice = new Map(records.all(FRAME_COUNTERS))
     for (const name of this.#byDevice.keys()) if (!paired.named(name)) this.#unpaired.add(name)
     const encrypted = (): string[] => [...this.#byDevice.keys()].filter((name) => paired.named(name)?.key)
     this.#latestValues = new LatestValues(mesh, clock, {
@@ -172,7 +171,7 @@ export class FrameCounters {
 
   /** Counters move with every frame, so they only ride along with a write that is made anyway. */
   #save(name: string): void {
-    this.#journal.saveWithNext(KIND, name, () => this.#byDevice.get(name))
+    this.#journal.saveWithNext(FRAME_COUNTERS, name, () => this.#byDevice.get(name))
   }
 
   #warn({ name }: PairedDevice): void {

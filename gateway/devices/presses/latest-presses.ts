@@ -1,10 +1,10 @@
 import type { Clock, Uptime } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
 import { type KnownPress, NUMBERED_WINDOW_MS, type PressMark } from './press-memory.ts'
 
-const KIND = 'latest-press'
+const LATEST_PRESSES = recordKind<SavedPress>('latest-press')
 /** A press that stays on air is written again this often. Most have left it by then. */
 const REWRITE_MS = 3000
 /** A device that repeats its last press for ever must not wear the card out. */
@@ -31,7 +31,6 @@ interface Latest {
 export interface LatestPressesOptions {
   clock: Clock
   journal: Pick<Journal, 'problem' | 'save' | 'saveWithNext'>
-  records: readonly StoredRecord[]
 }
 
 /**
@@ -42,13 +41,11 @@ export class LatestPresses {
   readonly #ports: LatestPressesOptions
   readonly #latest = new WeakMap<PairedDevice, Latest>()
 
-  constructor(options: LatestPressesOptions, paired: PairedDevices) {
+  constructor(options: LatestPressesOptions, paired: PairedDevices, records: StoredRecords) {
     this.#ports = options
-    for (const { kind, key, value } of options.records) {
-      if (kind !== KIND) continue
+    for (const [key, saved] of records.all(LATEST_PRESSES)) {
       const device = paired.named(key)
-      if (!device || !this.#restore(device, value as SavedPress))
-        options.journal.saveWithNext(KIND, key, () => undefined)
+      if (!device || !this.#restore(device, saved)) options.journal.saveWithNext(LATEST_PRESSES, key, () => undefined)
     }
   }
 
@@ -66,7 +63,9 @@ export class LatestPresses {
     }
     const isDue = press.toMs - latest.writtenMs >= REWRITE_MS && press.toMs - press.fromMs <= MAX_REWRITING_MS
     if (isDue) latest.writtenMs = press.toMs
-    this.#ports.journal[isDue ? 'save' : 'saveWithNext'](KIND, device.name, () => this.#recordOf(device, latest))
+    this.#ports.journal[isDue ? 'save' : 'saveWithNext'](LATEST_PRESSES, device.name, () =>
+      this.#recordOf(device, latest),
+    )
   }
 
   #note(device: PairedDevice, press: KnownPress, { packetId }: PressMark, isLoggedHere: boolean): void {
@@ -75,7 +74,7 @@ export class LatestPresses {
     if (packetId === undefined || (held && held.press.fromMs > press.fromMs)) return
     const latest = { press, isLoggedHere, writtenMs: press.toMs }
     this.#latest.set(device, latest)
-    this.#ports.journal.saveWithNext(KIND, device.name, () => this.#recordOf(device, latest))
+    this.#ports.journal.saveWithNext(LATEST_PRESSES, device.name, () => this.#recordOf(device, latest))
   }
 
   #recordOf({ definition }: PairedDevice, { press, isLoggedHere }: Latest): SavedPress | undefined {

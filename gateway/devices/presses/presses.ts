@@ -3,6 +3,7 @@ import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import { escapeLevel } from '../../filters/topic.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { Publish } from '../../log/publication.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Location } from '../../places/location.ts'
 import type { Registry } from '../../site/registry/registry.ts'
@@ -57,13 +58,14 @@ export class Presses {
   constructor(
     options: PressesOptions,
     parts: { paired: PairedDevices; counters: FrameCounters; sightings: Sightings; warnings: ThrottledWarnings },
+    records: StoredRecords,
   ) {
     this.#ports = options
     this.#paired = parts.paired
     this.#counters = parts.counters
     this.#sightings = parts.sightings
     this.#time = new SiteTime(options)
-    this.#latest = new LatestPresses(options, parts.paired)
+    this.#latest = new LatestPresses(options, parts.paired, records)
     this.#relay = new PressRelay({
       ...options,
       warnings: parts.warnings,

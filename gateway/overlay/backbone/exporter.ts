@@ -1,3 +1,4 @@
+import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed, Reader } from '../../feeds/feed.ts'
 import type { Gap } from '../../feeds/gap.ts'
 import { type FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
@@ -5,6 +6,7 @@ import { type Entry, sizeOf } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { BACKBONE } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import { recordKind } from '../../log/stored-records.ts'
 import type { StreamPosition } from '../../sessions/handover/session-transfer.ts'
 import { peerKey } from '../links/link.ts'
 import type { Network } from '../links/network.ts'
@@ -14,9 +16,10 @@ import type { Carrier } from './carrier.ts'
 import { noteSent, placeBefore, type SentMarks } from './sent-marks.ts'
 import type { BackboneTerms } from './terms.ts'
 
-const KIND = 'export'
+const EXPORT = recordKind<ExportRecord>('export')
 /** A record of its own, since it is large and seldom changes. */
-const WARNED_KIND = 'export-warned'
+const WARNED_TOPICS = recordKind<{ topics?: string[] | undefined }>('export-warned')
+const EXPORT_BACKLOG = recordKind<Chunk>('export-backlog')
 const MAX_BURST_ENTRIES = 512
 const BURST_BYTES = 512 << 10
 const RETRY_MS = 500
@@ -67,20 +70,20 @@ export class Exporter implements Reader {
       peer: peerKey({ kind: 'mesh', name: BACKBONE }),
       carries: (origin) => network.isOwn(origin) || network.routes.get(origin)?.via?.startsWith('child:') === true,
     })
-    this.saved = new SavedFeed('export-backlog', '', this.feed, feeds, journal)
+    this.saved = new SavedFeed(EXPORT_BACKLOG, '', this.feed, feeds, journal)
     this.termsChanged()
-    const record = records?.get(KIND, '') as ExportRecord | undefined
-    if (record) {
-      this.saved.restore(record.feed, records as StoredRecords)
+    const record = records?.get(EXPORT, '')
+    if (records && record) {
+      this.saved.restore(record.feed, records)
       this.stream = record.stream
       this.sent = new Map(record.sent)
-      const warned = records?.get(WARNED_KIND, '') as { topics?: string[] } | undefined
+      const warned = records.get(WARNED_TOPICS, '')
       this.warned ??= warned?.topics && new Set(warned.topics)
     } else this.checkpoint()
   }
 
   static wasSaved(records: StoredRecords): boolean {
-    return records.get(KIND, '') !== undefined
+    return records.get(EXPORT, '') !== undefined
   }
 
   get backlog(): number {
@@ -133,8 +136,8 @@ export class Exporter implements Reader {
   remove(): void {
     const { journal, feeds } = this.ports
     this.closed = true
-    journal.remove(KIND, '')
-    journal.remove(WARNED_KIND, '')
+    journal.remove(EXPORT, '')
+    journal.remove(WARNED_TOPICS, '')
     this.saved.erase()
     feeds.close(this.feed)
   }
@@ -154,7 +157,7 @@ export class Exporter implements Reader {
   }
 
   checkpoint(): void {
-    if (!this.closed) this.ports.journal.save(KIND, '', this.record, this.saved.saveChunks)
+    if (!this.closed) this.ports.journal.save(EXPORT, '', this.record, this.saved.saveChunks)
   }
 
   inFlight(): number[] {
@@ -227,7 +230,7 @@ export class Exporter implements Reader {
   private saveWarned(): void {
     if (this.closed) return
     const record = { topics: this.warned && [...this.warned] }
-    this.ports.journal.saveEachSecond(WARNED_KIND, '', () => record)
+    this.ports.journal.saveEachSecond(WARNED_TOPICS, '', () => record)
   }
 
   private release(): void {
@@ -237,7 +240,8 @@ export class Exporter implements Reader {
       const unsent = this.burst.find(({ origin }) => origin === lane.origin)
       feed.release(lane, unsent ? unsent.seq - 1 : lane.sent)
     }
-    if (feed.backlog.messages < before) this.ports.journal.saveEachSecond(KIND, '', this.record, this.saved.saveChunks)
+    if (feed.backlog.messages < before)
+      this.ports.journal.saveEachSecond(EXPORT, '', this.record, this.saved.saveChunks)
   }
 
   private append(): void {

@@ -1,5 +1,6 @@
 import { gatewayOf } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import { recordKind } from '../../log/stored-records.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { Adverts } from '../routing/adverts.ts'
 import type { Routing } from '../routing/routing.ts'
@@ -9,7 +10,7 @@ import type { Announcement, LinkMessage, MessageOf } from './messages.ts'
 import type { Network } from './network.ts'
 import { Peer, type PeerHost } from './peer.ts'
 
-const KIND = 'peer'
+const PEERS = recordKind<PeerRecord>('peer')
 
 interface PeerRecord extends PeerName {
   adverts: readonly string[]
@@ -44,7 +45,7 @@ export class Links implements PeerHost {
   }
 
   static remembered(records: StoredRecords): PeerRecord[] {
-    return records.all(KIND).map(([, value]) => value as PeerRecord)
+    return records.all(PEERS).map(([, record]) => record)
   }
 
   remember(identity: PeerName, adverts: readonly string[] = []): Peer {
@@ -85,7 +86,7 @@ export class Links implements PeerHost {
     const origins = this.originsBehind(peer)
     for (const origin of origins) Object.assign(network.routes.learn(origin), { gone: true, reachable: false })
     network.routes.save()
-    this.ports.journal.remove(KIND, peer.key)
+    this.ports.journal.remove(PEERS, peer.key)
     this.routing.remove(peer)
     network.peers.delete(peer.key)
     for (const origin of origins) this.ports.feeds.review(origin)
@@ -205,7 +206,7 @@ export class Links implements PeerHost {
 
   private save(peer: Peer): void {
     this.ports.journal.saveWithNext(
-      KIND,
+      PEERS,
       peer.key,
       (): PeerRecord => ({ kind: peer.kind, name: peer.name, adverts: peer.adverts }),
     )

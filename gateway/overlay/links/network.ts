@@ -1,6 +1,6 @@
 import type { Entry } from '../../log/entry.ts'
 import { gatewayOf, isBackbone } from '../../log/origin.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { forwards, peerKey } from './link.ts'
 import type { Broadcast, LinkMessage, MessageOf, Unicast } from './messages.ts'
@@ -44,7 +44,7 @@ export class Network {
 
   constructor(
     private readonly ports: Ports,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     this.origin = ports.log.origin
     this.routes = new Routes(ports.log, ports.journal, records)

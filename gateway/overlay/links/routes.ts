@@ -2,9 +2,10 @@ import type { Journal } from '../../log/journal.ts'
 import type { Log } from '../../log/log.ts'
 import { gatewayOf } from '../../log/origin.ts'
 import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import { peerKey } from './link.ts'
 
-const KIND = 'routes'
+const ROUTES = recordKind<RoutesRecord>('routes')
 export const MAX_ORIGINS = 4096
 
 /** How another gateway's entries get here. */
@@ -23,7 +24,7 @@ export interface Route {
 type RoutesRecord = Record<string, Route & { head: number }>
 
 /** How far each other origin's stream had come. The store cannot tell, since catch-up fills in entries out of order. */
-export function savedHeads(records: readonly StoredRecord[]): Record<string, number> {
+export function savedHeads(records: StoredRecords): Record<string, number> {
   return Object.fromEntries(Object.entries(savedRoutes(records)).map(([origin, { head }]) => [origin, head]))
 }
 
@@ -33,11 +34,11 @@ export function formerOriginsRecord(origins: readonly { id: string; head: number
     const via = peerKey({ kind: 'mesh', name: gatewayOf(id) })
     return [id, { via, reachable: false, floor: 0, quietAfter: 0, gone: true, head }]
   })
-  return { kind: KIND, key: '', value: Object.fromEntries(routes) }
+  return { kind: ROUTES.name, key: '', value: Object.fromEntries(routes) }
 }
 
-function savedRoutes(records: readonly StoredRecord[]): RoutesRecord {
-  return (records.find(({ kind }) => kind === KIND)?.value ?? {}) as RoutesRecord
+function savedRoutes(records: StoredRecords): RoutesRecord {
+  return records.get(ROUTES, '') ?? {}
 }
 
 /** Every origin that this gateway knows. Those without a route are its own, present or former. */
@@ -48,7 +49,7 @@ export class Routes {
   constructor(
     private readonly log: Log,
     private readonly journal: Journal,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     for (const [origin, { head: _, ...route }] of Object.entries(savedRoutes(records))) this.byOrigin.set(origin, route)
     const unrouted = [...log.origins()].filter((origin) => !this.byOrigin.has(origin))
@@ -78,7 +79,7 @@ export class Routes {
   }
 
   save(): void {
-    this.journal.save(KIND, '', this.record)
+    this.journal.save(ROUTES, '', this.record)
   }
 
   private readonly record = (): RoutesRecord =>

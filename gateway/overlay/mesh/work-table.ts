@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.ts'
 import { every } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import type { RecordKind, StoredRecords } from '../../log/stored-records.ts'
 import type { Mesh } from './mesh.ts'
 import type { ReplicatedTables, Row, Table } from './replicated-tables.ts'
 
@@ -18,8 +18,8 @@ export interface WorkTableParts {
 }
 
 interface WorkTableOptions<Value> {
-  /** Of the table, and of its records on disk. */
-  name: string
+  /** Of its records on disk. It names the table too. */
+  kind: RecordKind<SavedWork<Value>>
   /** Gives one result, as JSON too, in whichever order. What is closed stays closed. */
   merge(a: Value, b: Value): Value
   isOpen(value: Value): boolean
@@ -43,7 +43,7 @@ interface SentWork<Value> extends Omit<Work<Value>, 'openedMs'> {
   ageMs: number
 }
 
-interface SavedWork<Value> extends SentWork<Value> {
+export interface SavedWork<Value> extends SentWork<Value> {
   savedMs: number
   savedWallMs: number
 }
@@ -65,11 +65,10 @@ export class WorkTable<Value> implements Table {
   constructor(
     private readonly parts: WorkTableParts,
     private readonly options: WorkTableOptions<Value>,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    this.name = options.name
-    const saved = records.flatMap(({ kind, value }) => (kind === this.name ? (value as SavedWork<Value>) : []))
-    const restored = saved.map((each) => ({ ...each, openedMs: this.openedMsOf(each) }))
+    this.name = options.kind.name
+    const restored = records.all(options.kind).map(([, saved]) => ({ ...saved, openedMs: this.openedMsOf(saved) }))
     for (const { key, value, openedMs, witnesses } of restored.sort((a, b) => a.openedMs - b.openedMs))
       this.hold(key, { value, openedMs, witnesses })
     parts.tables.add(this)
@@ -158,7 +157,7 @@ export class WorkTable<Value> implements Table {
 
   private save(key: string): void {
     const { journal, clock } = this.parts
-    journal.save(this.name, key, (): SavedWork<Value> | undefined => {
+    journal.save(this.options.kind, key, (): SavedWork<Value> | undefined => {
       const sent = this.toSend(key)
       return sent && { ...sent, savedMs: clock.monotonicMs(), savedWallMs: clock.wallMs() }
     })

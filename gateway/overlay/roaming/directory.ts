@@ -1,12 +1,12 @@
 import { EventEmitter } from 'node:events'
 import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Peer } from '../links/peer.ts'
 import type { ReplicatedTables, Row, Table } from '../mesh/replicated-tables.ts'
 import type { OverlayPorts } from '../ports.ts'
 
-const KIND = 'owner'
+const OWNERS = recordKind<Ownership>('owner')
 const MAX_RECORDS = 200_000
 const MAX_TOMBSTONES = 10_000
 
@@ -67,9 +67,9 @@ export class Directory implements Table {
   constructor(
     private readonly ports: Ports,
     private readonly tables: ReplicatedTables,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, value } of records) if (kind === KIND) this.hold(value as Ownership)
+    for (const [, ownership] of records.all(OWNERS)) this.hold(ownership)
     tables.add(this)
   }
 
@@ -153,7 +153,7 @@ export class Directory implements Table {
   }
 
   private save(key: string): void {
-    this.ports.journal.save(KIND, key, () => this.byKey.get(key))
+    this.ports.journal.save(OWNERS, key, () => this.byKey.get(key))
   }
 }
 

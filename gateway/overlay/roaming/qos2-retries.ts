@@ -1,5 +1,5 @@
 import type { Cancel } from '../../base/clock.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { UnsavedEntry } from '../../sessions/delivery/unsaved-publishes.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Posting } from '../../sessions/wills.ts'
@@ -7,7 +7,7 @@ import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 
-const KIND = 'custody'
+const RETRIES = recordKind<Kept>('custody')
 const ASK_AGAIN_MS = 1000
 
 interface Kept extends UnsavedEntry {
@@ -29,9 +29,9 @@ export class Qos2Retries {
     private readonly ports: Ports,
     private readonly network: Network,
     private readonly enter: (client: Identity, posting: Posting) => void,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, key, value } of records) if (kind === KIND) this.kept.set(key, value as Kept)
+    for (const [key, kept] of records.all(RETRIES)) this.kept.set(key, kept)
     network.on('saved-request', (request) => this.answer(request))
     network.on('saved-answer', ({ from, origin, seq, saved }) => {
       if (network.speaksFor(from, origin)) this.settle(keyOf({ origin, seq }), saved)
@@ -42,7 +42,7 @@ export class Qos2Retries {
   keep({ id, user }: Identity, posting: Posting, entry: UnsavedEntry): void {
     const kept = { ...entry, client: { id, user }, posting: { ...posting, payload: new Uint8Array(posting.payload) } }
     this.kept.set(keyOf(entry), kept)
-    this.ports.journal.save(KIND, keyOf(entry), () => kept)
+    this.ports.journal.save(RETRIES, keyOf(entry), () => kept)
     this.askLater()
   }
 
@@ -72,7 +72,7 @@ export class Qos2Retries {
     const kept = this.kept.get(key)
     if (!kept) return
     this.kept.delete(key)
-    this.ports.journal.remove(KIND, key)
+    this.ports.journal.remove(RETRIES, key)
     if (!saved) this.enter(kept.client, kept.posting)
   }
 }

@@ -1,17 +1,20 @@
+import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
 import type { Span } from '../../feeds/span.ts'
 import { keyOf } from '../../filters/cover.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import { recordKind } from '../../log/stored-records.ts'
 import { fixedFilter, parseHeldFilter } from '../../sessions/subscriptions.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { openPinFeed } from '../routing/pin-feed.ts'
 
-const KIND = 'copy'
-const SUBSCRIPTIONS_KIND = 'copy-subscriptions'
+const REPLICAS = recordKind<ReplicaRecord>('copy')
+const REPLICA_SUBSCRIPTIONS = recordKind<WholeCopy['subscriptions']>('copy-subscriptions')
+const BACKLOGS = recordKind<Chunk>('copy-backlog')
 const NEVER = Number.POSITIVE_INFINITY
 
 export type WholeCopy = Required<Pick<SessionCopy, 'subscriptions'>> & SessionCopy
@@ -49,7 +52,7 @@ export class SessionReplica {
     const { feed, saved } = openPinFeed(
       network,
       ports,
-      'copy-backlog',
+      BACKLOGS,
       key,
       () => this.save(),
       () => this.doubts.clear(),
@@ -60,9 +63,8 @@ export class SessionReplica {
 
   static restoreAll(ports: Ports, network: Network, records: StoredRecords): Map<string, SessionReplica> {
     const replicas = new Map<string, SessionReplica>()
-    for (const [key, value] of records.all(KIND)) {
-      const { copy, receivedMs, feed } = value as ReplicaRecord
-      const subscriptions = records.get(SUBSCRIPTIONS_KIND, key) as WholeCopy['subscriptions'] | undefined
+    for (const [key, { copy, receivedMs, feed }] of records.all(REPLICAS)) {
+      const subscriptions = records.get(REPLICA_SUBSCRIPTIONS, key)
       if (!subscriptions) continue
       const replica = new SessionReplica(ports, key, { ...copy, subscriptions, connectedAgoMs: undefined }, network)
       replica.receivedMs = receivedMs
@@ -83,25 +85,25 @@ export class SessionReplica {
     if (copy.subscriptions) this.replaceSpans()
     for (const lane of feed.lanes) feed.release(lane, Math.min(seqAt(copy.acknowledged, lane.origin), lane.indexed))
     if (sameVersion && !copy.subscriptions) return false
-    journal.save(SUBSCRIPTIONS_KIND, this.key, () => this.copy.subscriptions)
+    journal.save(REPLICA_SUBSCRIPTIONS, this.key, () => this.copy.subscriptions)
     this.save()
     return true
   }
 
   save(): void {
-    if (!this.dropped) this.ports.journal.save(KIND, this.key, this.record, this.saved.saveChunks)
+    if (!this.dropped) this.ports.journal.save(REPLICAS, this.key, this.record, this.saved.saveChunks)
   }
 
   /** After a power cut of the whole site, a takeover from this copy repeats all that it had not saved. */
   drifted(): void {
-    this.ports.journal.saveEachSecond(KIND, this.key, this.record, this.saved.saveChunks)
+    this.ports.journal.saveEachSecond(REPLICAS, this.key, this.record, this.saved.saveChunks)
   }
 
   drop(): void {
     const { journal, feeds } = this.ports
     this.dropped = true
-    journal.remove(KIND, this.key)
-    journal.remove(SUBSCRIPTIONS_KIND, this.key)
+    journal.remove(REPLICAS, this.key)
+    journal.remove(REPLICA_SUBSCRIPTIONS, this.key)
     this.saved.erase()
     feeds.close(this.feed)
   }

@@ -1,3 +1,4 @@
+import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
 import type { Span } from '../../feeds/span.ts'
@@ -7,12 +8,14 @@ import { type Frontier, seqAt } from '../../log/frontier.ts'
 import type { LogWatcher } from '../../log/log.ts'
 import { isBackbone } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import { recordKind } from '../../log/stored-records.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { openPinFeed } from './pin-feed.ts'
 import { filterFor, mayMatch, prefixOf } from './topic-prefix.ts'
 
-const KIND = 'adverts'
+const ADVERTS = recordKind<AdvertsRecord>('adverts')
+const BACKLOGS = recordKind<Chunk>('escrow-backlog')
 /** Past these counts, new topics are advertised by their first level, and then as "everything". */
 const MAX_TWO_LEVEL = 200
 const MAX_ADVERTS = 256
@@ -51,16 +54,10 @@ export class Adverts implements LogWatcher, LinkWatcher {
     records: StoredRecords,
   ) {
     const { log } = ports
-    const { feed, saved } = openPinFeed(
-      network,
-      ports,
-      'escrow-backlog',
-      '',
-      () => this.escrow.spans.size > 0 && this.save(),
-    )
+    const { feed, saved } = openPinFeed(network, ports, BACKLOGS, '', () => this.escrow.spans.size > 0 && this.save())
     this.escrow = feed
     this.savedEscrow = saved
-    const record = records.get(KIND, '') as AdvertsRecord | undefined
+    const record = records.get(ADVERTS, '')
     const holdsUnknown = [...network.routes.own].some((origin) => log.head(origin) > 0)
     // Which entry was each topic's last is not saved, so each counts as used just now.
     for (const [prefix, begins] of record?.prefixes ?? (holdsUnknown ? [['', undefined] as const] : [])) {
@@ -165,7 +162,7 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   private save(): void {
     this.ports.journal.saveWithNext(
-      KIND,
+      ADVERTS,
       '',
       (): AdvertsRecord => ({
         prefixes: [...this.byPrefix].map(([prefix, { escrow }]) => [prefix, escrow?.begins]),

@@ -4,10 +4,10 @@ import { FilterSet } from '../../filters/filter-set.ts'
 import { COVER_EFFORT } from '../../filters/merge.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import { forwards } from '../links/link.ts'
 
-const KIND = 'interest'
+const INTERESTS = recordKind<InterestRecord>('interest')
 /** Holds a filter for this gateway's own sessions, as a peer's key does for that peer. */
 export const LOCAL = 'local'
 
@@ -39,11 +39,9 @@ export class Interests {
 
   constructor(
     private readonly journal: Journal,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, value } of records) {
-      if (kind !== KIND) continue
-      const { filter, since } = value as InterestRecord
+    for (const [, { filter, since }] of records.all(INTERESTS)) {
       for (const [peer, frontier] of since) this.ensure(filter).since.set(peer, frontier)
     }
   }
@@ -80,7 +78,7 @@ export class Interests {
     if (since) interest.since.set(peerKey, since)
     else interest.since.delete(peerKey)
     const { filter } = interest
-    this.journal.save(KIND, keyOf(filter), () =>
+    this.journal.save(INTERESTS, keyOf(filter), () =>
       interest.since.size > 0 ? { filter, since: [...interest.since] } : undefined,
     )
   }

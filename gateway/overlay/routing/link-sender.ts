@@ -1,3 +1,4 @@
+import type { Chunk } from '../../feeds/backlog.ts'
 import type { BufferLimits, Feed, Reader } from '../../feeds/feed.ts'
 import type { Gap } from '../../feeds/gap.ts'
 import type { Lane } from '../../feeds/lane.ts'
@@ -7,14 +8,15 @@ import { keyOf } from '../../filters/cover.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
-import { ownedKey, type StoredRecords } from '../../log/stored-records.ts'
+import { ownedKey, recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { Progress } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import type { OverlayPorts } from '../ports.ts'
 
-const KIND = 'supply'
-const SPAN_KIND = 'supply-span'
+const POSITIONS = recordKind<FeedRecord>('supply')
+const SPANS = recordKind<SpanRecord>('supply-span')
+const BACKLOGS = recordKind<Chunk>('supply-backlog')
 /** A peer stands for many sessions, so its buffer is this many times one session's. */
 const BUFFER_FACTOR = 10
 const MAX_SPANS = 100_000
@@ -54,7 +56,7 @@ export class LinkSender implements Reader {
     const { feeds, journal } = ports
     const limits = linkLimits(feeds.limits)
     this.feed = feeds.open(this, { limits, peer: peer.key, carries: (origin) => network.serves(peer.key, origin) })
-    this.saved = new SavedFeed('supply-backlog', peer.key, this.feed, feeds, journal)
+    this.saved = new SavedFeed(BACKLOGS, peer.key, this.feed, feeds, journal)
   }
 
   get backlog(): number {
@@ -66,11 +68,11 @@ export class LinkSender implements Reader {
   }
 
   restore(records: StoredRecords): void {
-    const position = records.get(KIND, this.peer.key) as FeedRecord | undefined
+    const position = records.get(POSITIONS, this.peer.key)
     // Without its position the filters would claim too much. The peer is told that it has none, and catches up.
-    for (const [key, span] of records.of(SPAN_KIND, this.peer.key)) {
-      if (position) this.addSpan(span as SpanRecord, key)
-      else this.ports.journal.remove(SPAN_KIND, key)
+    for (const [key, span] of records.of(SPANS, this.peer.key)) {
+      if (position) this.addSpan(span, key)
+      else this.ports.journal.remove(SPANS, key)
     }
     if (position) this.saved.restore(position, records)
   }
@@ -78,8 +80,8 @@ export class LinkSender implements Reader {
   remove(): void {
     const { journal, feeds } = this.ports
     this.removed = true
-    for (const key of this.recordKeys.values()) journal.remove(SPAN_KIND, key)
-    journal.remove(KIND, this.peer.key)
+    for (const key of this.recordKeys.values()) journal.remove(SPANS, key)
+    journal.remove(POSITIONS, this.peer.key)
     this.saved.erase()
     feeds.close(this.feed)
   }
@@ -145,7 +147,7 @@ export class LinkSender implements Reader {
       if (this.feed.release(lane, through)) lane.lost = Math.max(lane.lost, through)
     }
     this.acknowledgedBytes = bytes
-    this.ports.journal.saveSometime(KIND, this.peer.key, this.record, this.saved.saveChunks)
+    this.ports.journal.saveSometime(POSITIONS, this.peer.key, this.record, this.saved.saveChunks)
     this.wake()
   }
 
@@ -173,7 +175,7 @@ export class LinkSender implements Reader {
   }
 
   checkpoint(): void {
-    if (!this.removed) this.ports.journal.save(KIND, this.peer.key, this.record, this.saved.saveChunks)
+    if (!this.removed) this.ports.journal.save(POSITIONS, this.peer.key, this.record, this.saved.saveChunks)
   }
 
   inFlight(): number[] {
@@ -221,7 +223,7 @@ export class LinkSender implements Reader {
 
   private save(span: Span): void {
     const { filter, begins, ends } = span
-    this.ports.journal.save(SPAN_KIND, this.recordKeys.get(span) as string, () => ({ filter, begins, ends }))
+    this.ports.journal.save(SPANS, this.recordKeys.get(span) as string, () => ({ filter, begins, ends }))
     this.checkpoint()
   }
 
@@ -233,7 +235,7 @@ export class LinkSender implements Reader {
       if (!span.ends || !Object.entries(span.ends).every(complete)) continue
       this.recordKeys.delete(span)
       this.ports.feeds.removeSpan(span)
-      this.ports.journal.remove(SPAN_KIND, key)
+      this.ports.journal.remove(SPANS, key)
       this.checkpoint()
     }
   }

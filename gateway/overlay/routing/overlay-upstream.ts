@@ -4,7 +4,7 @@ import type { FetchedPage, MovingFilter, Upstream, Wanted } from '../../feeds/up
 import type { Filter } from '../../filters/filter.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import { History } from '../../log/history.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
@@ -25,7 +25,7 @@ export class OverlayUpstream implements Upstream {
   readonly history: RemoteHistory
   readonly watermarks: Watermarks
 
-  constructor(ports: Ports, network: Network, records: readonly StoredRecord[]) {
+  constructor(ports: Ports, network: Network, records: StoredRecords) {
     const routing = new Routing(ports, network, records)
     this.routing = routing
     this.requests = new CatchUpRequests(ports, network)

@@ -1,5 +1,7 @@
+import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed, Reader } from '../../feeds/feed.ts'
 import { SavedFeed } from '../../feeds/saved-feed.ts'
+import type { RecordKind } from '../../log/stored-records.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 
@@ -7,7 +9,7 @@ import type { OverlayPorts } from '../ports.ts'
 export function openPinFeed(
   network: Network,
   { feeds, journal }: Pick<OverlayPorts, 'feeds' | 'journal'>,
-  kind: string,
+  kind: RecordKind<Chunk>,
   key: string,
   checkpoint: () => void,
   onDrop: () => void = () => {},

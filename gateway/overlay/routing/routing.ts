@@ -3,7 +3,6 @@ import type { Feed } from '../../feeds/feed.ts'
 import type { Span } from '../../feeds/span.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
-import type { StoredRecord } from '../../log/store.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
@@ -36,7 +35,7 @@ export class Routing implements LinkWatcher {
   constructor(
     private readonly ports: Ports,
     private readonly network: Network,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     const { journal, feeds } = ports
     this.interests = new Interests(journal, records)

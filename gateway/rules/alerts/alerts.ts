@@ -1,5 +1,5 @@
-import type { StoredRecord } from '../../log/store.ts'
-import { WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
+import { type SavedWork, WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
 import type { Location } from '../../places/location.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import { type Alert, type AlertTable, mergedAlert } from './alert.ts'
@@ -9,6 +9,7 @@ import { Audience, type AudienceParts } from './audience.ts'
 import { Escalation, type EscalationParts } from './escalation.ts'
 import { Listeners } from './listeners.ts'
 
+const ALERTS = recordKind<SavedWork<Alert>>('alert')
 /** For one rule. */
 const MAX_OPEN = 256
 /** A handset that is back within these is told that its alert has ended. */
@@ -32,14 +33,14 @@ export class Alerts {
 
   constructor(
     private readonly parts: AlertsParts,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     const { mesh, sessions } = parts
     const audience = new Audience(parts)
     this.table = new WorkTable<Alert>(
       parts,
       {
-        name: 'alert',
+        kind: ALERTS,
         merge: mergedAlert,
         isOpen: ({ ending }) => !ending?.recorded,
         milestone: ({ steps, told, ending }) => `${steps} ${told.length} ${ending?.recorded}`,

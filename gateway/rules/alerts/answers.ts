@@ -1,14 +1,14 @@
 import type { Clock } from '../../base/clock.ts'
 import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { Identity } from '../../sessions/session-environment.ts'
 import type { Registry } from '../../site/registry/registry.ts'
 import type { AlertStep } from '../rule-schema.ts'
 import { type Alert, type AlertTable, recipientOf } from './alert.ts'
 import type { Audience } from './audience.ts'
 
-const KIND = 'early-answer'
+const EARLY_ANSWERS = recordKind<EarlyAnswer>('early-answer')
 const MAX_ANSWER_BYTES = 65_536
 const MAX_ID_LENGTH = 128
 const MAX_EARLY = 1024
@@ -39,9 +39,9 @@ export class Answers {
     private readonly parts: AnswersParts,
     private readonly table: AlertTable,
     private readonly audience: Audience,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
-    for (const { kind, key, value } of records) if (kind === KIND) this.early.set(key, value as EarlyAnswer)
+    for (const [id, answer] of records.all(EARLY_ANSWERS)) this.early.set(id, answer)
   }
 
   take(client: Identity, payload: Uint8Array): AnswerOutcome {
@@ -85,11 +85,11 @@ export class Answers {
     const [oldest] = own.length >= MAX_EARLY_A_CLIENT ? own : early.size >= MAX_EARLY ? early.keys() : []
     if (oldest !== undefined) this.forget(oldest)
     early.set(id, { by, atMs: this.parts.clock.monotonicMs() })
-    this.parts.journal.save(KIND, id, () => early.get(id))
+    this.parts.journal.save(EARLY_ANSWERS, id, () => early.get(id))
   }
 
   private forget(id: string): void {
     this.early.delete(id)
-    this.parts.journal.remove(KIND, id)
+    this.parts.journal.remove(EARLY_ANSWERS, id)
   }
 }

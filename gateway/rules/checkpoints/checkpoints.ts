@@ -2,7 +2,7 @@ import type { Clock } from '../../base/clock.ts'
 import { isWithin, joined } from '../../log/frontier.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { Log } from '../../log/log.ts'
-import type { StoredRecord } from '../../log/store.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Track } from '../evaluator.ts'
 import { type Checkpoint, compareHeads, type Done, type Head } from './checkpoint.ts'
@@ -62,7 +62,7 @@ export class Checkpoints {
 
   constructor(
     private readonly parts: CheckpointsParts,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
     /** Another member has got further with that rule than this gateway knew. */
     private readonly onNewer: (name: string) => void,
   ) {

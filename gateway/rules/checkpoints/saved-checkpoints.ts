@@ -1,12 +1,11 @@
 import type { Journal } from '../../log/journal.ts'
-import type { StoredRecord } from '../../log/store.ts'
-import { ownedKey, StoredRecords } from '../../log/stored-records.ts'
+import { ownedKey, recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { Track } from '../evaluator.ts'
 import type { Checkpoint, Done, Head } from './checkpoint.ts'
 
-const HEAD_KIND = 'rule'
-const TRACK_KIND = 'rule-track'
-const EVENTS_KIND = 'rule-events'
+const HEADS = recordKind<HeadRecord>('rule')
+const TRACKS = recordKind<TrackRecord>('rule-track')
+const EVENTS = recordKind<Done['events']>('rule-events')
 
 export interface HeldCheckpoint extends Checkpoint {
   /** Names this state of it, at every member that has it. */
@@ -14,6 +13,7 @@ export interface HeldCheckpoint extends Checkpoint {
   done: Done
 }
 
+type TrackRecord = [key: string, track: Track]
 type HeadRecord = Head & { id?: string; doneThrough?: Done['taken'] }
 
 /** Checkpoints on this gateway's disk. Only what has changed is written. */
@@ -22,20 +22,18 @@ export class SavedCheckpoints {
 
   constructor(private readonly journal: Journal) {}
 
-  restore(records: readonly StoredRecord[]): Map<string, HeldCheckpoint> {
-    const owned = new StoredRecords(records)
+  restore(records: StoredRecords): Map<string, HeldCheckpoint> {
     const restored = new Map<string, HeldCheckpoint>()
-    for (const [name, value] of owned.all(HEAD_KIND)) {
-      const { id = '', doneThrough, ...head } = value as HeadRecord
-      const rows = owned.of(TRACK_KIND, name) as [string, [string, Track]][]
-      const events = (owned.get(EVENTS_KIND, ownedKey(name, '')) ?? []) as string[]
+    for (const [name, { id = '', doneThrough, ...head }] of records.all(HEADS)) {
+      const rows = records.of(TRACKS, name)
+      const events = records.get(EVENTS, ownedKey(name, '')) ?? []
       const tracks = new Map(rows.map(([, row]) => row))
       restored.set(name, { id, head, tracks, done: { taken: doneThrough ?? head.taken, events } })
       this.onDisk.set(name, { keys: new Set(tracks.keys()), events })
       // Version 0.1.0 cut a record's key at its first NUL.
       for (const [storedKey, row] of rows.filter(([each, [key]]) => each !== ownedKey(name, key))) {
-        this.journal.remove(TRACK_KIND, storedKey)
-        this.journal.save(TRACK_KIND, ownedKey(name, row[0]), () => row)
+        this.journal.remove(TRACKS, storedKey)
+        this.journal.save(TRACKS, ownedKey(name, row[0]), () => row)
       }
     }
     return restored
@@ -54,18 +52,18 @@ export class SavedCheckpoints {
       const track = tracks.get(key)
       if (track) keys.add(key)
       else keys.delete(key)
-      journal.saveWithNext(TRACK_KIND, ownedKey(name, key), () => track && [key, track])
+      journal.saveWithNext(TRACKS, ownedKey(name, key), (): TrackRecord | undefined => track && [key, track])
     }
-    if (events !== done.events) journal.saveWithNext(EVENTS_KIND, ownedKey(name, ''), () => done.events)
-    journal[urgency](HEAD_KIND, name, (): HeadRecord => ({ ...head, id, doneThrough: done.taken }))
+    if (events !== done.events) journal.saveWithNext(EVENTS, ownedKey(name, ''), () => done.events)
+    journal[urgency](HEADS, name, (): HeadRecord => ({ ...head, id, doneThrough: done.taken }))
     this.onDisk.set(name, { keys, events: done.events })
   }
 
   remove(name: string): void {
     const { journal } = this
-    for (const key of this.onDisk.get(name)?.keys ?? []) journal.remove(TRACK_KIND, ownedKey(name, key))
+    for (const key of this.onDisk.get(name)?.keys ?? []) journal.remove(TRACKS, ownedKey(name, key))
     if (!this.onDisk.delete(name)) return
-    journal.remove(HEAD_KIND, name)
-    journal.remove(EVENTS_KIND, ownedKey(name, ''))
+    journal.remove(HEADS, name)
+    journal.remove(EVENTS, ownedKey(name, ''))
   }
 }

@@ -3,11 +3,12 @@ import { setMaxListeners } from 'node:events'
 import { every } from '../../base/clock.ts'
 import type { Logger } from '../../base/logger.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
-import type { StoredRecord } from '../../log/store.ts'
-import { WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
+import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
+import { type SavedWork, WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
 import type { Rule } from '../rule-schema.ts'
 import { Caller, type PostWebhook } from './caller.ts'
 
+const CALLS = recordKind<SavedWork<Call>>('webhook-call')
 const GIVE_UP_MS = 86_400_000
 const SWEEP_MS = 60_000
 /** For the whole site. Every member holds them in memory. */
@@ -55,12 +56,12 @@ export class Webhooks {
 
   constructor(
     private readonly parts: WebhooksParts,
-    records: readonly StoredRecord[],
+    records: StoredRecords,
   ) {
     this.table = new WorkTable<Call>(
       parts,
       {
-        name: 'webhook-call',
+        kind: CALLS,
         merge: (a, b) => ((a.body ?? '') <= (b.body ?? '') ? a : b),
         isOpen: ({ body }) => body !== undefined,
         milestone: ({ body }) => String(body === undefined),

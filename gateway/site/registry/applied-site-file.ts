@@ -10,6 +10,11 @@ interface FileEntry {
   value: unknown
 }
 
+/** An entry as it was applied, or `true` under `APPLIED_KEY`. */
+export type SiteFileRecord = FileEntry | true
+
+type Save = (key: string, value: SiteFileRecord | undefined) => void
+
 interface FileChange {
   kind: keyof SiteDefinition
   name: string
@@ -20,14 +25,14 @@ interface FileChange {
 /** This gateway's memory of site.yaml as it was last applied. It is not part of the site, so it is never copied. */
 export class AppliedSiteFile {
   readonly #entries = new Map<string, FileEntry>()
-  readonly #save: (key: string, value: unknown) => void
+  readonly #save: Save
   #everApplied = false
 
-  constructor(stored: Iterable<[key: string, value: unknown]>, save: (key: string, value: unknown) => void) {
+  constructor(stored: Iterable<[key: string, value: SiteFileRecord]>, save: Save) {
     this.#save = save
     for (const [key, value] of stored) {
-      if (key === APPLIED_KEY) this.#everApplied = true
-      else if (key.startsWith(ENTRY_PREFIX)) this.#entries.set(key, value as FileEntry)
+      if (value === true) this.#everApplied = true
+      else this.#entries.set(key, value)
     }
   }
 

@@ -1,5 +1,6 @@
 import type { Clock } from '../../base/clock.ts'
 import { compareStamps, HybridClock, type Stamp } from '../../base/stamp.ts'
+import { recordKind } from '../../log/stored-records.ts'
 import { isWithin } from '../../places/place-name.ts'
 import { type PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
 import type { DeviceDefinition } from '../device-definition.ts'
@@ -12,7 +13,7 @@ import type { SurveyPoint } from '../survey-point.ts'
 import type { TypeDefinition } from '../type-definition.ts'
 import type { ScopeDefinition } from '../users/scope-definition.ts'
 import type { User } from '../users/user.ts'
-import { AppliedSiteFile } from './applied-site-file.ts'
+import { AppliedSiteFile, type SiteFileRecord } from './applied-site-file.ts'
 import { type KeptEntry, keptEntries } from './kept-entries.ts'
 import { USED_KINDS, type UsedKind, usesOf } from './references.ts'
 import { sameJson } from './same-json.ts'
@@ -62,10 +63,10 @@ interface RecordValues {
   backbone: { origin: string; at: number }
 }
 
-type RecordKind = keyof RecordValues
+type RegistryKind = keyof RecordValues
 
 export interface RegistryRecord {
-  kind: RecordKind
+  kind: RegistryKind
   name: string
   /** Plain JSON, or `undefined` for a tombstone. */
   value: unknown
@@ -74,13 +75,17 @@ export interface RegistryRecord {
   former?: unknown
 }
 
+type StoredValue = RegistryRecord | SiteFileRecord
+
+export const REGISTRY = recordKind<StoredValue>('registry')
+
 interface RegistryOptions {
   gateway: string
   clock: Clock
   /** Everything that `save` was given and not told to delete. */
-  stored: Iterable<[key: string, value: unknown]>
+  stored: Iterable<[key: string, value: StoredValue]>
   /** Makes `value` durable, in the order of the calls. `undefined` deletes. */
-  save(key: string, value: unknown): void
+  save(key: string, value: StoredValue | undefined): void
 }
 
 /** What a site knows about itself. The last writer of each record wins, but what is in use outlasts its removal. */
@@ -88,7 +93,7 @@ export class Registry {
   readonly #save: RegistryOptions['save']
   readonly #stamps: HybridClock
   readonly #siteFile: AppliedSiteFile
-  readonly #live = new Map<RecordKind, Map<string, RegistryRecord>>()
+  readonly #live = new Map<RegistryKind, Map<string, RegistryRecord>>()
   /** By storage key, oldest first. */
   readonly #tombstones = new Map<string, RegistryRecord>()
   readonly #listeners: ((record: RegistryRecord) => void)[] = []
@@ -100,10 +105,8 @@ export class Registry {
     const stored = [...options.stored]
     this.#save = (key, value) => options.save(key, value)
     this.#stamps = new HybridClock(options.gateway, options.clock)
-    this.#siteFile = new AppliedSiteFile(stored, this.#save)
-    const records = stored
-      .filter(([key]) => key.startsWith(RECORD_PREFIX))
-      .map(([, record]) => record as RegistryRecord)
+    this.#siteFile = new AppliedSiteFile(stored.filter(isOfSiteFile), this.#save)
+    const records = stored.map(([, value]) => value).filter(isRegistryRecord)
     for (const record of records.sort((a, b) => compareStamps(a.stamp, b.stamp))) this.#keep(record)
     this.#reviewKept()
   }
@@ -118,25 +121,25 @@ export class Registry {
     return this.#places
   }
 
-  get<Kind extends RecordKind>(kind: Kind, name: string): RecordValues[Kind] | undefined {
+  get<Kind extends RegistryKind>(kind: Kind, name: string): RecordValues[Kind] | undefined {
     const entry = this.#live.get(kind)?.get(name) ?? this.#keptEntry(kind, name)
     return entry?.value as RecordValues[Kind] | undefined
   }
 
-  all<Kind extends RecordKind>(kind: Kind): Map<string, RecordValues[Kind]> {
+  all<Kind extends RegistryKind>(kind: Kind): Map<string, RecordValues[Kind]> {
     const entries = [...this.#ofKind(kind).values(), ...this.kept.filter((entry) => entry.kind === kind)]
     return new Map(entries.map(({ name, value }) => [name, value as RecordValues[Kind]]))
   }
 
-  count(kind: RecordKind): number {
+  count(kind: RegistryKind): number {
     return this.#ofKind(kind).size
   }
 
-  set<Kind extends RecordKind>(kind: Kind, name: string, value: RecordValues[Kind]): void {
+  set<Kind extends RegistryKind>(kind: Kind, name: string, value: RecordValues[Kind]): void {
     this.#change(kind, name, value)
   }
 
-  remove(kind: RecordKind, name: string): void {
+  remove(kind: RegistryKind, name: string): void {
     this.#change(kind, name, undefined)
   }
 
@@ -184,11 +187,11 @@ export class Registry {
     this.#siteFile.remember(changes)
   }
 
-  #change(kind: RecordKind, name: string, value: unknown): void {
+  #change(kind: RegistryKind, name: string, value: unknown): void {
     if (!sameJson(this.record(kind, name)?.value, value)) this.#write([this.#stamped(kind, name, value)])
   }
 
-  #stamped(kind: RecordKind, name: string, value: unknown): RegistryRecord {
+  #stamped(kind: RegistryKind, name: string, value: unknown): RegistryRecord {
     const known = value === undefined && isUsedKind(kind) ? this.record(kind, name) : undefined
     const former = known?.value ?? known?.former
     return { kind, name, value, stamp: this.#stamps.next(), ...(former !== undefined && { former }) }
@@ -217,7 +220,7 @@ export class Registry {
     for (const record of [...keptOrLetGo, ...records]) for (const listener of this.#listeners) listener(record)
   }
 
-  #keptEntry(kind: RecordKind, name: string): KeptEntry | undefined {
+  #keptEntry(kind: RegistryKind, name: string): KeptEntry | undefined {
     return this.#kept.size === 0 ? undefined : this.#kept.get(storageKey(kind, name))
   }
 
@@ -269,21 +272,29 @@ export class Registry {
   }
 
   /** Tombstones too. */
-  record(kind: RecordKind, name: string): RegistryRecord | undefined {
+  record(kind: RegistryKind, name: string): RegistryRecord | undefined {
     return this.#ofKind(kind).get(name) ?? this.#tombstones.get(storageKey(kind, name))
   }
 
-  #ofKind(kind: RecordKind): Map<string, RegistryRecord> {
+  #ofKind(kind: RegistryKind): Map<string, RegistryRecord> {
     const records = this.#live.get(kind) ?? new Map()
     this.#live.set(kind, records)
     return records
   }
 }
 
-function isUsedKind(kind: RecordKind): kind is UsedKind {
+export function isRegistryRecord(value: StoredValue): value is RegistryRecord {
+  return value !== true && 'stamp' in value
+}
+
+function isOfSiteFile(entry: [string, StoredValue]): entry is [string, SiteFileRecord] {
+  return !isRegistryRecord(entry[1])
+}
+
+function isUsedKind(kind: RegistryKind): kind is UsedKind {
   return USED_KINDS.some((used) => used === kind)
 }
 
-function storageKey(kind: RecordKind, name: string): string {
+function storageKey(kind: RegistryKind, name: string): string {
   return `${RECORD_PREFIX}${kind}/${name}`
 }
