@@ -7,13 +7,13 @@ import { table } from './reference-page.ts'
 
 const INTRODUCTION = `# Supported devices
 
-<!-- Generated from the profiles. To refresh it: npx vitest run -u test/scripts/doc-pages.test.ts -->
+<!-- Generated from the profiles. To refresh it: npx vitest run test/scripts/doc-pages.test.ts -u -->
 
 A BLE device is recognised by what it sends. A sensor on MQTT names its profile in \`site.yaml\`. For any other device,
 [write a profile in YAML](../guides/profiles.md).
 
 **No physical device or radio was used in testing.** The radios were tested against
-[emulated controllers](../guides/hardware.md). The column "Checked against" says how each format was tested:
+[emulated controllers](../internals/development.md#hardware). The column "Checked against" says how each format was tested:
 
 - **captures**: advertisements of real devices, recorded by the contributors to custom-components/ble_monitor (MIT). They
   cover at least one model of the row, not every one. Of the encrypted formats they cover only MiBeacon v4 and v5.
@@ -29,12 +29,7 @@ const BLE_NOTES = `- A value that the device marks unavailable is left out. No v
   that frame into a press.
 - Inkbird devices and the Govee H5106 are known by their name, which must be in the same payload as the values. Without it
   an H5106 is misread as an H5100.
-
-### Keys
-
-A key has 32 hex digits, or 24 for MiBeacon v2 and v3. A device that has a key gives no values from an unencrypted
-frame, in any format. BTHome and MiBeacon v4 and v5 carry a counter that [stops replays](readings.md#keys-and-replays).
-The pvvx formats and MiBeacon v2 and v3 have no such protection, and MiBeacon v2 and v3 frames are not authenticated.
+- Encrypted formats need a [key](readings.md#keys-and-replays).
 
 ### BTHome
 

@@ -5,7 +5,7 @@ import { siteSchema } from '../../gateway/site/site-definition.ts'
 
 const INTRODUCTION = `# Configuration
 
-<!-- Generated from the schemas. To refresh it: npx vitest run -u test/scripts/doc-pages.test.ts -->
+<!-- Generated from the schemas. To refresh it: npx vitest run test/scripts/doc-pages.test.ts -u -->
 
 \`waypost run --config waypost.yaml\` reads the settings of one gateway. Their \`site\` key names a second file, which
 describes the places, radios and devices of the whole site. With no file, a gateway listens on \`127.0.0.1:1883\` and
@@ -21,7 +21,7 @@ adapters:
   gps: { port: /dev/ttyUSB0, baud: 9600 }
 \`\`\`
 
-- Paths are relative to the file that holds them. Files are UTF-8 or UTF-16, up to 4 MB.
+- Paths are relative to the file that holds them. A file may have up to 4 MB.
 - Durations take \`ms\`, \`s\`, \`min\`, \`h\` or \`d\`. Sizes take \`kB\`, \`MB\`, \`GB\` (powers of 1,000) or \`KiB\`, \`MiB\`, \`GiB\`.
 - A list of one item needs no brackets. Names stay as written: \`007\` is not 7.
 - \`ble\`, \`gps\`, \`console\` and \`homeassistant\` may be \`false\`.
@@ -29,12 +29,15 @@ adapters:
 
 \`\`\`
 site.yaml:14: devices.fridge.place: no place "home.lounje". Did you mean "home.lounge"?
-\`\`\``
+\`\`\`
 
-const SITE_INTRODUCTION = `[Location](location.md) explains these settings. The gateway keeps the site in its data folder. At each start and
-[reload](../guides/operating.md#signals) it applies what has changed in the file: entries that were added, edited or removed.
-At its first start it only adds what the site lacks: of two first files that differ, the earlier wins, and a
-gateway whose clock is not set counts as the later.`
+## Text files
+
+Settings, CSV and other text files may be UTF-8, UTF-16 or Windows-1252, with any line endings or byte order mark. CSV
+may be separated by commas, semicolons, tabs or bars. Its columns may be in any order and letter case, with units in
+brackets. Title rows and empty rows are skipped.`
+
+const SITE_INTRODUCTION = '[Editing the site](../guides/site-file.md) says when changes to this file apply.'
 
 interface Setting {
   key: string
