@@ -13,7 +13,7 @@ export interface Status {
   devices: { paired: number; offline: string[]; lowBattery: string[] }
 }
 
-/** Those at this gateway. */
+/** The sessions at this gateway, not the whole site's. */
 export function listSessions({ sessions, name, tracker, access }: Core): ReportedSession[] {
   return [...sessions.values()].map((session) => ({
     client: session.id,

@@ -9,7 +9,7 @@ import { didYouMean, name, oneOf, topicFilter } from '../site/setting-schemas.ts
 import { roles, type User } from '../site/users/user.ts'
 import type { Control } from './control/control.ts'
 
-/** Each may be tried for every message. */
+/** Each of a user's filters may be tried for every message. */
 const MAX_FILTERS = 256
 
 export const role = oneOf(roles)

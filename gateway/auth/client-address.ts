@@ -5,6 +5,6 @@ export interface ClientAddress {
   anonymousRefusal: string | undefined
   /** The common name of the client's certificate, once that has been verified. */
   certificateName?: string | undefined
-  /** It is inside the gateway. */
+  /** The client runs inside the gateway. */
   isOwn?: boolean
 }

@@ -3,7 +3,7 @@ import type { Logger } from '../base/logger.ts'
 import type { Gap, GapCause } from '../feeds/gap.ts'
 import { escapeLevel } from '../filters/topic.ts'
 import type { Publish } from '../log/publication.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import { GapLog } from './gap-log.ts'
 
 const INTERVAL_MS = 10_000

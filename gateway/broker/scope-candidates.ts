@@ -1,10 +1,26 @@
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Devices } from '../devices/devices.ts'
+import type { Mesh } from '../overlay/mesh/mesh.ts'
+import type { Overlay } from '../overlay/overlay.ts'
+import type { Identity } from '../sessions/identity.ts'
+import type { Sessions } from '../sessions/sessions.ts'
+import type { Registry } from '../site/registry/registry.ts'
+import type { Access } from '../site/users/access.ts'
 import type { Candidate } from '../site/users/scopes.ts'
-import type { Core } from './core.ts'
+import type { Tracker } from '../tracking/tracker.ts'
+
+interface Parts {
+  registry: Registry
+  tracker: Tracker
+  devices: Devices
+  mesh: Mesh
+  access: Access
+  sessions: Sessions
+  overlay: Overlay
+}
 
 /** What a scope can know of a client, or of whatever has that name. */
-export function describeCandidate(who: Identity | string, core: Core): Candidate {
-  const { registry, tracker, devices, mesh, access, sessions, overlay } = core
+export function describeCandidate(who: Identity | string, parts: Parts): Candidate {
+  const { registry, tracker, devices, mesh, access, sessions, overlay } = parts
   if (typeof who !== 'string') {
     const { id, user } = who
     const role = user === undefined ? undefined : registry.get('users', user)?.role
@@ -23,5 +39,5 @@ export function describeCandidate(who: Identity | string, core: Core): Candidate
     return { names: [who], location, facts: { name: who, kind: 'device', profile, battery } }
   }
   if (mesh.isMember(who)) return { names: [who], location, facts: { name: who, kind: 'gateway' } }
-  return describeCandidate({ id: who, user: (sessions.get(who) ?? overlay.directory.withId(who)[0])?.user }, core)
+  return describeCandidate({ id: who, user: (sessions.get(who) ?? overlay.directory.withId(who)[0])?.user }, parts)
 }

@@ -23,7 +23,7 @@ function parsePort(text: string): number {
   return Number(text)
 }
 
-/** `init` and `restore` default to the file in this folder. The others would act on another gateway without a word. */
+/** `init` and `restore` default to the file in this folder. The others would silently act on another gateway. */
 function warnOfUnusedFile(_program: Command, command: Command): void {
   const takesFile = command.options.some(({ long }) => long === '--config')
   const named = command.opts().config !== undefined || process.env.WAYPOST_CONFIG

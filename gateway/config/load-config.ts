@@ -1,7 +1,7 @@
 import { homedir, hostname } from 'node:os'
 import { dirname, isAbsolute, join, resolve } from 'node:path'
 import { BACKBONE } from '../log/origin.ts'
-import type { Problem } from '../site/site-problems.ts'
+import type { Problem } from '../site/problem.ts'
 import { configSchema, type Settings } from './config-schema.ts'
 import { YamlFile } from './yaml-file.ts'
 

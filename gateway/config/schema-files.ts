@@ -1,7 +1,7 @@
 import { dirname, isAbsolute, join } from 'node:path'
 import { schemaProblems } from '../broker/site-checks/type-problems.ts'
+import type { Problem } from '../site/problem.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
-import type { Problem } from '../site/site-problems.ts'
 import { ConfigError } from './config-error.ts'
 import { readTextFile } from './read-text-file.ts'
 import { YamlFile } from './yaml-file.ts'

@@ -15,7 +15,7 @@ import {
   type YAMLMap,
 } from 'yaml'
 import type { z } from 'zod'
-import type { Problem } from '../site/site-problems.ts'
+import type { Problem } from '../site/problem.ts'
 import { ConfigError } from './config-error.ts'
 import { readTextFile } from './read-text-file.ts'
 

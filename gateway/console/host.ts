@@ -3,33 +3,16 @@ import type { Logger } from '../base/logger.ts'
 import type { Broker } from '../broker/client.ts'
 import type { Pairing } from '../devices/pairing/pairing.ts'
 import type { Journal } from '../log/journal.ts'
-import type { BackboneFigures } from '../overlay/backbone/backbone.ts'
 import type { Rules } from '../rules/rules.ts'
 import type { History } from '../services/archive/history-page.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Access } from '../site/users/access.ts'
 import type { Tracker } from '../tracking/tracker.ts'
-import type { MemberReports } from './member-reports.ts'
+import type { HealthFigures, MemberReports } from './member-reports.ts'
 
-/** The figures of `waypost/gateway/<name>` that the console reads. It passes the others on. */
-export interface HealthFigures {
-  uptime: number
-  clients: number
-  sessions: number
-  buffered: number
-  historyBytes: number
-  memoryBytes: number
-  gaps: { messages: number }
-  retained: { messages: number; bytes: number }
-  links: { name: string; kind: string; up: boolean; backlog: number }[]
-  adapters: Record<string, { state: string; problem?: string }>
-  backbone?: BackboneFigures
-  cutOffFrom?: string[]
-  diskProblem?: string
-  archiveProblem?: string
-  webhookProblems?: string[]
-  siteProblems?: string[]
-  storeDamage?: unknown
+export interface ConsoleSettings {
+  listen: { host: string; port: number; secure?: true }
+  names?: string[] | undefined
 }
 
 export interface KnownGateway {

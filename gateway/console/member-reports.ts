@@ -1,7 +1,28 @@
 import type { Clock } from '../base/clock.ts'
+import type { BackboneFigures } from '../overlay/backbone/backbone.ts'
 import type { Mesh } from '../overlay/mesh/mesh.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
-import type { HealthFigures } from './host.ts'
+
+/** The figures of `waypost/gateway/<name>` that the console reads. It passes the others on. */
+export interface HealthFigures {
+  uptime: number
+  clients: number
+  sessions: number
+  buffered: number
+  historyBytes: number
+  memoryBytes: number
+  gaps: { messages: number }
+  retained: { messages: number; bytes: number }
+  links: { name: string; kind: string; up: boolean; backlog: number }[]
+  adapters: Record<string, { state: string; problem?: string }>
+  backbone?: BackboneFigures
+  cutOffFrom?: string[]
+  diskProblem?: string
+  archiveProblem?: string
+  webhookProblems?: string[]
+  siteProblems?: string[]
+  storeDamage?: unknown
+}
 
 const PATIENCE_MS = 1500
 

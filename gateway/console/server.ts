@@ -3,7 +3,7 @@ import { createServer, type RequestListener, type Server } from 'node:http'
 import type { Server as SecureServer } from 'node:https'
 import { type AddressInfo, isIPv6, type Socket } from 'node:net'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
-import type { ConsoleHost } from './host.ts'
+import type { ConsoleHost, ConsoleSettings } from './host.ts'
 
 const MAX_CONNECTIONS = 256
 const TIME_LIMITS = { headersTimeout: 10_000, requestTimeout: 30_000, connectionsCheckingInterval: 5000 }
@@ -13,11 +13,6 @@ const SILENCE_MS = 30_000
 /** After a power cut, the gateway may be up long before whatever gives it its address. */
 const NETWORK_NOT_UP = ['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN']
 const RETRY_MS = 10_000
-
-export interface ConsoleSettings {
-  listen: { host: string; port: number; secure?: true }
-  names?: string[] | undefined
-}
 
 const listenCauses: Record<string, string> = {
   EADDRINUSE: 'the port is in use',

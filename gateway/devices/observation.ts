@@ -23,7 +23,7 @@ export interface PressSighting extends Sighting {
   atMs: number
 }
 
-/** What one gateway has learned of a paired device: an advertisement, or the device's own word on where it is. */
+/** What one gateway has learned of a paired device: an advertisement, or a position that the device reports. */
 export interface Observation {
   device: string
   /** On the monotonic clock of the gateway that holds it. */

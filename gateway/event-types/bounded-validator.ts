@@ -27,7 +27,7 @@ export function boundedValidator(draft: Draft, budget: Budget): { ajv: Ajv; voca
     validateSchema: false,
     meta: false,
     ownProperties: true,
-    // Or 21.3 would be no multiple of 0.1.
+    // Without a tolerance, 21.3 would be no multiple of 0.1.
     multipleOfPrecision: 6,
     verbose: true,
     logger: false,

@@ -18,7 +18,7 @@ export interface Wanted {
   /** Infinity while the origin has yet to say from where it sends these by itself. */
   through: number
   stretches: Stretch[]
-  /** Of the backbone: also what this site has sent to it. */
+  /** Asks the backbone also for the entries that this site has sent to it. */
   withOwn?: boolean | undefined
 }
 

@@ -1,4 +1,4 @@
-import { type AreaSpec, parseArea } from '../places/area.ts'
+import { type AreaSpec, parseArea } from '../places/area-spec.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Condition } from './conditions/condition.ts'
 import { parseCondition } from './conditions/condition-parser.ts'

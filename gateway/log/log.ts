@@ -32,7 +32,7 @@ type OnDurable = () => void
 
 interface Arrival {
   entry: Entry
-  /** It is not revealed while it waits for its commit. */
+  /** Feeds do not see the entry until its commit has finished. */
   waits: boolean
   /** Absent for the gateway's own messages. */
   onDurable?: OnDurable | undefined

@@ -4,11 +4,6 @@ import { type Location, sameNames } from './location.ts'
 import { isWithin } from './place-name.ts'
 import { distanceFromM, type Rings } from './plane.ts'
 
-export { nowhere } from './area-parts.ts'
-export { type AreaSpec, followed, parseArea } from './area-spec.ts'
-export { checkArea } from './check-area.ts'
-export { resolveArea } from './resolve-area.ts'
-
 /** All within `reachM` of a shape on one floor's plan. */
 export interface FloorPatch {
   readonly floor: string

@@ -12,8 +12,8 @@ import {
   type LatLon,
 } from './globe-shape.ts'
 import { NameLists } from './name-lists.ts'
+import type { PlaceDefinition } from './place-definition.ts'
 import { lineageOf, parentOf } from './place-name.ts'
-import type { PlaceTree } from './place-tree.ts'
 import { boxAround, gapM, type Point, type Rings, surfaceM2 } from './plane.ts'
 
 /** Rounding must not put a point on a shared wall in neither room. */
@@ -25,9 +25,17 @@ interface NearPlace {
   distanceM: number
 }
 
+interface Places {
+  names(): string[]
+  has(name: string): boolean
+  definition(name: string): PlaceDefinition
+  children(name: string): readonly string[]
+  carrierOf(name: string): string | undefined
+}
+
 /** Where a site's places lie, on their floors and on the globe. No question visits places that are far away. */
 export class PlaceMap {
-  readonly #tree: PlaceTree
+  readonly #tree: Places
   readonly #plans = new Map<string, AnchoredPlan>()
   readonly #outlinesByFloor = new Map<string, BoxTree<string>>()
   readonly #globe = new BoxTree<string>()
@@ -39,7 +47,7 @@ export class PlaceMap {
   readonly #floorsByBuilding = new NameLists()
   readonly #extents = new Map<string, Circle | undefined>()
 
-  constructor(tree: PlaceTree) {
+  constructor(tree: Places) {
     this.#tree = tree
     // Sorted, so a floor's plan is there before its rooms need it.
     for (const name of tree.names()) {

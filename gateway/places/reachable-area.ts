@@ -1,10 +1,11 @@
-import { type Area, type AreaSpec, resolveArea } from './area.ts'
+import type { Area } from './area.ts'
 import { areaOf, partsOf } from './area-parts.ts'
+import type { AreaSpec } from './area-spec.ts'
 import { completeLocation } from './complete-location.ts'
 import { type Location, placesOf } from './location.ts'
 import { ploc } from './movement-graph.ts'
 import type { PlaceTree } from './place-tree.ts'
-import { atLocation, atPlaces } from './resolve-area.ts'
+import { atLocation, atPlaces, resolveArea } from './resolve-area.ts'
 import { hasOwnCoordinates } from './surrounding-parts.ts'
 
 /** Covers rounded coordinates, and what a flat plan differs from the globe. */

@@ -1,10 +1,10 @@
 import { escapeLevel } from '../filters/topic.ts'
-import { checkArea } from '../places/area.ts'
+import { checkArea } from '../places/check-area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import { PlaceTree } from '../places/place-tree.ts'
+import type { Problem } from '../site/problem.ts'
 import { didYouMean } from '../site/setting-schemas.ts'
 import type { SiteDefinition } from '../site/site-definition.ts'
-import type { Problem } from '../site/site-problems.ts'
 import { LOCATION_PREFIX } from '../site/users/access.ts'
 import { scopeProblems } from '../site/users/scopes.ts'
 import {

@@ -1,5 +1,5 @@
 import { type Clock, every } from '../base/clock.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { checkSubmittedName, submittedRule, Unacceptable } from './submitted-rule.ts'
 

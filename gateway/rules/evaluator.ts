@@ -2,8 +2,8 @@ import { readAttribute } from '../filters/conditions/condition-evaluator.ts'
 import { payloadFields } from '../filters/conditions/payload-fields.ts'
 import { type Filter, matches } from '../filters/filter.ts'
 import type { Message } from '../filters/message.ts'
-import { resolveArea } from '../places/area.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
+import { resolveArea } from '../places/resolve-area.ts'
 import type { Detector, Emit, Finding, Input } from './detectors/detector.ts'
 import type { Rule } from './rule-schema.ts'
 
@@ -48,7 +48,7 @@ export class Evaluator {
   private readonly due = new Map<string, number>()
   private readonly sizes = new Map<string, number>()
   private bytes = 0
-  /** Never later than the truth. */
+  /** No timer is due before this. It may be earlier than the true first. */
   private earliestMs = Number.POSITIVE_INFINITY
 
   constructor(

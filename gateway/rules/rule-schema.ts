@@ -3,8 +3,7 @@ import type { Attribute, Condition } from '../filters/conditions/condition.ts'
 import { parseCondition } from '../filters/conditions/condition-parser.ts'
 import { FilterError } from '../filters/filter-error.ts'
 import { escapeLevel, topicProblem } from '../filters/topic.ts'
-import { type AreaSpec, followed, parseArea } from '../places/area.ts'
-import { type Extent, parseExtent } from '../places/area-spec.ts'
+import { type AreaSpec, type Extent, followed, parseArea, parseExtent } from '../places/area-spec.ts'
 import { PlaceError } from '../places/place-error.ts'
 import {
   count,

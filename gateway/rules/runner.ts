@@ -40,7 +40,7 @@ export interface Task {
   /** Its checkpoint is saved under this name. */
   name: string
   rule: Rule
-  /** Of the definition. When it changes, the task starts afresh. */
+  /** A hash of the rule's definition. When it changes, the task starts afresh. */
   fingerprint: string
   /** When the definition was written, by the registry's clock. */
   definedMs: number

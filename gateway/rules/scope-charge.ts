@@ -1,5 +1,5 @@
 import { unescapeLevel } from '../filters/topic.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { scopeSchema } from '../site/users/scope-definition.ts'
 import { type Scopes, scopeProblems } from '../site/users/scopes.ts'

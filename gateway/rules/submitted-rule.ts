@@ -1,10 +1,10 @@
 import type { PlaceTree } from '../places/place-tree.ts'
-import type { Problem } from '../site/site-problems.ts'
+import type { Problem } from '../site/problem.ts'
 import { checkRule } from './check-rules.ts'
 
 const MAX_BYTES = 8192
 const MAX_NAME_LENGTH = 64
-/** They would act with more than the submitter's own rights. */
+/** Keys that a client's rule may not have, since they would act with more than its own rights. */
 const ACTING_KEYS = ['publish', 'alert', 'webhook']
 const utf8 = new TextDecoder()
 

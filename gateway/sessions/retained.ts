@@ -59,7 +59,7 @@ export class Retained implements LogWatcher {
     return this.bytes >= this.limitBytes
   }
 
-  /** Never one that the backbone has relayed. */
+  /** The site's own retained message, never one that the backbone has relayed. */
   get(topic: string): Entry | undefined {
     const entry = this.ofAnySite(topic)
     return entry && !isRelayed(entry) ? entry : undefined

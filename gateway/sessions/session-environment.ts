@@ -1,12 +1,7 @@
 import type { Cancel } from '../base/clock.ts'
 import type { Location } from '../places/location.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
-
-/** A client id and the user who connected with it; no user for an anonymous client. */
-export interface Identity {
-  readonly id: string
-  readonly user?: string | undefined
-}
+import type { Identity } from './identity.ts'
 
 /** What sessions are told of the site around them. */
 export interface SessionEnvironment {

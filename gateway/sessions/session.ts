@@ -26,8 +26,9 @@ import { Pump } from './delivery/pump.ts'
 import { StateMessages } from './delivery/state-messages.ts'
 import { UnsavedPublishes } from './delivery/unsaved-publishes.ts'
 import { VERSION_TRANSITIONS, type VersionState } from './handover/handover-states.ts'
-import type { Exchange, VersionVectors } from './handover/session-version.ts'
+import type { Departure, Exchange, VersionVectors } from './handover/session-version.ts'
 import { TransferBacklog, type TransferBacklogRecord } from './handover/transfer-backlog.ts'
+import type { Identity } from './identity.ts'
 import { LocationUpdates } from './my-loc/location-updates.ts'
 import { MyLocSubscriptions } from './my-loc/my-loc-subscriptions.ts'
 import { isPrivate } from './private-topic.ts'
@@ -35,8 +36,8 @@ import { PastReplays } from './replay/past-replays.ts'
 import type { PastSource } from './replay/past-source.ts'
 import { RetainedReplays } from './replay/retained-replays.ts'
 import type { Retained } from './retained.ts'
-import type { Identity, SessionEnvironment } from './session-environment.ts'
-import type { Departure, GroupStart, ShareGroup, ShareGroups } from './share-groups.ts'
+import type { SessionEnvironment } from './session-environment.ts'
+import type { GroupStart, ShareGroup, ShareGroups } from './share-groups.ts'
 import {
   type Subscription,
   type SubscriptionOptions,
@@ -354,7 +355,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     return this.subscriptions.delete(text)
   }
 
-  /** If another version has told the client of another place, either may have had the last word: it is told again. */
+  /** If another version told the client of another place, either may have been the last, so the client is told again. */
   noteTold(location: Location | undefined): void {
     if (location && location.place !== this.myLoc.told?.place) this.myLoc.told = undefined
   }

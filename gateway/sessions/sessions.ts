@@ -3,10 +3,10 @@ import { EventEmitter } from 'node:events'
 import type { Cancel } from '../base/clock.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
 import type { Connection, Eviction } from './connection.ts'
+import type { Identity } from './identity.ts'
 import { Followers } from './my-loc/followers.ts'
 import { OWN_SESSION_PREFIX } from './own-sessions.ts'
 import { SESSIONS, Session, type SessionContext } from './session.ts'
-import type { Identity } from './session-environment.ts'
 import type { Will, Wills } from './wills.ts'
 
 interface ConnectRequest extends Identity {

@@ -11,6 +11,7 @@ import type { StoredRecords } from '../log/stored-records.ts'
 import { recordKind } from '../log/stored-records.ts'
 import type { Area } from '../places/area.ts'
 import type { Delivery } from './delivery/delivery.ts'
+import type { Departure } from './handover/session-version.ts'
 import { pastAcknowledged } from './handover/subscription-merge.ts'
 import type { Session, SessionContext } from './session.ts'
 import { type Subscription, subscriptionRecord } from './subscription.ts'
@@ -26,12 +27,6 @@ interface GroupRecord {
   feed: FeedRecord
   /** In flight to members whose sessions are not saved, and so end with a restart. */
   lent?: Delivery[] | undefined
-}
-
-/** How far a group had got when one of its members moved to another gateway. */
-export interface Departure {
-  text: string
-  at: Frontier
 }
 
 /** Where a group begins that a member makes on arriving from another gateway. */
@@ -73,7 +68,7 @@ export class ShareGroup implements Reader {
   /** Whose turn it is comes first. */
   private readonly members = new Map<Session, Subscription>()
   private founder: Subscription | undefined
-  /** As the record on disk has it. */
+  /** The deliveries that members have in flight, as the record on disk has them. */
   private lent: Delivery[] = []
   private persistent = false
   private pumpDue = false
@@ -119,7 +114,7 @@ export class ShareGroup implements Reader {
     this.checkpoint()
   }
 
-  /** It answers for everything past here. */
+  /** The group delivers everything past this frontier. */
   get begins(): Frontier {
     return this.span.begins
   }

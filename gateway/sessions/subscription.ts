@@ -4,6 +4,9 @@ import type { Frontier } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
 
+/** Forgetting an old token can bring back an ended subscription, but never end a live one. */
+export const MAX_TOKENS = 8
+
 export interface SubscriptionOptions {
   qos: Qos
   noLocal?: boolean | undefined

@@ -9,11 +9,12 @@ import {
 import { earlier, type Frontier, isWithin, joined } from '../log/frontier.ts'
 import type { Journal } from '../log/journal.ts'
 import { ownedKey, recordKind, type StoredRecords } from '../log/stored-records.ts'
-import { type Area, followed, sameArea } from '../places/area.ts'
-import { MAX_TOKENS } from './handover/subscription-merge.ts'
+import { type Area, sameArea } from '../places/area.ts'
+import { followed } from '../places/area-spec.ts'
 import { isLocalSession } from './own-sessions.ts'
 import { addressedTo } from './private-topic.ts'
 import {
+  MAX_TOKENS,
   type SpanRecord,
   type Subscription,
   type SubscriptionOptions,

@@ -4,7 +4,7 @@ import type { Extras } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Qos } from '../log/publication.ts'
 import { recordKind, type StoredRecords } from '../log/stored-records.ts'
-import type { Identity } from './session-environment.ts'
+import type { Identity } from './identity.ts'
 
 const WILLS = recordKind<HeldWill>('will')
 /** A will that is not on disk by then must reach the other members before its CONNACK is due. */

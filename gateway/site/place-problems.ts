@@ -2,8 +2,8 @@ import { boundsOf, flattened, type GlobeRings } from '../places/globe-shape.ts'
 import { maxCornersOfPlace, type PlaceDefinition } from '../places/place-definition.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
 import { distanceFromM, type Point, selfCrossing, surfaceM2 } from '../places/plane.ts'
+import type { Problem } from './problem.ts'
 import type { SiteDefinition } from './site-definition.ts'
-import type { Problem } from './site-problems.ts'
 
 const MAX_POLYGON_RADIUS_KM = 2000
 const LEAST_SURFACE_M2 = 1e-4

@@ -1,15 +1,8 @@
 import { PlaceTree } from '../places/place-tree.ts'
 import { IDENTITIES } from './device-hardware.ts'
 import { findPlaceProblems } from './place-problems.ts'
+import type { Problem } from './problem.ts'
 import type { SiteDefinition } from './site-definition.ts'
-
-/** Something wrong with the setting at `path`. */
-export interface Problem {
-  path: readonly PropertyKey[]
-  message: string
-  /** The entry is in force, and is sound once another that has the same problem is left out. */
-  secondary?: true
-}
 
 /** Checks what the parts of a well-formed site say about each other. */
 export function findSiteProblems(site: SiteDefinition): Problem[] {

@@ -5,7 +5,7 @@ import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { PressSighting, Sighting } from '../devices/observation.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry/registry.ts'
-import { SILENCE_DBM } from './locator/place-scores.ts'
+import { SILENCE_DBM } from './locator/radio-map.ts'
 import { siteModelOf } from './locator/site-model.ts'
 import { TrackedDevice } from './tracked-device.ts'
 

@@ -1,6 +1,6 @@
 import { completeLocation } from '../places/complete-location.ts'
 import { type Location, sameLocation } from '../places/location.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Position } from './position.ts'
 import type { Positions } from './positions.ts'

@@ -2,7 +2,7 @@ import type { Cancel, Clock } from '../base/clock.ts'
 import { gatewayOf } from '../log/origin.ts'
 import type { Mesh } from '../overlay/mesh/mesh.ts'
 import type { Directory } from '../overlay/roaming/directory.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { SelfReports } from './self-reports.ts'
 

@@ -4,7 +4,7 @@ import { compareStamps, nextStamp, type Stamp, ZERO_STAMP } from '../base/stamp.
 import type { ThrottledWarnings } from '../base/throttled-warnings.ts'
 import { BATCH_INTERVAL_MS } from '../overlay/mesh/latest-values.ts'
 import type { Row, Table } from '../overlay/mesh/replicated-tables.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import { LONG_AGO_MS, type Position } from './position.ts'
 
 export const MAX_SELF_REPORTS = 20_000

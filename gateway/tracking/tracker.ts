@@ -6,7 +6,7 @@ import type { Fix, Observation, PressSighting } from '../devices/observation.ts'
 import { LatestValues } from '../overlay/mesh/latest-values.ts'
 import { Mesh } from '../overlay/mesh/mesh.ts'
 import type { Location } from '../places/location.ts'
-import type { Identity } from '../sessions/session-environment.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Registry, RegistryRecord } from '../site/registry/registry.ts'
 import { LocationPublisher } from './location-publisher.ts'
 import { LocationTopics, type TopicPorts } from './location-topics.ts'
@@ -162,7 +162,7 @@ export class Tracker {
     return this.#locations.whereIs(client)
   }
 
-  /** By its badge or its own word alone, and so the same at every member. */
+  /** By its badge or its own report alone, and so the same at every member. */
   locateClient(client: Identity): Location | undefined {
     return this.#locations.ofClient(client)
   }
@@ -184,7 +184,7 @@ export class Tracker {
     this.#announcer.stop()
   }
 
-  /** Later, the members' own word on reports is better than their retained messages. */
+  /** Only at the start are reports read from retained messages. Later, the members' tables are newer. */
   get #restoring(): boolean {
     return !this.#mesh.settled || this.#mesh.linked().length === 0
   }

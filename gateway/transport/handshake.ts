@@ -4,7 +4,7 @@ import type { Greeting } from './signals.ts'
 const GREETING_MS = 10_000
 
 interface HandshakeSteps {
-  /** Hears the greeting, and says whether this end has the last word. Exactly one end has. */
+  /** Hears the greeting, and says whether this end decides to keep the link. Exactly one end does. */
   greeted(greeting: Greeting): boolean
   /** Why the connection may not become a link. It is asked again at the last moment. */
   objection(greeting: Greeting, deciding: boolean): string | undefined

@@ -1,8 +1,12 @@
 import { expect, test } from 'vitest'
-import { checkArea, followed, nowhere, overlaps, parseArea, resolveArea, sameArea } from '../../gateway/places/area.ts'
+import { overlaps, sameArea } from '../../gateway/places/area.ts'
+import { nowhere } from '../../gateway/places/area-parts.ts'
+import { followed, parseArea } from '../../gateway/places/area-spec.ts'
+import { checkArea } from '../../gateway/places/check-area.ts'
 import { greatCircleDistanceM } from '../../gateway/places/globe.ts'
 import { PlaceError } from '../../gateway/places/place-error.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
+import { resolveArea } from '../../gateway/places/resolve-area.ts'
 
 const places = new PlaceTree({
   'home.ground': { kind: 'floor' },

@@ -1,6 +1,7 @@
-import { parseArea, resolveArea } from '../../gateway/places/area.ts'
+import { parseArea } from '../../gateway/places/area-spec.ts'
 import { completeLocation } from '../../gateway/places/complete-location.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
+import { resolveArea } from '../../gateway/places/resolve-area.ts'
 
 export const box = (x, y, width, depth) => [
   [x, y],

@@ -1,10 +1,10 @@
 import { describeProblem, problemsOfSite } from '../../broker/site-checks/whole-site.ts'
 import type { DeviceDefinition } from '../../site/device-definition.ts'
+import type { Problem } from '../../site/problem.ts'
 import type { KeptEntry } from '../../site/registry/kept-entries.ts'
 import { MAX_RECORDS_OF_A_KIND } from '../../site/registry/registry.ts'
 import { sameJson } from '../../site/registry/same-json.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import type { Problem } from '../../site/site-problems.ts'
 
 export const deviceKeys = ['key', 'irk'] as const
 const namedKinds = ['places', 'receivers', 'devices', 'profiles', 'scopes', 'types', 'rules'] as const

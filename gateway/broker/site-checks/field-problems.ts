@@ -1,7 +1,7 @@
 import { STATES } from '../../../device-profiles/bare-value.ts'
 import { bitsOf, layoutOf } from '../../devices/decoding/declared-field.ts'
+import type { Problem } from '../../site/problem.ts'
 import type { FieldDefinition, Literal, ProfileMatch } from '../../site/profile-definition.ts'
-import type { Problem } from '../../site/site-problems.ts'
 
 const MAX_LISTED_VALUES = 256
 /** A reading, or a line of `waypost decode ble`, has these already. */

@@ -2,10 +2,10 @@ import { decodeAdvertisement } from '../../../device-profiles/ble.ts'
 import { decodeSensorMessage, mqttProfileNames } from '../../../device-profiles/mqtt.ts'
 import { DecodeError, type Quantities } from '../../../device-profiles/reading.ts'
 import { siteProfiles } from '../../devices/decoding/site-profiles.ts'
+import type { Problem } from '../../site/problem.ts'
 import type { ProfileDefinition, ProfileExample, ProfileMatch } from '../../site/profile-definition.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import type { Problem } from '../../site/site-problems.ts'
 import { fieldProblems } from './field-problems.ts'
 
 const MAX_PROFILES = 200

@@ -1,8 +1,8 @@
 import { BadSchema } from '../../event-types/bad-schema.ts'
 import { Budget } from '../../event-types/budget.ts'
 import { compileSchema } from '../../event-types/compile-schema.ts'
+import type { Problem } from '../../site/problem.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import type { Problem } from '../../site/site-problems.ts'
 import { MAX_TYPES } from '../../site/type-definition.ts'
 
 const PREFIXED = /^\$(at|me|where|near|past|share)(\/|$)/

@@ -1,7 +1,8 @@
 import { findRuleProblems } from '../../rules/check-rules.ts'
+import type { Problem } from '../../site/problem.ts'
 import type { Registry } from '../../site/registry/registry.ts'
 import type { SiteDefinition } from '../../site/site-definition.ts'
-import { findSiteProblems, type Problem } from '../../site/site-problems.ts'
+import { findSiteProblems } from '../../site/site-problems.ts'
 import { findProfileProblems } from './profile-problems.ts'
 import { findTypeProblems } from './type-problems.ts'
 

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs'
 import { join } from 'node:path'
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 
 /** Waypost is younger than this. */

@@ -4,7 +4,7 @@ import { connect } from 'node:net'
 import { networkInterfaces } from 'node:os'
 import { mdnsHostOf } from '../../config/host-name.ts'
 import { type Address, addressText } from '../../site/gateways/membership.ts'
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 
 const CONNECT_TIMEOUT_MS = 4000

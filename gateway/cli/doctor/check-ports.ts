@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { type Address, addressText } from '../../site/gateways/membership.ts'
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 
 export async function checkPorts({ config, health }: Examination): Promise<Finding[]> {

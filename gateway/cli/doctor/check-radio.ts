@@ -1,5 +1,5 @@
 import { radioName } from '../../../adapters/ble/radio.ts'
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 import type { Machine } from './machine.ts'
 

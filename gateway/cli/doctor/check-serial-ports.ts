@@ -2,7 +2,7 @@ import { closeSync, constants, openSync, realpathSync, statSync } from 'node:fs'
 import { basename } from 'node:path'
 import { isatty } from 'node:tty'
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem } from './finding.ts'
 import type { Machine } from './machine.ts'
 

@@ -1,4 +1,4 @@
-import type { Examination } from './examine.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, problem, warning } from './finding.ts'
 
 const CORRECT = 'Correct or remove that entry, in site.yaml or with "waypost site import".'

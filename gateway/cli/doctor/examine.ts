@@ -1,8 +1,4 @@
-import type { AdapterStatus } from '../../../adapters/adapter.ts'
 import type { Status } from '../../admin/status-requests.ts'
-import type { Config } from '../../config/load-config.ts'
-import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
-import type { LinkFigures } from '../../overlay/overlay.ts'
 import { askRunningGateway, NoGatewayError } from '../ask-gateway.ts'
 import { checkClock } from './check-clock.ts'
 import { checkConfig } from './check-config.ts'
@@ -12,25 +8,9 @@ import { checkPorts } from './check-ports.ts'
 import { checkRadio } from './check-radio.ts'
 import { checkSerialPorts } from './check-serial-ports.ts'
 import { checkSite } from './check-site.ts'
+import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 import type { Machine } from './machine.ts'
-
-export interface Examination {
-  config: Config
-  machine: Machine
-  /** Absent unless the gateway is running. Its hardware is then left alone, and its own word taken. */
-  health?: {
-    adapters?: Record<string, AdapterStatus>
-    links?: LinkFigures[]
-    backbone?: BackboneFigures
-    cutOffFrom?: string[]
-    siteProblems?: string[]
-    siteWarnings?: string[]
-    consoleFailed?: boolean
-    diskProblem?: string
-    storeDamage?: unknown
-  }
-}
 
 /** Runs every check, and changes nothing. */
 export async function examine(file: string | undefined, machine: Machine): Promise<Finding[]> {

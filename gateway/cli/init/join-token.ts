@@ -34,7 +34,7 @@ export function readToken(pasted: string): Joining {
   try {
     if (check === checkOf(body)) return joining.parse(JSON.parse(Buffer.from(body, 'base64url').toString()))
   } catch {
-    // Reported below.
+    // The check below reports it.
   }
   throw new ConfigError('--join: the token is cut short or mistyped. Copy all of it again.')
 }

@@ -20,7 +20,7 @@ export function* replay(
   const registry = new Registry({ gateway: 'locate', clock, stored: [], save: () => {} })
   registry.applySiteFile(site)
   for (const point of survey) registry.set('survey', surveyPointName(point), point)
-  /** Of every device so far. */
+  /** The last place of every device so far. */
   const lastPlaces = new Map<string, string | undefined>()
   const notePlace = (device: string): void => {
     lastPlaces.set(device, heard.locationOf(device)?.place ?? lastPlaces.get(device))

@@ -2,8 +2,8 @@ import { normaliseAddress } from '../../../device-profiles/address.ts'
 import { ConfigError } from '../../config/config-error.ts'
 import { openSiteFile, readSiteEntries } from '../../config/load-site.ts'
 import { readTextFile } from '../../config/read-text-file.ts'
+import type { Problem } from '../../site/problem.ts'
 import { siteSchema } from '../../site/site-definition.ts'
-import type { Problem } from '../../site/site-problems.ts'
 import { readGeoJson } from './geojson-places.ts'
 
 /** A file to import, whose entries are each well formed. */

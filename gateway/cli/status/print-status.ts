@@ -9,7 +9,7 @@ import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import { askRunningGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
 
-/** `--json` has them all. */
+/** The table is cut at this length; `--json` has them all. */
 const MAX_LISTED = 30
 
 interface Health {

@@ -64,7 +64,7 @@ function locations({ core: { registry, tracker, name: self }, mayRead }: Call): 
   const kinds = new Map<string, Located['kind']>()
   for (const { id, position } of tracker.reports.all()) if (position) kinds.set(id, 'client')
   for (const name of [self, ...registry.all('gateways').keys()]) {
-    // One that stands still is on the plan as a radio.
+    // A gateway that stands still is on the plan as a radio.
     if (!registry.get('receivers', name)?.place && tracker.locate(name)) kinds.set(name, 'gateway')
   }
   for (const [name, { place }] of registry.all('devices')) kinds.set(name, place === undefined ? 'badge' : 'fixed')

@@ -77,7 +77,7 @@ export function useWatch(filter: string, keep: number, sites: 'own' | 'all'): Wa
     })
     return () => {
       stopped = true
-      // One that cannot be closed lapses.
+      // A watch that cannot be closed lapses by itself.
       opening.then((watch) => call('DELETE /api/watch', watch)).catch(() => {})
     }
   }, [filter, keep, sites])

@@ -4,7 +4,7 @@ import type { ListedDevice } from '../../devices/pairing/pairing.ts'
 import { call, usePoll } from './api.ts'
 import { Problem, Removal, Table, Tag } from './controls.tsx'
 import { History } from './history.tsx'
-import type { PageProps } from './pages.ts'
+import type { PageProps } from './page-props.ts'
 import { clockTime } from './wording.ts'
 
 export function deviceLink(name: string): string {

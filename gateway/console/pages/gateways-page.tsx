@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import type { ShownGateway } from '../api/gateways.ts'
-import type { HealthFigures } from '../host.ts'
+import type { HealthFigures } from '../member-reports.ts'
 import { usePoll } from './api.ts'
 import { Problem, Tag, type Tone } from './controls.tsx'
 import { duration } from './wording.ts'

@@ -1,20 +1,14 @@
 import type { ComponentType } from 'preact'
-import type { Me } from '../api/visit.ts'
 import { DevicesPage } from './devices-page.tsx'
 import { GatewaysPage } from './gateways-page.tsx'
 import { HandsetsPage } from './handsets-page.tsx'
 import { HistoryPage } from './history-page.tsx'
+import type { PageProps } from './page-props.ts'
 import { PairingPage } from './pairing-page.tsx'
 import { PlanPage } from './plan/plan-page.tsx'
 import { RulesPage } from './rules-page.tsx'
 import { SessionsPage } from './sessions-page.tsx'
 import { SubscribePage } from './subscribe-page.tsx'
-
-export interface PageProps {
-  me: Me
-  /** What follows the page's path in the address, as in `#devices/badge-7`. */
-  item: string | undefined
-}
 
 interface Page {
   path: string

@@ -11,7 +11,7 @@ const MAX_VALUES = 24
 const MAX_LOCKED_FRAMES = 3
 const FORGET_MS = 30_000
 const PRESSED_MS = 15_000
-/** After this another radio's word counts, though it hears the device less well. */
+/** After this long another radio's signal replaces the best, though it hears the device less well. */
 const SIGNAL_MS = 3000
 /** A device that is heard a little less well may well be nearer than one that has gone quiet. */
 const FADE_DB_PER_MS = 0.001
@@ -50,7 +50,7 @@ export function prominence(heard: Heard, nowMs: number): number {
 export class HeardList {
   readonly #heard = new Map<string, Heard>()
 
-  /** What `isWanted` is kept, however faint or silent. */
+  /** Devices for which `isWanted` holds are kept, however faint or silent. */
   constructor(
     private readonly isWanted: (address: string) => boolean,
     private readonly siteProfiles: readonly BleProfile[] = [],

@@ -16,7 +16,7 @@ export interface PairingRequest {
 }
 
 export interface PairingProblem {
-  /** Of the request. */
+  /** The position of the faulty request in the list. */
   index: number
   setting: string | undefined
   message: string

@@ -18,7 +18,7 @@ export interface PressMark {
   packetId?: number | undefined
 }
 
-/** One radio's word of a press. On the wire, `atMs` is counted from the moment of sending. */
+/** A press as one radio heard it. On the wire, `atMs` is counted from the moment of sending. */
 export interface HeardPress extends PressMark, PressSighting {
   /** The one that the radio's gateway has for it. */
   id: string
@@ -66,7 +66,7 @@ function isOpen({ state }: KnownPress): boolean {
 
 /** One device's latest presses. A press is repeated on air for as long as the device likes, so each copy renews it. */
 export class PressMemory {
-  /** The last heard is last. */
+  /** In the order in which they were last heard. */
   #presses: KnownPress[] = []
 
   restore(press: KnownPress): void {
@@ -101,7 +101,7 @@ export class PressMemory {
     const near = this.#presses.findLast(
       (press) => press.key === key && copy.atMs >= press.fromMs - windowMs && copy.atMs <= press.toMs + windowMs,
     )
-    // Word that an earlier press is on disk may come late, and must not pass for word of this one.
+    // A report that an earlier press is on disk may come late, and must not be taken for this press.
     return near && copy.isLogged && isOpen(near) ? undefined : near
   }
 }

@@ -49,7 +49,7 @@ export class Presses {
   readonly #relay: PressRelay
   readonly #time: SiteTime
   readonly #latest: LatestPresses
-  /** With those who wait for it to be on disk. */
+  /** Presses whose copies are still being gathered, each with the callbacks that wait for it to be on disk. */
   readonly #gathering = new Map<KnownPress, (() => void)[]>()
   /** Published in memory only, while no member had a working disk. */
   readonly #unsaved = new Set<KnownPress>()

@@ -102,7 +102,7 @@ export class DeviceStatuses {
     return { device: name, online, lastSeen: time === undefined ? lastSeen : new Date(time).toISOString(), lowBattery }
   }
 
-  /** At the device's owner. */
+  /** Called at the device's owner. */
   hear({ device: name, atMs, heard, decoded }: Observation, { battery, lowBattery }: Quantities = {}): void {
     const vitals = this.#vitals.get(name) ?? { heardAtMs: atMs }
     const watch = this.#watch(name)

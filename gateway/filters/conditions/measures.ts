@@ -37,7 +37,7 @@ export class Measures {
     return this.#fitted(other, literal, subtracts ? 'difference' : 'level')
   }
 
-  /** What is added to something is a difference. */
+  /** An operand that is added or subtracted is a difference, so its unit has no offset. */
   asStep(first: Condition, operand: Condition): Condition {
     return this.has(operand) ? this.#fitted(first, operand, 'difference') : operand
   }

@@ -3,6 +3,7 @@ import { partsOf } from '../../places/area-parts.ts'
 import { boundsOf, type GlobeShape } from '../../places/globe-shape.ts'
 import { lineageOf } from '../../places/place-name.ts'
 import { boxAround } from '../../places/plane.ts'
+import type { Constraint, Region } from './axis.ts'
 import {
   type Axis,
   enclosingPlaceAxis,
@@ -13,7 +14,6 @@ import {
   planAxes,
   toBound,
 } from './axis.ts'
-import type { Constraint, Region } from './filter-regions.ts'
 
 /** Regions that between them hold every message that overlaps the area. */
 export function areaRegions(area: Area): readonly Region[] {

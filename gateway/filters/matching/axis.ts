@@ -4,6 +4,14 @@ import type { Attribute } from '../conditions/condition.ts'
 import { readAttribute } from '../conditions/condition-evaluator.ts'
 import type { Message } from '../message.ts'
 
+export interface Constraint {
+  readonly axis: Axis
+  readonly range: Range
+}
+
+/** The messages that meet all of these constraints, each on an axis of its own. With none, that is every message. */
+export type Region = readonly Constraint[]
+
 /** Closed at both ends. */
 export type Range = readonly [low: Bound, high: Bound]
 

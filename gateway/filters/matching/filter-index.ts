@@ -19,7 +19,7 @@ interface TopicGroup<Value> {
   size: number
   /** Those with neither condition nor area. */
   readonly plain: Set<Value>
-  /** The same, but local. */
+  /** Like `plain`, for filters that match only this site's messages. */
   plainLocal?: Set<Value>
   selective?: RegionIndex<Member<Value>>
 }

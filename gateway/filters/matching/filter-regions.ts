@@ -3,15 +3,15 @@ import type { Attribute, Comparison, Condition } from '../conditions/condition.t
 import { likePrefix } from '../conditions/like.ts'
 import type { Filter } from '../filter.ts'
 import { areaRegions } from './area-regions.ts'
-import { type Axis, attributeAxis, greatestText, type Range, textsStartingWith, toBound } from './axis.ts'
-
-export interface Constraint {
-  readonly axis: Axis
-  readonly range: Range
-}
-
-/** The messages that meet all of these constraints, each on an axis of its own. With none, that is every message. */
-export type Region = readonly Constraint[]
+import {
+  attributeAxis,
+  type Constraint,
+  greatestText,
+  type Range,
+  type Region,
+  textsStartingWith,
+  toBound,
+} from './axis.ts'
 
 // Passing either bound only widens a region, which costs time but never a match.
 const maxAxesPerRegion = 6

@@ -1,8 +1,7 @@
 import { type Bound, BoxTree } from '../../places/box-tree.ts'
 import { ownField, payloadFields } from '../conditions/payload-fields.ts'
 import type { Message } from '../message.ts'
-import type { Axis } from './axis.ts'
-import type { Constraint, Region } from './filter-regions.ts'
+import type { Axis, Constraint, Region } from './axis.ts'
 import { LevelTrie } from './level-trie.ts'
 
 /** The regions that constrain the same axes in the same way. */

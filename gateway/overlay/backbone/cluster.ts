@@ -1,6 +1,6 @@
 import type { Entry } from '../../log/entry.ts'
 import type { SessionTransfer } from '../../sessions/handover/session-transfer.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 
 /** An entry as its own gateway numbered it, at its place in the stream. */
 export interface Post {
@@ -32,7 +32,7 @@ export interface HandoverRequest {
   client: Identity
   /** Whether the client is connected at the asking site. Absent if that site makes no claim, and only brings news. */
   connected?: boolean | undefined
-  /** It has made a clean start there. */
+  /** The client has made a clean start at the asking site. */
   wipe: boolean
   /** The revision that the claim has replaced, if the asking site waits for the answer. */
   replaced?: number | undefined

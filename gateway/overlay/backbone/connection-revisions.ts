@@ -1,10 +1,10 @@
 import type { Session } from '../../sessions/session.ts'
-import { epochOf } from '../roaming/directory.ts'
+import { epochOf } from '../roaming/ownership.ts'
 import type { OwnerRecord } from './cluster.ts'
 
 /** A connection's place among the revisions of its owner record. */
 export interface ConnectionRevision {
-  /** It comes after this one. Absent until it is listed. */
+  /** The revision that the connection's own write replaced. Absent until that write is made. */
   after?: number
 }
 

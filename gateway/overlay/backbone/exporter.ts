@@ -219,7 +219,7 @@ export class Exporter implements Reader {
     }
   }
 
-  /** No one channel reaches every subscriber, so the word of a loss goes out on each topic in turn. */
+  /** No one channel reaches every subscriber, so a loss is flagged on each topic in turn. */
   private withWarning(entry: Entry): Entry {
     const { warned } = this
     if (!warned || entry.qos === 0 || warned.has(entry.topic)) return entry

@@ -1,7 +1,7 @@
 import { gatewayOf } from '../../log/origin.ts'
 import type { SessionTransfer } from '../../sessions/handover/session-transfer.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Calls, HandoverRequest, OwnerRecord } from './cluster.ts'
 import { type ConnectionRevision, type ConnectionRevisions, isWipedBy, spare } from './connection-revisions.ts'
 import { editionOf, type SessionTransfers, type TransferParts } from './session-transfers.ts'
@@ -19,7 +19,7 @@ const TAKEOVER_MS = 5000
 interface Unlisted {
   /** When the clean start came, if it or an unlisted one before it has made one. */
   wipeMs: number | undefined
-  /** Its session will outlast it. */
+  /** The connection's session is persistent. */
   lasting: boolean
   /** The backbone was out of reach at the time, so the client may have been elsewhere since. */
   overdue: boolean
@@ -33,7 +33,7 @@ export interface Case {
   readonly waiters: Set<(won: boolean) => void>
   /** When the latest of them came. */
   arrivedMs: number
-  /** That one's. */
+  /** Where the latest connection stands among the owner record's revisions. */
   connection: ConnectionRevision
   /** The running review waits for the member that the owner record names. */
   awaitsTurn: boolean
@@ -166,7 +166,7 @@ export class OwnerReview {
   private seek(): void {
     const { subject, host } = this
     this.hasSought = true
-    // It may have had a later connection there.
+    // The client may have connected since at the member that has the session, so its revision is unknown.
     subject.connection = {}
     host.roaming.requestHandover(subject.client, IN_SITE_WAIT_MS, (won) => {
       if (!won) turnAway(subject)
@@ -313,7 +313,7 @@ export class OwnerReview {
       return
     }
     if (parcels.filter(({ id }) => !session.transferBacklog.hasTaken(id)).length >= MAX_TRANSFERS) {
-      // It stays here until the owner has made room.
+      // The owner record is full, so the session stays here until the owner has taken some transfers in.
       this.done(false)
       return
     }

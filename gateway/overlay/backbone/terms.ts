@@ -1,4 +1,4 @@
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 
 /** What the site has agreed to share with the other sites. */
 export interface BackboneTerms {

@@ -5,9 +5,9 @@ import type { Frontier } from '../../log/frontier.ts'
 import type { HistoryPage, HistoryQuery } from '../../log/history.ts'
 import type { Area } from '../../places/area.ts'
 import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { WillChange } from '../../sessions/wills.ts'
-import type { Ownership } from '../roaming/directory.ts'
+import type { Ownership } from '../roaming/ownership.ts'
 
 export interface AnnouncedOrigin {
   id: string

@@ -133,7 +133,7 @@ export class Peer implements PeerName {
       // The entries themselves may still be asked for.
       return { ...message, client: undefined }
     }
-    // Its entries lie where the policy would not find them.
+    // The entries of an owed past are nested where the uplink's policy would not check them.
     if (message.type === 'copy-answer' && message.copy?.owedPast)
       return { ...message, copy: { ...message.copy, owedPast: undefined } }
     if (!('entries' in message)) return message

@@ -77,7 +77,7 @@ export class Mesh implements LinkWatcher {
     return this.peers().some(({ up, synced }) => up && !synced)
   }
 
-  /** Live or not. */
+  /** Whether it belongs to the mesh, live or not. */
   isMember(name: string): boolean {
     return name === this.self || this.peer(name) !== undefined
   }

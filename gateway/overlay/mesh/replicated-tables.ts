@@ -57,7 +57,7 @@ export class ReplicatedTables implements LinkWatcher {
     this.tables.set(table.name, table)
   }
 
-  /** A record has changed here, or by word `from` a peer. */
+  /** A record has changed: here, or by a merge `from` a peer. */
   written(table: Table, key: string, from?: Peer): void {
     for (const peer of this.backlogs.keys()) {
       if ((!from || forwards(from.key, peer.key)) && this.crosses(table, key, peer)) this.enqueue(peer, table, key)

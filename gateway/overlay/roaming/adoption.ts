@@ -1,13 +1,14 @@
 import assert from 'node:assert'
 import { joined, seqAt } from '../../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { Offer } from './claim.ts'
-import { type Directory, epochOf, isWiped, type Ownership } from './directory.ts'
+import type { Directory } from './directory.ts'
+import { epochOf, isWiped, type Ownership } from './ownership.ts'
 import type { WholeCopy } from './session-replica.ts'
 
 type Ports = Pick<OverlayPorts, 'log' | 'retention'>

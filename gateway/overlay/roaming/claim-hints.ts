@@ -1,5 +1,6 @@
-import type { Identity } from '../../sessions/session-environment.ts'
-import { clientKey, type Ownership } from './directory.ts'
+import type { Identity } from '../../sessions/identity.ts'
+import { clientKey } from './directory.ts'
+import type { Ownership } from './ownership.ts'
 
 const MAX_HINTS = 10_000
 

@@ -1,7 +1,7 @@
 import type { Cancel } from '../../base/clock.ts'
 import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { UnsavedEntry } from '../../sessions/delivery/unsaved-publishes.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Posting } from '../../sessions/wills.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'

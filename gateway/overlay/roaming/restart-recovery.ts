@@ -1,4 +1,4 @@
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { WillChange } from '../../sessions/wills.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'

@@ -1,14 +1,15 @@
 import assert from 'node:assert'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Network } from '../links/network.ts'
 import type { StartupWait } from '../links/startup-wait.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import type { Offer } from './claim.ts'
-import { type Directory, isWiped } from './directory.ts'
+import type { Directory } from './directory.ts'
 import { prepareOffer, settleInbound } from './offers.ts'
+import { isWiped } from './ownership.ts'
 
 const OFFER_AGAIN_MS = 5000
 

@@ -2,8 +2,8 @@ import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
 import { isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Session, SessionWatcher } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
@@ -13,16 +13,8 @@ import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
 import { ClaimHints } from './claim-hints.ts'
-import {
-  clientKey,
-  type Directory,
-  epochOf,
-  isWiped,
-  type Ownership,
-  turnOf,
-  visitsKnownTo,
-  withVisit,
-} from './directory.ts'
+import { clientKey, type Directory } from './directory.ts'
+import { epochOf, isWiped, type Ownership, turnOf, visitsKnownTo, withVisit } from './ownership.ts'
 import { PacketIdBlocks } from './packet-id-blocks.ts'
 import { RetiredSessions } from './retired-sessions.ts'
 import type { WholeCopy } from './session-replica.ts'

@@ -1,14 +1,15 @@
 import type { Cancel } from '../../base/clock.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import { copyOf, owedPastOf } from '../../sessions/handover/handover.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { SessionCopy } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import type { OverlayPorts } from '../ports.ts'
-import { clientKey, type Directory, epochOf, isWiped } from './directory.ts'
+import { clientKey, type Directory } from './directory.ts'
+import { epochOf, isWiped } from './ownership.ts'
 import { SessionReplica, type WholeCopy } from './session-replica.ts'
 
 const MIN_INTERVAL_MS = 500
@@ -164,7 +165,7 @@ export class SessionReplicas implements LinkWatcher {
     let replica = this.replicas.get(key)
     const superseded = replica && epochOf(copy) < epochOf(replica.copy) && !isWiped(replica.copy, ownership)
     const tied = replica && epochOf(copy) === epochOf(replica.copy) && copy.holder < replica.copy.holder
-    // Its subscriptions were sent when another version stood here.
+    // A copy omits subscriptions that its sender has sent before. They are lost if another holder's copy came in between.
     const partial = !copy.subscriptions && replica?.copy.holder !== copy.holder
     if (isWiped(copy, ownership) || superseded || tied || partial) return
     if (!replica) {

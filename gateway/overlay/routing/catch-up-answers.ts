@@ -5,7 +5,7 @@ import { matches } from '../../filters/filter.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { Page } from '../../log/store.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
@@ -66,7 +66,7 @@ export class CatchUpAnswers {
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
     const gap = !own || stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
-    // What a copy has had to let go of may still be in the log.
+    // What a replica's backlog has dropped may still be in the log.
     const isShort = after < (replica?.existingLane(origin)?.lost ?? 0)
     if (replica && vouches(replica, older) && (gap || !isShort)) this.fromBacklog(replica, older, reply)
     else this.fromLog(wanted, gap, reply)
@@ -83,7 +83,7 @@ export class CatchUpAnswers {
   private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
     const { network } = this
     const { log } = this.ports
-    // Only a living origin can number more.
+    // An origin that is gone will number no more entries, so nothing past its head is awaited.
     const head = network.isOwn(origin) ? log.head(origin) : Number.POSITIVE_INFINITY
     log.pick(origin, seqs, ({ entries, through }) =>
       network.send(from, { type: 'confirmed', id, through: Math.min(through, head), entries }),

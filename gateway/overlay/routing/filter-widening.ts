@@ -19,7 +19,7 @@ interface WidenedSubscription {
   /** The delay of the links that it has come by. */
   spentMs: number
   from: Peer | undefined
-  /** What each peer is asked for on its account. */
+  /** The widened filter that each peer has been asked for. */
   asked: Map<Peer, Filter>
 }
 
@@ -37,7 +37,7 @@ export class FilterWidening implements LinkWatcher {
     network.on('forecast', (message, peer) => this.receive(message, peer))
   }
 
-  /** Without an outlook, the subscription has ended. */
+  /** Without a filter, the subscription has ended. */
   widen(id: string, moving?: MovingFilter, from?: Peer, spentMs = 0): void {
     const known = this.subscriptions.get(id)
     if (known && known.from !== from) return

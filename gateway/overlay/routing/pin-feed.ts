@@ -14,7 +14,7 @@ export function openPinFeed(
   checkpoint: () => void,
   onDrop: () => void = () => {},
 ): { feed: Feed; saved: SavedFeed } {
-  // What its limits drop is reported to whoever asks for it.
+  // Entries that its limits drop become a gap for whoever later fetches them.
   const reader: Reader = { wake: () => {}, gap: onDrop, inFlight: () => [], checkpoint }
   const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => network.isOwn(origin) })
   return { feed, saved: new SavedFeed(kind, key, feed, feeds, journal) }

@@ -3,7 +3,7 @@ import type { WorkTable } from '../../overlay/mesh/work-table.ts'
 import { clientKey } from '../../overlay/roaming/directory.ts'
 import type { Location } from '../../places/location.ts'
 import type { PlaceTree } from '../../places/place-tree.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 
 export const ALERTS_TOPIC = '$me/alerts'
 

@@ -1,7 +1,7 @@
 import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import { type SavedWork, WorkTable, type WorkTableParts } from '../../overlay/mesh/work-table.ts'
 import type { Location } from '../../places/location.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import { type Alert, type AlertTable, mergedAlert } from './alert.ts'
 import { AlertDelivery, type RingerParts } from './alert-delivery.ts'
 import { type AnswerOutcome, Answers, type AnswersParts } from './answers.ts'
@@ -72,7 +72,7 @@ export class Alerts {
     return this.table.find(id) !== undefined
   }
 
-  /** It commits together with the event. */
+  /** The alert is saved in the same commit as its event. */
   raise(rule: string, { id, key, time, events }: Alert['event'], location: Location | undefined): void {
     const open = this.openOf(rule)
     for (const oldest of open.slice(0, Math.max(0, open.length + 1 - MAX_OPEN)))

@@ -131,7 +131,7 @@ export class Escalation {
       if (alert && steps && alert.steps >= steps.length) this.takeAgain(alert, steps, this.listeners.all())
       this.review(id)
     }
-    // Not less, or rounding could leave it a moment early for ever.
+    // At least 1 ms, or rounding could fire the timer a moment early again and again.
     this.timers.set(id, clock.after(Math.max(1, atMs - clock.monotonicMs()), whenDue))
   }
 

@@ -2,7 +2,7 @@ import type { Frontier } from '../../log/frontier.ts'
 import type { Track } from '../evaluator.ts'
 
 export interface Head {
-  /** Of the definition. Another definition starts afresh. */
+  /** A hash of the rule's definition. A changed definition starts afresh. */
   fingerprint: string
   /** Of what the definition reads. An edit that leaves this alone goes on with the next input. */
   sources?: string | undefined

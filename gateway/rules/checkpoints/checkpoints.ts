@@ -170,7 +170,7 @@ export class Checkpoints {
   }
 
   private sendWhole(name: string, member: string): void {
-    // So that the next update follows on from this.
+    // Send what is pending first, so that the next update follows on from the whole checkpoint.
     this.share(name)
     const checkpoint = this.byName.get(name)
     if (checkpoint) this.send(wholeOf(name, checkpoint), [member], false)

@@ -13,7 +13,7 @@ type MemberReport = Report & { member: string }
 /** What is saved of a pair that has ever been raised. */
 interface Encounters {
   raised: boolean
-  /** With the time of the first, it makes the events' ids. */
+  /** How often the pair has been raised. With `since` it makes the events' ids. */
   count: number
   since: number
 }

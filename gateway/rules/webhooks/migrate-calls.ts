@@ -7,7 +7,7 @@ import type { Session } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { Webhooks } from './webhooks.ts'
 
-/** It goes on with `<gateway>/<hook>`. */
+/** A session's id is this, then `<gateway>/<hook>`. */
 const SESSION_PREFIX = `${OWN_SESSION_PREFIX}webhook/`
 const utf8 = new TextDecoder()
 

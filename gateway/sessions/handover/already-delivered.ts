@@ -2,7 +2,7 @@ import { type Span, spansEntry } from '../../feeds/span.ts'
 import { matches } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
-import { followed } from '../../places/area.ts'
+import { followed } from '../../places/area-spec.ts'
 import type { Subscription } from '../subscription.ts'
 import type { Subscriptions } from '../subscriptions.ts'
 

@@ -1,14 +1,13 @@
 import type { Source } from '../../feeds/upstream.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
-import { followed } from '../../places/area.ts'
+import { followed } from '../../places/area-spec.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import { blockOf, idsOf } from '../delivery/packet-ids.ts'
 import type { Session } from '../session.ts'
-import type { Departure } from '../share-groups.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from '../subscription.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
-import type { CopiedSession, OwedPast, SessionSummary, SessionVersion } from './session-version.ts'
+import type { CopiedSession, Departure, OwedPast, SessionSummary, SessionVersion } from './session-version.ts'
 import { hasStrayed, mergedSubscription, pastAcknowledged, replaces } from './subscription-merge.ts'
 
 const MAX_SOURCES = 32

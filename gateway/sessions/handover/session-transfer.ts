@@ -155,7 +155,7 @@ export function unpack(
     spans,
     had: hadBefore,
   }
-  // One that had to be packed twice names itself as taken.
+  // A transfer that had to be packed twice lists its own id as taken, which would hide its backlog.
   session.transferBacklog.absorb(
     transfer.arrears && { ...transfer.arrears, taken: transfer.arrears.taken.filter((each) => each !== id) },
   )
@@ -177,7 +177,7 @@ function resumeDeliveries({ outbox }: Session, transfer: SessionTransfer, nowMs:
     outbox.releaseForeign(transfer.abandoned)
     return
   }
-  // This version has been giving out packet ids of its own.
+  // The session here has given out packet ids of its own, so the transfer's must be released.
   outbox.releaseForeign([...transfer.abandoned, ...qos2IdsOf(deliveries)])
   const unfinished = deliveries.filter(({ state }) => state !== 'released')
   outbox.restore(unfinished.map((delivery) => ({ ...delivery, packetId: 0, state: 'new' })))

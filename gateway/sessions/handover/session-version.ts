@@ -7,9 +7,14 @@ import type { UnsavedRecord } from '../delivery/unsaved-publishes.ts'
 import type { LocationUpdate } from '../my-loc/location-updates.ts'
 import type { PastRecord } from '../replay/past-replays.ts'
 import type { RetainedReplay } from '../replay/retained-replays.ts'
-import type { Departure } from '../share-groups.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import type { TransferBacklogRecord } from './transfer-backlog.ts'
+
+/** How far a group had got when one of its members moved to another gateway. */
+export interface Departure {
+  text: string
+  at: Frontier
+}
 
 /** Where a version of a session comes from. Both count connections, by the origin of the gateway that took them. */
 export interface VersionVectors {

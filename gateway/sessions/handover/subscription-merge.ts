@@ -1,10 +1,9 @@
 import { earlier, type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
-import { followed, sameArea } from '../../places/area.ts'
+import { sameArea } from '../../places/area.ts'
+import { followed } from '../../places/area-spec.ts'
 import type { SpanRecord, SubscriptionRecord } from '../subscription.ts'
+import { MAX_TOKENS } from '../subscription.ts'
 import { parseHeldFilter } from '../subscriptions.ts'
-
-/** Forgetting an old token can bring back an ended subscription, but never end a live one. */
-export const MAX_TOKENS = 8
 
 /** The subscription with only what is past `acknowledged` left to deliver. */
 export function pastAcknowledged(record: SubscriptionRecord, acknowledged: Frontier): SubscriptionRecord {

@@ -36,11 +36,11 @@ export interface TransferSpan {
   until: Frontier
 }
 
-/** The backlog of one stay at another site: a range of the backbone's stream, and which entries in it are owed. */
-interface Arrear {
+/** The backlog of one visit to another site: a range of the backbone's stream, and which entries in it are owed. */
+interface OwedRange {
   id: string
   origin: string
-  /** It moves on with each entry that is taken. */
+  /** The position in the stream, which moves on with each entry that is taken. */
   after: number
   through: number
   spans: TransferSpan[]
@@ -48,8 +48,8 @@ interface Arrear {
 }
 
 export interface TransferBacklogRecord {
-  owed: Arrear[]
-  /** The ids of the latest stays that this session has taken in, paid or not. */
+  owed: OwedRange[]
+  /** The ids of the latest transfers that this session has taken in, delivered or not. */
   taken: string[]
   had: Had[]
 }
@@ -62,7 +62,7 @@ interface TransferBacklogOwner {
 }
 
 interface Reading {
-  transferSpan: Arrear
+  transferSpan: OwedRange
   spans: (TransferSpan & { filter: Filter })[]
   /** The next to be taken is last. */
   entries: Entry[]
@@ -73,7 +73,7 @@ interface Reading {
 
 /** What a session that came from another site is owed. It stays in the backbone's stream, and goes before the feed. */
 export class TransferBacklog {
-  private owed: Arrear[] = []
+  private owed: OwedRange[] = []
   private taken: string[] = []
   private had: Had[] = []
   private reading: Reading | undefined
@@ -94,7 +94,7 @@ export class TransferBacklog {
     return this.taken.includes(id)
   }
 
-  /** Takes on what another version is owed, unless this one knows of that stay. */
+  /** Takes on what another version is owed, except for transfers that this one has already taken in. */
   absorb(record: TransferBacklogRecord | undefined): void {
     if (!record) return
     this.owed.push(
@@ -146,7 +146,7 @@ export class TransferBacklog {
     return undefined
   }
 
-  private readingOf(transferSpan: Arrear): Reading {
+  private readingOf(transferSpan: OwedRange): Reading {
     if (this.reading?.transferSpan === transferSpan) return this.reading
     const spans = transferSpan.spans.map((span) => ({
       ...span,

@@ -67,7 +67,7 @@ export class PastReplays implements Insertions {
   private stays: AreaVisit[] = []
   /** Those whose end the other gateways have yet to give. */
   private readonly unsettled = new WeakSet<PastReplay>()
-  private paying: { replay: PastReplay; question: PastQuestion; reading: PastReading } | undefined
+  private sending: { replay: PastReplay; question: PastQuestion; reading: PastReading } | undefined
 
   constructor(
     private readonly owner: PastOwner,
@@ -127,8 +127,8 @@ export class PastReplays implements Insertions {
     if (this.unsettled.has(replay)) return 'waiting'
     const subscription = this.subscriptions.get(replay.text)
     if (!subscription) return this.settle(replay)
-    if (this.paying?.replay !== replay) this.paying = this.begin(replay, subscription)
-    const { question, reading } = this.paying
+    if (this.sending?.replay !== replay) this.sending = this.begin(replay, subscription)
+    const { question, reading } = this.sending
     for (;;) {
       const entry = reading.next()
       replay.after = question.after
@@ -140,10 +140,10 @@ export class PastReplays implements Insertions {
 
   /** Takes what has been fetched already, for a handover: the next gateway may be unable to reach its origins. */
   *takeInHand(): Iterable<Insertion> {
-    const { paying } = this
-    const subscription = paying && paying.replay === this.pending[0] && this.subscriptions.get(paying.replay.text)
+    const { sending } = this
+    const subscription = sending && sending.replay === this.pending[0] && this.subscriptions.get(sending.replay.text)
     if (!subscription || subscription.options.qos === 0) return
-    const { replay, reading } = paying
+    const { replay, reading } = sending
     for (let entry = reading.inHand; entry !== 'ended'; entry = reading.inHand) {
       // A handover carries neither QoS 0 nor the age of an entry, so the rest is read again.
       if (!entry?.qos || Number.isFinite(remainingLifeMs(entry, this.context.clock.monotonicMs()))) return
@@ -177,7 +177,7 @@ export class PastReplays implements Insertions {
     return this.stays.some((visit) => hadDuring(visit, text, entry))
   }
 
-  private begin(replay: PastReplay, { filter, options }: Subscription): NonNullable<PastReplays['paying']> {
+  private begin(replay: PastReplay, { filter, options }: Subscription): NonNullable<PastReplays['sending']> {
     const { owner } = this
     const { clock, past } = this.context
     for (const visit of this.stays) if (visit.text === replay.text) visit.through ??= replay.at
@@ -202,7 +202,7 @@ export class PastReplays implements Insertions {
 
   private settle({ text, area }: PastReplay): 'ended' {
     this.pending.shift()
-    this.paying = undefined
+    this.sending = undefined
     if (area && this.subscriptions.moving.has(this.subscriptions.get(text) as Subscription)) {
       const others = this.stays.filter((visit) => visit.text !== text || !sameArea(visit.area, area))
       this.stays = [...others, { text, area }].slice(-MAX_VISITS)

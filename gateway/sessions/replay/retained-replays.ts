@@ -22,8 +22,8 @@ export class RetainedReplays implements Insertions {
   private readonly pending = new Map<string, RetainedReplay>()
   /** Those whose messages are still being fetched from other gateways. They hold up nothing. */
   private readonly fetching = new WeakSet<RetainedReplay>()
-  /** The topics left of the replay that is being paid, last first. */
-  private paying: { replay: RetainedReplay; topics: string[] } | undefined
+  /** The topics left of the replay that is being sent, last first. */
+  private sending: { replay: RetainedReplay; topics: string[] } | undefined
 
   constructor(
     private readonly retained: Retained,
@@ -42,7 +42,7 @@ export class RetainedReplays implements Insertions {
     for (const replay of debts) this.pending.set(replay.text, replay)
   }
 
-  /** Takes on what another version of the session had yet to send. It is paid with the messages that are current then. */
+  /** Takes on what another version of the session had yet to send. The messages are those current at the sending. */
   merge(debts: readonly RetainedReplay[]): void {
     this.restore(debts.filter(({ text }) => this.subscriptions.get(text) && !this.pending.has(text)))
   }
@@ -54,11 +54,11 @@ export class RetainedReplays implements Insertions {
   }
 
   add(text: string, at: Frontier, except?: Area): void {
-    const unpaid = this.cancel(text)
-    this.pending.set(text, { text, at, except: unpaid ? undefined : except, sent: {} })
+    const unsent = this.cancel(text)
+    this.pending.set(text, { text, at, except: unsent ? undefined : except, sent: {} })
   }
 
-  /** As `add`, but it is not paid until the result is called. */
+  /** As `add`, but nothing is sent until the result is called. */
   addLater(text: string, at: Frontier, except?: Area): () => void {
     this.add(text, at, except)
     const replay = this.pending.get(text) as RetainedReplay
@@ -75,11 +75,11 @@ export class RetainedReplays implements Insertions {
     const subscription = this.subscriptions.get(replay.text)
     if (subscription) {
       const span = subscription.spans.at(-1) as SubscriptionSpan
-      if (this.paying?.replay !== replay) {
+      if (this.sending?.replay !== replay) {
         const newestFirst = this.retained.matching(span.filter).sort((a, b) => b.seq - a.seq)
-        this.paying = { replay, topics: newestFirst.map((entry) => entry.topic) }
+        this.sending = { replay, topics: newestFirst.map((entry) => entry.topic) }
       }
-      const { topics } = this.paying
+      const { topics } = this.sending
       // A merge cuts a span past what it has delivered.
       const liveAfter = this.subscriptions.moving.has(subscription) ? span.begins : subscription.began
       for (let topic = topics.pop(); topic !== undefined; topic = topics.pop()) {
@@ -89,7 +89,7 @@ export class RetainedReplays implements Insertions {
         return { entry, subscriptions: [subscription], source: 'retained' }
       }
     }
-    this.paying = undefined
+    this.sending = undefined
     this.cancel(replay.text)
     return 'ended'
   }

@@ -1,4 +1,5 @@
-import { type AreaSpec, checkArea } from '../../places/area.ts'
+import type { AreaSpec } from '../../places/area-spec.ts'
+import { checkArea } from '../../places/check-area.ts'
 import { PlaceError } from '../../places/place-error.ts'
 import { isWithin, lineageOf } from '../../places/place-name.ts'
 import { type PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'

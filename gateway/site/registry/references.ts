@@ -1,4 +1,4 @@
-import { type AreaSpec, parseArea } from '../../places/area.ts'
+import { type AreaSpec, parseArea } from '../../places/area-spec.ts'
 import { PlaceError } from '../../places/place-error.ts'
 
 /** The kinds of entry that others name. */

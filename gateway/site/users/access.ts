@@ -1,6 +1,6 @@
 import { escapeLevel, topicMatches } from '../../filters/topic.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import { OWN_SESSION_PREFIX, OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
 import type { Registry } from '../registry/registry.ts'
 import { type DescribeCandidate, Scopes } from './scopes.ts'
 

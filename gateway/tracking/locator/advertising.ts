@@ -1,7 +1,7 @@
 import type { Heard } from './recent-sightings.ts'
 import { MIN_SILENCE_MS } from './snapshots.ts'
 
-/** One could be a silent pendant's report of its battery. */
+/** A single advertisement could be a silent pendant's report of its battery. */
 const MIN_ADVERTISEMENTS = 2
 /** A press that is repeated for longer has become the device's advertisement. */
 const LONGEST_BURST_MS = 5000

@@ -1,8 +1,7 @@
+import { SILENCE_DBM } from './radio-map.ts'
 import type { Level } from './signals.ts'
 import type { Fingerprint, SiteModel } from './site-model.ts'
 
-/** What a receiver that hears nothing is taken to hear: about where BLE radios give out. */
-export const SILENCE_DBM = -100
 /** Turns the log of two places' odds into the lead in dB that is about as convincing. */
 export const DB_A_LOG_ODDS = 5
 /** A receiver that should hear the badge and does not may be dead. */

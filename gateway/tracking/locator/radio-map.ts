@@ -1,5 +1,5 @@
-import type { FloorGrid } from './floor-grid.ts'
-import { SILENCE_DBM } from './place-scores.ts'
+/** What a receiver that hears nothing is taken to hear: about where BLE radios give out. */
+export const SILENCE_DBM = -100
 
 /** A common badge at one metre. What a device differs by is learned as it is tracked. */
 const DBM_AT_1_M = -60
@@ -38,12 +38,25 @@ export interface SurveyedSpot {
   dbmByReceiver: Map<string, number>
 }
 
+/** A floor in square cells, each of which belongs to a place. */
+interface Grid {
+  readonly cellM: number
+  readonly columns: number
+  readonly rows: number
+  readonly owners: Int32Array
+  xOf(column: number): number
+  yOf(row: number): number
+  columnOf(x: number): number
+  rowOf(y: number): number
+  ownerFor(place: string): number
+}
+
 /** What one receiver is expected to hear from each cell: path loss, corrected by kriging where there is a survey. */
 export class RadioMap {
   readonly column: number
   readonly row: number
   readonly isSurveyed: boolean
-  readonly #grid: FloorGrid
+  readonly #grid: Grid
   readonly #antenna: Antenna
   readonly #firstColumn: number
   readonly #firstRow: number
@@ -51,7 +64,7 @@ export class RadioMap {
   readonly #rows: number
   readonly #dbm: Float32Array
 
-  constructor(grid: FloorGrid, receiver: string, antenna: Antenna, survey: readonly SurveyedSpot[]) {
+  constructor(grid: Grid, receiver: string, antenna: Antenna, survey: readonly SurveyedSpot[]) {
     this.#grid = grid
     this.#antenna = antenna
     this.column = grid.columnOf(antenna.x)

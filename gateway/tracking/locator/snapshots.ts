@@ -1,4 +1,4 @@
-import { SILENCE_DBM } from './place-scores.ts'
+import { SILENCE_DBM } from './radio-map.ts'
 import type { Heard } from './recent-sightings.ts'
 import { amplitudeOf, dbmOf, type Level } from './signals.ts'
 

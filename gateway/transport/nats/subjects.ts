@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto'
 import { hashText } from '../../base/text-hash.ts'
 import { clientKey } from '../../overlay/roaming/directory.ts'
-import type { Identity } from '../../sessions/session-environment.ts'
+import type { Identity } from '../../sessions/identity.ts'
 
 export const CHANNEL_PREFIX = 'waypost.channel'
 export const RETAINED_PREFIX = 'waypost.retained'

@@ -10,7 +10,7 @@ const MAX_NOTICES = 1000
 
 const { strictObject: object } = z
 
-/** Or for ever. */
+/** A number, or infinity for no limit. */
 export const unbounded = z.union([z.number(), z.literal(Number.POSITIVE_INFINITY)])
 const subscriptionIdentifier = z.int().min(1).max(268_435_455)
 const wallTime = z.number().min(-8e15).max(8e15)
