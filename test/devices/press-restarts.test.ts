@@ -40,14 +40,16 @@ describe.each([
   ['stop', THREE],
   ['crash', THREE],
 ])('across a %s of %j', (how, mesh) => {
+  // While a mesh forms, a member may own the device for a moment and publish the same id again.
+  const presses = (ids) => (mesh.length > 1 ? [...new Set(ids)] : ids)
+
   test.each([1, 120])('a press that has been on air for %i s stays one press', (seconds) => {
     const { air, restart, ids } = home(mesh)
     for (let round = 0; round < 3; round++) {
       if (round > 0) restart(how)
       for (let second = 0; second < seconds; second++) air()
     }
-    // While a mesh forms, a member may own the device for a moment and publish the same id again.
-    expect(mesh.length > 1 ? [...new Set(ids())] : ids()).toHaveLength(1)
+    expect(presses(ids())).toHaveLength(1)
   })
 
   test.each([
@@ -78,7 +80,7 @@ describe.each([
       air()
       restart(how)
       air()
-      expect(ids()).toHaveLength(1)
+      expect(presses(ids())).toHaveLength(1)
     })
   })
 })

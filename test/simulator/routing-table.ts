@@ -2,5 +2,5 @@
 export function routingTable(site, parent, child) {
   const { network, routing } = site.gateway(parent).core.overlay
   const peer = [...network.peers.values()].find(({ kind, name }) => kind === 'child' && name === child)
-  return routing.channel(peer).sender.held()
+  return routing.of(peer).sender.held()
 }
