@@ -14,7 +14,17 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: 'unit', env, include: ['test/**/*.test.ts'], exclude: ['test/system/**', 'test/package/**'] },
+        test: {
+          name: 'unit',
+          env,
+          include: ['test/**/*.test.ts'],
+          exclude: ['test/system/**', 'test/package/**'],
+          // Loading and warming up the gateway anew costs more than most files' tests. So files share their modules,
+          // and none may use `vi.mock`.
+          isolate: false,
+          restoreMocks: true,
+          unstubEnvs: true,
+        },
       },
       {
         extends: true,

@@ -1,13 +1,23 @@
+import dns from 'node:dns/promises'
+import { syncBuiltinESMExports } from 'node:module'
 import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { checkPeers } from '../../gateway/cli/doctor/check-peers.ts'
 import { checkPorts } from '../../gateway/cli/doctor/check-ports.ts'
 
-// A machine with no resolver for .local names.
-vi.mock('node:dns/promises', () => ({ lookup: () => Promise.reject(new Error('ENOTFOUND')) }))
+function withoutResolver() {
+  const lookup = vi.spyOn(dns, 'lookup').mockRejectedValue(new Error('ENOTFOUND'))
+  syncBuiltinESMExports()
+  onTestFinished(() => {
+    lookup.mockRestore()
+    syncBuiltinESMExports()
+  })
+  return lookup
+}
 
 test('a .local member that only the gateway can find is a problem only while it finds none', async () => {
+  const lookup = withoutResolver()
   const mesh = ['waypost-hall.local', 'waypost-lounge.local'].map((host) => ({ host, port: 7883 }))
   const overlay = { listen: { host: '0.0.0.0', port: 7883 }, mesh }
   const config = { name: 'hall', dns: { mdns: true }, adapters: {}, overlay }
@@ -16,6 +26,7 @@ test('a .local member that only the gateway can find is a problem only while it 
   expect(await checkPeers({ config, health: { links: [] } })).toMatchObject(about('problem'))
   const links = [{ name: 'lounge', kind: 'mesh', up: true }]
   expect(await checkPeers({ config, health: { links } })).toMatchObject(about('ok'))
+  expect(lookup).toHaveBeenCalled()
 })
 
 test("a console port that another program took is not mistaken for the running gateway's", async () => {

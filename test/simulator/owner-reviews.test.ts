@@ -1,8 +1,6 @@
 import { EventEmitter } from 'node:events'
-import { expect, test, vi } from 'vitest'
+import { expect, test } from 'vitest'
 import { SiteRoaming } from '../../gateway/overlay/backbone/site-roaming.ts'
-
-vi.mock('../../gateway/overlay/mesh/mesh-rpc.ts', () => ({ MeshRpc: class {} }))
 
 const client = { id: 'handset', user: 'staff-ann' }
 const resume = { cleanStart: false, expiryMs: 60_000 }
@@ -33,7 +31,7 @@ function site() {
       roaming: { events: new EventEmitter(), isSeeking: () => false, retiredSessions: { of: () => [] } },
       directory: { of: () => undefined },
     },
-    {},
+    { channel() {}, onUnlink() {} },
   )
   const tick = () => {
     for (const action of [...timers]) if (timers.delete(action)) action()
