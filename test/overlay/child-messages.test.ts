@@ -3,7 +3,6 @@ import { isDeliverable } from '../../gateway/endpoint/deliverable.ts'
 import { parseCondition } from '../../gateway/filters/conditions/condition-parser.ts'
 import { encodeMessage } from '../../gateway/transport/message-codec.ts'
 import { decodeChildMessage } from '../../gateway/transport/shapes/child-messages.ts'
-import { runSeed } from '../../simulator/run-seed.ts'
 
 const decode = (message) =>
   decodeChildMessage(message instanceof Uint8Array ? message : encodeMessage(message, 0), 0, isDeliverable)
@@ -19,26 +18,6 @@ const answer = (changes) => ({
   ...{ type: 'copy-answer', from: 'van@1', to: 'hq@1', hops: 0, client: { id: 'c' } },
   copy: { ...copy, expiryMs: Number.POSITIVE_INFINITY, takenMs: 0, leftMs: 1, ...changes },
 })
-
-test('all that honest children say in random runs is accepted', () => {
-  const types = new Set()
-  const refusals = new Set()
-  for (let seed = 1; seed <= Number(process.env.SEEDS ?? 12); seed++) {
-    runSeed(seed, (site) => {
-      site.tap = (message, from, to) => {
-        if (!site.wires.some(({ a, b, kind }) => kind === 'uplink' && a.name === from && b.name === to)) return
-        types.add(message.type)
-        try {
-          decode(message)
-        } catch (error) {
-          refusals.add(error.message)
-        }
-      }
-    })
-  }
-  expect([...refusals]).toEqual([])
-  expect([...types]).toEqual(expect.arrayContaining(['announce', 'want', 'batch', 'claim', 'offer', 'fetch', 'page']))
-}, 120_000)
 
 test('every kind of condition and a full envelope are accepted', () => {
   const condition = parseCondition(

@@ -1,23 +1,8 @@
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { simulate } from '../../simulator/simulation.ts'
+import { alarm, carriers, chain, holders, listener, story } from './chain-of-sites.ts'
 
-const meshes = [['oak1', 'oak2', 'oak3'], ['elm1', 'elm2'], ['ash']]
-const carriers = ['oak1', 'oak2', 'elm1', 'ash']
-
-function chain(layout = {}) {
-  const sites = simulate({ meshes, carriers, ...layout })
-  onTestFinished(() => expect(sites.logs.filter(({ level }) => level === 'error')).toEqual([]))
-  return sites
-}
-
-const listener = (sites, at, qos = 1) =>
-  sites.client('handset').connect(at).subscribe('$me/notices').subscribe('alarm/#', qos)
-const story = ({ arrivals }) =>
-  arrivals.map(({ topic, payload }) => (topic === '$me/notices' ? `gap: ${JSON.parse(payload).cause}` : payload))
-const alarm = (sites, at, ...payloads) => payloads.reduce((_, each) => sites.publish(at, 'alarm/fire', each), sites)
 const connected = (sites) => sites.clusterWires.filter((wire) => wire.connected).map(({ a }) => a.name)
-const holders = (sites) =>
-  [...sites.gateways].filter(([, { core }]) => core?.sessions.get('handset')).map(([name]) => name)
 const numbers = (count) => Array.from({ length: count }, (_, index) => String(index))
 
 test('a member with no settings sends and receives, under the list of its site', () => {
@@ -128,32 +113,6 @@ test('a van under a site sends and receives across an outage, and its handset mo
   expect(desk.received).toEqual(['two', 'one', 'three'])
   expect(holders(sites)).toEqual(['elm2'])
 })
-
-test.each(['oak1', 'oak3', 'elm1', 'elm2'])(
-  'a crash of %s at any step of a handover loses nothing',
-  (victim) => {
-    for (let step = 1, reached = true; reached; step++) {
-      const sites = chain({ meshes: [['oak1', 'oak3'], meshes[1]] })
-      const handset = listener(sites, 'oak3').disconnect()
-      alarm(alarm(sites, 'oak3', 'one'), 'elm1', 'two').run(1500).waits = false
-      let steps = 0
-      sites.callTap = () => steps++
-      handset.connect('elm2')
-      reached = sites.timeline.run(1000, () => steps >= 2 * step - 1)
-      sites.crash(victim).run(1000).start(victim).waits = true
-      if (!handset.connected) handset.connect('elm2')
-      alarm(sites.settle(), 'oak1', 'three').run(1000)
-
-      expect([step, new Set(story(handset)), holders(sites)]).toEqual([
-        step,
-        new Set(['one', 'two', 'three']),
-        ['elm2'],
-      ])
-      if (!reached) expect(step).toBeGreaterThan(6)
-    }
-  },
-  30_000,
-)
 
 test('a move during an outage makes a new session, and the old one is merged later', () => {
   const sites = chain()

@@ -1,23 +1,11 @@
-import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { simulate } from '../../simulator/simulation.ts'
+import { count, listener, mesh, numbers, past } from './counted-past.ts'
 
-const mesh = ['hall', 'lounge', 'stairs']
 const HOUR_MS = 3_600_000
 
-/** Publishes 1, 2, 3… a second apart, at each of the gateways in turn. */
-function count(site, gateways, total, { topic = 'door/front', qos = 1, pad = 0 } = {}) {
-  for (let n = 1; n <= total; n++) {
-    site.publish(gateways[n % gateways.length], topic, String(n).padEnd(pad), qos).run(total > 50 ? 5 : 1000)
-  }
-  return site
-}
-
-const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, index) => from + index)
-const past = ({ arrivals }) => arrivals.filter(({ topic }) => topic.startsWith('$past')).map(({ payload }) => +payload)
 const notices = ({ arrivals }) =>
   arrivals.filter(({ topic }) => topic === '$me/notices').map(({ payload }) => JSON.parse(payload))
-const listener = (site, at = 'hall') => site.client('handset').connect(at).subscribe('$me/notices')
 
 test.each([
   ['4', numbers(9, 12)],
@@ -59,20 +47,6 @@ test('subscribing again does not repeat the past', () => {
   site.settle()
   expect(past(handset)).toEqual([2, 3])
 })
-
-test.each(['1500', '1h'])(
-  '$past/%s is read from disk across restarts, and goes on where the handset roams',
-  (bound) => {
-    const site = count(simulate({ mesh, settings: { tailBytes: 4000 } }), mesh, 1500, { pad: 400, qos: 2 })
-    site.crash('lounge').start('lounge').settle()
-    const handset = listener(site).subscribe(`$past/${bound}/door/#`, 2)
-    while (handset.arrivals.length < 200) site.run(5)
-    handset.connect('stairs')
-    expect(handset.arrivals.length).toBeLessThan(1000)
-    site.publish('hall', 'door/back', '1501').settle()
-    expect(past(handset)).toEqual(numbers(1, 1501))
-  },
-)
 
 test('a gateway that cannot be reached is named in a notice', () => {
   const site = count(simulate({ mesh }), mesh, 6).crash('stairs').settle()
@@ -132,32 +106,6 @@ test('with myLoc, each place that is entered gives its past, and nothing comes t
   site.settle()
   const alarms = handset.arrivals.filter(({ topic }) => topic.endsWith('alarm/x')).map(({ payload }) => +payload)
   expect(alarms).toEqual([3, 5, 7, 4, 6, 8])
-})
-
-test('while others publish, the past joins the live messages with no gap or repeat', () => {
-  const runs = fc.record({ seed: fc.nat(), at: fc.nat(40), wanted: fc.integer({ min: 1, max: 15 }) })
-  const property = fc.property(runs, ({ seed, at, wanted }) => {
-    const site = simulate({ mesh, uplinks: { van: 'lounge' }, seed, linkDelayMs: 30 })
-    const gateways = [...mesh, 'van']
-    count(site, gateways, 16)
-    const handset = listener(site)
-    site.waits = false
-    for (const n of numbers(17, 60)) {
-      if (n === 17 + at) handset.subscribe(`$past/${wanted}/door/#`)
-      site.publish(gateways[n % 4], 'door/front', String(n)).run(7)
-    }
-    site.settle()
-
-    const received = past(handset)
-    expect(received.length).toBeGreaterThanOrEqual(wanted)
-    for (const remainder of [0, 1, 2, 3]) {
-      const own = received.filter((n) => n % 4 === remainder)
-      expect(own).toEqual(numbers(own[0] ?? 61, 60).filter((n) => n % 4 === remainder))
-    }
-    expect(received).toEqual(expect.arrayContaining(numbers(18 + at + 20, 60)))
-    expect(received.slice(0, wanted)).toEqual(received.slice(0, wanted).toSorted((a, b) => a - b))
-  })
-  fc.assert(property, { seed: 6, numRuns: 25 })
 })
 
 test('a gateway that withdraws a topic while it is asked for the past still gives its part', () => {

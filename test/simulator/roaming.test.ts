@@ -1,14 +1,8 @@
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, test } from 'vitest'
 import { simulate } from '../../simulator/simulation.ts'
+import { forgetful, site } from './roaming-site.ts'
 
 const mesh = ['hall', 'lounge', 'stairs']
-const forgetful = { history: { sizeBytes: 1, ageMs: 1000 }, tailBytes: 1 }
-
-function site(layout) {
-  const simulation = simulate(layout)
-  onTestFinished(() => expect(simulation.logs.filter(({ level }) => level === 'error')).toEqual([]))
-  return simulation
-}
 
 test('a handset takes its backlog with it', () => {
   const home = site({ mesh })
@@ -75,24 +69,6 @@ test('a clean start removes the session at a gateway that was dead at the time',
   expect(handset.received).toEqual([])
   expect(home.gateway('hall').core.sessions.get('handset')).toBeUndefined()
   expect(home.gateway('hall').core.sessions.retired.size).toBe(0)
-})
-
-test('a van that is cut off for a day catches up both ways, on topics that are new too', () => {
-  const fleet = site({ mesh: ['depot', 'office'], uplinks: { van: 'depot' }, settings: forgetful })
-  const desk = fleet.client('desk').connect('office').subscribe('probe/#')
-  const driver = fleet.client('driver').connect('van').subscribe('job/#')
-  fleet.run(5000).cut('van', 'depot')
-  fleet.publish('van', 'probe/1', 'warm').publish('office', 'job/7', 'collect').run(3_600_000)
-  fleet
-    .crash('van')
-    .start('van')
-    .run(23 * 3_600_000)
-
-  driver.connect('van')
-  fleet.heal().settle()
-
-  expect(desk.received).toEqual(['warm'])
-  expect(driver.received).toEqual(['collect'])
 })
 
 test('a handset roams across uplinks', () => {

@@ -1,31 +1,13 @@
 import { expect, test } from 'vitest'
 import { defaultLimits } from '../../gateway/broker/limits.ts'
 import { simulate } from '../../simulator/simulation.ts'
-
-const mesh = ['hall', 'lounge', 'stairs']
-const MINUTE_MS = 60_000
+import { home, MINUTE_MS, mesh, statesAt, tickets, unanswered } from './ruled-home.ts'
 
 const fridgeWarm = {
   when: { topic: 'reading/+', where: "device like 'fridge%' and temperature > 8" },
   for: '1min',
   per: 'device',
   publish: { topic: 'alarm/fridge', payload: '{device} is at {temperature} °C' },
-}
-const unanswered = { sequence: [{ topic: 'call' }, { not: { topic: 'answer' } }], within: '20s', per: 'room' }
-
-/** The rule is called `it`. Its inputs enter at `near` and `far`, which do not run it. */
-function home(rule, { rules = {}, ...layout } = {}) {
-  const settings = {
-    site: { places: { a: {}, b: {} }, receivers: {}, devices: {}, rules: { ...(rule && { it: rule }), ...rules } },
-  }
-  const site = simulate({ mesh, settings, ...layout }).run(4000)
-  const owner = site.gateway('hall').core.mesh.ownerOf('rule it')
-  const [near, far] = mesh.filter((name) => name !== owner)
-  const desk = site.client('desk').connect(near).subscribe('waypost/event/#', 2).subscribe('alarm/#')
-  const say = (at, topic, body, thenMs = 200) => site.publish(at, topic, JSON.stringify(body)).run(thenMs)
-  const on = (prefix) => desk.arrivals.filter(({ topic }) => topic.startsWith(prefix)).map(({ payload }) => payload)
-  const events = (name = 'it') => on(`waypost/event/${name}`).map((payload) => JSON.parse(payload))
-  return { site, owner, near, far, desk, say, on, events }
 }
 
 test('what lasts is raised once, by each key, and cleared by a message that is known not to meet it', () => {
@@ -126,20 +108,6 @@ test.each([0, 50, 1500, 10_000, 20_150, 21_000, 22_000])(
   },
 )
 
-test('an answer so prompt that it seems to come before its call never leaves a certain event', () => {
-  const raised = Array.from({ length: 24 }, (_, index) => index + 1).flatMap((seed) => {
-    const { site, near, far, say, events } = home(unanswered, { seed })
-    for (let room = 0; room < 20; room++) {
-      say(far, 'call', { room }, 0)
-      say(near, 'answer', { room }, 100)
-    }
-    site.run(MINUTE_MS)
-    return events()
-  })
-  expect(raised.length).toBeGreaterThan(0)
-  expect(raised.filter(({ uncertain }) => !uncertain)).toEqual([])
-})
-
 test('a new rule does not fire for what was published before it', () => {
   const { site, near, far, say, events } = home(undefined)
   say(far, 'press', { n: 1 }, 300)
@@ -235,25 +203,6 @@ test("a client's own rule reaches it alone, as it roams, and ends with its sessi
   handset.connect(near, { cleanStart: true })
   site.settle()
   expect(site.gateway(far).core.rules.list()).toEqual([])
-})
-
-const tickets = { states: { open: [{ on: { topic: 'ticket' }, to: 'open' }] }, per: 'id' }
-const statesAt = (site, gateway) =>
-  site
-    .gateway(gateway)
-    .core.retained.matching({ topic: 'waypost/state/#' })
-    .map(({ topic }) => topic)
-
-test('the retained state of a key goes when the rule forgets the key', () => {
-  const { site, owner, far } = home(undefined, { rules: { it: tickets } })
-  site.client('desk').disconnect()
-  // Each state is about 4 kB, so these pass the bound of 8 MB.
-  const note = 'x'.repeat(3900)
-  for (let id = 0; id < 2100; id++) site.gateway(owner).core.publish({ topic: 'ticket', body: { id, note }, qos: 1 })
-  site.run(2000)
-
-  expect(statesAt(site, far)).toContain('waypost/state/it/2099')
-  expect(statesAt(site, far)).not.toContain('waypost/state/it/0')
 })
 
 test("a removed rule's retained states go with it, and no other's", () => {

@@ -1,13 +1,12 @@
 import { expect, test } from 'vitest'
-import { Random } from '../../simulator/random.ts'
 import { simulate } from '../../simulator/simulation.ts'
+import { evictions, hop } from './site-hops.ts'
 
 const holders = (sites) =>
   [...sites.gateways].flatMap(([name, { core }]) => [
     ...(core.sessions.get('handset') ? [name] : []),
     ...[...core.sessions.retired.values()].map(() => `${name} (retired)`),
   ])
-const evictions = ({ history }) => history.filter(({ type, by }) => type === 'closed' && by === 'gateway')
 
 test.each([true, false])('a clean start that was given up spares a later session (clean too: %s)', (cleanStart) => {
   for (const stayMs of [5, 40, 80]) {
@@ -36,18 +35,6 @@ test('a connection that waits for the cluster does not evict a later one at its 
 
   expect([evictions(sites), handset.connected]).toEqual([[], true])
 })
-
-/** From a session at elm, the handset gives up each connection after its stay. Every wire takes 20 ms. */
-function hop(...hops) {
-  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'], delayBetween: () => 20 })
-  const handset = sites.client('handset').connect('elm').subscribe('alarm/#').disconnect()
-  sites.run(1000).waits = false
-  for (const { at, stayMs, cleanStart } of hops) {
-    handset.connect(at, { cleanStart })
-    sites.run(stayMs)
-  }
-  return handset
-}
 
 test.each([
   [50, 50],
@@ -101,26 +88,6 @@ test.each([
   sites.publish('elm', 'alarm/fire', 'one').publish('elm', 'door/front', 'two').run(500)
 
   expect([handset.received, holders(sites)]).toEqual([['one', 'two'], ['elm']])
-})
-
-test('a client that hangs up before it moves on is never refused and always finds its session, however soon', () => {
-  // At 202 and 273 it leaves a site whose members are still passing its session between them.
-  for (const seed of [202, 273, ...Array.from({ length: 30 }, (_, index) => index + 1)]) {
-    const random = new Random(seed)
-    const speeds = { linkDelayMs: random.pick([2, 10, 40]), syncMs: random.pick([1, 20]) }
-    const meshes = [['oak', 'annex'], ['elm'], ['ash']]
-    const sites = simulate({ meshes, carriers: ['oak', 'elm', 'ash'], seed, ...speeds })
-    const handset = sites.client('handset').connect('oak').subscribe('a/#')
-    for (let hop = 0; hop < 14; hop++) {
-      sites.run(random.pick([0, 0, 5, 20, 80])).waits = false
-      handset.disconnect()
-      sites.run(random.pick([3, 3, 10])).waits = true
-      handset.connect(random.pick(meshes.flat()))
-      const { present } = sites.history.findLast(({ type }) => type === 'connack')
-      expect([seed, hop, handset.connected, present]).toEqual([seed, hop, true, true])
-    }
-    expect(evictions(sites.run(3000))).toEqual([])
-  }
 })
 
 /** As `hop`, among three sites. Gives whether the last connection has been accepted and still stands after its stay. */

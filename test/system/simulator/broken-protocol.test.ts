@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { decodeRun } from '../../gateway/store/entry-codec.ts'
-import { check } from '../../simulator/checker.ts'
-import { evidenceOf, runSeed } from '../../simulator/run-seed.ts'
-import { simulate } from '../../simulator/simulation.ts'
+import { decodeRun } from '../../../gateway/store/entry-codec.ts'
+import { check } from '../../../simulator/checker.ts'
+import { evidenceOf, runSeed } from '../../../simulator/run-seed.ts'
+import { simulate } from '../../../simulator/simulation.ts'
 
 const MAX_SEEDS = 500
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { eventually, startGateway } from '../support/gateway-process.ts'
-import { stockClient } from '../support/stock-client.ts'
+import { eventually, startGateway } from '../../support/gateway-process.ts'
+import { stockClient } from '../../support/stock-client.ts'
 
 const BADGE = 'c4:7c:8d:6a:10:07'
 const ROOMS = { hall: 'home.ground.hall', lounge: 'home.ground.lounge', bedroom: 'home.first.bedroom' }

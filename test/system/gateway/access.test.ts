@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest'
-import { eventually, startGateway } from '../support/gateway-process.ts'
-import { stockClient } from '../support/stock-client.ts'
-import { addUser } from '../support/user-command.ts'
+import { eventually, startGateway } from '../../support/gateway-process.ts'
+import { stockClient } from '../../support/stock-client.ts'
+import { addUser } from '../../support/user-command.ts'
 
 const WARD = 'ward/door'
 const OFFICE = 'office/door'

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { simulate } from '../../simulator/simulation.ts'
-import { cases, outcomeOf } from './naive-evaluator.ts'
+import { simulate } from '../../../simulator/simulation.ts'
+import { cases, outcomeOf } from '../../rules/naive-evaluator.ts'
 
 const mesh = ['hall', 'lounge', 'stairs']
 const keys = ['k1', 'k2']

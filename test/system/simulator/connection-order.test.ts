@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { check } from '../../simulator/checker.ts'
-import { Random } from '../../simulator/random.ts'
-import { evidenceOf } from '../../simulator/run-seed.ts'
-import { simulate } from '../../simulator/simulation.ts'
+import { check } from '../../../simulator/checker.ts'
+import { Random } from '../../../simulator/random.ts'
+import { evidenceOf } from '../../../simulator/run-seed.ts'
+import { simulate } from '../../../simulator/simulation.ts'
 
 function violationsOfHastyClient(seed) {
   const random = new Random(~seed)

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { command, expectLog, expectPeers, SECRET, startMember, startMesh } from '../support/site-process.ts'
-import { stockClient } from '../support/stock-client.ts'
+import { command, expectLog, expectPeers, SECRET, startMember, startMesh } from '../../support/site-process.ts'
+import { stockClient } from '../../support/stock-client.ts'
 
 test('an invitation holds all that a new member needs, and a known name needs --replace', async () => {
   const hall = await startMember('hall')

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import { runSeed } from '../../simulator/run-seed.ts'
-import { withSqliteFolders } from '../../simulator/sqlite-folder.ts'
+import { runSeed } from '../../../simulator/run-seed.ts'
+import { withSqliteFolders } from '../../../simulator/sqlite-folder.ts'
 
 const SEEDS_COMPARED = 6
 

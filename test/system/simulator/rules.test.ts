@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest'
+import { home, MINUTE_MS, statesAt, tickets, unanswered } from '../../simulator/ruled-home.ts'
+
+test('an answer so prompt that it seems to come before its call never leaves a certain event', () => {
+  const raised = Array.from({ length: 24 }, (_, index) => index + 1).flatMap((seed) => {
+    const { site, near, far, say, events } = home(unanswered, { seed })
+    for (let room = 0; room < 20; room++) {
+      say(far, 'call', { room }, 0)
+      say(near, 'answer', { room }, 100)
+    }
+    site.run(MINUTE_MS)
+    return events()
+  })
+  expect(raised.length).toBeGreaterThan(0)
+  expect(raised.filter(({ uncertain }) => !uncertain)).toEqual([])
+})
+
+test('the retained state of a key goes when the rule forgets the key', () => {
+  const { site, owner, far } = home(undefined, { rules: { it: tickets } })
+  site.client('desk').disconnect()
+  // Each state is about 4 kB, so these pass the bound of 8 MB.
+  const note = 'x'.repeat(3900)
+  for (let id = 0; id < 2100; id++) site.gateway(owner).core.publish({ topic: 'ticket', body: { id, note }, qos: 1 })
+  site.run(2000)
+
+  expect(statesAt(site, far)).toContain('waypost/state/it/2099')
+  expect(statesAt(site, far)).not.toContain('waypost/state/it/0')
+})
