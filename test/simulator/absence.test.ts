@@ -22,7 +22,7 @@ test('each that ends has its own line, with what waited for it', () => {
   const home = simulate({ mesh: ['hall'], settings })
   for (const id of ['a', 'b']) home.client(id).connect('hall').subscribe(`to/${id}`).disconnect()
   home.publish('hall', 'to/b', 'one').run(61_000)
-  expect(home.logs.map(({ message }) => message)).toEqual([
+  expect(home.logs.filter(({ level }) => level !== 'debug').map(({ message }) => message)).toEqual([
     'The session of client "a" has ended after limits.absence. Messages that waited for it: 0.',
     'The session of client "b" has ended after limits.absence. Messages that waited for it: 1.',
   ])
