@@ -1,6 +1,6 @@
 import dns from 'node:dns/promises'
-import { syncBuiltinESMExports } from 'node:module'
 import { once } from 'node:events'
+import { syncBuiltinESMExports } from 'node:module'
 import { createServer } from 'node:net'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { checkPeers } from '../../gateway/cli/doctor/check-peers.ts'

@@ -2,69 +2,9 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { parseCondition } from '../../gateway/filters/conditions/condition-parser.ts'
 import { covers, keyOf } from '../../gateway/filters/cover.ts'
-import { matches } from '../../gateway/filters/filter.ts'
 import { FilterSet } from '../../gateway/filters/filter-set.ts'
 import { merged, widened, withoutCovered } from '../../gateway/filters/merge.ts'
-import { area, condition, local, message, optional, topicFilter } from './arbitraries.ts'
-
-const seeded = (numRuns) => ({ seed: 5, numRuns, endOnFailure: true })
-const messages = fc.sample(message, { seed: 5, numRuns: 400 })
-const bound = fc.constantFrom(-1, 0, 1, 2)
-const range = fc.oneof(
-  fc.tuple(fc.constantFrom('=', '!=', '<', '<=', '>', '>='), bound).map(([operator, at]) => `a ${operator} ${at}`),
-  fc.tuple(bound, bound).map(([low, high]) => `a between ${low} and ${high}`),
-  fc.tuple(bound, bound).map((options) => `a in (${options})`),
-)
-const ranges = fc.oneof(
-  range,
-  fc.tuple(range, fc.constantFrom('and', 'or', 'and not'), fc.oneof(range, condition)).map((parts) => parts.join(' ')),
-)
-const parsed = (texts) => texts.map((text) => parseCondition(text))
-const anyTopic = fc.constant('#')
-const kinds = Object.entries({
-  topics: { topic: fc.oneof(topicFilter, topicFilter, topicFilter, anyTopic) },
-  ranges: { topic: anyTopic, condition: parsed(ranges) },
-  conditions: { topic: anyTopic, condition: parsed(fc.oneof(condition, ranges)) },
-  areas: { topic: anyTopic, area },
-  'all three': {
-    topic: fc.oneof(topicFilter, anyTopic, anyTopic),
-    condition: optional(parsed(range)),
-    area: optional(area),
-  },
-}).map(([kind, parts]) => [kind, fc.array(fc.record({ ...parts, local }), { minLength: 2, maxLength: 8 })])
-
-const wanted = (table, each) => table.some((filter) => matches(filter, each))
-/** A message that `table` matches and `other` does not. */
-const lost = (table, other) => messages.find((each) => wanted(table, each) && !wanted(other, each))
-
-test.each(kinds)('over %s, a filter matches whatever one that it covers matches', (_, tables) => {
-  let covered = 0
-  const sound = (table) => {
-    for (const wide of table) {
-      expect(covers(wide, structuredClone(wide))).toBe(true)
-      for (const narrow of table.filter((each) => keyOf(each) !== keyOf(wide) && covers(wide, each))) {
-        expect(lost([narrow], [wide])).toBeUndefined()
-        covered++
-      }
-    }
-  }
-  fc.assert(fc.property(tables, sound), seeded(300))
-  expect(covered).toBeGreaterThan(100)
-})
-
-test.each(kinds)('over %s, dropping covered filters and merging change no match', (_, tables) => {
-  let shrunk = 0
-  const exact = (table) => {
-    for (const smaller of [withoutCovered(table), merged(table), merged(withoutCovered(table))]) {
-      expect(lost(table, smaller)).toBeUndefined()
-      expect(lost(smaller, table)).toBeUndefined()
-      expect(smaller.length).toBeLessThanOrEqual(table.length)
-      if (smaller.length < table.length) shrunk++
-    }
-  }
-  fc.assert(fc.property(tables, exact), seeded(150))
-  expect(shrunk).toBeGreaterThan(100)
-})
+import { kinds, lost, seeded } from './generated-tables.ts'
 
 test.each(kinds)('over %s, each filter is still covered by the table that is made from it', (_, tables) => {
   // A gateway whose link comes back asks again for whatever it cannot find in the table that its peer holds.

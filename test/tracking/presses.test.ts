@@ -1,52 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { simulate } from '../../simulator/simulation.ts'
-
-const ROOMS = ['a', 'b', 'c']
-const ADDRESS = 'c4:7c:8d:6a:10:08'
-const pressFrame = (packetId) => `0816d2fc4400${packetId.toString(16).padStart(2, '0')}3a01`
-const heardIn = (room) => Object.fromEntries(ROOMS.map((name) => [name, name === room ? -50 : -80]))
-
-/** Three rooms in a row, with a radio each: gateways' own in a `mesh`, else remote ones. */
-function home({ mesh = true, plan = false, devices = {}, receivers = {}, ...layout } = {}) {
-  const each = (value) => Object.fromEntries(ROOMS.map((name, index) => [name, value(name, 8 * index)]))
-  const outline = (left) => [0, 8, 8, 0].map((x, corner) => [left + x, corner < 2 ? 0 : 5])
-  const definition = {
-    places: each((_, left) => (plan ? { outline: outline(left) } : {})),
-    receivers: { ...each((place, left) => (plan ? { place, x: left + 4, y: 2.5 } : { place })), ...receivers },
-    devices: { pendant: { address: ADDRESS, carriedBy: 'handset' }, ...devices },
-    rules: {},
-  }
-  const gateways = mesh ? [...ROOMS, 'office'] : ['office']
-  const site = simulate({ mesh: gateways, settings: { site: definition }, ...layout }).run(4000)
-  const owner = site.gateway('office').core.mesh.ownerOf('pendant')
-  const at = gateways.findLast((name) => name !== owner) ?? 'office'
-  const desk = site.client('desk').connect(at).subscribe('waypost/button/#').subscribe('waypost/location/pendant')
-  const handset = site.client('handset').connect(at).subscribe('$me/location')
-  const bodies = (client, prefix) =>
-    client.arrivals.filter(({ topic }) => topic.startsWith(prefix)).map(({ payload }) => JSON.parse(payload))
-  const advertise = (signals, data) => {
-    if (mesh) return site.advertise(ADDRESS, signals, data)
-    for (const [receiver, rssi] of Object.entries(signals)) {
-      const heard = { address: ADDRESS, rssi, data: data && Buffer.from(data, 'hex') }
-      site.gateway('office').core.devices.hear(receiver, heard)
-    }
-    return site
-  }
-  let packetId = 0
-  return {
-    site,
-    owner,
-    advertise,
-    press: (signals) => advertise(signals, pressFrame(++packetId)),
-    stay(room, seconds) {
-      for (let second = 0; second < seconds; second++) advertise(heardIn(room)).run(1000)
-    },
-    presses: () => bodies(desk, 'waypost/button/'),
-    places: () => bodies(desk, 'waypost/button/').map(({ place }) => place),
-    /** By the device's topic, and by its carrier's myLoc. */
-    whereNow: () => [bodies(desk, 'waypost/location/'), bodies(handset, '$me/')].map((all) => all.at(-1).place),
-  }
-}
+import { ADDRESS, heardIn, home, pressFrame } from './pendant-home.ts'
 
 describe.each([
   { mesh: true, plan: false },
@@ -148,49 +101,6 @@ test('offsets count, and a radio that is ignored or could not measure wins nothi
   press({ loud: -30, a: -50, b: -60, c: 127 }).run(10_000)
   press({ c: 127 }).run(1000)
   expect(places()).toEqual(['b', 'c'])
-})
-
-describe('when the owner dies', () => {
-  test.each([-500, 20, 200, 355])('%i ms after a press, it is placed by every radio that heard it', (delayMs) => {
-    for (const seed of [1, 2, 3]) {
-      const { site, owner, press, presses, whereNow } = home({ seed })
-      const others = ROOMS.filter((name) => name !== owner)
-      const room = delayMs > 0 ? owner : others[1]
-      press(heardIn(others[0])).run(10_000)
-      if (delayMs < 0) site.stall(owner).crash(owner).run(-delayMs)
-      press(heardIn(room)).run(Math.max(0, delayMs)).crash(owner).settle()
-      const told = new Set(presses().map(({ id, place }) => `${place} ${id}`))
-      expect([...told].map((line) => line[0])).toEqual([others[0], room])
-      expect(whereNow()).toEqual([room, room])
-    }
-  })
-
-  test('a badge that is heard all the time still outweighs one noisy frame', () => {
-    const { site, owner, stay, press, places } = home()
-    const [room, other] = ROOMS.filter((name) => name !== owner)
-    stay(room, 20)
-    site.stall(owner).crash(owner)
-    press({ [room]: -78, [other]: -55 }).run(1000)
-    stay(room, 8)
-    expect(places()).toEqual([room])
-  })
-
-  test('a press names its room though the wearer has walked on, and does not move it back', () => {
-    const { site, owner, stay, press, places, whereNow } = home()
-    const [room, other] = ROOMS.filter((name) => name !== owner)
-    stay(room, 20)
-    site.stall(owner).crash(owner)
-    press(heardIn(room)).run(1000)
-    stay(other, 6)
-    expect([...places(), ...whereNow()]).toEqual([room, other, other])
-  })
-
-  test('a press that only its own radio heard is not lost', () => {
-    const { site, owner, press, places } = home()
-    press({ [owner]: -50 }).run(20)
-    site.crash(owner).settle()
-    expect(places()).toEqual([owner])
-  })
 })
 
 describe('an MQTT button', () => {

@@ -2,12 +2,12 @@ import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { stringify } from 'yaml'
-import { loadConfig } from '../../gateway/config/load-config.ts'
-import { RunningGateway } from '../../gateway/runtime/running-gateway.ts'
-import { eventually, temporaryFolder } from '../support/gateway-process.ts'
-import { expectPeers, inviteChild, startChild, startMember } from '../support/site-process.ts'
-import { stockClient } from '../support/stock-client.ts'
-import { countingProxy } from './counting-proxy.ts'
+import { loadConfig } from '../../../gateway/config/load-config.ts'
+import { RunningGateway } from '../../../gateway/runtime/running-gateway.ts'
+import { countingProxy } from '../../overlay/counting-proxy.ts'
+import { eventually, temporaryFolder } from '../../support/gateway-process.ts'
+import { expectPeers, inviteChild, startChild, startMember } from '../../support/site-process.ts'
+import { stockClient } from '../../support/stock-client.ts'
 
 test('both directions catch up after an outage in which both ends are killed', async () => {
   const hq = await startMember('hq')

@@ -1,9 +1,9 @@
 import fc from 'fast-check'
 import { generate } from 'mqtt-packet'
 import { expect, test, vi } from 'vitest'
-import { counted } from '../support/packet-client.ts'
-import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
-import { mutated, rounds, timeoutMs } from './rounds.ts'
+import { mutated, rounds, timeoutMs } from '../../fuzz/rounds.ts'
+import { counted } from '../../support/packet-client.ts'
+import { ownTopic, sharedGateway } from '../../support/shared-gateway.ts'
 
 vi.setConfig({ testTimeout: timeoutMs })
 const gateway = sharedGateway({ site: { places: { 'home.hall': {} } } })

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
-import { stockClient } from '../support/stock-client.ts'
+import { eventually, startGateway, temporaryFolder } from '../../support/gateway-process.ts'
+import { stockClient } from '../../support/stock-client.ts'
 
 const YEAR_MS = 365 * 86_400_000
 
