@@ -13,7 +13,7 @@ import { parsePosition } from '../places/position.ts'
 import { ALERTS_TOPIC } from '../rules/alerts/alert.ts'
 import type { Alerts } from '../rules/alerts/alerts.ts'
 import { CLIENT_RULE_PREFIX, type ClientRules } from '../rules/client-rules.ts'
-import { SCOPES_PREFIX, takeCharge } from '../rules/scope-charge.ts'
+import { SCOPES_PREFIX, takeCharge } from '../rules/scope-requests.ts'
 import { Unacceptable } from '../rules/submitted-rule.ts'
 import type { Identity } from '../sessions/identity.ts'
 import { OWN_TOPIC_PREFIX } from '../sessions/own-sessions.ts'
@@ -25,7 +25,7 @@ import { type Access, isSighting, SIGHTING_PREFIX } from '../site/users/access.t
 import type { Position } from '../tracking/position.ts'
 import type { Tracker } from '../tracking/tracker.ts'
 import { describeLimit, type Limits } from './limits.ts'
-import { readSelfReport } from './self-report.ts'
+import { readSelfReport } from './location-report.ts'
 
 const AT = '$at/'
 const MAX_REPORT_BYTES = 4096

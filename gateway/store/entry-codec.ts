@@ -3,7 +3,7 @@ import { isRepeated } from '../base/repeated-bytes.ts'
 import { type Entry, type Extras, entryOf } from '../log/entry.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Location } from '../places/location.ts'
-import { ENTERED_OFFSET, SEQ_OFFSET, viewOf } from './run.ts'
+import { ENTERED_OFFSET, SEQ_OFFSET, viewOf } from './entry-run.ts'
 import { decodeValue, encodeValue } from './value-codec.ts'
 
 // Little-endian. After the header come the topic, the publisher, the location, the extras and the payload.

@@ -1,7 +1,7 @@
 import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite'
 import type { Prune } from '../log/store.ts'
 import { checksum } from './checksum.ts'
-import { type Framed, joinRun, rowsOf, splitRun } from './run.ts'
+import { type Framed, joinRun, rowsOf, splitRun } from './entry-run.ts'
 import { Damage } from './salvage/damage.ts'
 import { SEQ_BITS } from './schema.ts'
 

@@ -2,7 +2,7 @@ import type { Cancel, Clock } from '../base/clock.ts'
 import type { Mesh, OwnerOf } from '../overlay/mesh/mesh.ts'
 import type { LocationTopics } from './location-topics.ts'
 import type { Locations } from './locations.ts'
-import type { Positions } from './positions.ts'
+import type { Positions } from './position-fusion.ts'
 
 /** For members to agree on what has happened, before the owner corrects a topic. */
 const REVIEW_MS = 1000

@@ -3,7 +3,7 @@ import { type Location, sameLocation } from '../places/location.ts'
 import type { Identity } from '../sessions/identity.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Position } from './position.ts'
-import type { Positions } from './positions.ts'
+import type { Positions } from './position-fusion.ts'
 import type { SelfReports } from './self-reports.ts'
 
 export interface Move {

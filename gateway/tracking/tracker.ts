@@ -12,7 +12,7 @@ import { LocationPublisher } from './location-publisher.ts'
 import { LocationTopics, type TopicPorts } from './location-topics.ts'
 import { Locations, type Move } from './locations.ts'
 import { copyLocation, type Position, restorable } from './position.ts'
-import { Positions } from './positions.ts'
+import { Positions } from './position-fusion.ts'
 import { type SelfReport, SelfReports } from './self-reports.ts'
 import { Tracks } from './tracks.ts'
 

@@ -1,7 +1,7 @@
 import type { LinkKind } from '../overlay/links/link.ts'
 import type { Registry } from '../site/registry/registry.ts'
+import type { Greeting } from './control-messages.ts'
 import type { Keyring } from './keyring.ts'
-import type { Greeting } from './signals.ts'
 
 /** Reasons for closing a connection that are no trouble, and are not logged. */
 export const ITSELF = 'the gateway has dialled itself'

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net'
+import { decodeSignal, encodeSignal, type Signal } from './control-messages.ts'
 import { FrameKind, FrameReader, frameHeader, MAX_FRAME_BYTES } from './frames.ts'
-import { decodeSignal, encodeSignal, type Signal } from './signals.ts'
 
 /** With more than this unsent, the connection is not `writable`. */
 const HIGH_WATER_BYTES = 256 << 10

@@ -2,8 +2,8 @@ import type { Logger } from '../base/logger.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { inheritUsers } from '../site/users/inherited-users.ts'
 import type { User } from '../site/users/user.ts'
+import type { Signal } from './control-messages.ts'
 import { LinkTroubles } from './link-troubles.ts'
-import type { Signal } from './signals.ts'
 import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
 
 interface GrantParts {

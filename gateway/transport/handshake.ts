@@ -1,5 +1,5 @@
 import type { Connection } from './connection.ts'
-import type { Greeting } from './signals.ts'
+import type { Greeting } from './control-messages.ts'
 
 const GREETING_MS = 10_000
 

@@ -1,6 +1,6 @@
 import { type Address, isWildcard } from '../site/gateways/membership.ts'
 import type { Registry } from '../site/registry/registry.ts'
-import type { Greeting } from './signals.ts'
+import type { Greeting } from './control-messages.ts'
 
 function isLoopback(host: string): boolean {
   return host === '::1' || host.startsWith('127.')

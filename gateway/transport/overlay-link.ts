@@ -2,9 +2,9 @@ import type { Clock } from '../base/clock.ts'
 import type { Entry } from '../log/entry.ts'
 import type { Link, LinkEvents, PeerName } from '../overlay/links/link.ts'
 import type { Connection } from './connection.ts'
+import type { Signal } from './control-messages.ts'
 import { decodeMessage, encodeMessage } from './message-codec.ts'
 import { decodeChildMessage } from './shapes/child-messages.ts'
-import type { Signal } from './signals.ts'
 
 interface LinkParts {
   clock: Clock

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto'
 import type { Logger } from '../base/logger.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Registry } from '../site/registry/registry.ts'
-import type { Signal } from './signals.ts'
+import type { Signal } from './control-messages.ts'
 import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
 
 /** Long enough for a silent link to be found dead. */

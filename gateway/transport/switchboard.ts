@@ -21,6 +21,7 @@ import {
   STOPPING,
 } from './admission.ts'
 import { Connection, type Ending } from './connection.ts'
+import type { Greeting, Signal } from './control-messages.ts'
 import { isVersionClash } from './frames.ts'
 import { shakeHands } from './handshake.ts'
 import { type Credential, Keyring, uplinkCredential } from './keyring.ts'
@@ -30,7 +31,6 @@ import { MeshDialling } from './mesh-dialling.ts'
 import { carryOverlay } from './overlay-link.ts'
 import { dialPsk, isKeyRefusal, listenPsk, type PskListener, remoteHostOf } from './psk-sockets.ts'
 import { Redial } from './redial.ts'
-import type { Greeting, Signal } from './signals.ts'
 
 const MAX_UPLINK_PAUSE_MS = 10_000
 const DIAL_TIMEOUT_MS = { mesh: 4000, parent: 15_000 }

@@ -1,6 +1,6 @@
 import { checksum } from '../checksum.ts'
 import type { EncodedRecord, OriginRow } from '../database.ts'
-import { ENTERED_OFFSET, splitRun, viewOf } from '../run.ts'
+import { ENTERED_OFFSET, splitRun, viewOf } from '../entry-run.ts'
 import { PAGE_BYTES, ROOT_PAGES, refuseLaterFormat, SEQ_BITS } from '../schema.ts'
 import { fromColumn, isTextColumn } from '../text-column.ts'
 import { PageReader, type RawRow } from './page-reader.ts'
