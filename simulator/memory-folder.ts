@@ -13,7 +13,7 @@ interface Held {
   prunedThrough: number
 }
 
-/** A data folder in memory. It holds only bytes, and test/store/contract.test.ts holds it to what SQLite does. */
+/** A data folder in memory, of bytes only. test/system/store/contract.test.ts holds it to what SQLite does. */
 export class MemoryFolder implements Folder {
   private reserved = 0
   private readonly origins = new Map<string, Held>()

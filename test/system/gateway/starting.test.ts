@@ -73,7 +73,7 @@ test.each([
 ])('a program that ends by %s leaves no damage', async (_how, end) => {
   const script = `
     import mqtt from 'mqtt'
-    import { startGateway } from '../../gateway/dist/index.js'
+    import { startGateway } from './dist/index.js'
     const logger = { debug() {}, info() {}, warn: console.log, error: console.log }
     const gateway = await startGateway({ config: process.argv[1], logger })
     const client = await mqtt.connectAsync(gateway.urls[0], { clientId: 'a', clean: false })
