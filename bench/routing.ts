@@ -91,7 +91,7 @@ function measure(gatewayCount: number, strategy: RoutingStrategy): Round {
 function purposeOf(message: LinkMessage): Purpose {
   if ('entries' in message && message.entries.length > 0) return 'entries'
   if (message.type === 'batch') return 'heartbeats'
-  if (message.type === 'copy') return 'copies'
+  if (message.type === 'copy' || message.type === 'copy-progress') return 'copies'
   return message.type === 'ack' ? 'acks' : 'other'
 }
 

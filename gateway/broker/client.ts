@@ -168,7 +168,10 @@ export class Client {
     if (!session) return
     const existed = texts.map((text) => session.unsubscribe(text))
     this.broker.sessions.subscriptionsChanged(session)
-    this.whenSaved(session, () => this.whenKept(this.broker.clock.monotonicMs(), () => done(existed)))
+    const answer = afterAll(2, () => done(existed))
+    this.whenSaved(session, () => this.whenKept(this.broker.clock.monotonicMs(), answer))
+    if (session.persistent && !this.peer.isOwn) this.broker.overlay.copies.whenCopied(answer)
+    else answer()
   }
 
   close(withWill: boolean): void {
@@ -206,6 +209,7 @@ export class Client {
     // Anybody could have made an anonymous session, so a user who takes its id inherits nothing from it.
     const displaces = user !== undefined && sessions.get(id) !== undefined && sessions.get(id)?.user === undefined
     const cleanStart = hello.cleanStart || displaces
+    const wasListed = overlay.directory.withId(id).length > 0
     const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
     noteConnection(session, this.broker.clock.monotonicMs() - this.helloMs)
     this.held = session
@@ -214,13 +218,15 @@ export class Client {
     if (displaces) this.warn('displace', `is now user ${quote(user)}, so its anonymous session has ended`)
     // Once it has its CONNACK, the client may resume or end the session at any gateway.
     const announces = !present && session.persistent && !this.peer.isOwn
-    let waits = announces ? 2 : 1
-    const answer = (): void => {
-      if (--waits === 0) done({ present })
-    }
+    const answer = afterAll(3, () => done({ present }))
     const leftMs = this.helloMs + CONNACK_MS - this.broker.clock.monotonicMs()
     journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), () => this.whenKept(this.helloMs, answer))
     if (announces) overlay.announce(this.helloMs, answer)
+    else answer()
+    // The session has a new expiry, or has ended. An announcement vouches only for a copy that has gone ahead of it.
+    const isUnconfirmed = announces ? !overlay.copies.isSent(session) : wasListed && !this.peer.isOwn
+    if (isUnconfirmed) overlay.copies.whenCopied(answer, leftMs)
+    else answer()
   }
 
   private refuse({ clientId, will }: Hello, user: string | undefined): Refusal | undefined {
@@ -303,6 +309,14 @@ export class Client {
   private reportRefused({ topic }: Posting, { message }: Refusal): void {
     this.session?.notify({ type: 'bad-publish', message, topic: topic.slice(0, 1024) })
     this.warn('publish', `cannot publish on ${quote(topic)}: ${message}`)
+  }
+}
+
+/** Gives a function whose `count`th call runs `done`. */
+function afterAll(count: number, done: () => void): () => void {
+  let left = count
+  return () => {
+    if (--left === 0) done()
   }
 }
 

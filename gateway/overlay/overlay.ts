@@ -204,11 +204,15 @@ export class Overlay {
     // The mesh must have its copy, and the whole tree must know of a new session, before the client can turn up there.
     const isNew = fresh.length === session.subscriptions.size
     const reach = !session.persistent ? 'publishers' : isNew ? 'tree' : 'mesh'
+    let isOvertaken = false
     const begun = (frontier: Frontier): void => {
       for (const subscription of fresh) session.beginAt(subscription, frontier)
-      done()
+      if (isOvertaken) this.copies.whenCopied(done)
+      else done()
     }
     this.barrier.begin(filters, reach, begun, session)
+    // On busy links the question goes ahead of the copy, and its answer says nothing of that.
+    isOvertaken = session.persistent && !this.copies.isSent(session)
   }
 
   /** Whether a linked member has sent all that it had to tell of the site's records. */

@@ -8,6 +8,7 @@ import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessio
 import type { Identity } from '../../sessions/identity.ts'
 import type { WillChange } from '../../sessions/wills.ts'
 import type { Ownership } from '../roaming/ownership.ts'
+import type { PackedCopy, SessionProgress } from '../roaming/packed-copy.ts'
 
 export interface AnnouncedOrigin {
   id: string
@@ -59,11 +60,12 @@ type NeighbourMessage =
   | { type: 'digest'; table: string; buckets: number[] }
   | { type: 'records'; table: string; values: unknown[]; entries: Entry[] }
   | { type: 'synced' }
-  | { type: 'copy'; copy: SessionCopy; idle: boolean }
 
 /** Between the members of a site. It never crosses an uplink. */
 type MeshMessage =
   | { type: 'settled' }
+  | { type: 'copy'; copy: PackedCopy; idle: boolean }
+  | { type: 'copy-progress'; holder: string; takenMs: number; idle: boolean; sessions: SessionProgress[] }
   | { type: 'member'; channel: string; body: unknown }
   | { type: 'recover'; holder: string; lastCommitMs: number }
   | { type: 'recovered-copy'; copy: SessionCopy & SessionSummary; ownership?: Ownership | undefined }

@@ -11,6 +11,7 @@ const SILENT_BEATS = 4
 const FALTERING_BEATS = 3
 const MESH_ONLY = new Set<LinkMessage['type']>([
   'copy',
+  'copy-progress',
   'member',
   'settled',
   'recover',

@@ -4,12 +4,17 @@ import { copyOf, owedPastOf } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
-import type { SessionCopy } from '../links/messages.ts'
+import type { MessageOf, SessionCopy } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
+import type { Mesh } from '../mesh/mesh.ts'
+import { MeshRpc } from '../mesh/mesh-rpc.ts'
 import type { OverlayPorts } from '../ports.ts'
+import { CopySender, type CopySource, type Snapshot } from './copy-sender.ts'
 import { clientKey, type Directory } from './directory.ts'
+import { FrontierDeltas } from './frontier-deltas.ts'
 import { epochOf, isWiped } from './ownership.ts'
+import { aged, fingerprintOf, withFrontiers } from './packed-copy.ts'
 import { SessionReplica, type WholeCopy } from './session-replica.ts'
 
 const MIN_INTERVAL_MS = 500
@@ -17,20 +22,25 @@ const REVIEW_MS = 10_000
 /** An idle session's frontier moves too, and a copy that is far behind makes for a long catch-up. */
 const REFRESH_EVERY_REVIEWS = 60
 const MAX_REPLICAS = 50_000
+/** A client's answer waits this long at most for another member to have its session. */
+const CONFIRM_WAIT_MS = 250
+/** More than one, so that a link that has just stalled delays no client. */
+const MEMBERS_ASKED = 2
 
-interface Outgoing {
-  /** With whether it is only being refreshed, which is worth no write to disk. */
-  due: Map<Session, boolean>
-  /** The revision of each session's subscriptions that the peer has, and the epoch at which it was sent them. */
-  sent: WeakMap<Session, string>
-}
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'retention' | 'clock'> & { mesh: Mesh }
 
-type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'retention' | 'clock'>
-
-/** Sends each session's record to the other members of the mesh, and keeps theirs. */
+/**
+ * Sends each session's record to the other members of the mesh, and keeps theirs. Every member has one: each pins what
+ * enters there, and may be the only gateway that the client can reach.
+ */
 export class SessionReplicas implements LinkWatcher {
   private readonly replicas: Map<string, SessionReplica>
-  private readonly outgoing = new Map<Peer, Outgoing>()
+  private readonly outgoing = new Map<Peer, CopySender>()
+  private readonly incoming = new Map<Peer, FrontierDeltas>()
+  /** So that all links share one string for each session. */
+  private readonly fingerprints = new WeakMap<Session, string>()
+  /** A link is in order, so an answer says that all sent before the question has arrived. */
+  private readonly receipts: MeshRpc<null, true>
   private readonly moved = new Set<Session>()
   private readonly urgent = new WeakMap<Session, string>()
   private cancelPause: Cancel | undefined
@@ -44,7 +54,14 @@ export class SessionReplicas implements LinkWatcher {
     records: StoredRecords,
   ) {
     this.replicas = SessionReplica.restoreAll(ports, network, records)
-    network.on('copy', ({ copy, idle }) => this.receive(copy, idle))
+    this.receipts = new MeshRpc('copy-receipt', ports.mesh, ports.clock, (_, reply) => reply(true))
+    network.on('copy', ({ copy, idle }, peer) => {
+      const deltas = this.incoming.get(peer) as FrontierDeltas
+      const unpacked = withFrontiers(copy, (delta) => deltas.decode(delta))
+      if (network.peerFor(copy.holder) === peer && network.reaches(copy.holder)) this.receive(unpacked, idle)
+      else this.receiveOrphan(unpacked)
+    })
+    network.on('copy-progress', (progress, peer) => this.advance(progress, this.incoming.get(peer) as FrontierDeltas))
     network.on('copy-request', ({ client, from }) =>
       network.send(from, { type: 'copy-answer', client, copy: this.of(client) }),
     )
@@ -61,8 +78,7 @@ export class SessionReplicas implements LinkWatcher {
     if (!replica || isWiped(replica.copy, this.directory.of(client))) return undefined
     const { copy, receivedMs } = replica
     const heldMs = this.ports.clock.monotonicMs() - receivedMs
-    const connectedAgoMs = copy.connectedAgoMs === undefined ? undefined : copy.connectedAgoMs + heldMs
-    return copy.leftMs > heldMs ? { ...copy, leftMs: copy.leftMs - heldMs, connectedAgoMs } : undefined
+    return copy.leftMs > heldMs ? aged(copy, heldMs) : undefined
   }
 
   /** The clients whose copies that holder has made since then, by its own clock. */
@@ -99,8 +115,43 @@ export class SessionReplicas implements LinkWatcher {
     const copy = this.copyOf(session)
     if (this.replicaOf(session)) this.receive(copy, false)
     if (this.network.isInSite(owner)) return
-    for (const peer of this.outgoing.keys())
-      if (peer.writable && !peer.owesRecovery) peer.send({ type: 'copy', idle: false, copy })
+    for (const [peer, sender] of this.outgoing) if (peer.writable && !peer.owesRecovery) sender.send(copy, false)
+  }
+
+  /** Whether the session as it is now has left for some member. */
+  isSent(session: Session): boolean {
+    return [...this.outgoing.values()].some(({ due }) => !due.has(session))
+  }
+
+  /** Calls back once another member has the sessions and the directory as they are now, or none has said so in time. */
+  whenCopied(done: () => void, maxWaitMs: number = CONFIRM_WAIT_MS): void {
+    const { clock, mesh } = this.ports
+    const waitMs = Math.min(maxWaitMs, CONFIRM_WAIT_MS)
+    const burden = ({ peer, due }: CopySender): number =>
+      (mesh.isFit(peer.name) ? 0 : 2) + (peer.writable && !peer.owesRecovery ? 0 : 1) + due.size / (due.size + 1)
+    const senders = [...this.outgoing.values()].filter(({ peer }) => !peer.faltering)
+    const asked = senders.sort((a, b) => burden(a) - burden(b)).slice(0, MEMBERS_ASKED)
+    if (asked.length === 0 || waitMs <= 0) {
+      done()
+      return
+    }
+    let isOver = false
+    const finish = (): void => {
+      if (isOver) return
+      isOver = true
+      cancel()
+      for (const { sender, ask } of questions) sender.afterwards.delete(ask)
+      done()
+    }
+    const cancel = clock.after(waitMs, finish)
+    const questions = asked.map((sender) => ({
+      sender,
+      ask: (): void => this.receipts.ask(sender.peer.name, null, waitMs, (has) => has && finish()),
+    }))
+    for (const { sender, ask } of questions) {
+      sender.afterwards.add(ask)
+      sender.peer.wake()
+    }
   }
 
   ownerChanged(client: Identity): void {
@@ -109,26 +160,71 @@ export class SessionReplicas implements LinkWatcher {
   }
 
   up(peer: Peer): void {
-    const due = new Map([...this.sessions.values()].map((session) => [session, false]))
-    if (peer.kind === 'mesh') this.outgoing.set(peer, { due, sent: new WeakMap() })
+    if (peer.kind !== 'mesh') return
+    const sender = new CopySender(peer, this.source)
+    for (const session of this.sessions.values()) sender.due.set(session, false)
+    this.outgoing.set(peer, sender)
+    this.incoming.set(peer, new FrontierDeltas())
+    this.passOnOrphans([sender])
   }
 
   down(peer: Peer): void {
     this.outgoing.delete(peer)
+    this.incoming.delete(peer)
+  }
+
+  routesChanged(origins: ReadonlySet<string>): void {
+    if ([...origins].some((origin) => this.network.routes.get(origin)?.gone))
+      this.passOnOrphans([...this.outgoing.values()])
   }
 
   pump(peer: Peer): void {
-    const outgoing = this.outgoing.get(peer)
-    if (!outgoing || peer.owesRecovery) return
-    const { due, sent } = outgoing
-    for (const [session, idle] of due) {
-      if (!peer.writable) return
-      due.delete(session)
-      if (!session.persistent || this.sessions.get(session.id) !== session) continue
-      const { subscriptions, ...copy } = this.copyOf(session)
-      const known = sent.get(session) === stateOf(session)
-      sent.set(session, stateOf(session))
-      peer.send({ type: 'copy', idle, copy: { ...copy, ...(!known && { subscriptions }) } })
+    if (!peer.owesRecovery) this.outgoing.get(peer)?.pump()
+  }
+
+  private readonly source: CopySource = {
+    replicaOf: (client) => this.of(client),
+    snapshotOf: (session): Snapshot | undefined => {
+      if (!session.persistent || this.sessions.get(session.id) !== session) return undefined
+      const copy = this.copyOf(session)
+      if (copy.owedPast) return { copy, state: stateOf(session), fingerprint: undefined }
+      const fingerprint = fingerprintOf(copy)
+      if (this.fingerprints.get(session) !== fingerprint) this.fingerprints.set(session, fingerprint)
+      return { copy, state: stateOf(session), fingerprint: this.fingerprints.get(session) }
+    },
+  }
+
+  /** No owner is left to copy these sessions to a new member, so they would end with the last of the old ones. */
+  private passOnOrphans(senders: readonly CopySender[]): void {
+    const { network } = this
+    for (const [key, { copy }] of this.replicas) {
+      const owner = this.directory.of(copy)?.owner ?? copy.holder
+      const isOrphan = this.isGone(copy.holder) && !network.reaches(owner)
+      if (isOrphan) for (const { orphans } of senders) orphans.set(key, copy)
+    }
+    for (const { orphans, peer } of senders) if (orphans.size > 0) peer.wake()
+  }
+
+  /** A new member has never heard of the origins that went before it came. */
+  private isGone(origin: string): boolean {
+    const route = this.network.routes.get(origin)
+    return !this.network.isOwn(origin) && (route?.via === undefined || route.gone)
+  }
+
+  /** Every member that has it passes it on, and some may have missed its holder's last copies. */
+  private receiveOrphan(copy: SessionCopy): void {
+    const held = this.replicaOf(copy)?.copy
+    if (held?.holder !== copy.holder || (epochOf(copy) - epochOf(held) || copy.takenMs - held.takenMs) > 0)
+      this.receive(copy, false)
+  }
+
+  private advance({ holder, takenMs, idle, sessions }: MessageOf<'copy-progress'>, deltas: FrontierDeltas): void {
+    for (const [id, user, epoch, delta] of sessions) {
+      const acknowledged = deltas.decode(delta)
+      const held = this.replicaOf({ id, user: user ?? undefined })?.copy
+      if (held?.holder !== holder || epochOf(held) !== epoch) continue
+      const { subscriptions: _, ...copy } = aged(held, takenMs - held.takenMs)
+      this.receive({ ...copy, acknowledged, takenMs }, idle)
     }
   }
 
@@ -188,17 +284,15 @@ export class SessionReplicas implements LinkWatcher {
   private isObsolete({ copy, receivedMs }: SessionReplica): boolean {
     const { network } = this
     const owner = this.directory.of(copy)?.owner
-    if (owner === undefined || this.ports.clock.monotonicMs() - receivedMs < REVIEW_MS) return false
+    const heldMs = this.ports.clock.monotonicMs() - receivedMs
+    // Its holder would have ended it by now.
+    if (this.isGone(copy.holder) && owner === copy.holder && copy.leftMs <= heldMs) return true
+    if (owner === undefined || heldMs < REVIEW_MS) return false
     if (network.isOwn(owner)) {
       const lanes = this.sessions.get(copy.id)?.feed.lanes
       return lanes?.every((lane) => lane.behindAt === undefined || !network.isOwn(lane.origin)) === true
     }
-    return (
-      !network.isInSite(owner) &&
-      network.reaches(owner) &&
-      network.reaches(copy.holder) &&
-      receivedMs < this.ports.clock.monotonicMs() - 6 * REVIEW_MS
-    )
+    return !network.isInSite(owner) && network.reaches(owner) && network.reaches(copy.holder) && heldMs > 6 * REVIEW_MS
   }
 
   private drop(replica: SessionReplica): void {

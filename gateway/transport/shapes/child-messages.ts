@@ -51,7 +51,6 @@ const fields = {
   digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024) },
   records: { table: z.literal('sessions'), values: z.array(ownership), entries: z.array(z.never()) },
   synced: {},
-  copy: { copy, idle: z.boolean() },
   claim: { ...unicast, ownership },
   offer: { ...unicast, ownership: ownership.optional(), version, entries },
   pass: {
