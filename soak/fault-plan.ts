@@ -1,15 +1,17 @@
 import type { Random } from '../simulator/random.ts'
 import type { Impairment } from './network.ts'
 
-export const FAULT_KINDS = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump'] as const
+export const FAULT_KINDS = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump', 'broken link'] as const
 const MEAN_GAP_MS = 20_000
 const LONGEST_MS = 15_000
+/** A broken link excuses only its first seconds, so it lasts well beyond them, and through other faults. */
+const BROKEN_LINK_MS = 45_000
 const SHIFTS_MS = [5000, 3_600_000, 86_400_000, 10 * 365 * 86_400_000]
 
 export type Fault = { atMs: number; forMs: number } & (
   | { kind: 'SIGKILL' | 'full disk'; gateway: string }
   | { kind: 'clock jump'; gateway: string; shiftMs: number }
-  | { kind: 'partition' | 'packet loss'; impairment: Impairment }
+  | { kind: 'partition' | 'packet loss' | 'broken link'; impairment: Impairment }
 )
 
 /**
@@ -24,8 +26,9 @@ export function planFaults(random: Random, gateways: readonly string[], duration
   for (let index = 0; index < count; index++) {
     if (round.length === 0) round = shuffled(random, FAULT_KINDS)
     const atMs = gapMs * (index + random.between(0, 1.5))
-    const forMs = Math.min(random.between(1000, Math.min(2 * gapMs, LONGEST_MS)), durationMs - atMs)
-    faults.push(draw(random, round.pop() as Fault['kind'], gateways, { atMs, forMs }))
+    const kind = round.pop() as Fault['kind']
+    const lengthMs = kind === 'broken link' ? BROKEN_LINK_MS : random.between(1000, Math.min(2 * gapMs, LONGEST_MS))
+    faults.push(draw(random, kind, gateways, { atMs, forMs: Math.min(lengthMs, durationMs - atMs) }))
   }
   return faults.sort((a, b) => a.atMs - b.atMs)
 }
@@ -51,9 +54,12 @@ function draw(
     }
     case 'partition': {
       const side = order.splice(0, 1 + random.below(2))
-      // In a partial one, some gateways reach both sides.
-      const others = random.chance(0.3) ? order.slice(0, 1) : order
-      return { ...time, kind, impairment: { type: random.pick(['stall', 'cut'] as const), side, others } }
+      return { ...time, kind, impairment: { type: random.pick(['stall', 'cut'] as const), side, others: order } }
+    }
+    case 'broken link': {
+      const type = random.pick(['stall', 'cut', 'one-way'] as const)
+      const others = order.slice(1, 1 + random.pick([1, 1, order.length - 2]))
+      return { ...time, kind, impairment: { type, side: [gateway], others } }
     }
   }
 }

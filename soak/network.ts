@@ -14,9 +14,9 @@ export interface Machine {
   enter: Command
 }
 
-/** What is done to the packets between each gateway of `side` and each of `others`. */
+/** What is done to the packets between each gateway of `side` and each of `others`. `one-way` drops those of `side`. */
 export type Impairment = { side: string[]; others: string[] } & (
-  | { type: 'stall' | 'cut' }
+  | { type: 'stall' | 'cut' | 'one-way' }
   | { type: 'lossy'; percent: number }
 )
 
@@ -111,6 +111,7 @@ function ruleFor(impairment: Impairment, sender: string, receiver: string): stri
   const lose = (percent: number): string[] => [`numgen random mod 100 < ${percent} counter name lost drop`]
   if (parts(impairment, sender, receiver)) {
     if (impairment.type === 'lossy') return lose(impairment.percent)
+    if (impairment.type === 'one-way' && impairment.side.includes(receiver)) return []
     return [impairment.type === 'cut' ? 'tcp flags & rst == 0 reject with tcp reset' : 'drop']
   }
   const ofClients = parts({ side: impairment.side, others: [CLIENTS] }, sender, receiver)
