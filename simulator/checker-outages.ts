@@ -1,7 +1,16 @@
+import { type Break, detourOutages, NOTICE_MS } from './checker-detours.ts'
 import type { Happening } from './history.ts'
 
 /** Across sites: a call that was lost times out after 5 s, or a dial does, and the next waits up to 5 s for its turn. */
 const BACKBONE_RECOVERY_MS = 10_000
+
+/** Nobody is told of these. A link that loses some of its packets may never be given up. */
+const NOTICE: Partial<Record<Happening['type'], number>> = {
+  stall: NOTICE_MS,
+  'one-way': NOTICE_MS,
+  crash: NOTICE_MS,
+  lossy: Number.POSITIVE_INFINITY,
+}
 
 export interface Period {
   fromMs: number
@@ -21,7 +30,9 @@ const wireName = (ends: readonly string[]): string => `wire ${ends.toSorted().jo
 export class Outages {
   /** Clock jumps are not counted: they excuse nothing. */
   count = 0
-  private readonly periods = new Map<string, Period[]>()
+  private readonly periods = new Map<string, Break[]>()
+  /** By wire, for the mesh links that have been broken: when their ends had no link, direct or relayed. */
+  private readonly unrelayed = new Map<string, Period[]>()
 
   constructor(
     history: readonly Happening[],
@@ -30,14 +41,23 @@ export class Outages {
   ) {
     for (const happening of history) {
       const { type, atMs } = happening
-      if ('between' in happening) this.note(wireName(happening.between), type !== 'heal', atMs)
+      if ('between' in happening) this.note(wireName(happening.between), type !== 'heal', atMs, NOTICE[type])
       else if (type === 'crash' || type === 'stop' || type === 'start') {
-        this.note(`gateway ${happening.gateway}`, type !== 'start', atMs)
+        this.note(`gateway ${happening.gateway}`, type !== 'start', atMs, NOTICE[type])
       } else if (type === 'disk-full' || type === 'disk-freed') {
         this.note(`disk ${happening.gateway}`, type === 'disk-full', atMs)
       } else if (type === 'disk-hung' || type === 'disk-resumed') {
         this.note(`hung ${happening.gateway}`, type === 'disk-hung', atMs)
       }
+    }
+    for (const { kind, between } of wires) {
+      if (kind !== 'mesh' || !this.periods.has(wireName(between))) continue
+      const mesh = {
+        members: this.meshOf(between[0]),
+        ofWire: (a: string, b: string): Break[] => this.periods.get(wireName([a, b])) ?? [],
+        ofGateway: (name: string): Break[] => this.periods.get(`gateway ${name}`) ?? [],
+      }
+      this.unrelayed.set(wireName(between), detourOutages(between, mesh, recoveryMs))
     }
   }
 
@@ -91,7 +111,9 @@ export class Outages {
   delayBetween(a: string, b: string): number {
     const route = this.route(a, b)
     const onRoute = this.wires.filter(({ between }) => between.every((name) => route.includes(name)))
-    return onRoute.reduce((sum, { delayMs }) => sum + delayMs, 0)
+    const hops = ({ between }: Path): number =>
+      this.unrelayed.has(wireName(between)) ? this.meshOf(between[0]).length - 1 : 1
+    return onRoute.reduce((sum, wire) => sum + wire.delayMs * hops(wire), 0)
   }
 
   inOneMesh(a: string, b: string): boolean {
@@ -114,13 +136,18 @@ export class Outages {
     const parts = twoSites ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
     const recoveryMs = twoSites ? BACKBONE_RECOVERY_MS : this.recoveryMs
     const joined: Period[] = []
-    const periods = parts.filter(counts).flatMap((part) => this.periods.get(part) ?? [])
+    const periods = parts.filter(counts).flatMap((part) => this.unrelayed.get(part) ?? this.periods.get(part) ?? [])
     for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
       const last = joined.at(-1)
       if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + recoveryMs)
       else joined.push({ fromMs, untilMs: untilMs + recoveryMs })
     }
     return joined
+  }
+
+  private meshOf(member: string): string[] {
+    const links = this.wires.filter(({ kind, between }) => kind === 'mesh' && between.includes(member))
+    return [...new Set(links.flatMap(({ between }) => between))]
   }
 
   private partsBetween(a: string, b: string): string[] {
@@ -140,7 +167,7 @@ export class Outages {
       .flatMap(({ between }) => [...this.partsBetween(name, between[0]), wireName(between)])
   }
 
-  /** In a tree of meshes the shortest way is the only one used. */
+  /** In a tree of meshes the shortest way is the only one used, though a link on it may be relayed. */
   private route(from: string, to: string): string[] {
     const routes = new Map([[from, [from]]])
     for (const [name, route] of routes) {
@@ -153,13 +180,13 @@ export class Outages {
     throw new Error(`no wires lead from "${from}" to "${to}"`)
   }
 
-  private note(part: string, broken: boolean, atMs: number): void {
+  private note(part: string, broken: boolean, atMs: number, noticeMs = 0): void {
     const periods = this.periods.get(part) ?? []
     const open = periods.find(({ untilMs }) => untilMs === Number.POSITIVE_INFINITY)
     this.periods.set(part, periods)
     if (open && !broken) open.untilMs = atMs
     if (open || !broken) return
-    periods.push({ fromMs: atMs, untilMs: Number.POSITIVE_INFINITY })
+    periods.push({ fromMs: atMs, untilMs: Number.POSITIVE_INFINITY, noticeMs })
     this.count++
   }
 }

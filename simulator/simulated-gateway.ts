@@ -3,6 +3,7 @@ import type { Logger } from '../gateway/base/logger.ts'
 import { Core, type CoreSettings } from '../gateway/broker/core.ts'
 import { originOf } from '../gateway/log/origin.ts'
 import type { Dial } from '../gateway/overlay/backbone/cluster.ts'
+import { relayTerms } from '../gateway/transport/relay-terms.ts'
 import type { Random } from './random.ts'
 import { type NewFolder, SimulatedDisk } from './simulated-disk.ts'
 import type { Timeline } from './timeline.ts'
@@ -26,6 +27,7 @@ export class SimulatedGateway {
   wallOffsetMs = START_OF_TIME_MS
   /** Raise it for a start that follows a boot of the machine. */
   boots = 0
+  relaying = true
   /** Told when it dies, so that its connections can end. */
   readonly mourners = new Set<() => void>()
   /** Told at each start. */
@@ -86,6 +88,7 @@ export class SimulatedGateway {
       logger,
       post: this.webhooks.postFrom(this.name, clock),
     })
+    if (this.relaying) this.core.overlay.startRelaying(relayTerms(this.core.registry, `${boot} ${timeline.nowMs}`))
     for (const listener of this.onStart) listener(this.core)
     this.core.health.announce()
     if (this.dial && this.settings.overlay?.backbone) this.core.overlay.backbone.use(this.dial)

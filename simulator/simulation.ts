@@ -3,6 +3,7 @@ import { defaultLimits } from '../gateway/broker/limits.ts'
 import type { Qos } from '../gateway/log/publication.ts'
 import { type CallTap, CLUSTER, ClusterWire } from './cluster-wire.ts'
 import type { Happening, Recorder } from './history.ts'
+import type { Breakage } from './lasting-breaks.ts'
 import { MemoryCluster } from './memory-cluster.ts'
 import { MemoryFolder } from './memory-folder.ts'
 import { Random } from './random.ts'
@@ -24,6 +25,10 @@ export interface Layout {
   meshes?: string[][]
   /** Each child's parent. */
   uplinks?: Record<string, string>
+  /** Pairs of members whose link is cut before they start, for good. */
+  neverLinked?: [string, string][]
+  /** Without it, a broken link stays as it is in the moments before it is relayed. It is on by default. */
+  relaying?: boolean
   /** The gateways that have `overlay.backbone`, and the rest of their `overlay` settings. */
   carriers?: string[]
   overlay?: CoreSettings['overlay']
@@ -56,6 +61,7 @@ export class Simulation {
   waits: boolean
   tap: Tap | undefined
   private readonly hung = new Set<string>()
+  private readonly beyondRepair = new Set<Wire | ClusterWire>()
   private readonly clients = new Map<string, SimulatedClient>()
 
   constructor(readonly layout: Layout) {
@@ -76,12 +82,14 @@ export class Simulation {
       const { timeline, random, logs, webhooks } = this
       this.gateways.set(name, new SimulatedGateway(settings, timeline, random, syncMs, logs, newFolder, webhooks))
       if (layout.carriers?.includes(name)) this.layToCluster(this.gateway(name))
+      this.gateway(name).relaying = layout.relaying ?? true
       this.gateway(name).start()
     }
     for (const members of meshes) {
       for (const [index, a] of members.entries()) for (const b of members.slice(index + 1)) this.lay(a, b, 'mesh')
     }
     for (const [child, parent] of Object.entries(uplinks)) this.lay(child, parent, 'uplink')
+    for (const [a, b] of layout.neverLinked ?? []) this.breakForGood(a, b, 'cut')
     this.run(layout.carriers ? JOINING_MS : 1000)
   }
 
@@ -133,10 +141,17 @@ export class Simulation {
 
   /** Nothing passes from the one to the other, while the way back works. */
   stallOneWay(from: string, to: string): this {
-    const wire = this.wires.find(({ a, b }) => [a.name, b.name].every((name) => name === from || name === to))
+    const wire = this.wireBetween(from, to)
     if (wire?.state !== 'whole') return this
     this.record({ type: 'one-way', between: [from, to] })
     wire.stallFrom(from)
+    return this
+  }
+
+  /** No later fault or `heal` changes this wire. */
+  breakForGood(from: string, to: string, how: Breakage): this {
+    this[how === 'one-way' ? 'stallOneWay' : how](from, to)
+    this.beyondRepair.add(this.wireBetween(from, to) as Wire)
     return this
   }
 
@@ -213,6 +228,10 @@ export class Simulation {
     return this.run(15_000)
   }
 
+  private wireBetween(...ends: string[]): Wire | undefined {
+    return this.wires.find(({ a, b }) => ends.includes(a.name) && ends.includes(b.name))
+  }
+
   private layToCluster(gateway: SimulatedGateway): void {
     const { cluster, timeline, random } = this
     const { linkDelayMs = 5, delayBetween, overlay } = this.layout
@@ -229,7 +248,7 @@ export class Simulation {
       const between: [string, string] = [wire.a.name, wire.b.name]
       if (![a, b].every((name) => name === undefined || between.includes(name))) continue
       const state = WIRE_STATES[type]
-      if (wire.state === state) continue
+      if (wire.state === state || this.beyondRepair.has(wire)) continue
       this.record({ type, between })
       wire.set(state)
     }

@@ -1,3 +1,5 @@
+import type { LinkMessage } from '../gateway/overlay/links/messages.ts'
+import { decodeMessage } from '../gateway/transport/message-codec.ts'
 import type { Verdict } from './checker.ts'
 import { runSeed } from './run-seed.ts'
 import type { NewFolder } from './simulated-disk.ts'
@@ -10,7 +12,8 @@ export function trace(seed: number, backbone = false, newFolder?: NewFolder): Ve
   const { site, ...verdict } = runSeed(
     seed,
     (tapped) => {
-      tapped.tap = ({ type, ...fields }, from, to): undefined => {
+      tapped.tap = (message, from, to): undefined => {
+        const { type, ...fields } = unwrapped(message)
         events.push({ atMs: tapped.timeline.nowMs, text: `    ${from}>${to} ${type} ${brief(fields)}` })
       }
       tapped.callTap = (gateway, name, what, isAnswer): void => {
@@ -31,6 +34,16 @@ export function trace(seed: number, backbone = false, newFolder?: NewFolder): Ve
   for (const { atMs, kind, detail } of verdict.violations) events.push({ atMs, text: `VIOLATION ${kind}: ${detail}` })
   const lines = events.sort((a, b) => a.atMs - b.atMs).map(({ atMs, text }) => `${atMs.toFixed(1).padStart(8)} ${text}`)
   return { lines: [JSON.stringify(site.layout), ...lines], ...verdict }
+}
+
+/** A relayed message that fits in one frame is shown as itself, on each leg, with its circuit. */
+function unwrapped(message: LinkMessage): LinkMessage & { circuit?: string } {
+  if (message.type !== 'circuit' || message.frame.type !== 'data') return message
+  try {
+    return { ...decodeMessage(message.frame.bytes, 0), circuit: message.id }
+  } catch {
+    return { ...message, frame: { ...message.frame, bytes: new Uint8Array() } }
+  }
 }
 
 /** JSON without its quotes, with entries and filters cut down to what names them. */

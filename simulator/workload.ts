@@ -1,5 +1,6 @@
 import { Fault, type Target } from './faults.ts'
 import { Handset } from './handset.ts'
+import { randomLastingBreaks } from './lasting-breaks.ts'
 import { Random } from './random.ts'
 import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-layout.ts'
 import type { NewFolder } from './simulated-disk.ts'
@@ -37,7 +38,10 @@ export class Workload {
     // Apart from the simulation's own, so that a change to the protocol leaves a seed's schedule as it was.
     const random = new Random(~seed)
     const { layout, smallLimits } = (backbone ? randomBackboneLayout : randomLayout)(random)
-    const site = new Simulation({ ...layout, seed, waits: false, newFolder })
+    const linkDice = new Random(~seed + 2 ** 24)
+    const breaks = randomLastingBreaks(layout, linkDice)
+    const neverLinked = breaks.flatMap(({ between, how }) => (how === 'never up' ? [between] : []))
+    const site = new Simulation({ ...layout, neverLinked, seed, waits: false, newFolder })
     const busyMs = random.pick([1500, 5000, 12_000, 25_000])
     this.random = random
     this.smallLimits = smallLimits
@@ -59,12 +63,16 @@ export class Workload {
       handset.schedule(busyMs, this.strands.length > 0)
       this.handsets.push(handset)
     }
+    for (const { between, how } of breaks) {
+      const { afterMs } = this.target(moments, linkDice)
+      if (how !== 'never up') site.timeline.after(afterMs, () => site.breakForGood(...between, how))
+    }
     if (!random.chance(2 / 3)) return
     for (let faults = 1 + random.below(4); faults > 0; faults--)
       new Fault(site, random, this.target(moments), busyMs + 1000).schedule()
   }
 
-  /** Runs the schedule, mends everything and lets the site settle. */
+  /** Runs the schedule, mends all but the lasting breaks, and lets the site settle. */
   play(): void {
     const { site } = this
     site.run(this.busyMs + 1000).heal()
@@ -75,8 +83,8 @@ export class Workload {
   }
 
   /** Faults do most harm in the middle of a handover, and at the `moments` that the strands name. */
-  private target(moments: readonly number[]): Target {
-    const { random, names, busyMs } = this
+  private target(moments: readonly number[], random: Random = this.random): Target {
+    const { names, busyMs } = this
     const near = (afterMs: number): number => Math.min(busyMs, afterMs + random.between(-30, 60))
     if (random.chance(0.5)) return { afterMs: random.between(0, busyMs), gateways: names }
     if (moments.length > 0 && random.chance(0.5)) return { afterMs: near(random.pick(moments)), gateways: names }

@@ -21,6 +21,8 @@ import type { Mesh } from './mesh/mesh.ts'
 import { ReplicatedTables } from './mesh/replicated-tables.ts'
 import { replicateRetained } from './mesh/retained-table.ts'
 import type { OverlayPorts } from './ports.ts'
+import type { RelayTerms } from './relay/relay-terms.ts'
+import { Relays } from './relay/relays.ts'
 import { Directory } from './roaming/directory.ts'
 import { visitsKnownTo } from './roaming/ownership.ts'
 import { Qos2Retries } from './roaming/qos2-retries.ts'
@@ -41,6 +43,8 @@ export interface LinkFigures {
   name: string
   kind: GatewayLinkKind
   up: boolean
+  /** The members that relay it, nearest first, while the direct link is broken. */
+  via?: readonly string[]
   /** Messages kept for it. */
   backlog: number
   /** The size of its routing table here. */
@@ -67,6 +71,9 @@ export class Overlay {
   readonly backbone: Backbone
   readonly past: PastSource
   readonly sessionWatcher: SessionWatcher
+  /** Absent until `startRelaying`. */
+  relays: Relays | undefined
+  private readonly parts: OverlayParts
   private readonly network: Network
   private readonly routing: Routing
   private readonly links: Links
@@ -81,6 +88,7 @@ export class Overlay {
   constructor(parts: OverlayParts, records: StoredRecords) {
     const { network, mesh, sessions, onChange } = parts
     const { routing, requests, widening, barrier, history } = parts.upstream
+    this.parts = parts
     this.clock = parts.clock
     this.network = network
     this.routing = routing
@@ -144,14 +152,22 @@ export class Overlay {
     this.links.stop()
   }
 
+  /** Call before the first link is attached. */
+  startRelaying(terms: RelayTerms): void {
+    const { parts, network } = this
+    this.relays = new Relays(parts, network, this.links, terms, parts.onChange)
+    network.watchers.push(this.relays)
+  }
+
   /** Call once the transport knows who is at the other end. */
   attach(link: Link): LinkEvents {
-    return this.links.attach(link)
+    return ((link.kind === 'mesh' && this.relays) || this.links).attach(link)
   }
 
   /** Drops all that is kept for a gateway that has been removed. */
   forget(name: PeerName): void {
     const peer = this.network.peers.get(peerKey(name))
+    this.relays?.closeBanned()
     if (!peer) return
     this.links.forget(peer)
     this.offlineReports.forget(peer)
@@ -224,7 +240,9 @@ export class Overlay {
     return [...this.network.peers.values()].flatMap((peer) => {
       const { name, kind, up } = peer
       const { sender } = this.routing.of(peer)
-      return kind === 'backbone' ? [] : { name, kind, up, backlog: sender.backlog, filters: sender.held().length }
+      const via = up && peer.link?.via
+      const figures = { up, ...(via && { via }), backlog: sender.backlog, filters: sender.held().length }
+      return kind === 'backbone' ? [] : { name, kind, ...figures }
     })
   }
 
@@ -235,11 +253,13 @@ export class Overlay {
     const known = new Set([this.mesh.self, ...peers])
     const cutOffFrom = [...new Set(linked.flatMap(({ meshPeers }) => meshPeers))].filter((name) => !known.has(name))
     const backbone = this.backbone.figures()
+    const relaying = this.relays?.relayed() ?? []
     const failingDisks = this.mesh.failingMembers()
     return {
       peers,
       links: this.linkFigures(),
       ...(cutOffFrom.length > 0 && { cutOffFrom }),
+      ...(relaying.length > 0 && { relaying }),
       ...(failingDisks.length > 0 && { failingDisks }),
       ...(backbone && { backbone }),
     }

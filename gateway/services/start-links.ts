@@ -23,7 +23,7 @@ export async function startLinks(config: Config, core: Core, records: StoredReco
   const { name, overlay, registry, journal, clock, logger } = core
   const parts = { name, origin: core.log.origin, overlay, registry, journal, records, clock, logger, isDeliverable }
   const switchboard = new Switchboard(config.overlay ?? {}, parts)
-  const rotation = new SecretRotation(switchboard, parts)
+  const rotation = new SecretRotation(switchboard.secret, core)
   new Grants(switchboard, { ...parts, sharesAnonymous: config.mqtt.anonymous !== 'never' })
   core.health.include(() => {
     const versionProblems = switchboard.troubles.versionProblems()

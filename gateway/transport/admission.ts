@@ -23,16 +23,22 @@ export interface AdmissionFacts {
   keyring: Keyring
   /** The link that the candidate's would replace. */
   present: Candidate | undefined
+  /** The run of the member of that name, if it is linked through another. */
+  relayedRun: string | undefined
 }
 
 export function removalReason(name: string): string {
   return `gateway "${name}" has been removed from the site`
 }
 
+export function banOnMember(name: string, registry: Registry): string | undefined {
+  return registry.get('removals', name) && removalReason(name)
+}
+
 /** Why the site does not, or does not any more, have this gateway. */
 export function banOn({ kind, greeting: { name }, identity }: Candidate, facts: AdmissionFacts): string | undefined {
   const { registry, keyring } = facts
-  if (kind === 'mesh') return registry.get('removals', name) && removalReason(name)
+  if (kind === 'mesh') return banOnMember(name, registry)
   if (kind === 'parent') return undefined
   const child = keyring.find(identity)?.child
   if (child === undefined) return `the uplink key of gateway "${name}" has been replaced`
@@ -56,7 +62,7 @@ export function objectionTo(candidate: Candidate, facts: AdmissionFacts, decidin
     return taken ? duplicate : undefined
   }
   if (candidate.identity !== keyring.mesh?.identity) return 'the secret has been rotated'
-  if (!present) return undefined
+  if (!present) return (facts.relayedRun ?? greeting.run) === greeting.run ? undefined : duplicate
   // Another run of the same origin is a copied data folder, unless the present link soon proves dead.
   if (present.greeting.run !== greeting.run) return duplicate
   return deciding && (present.configured || !candidate.configured) ? SPARE : undefined

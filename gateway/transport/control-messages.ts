@@ -36,8 +36,6 @@ const signal = z.discriminatedUnion('type', [
     /** It goes into the log, so it is one short line. */
     reason: z.string().transform((text) => text.slice(0, MAX_REASON_LENGTH).replace(/\p{Cc}/gu, ' ')),
   }),
-  /** The sender has the secret of this id on disk. */
-  z.object({ type: z.literal('secret'), id: z.string().max(64) }),
   /** From a parent: all that it shares. */
   z.object({
     type: z.literal('grant'),

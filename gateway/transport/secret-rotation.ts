@@ -1,70 +1,70 @@
 import { randomBytes } from 'node:crypto'
+import type { Clock } from '../base/clock.ts'
 import type { Logger } from '../base/logger.ts'
 import type { Journal } from '../log/journal.ts'
+import type { Mesh } from '../overlay/mesh/mesh.ts'
+import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
+import type { SiteSecret } from '../site/gateways/site-secret.ts'
 import type { Registry } from '../site/registry/registry.ts'
-import type { Signal } from './control-messages.ts'
-import type { LinkListener, OpenLink, Switchboard } from './switchboard.ts'
 
 /** Long enough for a silent link to be found dead. */
 const CONFIRMATION_WAIT_MS = 6000
+const POLL_MS = 20
 
 export interface Rotation {
   switched: string[]
   unreached: string[]
 }
 
+interface RotationParts {
+  mesh: Mesh
+  registry: Registry
+  journal: Journal
+  clock: Clock
+  logger: Logger
+}
+
 /** The registry carries a new secret to the members. Each says when it has it on disk, and its links stay up. */
-export class SecretRotation implements LinkListener {
-  private readonly confirmedIds = new WeakMap<OpenLink, string>()
-  private onNews: (() => void) | undefined
+export class SecretRotation {
+  /** Asks whether a member has the secret of an id on disk. */
+  private readonly confirmation: MeshRpc<string, true>
+  private isUnderWay = false
 
   constructor(
-    private readonly switchboard: Switchboard,
-    private readonly parts: { name: string; registry: Registry; journal: Journal; logger: Logger },
+    private readonly secret: SiteSecret,
+    private readonly parts: RotationParts,
   ) {
-    switchboard.listeners.push(this)
-    let { id } = switchboard.secret
-    parts.registry.onChange(({ kind }) => {
-      if (kind !== 'secrets' || switchboard.secret.id === id) return
-      id = switchboard.secret.id
-      const signal: Signal = { type: 'secret', id: id as string }
-      parts.logger.info('The site secret has been rotated. The new one is kept in the data folder.')
-      parts.journal.whenDurable(() => {
-        for (const { connection } of this.meshLinks()) connection.signal(signal)
-      })
+    const { mesh, registry, clock, logger } = parts
+    this.confirmation = new MeshRpc('secret', mesh, clock, (id, reply) => this.confirm(id, CONFIRMATION_WAIT_MS, reply))
+    let { id } = secret
+    registry.onChange(({ kind }) => {
+      if (kind !== 'secrets' || secret.id === id) return
+      id = secret.id
+      logger.info('The site secret has been rotated. The new one is kept in the data folder.')
     })
-  }
-
-  signal(link: OpenLink, signal: Signal): void {
-    if (signal.type !== 'secret' || link.kind !== 'mesh') return
-    this.confirmedIds.set(link, signal.id)
-    this.onNews?.()
   }
 
   async rotate(): Promise<Rotation> {
-    const { secret } = this.switchboard
-    if (this.onNews) throw new Error('a rotation is under way already.')
-    const links = this.meshLinks()
+    const { secret, confirmation } = this
+    if (this.isUnderWay) throw new Error('a rotation is under way already.')
     secret.rotateTo(randomBytes(32).toString('hex'))
-    const { id } = secret
-    const confirmed = (link: OpenLink): boolean => this.confirmedIds.get(link) === id
-    await new Promise<void>((resolve) => {
-      setTimeout(resolve, CONFIRMATION_WAIT_MS).unref()
-      this.onNews = (): void => {
-        if (links.every(confirmed)) resolve()
-      }
-      this.onNews()
-    })
-    this.onNews = undefined
-    const { name, registry } = this.parts
-    const switched = [name, ...links.filter(confirmed).map(({ greeting }) => greeting.name)]
+    this.isUnderWay = true
+    const answers = await new Promise<Map<string, true>>((resolve) =>
+      confirmation.askAll(secret.id as string, CONFIRMATION_WAIT_MS, resolve),
+    )
+    this.isUnderWay = false
+    const { mesh, registry } = this.parts
+    const switched = [...new Set([mesh.self, ...answers.keys()])]
     const unreached = [...registry.all('gateways').keys()].filter(
       (member) => !switched.includes(member) && !registry.get('removals', member),
     )
     return { switched: switched.sort(), unreached: unreached.sort() }
   }
 
-  private meshLinks(): OpenLink[] {
-    return [...this.switchboard.links.values()].filter(({ kind }) => kind === 'mesh')
+  /** The question may overtake the registry's record. */
+  private confirm(id: string, leftMs: number, reply: (isOnDisk: true) => void): void {
+    const { journal, clock } = this.parts
+    if (this.secret.id === id) journal.whenDurable(() => reply(true))
+    else if (leftMs > 0) clock.after(POLL_MS, () => this.confirm(id, leftMs - POLL_MS, reply))
   }
 }

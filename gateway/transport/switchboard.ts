@@ -31,6 +31,7 @@ import { MeshDialling } from './mesh-dialling.ts'
 import { carryOverlay } from './overlay-link.ts'
 import { dialPsk, isKeyRefusal, listenPsk, type PskListener, remoteHostOf } from './psk-sockets.ts'
 import { Redial } from './redial.ts'
+import { relayTerms } from './relay-terms.ts'
 
 const MAX_UPLINK_PAUSE_MS = 10_000
 const DIAL_TIMEOUT_MS = { mesh: 4000, parent: 15_000 }
@@ -100,6 +101,7 @@ export class Switchboard {
     this.secret = new SiteSecret(parts.registry, settings.secret)
     this.keyring = new Keyring(parts.registry, this.secret)
     this.troubles = new LinkTroubles(parts.logger)
+    parts.overlay.startRelaying(relayTerms(parts.registry, this.run))
   }
 
   get address(): Address | undefined {
@@ -284,7 +286,9 @@ export class Switchboard {
 
   private factsFor({ kind, greeting: { name } }: Candidate): AdmissionFacts {
     const own = { name: this.parts.name, run: this.run }
-    return { own, registry: this.parts.registry, keyring: this.keyring, present: this.linkTo({ kind, name }) }
+    const { registry, overlay } = this.parts
+    const present = this.linkTo({ kind, name })
+    return { own, registry, keyring: this.keyring, present, relayedRun: overlay.relays?.runOf(name) }
   }
 
   private closeBanned(): void {

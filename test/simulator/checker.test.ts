@@ -137,7 +137,8 @@ test('a split repeats the last two seconds before it, and nothing older', () => 
 })
 
 test('each side of a partition delivers a message once, however often the client changes sides', () => {
-  const both = [wire('cut', 'ab'), 5000, publish('1'), take('a', '1'), 9000, connect('b'), take('b', '1')]
+  const cutOff = [wire('cut', 'ab'), wire('cut', 'ac')]
+  const both = [cutOff, 5000, publish('1'), take('a', '1'), 9000, connect('b'), take('b', '1')]
 
   expect(excuses(both)).toEqual({ 'repeat: both sides of a partition': 1 })
   expect(kinds([...both, deliver('1')])).toEqual(['G4 repeated'])
@@ -244,7 +245,18 @@ test('a connected client does not wait for a gateway that it can reach', () => {
 
   expect(kinds([wire('cut', 'ab'), ...late])).toEqual(['G5 held up'])
   expect(kinds([{ type: 'crash', gateway: 'a' }, connect('b'), ...late])).toEqual(['G5 held up'])
-  expect(kinds([wire('cut', 'ac'), ...late])).toEqual([])
+  expect(kinds([wire('cut', 'ac'), wire('cut', 'ab'), ...late])).toEqual([])
+})
+
+test('a broken link excuses a wait only until it is noticed and relayed, and again when its relay fails', () => {
+  const after = (waitMs) => [publish('1'), waitMs, deliver('1')]
+
+  expect(kinds([wire('cut', 'ac'), ...after(5900)])).toEqual([])
+  expect(kinds([wire('cut', 'ac'), ...after(6100)])).toEqual(['G5 held up'])
+  expect(kinds([wire('one-way', 'ac'), ...after(8200)])).toEqual([])
+  expect(kinds([wire('one-way', 'ac'), ...after(8400)])).toEqual(['G5 held up'])
+  expect(kinds([wire('stall', 'ac'), 9000, ...after(4100)])).toEqual(['G5 held up'])
+  expect(kinds([wire('stall', 'ac'), 9000, { type: 'crash', gateway: 'b' }, ...after(60_000)])).toEqual([])
 })
 
 test('nothing arrives for a subscription that has ended or not begun', () => {

@@ -113,7 +113,7 @@ describe('a $share member that moves', () => {
   })
 
   test('gets what came after it had left a group, if its next gateway is lost before it has copied the session', () => {
-    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+    const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], relaying: false })
     const [worker, other] = ['worker', 'other'].map((id) => join(site, id, 'hall').disconnect())
     site.run(2000).cut('lounge', 'stairs')
     worker.connect('lounge').disconnect()
@@ -216,7 +216,7 @@ test.each([1, 2, 8])('the notice of a short past outlives a merge, with a window
 })
 
 test('a copy made after a merge does not skip what is still in flight', () => {
-  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const site = simulate({ mesh: ['hall', 'lounge', 'stairs'], relaying: false })
   const handset = site.client('handset').connect('hall').subscribe('alarm/#')
   site.run(2000).cut('hall', 'lounge')
   handset.disconnect().connect('lounge').drop()

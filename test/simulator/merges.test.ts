@@ -184,7 +184,7 @@ test('what a retired version drops is no gap for the session that has gone on fr
 })
 
 test('a gateway that the last owner could not reach is asked for its version before the next one goes on', () => {
-  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'], relaying: false })
   const handset = home.client('handset').connect('hall').subscribe('job')
   home.run(1000).cut('hall', 'lounge').publish('stairs', 'job', 'one').run(100)
   // The lounge goes on from a copy that is older than the message, and delivers nothing.

@@ -57,7 +57,7 @@ test('a gateway that cannot be reached is named in a notice', () => {
 })
 
 test('one that falls silent in the middle holds up live messages for seconds only', () => {
-  const site = count(simulate({ mesh }), mesh, 3).stall('hall', 'stairs')
+  const site = count(simulate({ mesh, relaying: false }), mesh, 3).stall('hall', 'stairs')
   const handset = listener(site).subscribe('$past/3/door/#')
   site.publish('lounge', 'door/back', '4').run(6000)
   expect(past(handset)).toEqual([1, 3, 4])
@@ -130,7 +130,7 @@ test('a gateway that withdraws a topic while it is asked for the past still give
 })
 
 test('a past that has been counted goes with the session, to a gateway that cannot ask for it', () => {
-  const site = count(simulate({ mesh }), ['lounge'], 6, { qos: 2 }).cut('stairs', 'lounge')
+  const site = count(simulate({ mesh, relaying: false }), ['lounge'], 6, { qos: 2 }).cut('stairs', 'lounge')
   const handset = site.client('handset').connect('hall', { window: 1 }).subscribe('$me/notices')
   site.waits = false
   handset.subscribe('$past/4/door/#', 2)

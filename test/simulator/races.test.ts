@@ -35,7 +35,7 @@ test.each(['van', 'trailer'])(
 )
 
 test('a clean start covers both sides of a partition that its gateway has heard from', () => {
-  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'], relaying: false })
   const handset = home.client('handset').connect('stairs').subscribe('alarm/#')
   home.run(1000).cut('lounge', 'stairs')
   handset.connect('lounge').connect('stairs')

@@ -38,18 +38,18 @@ test('a message that no part of the rule can want stays where it entered', () =>
 })
 
 test('an answer that is slow to arrive still counts, and a call with none fires once', () => {
-  const { site, owner, near, far, say, events } = home(unanswered)
+  const { site, near, far, say, events } = home(unanswered)
   say(far, 'answer', { room: 0 })
   for (const room of [1, 2]) say(near, 'call', { room }, 10)
-  site.run(19_000).cut(owner, far)
+  site.run(19_000).cut(far)
   say(far, 'answer', { room: 1 }, 2000).heal().settle()
   expect(events()).toMatchObject([{ key: 2 }])
   expect(events()[0].uncertain).toBeUndefined()
 })
 
 test('with a gateway cut off it decides after its patience, and says that it is uncertain', () => {
-  const { site, owner, near, far, say, events } = home(unanswered)
-  say(far, 'answer', { room: 0 }).cut(owner, far)
+  const { site, near, far, say, events } = home(unanswered)
+  say(far, 'answer', { room: 0 }).cut(far)
   say(near, 'call', { room: 1 }, 24_000)
   expect(events()).toEqual([])
   site.run(2000)

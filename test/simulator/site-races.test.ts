@@ -74,7 +74,7 @@ test.each([
   ['cut', 'in reach'],
   ['cut', 'out of reach'],
 ])('a version that a %s kept out of a move to another site follows it, with the cluster %s', (fault, cluster) => {
-  const sites = simulate({ meshes: [['oak1', 'oak2', 'oak3'], ['elm']], carriers: ['oak1', 'elm'] })
+  const sites = simulate({ meshes: [['oak1', 'oak2', 'oak3'], ['elm']], carriers: ['oak1', 'elm'], relaying: false })
   const handset = sites.client('handset').connect('oak2').subscribe('alarm/#')
   sites.run(2000)[fault]('oak2', 'oak3')
   handset.connect('oak3').subscribe('door/#').disconnect()

@@ -40,7 +40,7 @@ export function inviteMember(core: Core, switchboard: Switchboard, { name, repla
   const address = ownAddress(core, switchboard, name)
   const secret = switchboard.secret.text
   if (secret === undefined) throw new Error('this gateway has no overlay.secret, so it is in no mesh.')
-  if (switchboard.linkTo({ kind: 'mesh', name })) {
+  if (core.mesh.linked().includes(name)) {
     throw new Error(`gateway "${name}" is linked right now. Choose another name, or stop that one first.`)
   }
   if (registry.get('gateways', name) && !registry.get('removals', name) && !replace) {

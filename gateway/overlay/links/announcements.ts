@@ -22,7 +22,8 @@ export function announcementFor(peer: Peer, network: Network, adverts: Adverts, 
   const others = [...network.peers.values()]
   const relayed = others.flatMap((other) => (forwards(other.key, peer.key) ? other.adverts : []))
   const prefixes = [...new Set([...adverts.prefixes(), ...relayed])].sort()
-  const linked = peer.kind === 'mesh' ? others.filter((other) => other.up && other.kind === 'mesh') : []
+  const linked =
+    peer.kind === 'mesh' ? others.filter((other) => other.kind === 'mesh' && other.direct && !other.silent) : []
   return {
     origins,
     adverts: prefixes.length > MAX_RELAYED_ADVERTS ? [''] : prefixes,

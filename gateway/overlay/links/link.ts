@@ -13,6 +13,8 @@ export interface PeerName {
 
 /** An authenticated connection to another gateway. Messages arrive whole and in order, or the link closes. */
 export interface Link extends PeerName {
+  /** The members that relay it, nearest first. A direct link has none. */
+  readonly via?: readonly string[] | undefined
   /** After this has been false, the transport calls `drained`. `send` takes messages all the same. */
   readonly writable: boolean
   /** Encodes the message at once, and moves the `enteredMs` of its `entries` onto the other gateway's clock. */

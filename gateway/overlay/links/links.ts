@@ -59,7 +59,7 @@ export class Links implements PeerHost {
   /** A second link to the same peer replaces the first. */
   attach(link: Link): LinkEvents {
     const peer = this.network.peers.get(peerKey(link)) ?? this.remember(link)
-    this.close(peer, 'a newer link has replaced it')
+    this.close(peer, peer.silent ? 'it has fallen silent' : 'a newer link has replaced it')
     peer.connect(link, (reason) => this.close(peer, reason))
     const { sender, receiver } = this.routing.of(peer)
     const announcement = announcementFor(peer, this.network, this.adverts, this.ports.log)
@@ -96,14 +96,17 @@ export class Links implements PeerHost {
 
   stop(): void {
     this.stopped = true
-    for (const peer of this.network.peers.values()) {
+    // Relayed links first, while the links that carry them are still up.
+    for (const peer of [...this.network.peers.values()].sort((a, b) => Number(a.direct) - Number(b.direct))) {
       peer.pump()
       this.close(peer, 'the gateway is stopping')
     }
   }
 
   pump(peer: Peer): void {
+    if (!peer.writable) return
     for (const watcher of this.network.watchers) if (peer.writable) watcher.pump?.(peer)
+    for (const watcher of this.network.watchers) watcher.pumped?.(peer)
   }
 
   announce(peer: Peer): void {
@@ -117,8 +120,15 @@ export class Links implements PeerHost {
     for (const watcher of this.network.watchers) watcher.falteringChanged?.(peer)
   }
 
+  silenceChanged(peer: Peer): void {
+    this.network.announceToMesh()
+    for (const watcher of this.network.watchers) watcher.silenceChanged?.(peer)
+  }
+
   private receive(message: LinkMessage, peer: Peer): void {
     peer.heard()
+    // This end has no relayed link to move. Its hello tells the other so.
+    if (message.type === 'move') return
     try {
       if (peer.up === (message.type === 'hello')) throw new Error('it did not say hello first, and once')
       const permitted = peer.permitted(message, 'in')
@@ -134,7 +144,10 @@ export class Links implements PeerHost {
     if (this.closesCycle(hello, peer)) return
     peer.up = true
     peer.announcementDue = true
-    this.ports.logger.info(`Linked to ${peer.title}${peer.kind === 'backbone' ? '' : ` (${peer.kind})`}.`)
+    const kind = peer.kind === 'backbone' ? '' : ` (${peer.kind})`
+    const via = peer.link?.via?.map((relay) => `"${relay}"`).join(', ')
+    if (via) this.ports.logger.warn(`Linked to ${peer.title} through ${via}, since the direct link is broken.`)
+    else this.ports.logger.info(`Linked to ${peer.title}${kind}.`)
     this.routing.resume(peer, hello)
     for (const watcher of network.watchers) watcher.up?.(peer)
     this.learn(hello, peer, true)

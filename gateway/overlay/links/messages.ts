@@ -7,6 +7,7 @@ import type { Area } from '../../places/area.ts'
 import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { WillChange } from '../../sessions/wills.ts'
+import type { CircuitFrame } from '../relay/circuit-frames.ts'
 import type { Ownership } from '../roaming/ownership.ts'
 import type { PackedCopy, SessionProgress } from '../roaming/packed-copy.ts'
 
@@ -22,7 +23,7 @@ export interface Announcement {
   origins: AnnouncedOrigin[]
   /** The first levels of the topics published there. */
   adverts: string[]
-  /** The members of its mesh that the sender is linked to. */
+  /** The members of its mesh to which the sender has a direct link that is not silent. */
   peers: string[]
 }
 
@@ -64,6 +65,9 @@ type NeighbourMessage =
 /** Between the members of a site. It never crosses an uplink. */
 type MeshMessage =
   | { type: 'settled' }
+  | { type: 'circuit'; id: string; frame: CircuitFrame }
+  /** In place of a hello: this connection is to take over from that circuit. */
+  | { type: 'move'; circuit: string }
   | { type: 'copy'; copy: PackedCopy; idle: boolean }
   | { type: 'copy-progress'; holder: string; takenMs: number; idle: boolean; sessions: SessionProgress[] }
   | { type: 'member'; channel: string; body: unknown }

@@ -17,10 +17,14 @@ export interface LinkWatcher {
   down?(peer: Peer): void
   /** `peer.faltering` has changed. */
   falteringChanged?(peer: Peer): void
+  /** `peer.silent` has changed. */
+  silenceChanged?(peer: Peer): void
   /** The peer's side has new topics or origins, or its link is new. */
   sideChanged?(peer: Peer): void
   /** Sends what is waiting, for as long as the link is writable. */
   pump?(peer: Peer): void
+  /** The link was writable, and every watcher has had its turn. */
+  pumped?(peer: Peer): void
   /** These origins have become reachable or unreachable, or have another route. */
   routesChanged?(origins: ReadonlySet<string>): void
 }
@@ -156,6 +160,11 @@ export class Network {
     for (const watcher of this.watchers) watcher.routesChanged?.(origins)
     for (const peer of this.peers.values()) peer.announceSoon()
     this.ports.feeds.catchUp.retryAll()
+  }
+
+  /** Call when this gateway's direct links have changed. */
+  announceToMesh(): void {
+    for (const peer of this.peers.values()) if (peer.kind === 'mesh') peer.announceSoon()
   }
 
   private dispatch(message: LinkMessage, peer: Peer | undefined): void {

@@ -9,7 +9,10 @@ import type { LinkMessage } from './messages.ts'
 const HEARTBEAT_MS = { mesh: 1000, parent: 10_000, child: 10_000, backbone: 10_000 }
 const SILENT_BEATS = 4
 const FALTERING_BEATS = 3
+/** How late a member's heartbeat may be before another way to it is looked for. */
+const OVERDUE_MS = 250
 const MESH_ONLY = new Set<LinkMessage['type']>([
+  'circuit',
   'copy',
   'copy-progress',
   'member',
@@ -27,6 +30,7 @@ export interface PeerHost {
   /** Tells the peer what is on this side, if that has changed. */
   announce(peer: Peer): void
   falteringChanged(peer: Peer): void
+  silenceChanged(peer: Peer): void
   /** The users whose sessions live under a client id. */
   usersOf(clientId: string): (string | undefined)[]
 }
@@ -50,9 +54,12 @@ export class Peer implements PeerName {
   announcementDue = false
   /** The stream should say how far it is, even with nothing to send. */
   heartbeatDue = false
+  /** A member whose heartbeat is overdue. Its link may be broken. */
+  silent = false
   private silentBeats = 0
   private pumpDue = false
   private cancelBeat: Cancel | undefined
+  private cancelOverdue: Cancel | undefined
 
   constructor(
     private readonly ports: Ports,
@@ -78,6 +85,11 @@ export class Peer implements PeerName {
     return this.up && this.link?.writable === true
   }
 
+  /** It is up, and not relayed. */
+  get direct(): boolean {
+    return this.up && !this.link?.via
+  }
+
   /** It has missed two heartbeats or more. Its work is taken over, though the link is given longer. */
   get faltering(): boolean {
     return this.silentBeats >= FALTERING_BEATS
@@ -95,6 +107,8 @@ export class Peer implements PeerName {
         return
       }
       this.cancelBeat = this.ports.clock.after(periodMs, beat)
+      if (this.silentBeats === 2 && this.kind === 'mesh')
+        this.cancelOverdue = this.ports.clock.after(OVERDUE_MS, () => this.setSilent(true))
       if (this.silentBeats === FALTERING_BEATS) this.host.falteringChanged(this)
       this.heartbeatDue = true
       this.wake()
@@ -104,6 +118,8 @@ export class Peer implements PeerName {
 
   disconnect(): void {
     this.cancelBeat?.()
+    this.cancelOverdue?.()
+    this.silent = false
     this.link = undefined
     this.up = false
     this.synced = false
@@ -112,7 +128,9 @@ export class Peer implements PeerName {
 
   heard(): void {
     const { faltering } = this
+    if (this.silentBeats > 1) this.cancelOverdue?.()
     this.silentBeats = 0
+    this.setSilent(false)
     if (faltering) this.host.falteringChanged(this)
   }
 
@@ -174,6 +192,12 @@ export class Peer implements PeerName {
   pump(): void {
     if (this.up && this.announcementDue) this.announce()
     this.host.pump(this)
+  }
+
+  private setSilent(silent: boolean): void {
+    if (silent === this.silent) return
+    this.silent = silent
+    this.host.silenceChanged(this)
   }
 
   private announce(): void {

@@ -1,3 +1,4 @@
+import { joinedTo } from '../../checker-detours.ts'
 import { Outages } from '../../checker-outages.ts'
 import type { Happening } from '../../history.ts'
 import { Observed, SPREAD_MS, touches } from '../observed.ts'
@@ -46,7 +47,7 @@ export class MeshState {
     return starts.find((atMs) => this[holds](atMs, atMs + lengthMs)) ?? Number.POSITIVE_INFINITY
   }
 
-  /** The running members that it is linked to, and itself. None if a broken link parts two of them. */
+  /** The running members to which a path of whole links leads, and itself. */
   sideOf(gateway: string, atMs: number): string[] {
     const last = (concerns: (change: Fault) => boolean): Fault['type'] | undefined =>
       this.changes.findLast((change) => change.atMs <= atMs && concerns(change))?.type
@@ -54,11 +55,8 @@ export class MeshState {
       ['crash', 'stop', 'start'].includes(change.type) && 'gateway' in change && change.gateway === name
     const running = this.members.filter((name) => (last(isPowerOf(name)) ?? 'start') === 'start')
     const areLinked = (a: string, b: string): boolean =>
-      a === b ||
       (last((each) => 'between' in each && each.between.includes(a) && each.between.includes(b)) ?? 'heal') === 'heal'
-    const side = running.includes(gateway) ? running.filter((other) => areLinked(gateway, other)) : []
-    const isWhole = side.every((a) => running.every((b) => areLinked(a, b) === side.includes(b)))
-    return isWhole ? side : []
+    return running.includes(gateway) ? joinedTo(gateway, running, areLinked) : []
   }
 
   /** When `to` must have heard of what `from` did at `atMs`. One that stops cleanly tells the others first. */

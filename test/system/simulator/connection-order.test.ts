@@ -29,7 +29,7 @@ test('a connection never loses to an earlier one that its gateway had heard of',
 })
 
 test('a connection is not refused for older ones that a broken link has kept from its gateway', () => {
-  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
+  const home = simulate({ mesh: ['hall', 'lounge', 'stairs'], relaying: false })
   const handset = home.client('handset').connect('lounge').subscribe('alarm/#')
   home.run(1000).cut('hall', 'stairs')
   handset.connect('hall').connect('hall').connect('hall')
