@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { connect } from 'node:net'
 import { networkInterfaces } from 'node:os'
 import { mdnsHostOf } from '../../config/host-name.ts'
+import { brokenLinks } from '../../overlay/relay/broken-links.ts'
 import { type Address, addressText } from '../../site/gateways/membership.ts'
 import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
@@ -53,7 +54,11 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     ...(adapters.brokers ?? []).map(({ url }) => probe('adapters.brokers', addressOf(url))),
   ])
   const findings = probes.flat()
-  for (const { name, kind, up } of links) {
+  for (const line of brokenLinks(config.name, health ?? {})) {
+    const fix = 'Nothing is lost meanwhile. Check the cables, firewalls and overlay.mesh addresses between the two.'
+    findings.push(warning('peers', `${line}.`, fix))
+  }
+  for (const { name, kind, up } of links.filter(({ via }) => !via)) {
     const fix = `Check that "${name}" has power and a network. If it is gone for good: waypost gateway remove ${name}`
     // A child may be a vehicle that is away, or be linked to another member.
     const level = kind === 'child' ? warning : problem

@@ -12,6 +12,7 @@ export interface Examination {
     adapters?: Record<string, AdapterStatus>
     links?: LinkFigures[]
     backbone?: BackboneFigures
+    relaying?: [string, string][]
     cutOffFrom?: string[]
     siteProblems?: string[]
     siteWarnings?: string[]
