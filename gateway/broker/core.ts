@@ -15,6 +15,7 @@ import type { Publication } from '../log/publication.ts'
 import { type HistoryLimits, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import { StoredRecords } from '../log/stored-records.ts'
+import { TrueTimes } from '../log/true-times.ts'
 import type { RoutingStrategy } from '../overlay/links/link.ts'
 import { Network } from '../overlay/links/network.ts'
 import { savedHeads } from '../overlay/links/routes.ts'
@@ -96,6 +97,8 @@ export class Core implements Broker {
   readonly intake: Intake
   readonly sessions: Sessions
   readonly retention: Retention
+  readonly trueTimes: TrueTimes
+  readonly network: Network
   readonly overlay: Overlay
   readonly health: Health
   readonly rules: Rules
@@ -133,6 +136,7 @@ export class Core implements Broker {
     )
     this.feeds = new Feeds(this.log, settings.buffers, clock, () => upstream)
     this.retention = new Retention(settings.history, this.log, journal, this.feeds, clock, records)
+    this.trueTimes = new TrueTimes(this.log, journal, clock, records)
 
     const registry = new Registry({
       gateway: name,
@@ -157,6 +161,7 @@ export class Core implements Broker {
       onRetained: (entry) => this.tracking.takeRetained(entry),
     }
     const network: Network = new Network(ports, records)
+    this.network = network
     const upstream: OverlayUpstream = new OverlayUpstream(ports, network, records)
     const mesh: Mesh = new Mesh(name, network)
     this.mesh = mesh

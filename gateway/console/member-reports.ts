@@ -2,6 +2,7 @@ import type { Clock } from '../base/clock.ts'
 import type { BackboneFigures } from '../overlay/backbone/backbone.ts'
 import type { Mesh } from '../overlay/mesh/mesh.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
+import type { ArchiveFigures } from '../services/archive/archive-figures.ts'
 
 /** The figures of `waypost/gateway/<name>` that the console reads. It passes the others on. */
 export interface HealthFigures {
@@ -18,6 +19,7 @@ export interface HealthFigures {
   backbone?: BackboneFigures
   cutOffFrom?: string[]
   diskProblem?: string
+  archive?: ArchiveFigures
   archiveProblem?: string
   webhookProblems?: string[]
   siteProblems?: string[]

@@ -25,6 +25,8 @@ export class Lane {
   floor = 0
   /** Up to here, entries that matched may have been dropped. */
   lost = 0
+  /** The last entry of this run that matched and could not be handed out. */
+  missed = 0
   loading = false
   /** The next entries. A bare `seq` stands for one that is gone. */
   private ready: (Entry | number)[] = []
@@ -61,6 +63,7 @@ export class Lane {
         if (next.seq > this.sent) return next
       } else if (next > this.sent) {
         this.sent = next
+        this.missed = Math.max(this.missed, next)
         this.owner.laneMissed()
       }
       this.readyIndex++

@@ -40,6 +40,18 @@ export function topicCovers(wide: string, narrow: string): boolean {
   return wideLevels.length === narrowLevels.length
 }
 
+/** Whether some topic matches both filters. */
+export function topicsOverlap(a: string, b: string): boolean {
+  if ((a[0] === '$') !== (b[0] === '$')) return false
+  const [levels, others] = [a.split('/'), b.split('/')]
+  for (let depth = 0; depth < Math.max(levels.length, others.length); depth++) {
+    const [level, other] = [levels[depth], others[depth]]
+    if (level === '#' || other === '#') return true
+    if (level === undefined || other === undefined || (level !== other && level !== '+' && other !== '+')) return false
+  }
+  return true
+}
+
 function implies(a: Condition, b: Condition): boolean {
   if (keyOf(a) === keyOf(b)) return true
   const [cases, otherCases] = [alternatives(a), alternatives(b)]

@@ -53,7 +53,7 @@ export class History {
     const expiredAgeMs = kept > query.after ? this.retention.expiredAgeMs : undefined
     const range = { ...query, after, through }
     if (!newest) {
-      this.forwards(range, MAX_READS, (page) => done({ ...page, expiredAgeMs }))
+      this.forwards(range, MAX_READS, (page) => done({ ...page, after, expiredAgeMs }))
       return
     }
     this.backwards(range, WINDOW_ENTRIES, MAX_READS, (page) => {

@@ -1,3 +1,4 @@
+import { join } from 'node:path'
 import type { Adapter } from '../../adapters/adapter.ts'
 import type { BleAdapter } from '../../adapters/ble/start-ble.ts'
 import { handleBackupRequests } from '../admin/backup-requests.ts'
@@ -21,6 +22,7 @@ import type { IssuedCertificates } from '../services/certificates/issued-certifi
 import type { Mdns } from '../services/mdns/mdns.ts'
 import { postWebhook } from '../services/post-webhook.ts'
 import type { RunningLinks } from '../services/start-links.ts'
+import { ARCHIVE_FILE, ArchiveStore } from '../store/archive/archive-store.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
 import { rejoin } from './rejoin.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
@@ -80,7 +82,8 @@ export class RunningGateway {
       }
       if (config.dns.mdns) mdns = new (await import('../services/mdns/mdns.ts')).Mdns(config, core, links?.switchboard)
       await rejoin(core, records, links !== undefined)
-      archive = new Archive(core, config.data)
+      const archiveFile = join(config.data, ARCHIVE_FILE)
+      archive = new Archive(core, (onSetAside) => new ArchiveStore(archiveFile, onSetAside), stored.mayHaveLost)
       const history = new HistoryReader(core, new SiteArchives(core, archive))
       const issued = await issueCertificates(config, core)
       const certificates = files ?? issued?.current
@@ -96,7 +99,7 @@ export class RunningGateway {
       const badges = new BadgeCalls(core, adapters.get('ble') as BleAdapter | undefined)
       const control = controlOf(core, links)
       handleBadgeRequests(control, badges)
-      handleBackupRequests(control, store)
+      handleBackupRequests(control, store, archive)
       handleHistoryRequests(control, history)
       const closeControl = await serveControl(config.data, control, logger)
       if (config.homeassistant?.discovery)

@@ -29,7 +29,9 @@ test('a search gives just its stretch of time, and what was added twice once', (
 test('past its size it gives up the oldest, and says how far', () => {
   const archive = archiveOf(5000)
   while (archive.prune({ ageMs: 1e9, sizeBytes: 400_000, wallMs: 0, runningMs: 0 }));
-  const { entries, prunedThroughMs } = archive.search(between(0, 5000))
+  const { entries } = archive.search(between(0, 5000))
+  const { records, prunedThroughMs } = archive.extent()
+  expect(records).toBe(entries.length)
   expect(entries.length).toBeGreaterThan(1000)
   expect(entries.length).toBeLessThan(4000)
   expect([entries[0].time, entries.at(-1).time]).toEqual([prunedThroughMs + 1, 4999])

@@ -6,6 +6,10 @@ import { Watches } from '../../gateway/services/watches.ts'
 import { simulate } from '../../simulator/simulation.ts'
 import { routingTable } from './routing-table.ts'
 
+function storeInto(kept) {
+  return { ask: async (verb, entries) => (verb === 'add' ? kept.push(...entries) : { coverage: [] }) }
+}
+
 /** The parent of `hall` stands in for a backbone: `relay` has it bring a message from another site. */
 function home() {
   const site = simulate({ mesh: ['hall', 'lounge'], uplinks: { hall: 'top' } }).run(4000)
@@ -57,7 +61,7 @@ test("the site's own machinery asks for nothing of other sites", async () => {
   advertise('waypost/button/x', 'waypost/reading/x', 'waypost/event/x', 'waypost/location/x', 'fall', 'menu')
   core.registry.set('rules', 'it', { when: { topic: 'fall' }, alert: [{ to: ['*'] }], webhook: 'http://localhost' })
   core.registry.set('archive', 'site', {})
-  new Archive(core, '')
+  new Archive(core, () => storeInto([]))
   void new Discovery(core).start()
   void new Watches(core).open(['menu'], undefined, 'own')
   for (let turn = 0; turn < 10; turn++) await new Promise(setImmediate).then(() => site.run(1000))
@@ -71,8 +75,7 @@ test("the archive keeps other sites' messages only with sites: all, and its own 
   const { site, core, relay, advertise } = home()
   advertise('fall')
   const kept = []
-  const archive = new Archive(core, '')
-  archive.store = { ask: async (verb, entries) => void (verb === 'add' && kept.push(...entries)) }
+  new Archive(core, () => storeInto(kept))
   for (const sites of ['own', 'all']) {
     core.registry.set('archive', 'site', { topics: ['fall'], sites })
     site.run(2000).publish('lounge', 'fall', `here, ${sites}`)

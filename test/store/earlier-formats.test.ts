@@ -5,9 +5,10 @@ import { expect, test } from 'vitest'
 import { Core } from '../../gateway/broker/core.ts'
 import { defaultLimits } from '../../gateway/broker/limits.ts'
 import { SystemClock } from '../../gateway/runtime/system-clock.ts'
-import { ArchiveFile } from '../../gateway/store/archive/archive-file.ts'
+import { ArchiveFile, EVERYTHING } from '../../gateway/store/archive/archive-file.ts'
 import { SqliteStore } from '../../gateway/store/sqlite-store.ts'
 import { eventually, startGateway, temporaryFolder } from '../support/gateway-process.ts'
+import { command } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 
 // A gateway wrote each of these folders. They are never written again: a new format gets a new one beside them.
@@ -43,8 +44,31 @@ test.each(cases)('a data folder in %s opens %s', async (format, state) => {
 
   const archive = new ArchiveFile(join(gateway.data, 'archive.db'))
   const { entries } = archive.search({ filters: [{ topic: '#' }], after: [0, '', 0], toMs: 8e15 })
+  const { records } = archive.extent()
   archive.close()
+  expect(records).toBe(1)
   expect(entries).toMatchObject([{ topic: 'door/front', publisher: 'sensor', location: { place: 'home.hall' } }])
+})
+
+test('an archive of format 1 gets the digests that a new one with its records has, and is taken to be whole', async () => {
+  const folder = unpacked('format-2')
+  const [migrated, fresh] = [join(folder, 'data', 'archive.db'), join(folder, 'fresh.db')].map(
+    (file) => new ArchiveFile(file),
+  )
+  const { entries } = migrated.copy(EVERYTHING, 0)
+  fresh.add(entries, 0)
+  const all = { first: 0, end: 2 ** 40, shift: 0 }
+  expect(migrated.digests(all)).toEqual([{ ...fresh.digests(all)[0], count: 1 }])
+  for (const file of [migrated, fresh]) file.close()
+
+  const gateway = await startGateway({ folder })
+  await eventually(async () => expect((await command(gateway, 'status')).stdout).toContain('Archive: 1 record'))
+  await gateway.stop()
+  const archive = new ArchiveFile(join(gateway.data, 'archive.db'))
+  const [{ origin, ranges }] = archive.state().coverage
+  archive.close()
+  expect(origin).toBe(entries[0].origin)
+  expect(ranges).toContainEqual(expect.objectContaining({ after: 0, fromMs: entries[0].time }))
 })
 
 // Version 0.1.0 had 24 presses, and its webhook took the first, second and fifth. A pair was raised under a `near` rule.

@@ -5,6 +5,9 @@ import { dirname, join, resolve } from 'node:path'
 import { decodeText } from '../../base/decode-text.ts'
 import { ConfigError } from '../../config/config-error.ts'
 import { type Config, loadConfig } from '../../config/load-config.ts'
+import { ArchiveFile } from '../../store/archive/archive-file.ts'
+import { ARCHIVE_FILE } from '../../store/archive/archive-store.ts'
+import { embedArchive } from '../../store/backup/archive-part.ts'
 import { BackupFile, labelBackup } from '../../store/backup/backup-file.ts'
 import type { SqliteStore } from '../../store/sqlite-store.ts'
 import { syncFolder } from '../../store/sync-folder.ts'
@@ -23,13 +26,14 @@ export async function backup(file: string, options: { config?: string; force?: b
     throw new Error(`cannot write ${file} (${error.code}). Choose a folder that this account may write to.`)
   })
   try {
-    await whileHeld(config, async () => {
+    const archiveBytes = await whileHeld(config, async (hasArchive) => {
       const source = createReadStream(join(config.data, 'waypost.db'), { highWaterMark: 1 << 20 })
       for await (const chunk of source) await target.appendFile(chunk)
+      return hasArchive ? embedArchive(partial, join(config.data, ARCHIVE_FILE)) : undefined
     })
     await target.sync()
     await target.close()
-    labelBackup(partial, { ...label, ...texts })
+    labelBackup(partial, { ...label, ...texts, archiveBytes })
     new BackupFile(partial).close()
     renameSync(partial, file)
     syncFolder(dirname(file))
@@ -52,12 +56,16 @@ function textOf(file: string | undefined): string | undefined {
   return file !== undefined && existsSync(file) ? decodeText(readFileSync(file)) : undefined
 }
 
-/** Throws if waypost.db may have changed before `copy` was done. */
-async function whileHeld(config: Config, copy: () => Promise<void>): Promise<void> {
+/** Throws if waypost.db or the archive may have changed before `copy` was done. */
+async function whileHeld<Result>(config: Config, copy: (hasArchive: boolean) => Promise<Result>): Promise<Result> {
   const id = randomUUID()
   let own: SqliteStore | undefined
-  const hold = (step: HoldStep): Promise<unknown> =>
-    own ? own.hold(id, step) : askRunningGateway(config, 'backup hold', { id, step })
+  let hasArchive = false
+  const hold = async (step: HoldStep): Promise<void> => {
+    if (own) return own.hold(id, step)
+    const names = hasArchive ? ['backup hold', 'archive hold'] : ['backup hold']
+    await Promise.all(names.map((name) => askRunningGateway(config, name, { id, step })))
+  }
   // A renewal that fails makes the last one fail too.
   const renewals = setInterval(() => hold('renew').catch(() => {}), RENEW_MS)
   try {
@@ -68,11 +76,29 @@ async function whileHeld(config: Config, copy: () => Promise<void>): Promise<voi
       own = (await openFolder(config)).store
       await hold('begin')
     })
-    await copy()
+    hasArchive = own ? settleArchive(config) : await askRunningGateway(config, 'archive hold', { id, step: 'begin' })
+    const result = await copy(hasArchive)
     await hold('renew')
+    return result
   } finally {
     clearInterval(renewals)
     await hold('end').catch(() => {})
     await own?.close()
+  }
+}
+
+/** A gateway that was killed has left the newest records in the WAL. Returns whether there is an archive. */
+function settleArchive({ data }: Config): boolean {
+  const file = join(data, ARCHIVE_FILE)
+  if (!existsSync(file)) return false
+  try {
+    const archive = new ArchiveFile(file)
+    archive.checkpoint()
+    archive.close()
+    return true
+  } catch (error) {
+    throw new Error(
+      `cannot read ${file}: ${(error as Error).message}. A start of the gateway sets a damaged one aside.`,
+    )
   }
 }

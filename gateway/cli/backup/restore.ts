@@ -7,6 +7,7 @@ import { RUNNING_TIME_STEP_MS } from '../../store/database.ts'
 import { lockFreshFolder } from '../../store/fresh-folder.ts'
 import { syncFolder } from '../../store/sync-folder.ts'
 import { configPathOf, DraftFile } from '../init/draft-file.ts'
+import { restoreArchive } from './restore-archive.ts'
 import { restoredState } from './restored-state.ts'
 
 export async function restore(file: string, options: { config?: string; force?: boolean }): Promise<void> {
@@ -29,6 +30,7 @@ export async function restore(file: string, options: { config?: string; force?: 
     if (label.site !== undefined && config.site?.startsWith(dirname(path) + sep) && !existsSync(config.site))
       new DraftFile(config.site, label.site).install()
     console.log(`Restored gateway "${label.gateway}" to ${config.data}, as it was at ${label.time}.`)
+    if (label.archiveBytes !== undefined) console.log('Its archive is restored too.')
     if (config.site !== undefined && !existsSync(config.site))
       console.log(`It also needs its site file, ${config.site}.`)
     console.log(
@@ -45,7 +47,8 @@ export async function restore(file: string, options: { config?: string; force?: 
 /** The store appears whole or not at all. Returns the other members. */
 function restoreStore(backup: BackupFile, { data }: Config, force: boolean): string[] {
   const { origins, records, members } = restoredState(backup)
-  const unlock = lockFreshFolder(data, force, (aside) => console.error(`The former data is now in ${aside}.`))
+  const onMoved = (aside: string): void => console.error(`The former data is now in ${aside}.`)
+  const unlock = lockFreshFolder(data, force, onMoved, { keepsArchive: true })
   const building = join(data, 'restoring.db')
   const discard = (): void => {
     for (const suffix of ['', '-wal', '-journal']) rmSync(building + suffix, { force: true })
@@ -53,6 +56,7 @@ function restoreStore(backup: BackupFile, { data }: Config, force: boolean): str
   try {
     discard()
     backup.extract(building, origins, records, backup.runningMs + RUNNING_TIME_STEP_MS)
+    if (backup.label.archiveBytes !== undefined) restoreArchive(backup, data)
     renameSync(building, join(data, 'waypost.db'))
     syncFolder(data)
     return members

@@ -54,4 +54,5 @@ export const site = {
     [FRIDGE.name]: { address: FRIDGE.address, label: 'Fridge', place: placeOf('kitchen') },
     ...Object.fromEntries(RESIDENTS.map(({ name, label, address }) => [name, { address, label }])),
   },
+  archive: {},
 }

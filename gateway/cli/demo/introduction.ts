@@ -1,3 +1,4 @@
+import { DEFAULT_ARCHIVE_TEXT } from '../../services/archive/archive-defaults.ts'
 import { BADGE, gatewayNames, roomNames } from './care-home.ts'
 import type { DemoMesh } from './demo-mesh.ts'
 import { handsetFilters } from './handset.ts'
@@ -11,6 +12,7 @@ export function introduction(mesh: DemoMesh): string {
   const server = `-h ${hostname} -p ${port}`
   return `Waypost demo: a care home (${roomNames.join(', ')}) with three gateways in a mesh:
 ${gatewayNames.map((name) => `  ${name.padEnd(8)} ${mesh.urlOf(name)}`).join('\n')}
+${DEFAULT_ARCHIVE_TEXT} The demo's folders go when it stops.
 Only the hardware is simulated. A carer wears a Bluetooth badge, and carries a handset that subscribes once, to:
 ${handsetFilters.map((filter) => `  ${filter}`).join('\n')}
 

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os'
 import { Document } from 'yaml'
 import { mdnsHostOf } from '../../config/host-name.ts'
+import { DEFAULT_ARCHIVE_TEXT, DEFAULT_DAYS } from '../../services/archive/archive-defaults.ts'
 import { addressText, isWildcard } from '../../site/gateways/membership.ts'
 
 export interface FirstSettings {
@@ -25,6 +26,9 @@ export const FIRST_SITE_FILE = `# The places, radios and devices of the whole si
 #   home.hall: {}
 # receivers:
 #   hall: { place: home.hall }
+
+# ${DEFAULT_ARCHIVE_TEXT}
+archive: { age: ${DEFAULT_DAYS}d }
 `
 
 export function firstConfig({ name, data, site, host, secret, mesh, shared, mdns, radio }: FirstSettings): string {

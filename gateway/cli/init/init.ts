@@ -7,6 +7,7 @@ import { hashPassword } from '../../auth/password-hash.ts'
 import { mdnsHostOf } from '../../config/host-name.ts'
 import { type Config, loadConfig } from '../../config/load-config.ts'
 import { dnsName, hostName } from '../../config/network-addresses.ts'
+import { DEFAULT_ARCHIVE_TEXT } from '../../services/archive/archive-defaults.ts'
 import { replaceAuthority } from '../../services/certificates/site-authority.ts'
 import { name as nameSchema } from '../../site/setting-schemas.ts'
 import { lockFreshFolder } from '../../store/fresh-folder.ts'
@@ -39,6 +40,8 @@ export async function init(options: InitOptions): Promise<void> {
     throw new Error(`${path} exists already. To start afresh, setting it and the gateway's data aside, add --force.`)
   }
   const password = options.join === undefined ? await adminPassword(admin, options.passwordStdin === true) : undefined
+  const siteFile = join(dirname(path), 'site.yaml')
+  const writesSite = password !== undefined && !existsSync(siteFile)
   const draft = new DraftFile(path, firstConfig(settings))
   try {
     const { config } = loadConfig(draft.path)
@@ -46,8 +49,7 @@ export async function init(options: InitOptions): Promise<void> {
       console.error(`The former data is now in ${aside}.`),
     )()
     if (password) await found(config, admin, password.bytes)
-    const siteFile = join(dirname(path), 'site.yaml')
-    if (password && !existsSync(siteFile)) new DraftFile(siteFile, FIRST_SITE_FILE).install()
+    if (writesSite) new DraftFile(siteFile, FIRST_SITE_FILE).install()
     const aside = draft.install()
     if (aside) console.error(`The former configuration is now ${aside}.`)
   } finally {
@@ -58,6 +60,8 @@ export async function init(options: InitOptions): Promise<void> {
   )
   if (password) console.log(`Admin: ${admin}`)
   if (password?.generated) console.log(`Password, shown only now: ${password.bytes}`)
+  if (writesSite) console.log(`${DEFAULT_ARCHIVE_TEXT} To change that, edit "archive" in ${siteFile}.`)
+  else if (password) console.log(`${siteFile} is kept as it is, and its "archive" says what is archived.`)
   if (settings.mdns) console.log(`On the local network it is ${mdnsHostOf(settings.name)}.`)
   console.log('Start its service, or "waypost run --config" with that file.')
   console.log(`Its console is then at ${consoleUrl(settings)}`)

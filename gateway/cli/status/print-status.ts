@@ -5,6 +5,7 @@ import { loadConfig } from '../../config/load-config.ts'
 import type { ReportedSession } from '../../console/member-reports.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
+import type { ArchiveFigures } from '../../services/archive/archive-figures.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import { askRunningGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
@@ -20,6 +21,7 @@ interface Health {
   gaps: { messages: number; last?: { client: string; cause: string; time: string } }
   diskProblem?: string
   storeDamage?: unknown
+  archive?: ArchiveFigures
   archiveProblem?: string
   webhookProblems?: string[]
   siteProblems?: string[]
@@ -60,6 +62,7 @@ function describe({ version, sessions, devices, ...status }: Status): string {
     [
       `${name}: Waypost ${version}, up for ${duration(uptime)}, ${megabytes(memoryBytes)} resident, ${megabytes(historyBytes)} of history`,
       `${counted(devices.paired, 'device')}; ${counted(clients.length, 'session')}, ${connected} connected`,
+      ...(health.archive ? [archiveLine(health.archive)] : []),
     ].join('\n'),
     problems.length > 0 ? problems.join('\n') : 'No problems.',
     ...table(
@@ -82,6 +85,11 @@ function describe({ version, sessions, devices, ...status }: Status): string {
   ].join('\n\n')
 }
 
+function archiveLine({ records, healing, onlyCopy }: ArchiveFigures): string {
+  const progress = healing ? `; fetching from ${healing.from}, ${healing.fetched} of about ${healing.expected}` : ''
+  return `Archive: ${counted(records, 'record')}${onlyCopy ? ', on this gateway only' : ''}${progress}`
+}
+
 function sessionRow({ client, user, connected, persistent, backlog, place }: ReportedSession): string[] {
   const state = persistent ? (connected ? 'connected' : 'away') : 'connected, clean session: no buffer'
   return [client, user ?? '-', state, String(backlog), place ?? '-']
@@ -96,6 +104,10 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     health.failingDisks && `The disk cannot be written at ${some(health.failingDisks)}`,
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
     archiveProblem && `The archive cannot be written: ${archiveProblem}`,
+    health.archive?.healingProblem && `The archive cannot heal from ${health.archive.healingProblem}`,
+    health.archive?.onlyCopy &&
+      links.some(({ kind }) => kind === 'mesh') &&
+      'The archive exists on this gateway only: no member within reach has a whole copy',
     ...webhookProblems,
     ...[...(health.siteProblems ?? []), ...(health.siteWarnings ?? [])].map((line) => `In the site: ${line}`),
     health.consoleFailed && 'The console could not start: the log says why',

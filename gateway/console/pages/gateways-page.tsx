@@ -17,7 +17,8 @@ function Figures({ figures }: { figures: Record<string, string | number | undefi
 }
 
 function Health({ health }: { health: HealthFigures }): JSX.Element {
-  const { links, adapters, diskProblem, cutOffFrom, storeDamage, archiveProblem, webhookProblems } = health
+  const { links, adapters, diskProblem, cutOffFrom, storeDamage, archiveProblem, webhookProblems, archive } = health
+  const healing = archive?.healing
   return (
     <>
       <Figures
@@ -27,6 +28,8 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
           Sessions: health.sessions,
           'Messages waiting': health.buffered,
           'Messages dropped': health.gaps.messages,
+          'Archived records': archive?.records,
+          'Archive fetched': healing && `${healing.fetched} of about ${healing.expected}, from ${healing.from}`,
           Memory: `${Math.round(health.memoryBytes / 1e6)} MB`,
         }}
       />
@@ -48,6 +51,8 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
       ))}
       <Problem text={diskProblem && `It cannot write to disk: ${diskProblem}`} />
       <Problem text={archiveProblem && `It cannot write to its archive: ${archiveProblem}`} />
+      <Problem text={archive?.healingProblem && `Its archive cannot heal from ${archive.healingProblem}`} />
+      <Problem text={archive?.onlyCopy && 'No other gateway within reach has a whole copy of its archive.'} />
       <Problem text={webhookProblems?.join('. ')} />
       <Problem text={health.siteProblems?.join(' ')} />
       <Problem text={backboneProblem(health.backbone)} />

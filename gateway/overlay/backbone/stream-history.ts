@@ -63,7 +63,13 @@ export class StreamHistory {
       if (!page) return done()
       const entries = this.entriesOf(page).filter((entry) => matches(filter, entry))
       const last = page.through >= through || page.through <= after
-      done({ entries, after, through: page.through, last, expiredAgeMs: page.expiredAgeMs })
+      done({
+        entries,
+        after: Math.max(after, page.after),
+        through: page.through,
+        last,
+        expiredAgeMs: page.expiredAgeMs,
+      })
     })
   }
 

@@ -1,10 +1,12 @@
 import type { Core } from '../../broker/core.ts'
 import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import type { Filter } from '../../filters/filter.ts'
-import { gatewayOf } from '../../log/origin.ts'
 import { PastMerge } from '../../sessions/replay/past-merge.ts'
 import type { ArchivedEntry, ArchivePosition } from '../../store/archive/archive-file.ts'
-import { archived, GAP_TOPIC } from './archive.ts'
+import { united } from '../../store/archive/coverage.ts'
+import type { ArchiveSource } from './archive-source.ts'
+import { archived, GAP_TOPIC } from './archived-entry.ts'
+import { type LogReach, SearchGaps } from './search-gaps.ts'
 import type { SiteArchives } from './site-archives.ts'
 
 /** Copies of one entry have one time, so they meet within this many. */
@@ -21,9 +23,15 @@ export interface Search {
 /** `undefined` only says that the search is getting on, so that whoever waits can be answered in time. */
 export type Found = ArchivedEntry | { gap: string } | undefined
 
-/** All that the site's archives and every origin's log have, in order of time, each entry once. */
+/** All that the site's archives and every origin's log have, in order of time, each entry once. Then the gaps. */
 export async function* searchHistory(core: Core, archives: SiteArchives, search: Search): AsyncGenerator<Found> {
-  const streams = [...archives.keepers().map((keeper) => fromArchive(archives, keeper, search)), fromLogs(core, search)]
+  const gaps = new SearchGaps(core, search)
+  const fromArchives = archives.keepers().map((keeper) => fromArchive(archives.at(keeper), keeper, search, gaps))
+  yield* merged([...fromArchives, fromLogs(core, search, gaps.logs)])
+  for (const gap of gaps.describe()) yield { gap }
+}
+
+async function* merged(streams: AsyncGenerator<Found>[]): AsyncGenerator<Found> {
   const heads = new Map<AsyncGenerator<Found>, ArchivedEntry>()
   const recent = new Set<string>()
   for (let due = streams; ; ) {
@@ -40,42 +48,46 @@ export async function* searchHistory(core: Core, archives: SiteArchives, search:
     const [[stream, entry] = []] = [...heads].sort((a, b) => a[1].time - b[1].time)
     if (!stream || !entry) return
     due = [stream]
-    const name = `${entry.origin}/${entry.seq}`
+    const name = `${entry.origin}/${entry.seq}${entry.topic === GAP_TOPIC ? `/${entry.time}` : ''}`
     if (recent.has(name)) continue
     if (recent.add(name).size > MAX_RECENT) recent.delete(recent.values().next().value as string)
-    yield entry
+    yield entry.topic === GAP_TOPIC ? { gap: describeNote(entry) } : entry
   }
+}
+
+function describeNote({ publisher, time, payload }: ArchivedEntry): string {
+  const where = publisher === '' ? '' : ` at ${publisher}`
+  return `The archive${where} noted at ${new Date(time).toISOString()}: ${ownField(payloadFields(payload), 'message')}`
 }
 
 async function* fromArchive(
-  archives: SiteArchives,
+  source: ArchiveSource,
   keeper: string,
   { filter, fromMs, toMs }: Search,
+  gaps: SearchGaps,
 ): AsyncGenerator<Found> {
   const filters = [filter, { topic: GAP_TOPIC }]
-  const start: ArchivePosition = [fromMs, '', -1]
   try {
-    for (let after: ArchivePosition | undefined = start; after; ) {
-      const { entries, next, prunedThroughMs } = await archives.search(keeper, { filters, after, toMs })
-      if (after === start && prunedThroughMs !== undefined && prunedThroughMs >= fromMs) {
-        yield {
-          gap: `The archive at ${keeper} has given up what came before ${new Date(prunedThroughMs).toISOString()}.`,
-        }
-      }
-      for (const entry of entries) {
-        const noted = (): string =>
-          `${new Date(entry.time).toISOString()}: ${ownField(payloadFields(entry.payload), 'message')}`
-        yield entry.topic === GAP_TOPIC ? { gap: `The archive at ${keeper} noted at ${noted()}` } : entry
-      }
+    const summary = await source.summary()
+    if (!summary) return
+    for (let after: ArchivePosition | undefined = [fromMs, '', -1]; after; ) {
+      const { entries, next } = await source.search({ filters, after, toMs })
+      yield* entries
       yield undefined
       after = next
     }
+    if ((await source.extent()).generation !== summary.generation) throw new Error('it was begun anew meanwhile')
+    gaps.archives.set(keeper, summary)
   } catch (error) {
-    yield { gap: `The archive at ${keeper} could not be searched: ${(error as Error).message}.` }
+    gaps.failures.set(keeper, (error as Error).message)
   }
 }
 
-async function* fromLogs({ overlay, clock, registry }: Core, { filter, fromMs, toMs }: Search): AsyncGenerator<Found> {
+async function* fromLogs(
+  { overlay, network, log, clock }: Core,
+  { filter, fromMs, toMs }: Search,
+  reaches: Map<string, LogReach>,
+): AsyncGenerator<Found> {
   const during = {
     type: 'between',
     operand: { type: 'envelope', name: '$time' },
@@ -86,22 +98,22 @@ async function* fromLogs({ overlay, clock, registry }: Core, { filter, fromMs, t
     ...filter,
     condition: filter.condition ? { type: 'and', operands: [during, filter.condition] } : during,
   }
-  const queries = overlay.past
-    .origins(filter, undefined)
-    .map((origin) => ({ origin, filter: bounded, after: 0, through: EVERYTHING }))
-  const gaps = new Map<string, string>()
+  const advertising = new Set(overlay.past.origins(filter, undefined))
+  const queries = [...log.origins()].flatMap((origin) => {
+    const { gone = false, quietAfter = 0 } = network.routes.get(origin) ?? {}
+    // A gateway stops advertising a topic once its log has given up the last message on it.
+    const through = advertising.has(origin) || gone ? EVERYTHING : quietAfter
+    const ranges = through < EVERYTHING ? [{ after: through, through: Number.POSITIVE_INFINITY }] : []
+    if (!gone) reaches.set(origin, { ranges, unreachable: false })
+    return through > 0 ? { origin, filter: bounded, after: 0, through } : []
+  })
   let onPage = (): void => {}
-  const merge = new PastMerge(overlay.past, queries, (origin, { unreachable, expiredAgeMs }) => {
-    const gateway = gatewayOf(origin)
+  const merge = new PastMerge(overlay.past, queries, (origin, { after, through, last, unreachable, expiredAgeMs }) => {
+    const reach = reaches.get(origin)
     const keptFromMs = expiredAgeMs === undefined ? undefined : clock.wallMs() - expiredAgeMs
-    if (unreachable) gaps.set(origin, `Gateway ${gateway} is out of reach, so its log was not searched.`)
-    else if (keptFromMs !== undefined && keptFromMs >= fromMs && !gaps.has(origin)) {
-      const unless = registry.get('archive', 'site') ? ', and only archived topics are left' : ''
-      gaps.set(
-        origin,
-        `The log at ${gateway} has given up what came before ${new Date(keptFromMs).toISOString()}${unless}.`,
-      )
-    }
+    const range = { after, through: last ? Number.POSITIVE_INFINITY : through, fromMs: keptFromMs }
+    if (reach && unreachable) reach.unreachable = true
+    else if (reach) reach.ranges = united([...reach.ranges, range])
     onPage()
   })
   for (let next = merge.next(); next !== 'ended'; next = merge.next()) {
@@ -112,5 +124,4 @@ async function* fromLogs({ overlay, clock, registry }: Core, { filter, fromMs, t
     }
     yield next === 'waiting' ? undefined : archived(next)
   }
-  for (const gap of gaps.values()) yield { gap }
 }

@@ -1,9 +1,14 @@
+import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { Worker } from 'node:worker_threads'
 import { Queue } from '../../base/queue.ts'
+import type { HoldStep } from '../worker-protocol.ts'
 import type { ArchiveFile } from './archive-file.ts'
 
 export const ARCHIVE_FILE = 'archive.db'
+
+/** The file's own methods, and a `CopyHold` on it. */
+export type ArchiveCalls = Pick<ArchiveFile, keyof ArchiveFile> & { hold(id: string, step: HoldStep): void }
 
 interface Reply {
   value?: unknown
@@ -26,16 +31,20 @@ export class ArchiveStore {
     private readonly restartMs = 10_000,
   ) {}
 
-  ask<Method extends keyof ArchiveFile>(
+  get exists(): boolean {
+    return existsSync(this.file)
+  }
+
+  ask<Method extends keyof ArchiveCalls>(
     method: Method,
-    ...args: Parameters<ArchiveFile[Method]>
-  ): Promise<ReturnType<ArchiveFile[Method]>> {
+    ...args: Parameters<ArchiveCalls[Method]>
+  ): Promise<ReturnType<ArchiveCalls[Method]>> {
     return new Promise((resolve, reject) => {
       if (this.closed) throw new Error('it is closed')
       this.worker ??= this.start()
       this.worker.postMessage({ method, args })
       this.awaiting.push(({ value, error }) =>
-        error === undefined ? resolve(value as ReturnType<ArchiveFile[Method]>) : reject(new Error(error)),
+        error === undefined ? resolve(value as ReturnType<ArchiveCalls[Method]>) : reject(new Error(error)),
       )
     })
   }

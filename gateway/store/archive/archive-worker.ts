@@ -1,11 +1,15 @@
 import { existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { parentPort, workerData } from 'node:worker_threads'
+import { CopyHold } from '../backup/copy-hold.ts'
 import { isDamage } from '../salvage/damage.ts'
+import type { HoldStep } from '../worker-protocol.ts'
 import { ArchiveFile, type ArchiveLimits } from './archive-file.ts'
+import type { ArchiveCalls } from './archive-store.ts'
 
 const KEPT_DAMAGED_COPIES = 3
 const file = workerData as string
+const hold = new CopyHold()
 let archive: ArchiveFile | undefined
 
 /** A damaged file is kept for whoever can mend it, and a new one is begun. */
@@ -27,15 +31,20 @@ function setAside(): string {
 }
 
 /** A damaged page costs a search only its own rows, so the file stays while it takes new ones and is within its size. */
-function isPastUse(failed: keyof ArchiveFile, [limits]: unknown[]): boolean {
-  if (failed === 'add' || !archive) return true
+function isPastUse(failed: keyof ArchiveCalls, [limits]: unknown[]): boolean {
+  if (['add', 'state', 'extent', 'digests'].includes(failed) || !archive) return true
   return failed === 'prune' && statSync(file).size > (limits as ArchiveLimits).sizeBytes
 }
 
-parentPort?.on('message', ({ method, args }: { method: keyof ArchiveFile; args: never[] }) => {
+function call(opened: ArchiveFile, method: keyof ArchiveCalls, args: unknown[]): unknown {
+  if (method === 'hold') return hold[args[1] as HoldStep](args[0] as string, opened)
+  return (opened[method] as (...args: unknown[]) => unknown)(...args)
+}
+
+parentPort?.on('message', ({ method, args }: { method: keyof ArchiveCalls; args: unknown[] }) => {
   try {
     archive ??= new ArchiveFile(file)
-    parentPort?.postMessage({ value: (archive[method] as (...args: never[]) => unknown)(...args) })
+    parentPort?.postMessage({ value: call(archive, method, args) })
   } catch (error) {
     parentPort?.postMessage({
       error: (error as Error).message,

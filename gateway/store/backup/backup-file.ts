@@ -3,6 +3,7 @@ import { checksum } from '../checksum.ts'
 import { Database, type EncodedBatch, type EncodedRecord, type OriginRow, originsOf, recordsIn } from '../database.ts'
 import { refuseLaterFormat, SEQ_BITS } from '../schema.ts'
 import { StoreError } from '../store-error.ts'
+import { archiveChunks, writeChunks } from './archive-part.ts'
 
 const BATCH_BYTES = 2 << 20
 
@@ -13,6 +14,8 @@ export interface BackupLabel {
   /** The text of waypost.yaml and of the site file. */
   config?: string | undefined
   site?: string | undefined
+  /** The size of the archive, if the backup has one. */
+  archiveBytes?: number | undefined
 }
 
 /** Makes a copy of waypost.db a backup: one file, with no WAL. */
@@ -50,6 +53,7 @@ export class BackupFile {
       this.origins = originsOf(this.rows('SELECT number, id, head FROM origins'))
       for (const origin of this.origins)
         for (const { last } of this.runs(origin)) origin.head = Math.max(origin.head, last)
+      for (const _ of this.archive());
     } catch (error) {
       if (error instanceof StoreError) throw error
       throw new StoreError(`${file} is not a whole backup of a gateway: ${(error as Error).message}.`)
@@ -80,12 +84,21 @@ export class BackupFile {
     }
   }
 
+  extractArchive(path: string): void {
+    writeChunks(path, this.archive())
+  }
+
   get runningMs(): number {
     return Number(this.rows<{ value: unknown }>("SELECT value FROM meta WHERE key = 'runningMs'")[0]?.value ?? 0)
   }
 
   close(): void {
     this.sqlite.close()
+  }
+
+  private archive(): Iterable<Uint8Array> {
+    const { archiveBytes } = this.label
+    return archiveBytes === undefined ? [] : archiveChunks(this.sqlite, archiveBytes)
   }
 
   private rows<Row>(sql: string): Row[] {

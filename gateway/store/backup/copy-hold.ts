@@ -1,7 +1,10 @@
-import type { Database } from '../database.ts'
+interface Database {
+  checkpoint(): void
+  setAutomaticCheckpoints(on: boolean): void
+}
 
 /**
- * Keeps waypost.db whole and unchanged while another process copies it. Commits go on, into the WAL alone, so the
+ * Keeps a database's file whole and unchanged while another process copies it. Commits go on, into the WAL alone, so the
  * gateway does not pause however large the file is.
  */
 export class CopyHold {

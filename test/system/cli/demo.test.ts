@@ -26,6 +26,7 @@ async function startDemo(port) {
 test('the handset follows the badge, roams among three gateways and catches up', { timeout: 120_000 }, async () => {
   const demo = await startDemo(0)
   await eventually(() => expect(demo.stdout).toMatch(/round 1[\s\S]*walks to the lounge/), 100_000)
+  expect(demo.stdout).toContain('archives presses, events and routes for 400 days')
   const visited = [...demo.stdout.matchAll(/The handset \w+ \w+ the (\w+) gateway/g)].map(([, name]) => name)
   expect(visited.slice(0, 4)).toEqual(['hall', 'lounge', 'bedroom', 'hall'])
   expect(new Set(demo.stdout.match(/mqtt:\/\/127\.0\.0\.1:\d+/g)).size).toBe(3)

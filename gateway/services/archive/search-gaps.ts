@@ -1,0 +1,128 @@
+import { ENDS_OF_TIME_MS } from '../../base/clock.ts'
+import type { Core } from '../../broker/core.ts'
+import { covers, topicsOverlap } from '../../filters/cover.ts'
+import { parseSubscriptionFilter } from '../../filters/subscription-filter.ts'
+import { gatewayOf } from '../../log/origin.ts'
+import { type CoveredRange, type Hole, holesIn, type SeqRange, united } from '../../store/archive/coverage.ts'
+import { withDefaults } from './archive-defaults.ts'
+import type { ArchiveSummary } from './archive-source.ts'
+import type { Search } from './history-search.ts'
+
+/** What one origin's log gave a search. */
+export interface LogReach {
+  ranges: SeqRange[]
+  unreachable: boolean
+}
+
+/** Works out what a search lacks, from what each archive and log has vouched for. */
+export class SearchGaps {
+  /** By keeper: the archives that have been searched to the end. */
+  readonly archives = new Map<string, ArchiveSummary>()
+  /** By keeper: why an archive has not. */
+  readonly failures = new Map<string, string>()
+  /** By origin. One that is gone is not here: of its log, this gateway has only what came its way. */
+  readonly logs = new Map<string, LogReach>()
+
+  constructor(
+    private readonly core: Core,
+    private readonly search: Search,
+  ) {}
+
+  describe(): string[] {
+    const summaries = [...this.archives.values()]
+    const gaps = [...this.pruned(), ...this.origins().flatMap((origin) => this.gapsOf(origin, summaries, this.search))]
+    const isArchived = withDefaults(this.core.registry.get('archive', 'site')).topics.some((topic) =>
+      this.overlaps(topic),
+    )
+    // An archive that could not be searched matters only if the others may lack what it has.
+    const failures = [...this.failures]
+      .filter(([keeper]) => gaps.length > 0 || summaries.every(({ behind }) => behind.includes(keeper)))
+      .map(([keeper, cause]) => `The archive at ${keeper} could not be searched: ${cause}.`)
+    return [...new Set([...(isArchived ? failures : []), ...gaps])]
+  }
+
+  private origins(): string[] {
+    const covered = [...this.archives.values()].flatMap(({ coverage }) => coverage.map(({ origin }) => origin))
+    return [...new Set([...this.logs.keys(), ...covered])].sort()
+  }
+
+  /** What an archive's limits have removed is a gap unless the logs, or archives that reach further back, have it. */
+  private pruned(): string[] {
+    const { fromMs, toMs } = this.search
+    const summaries = [...this.archives.values()]
+    const horizonOf = ({ prunedThroughMs }: ArchiveSummary): number => prunedThroughMs ?? Number.NEGATIVE_INFINITY
+    for (const [keeper, summary] of [...this.archives].sort((a, b) => horizonOf(b[1]) - horizonOf(a[1]))) {
+      const horizonMs = horizonOf(summary)
+      const isRelevant = summary.coverage.some(({ ranges }) => ranges.some(({ topic }) => this.overlaps(topic)))
+      if (horizonMs < fromMs || !isRelevant) continue
+      const longer = summaries.filter((other) => horizonOf(other) < horizonMs)
+      const period = { fromMs, toMs: Math.min(toMs, horizonMs + 1) }
+      if (this.origins().some((origin) => this.gapsOf(origin, longer, period).length > 0))
+        return [`The archive at ${keeper} has given up what came before ${dateOf(horizonMs + 1)}.`]
+    }
+    return []
+  }
+
+  private gapsOf(origin: string, summaries: readonly ArchiveSummary[], period: Omit<Search, 'filter'>): string[] {
+    const [gateway, log] = [gatewayOf(origin), this.logs.get(origin)]
+    const isSearched = (hole: Hole): boolean => hole.fromMs < period.toMs && hole.toMs >= period.fromMs
+    const rangesIn = (some: Iterable<ArchiveSummary>): CoveredRange[] =>
+      [...some].flatMap(({ coverage }) => coverage.find((each) => each.origin === origin)?.ranges ?? [])
+    const archived = rangesIn(summaries)
+    const goneMs = Math.max(
+      ...united(rangesIn(this.archives.values()))
+        .slice(-1)
+        .map((range) => range.goneMs ?? Number.POSITIVE_INFINITY),
+    )
+    const holesBeside = (ranges: readonly SeqRange[]): Hole[] =>
+      (log ? holesIn([...ranges, ...log.ranges]) : holesOfGone(ranges, goneMs)).filter(isSearched)
+    const missing = (what: string, hole: Hole): string =>
+      log?.unreachable && hole.through === Number.POSITIVE_INFINITY
+        ? `Gateway ${gateway} is out of reach, so its log was not searched${during(hole, ' for what came')}.`
+        : `${what} that entered at ${gateway}${during(hole)} may be missing: no archive or log has that time.`
+
+    const whole = archived.filter(({ topic }) => this.isWithin(topic))
+    if (whole.length > 0) return holesBeside(whole).map((hole) => missing('Messages', hole))
+    const topics = [...new Set(archived.map(({ topic }) => topic))].filter((topic) => this.overlaps(topic))
+    const left = topics.length > 0 ? ', and only archived topics are left' : ''
+    const inLog = holesBeside([]).map((hole) => {
+      if (!log) return `The log at ${gateway} went with its data folder${during(hole, ', for what came')}${left}.`
+      if (log.unreachable) return `Gateway ${gateway} is out of reach, so its log was not searched.`
+      return `The log at ${gateway} has given up what came${during(hole)}${left}.`
+    })
+    const inArchives = topics.flatMap((topic) =>
+      holesBeside(archived.filter((range) => range.topic === topic))
+        .filter((hole) => !log?.unreachable || Number.isFinite(hole.through))
+        .map((hole) => missing(`Messages on ${topic}`, hole)),
+    )
+    return [...inLog, ...inArchives]
+  }
+
+  private isWithin(archivedTopic: string): boolean {
+    const { topic, condition, area } = parseSubscriptionFilter(archivedTopic)
+    return !area && covers({ topic, condition }, this.search.filter)
+  }
+
+  private overlaps(archivedTopic: string): boolean {
+    return topicsOverlap(parseSubscriptionFilter(archivedTopic).topic, this.search.filter.topic)
+  }
+}
+
+/** Nothing entered after the origin had gone, nor after the end of a range that saw it go. */
+function holesOfGone(ranges: readonly SeqRange[], goneMs: number): Hole[] {
+  const isClosed = united(ranges).findLast(({ after, through }) => through > after)?.isLast === true
+  const holes = holesIn(isClosed ? ranges.filter(({ after, through }) => through > after) : ranges)
+  return holes
+    .slice(0, isClosed ? -1 : undefined)
+    .map((hole) => ({ ...hole, toMs: Math.min(hole.toMs, Math.max(hole.fromMs, goneMs)) }))
+}
+
+function during({ fromMs, toMs }: Hole, lead = ''): string {
+  if (Number.isFinite(fromMs) && Number.isFinite(toMs)) return `${lead} between ${dateOf(fromMs)} and ${dateOf(toMs)}`
+  if (Number.isFinite(fromMs)) return `${lead} after ${dateOf(fromMs)}`
+  return Number.isFinite(toMs) ? `${lead} before ${dateOf(toMs)}` : ''
+}
+
+function dateOf(timeMs: number): string {
+  return new Date(Math.min(timeMs, ENDS_OF_TIME_MS)).toISOString()
+}
