@@ -4,7 +4,7 @@ import type { Impairment } from './network.ts'
 export const FAULT_KINDS = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump', 'broken link'] as const
 const MEAN_GAP_MS = 20_000
 const LONGEST_MS = 15_000
-/** A broken link excuses only its first seconds, so it lasts well beyond them, and through other faults. */
+/** A broken link excuses only its first seconds, so it begins each round and lasts through other faults. */
 const BROKEN_LINK_MS = 45_000
 const SHIFTS_MS = [5000, 3_600_000, 86_400_000, 10 * 365 * 86_400_000]
 
@@ -24,7 +24,7 @@ export function planFaults(random: Random, gateways: readonly string[], duration
   const faults: Fault[] = []
   let round: Fault['kind'][] = []
   for (let index = 0; index < count; index++) {
-    if (round.length === 0) round = shuffled(random, FAULT_KINDS)
+    if (round.length === 0) round = [...shuffled(random, FAULT_KINDS.filter((kind) => kind !== 'broken link')), 'broken link']
     const atMs = gapMs * (index + random.between(0, 1.5))
     const kind = round.pop() as Fault['kind']
     const lengthMs = kind === 'broken link' ? BROKEN_LINK_MS : random.between(1000, Math.min(2 * gapMs, LONGEST_MS))

@@ -61,6 +61,8 @@ test('the gateways felt the faults', () => {
   expect(logOf(fault('SIGKILL').gateway).match(/is listening on/g)).toHaveLength(2)
   expect(logOf(fault('full disk').gateway)).toContain('disk is full')
   expect(run.logs.some(({ message }) => message.includes('ECONNRESET'))).toBe(true)
+  const { side, others } = fault('broken link').impairment
+  expect(logOf(side[0])).toContain(`Linked to gateway "${others[0]}" through`)
   expect(run.droppedPackets).toBeGreaterThan(10)
 })
 

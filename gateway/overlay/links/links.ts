@@ -146,8 +146,7 @@ export class Links implements PeerHost {
     peer.announcementDue = true
     const kind = peer.kind === 'backbone' ? '' : ` (${peer.kind})`
     const via = peer.link?.via?.map((relay) => `"${relay}"`).join(', ')
-    if (via) this.ports.logger.warn(`Linked to ${peer.title} through ${via}, since the direct link is broken.`)
-    else this.ports.logger.info(`Linked to ${peer.title}${kind}.`)
+    this.ports.logger.info(`Linked to ${peer.title}${via ? ` through ${via}, until there is a direct link` : kind}.`)
     this.routing.resume(peer, hello)
     for (const watcher of network.watchers) watcher.up?.(peer)
     this.learn(hello, peer, true)
