@@ -140,3 +140,15 @@ test('an archive that is turned on begins with what the logs still have', async 
   expect(topics).toContain('door/front')
   expect(topics.filter((topic) => topic.startsWith('$'))).toEqual([])
 })
+
+test('a member whose disk is full does not go on fetching, and heals once there is room', async () => {
+  const home = await archivingSite(pair)
+  fill(home, 'hall', 40, DAY_MS)
+  home.site.wipe('lounge').start('lounge')
+  home.at('lounge').fails = (method, entries) => method === 'add' && entries.length > 0
+  await home.run(15_000)
+  expect(home.at('hall').calls.filter((call) => ['copy', 'slices'].includes(call)).length).toBeLessThan(10)
+  home.at('lounge').fails = () => false
+  await home.run(30_000)
+  expect(home.health('lounge')).toEqual({ records: 40 })
+})

@@ -13,6 +13,7 @@ export class ArchiveCopy {
   /** By how many records the other archive was ahead. */
   expected = 0
   private failure: unknown
+  private isWriting = false
 
   /** `paced` runs each step, and rejects if the copy is to end. */
   constructor(
@@ -56,8 +57,9 @@ export class ArchiveCopy {
     try {
       await (hasSome ? this.compareSlices(range) : this.fetch(range))
     } catch (error) {
+      if (this.isWriting) throw error
       this.failure = error
-      // This rejects as well if either archive has stopped answering altogether.
+      // This rejects as well if the source has stopped answering altogether.
       await this.paced(() => this.source.extent())
       if (end - first === 1) return
       const middle = Math.floor((first + end) / 2)
@@ -85,7 +87,9 @@ export class ArchiveCopy {
       const range: ArchiveRange = { after: next, through }
       next = await this.paced(async () => {
         const page = await this.source.copy(range)
+        this.isWriting = true
         this.fetched += await this.own.addCopies(page.entries)
+        this.isWriting = false
         return page.next
       })
     }

@@ -1,6 +1,5 @@
 import type { Core } from '../../broker/core.ts'
 import type { Filter } from '../../filters/filter.ts'
-import type { Entry } from '../../log/entry.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Subscription } from '../../sessions/subscription.ts'
@@ -39,15 +38,17 @@ export class CoverageTracker {
   /** The sessions may have been given entries that the file does not have. */
   private isBroken = false
   private readonly sightings = new Map<string, Sighting>()
-  /** By origin: the latest entry since the last review. */
-  private readonly newest = new Map<string, Entry>()
+  /** By origin: the time of the latest entry since the last review, unless that is uncertain. */
+  private readonly newest = new Map<string, number | undefined>()
 
   constructor(
     private readonly core: Core,
     private readonly subscribedAt: (origin: string) => Subscribed[],
     private readonly tell: (what: 'incomplete' | 'reached') => void,
   ) {
-    core.log.watch({ revealed: (entry) => this.newest.set(entry.origin, entry) })
+    core.log.watch({
+      revealed: ({ origin, time, extras }) => this.newest.set(origin, extras?.timeUncertain ? undefined : time),
+    })
   }
 
   /** `isBroken` if the file is new, or the log has lost entries that waited for it. */
@@ -84,8 +85,7 @@ export class CoverageTracker {
 
   /** A stream that moves on and brings nothing is up to date. One that brings entries may be working off a backlog. */
   private headMs(origin: string, before: Sighting | undefined): number | undefined {
-    const newest = this.newest.get(origin)
-    if (newest) return newest.extras?.timeUncertain ? undefined : newest.time
+    if (this.newest.has(origin)) return this.newest.get(origin)
     return before?.reach === 'reached' && this.core.log.head(origin) > before.head ? before.wallMs : undefined
   }
 
