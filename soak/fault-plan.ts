@@ -24,7 +24,14 @@ export function planFaults(random: Random, gateways: readonly string[], duration
   const faults: Fault[] = []
   let round: Fault['kind'][] = []
   for (let index = 0; index < count; index++) {
-    if (round.length === 0) round = [...shuffled(random, FAULT_KINDS.filter((kind) => kind !== 'broken link')), 'broken link']
+    if (round.length === 0)
+      round = [
+        ...shuffled(
+          random,
+          FAULT_KINDS.filter((kind) => kind !== 'broken link'),
+        ),
+        'broken link',
+      ]
     const atMs = gapMs * (index + random.between(0, 1.5))
     const kind = round.pop() as Fault['kind']
     const lengthMs = kind === 'broken link' ? BROKEN_LINK_MS : random.between(1000, Math.min(2 * gapMs, LONGEST_MS))

@@ -152,3 +152,17 @@ test('a member whose disk is full does not go on fetching, and heals once there 
   await home.run(30_000)
   expect(home.health('lounge')).toEqual({ records: 40 })
 })
+
+test("a replacement that subscribes before it hears of its predecessor's session keeps its own", async () => {
+  const home = await archivingSite(pair)
+  home.site.cut('hall').wipe('hall').start('hall')
+  home.site.gateway('hall').core.registry.set('archive', 'site', { topics: ['door/#'] })
+  // The predecessor's record has the later turn.
+  const { directory } = home.site.gateway('lounge').core.overlay
+  const [former] = directory.withId('$waypost/archive/hall')
+  directory.write({ ...former, turn: 9 })
+  home.site.heal()
+  await home.run(8000)
+  for (const name of pair.mesh) await home.publish(name, [`at ${name}`], { everyMs: 1500 })
+  expect(textsAt(home, 'hall')).toEqual(['at hall', 'at lounge'])
+})

@@ -3,6 +3,7 @@ import type { Cancel } from '../../base/clock.ts'
 import { isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
+import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import type { Session, SessionWatcher } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { MessageOf } from '../links/messages.ts'
@@ -254,7 +255,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (session?.persistent) {
       const wiped = isWiped(session.vectors, ownership)
       // A tombstone that did not know of this version's last connection does not end it.
-      if (ownership.ended && !wiped) this.takeOwnership(session)
+      if (!wiped && (ownership.ended || this.isOfPredecessor(ownership))) this.takeOwnership(session)
       else if (wiped || !this.network.isOwn(ownership.owner)) {
         if (!wiped) this.copies.sessionLeaving(session, ownership.owner)
         this.sessions.surrender(session.id, wiped ? 'a clean start has ended it' : `${ownership.owner} owns it`)
@@ -262,6 +263,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     }
     this.clearWiped(client)
     this.reviewLater()
+  }
+
+  /** A gateway's own sessions never move, so another owner of one is the data folder that this one has replaced. */
+  private isOfPredecessor({ id, owner }: Ownership): boolean {
+    return id.startsWith(OWN_SESSION_PREFIX) && !this.network.reaches(owner)
   }
 
   private local({ id, user }: Identity): Session | undefined {

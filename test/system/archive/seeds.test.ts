@@ -23,8 +23,9 @@ test.each(seeds)('seed %i: the archives end alike, and a search reports just wha
     for (let left = random.below(30); left > 0 && names.length > 0; left--) {
       const [fromMs, text, name] = [home.nowMs(), `m${sent.length}`, random.pick(names)]
       const { origin } = site.gateway(name).core.log
+      const isCutOff = site.wires.some(({ a, b, state }) => [a.name, b.name].includes(name) && state !== 'whole')
       await home.publish(name, [text], { everyMs: random.pick([20, 20, 200]) })
-      sent.push({ text, origin, period: { fromMs, toMs: home.nowMs() + 1 } })
+      sent.push({ text, origin, isCutOff, period: { fromMs, toMs: home.nowMs() + 1 } })
     }
   }
 
@@ -55,8 +56,10 @@ test.each(seeds)('seed %i: the archives end alike, and a search reports just wha
   if (isGentle) expect([lost, all.gaps]).toEqual([[], []])
   // Nobody can tell of a data folder that no surviving gateway ever heard of.
   const known = new Set(mesh.flatMap((name) => [...site.gateway(name).core.log.origins()]))
-  for (const { text, origin, period } of lost) {
-    if (all.texts.includes(text) || !known.has(origin)) continue
+  for (const { text, origin, isCutOff, period } of lost) {
+    // To the others, a gateway that is cut off and then destroyed looks like one that died at the cut.
+    const diedCutOff = isCutOff && mesh.every((name) => site.gateway(name).core.log.origin !== origin)
+    if (all.texts.includes(text) || !known.has(origin) || diedCutOff) continue
     expect((await home.search(searcher, period)).gaps, text).not.toEqual([])
   }
 })
