@@ -71,7 +71,7 @@ export class Client {
   private gone = false
   private helloMs = 0
   private hearsRefusals = false
-  /** Publishes that await the disk. Later answers must not overtake theirs. */
+  /** Publishes that await the disk or their second copy. Later answers must not overtake theirs. */
   private awaited = 0
 
   constructor(
@@ -109,9 +109,11 @@ export class Client {
     const { session } = this
     if (!session) return
     const onDurable = (refusal?: Refusal): void => {
-      this.awaited--
       if (posting.qos === 2) session.unsaved.delete(packetId)
-      done(refusal)
+      this.broker.overlay.secondCopies.second.whenCopied(() => {
+        this.awaited--
+        done(refusal)
+      })
     }
     // The id alone is not enough: across a partition, the client may have released it to another version of the session.
     const digest = posting.qos === 2 ? digestOf(posting) : 0
@@ -223,8 +225,10 @@ export class Client {
     journal.whenRecordsSettled(Math.max(leftMs, MIN_SYNC_WAIT_MS), () => this.whenKept(this.helloMs, answer))
     if (announces) overlay.announce(this.helloMs, answer)
     else answer()
-    // The session has a new expiry, or has ended. An announcement vouches only for a copy that has gone ahead of it.
-    const isUnconfirmed = announces ? !overlay.copies.isSent(session) : wasListed && !this.peer.isOwn
+    // The session has a new expiry or will, or has ended. An announcement vouches only for a copy that has gone ahead of it.
+    const isUnconfirmed = announces
+      ? !overlay.copies.isSent(session)
+      : (wasListed || will !== undefined) && !this.peer.isOwn
     if (isUnconfirmed) overlay.copies.whenCopied(answer, leftMs)
     else answer()
   }

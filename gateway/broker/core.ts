@@ -12,7 +12,7 @@ import { type Frontier, joined } from '../log/frontier.ts'
 import { Journal } from '../log/journal.ts'
 import { Log } from '../log/log.ts'
 import type { Publication } from '../log/publication.ts'
-import { type HistoryLimits, Retention } from '../log/retention.ts'
+import { type HistoryLimits, type Pins, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import { StoredRecords } from '../log/stored-records.ts'
 import { TrueTimes } from '../log/true-times.ts'
@@ -135,7 +135,11 @@ export class Core implements Broker {
       records,
     )
     this.feeds = new Feeds(this.log, settings.buffers, clock, () => upstream)
-    this.retention = new Retention(settings.history, this.log, journal, this.feeds, clock, records)
+    const pins: Pins = {
+      pinned: (...range) => this.overlay.secondCopies.pins.pinned(...range),
+      releasedWithin: (frontier) => this.overlay.secondCopies.pins.releasedWithin(frontier),
+    }
+    this.retention = new Retention(settings.history, this.log, journal, pins, clock, records)
     this.trueTimes = new TrueTimes(this.log, journal, clock, records)
 
     const registry = new Registry({
@@ -162,8 +166,9 @@ export class Core implements Broker {
     }
     const network: Network = new Network(ports, records)
     this.network = network
-    const upstream: OverlayUpstream = new OverlayUpstream(ports, network, records)
     const mesh: Mesh = new Mesh(name, network)
+    const upstream: OverlayUpstream = new OverlayUpstream(ports, network, mesh, records)
+    if (stored.mayHaveLost) upstream.kept.dropAll()
     this.mesh = mesh
 
     this.access = new Access(registry, (who) => describeCandidate(who, this))

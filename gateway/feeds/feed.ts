@@ -143,6 +143,12 @@ export class Feed implements LaneOwner {
     if (origin !== this.feeds.log.origin) this.holds[origin] ??= this.feeds.log.head(origin)
   }
 
+  holdNoEarlierThan(origin: string, seq: number): void {
+    if (seq <= seqAt(this.holds, origin)) return
+    this.holds[origin] = seq
+    this.feeds.catchUp.retry(origin)
+  }
+
   unhold(origin: string): void {
     delete this.holds[origin]
     this.feeds.catchUp.retryAll()

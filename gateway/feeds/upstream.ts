@@ -20,6 +20,8 @@ export interface Wanted {
   stretches: Stretch[]
   /** Asks the backbone also for the entries that this site has sent to it. */
   withOwn?: boolean | undefined
+  /** Asks for every QoS 1 and 2 entry, in place of stretches. A `gap` then says that some are no longer history. */
+  all?: boolean | undefined
 }
 
 export interface FetchedPage extends Page {

@@ -38,8 +38,8 @@ export class History {
   private readonly startedMs: number
 
   constructor(
-    private readonly log: Log,
-    private readonly retention: Retention,
+    private readonly log: Pick<Log, 'head' | 'inMemoryAfter' | 'read'>,
+    private readonly retention: Pick<Retention, 'expired' | 'expiredAgeMs'>,
     private readonly clock: Clock,
   ) {
     this.startedMs = clock.monotonicMs()

@@ -25,6 +25,8 @@ export interface LogWatcher {
   withdrawn?(entry: Entry): void
   /** The entry may be delivered. Each origin's entries come in order. */
   revealed(entry: Entry): void
+  /** Another member's entry is kept as its second copy, without being revealed. */
+  copied?(entry: Entry): void
 }
 
 /** Tells a publisher that its message is on disk. It also names that message, whose `seq` may still change. */
@@ -225,6 +227,15 @@ export class Log implements EntrySource {
     }
   }
 
+  /** Keeps the second copies of another member's entries. Only `readStored` is sure to find them. */
+  keepCopies(entries: readonly Entry[]): void {
+    for (const entry of entries) {
+      if (this.tail.get(entry.origin, entry.seq) && entry.seq > (this.pruned.get(entry.origin) ?? 0)) continue
+      this.writeLater(entry)
+      for (const watcher of this.watchers) watcher.copied?.(entry)
+    }
+  }
+
   /** The disk keeps only what is pinned of the origin up to `seq`. */
   notePruned(origin: string, seq: number): void {
     this.pruned.set(origin, Math.max(seq, this.pruned.get(origin) ?? 0))
@@ -259,8 +270,13 @@ export class Log implements EntrySource {
       this.clock.soon(() => done({ entries, through }))
       return
     }
+    this.readStored(origin, after, Math.min(head, tailAfter), done)
+  }
+
+  /** One page of what is on the disk or bound for it, revealed or not. */
+  readStored(origin: string, after: number, through: number, done: (page: Page) => void): void {
     const inMemory = this.unwritten.filter((entry) => entry.origin === origin && entry.seq > after)
-    this.store.read(origin, after, Math.min(head, tailAfter), (page) => done(mergedPage(page, inMemory)))
+    this.store.read(origin, after, through, (page) => done(mergedPage(page, inMemory)))
   }
 
   /** One page of the ascending `seqs`. Those up to its `through` that it lacks are gone. */

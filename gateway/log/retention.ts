@@ -89,6 +89,18 @@ export class Retention implements LogWatcher {
     if (open.bytes >= this.limits.sizeBytes / SLICES) this.check()
   }
 
+  copied(entry: Entry): void {
+    this.revealed(entry)
+  }
+
+  /** Call when pins that held a sweep up have become known. */
+  sweepSoon(): void {
+    if (this.sweeping) return
+    this.sweeping = true
+    // Not from inside `revealed`: sessions may not have pinned the newest entry yet.
+    this.clock.soon(() => this.sweep())
+  }
+
   stop(): void {
     this.cancelRecheck?.()
     if (this.state.open.bytes > 0) this.save()
@@ -122,10 +134,7 @@ export class Retention implements LogWatcher {
       slices.shift()
       this.save()
     }
-    if (this.sweeping) return
-    this.sweeping = true
-    // Not from inside `revealed`: sessions may not have pinned the newest entry yet.
-    this.clock.soon(() => this.sweep())
+    this.sweepSoon()
   }
 
   /** Takes one bounded step for each commit, so that no pause grows with the log. */

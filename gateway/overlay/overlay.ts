@@ -1,4 +1,5 @@
 import type { Clock } from '../base/clock.ts'
+import type { Feed } from '../feeds/feed.ts'
 import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
@@ -12,6 +13,7 @@ import type { Posting } from '../sessions/wills.ts'
 import { Backbone } from './backbone/backbone.ts'
 import type { Arrival } from './backbone/site-roaming.ts'
 import type { BackboneTerms } from './backbone/terms.ts'
+import { Copies } from './copies/copies.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './links/link.ts'
 import { Links } from './links/links.ts'
 import type { Network } from './links/network.ts'
@@ -23,7 +25,7 @@ import { replicateRetained } from './mesh/retained-table.ts'
 import type { OverlayPorts } from './ports.ts'
 import type { RelayTerms } from './relay/relay-terms.ts'
 import { Relays } from './relay/relays.ts'
-import { Directory } from './roaming/directory.ts'
+import { clientKey, Directory } from './roaming/directory.ts'
 import { visitsKnownTo } from './roaming/ownership.ts'
 import { Qos2Retries } from './roaming/qos2-retries.ts'
 import { RestartRecovery } from './roaming/restart-recovery.ts'
@@ -67,6 +69,7 @@ export class Overlay {
   readonly tables: ReplicatedTables
   readonly directory: Directory
   readonly copies: SessionReplicas
+  readonly secondCopies: Copies
   readonly qos2Retries: Qos2Retries
   readonly backbone: Backbone
   readonly past: PastSource
@@ -106,6 +109,7 @@ export class Overlay {
     const usersOf = (clientId: string): (string | undefined)[] => directory.withId(clientId).map(({ user }) => user)
     const links = new Links(parts, network, routing, adverts, usersOf, () => {
       mesh.checkSynced()
+      this.secondCopies.reviewSoon()
       startup.check()
       onChange()
     })
@@ -117,7 +121,7 @@ export class Overlay {
     const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup)
     this.roaming = roaming
     this.copies = copies
-    const recovery = new RestartRecovery(parts, network, { directory, copies, roaming, sessions, startup })
+    const recovery = new RestartRecovery(parts, network, { directory, copies, roaming, sessions, startup, mesh })
     this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, records)
     this.sessionWatcher = {
       connected: (session, cleanStart) => roaming.connected(session, cleanStart),
@@ -128,16 +132,24 @@ export class Overlay {
         if (wasListed) this.backbone.roaming.ended(session)
       },
     }
+    this.secondCopies = new Copies(parts, () => this.readers(sessions))
     this.qos2Retries = new Qos2Retries(parts, network, parts.publishFor, records)
     this.offlineReports = new OfflineReports(parts, network, parts.publish)
-    new CatchUpAnswers(parts, network, routing, adverts, {
-      retired: (client, key) => roaming.retiredSessions.get(client, key)?.feed,
-      allRetired: (client) => roaming.retiredSessions.of(client).map(({ feed }) => feed),
-      replica: (client) => copies.replicaOf(client)?.feed,
-    })
+    new CatchUpAnswers(
+      parts,
+      network,
+      routing,
+      adverts,
+      {
+        retired: (client, key) => roaming.retiredSessions.get(client, key)?.feed,
+        allRetired: (client) => roaming.retiredSessions.of(client).map(({ feed }) => feed),
+        replica: (client) => copies.replicaOf(client)?.feed,
+      },
+      parts.upstream,
+    )
     // In the order in which they write to a link: what is said of a session depends on the directory before it.
     network.watchers.push(this.tables, copies, routing, this.barrier, requests, roaming, adverts, this.offlineReports)
-    network.watchers.push(recovery, widening, history, this.mesh, this.backbone)
+    network.watchers.push(recovery, widening, history, this.mesh, this.backbone, ...this.secondCopies.watchers)
   }
 
   start(): void {
@@ -258,10 +270,21 @@ export class Overlay {
     return {
       peers,
       links: this.linkFigures(),
+      secondCopy: this.secondCopies.figures(),
       ...(cutOffFrom.length > 0 && { cutOffFrom }),
       ...(relaying.length > 0 && { relaying }),
       ...(failingDisks.length > 0 && { failingDisks }),
       ...(backbone && { backbone }),
     }
+  }
+
+  /** The feeds that keep entries here for a session or a peer. */
+  private readers(sessions: Sessions): [reader: string, feed: Feed][] {
+    const forSessions = [...sessions.values()].filter(({ persistent }) => persistent)
+    return [
+      ...forSessions.map((session): [string, Feed] => [clientKey(session), session.feed]),
+      ...this.copies.feeds(),
+      ...this.routing.senderFeeds().map((feed): [string, Feed] => [feed.options.peer as string, feed]),
+    ]
   }
 }

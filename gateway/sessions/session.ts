@@ -330,12 +330,21 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (!this.retired) this.enrol(subscription, { start })
   }
 
-  /** A copy does not say how far its former groups had got. What came before those here is left to a merge. */
-  beginWithGroups(): void {
+  /** Whether its client has yet to be told of a gap. */
+  get hasGap(): boolean {
+    return this.notices.record.gaps.length > 0
+  }
+
+  groupPositions(): Departure[] {
+    return [...this.groups.values()].map((group) => group.positionFor(this))
+  }
+
+  /** What came before the `former` groups' positions, or else before those of the groups here, is left to a merge. */
+  beginWithGroups(former: readonly Departure[]): void {
     for (const { text, begins } of this.groups.values()) {
       this.subscriptions.putRecord({
         ...subscriptionRecord(this.subscriptions.get(text) as Subscription),
-        began: begins,
+        began: former.find((each) => each.text === text)?.at ?? begins,
       })
     }
   }

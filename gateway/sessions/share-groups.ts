@@ -119,6 +119,16 @@ export class ShareGroup implements Reader {
     return this.span.begins
   }
 
+  /** For a replica of the member: from where it would go on if this gateway were lost, and the group with it. */
+  positionFor(member: Session): Departure {
+    const { feed, span, text } = this
+    const at = { ...joined(feed.finished(), span.begins) }
+    const lost = [...this.members.keys()].filter((session) => session === member || !session.persistent)
+    for (const { share, state, origin, seq } of lost.flatMap(({ outbox }) => outbox.unfinished()))
+      if (share === text && state !== 'released') at[origin] = Math.min(seqAt(at, origin), seq - 1)
+    return { text, at }
+  }
+
   /** For a member that is about to leave for another gateway. */
   depart(session: Session): Departure {
     const { feed, span, text } = this

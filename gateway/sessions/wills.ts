@@ -7,8 +7,6 @@ import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 import type { Identity } from './identity.ts'
 
 const WILLS = recordKind<HeldWill>('will')
-/** A will that is not on disk by then must reach the other members before its CONNACK is due. */
-const SAVE_WAIT_MS = 50
 
 /** A message as a client publishes it. */
 export interface Posting {
@@ -26,7 +24,7 @@ export interface Will {
   delayMs: number
 }
 
-/** A will that has been set, or withdrawn, and may not be on its gateway's disk. */
+/** A will that has been set, or withdrawn. */
 export interface WillChange {
   client: Identity
   will?: Will | undefined
@@ -40,12 +38,11 @@ interface HeldWill extends Will {
 
 /** Each client's will, kept on disk so that a gateway that died can publish it when it is back. */
 export class Wills {
-  readonly events = new EventEmitter<{ unsaved: [change: WillChange] }>()
+  readonly events = new EventEmitter<{ changed: [change: WillChange] }>()
   private readonly held = new Map<string, HeldWill>()
   private readonly orphaned = new Set<string>()
   private readonly recovered = new WeakSet<HeldWill>()
-  /** Those that the other members have been told of. */
-  private readonly shared = new WeakSet<HeldWill>()
+  private readonly changes = new WeakMap<HeldWill, WillChange>()
   private readonly timers = new Map<string, Cancel>()
 
   constructor(
@@ -63,6 +60,11 @@ export class Wills {
     return [...this.orphaned].map((clientId) => (this.held.get(clientId) as HeldWill).client)
   }
 
+  /** For a member that has linked up. Those from before this start are about to be settled. */
+  all(): WillChange[] {
+    return [...this.held.values()].flatMap((held) => this.changes.get(held) ?? [])
+  }
+
   /** A will is due when its session ends, `expiryMs` after the connection, if that is before its own delay is up. */
   set({ id, user, expiryMs }: Identity & { expiryMs: number }, will: Will | undefined): void {
     this.discard(id)
@@ -76,18 +78,11 @@ export class Wills {
       will: { posting, delayMs: Math.min(will.delayMs, expiryMs) },
       atMs: this.clock.monotonicMs(),
     }
-    let isSaved = false
-    this.journal.whenFlushed(() => {
-      isSaved = true
-    })
-    this.journal.whenSettledWithin(SAVE_WAIT_MS, () => {
-      if (isSaved || this.held.get(id) !== held) return
-      this.shared.add(held)
-      this.events.emit('unsaved', change)
-    })
+    this.changes.set(held, change)
+    this.events.emit('changed', change)
   }
 
-  /** Takes back a change that was made before this start, and never saved. */
+  /** Takes back a change that was made before this start and never saved, or made at a gateway that is gone. */
   recover({ client, will }: WillChange): void {
     if (!will) {
       this.discard(client.id)
@@ -106,8 +101,11 @@ export class Wills {
   discard(clientId: string): void {
     const held = this.held.get(clientId)
     this.remove(clientId)
-    if (held && (this.shared.has(held) || this.journal.problem !== undefined))
-      this.events.emit('unsaved', { client: held.client, atMs: this.clock.monotonicMs() })
+    if (held) this.tellOfEnd(held)
+  }
+
+  private tellOfEnd({ client }: HeldWill): void {
+    if (!this.held.has(client.id)) this.events.emit('changed', { client, atMs: this.clock.monotonicMs() })
   }
 
   private remove(clientId: string): void {
@@ -131,9 +129,11 @@ export class Wills {
 
   fire(clientId: string): void {
     const will = this.held.get(clientId)
-    // The other members are not told: if this removal is lost, so is the message.
     this.remove(clientId)
-    if (will) this.publish(will.client, will.posting)
+    if (!will) return
+    this.publish(will.client, will.posting)
+    // The other members must keep it until the message itself is on its way to them.
+    this.journal.whenDurable(() => this.tellOfEnd(will))
   }
 
   stop(): void {

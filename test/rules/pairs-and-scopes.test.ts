@@ -74,7 +74,8 @@ test('a comparison of two publishers is decided with their values staying where 
     rules: { it: { compare: { left: side('flow'), right: side('return'), by: 20 } } },
   })
   let reports = 0
-  site.tap = ({ channel, body, entries = [] }) => {
+  site.tap = ({ type, channel, body, entries = [] }) => {
+    if (type === 'second-copy') return
     if ((channel === 'pairs' && body.report) || entries.some(({ topic }) => topic === 'flow')) reports++
   }
   site.publish(far, 'return', '40').run(100)

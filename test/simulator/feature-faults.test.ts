@@ -206,7 +206,8 @@ test.each(['crash', 'stop'])('what a $share member with no session had in flight
 test.each([1, 2, 8])('the notice of a short past outlives a merge, with a window of %i', (window) => {
   const site = simulate({ mesh: ['hall', 'lounge', 'stairs'] })
   const handset = site.client('handset').connect('hall', { window }).subscribe('$me/notices')
-  site.publish('stairs', 'door', 'out of reach').publish('hall', 'door', 'here').run(2000)
+  // Its second copy is at stairs.
+  site.publish('lounge', 'door', 'out of reach').publish('hall', 'door', 'here').run(2000)
   site.stall('hall', 'lounge').stall('hall', 'stairs')
   handset.subscribe('$past/5/door').drop()
   site.run(8000)

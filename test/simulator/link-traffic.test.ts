@@ -3,11 +3,11 @@ import { simulate } from '../../simulator/simulation.ts'
 
 const layout = { mesh: ['hall', 'lounge', 'stairs'], uplinks: { van: 'hall' } }
 
-/** `crossings` has each client's message that went over a link, as `payload: from > to`. */
+/** `crossings` has each client's message that was routed over a link, as `payload: from > to`. */
 function tapped(strategy) {
   const crossings = []
-  const tap = ({ entries = [] }, from, to) => {
-    for (const { topic, payload } of entries) {
+  const tap = ({ type, entries = [] }, from, to) => {
+    for (const { topic, payload } of type === 'second-copy' ? [] : entries) {
       if (!topic.startsWith('waypost/')) crossings.push(`${Buffer.from(payload)}: ${from} > ${to}`)
     }
   }

@@ -48,11 +48,11 @@ test('subscribing again does not repeat the past', () => {
   expect(past(handset)).toEqual([2, 3])
 })
 
-test('a gateway that cannot be reached is named in a notice', () => {
+test('a gateway that cannot be reached is named in a notice, since it may have more than its second copy', () => {
   const site = count(simulate({ mesh }), mesh, 6).crash('stairs').settle()
   const handset = listener(site).subscribe('$past/3/door/#')
   site.settle()
-  expect(past(handset)).toEqual([3, 4, 6])
+  expect(past(handset)).toEqual([4, 5, 6])
   expect(notices(handset)).toMatchObject([{ type: 'gap', cause: 'unreachable', gateways: 'stairs' }])
 })
 
@@ -60,7 +60,7 @@ test('one that falls silent in the middle holds up live messages for seconds onl
   const site = count(simulate({ mesh, relaying: false }), mesh, 3).stall('hall', 'stairs')
   const handset = listener(site).subscribe('$past/3/door/#')
   site.publish('lounge', 'door/back', '4').run(6000)
-  expect(past(handset)).toEqual([1, 3, 4])
+  expect(past(handset)).toEqual([1, 2, 3, 4])
   expect(notices(handset)).toMatchObject([{ cause: 'unreachable', gateways: 'stairs' }])
 })
 

@@ -39,10 +39,10 @@ test('origins keep what a session at a dead gateway has not had, long after hist
   handset.connect('lounge')
   home.run(500)
   expect(handset.sessionPresent).toBe(true)
-  expect(handset.received.toSorted()).toEqual(['four', 'one', 'two'])
+  expect(handset.received.toSorted()).toEqual(['four', 'one', 'three', 'two'])
 
   home.start('hall').settle()
-  expect(handset.received.slice(3)).toEqual(['three'])
+  expect(handset.received).toHaveLength(4)
 })
 
 test('a session that was not found is merged when it turns up', () => {

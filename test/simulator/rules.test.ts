@@ -31,7 +31,9 @@ test('what lasts is raised once, by each key, and cleared by a message that is k
 
 test('a message that no part of the rule can want stays where it entered', () => {
   const crossed = []
-  const tap = ({ entries = [] }) => void crossed.push(...entries.filter(({ topic }) => topic.startsWith('reading')))
+  const tap = ({ type, entries = [] }) => {
+    if (type !== 'second-copy') crossed.push(...entries.filter(({ topic }) => topic.startsWith('reading')))
+  }
   const { near, say } = home(fridgeWarm, { tap })
   say(near, 'reading/z', { device: 'boiler', temperature: 60 }).settle()
   expect(crossed).toEqual([])
@@ -57,13 +59,13 @@ test('with a gateway cut off it decides after its patience, and says that it is 
 })
 
 test('a sequence is uncertain only if its inputs are too close in time to be ordered', () => {
-  const { site, near, far, say, events } = home(
+  const { site, near, far, events } = home(
     { sequence: [{ topic: 'one' }, { topic: 'two' }] },
     { delayBetween: () => 20 },
   )
   for (const gapMs of [0, 500]) {
-    say(near, 'one', {}, gapMs)
-    say(far, 'two', {}, 3000)
+    // At QoS 0, since an acknowledgement would take a round trip.
+    site.publish(near, 'one', '{}', 0).run(gapMs).publish(far, 'two', '{}', 0).run(3000)
   }
   site.settle()
   expect(events().map(({ uncertain }) => uncertain)).toEqual([true, undefined])

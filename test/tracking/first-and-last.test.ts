@@ -89,10 +89,13 @@ test.each(layouts)('at %j, a pair stays near through a restart, until one of the
   expect(states()).toEqual(['raised', 'cleared'])
 })
 
-test.each(RADIO_NAMES)('the death of %s does not bring together two who are apart', (name) => {
+// A killed process resets its links, and a power cut leaves them silent.
+const deaths = RADIO_NAMES.flatMap((name) => ['cut', 'stall'].map((links) => [name, links]))
+
+test.each(deaths)('the death of %s, with a %s, does not bring together two who are apart', (name, links) => {
   const { site, stand, comeInAndPart, states } = shed(RADIO_NAMES)
   comeInAndPart()
-  site.crash(name)
+  site[links](name).crash(name)
   stand({ forklift: 6, badge: 19 }, 10)
   expect(states()).toEqual([])
 })

@@ -4,6 +4,7 @@ import { printable } from '../../base/printable.ts'
 import { loadConfig } from '../../config/load-config.ts'
 import type { ReportedSession } from '../../console/member-reports.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
+import type { CopyFigures } from '../../overlay/copies/copies.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
 import type { ArchiveFigures } from '../../services/archive/archive-figures.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
@@ -31,6 +32,7 @@ interface Health {
   consoleFailed?: boolean
   cutOffFrom?: string[]
   links: LinkFigures[]
+  secondCopy: CopyFigures
   backbone?: BackboneFigures
   adapters: Record<string, AdapterStatus>
 }
@@ -115,12 +117,23 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
     ...(health.versionProblems ?? []),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
+    ...copyProblems(health),
     health.backbone?.carrier === null &&
       `The link to the backbone is down: ${health.backbone.problem ?? 'no member carries it'}`,
     cutOffFrom && `Other members reach ${some(cutOffFrom)}, and this one does not`,
     offline.length > 0 && `Offline: ${some(offline)}`,
     lowBattery.length > 0 && `Low battery: ${some(lowBattery)}`,
   ].filter((problem): problem is string => Boolean(problem))
+}
+
+/** A gateway with no mesh has nowhere to keep a second copy, which is no fault. */
+function copyProblems({ secondCopy: { at, complete, singlyHeld }, links }: Health): (string | false | undefined)[] {
+  if (!links.some(({ kind }) => kind === 'mesh')) return []
+  return [
+    at === null && 'New messages exist on this gateway only: no other member takes a second copy',
+    at !== null && !complete && `Some messages exist on this gateway only: ${at} does not have them all yet`,
+    singlyHeld && `Some messages of ${singlyHeld.join(', ')} exist on one gateway only`,
+  ]
 }
 
 function counted(count: number, noun: string): string {

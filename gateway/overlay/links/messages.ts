@@ -73,9 +73,13 @@ type MeshMessage =
   | { type: 'member'; channel: string; body: unknown }
   | { type: 'recover'; holder: string; lastCommitMs: number }
   | { type: 'recovered-copy'; copy: SessionCopy & SessionSummary; ownership?: Ownership | undefined }
-  | { type: 'unsaved-will'; holder: string; change: WillChange }
+  /** Without a change, all of the holder's wills follow. */
+  | { type: 'will'; holder: string; change?: WillChange }
   | { type: 'recovered-will'; change: WillChange }
   | { type: 'recovered' }
+  | { type: 'second-copy'; origin: string; keptAfter: number; after: number; through: number; entries: Entry[] }
+  | { type: 'second-copy-receipt'; keptAfter: number; through: number; complete: boolean }
+  | { type: 'second-copy-release'; origin: string }
 
 /** For one gateway anywhere in the tree. */
 export type Unicast =

@@ -19,9 +19,12 @@ const MESH_ONLY = new Set<LinkMessage['type']>([
   'settled',
   'recover',
   'recovered-copy',
-  'unsaved-will',
+  'will',
   'recovered-will',
   'recovered',
+  'second-copy',
+  'second-copy-receipt',
+  'second-copy-release',
 ])
 
 export interface PeerHost {

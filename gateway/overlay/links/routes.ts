@@ -19,6 +19,8 @@ export interface Route {
   quietAfter: number
   /** Its gateway was removed or has a new data folder: nothing more will come. */
   gone: boolean
+  /** How far its second copy reached when it was last absent. */
+  copiedThrough?: number
 }
 
 type RoutesRecord = Record<string, Route & { head: number }>

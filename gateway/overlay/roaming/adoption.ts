@@ -71,9 +71,9 @@ export class Adoption {
     this.settleMerge(session)
   }
 
-  /** Takes in what this gateway knew of the session before it died, and had not saved. */
+  /** Takes in what this gateway knew of the session and died before saving, or what a destroyed one knew. */
   recover(session: Session, copy: WholeCopy): void {
-    mergeCopy(session, copy, this.ports.retention.expired)
+    mergeCopy(session, copy, this.ports.retention.expired, !this.network.isOwn(copy.holder))
     this.settleMerge(session)
   }
 
@@ -87,8 +87,11 @@ export class Adoption {
       this.dependent.delete(session)
       if (this.sessions.get(session.id) !== session || !ownership) continue
       for (const holder of Object.keys(feed.holds)) {
-        if (network.routes.get(holder)?.gone) feed.unhold(holder)
+        const { gone, copiedThrough = 0 } = network.routes.get(holder) ?? {}
+        if (gone) feed.unhold(holder)
         else if (network.reaches(holder)) network.send(holder, { type: 'claim', client, ownership })
+        // It may never be back to say what it has delivered.
+        else feed.holdNoEarlierThan(holder, copiedThrough)
       }
       const fetched = feed.sources.filter(
         ({ holder, through }) =>

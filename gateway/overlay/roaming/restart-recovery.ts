@@ -4,11 +4,12 @@ import type { WillChange } from '../../sessions/wills.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
 import type { StartupWait } from '../links/startup-wait.ts'
+import type { Mesh } from '../mesh/mesh.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { Directory } from './directory.ts'
 import type { Roaming } from './roaming.ts'
 import type { SessionReplicas } from './session-replicas.ts'
-import { UnsavedWills } from './unsaved-wills.ts'
+import { WillReplicas } from './will-replicas.ts'
 
 /** Acknowledgements are saved once a second, so a copy from shortly before the last commit may know more than it. */
 const DRIFT_MS = 2000
@@ -19,6 +20,7 @@ interface Parts {
   roaming: Roaming
   sessions: Sessions
   startup: StartupWait
+  mesh: Mesh
 }
 
 /** What a member that has started has yet to be given back. */
@@ -36,6 +38,7 @@ type Ports = Pick<OverlayPorts, 'clock'>
 export class RestartRecovery implements LinkWatcher {
   /** Running time goes on from the last commit. */
   private readonly lastCommitMs: number
+  private readonly wills: WillReplicas
   private readonly owed = new Map<Peer, Owed>()
   /** By client id: when the change to its will was made that has been taken back. Every member returns the same. */
   private readonly willsTakenMs = new Map<string, number>()
@@ -46,12 +49,13 @@ export class RestartRecovery implements LinkWatcher {
     private readonly parts: Parts,
   ) {
     const { directory, copies, roaming, sessions, startup } = parts
-    const wills = new UnsavedWills(network, sessions.wills)
+    const wills = new WillReplicas(network, sessions.wills)
+    this.wills = wills
     this.lastCommitMs = ports.clock.monotonicMs()
     network.on('recover', ({ holder, lastCommitMs }, peer) => {
       this.owed.set(peer, {
         copies: copies.takenAfter(holder, lastCommitMs - DRIFT_MS),
-        wills: wills.takeOut(holder).filter(({ atMs }) => atMs > lastCommitMs),
+        wills: [...wills.takeOut(holder).filter(({ atMs }) => atMs > lastCommitMs), ...this.formerWills(peer)],
       })
       peer.wake()
     })
@@ -62,6 +66,7 @@ export class RestartRecovery implements LinkWatcher {
     network.on('recovered-will', ({ change }) => this.takeWill(change))
     network.on('recovered', (_, peer) => {
       peer.recovered = true
+      wills.tellAll(peer)
       peer.wake()
       if (this.willsTakenMs.size > 0) startup.willsRecovered()
       startup.check()
@@ -71,6 +76,19 @@ export class RestartRecovery implements LinkWatcher {
   up(peer: Peer): void {
     const { lastCommitMs } = this
     if (peer.owesRecovery) peer.send({ type: 'recover', holder: this.network.origin, lastCommitMs })
+    else if (peer.kind === 'mesh') this.wills.tellAll(peer)
+  }
+
+  /** The wills left at a gateway that has been removed pass to the members, each to one. */
+  routesChanged(): void {
+    const { network, wills } = this
+    const removed = [...wills.holders()].filter(
+      (holder) => network.routes.get(holder)?.gone && !network.peerFor(holder),
+    )
+    const changes = removed.flatMap((holder) => wills.takeOut(holder))
+    const own = changes.filter(({ client, will }) => will && this.parts.mesh.owns(`will ${client.id}`))
+    for (const change of own) this.takeWill(change)
+    if (own.length > 0) this.parts.startup.willsRecovered()
   }
 
   down(peer: Peer): void {
@@ -90,6 +108,13 @@ export class RestartRecovery implements LinkWatcher {
     if (owed.copies.length + owed.wills.length > 0) return
     this.owed.delete(peer)
     peer.send({ type: 'recovered' })
+  }
+
+  /** Those left at the gateway that this peer has replaced. */
+  private formerWills(peer: Peer): WillChange[] {
+    const { network, wills } = this
+    const former = [...wills.holders()].filter((holder) => network.peerFor(holder) === peer && !network.reaches(holder))
+    return former.flatMap((holder) => wills.takeOut(holder))
   }
 
   private takeWill(change: WillChange): void {

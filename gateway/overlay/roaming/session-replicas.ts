@@ -1,4 +1,6 @@
 import type { Cancel } from '../../base/clock.ts'
+import type { Feed } from '../../feeds/feed.ts'
+import { isWithin } from '../../log/frontier.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import { copyOf, owedPastOf } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
@@ -70,6 +72,10 @@ export class SessionReplicas implements LinkWatcher {
 
   replicaOf(client: Identity): SessionReplica | undefined {
     return this.replicas.get(clientKey(client))
+  }
+
+  feeds(): [key: string, feed: Feed][] {
+    return [...this.replicas].map(([key, { feed }]) => [key, feed])
   }
 
   /** The copy that is here, unless its session has expired or been wiped. */
@@ -259,6 +265,7 @@ export class SessionReplicas implements LinkWatcher {
     const key = clientKey(copy)
     const ownership = this.directory.of(copy)
     let replica = this.replicas.get(key)
+    if (replica) this.returnIfUnknown(replica.copy, copy)
     const superseded = replica && epochOf(copy) < epochOf(replica.copy) && !isWiped(replica.copy, ownership)
     const tied = replica && epochOf(copy) === epochOf(replica.copy) && copy.holder < replica.copy.holder
     // A copy omits subscriptions that its sender has sent before. They are lost if another holder's copy came in between.
@@ -270,6 +277,14 @@ export class SessionReplicas implements LinkWatcher {
       this.replicas.set(key, replica)
     }
     if (!replica.update(copy) && !idle) replica.drifted()
+  }
+
+  /** A replacement may have given the client a new session before it had linked. Nobody else will offer it the old one. */
+  private returnIfUnknown(held: WholeCopy, newer: SessionCopy): void {
+    const { network } = this
+    const isUnknown = held.holder !== newer.holder && !isWithin(held.visits, newer.visits)
+    const copy = isUnknown && this.isGone(held.holder) && network.reaches(newer.holder) && this.of(held)
+    if (copy) network.peerFor(newer.holder)?.send({ type: 'recovered-copy', copy })
   }
 
   private scheduleReview(): void {

@@ -6,9 +6,13 @@ import { type Entry, sizeOf } from '../../log/entry.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { Page } from '../../log/store.ts'
 import type { Identity } from '../../sessions/identity.ts'
+import type { CopyHolders } from '../copies/copy-holders.ts'
+import { type KeptCopies, mayLack } from '../copies/kept-copies.ts'
+import { rangePast } from '../copies/seq-ranges.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
+import { clientKey } from '../roaming/directory.ts'
 import type { Adverts } from './adverts.ts'
 import type { Routing } from './routing.ts'
 
@@ -26,6 +30,8 @@ export interface Backlogs {
 
 type Reply = (page?: FetchedPage) => void
 
+type Read = (after: number, done: (page: Page) => void) => void
+
 type Ports = Pick<OverlayPorts, 'log' | 'retention'>
 
 /** Answers catch-up: from a backlog if one says which entries matter, otherwise by reading the log. */
@@ -38,6 +44,7 @@ export class CatchUpAnswers {
     private readonly routing: Routing,
     private readonly adverts: Adverts,
     private readonly backlogs: Backlogs,
+    private readonly copies: { kept: KeptCopies; holders: CopyHolders },
   ) {
     const { log } = ports
     this.headAtStart = log.head(log.origin)
@@ -57,19 +64,45 @@ export class CatchUpAnswers {
       else reply()
       return
     }
-    const own = this.network.isOwn(origin)
+    if (!this.network.isOwn(origin)) {
+      this.answerForAbsent(request)
+      return
+    }
+    if (wanted.all) {
+      this.fromLog(wanted, after < seqAt(retention.expired, origin), reply)
+      return
+    }
     // The newest entries are read from memory, which has QoS 0 as well.
     const inMemoryAfter = log.inMemoryAfter(origin)
     const older = { ...wanted, through: Math.min(wanted.through, inMemoryAfter) }
-    const replica = own && client && after < inMemoryAfter ? this.backlogs.replica(client) : undefined
+    const replica = client && after < inMemoryAfter ? this.backlogs.replica(client) : undefined
     const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
     const lacks = (stretch: Stretch): boolean =>
       Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
-    const gap = !own || stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
+    const gap = stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
     // What a replica's backlog has dropped may still be in the log.
     const isShort = after < (replica?.existingLane(origin)?.lost ?? 0)
     if (replica && vouches(replica, older) && (gap || !isShort)) this.fromBacklog(replica, older, reply)
     else this.fromLog(wanted, gap, reply)
+  }
+
+  /** From the second copy if that is here, or else from whatever has come this way. */
+  private answerForAbsent(request: MessageOf<'fetch'>): void {
+    const { kept, holders } = this.copies
+    const { client, wanted } = request
+    const { origin, after, stretches } = wanted
+    const reply = this.replyTo(request)
+    const range = rangePast(kept.of(origin)?.ranges ?? [], after)
+    if (range) {
+      const lacks = (stretch: Pick<Stretch, 'after'>): boolean =>
+        mayLack(kept.pruningOf(origin), client && clientKey(client), Math.max(after, stretch.after))
+      const gap = (wanted.all ? [wanted] : stretches).some(lacks)
+      this.fromCopy({ ...wanted, through: Math.min(wanted.through, range[1]) }, gap, reply)
+    } else if (wanted.all || !(request.from === this.network.origin || holders.isClosed(origin))) reply()
+    else {
+      const { through, isLoss } = holders.holePast(origin, after)
+      this.fromLog({ ...wanted, through: Math.min(wanted.through, through) }, isLoss, reply)
+    }
   }
 
   /** What enters during a handover is pinned only by the retired version, or by the link that leads to it. */
@@ -100,9 +133,13 @@ export class CatchUpAnswers {
       after >= seqAt(retention.expired, origin) &&
       after < log.head(origin) &&
       stretches.every((stretch) => this.routing.passesAfter(stretch.filter, origin) <= Math.max(after, stretch.after))
+    const isAbsent = request.key === undefined && this.copies.holders.isAbsent(origin)
+    const source = isAbsent ? this.copies.holders.sourcePast(origin, after) : undefined
     if (holds) this.fromLog(request.wanted, false, this.replyTo(request))
-    else if (!canForward) this.replyTo(request)()
-    return holds
+    else if (source === this.network.origin) this.answerForAbsent(request)
+    else if (source) this.network.peerFor(source)?.send({ ...request, to: source, hops: request.hops + 1 })
+    else if (!canForward || isAbsent) this.replyTo(request)()
+    return holds || isAbsent
   }
 
   private replyTo({ from, id }: MessageOf<'fetch'>): Reply {
@@ -135,16 +172,29 @@ export class CatchUpAnswers {
     })
   }
 
-  private fromLog(wanted: Wanted, gap: boolean, reply: Reply, after: number = wanted.after, reads = 1): void {
+  private fromLog(wanted: Wanted, gap: boolean, reply: Reply): void {
     const { log } = this.ports
-    log.read(wanted.origin, after, (read) => {
-      const page = matching({ entries: read.entries, through: Math.min(read.through, wanted.through) }, wanted)
-      const more = page.through < Math.min(wanted.through, log.head(wanted.origin))
-      if (page.entries.length === 0 && more && reads < MAX_EMPTY_READS)
-        this.fromLog(wanted, gap, reply, page.through, reads + 1)
-      else reply({ ...page, gap })
-    })
+    const { origin, through } = wanted
+    const read: Read = (after, done) => log.read(origin, after, done)
+    search(read, wanted, Math.min(through, log.head(origin)), (page) => reply({ ...page, gap }))
   }
+
+  private fromCopy(wanted: Wanted, gap: boolean, reply: Reply): void {
+    const { origin, through } = wanted
+    const read: Read = (after, done) => this.ports.log.readStored(origin, after, through, done)
+    search(read, wanted, through, (page) => reply({ ...page, gap }))
+  }
+}
+
+/** Reads on while it finds nothing, but not past `end`. */
+function search(read: Read, wanted: Wanted, end: number, done: (page: Page) => void): void {
+  const next = (after: number, reads: number): void =>
+    read(after, ({ entries, through }) => {
+      const page = matching({ entries, through: Math.min(through, wanted.through) }, wanted)
+      if (page.entries.length === 0 && page.through < end && reads < MAX_EMPTY_READS) next(page.through, reads + 1)
+      else done(page)
+    })
+  next(wanted.after, 1)
 }
 
 /** Whether the feed's backlog was made with spans that include every stretch. */
@@ -176,14 +226,15 @@ function pinsAll(feed: Feed, { origin, after, through }: Wanted, stretch: Stretc
 }
 
 /** The part of a page that was asked for, cut to size. */
-function matching({ entries, through }: Page, { stretches }: Wanted): Page {
+function matching({ entries, through }: Page, { stretches, all }: Wanted): Page {
   const found: Entry[] = []
   let bytes = 0
   for (const entry of entries) {
     if (entry.seq > through) break
     if (bytes >= PAGE_BYTES) return { entries: found, through: entry.seq - 1 }
-    if (!stretches.some((each) => entry.seq > each.after && entry.seq <= each.through && matches(each.filter, entry)))
-      continue
+    const isIn = (each: Stretch): boolean =>
+      entry.seq > each.after && entry.seq <= each.through && matches(each.filter, entry)
+    if (!(all ? entry.qos > 0 : stretches.some(isIn))) continue
     found.push(entry)
     bytes += sizeOf(entry)
   }

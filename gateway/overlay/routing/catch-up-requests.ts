@@ -3,7 +3,9 @@ import { PendingRequests } from '../../base/pending-requests.ts'
 import type { Feed } from '../../feeds/feed.ts'
 import type { FetchedPage, Source, Wanted } from '../../feeds/upstream.ts'
 import { seqAt } from '../../log/frontier.ts'
+import { isBackbone } from '../../log/origin.ts'
 import { Session } from '../../sessions/session.ts'
+import type { CopyHolders } from '../copies/copy-holders.ts'
 import type { MessageOf, Unicast } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import { confirmedEntries, MAX_CONFIRMED } from '../links/unverified-entries.ts'
@@ -12,6 +14,8 @@ import type { OverlayPorts } from '../ports.ts'
 const TIMEOUT_MS = 20_000
 const HEDGE_MS = 1500
 const RETRY_REFUSED_MS = 5000
+/** How long a peer is given to find the second copy of an origin that is gone. */
+const SEARCH_MS = 9000
 /** After a page with this many entries, the next waits for the disk. */
 const MANY_ENTRIES = 64
 
@@ -20,16 +24,19 @@ type Answer = MessageOf<'page' | 'confirmed'>
 
 type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock'>
 
-/** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin. */
+/** Chooses whom to ask for entries that a feed lacks: first a gateway that held its backlog, then their origin or its second copy. */
 export class CatchUpRequests implements LinkWatcher {
   private readonly pending: PendingRequests<string, { to: string }, Answer>
   /** Who could not help each feed with which origin, for a while. */
   private refusals = new WeakMap<Feed, Set<string>>()
+  /** Since when the peer towards an origin that is gone has had nothing to say of it. */
+  private readonly unansweredSinceMs = new Map<string, number>()
   private cancelRetry: Cancel | undefined
 
   constructor(
     private readonly ports: Ports,
     private readonly network: Network,
+    private readonly holders: CopyHolders,
   ) {
     this.pending = new PendingRequests(ports.clock, () => ports.log.uniqueName())
     // Any gateway on the way may answer, but none that lies in another direction.
@@ -81,6 +88,14 @@ export class CatchUpRequests implements LinkWatcher {
     })
   }
 
+  /** One page of all the origin's QoS 1 and 2 entries, once the disk has caught up. */
+  fetchAll(to: string, range: Omit<Wanted, 'stretches'>, done: (page?: FetchedPage) => void): void {
+    this.ask(to, { type: 'fetch', wanted: { ...range, stretches: [], all: true } }, (answer) => {
+      if (answer?.type !== 'page' || !answer.page || answer.page.through <= range.after) done()
+      else this.paced({ ...answer.page, entries: answer.entries }, done)
+    })
+  }
+
   routesChanged(origins: ReadonlySet<string>): void {
     this.pending.endWhere(({ to }) => origins.has(to))
     this.refusals = new WeakMap()
@@ -109,14 +124,30 @@ export class CatchUpRequests implements LinkWatcher {
   }
 
   private fromOrigin(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
-    const { network } = this
-    const { origin, through } = wanted
-    // Of an origin that is gone, what this gateway has is all there is.
-    const here = network.isOwn(origin) || network.routes.get(origin)?.gone === true
-    if (!Number.isFinite(through) || this.isRefused(feed, origin) || !(here || network.peerFor(origin)?.up))
-      return false
-    this.request(feed, here ? network.origin : origin, undefined, wanted, done)
+    const { origin } = wanted
+    const to = this.isRefused(feed, origin) ? undefined : this.sourceOf(wanted)
+    if (to === undefined) return false
+    this.request(feed, to, undefined, wanted, (page) => {
+      if (to === origin && page) this.unansweredSinceMs.delete(origin)
+      else if (!page && this.network.routes.get(origin)?.gone && !this.unansweredSinceMs.has(origin))
+        this.unansweredSinceMs.set(origin, this.ports.clock.monotonicMs())
+      done(page)
+    })
     return true
+  }
+
+  private sourceOf({ origin, after, through }: Wanted): string | undefined {
+    const { network, holders } = this
+    if (holders.isAbsent(origin)) return holders.sourcePast(origin, after)
+    if (!Number.isFinite(through)) return undefined
+    if (network.isOwn(origin)) return network.origin
+    const peer = network.peerFor(origin)
+    if (!network.routes.get(origin)?.gone) return peer?.up ? origin : undefined
+    // Its own site may have a second copy. Failing that, what this gateway has is all there is.
+    const nowMs = this.ports.clock.monotonicMs()
+    const isInVain = nowMs - (this.unansweredSinceMs.get(origin) ?? nowMs) >= SEARCH_MS
+    if (!peer || isInVain || isBackbone(origin) || (!peer.up && peer.kind === 'child')) return network.origin
+    return peer.up ? origin : undefined
   }
 
   private isRefused(feed: Feed, origin: string, key = ''): boolean {
@@ -130,18 +161,14 @@ export class CatchUpRequests implements LinkWatcher {
     wanted: Wanted,
     done: (page?: FetchedPage) => void,
   ): void {
-    const { journal } = this.ports
     const finish = (page?: FetchedPage): void => {
       if (!page || !(page.through > wanted.after)) {
         this.refuse(feed, `${wanted.origin} ${key ?? ''}`)
         done()
         return
       }
-      const { entries } = page
-      this.network.learnOrigins(entries)
-      const heavy = entries.length >= MANY_ENTRIES || entries.some(({ payload }) => payload.length > 4096)
-      if (heavy) journal.whenDurable(() => done(page))
-      else done(page)
+      this.network.learnOrigins(page.entries)
+      this.paced(page, done)
     }
     const client = feed.reader instanceof Session ? { id: feed.reader.id, user: feed.reader.user } : undefined
     this.ask(to, { type: 'fetch', client, key, wanted }, (answer) => {
@@ -157,6 +184,13 @@ export class CatchUpRequests implements LinkWatcher {
       if (answer.unverified && entries.length > 0) this.confirm(wanted.origin, page, finish)
       else finish(page)
     })
+  }
+
+  private paced(page: FetchedPage, done: (page: FetchedPage) => void): void {
+    const { entries } = page
+    const heavy = entries.length >= MANY_ENTRIES || entries.some(({ payload }) => payload.length > 4096)
+    if (heavy) this.ports.journal.whenDurable(() => done(page))
+    else done(page)
   }
 
   /** Cuts the page to what its origin has looked up. Of an origin that is gone, this gateway's log is the judge. */

@@ -1,5 +1,5 @@
 import type { Frontier } from '../../log/frontier.ts'
-import { gatewayOf } from '../../log/origin.ts'
+import { gatewayOf, isBackbone } from '../../log/origin.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { Peer } from '../links/peer.ts'
@@ -46,9 +46,11 @@ export class LinkReceiver {
       const route = routes.get(origin)
       if (route?.via !== this.peer.key) continue
       ends.set(origin, through)
-      if (after <= log.head(origin)) continue
+      // The end of an origin that is gone comes from its second copy, perhaps before the peer had these filters.
+      const floor = route.gone && !isBackbone(origin) ? through : after
+      if (floor <= log.head(origin)) continue
       // The peer has dropped some. Each feed looks for them by catch-up, and has a gap only if they are gone.
-      route.floor = after
+      route.floor = floor
       routes.save()
       feeds.review(origin)
     }

@@ -20,7 +20,7 @@ const BACKLOGS = recordKind<Chunk>('supply-backlog')
 /** A peer stands for many sessions, so its buffer is this many times one session's. */
 const BUFFER_FACTOR = 10
 const MAX_SPANS = 100_000
-const BATCH_BYTES = 128 << 10
+export const BATCH_BYTES = 128 << 10
 /** What may be sent that the peer has not yet put on its disk. */
 export const WINDOW_BYTES = 4 << 20
 export const ENTRY_OVERHEAD_BYTES = 192
@@ -44,6 +44,7 @@ export class LinkSender implements Reader {
   private told = new Map<string, number>()
   /** The lanes that were behind at the last batch. */
   private heldUp: Lane[] = []
+  private lastBatch: Entry[] = []
   private sentBytes = 0
   private acknowledgedBytes = 0
   private removed = false
@@ -89,6 +90,7 @@ export class LinkSender implements Reader {
   /** The stream goes on from where the peer says that it is. */
   resume(heads: Frontier): void {
     this.told = new Map(Object.entries(heads))
+    this.lastBatch = []
     this.sentBytes = 0
     this.acknowledgedBytes = 0
     this.feed.attend(true)
@@ -154,6 +156,7 @@ export class LinkSender implements Reader {
   pump(): void {
     const { peer } = this
     const entries = this.nextEntries()
+    this.lastBatch = entries
     // A session beyond the peer may be waiting to hear that an origin which was held up has come further.
     const caughtUp = this.heldUp.some((lane) => lane.handedOut > (this.told.get(lane.origin) ?? 0))
     if (entries.length === 0 && !peer.heartbeatDue && !caughtUp) return
@@ -164,6 +167,13 @@ export class LinkSender implements Reader {
     // Best-effort entries are never acknowledged, and never sent again.
     for (const lane of this.feed.lanes) lane.backlog.trimBestEffort(lane.sent)
     if (entries.length > 0) this.wake()
+  }
+
+  /** What the latest turn has sent. */
+  takeLastBatch(): Entry[] {
+    const batch = this.lastBatch
+    this.lastBatch = []
+    return batch
   }
 
   wake(): void {

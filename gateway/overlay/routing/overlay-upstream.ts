@@ -5,7 +5,11 @@ import type { Filter } from '../../filters/filter.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import { History } from '../../log/history.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
+import { copyHistory } from '../copies/copy-history.ts'
+import { CopyHolders } from '../copies/copy-holders.ts'
+import { KeptCopies } from '../copies/kept-copies.ts'
 import type { Network } from '../links/network.ts'
+import type { Mesh } from '../mesh/mesh.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { CatchUpRequests } from './catch-up-requests.ts'
 import { FilterWidening } from './filter-widening.ts'
@@ -19,19 +23,26 @@ type Ports = Omit<OverlayPorts, 'name' | 'logger' | 'policy'>
 /** Everything that brings other gateways' entries to the feeds here. It needs no sessions, so they can be built on it. */
 export class OverlayUpstream implements Upstream {
   readonly routing: Routing
+  readonly kept: KeptCopies
+  readonly holders: CopyHolders
   readonly requests: CatchUpRequests
   readonly widening: FilterWidening
   readonly barrier: SubscribeBarrier
   readonly history: RemoteHistory
   readonly watermarks: Watermarks
 
-  constructor(ports: Ports, network: Network, records: StoredRecords) {
+  constructor(ports: Ports, network: Network, mesh: Mesh, records: StoredRecords) {
     const routing = new Routing(ports, network, records)
     this.routing = routing
-    this.requests = new CatchUpRequests(ports, network)
+    this.kept = new KeptCopies(ports, records)
+    this.holders = new CopyHolders(ports, network, mesh, this.kept)
+    this.requests = new CatchUpRequests(ports, network, this.holders)
     this.widening = new FilterWidening(network, routing)
     this.barrier = new SubscribeBarrier(ports, network, routing)
-    this.history = new RemoteHistory(ports, network, routing, new History(ports.log, ports.retention, ports.clock))
+    this.history = new RemoteHistory(ports, network, routing, new History(ports.log, ports.retention, ports.clock), {
+      holders: this.holders,
+      history: copyHistory(ports, this.kept),
+    })
     this.watermarks = new Watermarks(ports, network, routing)
   }
 

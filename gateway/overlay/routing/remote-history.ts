@@ -4,6 +4,7 @@ import type { PastBound } from '../../filters/past-bound.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import type { History, HistoryPage, HistoryQuery } from '../../log/history.ts'
 import type { PastPage, PastSource } from '../../sessions/replay/past-source.ts'
+import type { CopyHolders } from '../copies/copy-holders.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
@@ -16,22 +17,25 @@ const LATE_MS = 300
 
 type Ports = Pick<OverlayPorts, 'log' | 'clock'>
 
-/** Reads each origin's history where it is complete: at its own gateway. */
+/** Reads each origin's history where it is complete: at its own gateway, or else in its second copy. */
 export class RemoteHistory implements PastSource, LinkWatcher {
-  private readonly pending: PendingRequests<string, HistoryQuery, MessageOf<'recalled'>>
+  private readonly pending: PendingRequests<string, { to: string; query: HistoryQuery }, MessageOf<'recalled'>>
 
   constructor(
     private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
     private readonly history: History,
+    private readonly copies: { holders: CopyHolders; history: History },
   ) {
     this.pending = new PendingRequests(ports.clock, () => ports.log.uniqueName())
     network.on('recall', ({ id, query, from }) =>
-      this.readHere(query, ({ entries, ...page }) => network.send(from, { type: 'recalled', id, page, entries })),
+      readAged(network.isOwn(query.origin) ? history : copies.history, query, ({ entries, ...page }) =>
+        network.send(from, { type: 'recalled', id, page, entries }),
+      ),
     )
     network.on('recalled', (answer) =>
-      this.pending.answer(answer.id, answer, ({ origin }) => network.speaksFor(answer.from, origin)),
+      this.pending.answer(answer.id, answer, ({ to }) => network.speaksFor(answer.from, to)),
     )
   }
 
@@ -45,21 +49,29 @@ export class RemoteHistory implements PastSource, LinkWatcher {
       const peer = network.peerFor(origin)
       // A member that is cut off may have begun such topics since, and so may an origin that the session has heard more of.
       const isUnheard = seqAt(through, origin) > this.ports.log.head(origin)
-      return !peer || (inSite && !peer.up) || isUnheard || !this.routing.of(peer).remoteFilters.isQuiet(filter)
+      return (
+        !peer ||
+        (inSite && (!peer.up || this.copies.holders.endOf(origin) !== undefined)) ||
+        isUnheard ||
+        !this.routing.of(peer).remoteFilters.isQuiet(filter)
+      )
     })
   }
 
   read(query: HistoryQuery, done: (page: PastPage) => void, isRepeat = false): void {
     const { network, history } = this
     const { origin } = query
-    // Of an origin that is gone, what this gateway has is all there is.
-    if (network.isOwn(origin) || network.routes.get(origin)?.gone) {
-      this.readHere(query, (page) => done({ ...page, lagMs: 0 }))
+    const { holders } = this.copies
+    const isGone = network.routes.get(origin)?.gone === true
+    const to = holders.isAbsent(origin) ? holders.holderOf(origin, [query.after, query.through]) : origin
+    // Of an origin that is gone and has no copy, what this gateway has is all there is.
+    if (network.isOwn(origin) || (isGone && holders.of(origin).length === 0)) {
+      readAged(history, query, (page) => done({ ...page, lagMs: 0 }))
       return
     }
     const readPartial = (): void =>
       history.read(query, (page) => done({ ...page, expiredAgeMs: undefined, unreachable: true }))
-    if (!network.reaches(origin)) {
+    if (to === undefined || !network.reaches(to)) {
       readPartial()
       return
     }
@@ -69,25 +81,26 @@ export class RemoteHistory implements PastSource, LinkWatcher {
       const waitedMs = this.ports.clock.monotonicMs() - askedMs
       if (answer && newest?.ageMs !== undefined && waitedMs > LATE_MS && !isRepeat) {
         this.read({ ...query, newest: { ...newest, ageMs: newest.ageMs + waitedMs } }, done, true)
-      } else if (answer && advances(answer, query)) done({ ...within(answer, query), lagMs: waitedMs })
-      else readPartial()
+      } else if (answer && advances(answer, query)) {
+        // An origin that is only away may have more than its copy.
+        done({ ...within(answer, query), lagMs: waitedMs, unreachable: to !== origin && !isGone })
+      } else readPartial()
     }
-    const send = (id: string): void => network.send(origin, { type: 'recall', id, query })
-    this.pending.start({ request: query, timeoutMs: TIMEOUT_MS, send, done: finish })
+    const send = (id: string): void => network.send(to, { type: 'recall', id, query })
+    this.pending.start({ request: { to, query }, timeoutMs: TIMEOUT_MS, send, done: finish })
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
-    for (const [id, query] of this.pending.where(({ origin }) => origins.has(origin))) {
+    for (const [id, { to, query }] of this.pending.where((each) => origins.has(each.to))) {
       // The question may have been lost on the old route, so it is asked again. The first answer to come is taken.
-      if (this.network.reaches(query.origin)) this.network.send(query.origin, { type: 'recall', id, query })
+      if (this.network.reaches(to)) this.network.send(to, { type: 'recall', id, query })
       else this.pending.end(id)
     }
   }
+}
 
-  private readHere(query: HistoryQuery, done: (page: HistoryPage) => void): void {
-    const { history } = this
-    history.read(query, (page) => done({ ...page, entries: page.entries.map((entry) => history.aged(entry)) }))
-  }
+function readAged(history: History, query: HistoryQuery, done: (page: HistoryPage) => void): void {
+  history.read(query, (page) => done({ ...page, entries: page.entries.map((entry) => history.aged(entry)) }))
 }
 
 function advances({ page }: MessageOf<'recalled'>, query: HistoryQuery): boolean {

@@ -3,6 +3,7 @@ import type { Feed } from '../../feeds/feed.ts'
 import type { Span } from '../../feeds/span.ts'
 import type { Filter } from '../../filters/filter.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
+import { isBackbone } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { MessageOf } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
@@ -121,11 +122,15 @@ export class Routing implements LinkWatcher {
     if (network.isOwn(origin) || filter.area?.type === 'nowhere') return 0
     const route = network.routes.get(origin)
     const peer = network.peerFor(origin)
-    const end = route?.gone ? this.ports.log.head(origin) : UNKNOWN
+    const end = route?.gone ? Math.max(route.floor, this.ports.log.head(origin)) : UNKNOWN
     if (!route || !peer) return end
     const since = interests.get(filter)?.since.get(peer.key)
     const installed = since ? Math.max(route.floor, seqAt(since, origin)) : UNKNOWN
-    return Math.min(end, installed, this.of(peer).remoteFilters.isQuiet(filter) ? route.quietAfter : UNKNOWN)
+    // The peer's adverts say nothing of an origin that is gone, and an absent one may have begun topics since.
+    if ((route.gone && !isBackbone(origin)) || !this.of(peer).remoteFilters.isQuiet(filter))
+      return Math.min(end, installed)
+    const isCopied = route.copiedThrough !== undefined && !network.reaches(origin)
+    return Math.min(installed, Math.max(route.quietAfter, isCopied ? route.floor : 0))
   }
 
   /** As `coveredAfter`, for a filter that no feed here need have. */

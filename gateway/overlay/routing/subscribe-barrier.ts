@@ -50,8 +50,7 @@ export class SubscribeBarrier implements LinkWatcher {
     network.on('begun', ({ id, frontier, interim }, peer) => {
       const round = this.rounds.get(id)
       const speaksFor = (origin: string): boolean =>
-        network.peerFor(origin) === peer ||
-        (peer.kind === 'mesh' && !network.isOwn(origin) && network.routes.get(origin)?.gone !== false)
+        network.peerFor(origin) === peer || (peer.kind === 'mesh' && !network.reaches(origin))
       const own = Object.entries(frontier).filter(([origin]) => speaksFor(origin))
       if (round) round.frontier = joined(round.frontier, Object.fromEntries(own))
       if (!interim) this.retained.answered(round?.filters ?? [], peer)
@@ -161,7 +160,7 @@ export class SubscribeBarrier implements LinkWatcher {
       peer.pump()
       if (!interim) this.retained.send(filters, peer)
       const present = joined(frontier, this.routing.of(peer).sender.present())
-      const known = peer.kind === 'mesh' ? joined(present, this.goneHeads()) : present
+      const known = peer.kind === 'mesh' ? joined(present, this.absentHeads()) : present
       peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
     }
     const round = this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (all) => tell(all, false))
@@ -174,10 +173,13 @@ export class SubscribeBarrier implements LinkWatcher {
   }
 
   /** The asker may know less of these or nothing, and its session would get their history on moving here. */
-  private goneHeads(): Frontier {
-    const { routes } = this.network
+  private absentHeads(): Frontier {
+    const { network } = this
+    const absent = [...network.routes.entries()].filter(
+      ([id, { gone }]) => gone || (network.isInSite(id) && !network.reaches(id)),
+    )
     return Object.fromEntries(
-      [...routes.entries()].flatMap(([id, { gone }]) => (gone ? [[id, this.ports.log.head(id)]] : [])),
+      absent.map(([id, { copiedThrough = 0 }]) => [id, Math.max(copiedThrough, this.ports.log.head(id))]),
     )
   }
 }

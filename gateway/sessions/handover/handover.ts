@@ -1,6 +1,6 @@
 import type { Source } from '../../feeds/upstream.ts'
 import type { Entry } from '../../log/entry.ts'
-import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import { earlier, type Frontier, joined, seqAt } from '../../log/frontier.ts'
 import { followed } from '../../places/area-spec.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import { blockOf, idsOf } from '../delivery/packet-ids.ts'
@@ -35,7 +35,7 @@ export function summaryOf(session: Session, holder: string): SessionSummary {
 }
 
 /** A copy does not list what is in flight, so its spans must reach back to that, though a merge has cut them past it. */
-export function copyOf(session: Session, holder: string): SessionSummary {
+export function copyOf(session: Session, holder: string): CopiedSession {
   const summary = summaryOf(session, holder)
   const open = session.outbox
     .unfinished()
@@ -49,7 +49,9 @@ export function copyOf(session: Session, holder: string): SessionSummary {
       if (isCutOff) span.begins = { ...span.begins, [origin]: seq - 1 }
     }
   }
-  return summary
+  const groups = session.groupPositions()
+  const { hasGap } = session
+  return { ...summary, ...(groups.length > 0 && { groups }), ...(hasGap && { hasGap }) }
 }
 
 export function owedPastOf({ past, outbox }: Session, withDeliveries: boolean): { owedPast?: OwedPast } {
@@ -86,8 +88,12 @@ export function continueFrom(session: Session, version: SessionVersion, expired:
 /** Makes a new session go on from a copy, because its holder does not answer. */
 export function continueBlind(session: Session, copy: CopiedSession, expired: Frontier, holderAnswered: boolean): void {
   const awaited = holderAnswered ? copy.awaited : [...copy.awaited, copy.holder]
-  begin(session, { ...copy, awaited }, copy.acknowledged, expired)
-  session.beginWithGroups()
+  const { groups = [] } = copy
+  const subscriptions = groups.length > 0 ? withGroupsBacklog(copy, groups) : copy.subscriptions
+  const position = groups.reduce((frontier, { at }) => earlier(frontier, at), copy.acknowledged)
+  begin(session, { ...copy, awaited, subscriptions }, position, expired, groups)
+  session.beginWithGroups(groups)
+  if (copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   owePast(session, copy, [...session.subscriptions.values()])
   const hasQos2 = copy.subscriptions.some(({ options }) => options.qos === 2)
   // Some clients hand a message to their application only at PUBREL.
@@ -118,8 +124,8 @@ export function mergeInto(
   absorb(session, version)
 }
 
-/** Takes in a copy of a version that its holder has lost. */
-export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier): void {
+/** Takes in a copy of a version that its holder has lost. An orphan's holder has lost everything else too. */
+export function mergeCopy(session: Session, copy: CopiedSession, expired: Frontier, isOrphan = false): void {
   if (session.isNamesakeOf(copy.incarnation)) return
   session.outbox.forgo(acknowledgedIn(copy, []))
   const held = new Set([...session.subscriptions.values()].map(({ filter }) => filter.text))
@@ -129,7 +135,8 @@ export function mergeCopy(session: Session, copy: CopiedSession, expired: Fronti
     const isKnown = own && !own.filter.share && record.tokens.every((token) => own.tokens.includes(token))
     return isKnown ? pastAcknowledged(record, own.began) : record
   })
-  mergeSubscriptions(session, { ...copy, subscriptions }, expired)
+  mergeSubscriptions(session, { ...copy, subscriptions }, expired, isOrphan ? copy.groups : [])
+  if (isOrphan && copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
   session.transferBacklog.absorb(copy.arrears)
@@ -224,6 +231,14 @@ function withDeparture(record: SubscriptionRecord, departures: readonly Departur
   const begins = departures.find(({ text }) => text === record.text)?.at
   const lacksSpan = begins && record.options.qos > 0 && record.spans.every(({ ends }) => ends)
   return lacksSpan ? { ...record, spans: [...record.spans, { begins }] } : record
+}
+
+/** A group may be behind what its member has acknowledged, so each span must say for itself where it goes on. */
+function withGroupsBacklog(
+  { subscriptions, acknowledged }: CopiedSession,
+  groups: readonly Departure[],
+): SubscriptionRecord[] {
+  return subscriptions.map((record) => withDeparture(pastAcknowledged(record, acknowledged), groups))
 }
 
 function withUnpinned(record: SubscriptionRecord, unpinned: Frontier): SubscriptionRecord {

@@ -57,6 +57,10 @@ export interface OwedPast {
 /** A member's copy has the past's deliveries only while its holder's disk fails, since they may be large. */
 export interface CopiedSession extends SessionSummary {
   owedPast?: OwedPast | undefined
+  /** How far each of its `$share` groups has got. */
+  groups?: Departure[] | undefined
+  /** Its client has yet to be told of a gap. The count is left to the holder, which would tell it a second time. */
+  hasGap?: boolean | undefined
 }
 
 /** All of a session, as it is handed over. */

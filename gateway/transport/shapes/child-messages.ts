@@ -76,6 +76,7 @@ const fields = {
       ...range,
       stretches: z.array(z.strictObject({ filter, ...range })).max(MAX_FILTERS),
       withOwn: z.boolean().optional(),
+      all: z.boolean().optional(),
     }),
   },
   page: {

@@ -152,6 +152,8 @@ export const copy = summary.partial({ subscriptions: true }).extend({
   takenMs: z.number(),
   leftMs: unbounded,
   owedPast: object({ debts: version.shape.exchange.shape.past.shape.debts, deliveries: z.array(delivery) }).optional(),
+  groups: version.shape.exchange.shape.departures,
+  hasGap: z.boolean().optional(),
 })
 
 export const transfer = summary

@@ -1,0 +1,196 @@
+import { expect, test } from 'vitest'
+import { simulate } from '../../simulator/simulation.ts'
+import { forgetful, site } from './roaming-site.ts'
+
+const HOME = ['hall', 'lounge', 'stairs']
+const texts = (count, from = 0) => Array.from({ length: count }, (_, index) => `${from + index}`)
+const secondCopyAt = (home, name) => home.gateway(name).core.health.figures().secondCopy
+const held = (home, name, of) => home.gateway(name).core.overlay.secondCopies.kept.of(`${of}@0`)
+
+function awayHandset(home, at = 'hall') {
+  const handset = home.client('handset').connect(at).subscribe('alarm/#').subscribe('$me/notices').drop()
+  home.run(1000)
+  return handset
+}
+
+function publishAll(home, at, payloads) {
+  for (const payload of payloads) home.publish(at, 'alarm/fire', payload)
+  return home
+}
+
+test.each([
+  ['its keeper', 'lounge'],
+  ['a third member', 'stairs'],
+])('a gateway is destroyed as it acknowledges, and never returns: the handset gets all at %s', (_, next) => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(200)).wipe('hall')
+
+  handset.connect(next)
+  home.run(7000)
+  expect(handset.received).toEqual(texts(200))
+})
+
+test('its replacement serves the handset, and has the copies before the keeper is destroyed in turn', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(20))
+  for (const name of [...HOME, 'hall']) home.wipe(name).start(name).settle()
+
+  handset.connect('hall')
+  home.settle()
+  expect(handset.received).toEqual(texts(20))
+  for (const name of HOME) expect(secondCopyAt(home, name)).toMatchObject({ complete: true })
+})
+
+test('what had not reached a connected handset comes from the copy', () => {
+  const home = site({ mesh: HOME })
+  const handset = home.client('handset').connect('stairs').subscribe('alarm/#')
+  home.publish('hall', 'alarm/fire', 'first').run(1000).stall('hall', 'stairs')
+  home.publish('hall', 'alarm/fire', 'second').publish('hall', 'alarm/new-topic', 'third').wipe('hall').settle()
+  expect(handset.received).toEqual(['first', 'second', 'third'])
+})
+
+test('a copy stays past history for as long as its origin pins it, and no gap is reported', () => {
+  const home = site({ mesh: HOME, settings: forgetful })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(20)).publish('hall', 'door/front', 'for nobody').run(60_000)
+  home.crash('lounge').start('lounge').settle().wipe('hall').start('hall').run(60_000)
+
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received).toEqual(texts(20))
+})
+
+test('the keeper lets go of what its origin has let go of', () => {
+  const home = site({ mesh: HOME, settings: forgetful })
+  const stored = () => {
+    const found = []
+    home.gateway('lounge').core.log.readStored('hall@0', 0, 1e9, ({ entries }) => found.push(...entries))
+    home.run(100)
+    return found.map(({ topic }) => topic)
+  }
+  const handset = awayHandset(home)
+  home.publish('hall', 'alarm/fire', 'owed').publish('hall', 'door/front', 'for nobody').run(2000)
+  home.publish('lounge', 'door/back', 'for nobody').run(60_000)
+  expect(stored()).toEqual(['alarm/fire'])
+
+  handset.connect('hall')
+  home.run(3_700_000)
+  expect(stored()).toEqual([])
+})
+
+test('a silent keeper is passed over in a quarter of a second, and fetches what it missed', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  home.publish('hall', 'alarm/fire', '0').stall('lounge')
+  const askedMs = home.timeline.nowMs
+  home.publish('hall', 'alarm/fire', '1')
+  expect(home.timeline.nowMs - askedMs).toBeGreaterThan(250)
+  expect(home.timeline.nowMs - askedMs).toBeLessThan(300)
+  expect(secondCopyAt(home, 'hall')).toEqual({ at: 'stairs', complete: false })
+
+  publishAll(home, 'hall', texts(5, 2)).run(10_000).heal().settle()
+  expect(secondCopyAt(home, 'hall')).toEqual({ at: 'lounge', complete: true })
+  expect(held(home, 'stairs', 'hall')).toBeUndefined()
+  home.wipe('hall')
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received).toEqual(texts(7))
+})
+
+test('copies at a keeper and its stand-in are put together in order', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(3)).run(2000).crash('lounge')
+  publishAll(home, 'hall', texts(3, 3)).wipe('hall').start('hall').settle()
+  handset.connect('stairs')
+  home.settle().start('lounge').settle()
+  expect(handset.received).toEqual(texts(6))
+})
+
+test('when the keeper stays away, all that it held is copied again', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(3))
+  publishAll(home, 'lounge', texts(3, 3)).wipe('lounge').settle()
+  expect(secondCopyAt(home, 'hall')).toEqual({ at: 'stairs', complete: false, singlyHeld: ['lounge'] })
+
+  home.run(310_000)
+  expect(secondCopyAt(home, 'hall')).toEqual({ at: 'stairs', complete: true })
+  home.wipe('stairs').start('stairs').settle().wipe('hall')
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received.toSorted()).toEqual(texts(6))
+})
+
+test('a gateway that is alone acknowledges alone, says so, and has it copied later', () => {
+  const home = site({ mesh: ['hall', 'lounge'] })
+  const handset = awayHandset(home)
+  publishAll(home.crash('lounge'), 'hall', texts(3))
+  expect(secondCopyAt(home, 'hall')).toMatchObject({ at: null, complete: false })
+
+  home.start('lounge').settle().wipe('hall')
+  handset.connect('lounge')
+  home.settle()
+  expect(handset.received).toEqual(texts(3))
+})
+
+test('a member whose disk fails keeps no copies', () => {
+  const home = simulate({ mesh: HOME })
+  const handset = awayHandset(home)
+  home.fillDisk('lounge', true).publish('hall', 'alarm/fire', '0').run(3000)
+  publishAll(home, 'hall', texts(3, 1))
+  expect(secondCopyAt(home, 'hall').at).toBe('stairs')
+
+  home.fillDisk('lounge', false).settle().wipe('hall')
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received).toEqual(texts(4))
+})
+
+test('a loss of both copies is told as a gap', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(3)).run(2000).wipe('lounge').wipe('hall').start('lounge').start('hall').settle()
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received.map((text) => JSON.parse(text))).toMatchObject([{ type: 'gap', cause: 'missing' }])
+})
+
+test('a van gets from the copy what its destroyed parent had kept for it', () => {
+  const home = site({ mesh: HOME, uplinks: { van: 'hall' } })
+  const handset = home.client('handset').connect('van').subscribe('alarm/#').subscribe('$me/notices')
+  home.publish('hall', 'alarm/fire', '0').run(2000).cut('van')
+  publishAll(home, 'hall', texts(5, 1)).wipe('hall').start('hall').heal().run(30_000)
+  expect(handset.received).toEqual(texts(6))
+})
+
+test('a new subscription at a replacement does not get the history of the gateway that it replaced', () => {
+  const home = site({ mesh: HOME })
+  publishAll(home, 'hall', texts(3)).wipe('hall').start('hall').settle()
+  const handset = home.client('handset').connect('hall').subscribe('alarm/#').connect('lounge')
+  home.publish('hall', 'alarm/fire', 'new').settle()
+  expect(handset.received).toEqual(['new'])
+})
+
+test.each([
+  ['is away', (home) => home],
+  ['has been replaced', (home) => home.start('hall')],
+])('the past of a gateway that %s comes from the copy', (_, then) => {
+  const home = site({ mesh: HOME })
+  then(publishAll(home, 'hall', texts(5)).wipe('hall')).settle()
+  const handset = home.client('handset').connect('stairs').subscribe('$past/3/alarm/#')
+  home.settle()
+  expect(handset.received).toEqual(texts(3, 2))
+})
+
+test('the copies of a lost gateway go once no session can be owed them', () => {
+  const buffers = { messages: 1000, sizeBytes: 1e6, ageMs: 600_000 }
+  const home = site({ mesh: HOME, settings: { ...forgetful, buffers } })
+  publishAll(home, 'hall', texts(3)).wipe('hall').start('hall').settle()
+  expect(HOME.filter((name) => held(home, name, 'hall')).length).toBeGreaterThan(1)
+
+  home.run(700_000)
+  expect(HOME.filter((name) => held(home, name, 'hall'))).toEqual([])
+})
