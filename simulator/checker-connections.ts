@@ -1,7 +1,7 @@
 import { type Case, describe } from './checker-case.ts'
 import type { Excuse } from './checker-excuses.ts'
 import { hasRaced } from './checker-races.ts'
-import { bySplit, HANDOVER_MS, touches, touching } from './checker-splits.ts'
+import { bySplit, HANDOVER_MS, type Split, touches, touching } from './checker-splits.ts'
 import { type Connection, NEVER } from './checker-stories.ts'
 
 /** For a client that has been at another site. */
@@ -34,7 +34,14 @@ export function checkConnections(subject: Case): void {
 
 function whyAbsent({ outages, splits }: Case, held: readonly Connection[], on: Connection): Excuse | undefined {
   const unsaved = held.every(({ gateway, acceptedMs }) => outages.diedAlone(gateway, acceptedMs))
-  const split = bySplit(touching(splits, on.askedMs, on.acceptedMs), 'no session: holder out of reach')
+  // Every member has a replica of the sessions of one that was destroyed.
+  const hasReplica = ({ left }: Split): boolean =>
+    outages.wasDestroyed(left.gateway, left.acceptedMs, on.askedMs) &&
+    outages.inOneMesh(left.gateway, on.gateway) &&
+    !outages.beforeJoining(on.gateway, on.askedMs) &&
+    left === held.at(-1)
+  const open = touching(splits, on.askedMs, on.acceptedMs)
+  const split = bySplit(open.some(hasReplica) ? [] : open, 'no session: holder out of reach')
   return split ?? (unsaved ? 'unsaved: died with no member in reach' : undefined)
 }
 

@@ -29,6 +29,8 @@ export const FEATURE_EXCUSES = {
   'expiry: relay waited for a broken link': 'out of reach',
   // A message at QoS 1 goes to a second member.
   'share: gateway down before it had saved': 'out of reach',
+  // A message from before its group's gateway was replaced goes to a second member, whose replica did not know of it.
+  'share: group formed again from replicas': 'out of reach',
   // The past is repeated, disordered or too long.
   'past: session split': 'out of reach',
   // The past is too long or disordered, since that origin's live messages begin earlier.

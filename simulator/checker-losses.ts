@@ -54,7 +54,7 @@ function checkWait(subject: Case, message: Message, subscription: Subscription, 
   for (const connection of story.connections) {
     const { gateway, acceptedMs, closedMs } = connection
     const lastMs = Math.min(closedMs, arrivedMs, subscription.givenUpMs)
-    const broken = message.sentOn.flatMap((sent) => outages.between(sent.gateway, gateway))
+    const broken = message.sentOn.flatMap((sent) => outages.holdingUp(sent.gateway, message.acknowledgedMs, gateway))
     const firstMs = Math.max(acceptedMs, message.acknowledgedMs)
     const starts = [firstMs, ...broken.map(({ untilMs }) => untilMs).filter((untilMs) => untilMs > firstMs)]
     const calmMs = starts.find(

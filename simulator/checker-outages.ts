@@ -4,6 +4,11 @@ import type { Happening } from './history.ts'
 /** Across sites: a call that was lost times out after 5 s, or a dial does, and the next waits up to 5 s for its turn. */
 const BACKBONE_RECOVERY_MS = 10_000
 
+/** The others have given up a silent member within this time, and then serve its messages from the second copy. */
+const GIVE_UP_MS = 5000
+/** An acknowledgement may reach its publisher this long after its gateway has died. */
+const ON_ITS_WAY_MS = 10
+
 /** Nobody is told of these. A link that loses some of its packets may never be given up. */
 const NOTICE: Partial<Record<Happening['type'], number>> = {
   stall: NOTICE_MS,
@@ -34,6 +39,8 @@ export class Outages {
   /** By wire, for the mesh links that have been broken: when their ends had no link, direct or relayed. */
   private readonly unrelayed = new Map<string, Period[]>()
 
+  private readonly destroyedMs = new Map<string, number[]>()
+
   constructor(
     history: readonly Happening[],
     private readonly wires: readonly Path[],
@@ -44,7 +51,9 @@ export class Outages {
       if ('between' in happening) this.note(wireName(happening.between), type !== 'heal', atMs, NOTICE[type])
       else if (type === 'crash' || type === 'stop' || type === 'start') {
         this.note(`gateway ${happening.gateway}`, type !== 'start', atMs, NOTICE[type])
-      } else if (type === 'disk-full' || type === 'disk-freed') {
+      } else if (type === 'wipe')
+        this.destroyedMs.set(happening.gateway, [...this.destructionsOf(happening.gateway), atMs])
+      else if (type === 'disk-full' || type === 'disk-freed') {
         this.note(`disk ${happening.gateway}`, type === 'disk-full', atMs)
       } else if (type === 'disk-hung' || type === 'disk-resumed') {
         this.note(`hung ${happening.gateway}`, type === 'disk-hung', atMs)
@@ -63,6 +72,11 @@ export class Outages {
 
   crashes(gateway: string): Period[] {
     return this.periods.get(`gateway ${gateway}`) ?? []
+  }
+
+  /** Whether the gateway lost its data folder in that time. */
+  wasDestroyed(gateway: string, fromMs: number, untilMs: number): boolean {
+    return this.destructionsOf(gateway).some((atMs) => atMs >= fromMs && atMs <= untilMs)
   }
 
   /** Full or hung, each until the gateway has tried its disk again. */
@@ -96,10 +110,38 @@ export class Outages {
     return this.brokenBetween(a, b, () => true)
   }
 
+  /**
+   * As `between`, for a message that `origin` acknowledged then. If it was destroyed afterwards, that holds the message
+   * up only until it is given up. From then on, any member of its mesh may be the one that has the copy.
+   */
+  holdingUp(origin: string, acknowledgedMs: number, to: string): Period[] {
+    const destroyedMs = this.destructionsOf(origin).find((atMs) => atMs >= acknowledgedMs - ON_ITS_WAY_MS)
+    if (destroyedMs === undefined || !this.inOneMesh(origin, to)) return this.between(origin, to)
+    const others = this.meshOf(origin).filter((name) => name !== origin)
+    return [
+      ...this.between(origin, to).filter(({ fromMs }) => fromMs < destroyedMs),
+      { fromMs: destroyedMs, untilMs: destroyedMs + GIVE_UP_MS + this.recoveryMs },
+      ...this.between(to, to),
+      ...others.flatMap((name) => this.between(name, to)),
+    ].sort((a, b) => a.untilMs - b.untilMs)
+  }
+
   /** As `between`, without the disks: a gateway whose disk fails still talks to the others. */
   apart(a: string, b: string): Period[] {
     // Between sites it does not, since a carrier sends only what it has on disk.
     return this.brokenBetween(a, b, (part) => this.atTwoSites(a, b) || !/^(disk|hung) /.test(part))
+  }
+
+  /** A replacement knows nothing of its site until it has been in touch with every member. Nothing once it has. */
+  beforeJoining(gateway: string, atMs: number): Period | undefined {
+    const destroyedMs = this.destructionsOf(gateway).findLast((each) => each <= atMs)
+    if (destroyedMs === undefined) return undefined
+    const others = this.meshOf(gateway).filter((member) => member !== gateway)
+    const first = others.flatMap(
+      (member) => this.apart(member, gateway).find(({ untilMs }) => untilMs > destroyedMs) ?? [],
+    )
+    const untilMs = Math.max(...first.map((period) => period.untilMs))
+    return atMs <= untilMs ? { fromMs: destroyedMs, untilMs } : undefined
   }
 
   /** The last outage between the two that touches that time. */
@@ -136,13 +178,21 @@ export class Outages {
     const parts = twoSites ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
     const recoveryMs = twoSites ? BACKBONE_RECOVERY_MS : this.recoveryMs
     const joined: Period[] = []
-    const periods = parts.filter(counts).flatMap((part) => this.unrelayed.get(part) ?? this.periods.get(part) ?? [])
+    const periods = parts.filter(counts).flatMap((part) => this.periodsOf(part))
     for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {
       const last = joined.at(-1)
       if (last && fromMs <= last.untilMs) last.untilMs = Math.max(last.untilMs, untilMs + recoveryMs)
       else joined.push({ fromMs, untilMs: untilMs + recoveryMs })
     }
     return joined
+  }
+
+  private destructionsOf(gateway: string): number[] {
+    return this.destroyedMs.get(gateway) ?? []
+  }
+
+  private periodsOf(part: string): Period[] {
+    return this.unrelayed.get(part) ?? this.periods.get(part) ?? []
   }
 
   private meshOf(member: string): string[] {

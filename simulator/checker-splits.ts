@@ -38,7 +38,14 @@ export function splitsOf({ connections }: Story, outages: Outages): Split[] {
     const { gateway, askedMs, acceptedMs, closedMs, closedByGateway } = connection
     const evicted = closedByGateway && !touches(outages.crashes(gateway), askedMs, closedMs)
     for (const [holder, heldUntilMs] of holders) {
-      if (holder === gateway || heldUntilMs < askedMs) continue
+      if (heldUntilMs < askedMs) continue
+      if (holder === gateway) {
+        const left = lastAt.get(holder) as Connection
+        const joining = outages.beforeJoining(gateway, askedMs)
+        if (joining && left.askedMs < joining.fromMs)
+          splits.push({ fromMs: askedMs, untilMs: joining.untilMs, left, apartMs: joining.fromMs })
+        continue
+      }
       const apart = spanning(outages.apart(holder, gateway), askedMs, askedMs + HANDOVER_MS)
       const left = lastAt.get(holder) as Connection
       if (apart) splits.push({ fromMs: askedMs, untilMs: apart.untilMs, left, apartMs: apart.fromMs })

@@ -75,7 +75,7 @@ export class Fault {
 
   private during(set: (on: boolean) => unknown, lengthMs: number = this.lengthMs): void {
     const { timeline } = this.site
-    timeline.after(this.startMs, () => set(true))
+    timeline.after(this.startMs, () => timeline.nowMs >= this.site.sparedUntilMs && set(true))
     if (this.startMs + lengthMs < this.endMs) timeline.after(this.startMs + lengthMs, () => set(false))
   }
 

@@ -25,6 +25,8 @@ export interface Surroundings {
   random: Random
   record: Recorder
   gateway(name: string): SimulatedGateway
+  /** The gateway that answers to a name. */
+  addressOf(name: string): string
   /** Whether each call runs the simulation until it is answered, as a scripted scenario wants. */
   waits: boolean
 }
@@ -72,7 +74,8 @@ export class SimulatedClient {
   }
 
   /** Leaves any earlier connection without a word. A dead gateway refuses at once. */
-  connect(name: string, options: ConnectOptions = {}): this {
+  connect(wanted: string, options: ConnectOptions = {}): this {
+    const name = this.site.addressOf(wanted)
     const { cleanStart = false, expiryMs = Number.POSITIVE_INFINITY, window = 8, will } = options
     const { timeline, random, record } = this.site
     const { id: client } = this

@@ -60,6 +60,10 @@ export class Simulation {
   callTap: CallTap | undefined
   waits: boolean
   tap: Tap | undefined
+  /** No random fault begins before this. */
+  sparedUntilMs = 0
+  /** For each gateway that is gone for good, the one that its clients use. */
+  private readonly standIns = new Map<string, string>()
   private readonly hung = new Set<string>()
   private readonly beyondRepair = new Set<Wire | ClusterWire>()
   private readonly clients = new Map<string, SimulatedClient>()
@@ -101,6 +105,20 @@ export class Simulation {
     const gateway = this.gateways.get(name)
     if (!gateway) throw new Error(`no gateway "${name}"`)
     return gateway
+  }
+
+  addressOf(name: string): string {
+    return this.standIns.get(name) ?? name
+  }
+
+  /** Whether all that can be mended has been whole for that long. */
+  isHealthy(forMs: number): boolean {
+    const last = this.history.findLast((each) => !('client' in each) && each.type !== 'clock-jump' && each.atMs > 0)
+    return (
+      (!last || last.atMs + forMs <= this.timeline.nowMs) &&
+      [...this.gateways.values()].every(({ core, disk, name }) => core && !disk.full && !this.hung.has(name)) &&
+      [...this.wires, ...this.clusterWires].every((wire) => wire.state === 'whole' || this.beyondRepair.has(wire))
+    )
   }
 
   client(id: string): SimulatedClient {
@@ -183,7 +201,7 @@ export class Simulation {
   }
 
   start(gateway: string): this {
-    if (this.gateway(gateway).core) return this
+    if (this.gateway(gateway).core || this.standIns.has(gateway)) return this
     this.gateway(gateway).crash()
     this.hangDisk(gateway, false).record({ type: 'start', gateway })
     this.gateway(gateway).start()
@@ -195,6 +213,12 @@ export class Simulation {
     this.crash(gateway).record({ type: 'wipe', gateway })
     this.gateway(gateway).wipe()
     return this
+  }
+
+  /** It never starts again, and its clients are pointed at `standIn`. */
+  wipeForGood(gateway: string, standIn: string): this {
+    this.standIns.set(gateway, standIn)
+    return this.wipe(gateway)
   }
 
   jumpClock(gateway: string, byMs: number): this {

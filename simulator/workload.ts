@@ -1,3 +1,4 @@
+import { scheduleDestruction } from './destruction.ts'
 import { Fault, type Target } from './faults.ts'
 import { Handset } from './handset.ts'
 import { randomLastingBreaks } from './lasting-breaks.ts'
@@ -67,6 +68,8 @@ export class Workload {
       const { afterMs } = this.target(moments, linkDice)
       if (how !== 'never up') site.timeline.after(afterMs, () => site.breakForGood(...between, how))
     }
+    const fateDice = new Random(~seed + 2 ** 25)
+    if (!backbone) scheduleDestruction(site, fateDice, this.target(moments, fateDice), busyMs + 900, breaks.length > 0)
     if (!random.chance(2 / 3)) return
     for (let faults = 1 + random.below(4); faults > 0; faults--)
       new Fault(site, random, this.target(moments), busyMs + 1000).schedule()

@@ -1,5 +1,5 @@
 import { mkdirSync } from 'node:fs'
-import { rm, statfs, writeFile } from 'node:fs/promises'
+import { readdir, rm, statfs, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { output } from './programs.ts'
 
@@ -32,6 +32,10 @@ export class Disk {
   async free(): Promise<void> {
     await this.resize(SIZE_BYTES)
     await rm(this.ballast)
+  }
+
+  async erase(): Promise<void> {
+    for (const name of await readdir(this.folder)) await rm(join(this.folder, name), { recursive: true })
   }
 
   private async resize(sizeBytes: number): Promise<void> {

@@ -1,25 +1,28 @@
 import type { Random } from '../simulator/random.ts'
 import type { Impairment } from './network.ts'
 
-export const FAULT_KINDS = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump', 'broken link'] as const
+const ROUND = ['full disk', 'SIGKILL', 'partition', 'packet loss', 'clock jump', 'broken link'] as const
+export const FAULT_KINDS = [...ROUND, 'destruction'] as const
 const MEAN_GAP_MS = 20_000
 const LONGEST_MS = 15_000
 /** A broken link excuses only its first seconds, so it begins each round and lasts through other faults. */
 const BROKEN_LINK_MS = 45_000
+const DESTRUCTION_GAP_MS = 150_000
+const REPLACED_WITHIN_MS = 10_000
 const SHIFTS_MS = [5000, 3_600_000, 86_400_000, 10 * 365 * 86_400_000]
 
 export type Fault = { atMs: number; forMs: number } & (
-  | { kind: 'SIGKILL' | 'full disk'; gateway: string }
+  | { kind: 'SIGKILL' | 'destruction' | 'full disk'; gateway: string }
   | { kind: 'clock jump'; gateway: string; shiftMs: number }
   | { kind: 'partition' | 'packet loss' | 'broken link'; impairment: Impairment }
 )
 
 /**
  * The faults of a run, timed from its beginning. They come in rounds with one of each kind, and may overlap. A short run
- * has one round, closer together. The first gateway is never killed.
+ * has one round, closer together. The first gateway is never killed. Now and then, from the start, one is destroyed.
  */
 export function planFaults(random: Random, gateways: readonly string[], durationMs: number): Fault[] {
-  const count = Math.max(FAULT_KINDS.length, Math.round(durationMs / MEAN_GAP_MS))
+  const count = Math.max(ROUND.length, Math.round(durationMs / MEAN_GAP_MS))
   const gapMs = durationMs / (count + 1)
   const faults: Fault[] = []
   let round: Fault['kind'][] = []
@@ -28,7 +31,7 @@ export function planFaults(random: Random, gateways: readonly string[], duration
       round = [
         ...shuffled(
           random,
-          FAULT_KINDS.filter((kind) => kind !== 'broken link'),
+          ROUND.filter((kind) => kind !== 'broken link'),
         ),
         'broken link',
       ]
@@ -36,6 +39,10 @@ export function planFaults(random: Random, gateways: readonly string[], duration
     const kind = round.pop() as Fault['kind']
     const lengthMs = kind === 'broken link' ? BROKEN_LINK_MS : random.between(1000, Math.min(2 * gapMs, LONGEST_MS))
     faults.push(draw(random, kind, gateways, { atMs, forMs: Math.min(lengthMs, durationMs - atMs) }))
+  }
+  for (let atMs = 0; atMs === 0 || atMs + DESTRUCTION_GAP_MS / 2 < durationMs; atMs += DESTRUCTION_GAP_MS) {
+    const forMs = random.between(0, Math.min(REPLACED_WITHIN_MS, durationMs / 8))
+    faults.push(draw(random, 'destruction', gateways, { atMs, forMs }))
   }
   return faults.sort((a, b) => a.atMs - b.atMs)
 }
@@ -50,6 +57,7 @@ function draw(
   const gateway = order[0] as string
   switch (kind) {
     case 'SIGKILL':
+    case 'destruction':
       return { ...time, kind, gateway: random.pick(gateways.slice(1)) }
     case 'full disk':
       return { ...time, kind, gateway }

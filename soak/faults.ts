@@ -8,6 +8,13 @@ import { until } from './until.ts'
 /** SQLite writes over its old WAL, so a full disk is felt only when a file has to grow. */
 const DISK_FELT_WITHIN_MS = 20_000
 
+/** After a fault, a mesh takes this long to have two copies of everything again. */
+const HEALING_MS = 10_000
+/** The members save their copies within a second. */
+const SPARED_MS = 1500
+/** So that even the first destruction has something to lose. */
+const TRAFFIC_MS = 1000
+
 export interface Site {
   gateways: readonly GatewayProcess[]
   network: Network
@@ -18,13 +25,21 @@ export interface Site {
 export async function inflictFaults(plan: readonly Fault[], site: Site): Promise<void> {
   /** A gateway is not killed while it is dead, nor its disk filled while it is full. */
   const turns = new Map<string, Promise<void>>()
+  /** Only a healthy mesh has a gateway destroyed: that waits for the faults before it, and those after it wait. */
+  let healed: Promise<unknown> = sleep(TRAFFIC_MS)
+  let replaced: Promise<void> = Promise.resolve()
   await Promise.all(
     plan.map(async (fault) => {
       await sleep(fault.atMs)
+      if (fault.kind === 'destruction') {
+        replaced = healed.then(() => inflict(fault, site)).then(() => sleep(Math.max(0, SPARED_MS - fault.forMs)))
+        return replaced
+      }
       const target = 'gateway' in fault ? `${fault.kind} ${fault.gateway}` : `${fault.atMs}`
-      const turn = (turns.get(target) ?? Promise.resolve()).then(() => inflict(fault, site))
+      const turn = Promise.all([replaced, turns.get(target)]).then(() => inflict(fault, site))
       turns.set(target, turn)
-      await turn
+      if (fault.kind !== 'broken link') healed = Promise.all([healed, turn.then(() => sleep(HEALING_MS))])
+      return turn
     }),
   )
 }
@@ -41,8 +56,12 @@ async function inflict(fault: Fault, { gateways, network, recording }: Site): Pr
   if (fault.kind === 'clock jump') {
     recording.record({ type: 'clock-jump', gateway: gateway.name })
     gateway.shiftClock(fault.shiftMs)
-  } else if (fault.kind === 'SIGKILL') {
+  } else if (fault.kind !== 'full disk') {
     if (!(await gateway.kill())) return
+    if (fault.kind === 'destruction') {
+      recording.record({ type: 'wipe', gateway: gateway.name })
+      await gateway.disk.erase()
+    }
     await sleep(fault.forMs)
     await gateway
       .start()

@@ -190,6 +190,7 @@ export class Observed {
   /** Whether `gateway` must know of the write at that time: it has heard, and has not lost that in a crash since. */
   mustKnow(gateway: string, write: Write, atMs: number): boolean {
     if (!write.confirmed) return false
+    if (this.outages.wasDestroyed(gateway, write.startMs, atMs)) return this.hasLearnedAgain(gateway, write, atMs)
     if (gateway === write.gateway) return write.endMs <= atMs
     for (let heardMs = this.heardBy(write.gateway, gateway, write.endMs); heardMs <= atMs; ) {
       const crash = this.faults.crashes(gateway).find(({ fromMs }) => fromMs >= heardMs)
@@ -197,6 +198,18 @@ export class Observed {
       heardMs = this.heardBy(write.gateway, gateway, crash.fromMs)
     }
     return false
+  }
+
+  /** A replacement knows what every other member knew when it linked to them. */
+  private hasLearnedAgain(gateway: string, write: Write, atMs: number): boolean {
+    const death = this.faults
+      .crashes(gateway)
+      .find(({ fromMs, untilMs }) => this.outages.wasDestroyed(gateway, fromMs, untilMs))
+    const startMs = death?.untilMs ?? NEVER
+    const others = this.gateways.filter((other) => other !== gateway && this.outages.inOneMesh(other, gateway))
+    return others.some(
+      (other) => this.heardBy(other, gateway, startMs) + FLUSH_MS <= atMs && this.mustKnow(other, write, startMs),
+    )
   }
 
   /** Of two writes to one thing, whether the last writer is `later` for certain. Only a wrong clock leaves it open. */
@@ -224,6 +237,8 @@ export class Observed {
     const heldUntil = new Map<string, number>()
     for (const { gateway, askedMs, acceptedMs } of this.connections(client)) {
       for (const [holder, untilMs] of heldUntil) {
+        const joining = holder === gateway && this.outages.beforeJoining(gateway, askedMs)
+        if (joining) splits.push({ fromMs: askedMs, untilMs: joining.untilMs + HANDOVER_MS })
         if (holder === gateway || untilMs < askedMs) continue
         const outage = this.outages
           .apart(holder, gateway)

@@ -86,6 +86,9 @@ export class ShareStrand implements Feature {
         this.qos === 1 &&
           observed.wentDown(home, message.startMs, other.atMs) &&
           'share: gateway down before it had saved',
+        (observed.outages.wasDestroyed(home, message.startMs, other.atMs) ||
+          observed.outages.beforeJoining(home, message.startMs) !== undefined) &&
+          'share: group formed again from replicas',
       ])
     }
 

@@ -55,7 +55,8 @@ function checkConnections(observed: Observed, versionsAt: VersionsAt): void {
       const isUser = users.every((a) => a && users.every((b) => b && isSameLogin(a, b)))
       const wasRefused = closedBy === 'gateway' && !observed.wentDown(gateway, askedMs, closedMs)
       // Of two connections that race, or lie on two sides of a split, the earlier may win.
-      if (wasRefused && isUser)
+      // A replacement has no users until it has linked.
+      if (wasRefused && isUser && !observed.outages.beforeJoining(gateway, askedMs))
         observed.report('user refused', closedMs, `${gateway} refused ${USER}`, [
           hasRaced(connections.slice(0, index + 1), observed.outages, SIMULATED_TIMING) &&
             'eviction: connections raced',

@@ -13,8 +13,11 @@ test('a seed decides the faults, which are of every kind, end in time and never 
   expect(plan(1)).not.toEqual(plan(2))
   for (let seed = 1; seed <= 20; seed++) {
     const faults = plan(seed)
-    for (const kind of FAULT_KINDS) expect(faults.filter((each) => each.kind === kind)).toHaveLength(12)
-    expect(faults.filter(({ kind, gateway }) => kind === 'SIGKILL' && gateway === 'a')).toEqual([])
+    for (const kind of FAULT_KINDS)
+      expect(faults.filter((each) => each.kind === kind)).toHaveLength(kind === 'destruction' ? 8 : 10)
+    expect(faults.filter(({ kind, gateway }) => ['SIGKILL', 'destruction'].includes(kind) && gateway === 'a')).toEqual(
+      [],
+    )
     expect(faults.filter(({ atMs, forMs }) => forMs <= 0 || atMs + forMs > 1_200_001)).toEqual([])
   }
 })

@@ -58,7 +58,8 @@ test('the gateways felt the faults', () => {
   const logOf = (gateway) => run.logs.flatMap((line) => (line.gateway === gateway ? [line.message] : [])).join('\n')
   const { gateway, shiftMs } = fault('clock jump')
   expect(run.clocksAheadMs[gateway] / shiftMs).toBeCloseTo(1)
-  expect(logOf(fault('SIGKILL').gateway).match(/is listening on/g)).toHaveLength(2)
+  expect(run.logs.filter(({ message }) => message.includes('is listening on'))).toHaveLength(run.gateways.length + 2)
+  expect(run.history.filter(({ type }) => type === 'wipe')).toHaveLength(1)
   expect(logOf(fault('full disk').gateway)).toContain('disk is full')
   expect(run.logs.some(({ message }) => message.includes('ECONNRESET'))).toBe(true)
   const { side, others } = fault('broken link').impairment
