@@ -9,6 +9,7 @@ import { benchmarkLocator } from './locator.ts'
 import { benchmarkMoving } from './moving.ts'
 import { benchmarkProximity } from './proximity.ts'
 import { benchmarkRouting } from './routing.ts'
+import { benchmarkSecondCopy } from './second-copy.ts'
 import { benchmarkSelective } from './selective.ts'
 import { benchmarkSmallBoard, benchmarkTwoGateways, compareBrokers } from './throughput.ts'
 import { benchmarkTracking } from './tracking.ts'
@@ -23,6 +24,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['one-to-twenty-qos0', () => compareBrokers({ ...oneToTwenty, qos: 0 })],
   ['small-board', () => benchmarkSmallBoard([tenToOne, oneToTwenty])],
   ['two-gateways', () => benchmarkTwoGateways(tenToOne)],
+  ['second-copy', benchmarkSecondCopy],
   ['selective', benchmarkSelective],
   ['idle', benchmarkIdle],
   ['wear', benchmarkWear],

@@ -66,7 +66,7 @@ function portsOf({ brokers }: Entrant): { publish: number; subscribe: number } {
 }
 
 async function timeRound(result: Result, load: Load): Promise<void> {
-  const cpuSeconds = (): number => result.brokers.reduce((sum, broker) => sum + broker.cpuSeconds(), 0)
+  const cpuSeconds = (): number => [...new Set(result.brokers)].reduce((sum, broker) => sum + broker.cpuSeconds(), 0)
   const deliveries = result.messages * load.publishers * load.subscribers
   const [cpuBefore, ownBefore] = [cpuSeconds(), process.cpuUsage()]
   const seconds = await runLoad(portsOf(result), load, result.messages)
