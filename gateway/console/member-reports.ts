@@ -14,7 +14,8 @@ export interface HealthFigures {
   memoryBytes: number
   gaps: { messages: number }
   retained: { messages: number; bytes: number }
-  links: { name: string; kind: string; up: boolean; backlog: number }[]
+  links: { name: string; kind: string; up: boolean; via?: string[]; backlog: number }[]
+  relaying?: [string, string][]
   adapters: Record<string, { state: string; problem?: string }>
   backbone?: BackboneFigures
   cutOffFrom?: string[]

@@ -6,6 +6,7 @@ import type { ReportedSession } from '../../console/member-reports.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
 import type { CopyFigures } from '../../overlay/copies/copies.ts'
 import type { LinkFigures } from '../../overlay/overlay.ts'
+import { brokenLinks } from '../../overlay/relay/broken-links.ts'
 import type { ArchiveFigures } from '../../services/archive/archive-figures.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import { askRunningGateway } from '../ask-gateway.ts'
@@ -30,6 +31,7 @@ interface Health {
   failingDisks?: string[]
   siteWarnings?: string[]
   consoleFailed?: boolean
+  relaying?: [string, string][]
   cutOffFrom?: string[]
   links: LinkFigures[]
   secondCopy: CopyFigures
@@ -74,7 +76,7 @@ function describe({ version, sessions, devices, ...status }: Status): string {
     ...table(
       ['LINK', 'KIND', 'STATE', 'BACKLOG'],
       [
-        ...links.map((link) => [link.name, link.kind, link.up ? 'up' : 'down', String(link.backlog)]),
+        ...links.map((link) => [link.name, link.kind, linkState(link), String(link.backlog)]),
         ...(backbone
           ? [[backbone.carrier ?? '-', 'backbone', backbone.carrier ? 'up' : 'down', String(backbone.backlog)]]
           : []),
@@ -90,6 +92,10 @@ function describe({ version, sessions, devices, ...status }: Status): string {
 function archiveLine({ records, healing, onlyCopy }: ArchiveFigures): string {
   const progress = healing ? `; fetching from ${healing.from}, ${healing.fetched} of about ${healing.expected}` : ''
   return `Archive: ${counted(records, 'record')}${onlyCopy ? ', on this gateway only' : ''}${progress}`
+}
+
+function linkState({ up, via }: LinkFigures): string {
+  return via ? `via ${via.join(', ')}` : up ? 'up' : 'down'
 }
 
 function sessionRow({ client, user, connected, persistent, backlog, place }: ReportedSession): string[] {
@@ -118,6 +124,7 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     ...(health.versionProblems ?? []),
     ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
     ...copyProblems(health),
+    ...brokenLinks(health.name, health),
     health.backbone?.carrier === null &&
       `The link to the backbone is down: ${health.backbone.problem ?? 'no member carries it'}`,
     cutOffFrom && `Other members reach ${some(cutOffFrom)}, and this one does not`,

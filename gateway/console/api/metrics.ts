@@ -32,6 +32,7 @@ function metrics(call: Call): Reply {
   const toBackbone = backbone && { name: BACKBONE, kind: 'backbone', up: !!backbone.carrier, backlog: backbone.backlog }
   const perLink = (field: 'up' | 'backlog'): Sample[] =>
     health.links.concat(toBackbone ?? []).map((link) => [{ peer: link.name, kind: link.kind }, link[field]])
+  const relayed = health.links.map(({ name, kind, via }): Sample => [{ peer: name, kind }, via !== undefined])
   const perDevice = (field: 'online' | 'battery' | 'lowBattery'): Sample[] =>
     devices.map((device) => [{ device: device.name }, device[field]])
   const adapters = Object.entries(health.adapters).map(
@@ -49,6 +50,7 @@ function metrics(call: Call): Reply {
     metric('waypost_history_bytes', 'What counts against history.size.', health.historyBytes),
     metric('waypost_disk_failing', 'Whether writes to disk fail.', health.diskProblem !== undefined),
     metric('waypost_link_up', 'Whether the link to another gateway is up.', perLink('up')),
+    metric('waypost_link_relayed', 'Whether the link goes through other members, for want of a direct one.', relayed),
     metric('waypost_link_backlog_messages', 'Messages kept for another gateway.', perLink('backlog')),
     metric('waypost_adapter_up', 'Whether a radio, GPS receiver or bridge is running.', adapters),
     metric('waypost_device_online', 'Whether a device has been heard lately.', perDevice('online')),

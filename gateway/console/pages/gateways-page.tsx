@@ -1,4 +1,5 @@
 import type { JSX } from 'preact'
+import { brokenLinks } from '../../overlay/relay/broken-links.ts'
 import type { ShownGateway } from '../api/gateways.ts'
 import type { HealthFigures } from '../member-reports.ts'
 import { usePoll } from './api.ts'
@@ -16,7 +17,7 @@ function Figures({ figures }: { figures: Record<string, string | number | undefi
   return <dl>{known.map(([term, value]) => [<dt key={term}>{term}</dt>, <dd key={`${term}=`}>{value}</dd>])}</dl>
 }
 
-function Health({ health }: { health: HealthFigures }): JSX.Element {
+function Health({ gateway, health }: { gateway: string; health: HealthFigures }): JSX.Element {
   const { links, adapters, diskProblem, cutOffFrom, storeDamage, archiveProblem, webhookProblems, archive } = health
   const healing = archive?.healing
   return (
@@ -34,9 +35,9 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
         }}
       />
       <div class="row">
-        {links.map(({ name, kind, up, backlog }) => (
-          <Tag key={`${kind} ${name}`} tone={up ? 'good' : 'bad'}>
-            link to {name} {up ? 'up' : 'down'}
+        {links.map(({ name, kind, up, via, backlog }) => (
+          <Tag key={`${kind} ${name}`} tone={via ? 'warn' : up ? 'good' : 'bad'}>
+            link to {name} {via ? 'relayed' : up ? 'up' : 'down'}
             {backlog > 0 && `, ${backlog} waiting`}
           </Tag>
         ))}
@@ -56,6 +57,11 @@ function Health({ health }: { health: HealthFigures }): JSX.Element {
       <Problem text={webhookProblems?.join('. ')} />
       <Problem text={health.siteProblems?.join(' ')} />
       <Problem text={backboneProblem(health.backbone)} />
+      <Problem
+        text={brokenLinks(gateway, health)
+          .map((line) => `${line}.`)
+          .join(' ')}
+      />
       <Problem text={cutOffFrom && `It cannot reach ${cutOffFrom.join(', ')}, although another member can.`} />
       <Problem text={storeDamage ? 'Damage was found in its data folder. Its log says what was lost.' : undefined} />
     </>
@@ -79,7 +85,11 @@ export function GatewaysPage(): JSX.Element {
                 <Tag tone={tone}>{words}</Tag>
               </div>
               <p class="quiet">{[role, address, version && `version ${version}`].filter(Boolean).join(' · ')}</p>
-              {health ? <Health health={health} /> : <Figures figures={{ 'Messages kept for it': backlog }} />}
+              {health ? (
+                <Health gateway={name} health={health} />
+              ) : (
+                <Figures figures={{ 'Messages kept for it': backlog }} />
+              )}
             </section>
           )
         })}
