@@ -238,7 +238,11 @@ export class Overlay {
       if (isOvertaken) this.copies.whenCopied(done)
       else done()
     }
-    this.barrier.begin(filters, reach, begun, session)
+    // A replica may take over before the slowest gateway has answered, and must not reach back at the others.
+    const partlyBegun = (frontier: Frontier): void => {
+      for (const subscription of fresh) session.subscriptions.beginAt(subscription, frontier)
+    }
+    this.barrier.begin(filters, reach, begun, session, partlyBegun)
     // On busy links the question goes ahead of the copy, and its answer says nothing of that.
     isOvertaken = session.persistent && !this.copies.isSent(session)
   }

@@ -16,10 +16,12 @@ const WAIT_MS = 850
 const HOP_MARGIN_MS = 150
 /** A CONNACK waits for this, here or at another gateway. */
 const HANDOVER_WAIT_MS = 300
-/** A relay that has waited this long says what it knows so far, since a handover may cut the asker's wait short. */
+/** A gateway that has waited this long says what it knows so far, since a handover may cut the asker's wait short. */
 const INTERIM_MS = 100
 
 type Reach = 'publishers' | 'mesh' | 'tree'
+
+type OnFrontier = (frontier: Frontier) => void
 
 interface Round {
   filters: readonly Filter[]
@@ -59,9 +61,13 @@ export class SubscribeBarrier implements LinkWatcher {
     })
   }
 
-  /** Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session. */
-  begin(filters: Filter[], reach: Reach, done: (frontier: Frontier) => void, session?: Session): void {
-    this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
+  /**
+   * Peers in the `reach` are asked even if they publish no such topic: their answer says that they know the session.
+   * While some are slow, `onInterim` gets the others' answers.
+   */
+  begin(filters: Filter[], reach: Reach, done: OnFrontier, session?: Session, onInterim?: OnFrontier): void {
+    const round = this.ask(this.network.upPeers(), filters, reach, WAIT_MS, done, session)
+    if (round && onInterim) this.reportProgress(round, onInterim)
   }
 
   /** Calls back once every gateway within reach has had the records that are here now, or `waitMs` is up. */
@@ -164,9 +170,12 @@ export class SubscribeBarrier implements LinkWatcher {
       peer.send({ type: 'begun', id, frontier: known, ...(interim && { interim }) })
     }
     const round = this.ask(beyond, filters, everywhere ? 'tree' : 'publishers', waitMs, (all) => tell(all, false))
-    if (!round) return
+    if (round) this.reportProgress(round, (frontier) => tell(frontier, true))
+  }
+
+  private reportProgress(round: Round, onInterim: OnFrontier): void {
     const cancel = this.ports.clock.after(INTERIM_MS, () => {
-      round.onProgress = (): void => tell(round.frontier, true)
+      round.onProgress = (): void => onInterim(round.frontier)
       round.onProgress()
     })
     round.afterwards.push(cancel)
