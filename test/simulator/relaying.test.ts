@@ -99,6 +99,19 @@ test.each([1, 2, 3, 4, 5])('a link moves back under traffic, with no loss at QoS
   expect(wayOf(site, 'hall', 'lounge')).toBe('stairs')
 })
 
+test('a connection that drops large packets in one direction does not take the link over', () => {
+  const site = simulate({ mesh: three }).cut('hall', 'stairs').run(1000)
+  const changes = ownerChanges(site)
+  site.tap = (_message, from, to, bytes) => {
+    // Later, since the connection is still being made.
+    if (from === 'hall' && to === 'stairs' && bytes > 1500) site.timeline.after(0, () => site.stallOneWay(from, to))
+  }
+  site.heal().settle()
+
+  expect(wayOf(site, 'hall', 'stairs')).toBe('lounge')
+  expect(changes).toEqual([])
+})
+
 test('a relay holds one window for a slow leg, and its other links are not held up', () => {
   let relayedBytes = 0
   const delayBetween = (a, b) => ([a, b].includes('stairs') ? 400 : 1)
@@ -177,4 +190,17 @@ test.each(breakages)('the checker does not excuse a %s that is not relayed', (ho
   }
   expect(violations(true)).toEqual([])
   expect(violations(false)).toEqual(['G5 held up'])
+})
+
+test('a subscription that waits for a silent member is copied with the beginnings that the others have given', () => {
+  const site = simulate({ mesh: ['a', 'b', 'c', 'd'] })
+  const handset = site.client('handset').connect('a').subscribe('door/#')
+  site.publish('d', 'alarm/fire', 'older').run(2100).stall('a', 'b').publish('d', 'alarm/fire', 'old').run(30)
+  site.waits = false
+  handset.subscribe('alarm/#')
+  site.run(300).crash('a').waits = true
+  handset.connect('c')
+  site.publish('d', 'alarm/fire', 'new').settle()
+
+  expect(handset.received).toEqual(['new'])
 })

@@ -23,7 +23,9 @@ export function announcementFor(peer: Peer, network: Network, adverts: Adverts, 
   const relayed = others.flatMap((other) => (forwards(other.key, peer.key) ? other.adverts : []))
   const prefixes = [...new Set([...adverts.prefixes(), ...relayed])].sort()
   const linked =
-    peer.kind === 'mesh' ? others.filter((other) => other.kind === 'mesh' && other.direct && !other.silent) : []
+    peer.kind === 'mesh'
+      ? others.filter((other) => other.kind === 'mesh' && other.direct && !other.silent && !other.unheard)
+      : []
   return {
     origins,
     adverts: prefixes.length > MAX_RELAYED_ADVERTS ? [''] : prefixes,

@@ -38,6 +38,10 @@ export class Links implements PeerHost {
       'announce',
       (announcement, peer) => !this.closesCycle(announcement, peer) && this.learn(announcement, peer, false),
     )
+    network.on('silence', ({ silent }, peer) => {
+      peer.unheard = silent
+      network.announceToMesh()
+    })
     network.on('synced', (_, peer) => {
       peer.synced = true
       onChange()

@@ -67,7 +67,9 @@ type MeshMessage =
   | { type: 'settled' }
   | { type: 'circuit'; id: string; frame: CircuitFrame }
   /** In place of a hello: this connection is to take over from that circuit. */
-  | { type: 'move'; circuit: string }
+  | { type: 'move'; circuit: string; padding?: Uint8Array }
+  /** Whether the sender has stopped hearing the receiver, who cannot tell if the link is broken one way only. */
+  | { type: 'silence'; silent: boolean }
   | { type: 'copy'; copy: PackedCopy; idle: boolean }
   | { type: 'copy-progress'; holder: string; takenMs: number; idle: boolean; sessions: SessionProgress[] }
   | { type: 'member'; channel: string; body: unknown }

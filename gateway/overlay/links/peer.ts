@@ -13,6 +13,7 @@ const FALTERING_BEATS = 3
 const OVERDUE_MS = 250
 const MESH_ONLY = new Set<LinkMessage['type']>([
   'circuit',
+  'silence',
   'copy',
   'copy-progress',
   'member',
@@ -59,6 +60,8 @@ export class Peer implements PeerName {
   heartbeatDue = false
   /** A member whose heartbeat is overdue. Its link may be broken. */
   silent = false
+  /** It says the same of this gateway. */
+  unheard = false
   private silentBeats = 0
   private pumpDue = false
   private cancelBeat: Cancel | undefined
@@ -123,6 +126,7 @@ export class Peer implements PeerName {
     this.cancelBeat?.()
     this.cancelOverdue?.()
     this.silent = false
+    this.unheard = false
     this.link = undefined
     this.up = false
     this.synced = false
@@ -200,6 +204,7 @@ export class Peer implements PeerName {
   private setSilent(silent: boolean): void {
     if (silent === this.silent) return
     this.silent = silent
+    this.send({ type: 'silence', silent })
     this.host.silenceChanged(this)
   }
 

@@ -6,6 +6,10 @@ import type { RelayTerms } from './relay-terms.ts'
 
 /** How long a new direct link may take to say whether its other end has the circuit. */
 const ANSWER_MS = 4000
+/** A path that drops large packets lets a connection be made, and must not take a working link over. */
+const PADDING = new Uint8Array(16 << 10)
+/** A circuit that is silent for this long in a move is given up, so that the two can link afresh. */
+const MOVE_SILENCE_MS = 1000
 /** Messages on the direct link that have overtaken the circuit's last. */
 const MAX_HELD = 100_000
 
@@ -22,8 +26,8 @@ interface RelayedLinkHost {
  * A mesh link whose messages travel through other members. When the two can reach each other again it moves to the new
  * connection and stays the same link, so nothing is lost and no work changes hands:
  *
- * 1. Each end says `move` on the connection.
- * 2. On hearing that, it says `moved` on the circuit, and sends the rest on the connection.
+ * 1. Each end says `move` on the connection, and again once it has heard the other's.
+ * 2. On hearing the second, it says `moved` on the circuit, and sends the rest on the connection.
  * 3. It holds what comes by the connection until the other's `moved` has arrived.
  */
 export class RelayedLink implements Link {
@@ -35,6 +39,7 @@ export class RelayedLink implements Link {
   private hasOtherMoved = false
   private held: LinkMessage[] = []
   private isClosed = false
+  private cancelWatch: Cancel | undefined
 
   constructor(
     readonly name: string,
@@ -43,7 +48,10 @@ export class RelayedLink implements Link {
     private readonly host: RelayedLinkHost,
   ) {
     circuit.events = {
-      heard: () => this.events?.heard(),
+      heard: () => {
+        this.events?.heard()
+        this.watchMove()
+      },
       message: (bytes) => this.receive(bytes),
       drained: () => {
         this.events?.drained()
@@ -91,7 +99,7 @@ export class RelayedLink implements Link {
   /** If the other end turns out not to have the circuit, `direct` becomes a link of its own. */
   moveTo(direct: Link): LinkEvents {
     this.offered = direct
-    direct.send({ type: 'move', circuit: this.circuit.id })
+    direct.send({ type: 'move', circuit: this.circuit.id, padding: PADDING })
     let events: LinkEvents | undefined
     const withdraw = (): void => {
       cancel()
@@ -101,14 +109,22 @@ export class RelayedLink implements Link {
       withdraw()
       direct.close(reason)
     }
-    const cancel: Cancel = this.host.clock.after(ANSWER_MS, () => refuse('it has not answered'))
+    const cancel: Cancel = this.host.clock.after(ANSWER_MS, () =>
+      refuse('it connects, but stalls or drops large packets'),
+    )
     const answered = (message: LinkMessage): void => {
-      withdraw()
       if (message.type !== 'move') {
+        withdraw()
         events = this.host.replaceBy(direct)
         events.receive(message)
-      } else if (message.circuit === this.circuit.id && !this.isClosed) events = this.beginMove(direct)
-      else refuse('the relayed link that it was to take over has closed')
+      } else if (message.circuit !== this.circuit.id || this.isClosed) {
+        refuse('the relayed link that it was to take over has closed')
+      } else if (message.padding) {
+        direct.send({ type: 'move', circuit: this.circuit.id })
+      } else {
+        withdraw()
+        events = this.beginMove(direct)
+      }
     }
     return {
       receive: (message) => (this.offered === direct ? answered(message) : events?.receive(message)),
@@ -134,7 +150,14 @@ export class RelayedLink implements Link {
     }
   }
 
+  private watchMove(): void {
+    this.cancelWatch?.()
+    if (this.direct && this.via)
+      this.cancelWatch = this.host.clock.after(MOVE_SILENCE_MS, () => this.fail('its relay has fallen silent'))
+  }
+
   private finishMove(): void {
+    this.watchMove()
     if (this.via) return
     this.host.movedBack()
     for (const message of this.held.splice(0)) this.events?.receive(message)
