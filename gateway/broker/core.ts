@@ -64,6 +64,8 @@ export interface CoreSettings extends UplinkSettings {
   site?: SiteDefinition | undefined
   strategy?: RoutingStrategy | undefined
   tailBytes?: number | undefined
+  /** Makes every table keep at most this many tombstones that no peer needs. */
+  recentTombstones?: number | undefined
 }
 
 interface CorePorts {
@@ -230,6 +232,7 @@ export class Core implements Broker {
         upstream,
         mesh,
         sessions: this.sessions,
+        recentTombstones: settings.recentTombstones,
         backboneTerms: new SiteBackboneTerms(registry, settings),
         publish,
         publishFor: (client, posting) => this.publishFor(client, posting, 'A message'),
@@ -237,7 +240,7 @@ export class Core implements Broker {
       },
       records,
     )
-    replicateRegistry(registry, this.overlay.tables)
+    replicateRegistry(registry, this.overlay.tables, name, records)
     this.tracking = new SiteTracking(this)
     this.pairing = new Pairing(this)
     this.sessions.restore(records)

@@ -59,6 +59,7 @@ interface OverlayParts extends OverlayPorts {
   mesh: Mesh
   sessions: Sessions
   backboneTerms: BackboneTerms
+  recentTombstones: number | undefined
   publish: Publish
   publishFor(client: Identity, posting: Posting): void
   onChange(): void
@@ -99,8 +100,8 @@ export class Overlay {
     this.past = history
     this.mesh = mesh
 
-    this.tables = new ReplicatedTables(network)
-    replicateRetained(parts.retained, this.tables, parts.onRetained)
+    this.tables = new ReplicatedTables(parts, network)
+    replicateRetained(parts.retained, this.tables, parts.onRetained, records)
     const directory = new Directory(parts, this.tables, records)
     this.directory = directory
     const adverts = new Adverts(parts, network, records)
@@ -108,6 +109,7 @@ export class Overlay {
     this.startup = startup
     const usersOf = (clientId: string): (string | undefined)[] => directory.withId(clientId).map(({ user }) => user)
     const links = new Links(parts, network, routing, adverts, usersOf, () => {
+      this.tables.checkSynced()
       mesh.checkSynced()
       this.secondCopies.reviewSoon()
       startup.check()

@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Core } from '../broker/core.ts'
-import { recordKind, type StoredRecords } from '../log/stored-records.ts'
+import type { StoredRecords } from '../log/stored-records.ts'
+import { RESTORED } from '../overlay/mesh/lineage.ts'
 
-/** The time of the backup that the folder was restored from. It is kept until another member has been heard. */
-export const RESTORED = recordKind<string>('restored')
 const WAIT_MS = 10_000
 const POLL_MS = 50
 

@@ -11,7 +11,6 @@ import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 export const RETAINED = recordKind<KeptMessage>('retained')
 /** Roughly what a retained message costs in memory beyond its topic and payload. */
 const OVERHEAD_BYTES = 400
-const MAX_TOMBSTONES = 10_000
 const EXPIRY_CHECK_MS = 60_000
 
 /** A topic's retained message as the site keeps it. An empty payload is a tombstone. */
@@ -28,7 +27,7 @@ interface KeptMessage {
  */
 export class Retained implements LogWatcher {
   bytes = 0
-  readonly events = new EventEmitter<{ written: [topic: string] }>()
+  readonly events = new EventEmitter<{ written: [topic: string]; expired: [topic: string] }>()
   private readonly kept = new Map<string, KeptMessage>()
   /** Numbered, and waiting for the disk. */
   private readonly staged = new Map<string, KeptMessage>()
@@ -112,6 +111,23 @@ export class Retained implements LogWatcher {
     return true
   }
 
+  /** Clears the topic at every member without publishing anything. Gives the tombstone's entry. */
+  clear(topic: string): Entry | undefined {
+    const held = this.kept.get(topic)
+    if (!held) return undefined
+    const entry = emptied(held.entry)
+    this.merge({ entry, version: held.version + 1 })
+    this.events.emit('written', topic)
+    return entry
+  }
+
+  /** Deletes a topic's tombstone. */
+  forgetCleared(topic: string): void {
+    if (!this.tombstones.delete(topic)) return
+    this.kept.delete(topic)
+    this.save(topic)
+  }
+
   /** Holds a message in memory only, unless its origin has said something later. */
   pass(entry: Entry): void {
     const { topic } = entry
@@ -137,8 +153,9 @@ export class Retained implements LogWatcher {
     const nowMs = this.clock.monotonicMs()
     for (const [topic, { entry, version }] of this.kept) {
       if (remainingLifeMs(entry, nowMs) > 0) continue
-      this.keep({ entry: { ...entry, payload: new Uint8Array(0), extras: undefined }, version })
+      this.keep({ entry: emptied(entry), version })
       this.save(topic)
+      this.events.emit('expired', topic)
     }
   }
 
@@ -185,13 +202,11 @@ export class Retained implements LogWatcher {
     this.kept.set(topic, { entry: detached(entry), version })
     this.tombstones.delete(topic)
     if (entry.payload.length === 0) this.tombstones.add(topic)
-    for (const oldest of this.tombstones) {
-      if (this.tombstones.size <= MAX_TOMBSTONES) break
-      this.tombstones.delete(oldest)
-      this.kept.delete(oldest)
-      this.save(oldest)
-    }
   }
+}
+
+function emptied(entry: Entry): Entry {
+  return { ...entry, payload: new Uint8Array(0), extras: undefined }
 }
 
 function stampOf({ entry, version }: KeptMessage): Stamp {
@@ -204,7 +219,9 @@ function versionAfter(replaced: KeptMessage | undefined, wallMs: number): number
 }
 
 function isNewer(a: KeptMessage, b: KeptMessage): boolean {
-  return (compareStamps(stampOf(a), stampOf(b)) || a.entry.seq - b.entry.seq) > 0
+  // Of two copies of one message, the one that has expired wins.
+  const shrinkage = b.entry.payload.length - a.entry.payload.length
+  return (compareStamps(stampOf(a), stampOf(b)) || a.entry.seq - b.entry.seq || shrinkage) > 0
 }
 
 function costOf(draft: Draft | undefined): number {

@@ -174,25 +174,30 @@ test.each([1, 10])('a state machine goes on from both sides of a partition, one 
   expect(published('bell').filter((each) => /^[x0] /.test(each))).toEqual(['x b', '0 b', 'x c', '0 c'])
 })
 
-test('an alert that was answered while a gateway was off does not ring when that is back, weeks later', () => {
-  const { site, far, handset, press } = home(call, { linkDelayMs: 1 })
-  const carer = handset('staff-1')
-  press().crash(far)
-  carer.answer()
-  site.run(1000)
-  // Only the tables' own timers matter, and weeks of heartbeats would take minutes.
-  for (const { clock, core } of site.gateways.values()) {
-    const { monotonicMs } = clock
-    if (core) clock.monotonicMs = () => monotonicMs() + 30 * 24 * HOUR_MS
-  }
-  site
-    .run(2 * MINUTE_MS)
-    .start(far)
-    .settle()
-  carer.client.connect(far)
-  site.settle()
-  expect(carer.states()).toEqual(['raised', 'cleared'])
-})
+test.each(['stayed', 'been replaced'])(
+  'an alert that was answered while a gateway was off does not ring when that is back, weeks later, and the others have %s',
+  (fate) => {
+    const { site, mesh, owner, near, far, handset, press } = home(call, { linkDelayMs: 1 })
+    for (const name of mesh) site.gateway(name).core.registry.set('gateways', name, { origin: name })
+    const carer = handset('staff-1')
+    press().crash(far)
+    carer.answer()
+    site.run(1000)
+    for (const name of fate === 'stayed' ? [] : [owner, near]) site.wipe(name).start(name).settle()
+    // Only the tables' own timers matter, and weeks of heartbeats would take minutes.
+    for (const { clock, core } of site.gateways.values()) {
+      const { monotonicMs } = clock
+      if (core) clock.monotonicMs = () => monotonicMs() + 30 * 24 * HOUR_MS
+    }
+    site
+      .run(2 * MINUTE_MS)
+      .start(far)
+      .settle()
+    carer.client.connect(far)
+    site.settle()
+    expect(carer.states()).toEqual(['raised', 'cleared'])
+  },
+)
 
 test('a handset that was away when it was named is given the alert elsewhere, though its gateway has died', () => {
   const { site, near, far, handset, press } = home()

@@ -147,42 +147,6 @@ test.each(['job', '$share/g/job'])(
   },
 )
 
-test('an ending that only one member still remembers does not take a later session by surprise', () => {
-  const home = simulate({ mesh: ['hall', 'lounge'] })
-  const endSessions = (from, to) => {
-    const { overlay, log } = home.gateway('hall').core
-    const visits = { [log.origin]: 1 }
-    for (let count = from; count < to; count++) {
-      overlay.directory.write({
-        id: `passer-${count}`,
-        owner: log.origin,
-        visits,
-        wiped: visits,
-        ended: true,
-        from: [],
-      })
-    }
-    home.run(2000)
-  }
-  const handset = home.client('handset')
-  for (let visit = 0; visit < 5; visit++) handset.connect('hall').disconnect()
-  endSessions(1, 10_000)
-  handset.connect('hall', { cleanStart: true, expiryMs: 0 }).disconnect()
-  // After a restart, the endings are in another order.
-  home.run(2000).crash('hall').start('hall').run(5000)
-  endSessions(10_000, 10_001)
-  expect(home.gateway('hall').core.overlay.directory.of({ id: 'handset' })).toBeUndefined()
-
-  handset.connect('hall')
-  home.run(1000)
-  handset.connect('hall').subscribe('alarm/#').disconnect()
-  home.publish('hall', 'alarm/fire', 'one').cut('hall', 'lounge').run(1000).heal().settle()
-  handset.connect('hall')
-  home.run(1000)
-
-  expect(handset.received).toEqual(['one'])
-})
-
 test('the debug log follows a handover through its states', () => {
   const site = simulate({ mesh: ['hall', 'lounge'] })
   site.client('handset').connect('hall').subscribe('alarm/#').connect('lounge')

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { MAX_TOMBSTONES, Registry } from '../../gateway/site/registry/registry.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
 import { manualClock } from '../support/manual-clock.ts'
 
 const YEAR_MS = 365 * 86_400_000
@@ -133,15 +133,4 @@ test('writes at the same instant settle the same way everywhere', () => {
   b.set('devices', 'badge', { label: 'b' })
   exchange(a, b)
   expect([a, b].map((registry) => registry.get('devices', 'badge').label)).toEqual(['b', 'b'])
-})
-
-test('the oldest tombstones are dropped', () => {
-  const { start, disk } = gateway()
-  const registry = start()
-  for (let i = 0; i < MAX_TOMBSTONES + 5; i++) {
-    registry.set('devices', `d${i}`, {})
-    registry.remove('devices', `d${i}`)
-  }
-  expect(disk.size).toBe(MAX_TOMBSTONES)
-  expect([...registry.records()][0].name).toBe('d5')
 })

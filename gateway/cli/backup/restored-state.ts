@@ -4,7 +4,8 @@ import { HISTORY } from '../../log/retention.ts'
 import { StoredRecords } from '../../log/stored-records.ts'
 import { CORRECTIONS } from '../../log/true-times.ts'
 import { formerOriginsRecord } from '../../overlay/links/routes.ts'
-import { RESTORED } from '../../runtime/rejoin.ts'
+import { RESTORED } from '../../overlay/mesh/lineage.ts'
+import { CLEARED } from '../../overlay/mesh/tombstones.ts'
 import { RETAINED } from '../../sessions/retained.ts'
 import { isRegistryRecord, REGISTRY } from '../../site/registry/registry.ts'
 import type { BackupFile } from '../../store/backup/backup-file.ts'
@@ -16,7 +17,7 @@ import { encodeValue } from '../../store/value-codec.ts'
  * The kinds of record that are safe when stale: the site's newer version replaces each. The rest say what was owed
  * to sessions and peers at the time, which would be delivered a second time.
  */
-const KEPT_KINDS = [REGISTRY, RETAINED, FRAME_COUNTERS, HISTORY, CORRECTIONS].map(({ name }) => name)
+const KEPT_KINDS = [REGISTRY, RETAINED, CLEARED, FRAME_COUNTERS, HISTORY, CORRECTIONS].map(({ name }) => name)
 
 interface RestoredState {
   origins: OriginRow[]

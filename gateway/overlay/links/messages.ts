@@ -7,6 +7,7 @@ import type { Area } from '../../places/area.ts'
 import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { WillChange } from '../../sessions/wills.ts'
+import type { LineageRecord } from '../mesh/lineage.ts'
 import type { CircuitFrame } from '../relay/circuit-frames.ts'
 import type { Ownership } from '../roaming/ownership.ts'
 import type { PackedCopy, SessionProgress } from '../roaming/packed-copy.ts'
@@ -58,8 +59,10 @@ type NeighbourMessage =
   | { type: 'forecast'; id: string; forecast?: WideningSteps | undefined }
   | { type: 'batch'; progress: Progress[]; entries: Entry[]; bytes: number }
   | { type: 'ack'; heads: Frontier; bytes: number }
-  | { type: 'digest'; table: string; buckets: number[] }
-  | { type: 'records'; table: string; values: unknown[]; entries: Entry[] }
+  | { type: 'digest'; table: string; buckets: number[]; lineage?: LineageRecord | undefined }
+  | { type: 'records'; table: string; values: unknown[]; entries: Entry[]; cleared?: string[][] | undefined }
+  | { type: 'removal-check'; table: string; keys: string[] }
+  | { type: 'removal-checked'; table: string; live: number[]; awaited: [index: number, members: string[]][] }
   | { type: 'synced' }
 
 /** Between the members of a site. It never crosses an uplink. */

@@ -1,16 +1,19 @@
 import type { Entry } from '../../log/entry.ts'
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Retained } from '../../sessions/retained.ts'
-import type { ReplicatedTables, Table } from './replicated-tables.ts'
+import type { DurableTable, ReplicatedTables } from './replicated-tables.ts'
 
 /** Copies the site's retained messages to every member. */
 export function replicateRetained(
   retained: Retained,
   tables: ReplicatedTables,
   onMerged: (entry: Entry) => void,
+  records: StoredRecords,
 ): void {
-  const table: Table = {
+  const table: DurableTable = {
     name: 'retained',
     reach: 'site',
+    keyOf: ({ entry }) => entry?.topic ?? '',
     keys: () => retained.keptTopics(),
     version(topic) {
       const message = retained.keptMessage(topic)
@@ -25,7 +28,17 @@ export function replicateRetained(
       onMerged(entry)
       return entry.topic
     },
+    isRemoved(topic) {
+      const message = retained.keptMessage(topic)
+      return message && message.entry.payload.length === 0
+    },
+    forget: (topic) => retained.forgetCleared(topic),
+    bury(topic) {
+      const entry = retained.clear(topic)
+      if (entry) onMerged(entry)
+    },
   }
-  tables.add(table)
+  tables.addDurable(table, records)
+  retained.events.on('expired', (topic) => tables.changed(table, topic))
   retained.events.on('written', (topic) => tables.written(table, topic))
 }

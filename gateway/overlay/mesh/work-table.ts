@@ -1,12 +1,10 @@
 import type { Clock } from '../../base/clock.ts'
-import { every } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { RecordKind, StoredRecords } from '../../log/stored-records.ts'
 import type { Mesh } from './mesh.ts'
-import type { ReplicatedTables, Row, Table } from './replicated-tables.ts'
+import type { DurableTable, ReplicatedTables, Row } from './replicated-tables.ts'
 
 const BATCH_MS = 200
-const SWEEP_MS = 60_000
 /** Only the wall clock knows how long the gateway was off, and it may be wrong by years. */
 const MAX_TIME_OFF_MS = 3_600_000
 
@@ -34,8 +32,6 @@ export interface Work<Value> {
   readonly value: Value
   /** On this gateway's monotonic clock. */
   readonly openedMs: number
-  /** The members that may have it while it is open. */
-  readonly witnesses: readonly string[]
 }
 
 interface SentWork<Value> extends Omit<Work<Value>, 'openedMs'> {
@@ -48,18 +44,15 @@ export interface SavedWork<Value> extends SentWork<Value> {
   savedWallMs: number
 }
 
-/**
- * Work that stays open until some member closes it, kept on the disk of every member. A closed record is remembered
- * for as long as a member that had it open is away, so that no return can open it again.
- */
-export class WorkTable<Value> implements Table {
+/** Work that stays open until some member closes it, kept on the disk of every member. A closed record is a tombstone. */
+export class WorkTable<Value> implements DurableTable {
   readonly name: string
   readonly reach = 'site'
+  readonly keep: number
+  readonly keepMs: number
   /** Oldest first. */
   readonly open = new Set<string>()
   private readonly byKey = new Map<string, Work<Value>>()
-  /** Since when each has been known here to be closed, oldest first. */
-  private readonly closed = new Map<string, number>()
   private readonly batch = new Set<string>()
 
   constructor(
@@ -68,11 +61,12 @@ export class WorkTable<Value> implements Table {
     records: StoredRecords,
   ) {
     this.name = options.kind.name
+    this.keep = options.maxClosed
+    this.keepMs = options.keepClosedMs
     const restored = records.all(options.kind).map(([, saved]) => ({ ...saved, openedMs: this.openedMsOf(saved) }))
-    for (const { key, value, openedMs, witnesses } of restored.sort((a, b) => a.openedMs - b.openedMs))
-      this.hold(key, { value, openedMs, witnesses })
-    parts.tables.add(this)
-    every(parts.clock, SWEEP_MS, () => this.sweep())
+    for (const { key, value, openedMs } of restored.sort((a, b) => a.openedMs - b.openedMs))
+      this.hold(key, { value, openedMs })
+    parts.tables.addDurable(this, records)
   }
 
   find(key: string): Work<Value> | undefined {
@@ -85,7 +79,8 @@ export class WorkTable<Value> implements Table {
    */
   put(key: string, value: Value, tell: 'atOnce' | 'afterCommit' | 'inBatch'): void {
     const { clock, journal, tables } = this.parts
-    this.take(key, { value, openedMs: clock.monotonicMs(), witnesses: [] })
+    this.take(key, { value, openedMs: clock.monotonicMs() })
+    tables.changed(this, key)
     const announce = (): void => {
       tables.written(this, key)
       this.options.onChange(key)
@@ -101,8 +96,8 @@ export class WorkTable<Value> implements Table {
 
   /** Two members always differ on what is open, so that one that was off learns its true age. */
   version(key: string): string {
-    const { value, witnesses } = this.byKey.get(key) as Work<Value>
-    return this.open.has(key) ? this.parts.mesh.self : JSON.stringify([value, witnesses])
+    const { value } = this.byKey.get(key) as Work<Value>
+    return this.open.has(key) ? this.parts.mesh.self : JSON.stringify(value)
   }
 
   get(key: string): Row | undefined {
@@ -111,10 +106,22 @@ export class WorkTable<Value> implements Table {
   }
 
   merge(replica: Row): undefined {
-    const { key, value, ageMs, witnesses } = replica.value as SentWork<Value>
-    const work = this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs, witnesses })
-    if (work.witnesses.length > witnesses.length) this.parts.tables.written(this, key)
+    const { key, value, ageMs } = replica.value as SentWork<Value>
+    this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs })
     this.options.onChange(key)
+  }
+
+  keyOf({ value }: Row): string {
+    return (value as SentWork<Value>).key
+  }
+
+  isRemoved(key: string): boolean | undefined {
+    return this.byKey.has(key) ? !this.open.has(key) : undefined
+  }
+
+  forget(key: string): void {
+    this.byKey.delete(key)
+    this.save(key)
   }
 
   private shareInBatch(key: string): void {
@@ -128,31 +135,25 @@ export class WorkTable<Value> implements Table {
     batch.add(key)
   }
 
-  private take(key: string, heard: Work<Value>): Work<Value> {
-    const { mesh, journal } = this.parts
-    const { merge, isOpen, milestone } = this.options
+  private take(key: string, heard: Work<Value>): void {
+    const { merge, milestone } = this.options
     const held = this.byKey.get(key)
     const value = held ? merge(held.value, heard.value) : heard.value
-    const present = isOpen(value) ? [mesh.self, ...mesh.linked()] : []
-    const witnesses = [...new Set([...(held?.witnesses ?? []), ...heard.witnesses, ...present])].sort()
-    const work = { value, witnesses, openedMs: Math.min(heard.openedMs, held?.openedMs ?? heard.openedMs) }
-    this.hold(key, work)
-    if (JSON.stringify([held?.value, held?.witnesses]) !== JSON.stringify([value, witnesses])) this.save(key)
-    if (!held || milestone(held.value) !== milestone(value)) journal.flush()
-    if (this.closed.size > this.options.maxClosed) this.sweep()
-    return work
+    this.hold(key, { value, openedMs: Math.min(heard.openedMs, held?.openedMs ?? heard.openedMs) })
+    if (JSON.stringify(held?.value) !== JSON.stringify(value)) this.save(key)
+    if (!held || milestone(held.value) !== milestone(value)) this.parts.journal.flush()
   }
 
   private hold(key: string, work: Work<Value>): void {
     this.byKey.set(key, work)
     if (this.options.isOpen(work.value)) this.open.add(key)
-    else if (this.open.delete(key) || !this.closed.has(key)) this.closed.set(key, this.parts.clock.monotonicMs())
+    else this.open.delete(key)
   }
 
   private toSend(key: string): SentWork<Value> | undefined {
     const work = this.byKey.get(key)
     if (!work) return undefined
-    return { key, value: work.value, witnesses: work.witnesses, ageMs: this.parts.clock.monotonicMs() - work.openedMs }
+    return { key, value: work.value, ageMs: this.parts.clock.monotonicMs() - work.openedMs }
   }
 
   private save(key: string): void {
@@ -168,23 +169,5 @@ export class WorkTable<Value> implements Table {
     const ranMs = Math.max(0, clock.monotonicMs() - savedMs)
     const offMs = Math.min(MAX_TIME_OFF_MS, Math.max(0, clock.wallMs() - savedWallMs - ranMs))
     return clock.monotonicMs() - ageMs - ranMs - offMs
-  }
-
-  private sweep(): void {
-    const { mesh, clock } = this.parts
-    const { keepClosedMs, maxClosed } = this.options
-    if (!mesh.settled || mesh.syncing) return
-    const isAway = (member: string): boolean => mesh.isMember(member) && !mesh.isFit(member)
-    let awaited = 0
-    for (const [key, sinceMs] of this.closed) {
-      // A tenth goes at a time, so that those which must stay are not looked at for each new record.
-      if (this.closed.size - awaited <= 0.9 * maxClosed && clock.monotonicMs() - sinceMs < keepClosedMs) return
-      if (this.byKey.get(key)?.witnesses.some(isAway)) awaited++
-      else {
-        this.closed.delete(key)
-        this.byKey.delete(key)
-        this.save(key)
-      }
-    }
   }
 }

@@ -1,25 +1,25 @@
 import { EventEmitter } from 'node:events'
-import { isWithin, joined } from '../../log/frontier.ts'
+import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Peer } from '../links/peer.ts'
-import type { ReplicatedTables, Row, Table } from '../mesh/replicated-tables.ts'
+import type { DurableTable, ReplicatedTables, Row } from '../mesh/replicated-tables.ts'
 import type { OverlayPorts } from '../ports.ts'
-import { epochOf, isWiped, type Ownership, outranks, turnOf } from './ownership.ts'
+import { epochOf, isWiped, type Ownership, outranks, turnOf, visitsKnownTo } from './ownership.ts'
 
 const OWNERS = recordKind<Ownership>('owner')
+const FORGOTTEN_VISITS = recordKind<number>('forgotten-visits')
 const MAX_RECORDS = 200_000
-const MAX_TOMBSTONES = 10_000
 
 /** Two users may come to use one client id during a partition; their sessions stay apart. */
 export function clientKey({ id, user }: Identity): string {
   return JSON.stringify([id, user ?? null])
 }
 
-type Ports = Pick<OverlayPorts, 'journal' | 'policy'>
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'policy'>
 
 /** The owner of every persistent session in the tree. The later connection wins, and the gateway's name breaks a tie. */
-export class Directory implements Table {
+export class Directory implements DurableTable {
   readonly name = 'sessions'
   readonly reach = 'tree'
   /** `heard`: a record has come from a peer, whether or not it has won. */
@@ -27,7 +27,8 @@ export class Directory implements Table {
   private readonly byKey = new Map<string, Ownership>()
   /** The keys of the sessions that have not ended, by client id. */
   private readonly liveKeys = new Map<string, Set<string>>()
-  private readonly tombstones = new Set<string>()
+  /** The most connections here that any forgotten session had. */
+  private forgottenVisits: number
 
   constructor(
     private readonly ports: Ports,
@@ -35,11 +36,23 @@ export class Directory implements Table {
     records: StoredRecords,
   ) {
     for (const [, ownership] of records.all(OWNERS)) this.hold(ownership)
-    tables.add(this)
+    this.forgottenVisits = records.get(FORGOTTEN_VISITS, '') ?? 0
+    tables.addDurable(this, records)
   }
 
   of(client: Identity): Ownership | undefined {
     return this.byKey.get(clientKey(client))
+  }
+
+  /**
+   * The connections that a client may have had. A session with no record counts on from all that are forgotten here, or
+   * a tombstone that another gateway still has would end it.
+   */
+  visitsOf(client: Identity): Frontier {
+    const known = this.of(client)
+    return known || this.forgottenVisits === 0
+      ? visitsKnownTo(known)
+      : { [this.ports.log.origin]: this.forgottenVisits }
   }
 
   /** The sessions that live under a client id: one, unless a partition has let two users take it. */
@@ -78,6 +91,24 @@ export class Directory implements Table {
     return permitted ? this.take(ownership) : undefined
   }
 
+  keyOf({ value }: Row): string {
+    return clientKey(value as Ownership)
+  }
+
+  isRemoved(key: string): boolean | undefined {
+    return this.byKey.get(key)?.ended
+  }
+
+  forget(key: string): void {
+    const { log, journal } = this.ports
+    const visits = seqAt(visitsKnownTo(this.byKey.get(key)), log.origin)
+    this.byKey.delete(key)
+    this.save(key)
+    if (visits <= this.forgottenVisits) return
+    this.forgottenVisits = visits
+    journal.save(FORGOTTEN_VISITS, '', () => this.forgottenVisits)
+  }
+
   crosses(key: string, peer: Peer): boolean {
     return this.ports.policy.carriesSessionsOf(peer, this.byKey.get(key)?.user)
   }
@@ -88,7 +119,7 @@ export class Directory implements Table {
     const wins = !before || outranks(heard, before)
     const news = wins || !isWithin(heard.wiped, before.wiped)
     if (news) this.store({ ...(wins ? heard : before), wiped: joined(heard.wiped, before?.wiped ?? {}) })
-    // The sender may have forgotten this tombstone. Left until the next digest, it would end a session that is in use.
+    // The sender may have forgotten this tombstone. It must not go on with a version that has ended.
     if (before?.ended && !heard.ended && isWiped(heard, before)) this.tables.written(this, clientKey(heard))
     this.events.emit('heard', heard, before)
     return news ? clientKey(heard) : undefined
@@ -97,20 +128,12 @@ export class Directory implements Table {
   private store(ownership: Ownership): void {
     this.hold(ownership)
     this.save(clientKey(ownership))
-    for (const oldest of this.tombstones) {
-      if (this.tombstones.size <= MAX_TOMBSTONES) break
-      this.tombstones.delete(oldest)
-      this.byKey.delete(oldest)
-      this.save(oldest)
-    }
   }
 
   private hold(ownership: Ownership): void {
     const key = clientKey(ownership)
     const live = this.liveKeys.get(ownership.id) ?? new Set()
     this.byKey.set(key, ownership)
-    this.tombstones.delete(key)
-    if (ownership.ended) this.tombstones.add(key)
     if (ownership.ended) live.delete(key)
     else live.add(key)
     if (live.size > 0) this.liveKeys.set(ownership.id, live)

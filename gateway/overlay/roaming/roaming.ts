@@ -15,7 +15,7 @@ import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
 import { ClaimHints } from './claim-hints.ts'
 import { clientKey, type Directory } from './directory.ts'
-import { epochOf, isWiped, type Ownership, turnOf, visitsKnownTo, withVisit } from './ownership.ts'
+import { epochOf, isWiped, type Ownership, turnOf, withVisit } from './ownership.ts'
 import { PacketIdBlocks } from './packet-id-blocks.ts'
 import { RetiredSessions } from './retired-sessions.ts'
 import type { WholeCopy } from './session-replica.ts'
@@ -198,7 +198,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const { origin } = this.network
     const { id, user, vectors } = session
     const known = this.directory.of(session)
-    const visits = withVisit(joined(vectors.visits, visitsKnownTo(known)), origin)
+    const visits = withVisit(joined(vectors.visits, this.directory.visitsOf(session)), origin)
     session.vectors = { ...vectors, visits }
     session.outbox.qos2Block = this.idBlocks.blockFor(id, seqAt(visits, origin))
     this.directory.write({

@@ -19,7 +19,6 @@ import { USED_KINDS, type UsedKind, usesOf } from './references.ts'
 import { sameJson } from './same-json.ts'
 
 export const MAX_RECORDS_OF_A_KIND = 100_000
-export const MAX_TOMBSTONES = 10_000
 
 const RECORD_PREFIX = 'record/'
 
@@ -164,6 +163,12 @@ export class Registry {
     if (!known || compareStamps(record.stamp, known.stamp) > 0) this.#write([record])
   }
 
+  /** Deletes the tombstone of an entry, unless that is still in use. */
+  forget(kind: RegistryKind, name: string): void {
+    const key = storageKey(kind, name)
+    if (!this.#kept.has(key) && this.#tombstones.delete(key)) this.#save(key, undefined)
+  }
+
   /** Applies what has changed in the file since it was last applied. The first time, it only adds. */
   applySiteFile(site: SiteDefinition): void {
     const firstTime = !this.#siteFile.everApplied
@@ -211,12 +216,6 @@ export class Registry {
       this.#save(storageKey(record.kind, record.name), record)
     }
     const keptOrLetGo = concernsKept ? this.#reviewKept().filter((record) => !records.includes(record)) : []
-    for (const key of this.#tombstones.keys()) {
-      if (this.#tombstones.size <= MAX_TOMBSTONES) break
-      if (this.#kept.has(key)) continue
-      this.#tombstones.delete(key)
-      this.#save(key, undefined)
-    }
     for (const record of [...keptOrLetGo, ...records]) for (const listener of this.#listeners) listener(record)
   }
 

@@ -39,7 +39,8 @@ type Accepted = Leaves<ChildMessage, ''> | Conditions<z.output<typeof condition>
 /** A child has no mesh peers to name and copies no table but the sessions. Notices may be of a later release. */
 type Intended =
   | `<${'hello' | 'announce'}>.peers[]: string`
-  | `<${'digest' | 'records'}>.table: ${string}`
+  | `<${'digest' | 'records' | 'removal-check' | 'removal-checked'}>.table: ${string}`
+  | `<${'digest>.lineage' | 'records>.cleared' | 'removal-checked>.live' | 'removal-checked>.awaited'}${string}`
   | `<records>.${'values' | 'entries'}[]${string}`
   | `<offer>.version.exchange.notices.${'gaps[].cause' | `others[]<${string}>.*`}: ${string}`
 
