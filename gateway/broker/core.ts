@@ -140,6 +140,7 @@ export class Core implements Broker {
     const pins: Pins = {
       pinned: (...range) => this.overlay.secondCopies.pins.pinned(...range),
       releasedWithin: (frontier) => this.overlay.secondCopies.pins.releasedWithin(frontier),
+      sweeping: (...range) => this.feeds.sweeping(...range),
     }
     this.retention = new Retention(settings.history, this.log, journal, pins, clock, records)
     this.trueTimes = new TrueTimes(this.log, journal, clock, records)

@@ -127,6 +127,13 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     return { seqs: [...pinned].filter((seq) => seq > after && seq <= through).sort((a, b) => a - b), through }
   }
 
+  sweeping(origin: string, after: number, through: number): void {
+    for (const feed of this.all) {
+      const lane = feed.existingLane(origin)
+      if (lane && lane.lost > after) lane.swept = Math.max(lane.swept, Math.min(lane.lost, through))
+    }
+  }
+
   stop(): void {
     this.cancelAgeCheck?.()
   }

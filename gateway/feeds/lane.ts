@@ -27,6 +27,8 @@ export class Lane {
   lost = 0
   /** The last entry of this run that matched and could not be handed out. */
   missed = 0
+  /** Up to here, those may also have left the log since this gateway started. Until a sweep, they are still in it. */
+  swept = 0
   loading = false
   /** The next entries. A bare `seq` stands for one that is gone. */
   private ready: (Entry | number)[] = []

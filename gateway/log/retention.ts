@@ -22,6 +22,8 @@ export interface Pins {
   pinned(origin: string, after: number, through: number): { seqs: number[]; through: number }
   /** Whether any pin at or before `frontier` may have been released since this was last asked. */
   releasedWithin(frontier: Frontier): boolean
+  /** What is not pinned in that range is leaving the log. */
+  sweeping(origin: string, after: number, through: number): void
 }
 
 interface Slice {
@@ -146,6 +148,7 @@ export class Retention implements LogWatcher {
       if (through <= after) continue
       this.swept.set(origin, through)
       this.log.notePruned(origin, through)
+      this.pins.sweeping(origin, after, through)
       this.journal.prune({ origin, after, through, keep: seqs })
       this.journal.whenDurable(() => this.sweep())
       return

@@ -26,7 +26,7 @@ interface Answer {
 type Ports = Pick<OverlayPorts, 'log' | 'feeds' | 'retention' | 'clock'>
 
 /** The pins of this gateway's feeds, and on a second copy those of its origin too. While that is away, nothing goes. */
-export class CopyPins implements Pins {
+export class CopyPins implements Omit<Pins, 'sweeping'> {
   private readonly rpc: MeshRpc<Question, Answer>
   private readonly answers = new Map<string, { after: number; answer: Answer } | 'asked'>()
   private askAgainAtMs = Number.POSITIVE_INFINITY

@@ -78,7 +78,8 @@ export class Adverts implements LogWatcher, LinkWatcher {
     if (after < this.quietAfter || origin !== this.network.origin) return false
     const intact = after >= (this.escrow.existingLane(origin)?.lost ?? 0)
     return [...this.byPrefix].every(
-      ([prefix, { escrow }]) => !mayMatch(filter.topic, prefix) || (intact && escrow && prefix !== ''),
+      ([prefix, { escrow, lastStoredSeq }]) =>
+        !mayMatch(filter.topic, prefix) || lastStoredSeq <= after || (intact && escrow && prefix !== ''),
     )
   }
 

@@ -56,7 +56,7 @@ export class CatchUpAnswers {
   private answer(request: MessageOf<'fetch'>): void {
     const { client, key, wanted } = request
     const { log, retention } = this.ports
-    const { origin, after, stretches } = wanted
+    const { origin, after } = wanted
     const reply = this.replyTo(request)
     if (key !== undefined) {
       const feed = client && this.backlogs.retired(client, key)
@@ -69,21 +69,31 @@ export class CatchUpAnswers {
       return
     }
     if (wanted.all) {
-      this.fromLog(wanted, after < seqAt(retention.expired, origin), reply)
+      this.fromLog(wanted, (from) => from < seqAt(retention.expired, origin), reply)
       return
     }
     // The newest entries are read from memory, which has QoS 0 as well.
     const inMemoryAfter = log.inMemoryAfter(origin)
     const older = { ...wanted, through: Math.min(wanted.through, inMemoryAfter) }
     const replica = client && after < inMemoryAfter ? this.backlogs.replica(client) : undefined
-    const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
-    const lacks = (stretch: Stretch): boolean =>
-      Math.max(after, stretch.after) < Math.min(keptAfter, stretch.through) && !this.adverts.vouches(origin, stretch)
-    const gap = stretches.some((stretch) => lacks(stretch) && !this.isPinned(client, older, stretch))
     // What a replica's backlog has dropped may still be in the log.
     const isShort = after < (replica?.existingLane(origin)?.lost ?? 0)
-    if (replica && vouches(replica, older) && (gap || !isShort)) this.fromBacklog(replica, older, reply)
-    else this.fromLog(wanted, gap, reply)
+    if (replica && vouches(replica, older) && (!isShort || this.mayHaveLost(client, wanted, after)))
+      this.fromBacklog(replica, older, reply)
+    else this.fromLog(wanted, (from) => this.mayHaveLost(client, wanted, from), reply)
+  }
+
+  /** Whether the log may have lost anything that is wanted of an own origin past `after`. */
+  private mayHaveLost(client: Identity | undefined, wanted: Wanted, after: number): boolean {
+    const { log, retention } = this.ports
+    const { origin } = wanted
+    const inMemoryAfter = log.inMemoryAfter(origin)
+    const keptAfter = Math.min(seqAt(retention.expired, origin), inMemoryAfter)
+    const older = { ...wanted, after, through: Math.min(wanted.through, inMemoryAfter) }
+    return wanted.stretches
+      .map((stretch) => ({ ...stretch, after: Math.max(after, stretch.after) }))
+      .filter((stretch) => stretch.after < Math.min(keptAfter, stretch.through))
+      .some((stretch) => !this.adverts.vouches(origin, stretch) && !this.wasPinned(client, older, stretch))
   }
 
   /** From the second copy if that is here, or else from whatever has come this way. */
@@ -101,16 +111,22 @@ export class CatchUpAnswers {
     } else if (wanted.all || !(request.from === this.network.origin || holders.isClosed(origin))) reply()
     else {
       const { through, isLoss } = holders.holePast(origin, after)
-      this.fromLog({ ...wanted, through: Math.min(wanted.through, through) }, isLoss, reply)
+      this.fromLog({ ...wanted, through: Math.min(wanted.through, through) }, () => isLoss, reply)
     }
   }
 
   /** What enters during a handover is pinned only by the retired version, or by the link that leads to it. */
-  private isPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
+  private wasPinned(client: Identity | undefined, wanted: Wanted, stretch: Stretch): boolean {
+    const { origin } = wanted
     // A crash may have taken the record of what a feed had let go of.
-    if (!client || wanted.origin !== this.network.origin || wanted.after < this.headAtStart) return false
-    const feeds = [...this.backlogs.allRetired(client), ...this.routing.senderFeeds()]
-    return feeds.some((feed) => pinsAll(feed, wanted, stretch))
+    if (origin !== this.network.origin || wanted.after < this.headAtStart) return false
+    const isHeldBy = (feed: Feed): boolean => {
+      const { sent = 0, lost = 0 } = feed.existingLane(origin) ?? {}
+      return pinsAll(feed, wanted, stretch, Math.max(sent, lost))
+    }
+    // A link has pinned its entries from the moment that they entered, so they are there until a sweep follows their release.
+    const isUnswept = (feed: Feed): boolean => pinsAll(feed, wanted, stretch, feed.existingLane(origin)?.swept ?? 0)
+    return (client ? this.backlogs.allRetired(client) : []).some(isHeldBy) || this.routing.senderFeeds().some(isUnswept)
   }
 
   private confirm({ from, id, origin, seqs }: MessageOf<'confirm'>): void {
@@ -135,7 +151,7 @@ export class CatchUpAnswers {
       stretches.every((stretch) => this.routing.passesAfter(stretch.filter, origin) <= Math.max(after, stretch.after))
     const isAbsent = request.key === undefined && this.copies.holders.isAbsent(origin)
     const source = isAbsent ? this.copies.holders.sourcePast(origin, after) : undefined
-    if (holds) this.fromLog(request.wanted, false, this.replyTo(request))
+    if (holds) this.fromLog(request.wanted, () => false, this.replyTo(request))
     else if (source === this.network.origin) this.answerForAbsent(request)
     else if (source) this.network.peerFor(source)?.send({ ...request, to: source, hops: request.hops + 1 })
     else if (!canForward || isAbsent) this.replyTo(request)()
@@ -172,10 +188,15 @@ export class CatchUpAnswers {
     })
   }
 
-  private fromLog(wanted: Wanted, gap: boolean, reply: Reply): void {
+  /** A sweep may come between two reads, so `isGapPast` is asked at each. */
+  private fromLog(wanted: Wanted, isGapPast: (after: number) => boolean, reply: Reply): void {
     const { log } = this.ports
     const { origin, through } = wanted
-    const read: Read = (after, done) => log.read(origin, after, done)
+    let gap = false
+    const read: Read = (after, done) => {
+      gap ||= isGapPast(after)
+      log.read(origin, after, done)
+    }
     search(read, wanted, Math.min(through, log.head(origin)), (page) => reply({ ...page, gap }))
   }
 
@@ -211,11 +232,10 @@ function vouches(feed: Feed, { origin, after, through, stretches }: Wanted): boo
   })
 }
 
-/** Whether the feed still holds everything at QoS 1 and 2 that is wanted of the stretch. */
-function pinsAll(feed: Feed, { origin, after, through }: Wanted, stretch: Stretch): boolean {
+/** Whether the feed has kept everything at QoS 1 and 2 that is wanted of the stretch, if it has all past `wholeAfter`. */
+function pinsAll(feed: Feed, { origin, after, through }: Wanted, stretch: Stretch, wholeAfter: number): boolean {
   const [from, to] = [Math.max(after, stretch.after), Math.min(through, stretch.through)]
-  const { sent = 0, lost = 0 } = feed.existingLane(origin) ?? {}
-  if (!feed.carries(origin) || from < Math.max(sent, lost) || feed.indexed(origin) < to) return false
+  if (!feed.carries(origin) || from < wholeAfter || feed.indexed(origin) < to) return false
   return [...feed.spans].some(
     ({ filter, begins, ends, bestEffort }) =>
       !bestEffort &&
