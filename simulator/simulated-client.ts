@@ -81,7 +81,7 @@ export class SimulatedClient {
     const { id: client } = this
     this.drop()
     const gateway = this.site.gateway(name)
-    if (!gateway.core) return this
+    if (!gateway.listens) return this
     record({ type: 'connect', client, gateway: name, cleanStart, persistent: expiryMs > 0 })
     const socket: ClientSocket = new ClientSocket(
       gateway,

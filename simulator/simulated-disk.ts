@@ -94,7 +94,7 @@ export class SimulatedDisk {
 
   /** Until it ends or the disk is opened again, nothing is answered. What is being written may get there all the same. */
   hang(hung: boolean): void {
-    for (const pipe of hung ? [this.random.pick(this.pipes)] : this.pipes) pipe.stall(hung)
+    for (const pipe of hung && this.pipes.length > 0 ? [this.random.pick(this.pipes)] : this.pipes) pipe.stall(hung)
   }
 
   recordKinds(): string[] {

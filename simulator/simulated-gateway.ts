@@ -3,6 +3,7 @@ import type { Logger } from '../gateway/base/logger.ts'
 import { Core, type CoreSettings } from '../gateway/broker/core.ts'
 import { originOf } from '../gateway/log/origin.ts'
 import type { Dial } from '../gateway/overlay/backbone/cluster.ts'
+import { STARTUP_MS } from '../gateway/overlay/links/startup-wait.ts'
 import { relayTerms } from '../gateway/transport/relay-terms.ts'
 import type { Random } from './random.ts'
 import { type NewFolder, SimulatedDisk } from './simulated-disk.ts'
@@ -37,6 +38,8 @@ export class SimulatedGateway {
   /** Set for as long as the process runs, which is also while it stops. */
   private endProcess: ((how: 'close' | 'cutPower') => void) | undefined
   private disks = 0
+  private isReplacement = false
+  private joinByMs = 0
 
   constructor(
     /** A change holds from the next start. */
@@ -55,9 +58,17 @@ export class SimulatedGateway {
     return this.settings.name
   }
 
+  /** As the program does, a replacement lets clients in once it has heard from its site, or has waited in vain. */
+  get listens(): boolean {
+    if (this.core?.overlay.hasHeardFromSite) this.joinByMs = 0
+    return this.core !== undefined && this.timeline.nowMs >= this.joinByMs
+  }
+
   start(): void {
     if (this.core) return
     this.crash()
+    this.joinByMs = this.isReplacement ? this.timeline.nowMs + STARTUP_MS : 0
+    this.isReplacement = false
     const { timeline } = this
     const disk = this.disk.open()
     const { store, stored } = disk
@@ -110,6 +121,7 @@ export class SimulatedGateway {
   wipe(): void {
     this.crash()
     this.disk = this.newDisk()
+    this.isReplacement = true
   }
 
   private exit(how: 'close' | 'cutPower'): void {

@@ -112,6 +112,7 @@ export class Overlay {
       this.tables.checkSynced()
       mesh.checkSynced()
       this.secondCopies.reviewSoon()
+      adverts.advertiseOrphans()
       startup.check()
       onChange()
     })

@@ -24,7 +24,7 @@ import { postWebhook } from '../services/post-webhook.ts'
 import type { RunningLinks } from '../services/start-links.ts'
 import { ARCHIVE_FILE, ArchiveStore } from '../store/archive/archive-store.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
-import { rejoin } from './rejoin.ts'
+import { joinSite, rejoin } from './rejoin.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
 import { startConsole } from './start-console.ts'
@@ -81,6 +81,7 @@ export class RunningGateway {
         links = await (await import('../services/start-links.ts')).startLinks(config, core, records)
       }
       if (config.dns.mdns) mdns = new (await import('../services/mdns/mdns.ts')).Mdns(config, core, links?.switchboard)
+      if (stored.records.length === 0 && config.overlay?.mesh?.length) await joinSite(core)
       await rejoin(core, records, links !== undefined)
       const archiveFile = join(config.data, ARCHIVE_FILE)
       archive = new Archive(core, (onSetAside) => new ArchiveStore(archiveFile, onSetAside), stored.mayHaveLost)

@@ -1,3 +1,4 @@
+import { LAST_MOMENTS_MS } from '../checker-splits.ts'
 import { KEEP_ALIVE_MS } from '../simulated-client.ts'
 import type { Stage } from '../strand.ts'
 import { allGateways, type Feature, NOTICES } from './feature.ts'
@@ -97,7 +98,12 @@ export class WillsStrand implements Feature {
     const arrivals = observed.deliveries(WATCHER).filter(({ payload }) => payload === will.payload)
     const [first, second] = arrivals
     const named = `the will "${will.payload}", left at ${gateway} at ${own.askedMs.toFixed(1)},`
-    if (second) observed.report('will repeated', second.atMs, `${named} came twice`)
+    if (first && second) {
+      const isForgotten = observed.outages.wasDestroyed(first.gateway, first.atMs, first.atMs + LAST_MOMENTS_MS)
+      observed.report('will repeated', second.atMs, `${named} came twice`, [
+        isForgotten && arrivals.length === 2 && 'repeat: last two seconds',
+      ])
+    }
 
     // When the gateway can know that the client has gone, and when the will is due, at the earliest and the latest.
     const crashes = observed.faults.crashes(gateway).filter(({ untilMs }) => untilMs > own.askedMs)

@@ -1,4 +1,5 @@
 import assert from 'node:assert'
+import type { Feed } from '../../feeds/feed.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
@@ -17,6 +18,7 @@ type Ports = Pick<OverlayPorts, 'log' | 'retention'>
 export class Adoption {
   /** Sessions that still depend on another gateway. */
   private readonly dependent = new Set<Session>()
+  private readonly inherited = new WeakMap<Session, Set<string>>()
 
   constructor(
     private readonly ports: Ports,
@@ -62,6 +64,7 @@ export class Adoption {
         mergeInto(fresh, version, entries, retention.expired)
       for (const origin of answered) fresh.feed.unhold(origin)
     })
+    if (isBlind) this.inherited.set(session, new Set([`${copy.holder} ${epochOf(copy)}`]))
     this.settle(session)
   }
 
@@ -75,6 +78,17 @@ export class Adoption {
   recover(session: Session, copy: WholeCopy): void {
     mergeCopy(session, copy, this.ports.retention.expired, !this.network.isOwn(copy.holder))
     this.settleMerge(session)
+  }
+
+  /** Takes in the replica of a version whose holder is out of reach, unless the session has gone on from it. */
+  inherit(session: Session, copy: WholeCopy): void {
+    const version = `${copy.holder} ${epochOf(copy)}`
+    const known = this.inherited.get(session) ?? new Set()
+    const isKnown =
+      known.has(version) || copy.holder in session.feed.holds || hasAbsorbed(session.vectors.absorbed, copy)
+    if (isKnown || this.network.reaches(copy.holder) || isWiped(copy, this.directory.of(session))) return
+    this.inherited.set(session, known.add(version))
+    this.recover(session, copy)
   }
 
   /** Releases the holders whose backlog has all been fetched, and asks those who never answered again. */
@@ -96,7 +110,9 @@ export class Adoption {
       const fetched = feed.sources.filter(
         ({ holder, through }) =>
           network.routes.get(holder)?.gone ||
-          Object.keys(through).every((origin) => feed.indexed(origin) >= seqAt(through, origin)),
+          Object.keys(through).every(
+            (origin) => feed.indexed(origin) >= seqAt(through, origin) || this.hasAllOfGone(feed, origin),
+          ),
       )
       feed.sources = feed.sources.filter((source) => !fetched.includes(source))
       this.watch(session)
@@ -105,6 +121,11 @@ export class Adoption {
         for (const { holder, key } of fetched) network.send(holder, { type: 'release', client, key })
       })
     }
+  }
+
+  /** An origin that is gone may have told another gateway of `seq`s that no second copy has any entries for. */
+  private hasAllOfGone(feed: Feed, origin: string): boolean {
+    return !this.network.reaches(origin) && feed.existingLane(origin)?.behindAt === undefined
   }
 
   private settleMerge(session: Session): void {

@@ -179,8 +179,11 @@ export class Claim {
     const { origin } = this.network
     const { current } = this
     const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
+    // An owner that is out of reach may have died before it took over what these had retired for it.
+    const givers =
+      known.ended || this.network.reaches(known.owner) ? [] : known.from.filter((each) => this.network.reaches(each))
     this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)
-    const from = [...new Set([...this.asked, ...holders])]
+    const from = [...new Set([...this.asked, ...holders, ...givers])]
     this.directory.write({ ...current, owner: origin, visits: this.visits, turn: this.turn, ended: false, from })
     // Those who answered an earlier bid may have taken it for outbid, and kept what they have.
     for (const holder of from) this.ask(holder)

@@ -62,9 +62,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => this.takeOffer(offer))
     network.on('pass', (pass) => this.takePass(pass))
-    network.on('copy-answer', ({ client, from, copy }) =>
-      this.claimFor(client)?.takeCopy(from, copy && isFor(client, copy) ? copy : undefined),
-    )
+    network.on('copy-answer', (answer) => this.takeCopy(answer))
     network.on('connected', ({ client }) => this.dropTransient(client))
   }
 
@@ -298,6 +296,20 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     }
     if (this.directory.of(client)?.owner === from) this.retiredSessions.offerAll(client, from, pass)
     else pass()
+  }
+
+  private takeCopy({ client, from, copy }: MessageOf<'copy-answer'>): void {
+    const whole = copy?.subscriptions && isFor(client, copy) ? (copy as WholeCopy) : undefined
+    const inherit = (): void => {
+      const session = this.local(client)
+      if (whole && session?.persistent) this.adoption.inherit(session, whole)
+      this.reviewLater()
+    }
+    const running = this.claims.get(clientKey(client))
+    // Before the others, one of which may start the session clean.
+    running?.waiters.unshift(inherit)
+    if (running) running.claim.takeCopy(from, whole)
+    else inherit()
   }
 
   private takePass({ client, epoch, known, leads, connectedAgoMs, from }: MessageOf<'pass'>): void {

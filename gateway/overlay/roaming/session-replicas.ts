@@ -1,6 +1,5 @@
 import type { Cancel } from '../../base/clock.ts'
 import type { Feed } from '../../feeds/feed.ts'
-import { isWithin } from '../../log/frontier.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import { copyOf, owedPastOf } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
@@ -45,6 +44,8 @@ export class SessionReplicas implements LinkWatcher {
   private readonly receipts: MeshRpc<null, true>
   private readonly moved = new Set<Session>()
   private readonly urgent = new WeakMap<Session, string>()
+  /** To whom each replica was last offered. */
+  private readonly offers = new WeakMap<SessionReplica, string>()
   private cancelPause: Cancel | undefined
   private reviews = 0
 
@@ -163,6 +164,7 @@ export class SessionReplicas implements LinkWatcher {
   ownerChanged(client: Identity): void {
     const replica = this.replicaOf(client)
     if (replica && isWiped(replica.copy, this.directory.of(client))) this.drop(replica)
+    else if (replica) this.offerIfAbandoned(replica)
   }
 
   up(peer: Peer): void {
@@ -180,6 +182,7 @@ export class SessionReplicas implements LinkWatcher {
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
+    if (origins.size > 0) for (const replica of this.replicas.values()) this.offerIfAbandoned(replica)
     if ([...origins].some((origin) => this.network.routes.get(origin)?.gone))
       this.passOnOrphans([...this.outgoing.values()])
   }
@@ -265,7 +268,7 @@ export class SessionReplicas implements LinkWatcher {
     const key = clientKey(copy)
     const ownership = this.directory.of(copy)
     let replica = this.replicas.get(key)
-    if (replica) this.returnIfUnknown(replica.copy, copy)
+    if (replica && replica.copy.holder !== copy.holder) this.offerIfAbandoned(replica)
     const superseded = replica && epochOf(copy) < epochOf(replica.copy) && !isWiped(replica.copy, ownership)
     const tied = replica && epochOf(copy) === epochOf(replica.copy) && copy.holder < replica.copy.holder
     // A copy omits subscriptions that its sender has sent before. They are lost if another holder's copy came in between.
@@ -279,12 +282,17 @@ export class SessionReplicas implements LinkWatcher {
     if (!replica.update(copy) && !idle) replica.drifted()
   }
 
-  /** A replacement may have given the client a new session before it had linked. Nobody else will offer it the old one. */
-  private returnIfUnknown(held: WholeCopy, newer: SessionCopy): void {
+  /** Its holder may never be back to offer the session, and its present owner may have gone on without it. */
+  private offerIfAbandoned(replica: SessionReplica): void {
     const { network } = this
-    const isUnknown = held.holder !== newer.holder && !isWithin(held.visits, newer.visits)
-    const copy = isUnknown && this.isGone(held.holder) && network.reaches(newer.holder) && this.of(held)
-    if (copy) network.peerFor(newer.holder)?.send({ type: 'recovered-copy', copy })
+    const { holder, id, user } = replica.copy
+    const ownership = this.directory.of(replica.copy)
+    if (!ownership || ownership.ended || network.reaches(holder) || !network.reaches(ownership.owner)) return
+    const offer = `${holder} ${ownership.owner} ${epochOf(ownership)}`
+    const copy = this.offers.get(replica) !== offer && this.of(replica.copy)
+    if (!copy) return
+    this.offers.set(replica, offer)
+    network.send(ownership.owner, { type: 'copy-answer', client: { id, user }, copy })
   }
 
   private scheduleReview(): void {
@@ -307,7 +315,12 @@ export class SessionReplicas implements LinkWatcher {
       const lanes = this.sessions.get(copy.id)?.feed.lanes
       return lanes?.every((lane) => lane.behindAt === undefined || !network.isOwn(lane.origin)) === true
     }
-    return !network.isInSite(owner) && network.reaches(owner) && network.reaches(copy.holder) && heldMs > 6 * REVIEW_MS
+    return (
+      !network.isInSite(owner) &&
+      network.reaches(owner) &&
+      (network.reaches(copy.holder) || this.isGone(copy.holder)) &&
+      heldMs > 6 * REVIEW_MS
+    )
   }
 
   private drop(replica: SessionReplica): void {

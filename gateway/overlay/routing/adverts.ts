@@ -93,6 +93,18 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   revealed(): void {}
 
+  /** A subscriber beyond an uplink asks only for advertised topics, and these have no origin left to advertise them. */
+  advertiseOrphans(): void {
+    const { network } = this
+    const { retained } = this.ports
+    if ([...network.peers.values()].every(({ kind }) => kind === 'mesh')) return
+    for (const topic of retained.keptTopics()) {
+      const origin = retained.keptMessage(topic)?.entry.origin as string
+      const isOrphan = !network.isOwn(origin) && (!network.peerFor(origin) || network.routes.get(origin)?.gone)
+      if (isOrphan && !this.advertFor(topic)) this.advertise(topic)
+    }
+  }
+
   routesChanged(): void {
     this.calm = false
   }
