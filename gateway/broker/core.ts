@@ -16,9 +16,11 @@ import { type HistoryLimits, type Pins, Retention } from '../log/retention.ts'
 import type { Store, Stored } from '../log/store.ts'
 import { StoredRecords } from '../log/stored-records.ts'
 import { TrueTimes } from '../log/true-times.ts'
+import type { CopyHolders } from '../overlay/copies/copy-holders.ts'
 import type { RoutingStrategy } from '../overlay/links/link.ts'
 import { Network } from '../overlay/links/network.ts'
 import { savedHeads } from '../overlay/links/routes.ts'
+import { replicateCorrections } from '../overlay/mesh/corrections-table.ts'
 import { Mesh } from '../overlay/mesh/mesh.ts'
 import { Overlay } from '../overlay/overlay.ts'
 import type { OverlayPorts } from '../overlay/ports.ts'
@@ -101,6 +103,7 @@ export class Core implements Broker {
   readonly retention: Retention
   readonly trueTimes: TrueTimes
   readonly network: Network
+  readonly copyHolders: CopyHolders
   readonly overlay: Overlay
   readonly health: Health
   readonly rules: Rules
@@ -160,6 +163,7 @@ export class Core implements Broker {
       feeds: this.feeds,
       retained: this.retained,
       retention: this.retention,
+      trueTimes: this.trueTimes,
       clock,
       logger,
       policy: uplinkPolicy(registry, settings),
@@ -171,6 +175,7 @@ export class Core implements Broker {
     this.network = network
     const mesh: Mesh = new Mesh(name, network)
     const upstream: OverlayUpstream = new OverlayUpstream(ports, network, mesh, records)
+    this.copyHolders = upstream.holders
     if (stored.mayHaveLost) upstream.kept.dropAll()
     this.mesh = mesh
 
@@ -241,6 +246,7 @@ export class Core implements Broker {
       },
       records,
     )
+    replicateCorrections(this.trueTimes, this.overlay.tables, network)
     replicateRegistry(registry, this.overlay.tables, name, records)
     this.tracking = new SiteTracking(this)
     this.pairing = new Pairing(this)

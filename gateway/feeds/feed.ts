@@ -182,8 +182,10 @@ export class Feed implements LaneOwner {
   /** Notes a matching entry in the backlog. */
   admit(entry: Entry, bestEffort: boolean): void {
     if ((bestEffort && !this.attended) || !this.carries(entry.origin)) return
-    const { backlog } = this.lane(entry.origin)
+    const lane = this.lane(entry.origin)
+    const { backlog } = lane
     if (bestEffort && backlog.bestEffortCount >= MAX_BEST_EFFORT) {
+      lane.missed = entry.seq
       this.reader.gap({ cause: 'slow', count: 1 })
       return
     }

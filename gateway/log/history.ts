@@ -4,6 +4,8 @@ import { type Entry, sizeOf } from './entry.ts'
 import { seqAt } from './frontier.ts'
 import type { Log } from './log.ts'
 import type { Retention } from './retention.ts'
+import type { Page } from './store.ts'
+import type { TrueTimes } from './true-times.ts'
 
 const PAGE_BYTES = 128 << 10
 const PAGE_ENTRIES = 1024
@@ -40,6 +42,7 @@ export class History {
   constructor(
     private readonly log: Pick<Log, 'head' | 'inMemoryAfter' | 'read'>,
     private readonly retention: Pick<Retention, 'expired' | 'expiredAgeMs'>,
+    private readonly trueTimes: TrueTimes,
     private readonly clock: Clock,
   ) {
     this.startedMs = clock.monotonicMs()
@@ -62,9 +65,15 @@ export class History {
     })
   }
 
+  private readDated(origin: string, after: number, done: (page: Page) => void): void {
+    this.log.read(origin, after, (page) =>
+      done({ ...page, entries: page.entries.map((entry) => this.trueTimes.dated(entry)) }),
+    )
+  }
+
   private forwards(query: HistoryQuery, readsLeft: number, done: (page: HistoryPage) => void): void {
     const { origin, filter, after } = query
-    this.log.read(origin, after, (page) => {
+    this.readDated(origin, after, (page) => {
       const found = page.entries.filter((entry) => entry.seq <= query.through && matches(filter, entry))
       const entries = firstPage(found, PAGE_ENTRIES)
       const through = entries.length < found.length ? (entries.at(-1) as Entry).seq : page.through
@@ -83,7 +92,7 @@ export class History {
     let entries: Entry[] = []
     let seen = 0
     const readFrom = (seq: number): void =>
-      this.log.read(origin, seq, (page) => {
+      this.readDated(origin, seq, (page) => {
         const read = page.entries.filter((entry) => entry.seq <= through)
         seen += read.length
         const tooOld = read.findLast((entry) => this.ageOf(entry) > ageMs)

@@ -6,6 +6,7 @@ import type { Entry } from '../log/entry.ts'
 import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { Retention } from '../log/retention.ts'
+import type { TrueTimes } from '../log/true-times.ts'
 import type { Retained } from '../sessions/retained.ts'
 import type { RoutingStrategy, UplinkPolicy } from './links/link.ts'
 
@@ -17,6 +18,7 @@ export interface OverlayPorts {
   feeds: Feeds
   retained: Retained
   retention: Retention
+  trueTimes: TrueTimes
   clock: Clock
   logger: Logger
   policy: UplinkPolicy

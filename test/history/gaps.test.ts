@@ -135,3 +135,22 @@ test('what the limits have removed is a gap once no archive has it, also at a la
     expect((await home.search(name, { fromMs: wallMs })).gaps).toEqual([])
   }
 })
+
+test.each([{ topics: ['door/#'] }, null])(
+  "a destroyed gateway's log is no gap while its copy has it: %j",
+  async (archive) => {
+    const settings = { history: { sizeBytes: 1e6, ageMs: 30_000 }, tailBytes: 1 }
+    const home = await archivingSite({ ...pair, settings }, archive)
+    const fromMs = home.nowMs()
+    await home.publish('hall', ['soup'], { topic: 'menu', everyMs: 2000 })
+    home.site.wipe('hall').run(3000).start('hall')
+    await home.run(8000)
+    for (const name of pair.mesh)
+      expect(await home.search(name, { filter: 'menu', fromMs })).toMatchObject({ texts: ['soup'], gaps: [] })
+    await home.run(60_000)
+    expect((await home.search('hall', { filter: 'menu', fromMs })).gaps).toContainEqual(
+      expect.stringContaining('log at hall'),
+    )
+    expect((await home.search('hall', { filter: 'menu', fromMs: home.nowMs() - 1000 })).gaps).toEqual([])
+  },
+)

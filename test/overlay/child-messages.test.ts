@@ -29,6 +29,11 @@ test('every kind of condition and a full envelope are accepted', () => {
   }
 })
 
+const corrected = (table, byMs) => ({
+  ...{ type: 'records', table, entries: [] },
+  values: [{ origin: 'van@1', corrections: [{ after: 0, through: 1, byMs }] }],
+})
+
 test.each([
   ['an unknown type', { type: 'constructor' }, 'type is unknown'],
   ['what only members say', { type: 'member', channel: 'tracks', body: [] }, 'type is unknown'],
@@ -46,6 +51,8 @@ test.each([
   ['a time that is no date', retained({ time: 1e300 }), 'entries.0.time'],
   ['broken properties', retained({ extras: { properties: Buffer.of(3, 9) } }), 'not valid MQTT'],
   ['registry records', { type: 'records', table: 'registry', values: [], entries: [] }, 'records.table'],
+  ['a correction as a session', corrected('sessions', 1), 'of another table'],
+  ['an endless correction', corrected('clock-corrections', 1 / 0), 'records.values.0'],
   ['a bad subscription', answer({ subscriptions: [{ ...subscription, text: '$where/(/a' }] }), 'subscriptions.0.text'],
   ["another user's session", answer({ user: 'admin' }), 'speaks of another'],
 ])('%s is refused', (_, message, cause) => {

@@ -108,17 +108,21 @@ test('a van that drives, warms up and restarts while cut off leaves the depot th
   for (const secret of [SECRET, 'manager-of-the-depot']) expect(stolen.includes(secret), secret).toBe(false)
 })
 
-test('entries are marked until GPS has given the time to a board whose clock was never set', async () => {
+test('entries are marked until GPS has given the time to a board whose clock was never set, and then get it', async () => {
+  const depot = await startMember('depot', {}, { site: { archive: { topics: ['waypost/reading/#'] } } })
+  const uplink = { to: depot.address, key: await inviteChild(depot, 'van') }
   const waiting = join(temporaryFolder(), 'timesync')
   mkdirSync(waiting)
   const receiver = await startReceiver()
   const van = await startGateway({
-    config: { adapters: { gps: { port: receiver.path, baud: 9600 } } },
+    config: { name: 'van', overlay: { uplink }, adapters: { gps: { port: receiver.path, baud: 9600 } } },
     site: { devices: { load: { topic: 'probe/temperature', profile: 'plain' } } },
     env: { WAYPOST_TIMESYNC: waiting },
   })
   const probe = await stockClient(van.url)
   await probe.publishAsync('probe/temperature', '4', { qos: 1 })
+  await eventually(async () => expect((await command(depot, 'status')).stdout).toContain('Archive: 1 record'))
+  expect(await history(depot, 'waypost/reading/#')).toMatchObject([{ timeUncertain: true }])
   let second = 10
   await eventually(async () => {
     await receiver.write(nmea(rmc(`1200${second++}`, { date: '010670' })))
@@ -126,9 +130,21 @@ test('entries are marked until GPS has given the time to a board whose clock was
     expect(van.log).toContain('GPS has given the time')
   })
   await probe.publishAsync('probe/temperature', '9', { qos: 1 })
-  const [before, after] = await history(van, 'waypost/reading/#')
-  for (const each of [before, JSON.parse(before.payload)]) expect(each.timeUncertain).toBe(true)
-  for (const each of [after, JSON.parse(after.payload)]) {
-    expect([each.time.slice(0, 13), each.timeUncertain]).toEqual(['2070-06-01T12', undefined])
+  async function expectTrueTimes(gateway) {
+    const [before, after, ...rest] = await history(gateway, 'waypost/reading/#')
+    for (const each of [before, after, JSON.parse(after.payload)])
+      expect([each.time.slice(0, 9), each.timeUncertain]).toEqual(['2070-06-0', undefined])
+    expect([before.time < after.time, JSON.parse(before.payload).timeUncertain, rest]).toEqual([true, true, []])
   }
+  await eventually(() => expectTrueTimes(van))
+  await eventually(async () => expect((await command(depot, 'status')).stdout).toContain('Archive: 2 records'))
+  await van.stop()
+  await depot.stop()
+  await depot.start()
+  await expectTrueTimes(depot)
+  expect((await command(depot, 'history', 'waypost/reading/#', '--csv', '--to', '2070-01-01')).stdout).not.toContain(
+    'waypost/reading',
+  )
+  await van.start()
+  await expectTrueTimes(van)
 })

@@ -3,10 +3,10 @@ import type { Log } from '../../log/log.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { KeptCopies } from './kept-copies.ts'
 
-type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock'>
+type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'trueTimes' | 'clock'>
 
 /** Searches the second copies that are here as their origins would search their logs. */
-export function copyHistory({ log, retention, clock }: Ports, kept: KeptCopies): History {
+export function copyHistory({ log, retention, trueTimes, clock }: Ports, kept: KeptCopies): History {
   const head = (origin: string): number => kept.of(origin)?.through ?? 0
   const read: Log['read'] = (origin, after, done) => log.readStored(origin, after, head(origin), done)
   const limits = {
@@ -17,5 +17,5 @@ export function copyHistory({ log, retention, clock }: Ports, kept: KeptCopies):
       return retention.expiredAgeMs
     },
   }
-  return new History({ head, read, inMemoryAfter: head }, limits, clock)
+  return new History({ head, read, inMemoryAfter: head }, limits, trueTimes, clock)
 }

@@ -25,6 +25,8 @@ export interface Table {
   readonly name: string
   /** `site` tables stay within the mesh. */
   readonly reach: 'site' | 'tree'
+  /** While it is empty it costs no digest, unless a peer sends one. A link is `synced` without waiting for it. */
+  readonly isSeldomUsed?: true
   keys(): Iterable<string>
   /** Equal at two gateways only if neither has anything to tell the other. */
   version(key: string): string
@@ -54,6 +56,8 @@ interface Backlog {
   keys: Map<Table, Set<string>>
   /** Those of them that have been waiting since they were made. */
   unsent: Map<Table, Set<string>>
+  /** The tables whose digests have been sent. */
+  digested: Set<Table>
   digestsDue: number
   syncedDue: boolean
   hasHeardAll?: true
@@ -115,8 +119,8 @@ export class ReplicatedTables implements LinkWatcher {
   }
 
   up(peer: Peer): void {
-    const digestsDue = this.tablesFor(peer).length
-    this.backlogs.set(peer, { keys: new Map(), unsent: new Map(), digestsDue, syncedDue: true })
+    const digestsDue = this.tablesFor(peer).filter(({ isSeldomUsed }) => !isSeldomUsed).length
+    this.backlogs.set(peer, { keys: new Map(), unsent: new Map(), digested: new Set(), digestsDue, syncedDue: true })
     for (const { tombstones, lineage } of this.ledgers.values()) {
       const isUnshared = (key: string): boolean => {
         const cleared = tombstones.clearedOf(key)
@@ -234,12 +238,16 @@ export class ReplicatedTables implements LinkWatcher {
   }
 
   private sendDigests(peer: Peer): void {
-    for (const table of this.tablesFor(peer)) {
-      const lineage = this.ledgers.get(table)?.lineage
-      // No bucket matches an empty digest, so the peer sends all that it has, and shows what it lacks.
-      const buckets = lineage?.inDoubt && !peer.synced ? [] : this.digest(table, peer)
-      peer.send({ type: 'digest', table: table.name, buckets, ...(lineage && { lineage: lineage.announced }) })
-    }
+    for (const table of this.tablesFor(peer))
+      if (!table.isSeldomUsed || [...table.keys()].length > 0) this.sendDigest(table, peer)
+  }
+
+  private sendDigest(table: Table, peer: Peer): void {
+    const lineage = this.ledgers.get(table)?.lineage
+    // No bucket matches an empty digest, so the peer sends all that it has, and shows what it lacks.
+    const buckets = lineage?.inDoubt && !peer.synced ? [] : this.digest(table, peer)
+    this.backlogs.get(peer)?.digested.add(table)
+    peer.send({ type: 'digest', table: table.name, buckets, ...(lineage && { lineage: lineage.announced }) })
   }
 
   private digest(table: Table, peer: Peer): number[] {
@@ -257,7 +265,8 @@ export class ReplicatedTables implements LinkWatcher {
     const table = this.tablesFor(peer).find((each) => each.name === name)
     const backlog = this.backlogs.get(peer)
     if (!table || !backlog) return
-    backlog.digestsDue--
+    if (!table.isSeldomUsed) backlog.digestsDue--
+    else if (!backlog.digested.has(table)) this.sendDigest(table, peer)
     peer.wake()
     const lineage = this.ledgers.get(table)?.lineage
     lineage?.hear(peer, theirs)

@@ -39,7 +39,8 @@ export class OverlayUpstream implements Upstream {
     this.requests = new CatchUpRequests(ports, network, this.holders)
     this.widening = new FilterWidening(network, routing)
     this.barrier = new SubscribeBarrier(ports, network, routing)
-    this.history = new RemoteHistory(ports, network, routing, new History(ports.log, ports.retention, ports.clock), {
+    const history = new History(ports.log, ports.retention, ports.trueTimes, ports.clock)
+    this.history = new RemoteHistory(ports, network, routing, history, {
       holders: this.holders,
       history: copyHistory(ports, this.kept),
     })

@@ -84,7 +84,7 @@ async function* fromArchive(
 }
 
 async function* fromLogs(
-  { overlay, network, log, clock }: Core,
+  { overlay, network, copyHolders, log, clock }: Core,
   { filter, fromMs, toMs }: Search,
   reaches: Map<string, LogReach>,
 ): AsyncGenerator<Found> {
@@ -104,14 +104,14 @@ async function* fromLogs(
     // A gateway stops advertising a topic once its log has given up the last message on it.
     const through = advertising.has(origin) || gone ? EVERYTHING : quietAfter
     const ranges = through < EVERYTHING ? [{ after: through, through: Number.POSITIVE_INFINITY }] : []
-    if (!gone) reaches.set(origin, { ranges, unreachable: false })
+    if (!gone || copyHolders.of(origin).length > 0) reaches.set(origin, { ranges, unreachable: false, isCopy: gone })
     return through > 0 ? { origin, filter: bounded, after: 0, through } : []
   })
   let onPage = (): void => {}
   const merge = new PastMerge(overlay.past, queries, (origin, { after, through, last, unreachable, expiredAgeMs }) => {
     const reach = reaches.get(origin)
     const keptFromMs = expiredAgeMs === undefined ? undefined : clock.wallMs() - expiredAgeMs
-    const range = { after, through: last ? Number.POSITIVE_INFINITY : through, fromMs: keptFromMs }
+    const range = { after, through: last && !reach?.isCopy ? Number.POSITIVE_INFINITY : through, fromMs: keptFromMs }
     if (reach && unreachable) reach.unreachable = true
     else if (reach) reach.ranges = united([...reach.ranges, range])
     onPage()

@@ -12,6 +12,8 @@ import type { Search } from './history-search.ts'
 export interface LogReach {
   ranges: SeqRange[]
   unreachable: boolean
+  /** The origin is gone, and this is of its second copy. */
+  isCopy: boolean
 }
 
 /** Works out what a search lacks, from what each archive and log has vouched for. */
@@ -20,7 +22,7 @@ export class SearchGaps {
   readonly archives = new Map<string, ArchiveSummary>()
   /** By keeper: why an archive has not. */
   readonly failures = new Map<string, string>()
-  /** By origin. One that is gone is not here: of its log, this gateway has only what came its way. */
+  /** By origin. One that is gone and has no second copy is not here: this gateway has only what came its way. */
   readonly logs = new Map<string, LogReach>()
 
   constructor(
@@ -64,18 +66,16 @@ export class SearchGaps {
   }
 
   private gapsOf(origin: string, summaries: readonly ArchiveSummary[], period: Omit<Search, 'filter'>): string[] {
-    const [gateway, log] = [gatewayOf(origin), this.logs.get(origin)]
+    const [gateway, reach] = [gatewayOf(origin), this.logs.get(origin)]
+    const log = reach?.isCopy ? undefined : reach
     const isSearched = (hole: Hole): boolean => hole.fromMs < period.toMs && hole.toMs >= period.fromMs
     const rangesIn = (some: Iterable<ArchiveSummary>): CoveredRange[] =>
       [...some].flatMap(({ coverage }) => coverage.find((each) => each.origin === origin)?.ranges ?? [])
     const archived = rangesIn(summaries)
-    const goneMs = Math.max(
-      ...united(rangesIn(this.archives.values()))
-        .slice(-1)
-        .map((range) => range.goneMs ?? Number.POSITIVE_INFINITY),
-    )
-    const holesBeside = (ranges: readonly SeqRange[]): Hole[] =>
-      (log ? holesIn([...ranges, ...log.ranges]) : holesOfGone(ranges, goneMs)).filter(isSearched)
+    const holesBeside = (ranges: readonly SeqRange[]): Hole[] => {
+      const holes = holesIn([...ranges, ...(reach?.ranges ?? [])])
+      return (log ? holes : beforeEnd(holes, rangesIn(this.archives.values()), reach)).filter(isSearched)
+    }
     const missing = (what: string, hole: Hole): string =>
       log?.unreachable && hole.through === Number.POSITIVE_INFINITY
         ? `Gateway ${gateway} is out of reach, so its log was not searched${during(hole, ' for what came')}.`
@@ -108,13 +108,18 @@ export class SearchGaps {
   }
 }
 
-/** Nothing entered after the origin had gone, nor after the end of a range that saw it go. */
-function holesOfGone(ranges: readonly SeqRange[], goneMs: number): Hole[] {
-  const isClosed = united(ranges).findLast(({ after, through }) => through > after)?.isLast === true
-  const holes = holesIn(isClosed ? ranges.filter(({ after, through }) => through > after) : ranges)
-  return holes
-    .slice(0, isClosed ? -1 : undefined)
-    .map((hole) => ({ ...hole, toMs: Math.min(hole.toMs, Math.max(hole.fromMs, goneMs)) }))
+/** Cuts the holes of an origin that is gone to the time in which it may have had entries. */
+function beforeEnd(holes: readonly Hole[], archived: readonly SeqRange[], copy: LogReach | undefined): Hole[] {
+  const goneMs = united(archived).at(-1)?.goneMs ?? Number.POSITIVE_INFINITY
+  // With no archive to say otherwise, the origin ended where its copy does.
+  const copied = archived.length === 0 ? copy?.ranges.map((range) => ({ ...range, isLast: true })) : undefined
+  const end = copied?.at(-1) ?? united(archived).findLast(({ after, through }) => through > after)
+  return holes.flatMap((hole) => {
+    const isPastEnd = end !== undefined && hole.after >= end.through
+    if (isPastEnd && end.isLast) return []
+    const fromMs = isPastEnd ? Math.max(hole.fromMs, end.toMs ?? hole.fromMs) : hole.fromMs
+    return { ...hole, fromMs, toMs: Math.max(fromMs, Math.min(hole.toMs, goneMs)) }
+  })
 }
 
 function during({ fromMs, toMs }: Hole, lead = ''): string {

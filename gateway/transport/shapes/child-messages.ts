@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import type { Entry } from '../../log/entry.ts'
+import { MAX_CORRECTIONS } from '../../log/true-times.ts'
 import type { LinkMessage, UplinkMessage } from '../../overlay/links/messages.ts'
 import { MAX_CONFIRMED } from '../../overlay/links/unverified-entries.ts'
 import { MAX_STEPS } from '../../overlay/routing/filter-widening.ts'
@@ -24,6 +25,11 @@ const announcement = {
 const broadcast = { from: origin, hops: seq, client: identity }
 const unicast = { ...broadcast, to: origin }
 const addressed = { from: origin, to: origin, hops: seq }
+const table = z.literal(['sessions', 'clock-corrections'])
+const corrections = z.strictObject({
+  origin,
+  corrections: z.array(z.strictObject({ after: seq, through: seq, byMs: z.int() })).max(MAX_CORRECTIONS),
+})
 const range = { after: seq, through: unbounded }
 
 /** shape-drift.ts holds these to `UplinkMessage`, at every depth. */
@@ -48,10 +54,10 @@ const fields = {
   },
   batch: { progress: z.array(z.tuple([origin, seq, seq])).max(MAX_ORIGINS), entries, bytes: seq },
   ack: { heads: frontier, bytes: seq },
-  digest: { table: z.literal('sessions'), buckets: z.array(seq).max(1024), lineage: z.undefined().optional() },
+  digest: { table, buckets: z.array(seq).max(1024), lineage: z.undefined().optional() },
   records: {
-    table: z.literal('sessions'),
-    values: z.array(ownership),
+    table,
+    values: z.array(z.union([ownership, corrections])),
     entries: z.array(z.never()),
     cleared: z.undefined().optional(),
   },
@@ -137,6 +143,11 @@ function speaksOfAnother(message: LinkMessage): boolean {
   return inside.some((other) => other && (other.id !== id || other.user !== user))
 }
 
+function mixesTables(message: LinkMessage): boolean {
+  if (message.type !== 'records') return false
+  return message.values.some((value) => 'corrections' in (value as object) !== (message.table === 'clock-corrections'))
+}
+
 function entriesIn(message: LinkMessage): Entry[] {
   if (message.type !== 'offer') return 'entries' in message ? message.entries : []
   return [...message.entries, ...message.version.exchange.deliveries.flatMap(({ inline }) => inline ?? [])]
@@ -157,6 +168,7 @@ export function decodeChildMessage(
     if (!shape) throw new Error('its type is unknown')
     const [issue] = shape.safeParse(message).error?.issues ?? []
     if (issue) throw new Error(`${[message.type, ...issue.path].join('.')} is not valid`)
+    if (mixesTables(message)) throw new Error('a record is of another table')
     if (speaksOfAnother(message)) throw new Error('it names one client and speaks of another')
     if (!entriesIn(message).every(isDeliverable)) throw new Error('an entry is not valid MQTT')
     return message
