@@ -288,6 +288,8 @@ export class SessionReplicas implements LinkWatcher {
     const { holder, id, user } = replica.copy
     const ownership = this.directory.of(replica.copy)
     if (!ownership || ownership.ended || network.reaches(holder) || !network.reaches(ownership.owner)) return
+    // A session that is leaving has gone on from this replica, and its own offer knows more.
+    if (!network.isOwn(ownership.owner) && this.sessions.get(id)) return
     const offer = `${holder} ${ownership.owner} ${epochOf(ownership)}`
     const copy = this.offers.get(replica) !== offer && this.of(replica.copy)
     if (!copy) return
