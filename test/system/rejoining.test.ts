@@ -98,8 +98,6 @@ test.each(Object.keys(replacements))('%s rejoins its site with nothing confused'
   const options = await replacements[kind](target, { backup, lounge })
   const { name, overlay } = parse(readFileSync(target.configFile, 'utf8'))
   const reborn = await startMember(name, { ...overlay, listen: '127.0.0.1:0' }, { folder, ...options })
-  // Until a blank gateway has heard of any user, a client on its own machine is anonymous under any name.
-  if (kind === 'a blank replacement') await eventually(async () => expect(await usersAt(reborn)).toContain('stayer'))
   await expect(stockClient(reborn.url, leaver), 'from the first moment').rejects.toThrow()
   await expectPeers(reborn, ['lounge'], stayer)
   expect(reborn.log).not.toContain('No other member has answered')
@@ -117,8 +115,7 @@ test.each(Object.keys(replacements))('%s rejoins its site with nothing confused'
   const historian = await connect(reborn, 'historian')
   await historian.subscribeAsync('$past/1h/alarm/#', { qos: 1 })
   await publishAt(reborn, 'alarm/a', ['last'])
-  const restored = kind === 'a restored backup' ? ['before'] : []
-  await eventually(() => expect(historian.texts()).toEqual([...restored, 'reborn', 'last']))
+  await eventually(() => expect(historian.texts()).toEqual(['before', 'after', 'reborn', 'last']))
   expect(await collect(lounge, 'mover', 'last')).toEqual(['last'])
   await eventually(() => expect(observer.texts()).toEqual(['before', 'after', 'reborn', 'last']))
   for (const gateway of [lounge, reborn]) {
