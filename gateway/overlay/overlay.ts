@@ -135,7 +135,7 @@ export class Overlay {
         if (wasListed) this.backbone.roaming.ended(session)
       },
     }
-    this.secondCopies = new Copies(parts, () => this.readers(sessions))
+    this.secondCopies = new Copies(parts, adverts, () => this.readers(sessions))
     this.qos2Retries = new Qos2Retries(parts, network, parts.publishFor, records)
     this.offlineReports = new OfflineReports(parts, network, parts.publish)
     new CatchUpAnswers(

@@ -15,7 +15,6 @@ import type { Journal } from '../log/journal.ts'
 import type { Log } from '../log/log.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
 import { recordKind } from '../log/stored-records.ts'
-import type { Location } from '../places/location.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery/delivery.ts'
 import type { Insertion } from './delivery/insertion.ts'
@@ -365,8 +364,10 @@ export class Session implements Identity, Reader, OutboxOwner {
   }
 
   /** If another version told the client of another place, either may have been the last, so the client is told again. */
-  noteTold(location: Location | undefined): void {
-    if (location && location.place !== this.myLoc.told?.place) this.myLoc.told = undefined
+  noteTold({ told, tidings, deliveries }: Exchange): void {
+    // Until its latest word has arrived, the client goes by an earlier one.
+    const isUnderWay = tidings.length > 0 || deliveries.some(({ inline, origin }) => inline && origin === '')
+    if (told && (isUnderWay || told.place !== this.myLoc.told?.place)) this.myLoc.told = undefined
   }
 
   /** Returns whether any subscription has moved. */

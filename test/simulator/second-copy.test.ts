@@ -166,6 +166,65 @@ test('a van gets from the copy what its destroyed parent had kept for it', () =>
   expect(handset.received).toEqual(texts(6))
 })
 
+test('a van gets a new topic that only the second copy has brought to its parent', () => {
+  const home = site({ mesh: HOME, uplinks: { van: 'stairs' } })
+  const handset = home.client('handset').connect('van').subscribe('job/#')
+  home.run(2000).crash('stairs').publish('hall', 'job/new', 'go').run(2000).wipe('hall').start('stairs').settle()
+  expect(handset.received).toEqual(['go'])
+})
+
+test("a van gets a destroyed member's retained message", () => {
+  const home = site({ mesh: HOME, uplinks: { van: 'stairs' } })
+  home.publish('hall', 'menu/today', 'soup', 1, true).wipe('hall').start('hall').settle()
+  const handset = home.client('handset').connect('van').subscribe('menu/#')
+  home.run(1000)
+  expect(handset.received).toEqual(['soup'])
+})
+
+test("a session that a van made anew while its parent was destroyed is merged with the old one's replica", () => {
+  const home = site({ mesh: HOME, uplinks: { van: 'hall' } })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(3)).wipe('hall').run(6000)
+  handset.connect('van')
+  expect(handset.sessionPresent).toBe(false)
+  home.start('hall').run(30_000)
+  expect(handset.received).toEqual(texts(3))
+})
+
+test.each([
+  ['replaced', (home) => home.start('hall')],
+  ['removed', (home) => home.gateway('lounge').core.registry.set('removals', 'hall', { by: 'lounge' })],
+])('the will left at a gateway that is %s is published once', (_, then) => {
+  const home = site({ mesh: HOME })
+  const desk = home.client('desk').connect('stairs').subscribe('gone/#', 2)
+  const will = (payload) => ({ cleanStart: true, expiryMs: 0, will: { topic: 'gone/x', payload } })
+  home.client('polite').connect('hall', will('left')).disconnect()
+  home.client('sensor').connect('hall', will('fell'))
+  then(home.wipe('hall').settle())
+  home.settle()
+  expect(desk.received).toEqual(['fell'])
+})
+
+test("a $share group's backlog outlives its gateway", () => {
+  const home = site({ mesh: HOME })
+  const workers = ['one', 'two'].map((id) => home.client(id).connect('hall').subscribe('$share/crew/alarm/#'))
+  for (const worker of workers) worker.disconnect()
+  publishAll(home.run(2000), 'hall', texts(6)).wipe('hall').settle()
+  for (const worker of workers) worker.connect('stairs')
+  home.settle()
+  expect(new Set(workers.flatMap(({ received }) => received))).toEqual(new Set(texts(6)))
+})
+
+test('a handset is told of what its buffer dropped at a gateway that was then destroyed', () => {
+  const home = site({ mesh: HOME, settings: { buffers: { messages: 3, sizeBytes: 1e6, ageMs: 1e9 } } })
+  const handset = awayHandset(home)
+  publishAll(home.run(16_000), 'hall', texts(6)).run(3000).wipe('hall').settle()
+  handset.connect('stairs')
+  home.settle()
+  expect(handset.received.filter((text) => !text.includes('"gap"'))).toEqual(texts(3, 3))
+  expect(handset.received.some((text) => text.includes('"gap"'))).toBe(true)
+})
+
 test('a new subscription at a replacement does not get the history of the gateway that it replaced', () => {
   const home = site({ mesh: HOME })
   publishAll(home, 'hall', texts(3)).wipe('hall').start('hall').settle()

@@ -3,6 +3,7 @@ import { peerKey } from '../links/link.ts'
 import type { Network } from '../links/network.ts'
 import type { Route } from '../links/routes.ts'
 import type { OverlayPorts } from '../ports.ts'
+import type { Adverts } from '../routing/adverts.ts'
 import type { Routing } from '../routing/routing.ts'
 import type { CopyFetcher, CopyPage } from './copy-fetcher.ts'
 import type { CopyHolders } from './copy-holders.ts'
@@ -16,6 +17,7 @@ export class AbsentStreams {
     private readonly ports: Ports,
     private readonly network: Network,
     private readonly routing: Routing,
+    private readonly adverts: Adverts,
     private readonly holders: CopyHolders,
     private readonly fetcher: CopyFetcher,
   ) {}
@@ -69,7 +71,10 @@ export class AbsentStreams {
     if (pruning && mayLack(pruning, peerKey({ kind: 'mesh', name }), after)) {
       this.skip(origin, this.network.routes.get(origin) as Route, through)
     } else {
-      for (const entry of entries) log.receive(entry)
+      for (const entry of entries) {
+        this.adverts.advertiseFor(entry)
+        log.receive(entry)
+      }
       this.moveHead(origin, through)
     }
     this.advance(origin)

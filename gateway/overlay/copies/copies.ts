@@ -4,6 +4,7 @@ import { peerKey } from '../links/link.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
 import type { Mesh } from '../mesh/mesh.ts'
 import type { OverlayPorts } from '../ports.ts'
+import type { Adverts } from '../routing/adverts.ts'
 import type { OverlayUpstream } from '../routing/overlay-upstream.ts'
 import { AbsentStreams } from './absent-streams.ts'
 import { CopyFetcher } from './copy-fetcher.ts'
@@ -40,6 +41,7 @@ export class Copies {
 
   constructor(
     private readonly ports: Ports,
+    adverts: Adverts,
     readers: () => [reader: string, feed: Feed][],
   ) {
     const { network, mesh } = ports
@@ -50,7 +52,7 @@ export class Copies {
     this.holders = holders
     this.second = new SecondCopy(ports, network, mesh, routing)
     this.keeper = new Keeper(ports, { network, mesh, kept, holders, pins, fetcher: new CopyFetcher(requests, pins) })
-    this.streams = new AbsentStreams(ports, network, routing, holders, new CopyFetcher(requests, pins))
+    this.streams = new AbsentStreams(ports, network, routing, adverts, holders, new CopyFetcher(requests, pins))
     this.watchers = [holders, this.second, this.keeper]
     holders.events.on('changed', () => this.reviewSoon())
     this.scheduleReview()

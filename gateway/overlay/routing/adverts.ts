@@ -93,20 +93,29 @@ export class Adverts implements LogWatcher, LinkWatcher {
 
   revealed(): void {}
 
-  /** A subscriber beyond an uplink asks only for advertised topics, and these have no origin left to advertise them. */
+  /** A subscriber beyond an uplink asks only for advertised topics, and an absent origin cannot advertise this one. */
+  advertiseFor({ origin, topic }: Entry): void {
+    if (this.advertFor(topic) || !this.hasUplinks()) return
+    const adverts = this.network.routes.get(origin)?.gone ? [] : (this.network.peerFor(origin)?.adverts ?? [])
+    if (!adverts.some((prefix) => mayMatch(topic, prefix))) this.advertise(topic)
+  }
+
+  /** For the retained messages of origins that are absent. */
   advertiseOrphans(): void {
     const { network } = this
     const { retained } = this.ports
-    if ([...network.peers.values()].every(({ kind }) => kind === 'mesh')) return
-    for (const topic of retained.keptTopics()) {
-      const origin = retained.keptMessage(topic)?.entry.origin as string
-      const isOrphan = !network.isOwn(origin) && (!network.peerFor(origin) || network.routes.get(origin)?.gone)
-      if (isOrphan && !this.advertFor(topic)) this.advertise(topic)
+    for (const topic of this.hasUplinks() ? retained.keptTopics() : []) {
+      const entry = retained.keptMessage(topic)?.entry
+      if (entry && !network.reaches(entry.origin)) this.advertiseFor(entry)
     }
   }
 
   routesChanged(): void {
     this.calm = false
+  }
+
+  private hasUplinks(): boolean {
+    return [...this.network.peers.values()].some(({ kind }) => kind !== 'mesh')
   }
 
   private advertFor(topic: string): Advert | undefined {

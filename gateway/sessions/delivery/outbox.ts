@@ -6,6 +6,7 @@ import type { Connection } from '../connection.ts'
 import type { Delivery } from './delivery.ts'
 import { InFlight } from './in-flight.ts'
 import { FIRST_QOS1_ID, firstIdOf, LAST_PACKET_ID, QOS2_BLOCK_IDS } from './packet-ids.ts'
+import { RestoredDeliveries } from './restored-deliveries.ts'
 
 const MAX_IN_FLIGHT = 1024
 /** A handover carries what is in flight in one message. */
@@ -35,6 +36,7 @@ interface Turn {
 
 /** A session's deliveries from the moment they leave its feed until the client has finished with them. */
 export class Outbox {
+  private readonly restored = new RestoredDeliveries()
   private readonly inFlight = new InFlight()
   /** Waiting for a packet id: the deliveries of one entry at most. */
   private readonly unnumbered = new Queue<Turn>()
@@ -79,6 +81,7 @@ export class Outbox {
       // It may have been sent after it was saved.
       const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
+      else this.restored.add(delivery)
       if (delivery.packetId) this.launch(delivery)
       else this.unnumbered.push({ delivery, entry: undefined, held: false })
       if (delivery.packetId >= FIRST_QOS1_ID) this.lastQos1Id = delivery.packetId
@@ -137,6 +140,7 @@ export class Outbox {
   }
 
   add(delivery: Delivery, entry: Entry): void {
+    if (!delivery.inline && this.restored.has(delivery)) return
     if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
     const { connection } = this
     const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable

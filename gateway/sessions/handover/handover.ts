@@ -117,7 +117,7 @@ export function mergeInto(
     session.retainedReplays.merge(version.exchange.debts)
     session.past.restore({ debts: version.exchange.past.debts, stays: [] })
     for (const gap of version.exchange.notices.gaps) session.tellOf(gap)
-    session.noteTold(version.exchange.told)
+    session.noteTold(version.exchange)
     for (const notice of version.exchange.notices.others) session.notify(notice)
     for (const source of version.sources) addSource(session, source)
   }
