@@ -24,6 +24,7 @@ export async function archivingSite(layout, definition = { topics: ['door/#'] })
   function attach(gateway, core) {
     const path = join(folder, core.log.origin)
     const part = {
+      path,
       calls: [],
       fails: () => false,
       opened: undefined,

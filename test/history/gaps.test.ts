@@ -154,3 +154,25 @@ test.each([{ topics: ['door/#'] }, null])(
     expect((await home.search('hall', { filter: 'menu', fromMs: home.nowMs() - 1000 })).gaps).toEqual([])
   },
 )
+
+test("other sites' messages heal like any others, and leave no gap", async () => {
+  const layout = { meshes: [pair.mesh, ['far']], carriers: ['hall', 'lounge', 'far'], settings: SHORT_HISTORY }
+  const home = await archivingSite({ ...layout, overlay: { export: ['#'] } }, { topics: ['door/#'], sites: 'all' })
+  await home.publish('far', ['one'], { everyMs: 6000 })
+  home.site.wipe('lounge').run(3000).start('lounge')
+  await home.run(15_000)
+  await home.publish('far', ['two'], { everyMs: 6000 })
+  expect(home.records('lounge').map(({ text }) => text)).toEqual(['one', 'two'])
+  expect(await home.search('lounge')).toMatchObject({ texts: ['one', 'two'], gaps: [] })
+})
+
+test('what a van recorded out of reach is a gap until it is back, and none after', async () => {
+  const home = await archivingSite({ mesh: ['depot'], uplinks: { van: 'depot' }, settings: SHORT_HISTORY })
+  await home.publish('van', ['near'], { everyMs: 3000 })
+  home.site.cut('van')
+  await home.publish('van', ['far'], { everyMs: 10_000 })
+  expect((await home.search('depot')).gaps).toEqual([expect.stringContaining('van is out of reach')])
+  home.site.heal()
+  await home.run(10_000)
+  expect(await home.search('depot')).toMatchObject({ texts: ['near', 'far'], gaps: [] })
+})

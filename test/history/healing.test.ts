@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { archivingSite, numbered, SHORT_HISTORY, SMALL_BUFFERS } from './archiving-site.ts'
 
@@ -165,4 +166,21 @@ test("a replacement that subscribes before it hears of its predecessor's session
   await home.run(8000)
   for (const name of pair.mesh) await home.publish(name, [`at ${name}`], { everyMs: 1500 })
   expect(textsAt(home, 'hall')).toEqual(['at hall', 'at lounge'])
+})
+
+test('an archive that is set aside as damaged counts as no copy until it has healed', async () => {
+  const home = await archivingSite(pair)
+  await home.publish('hall', ['one'], { everyMs: 6000 })
+  const lounge = home.at('lounge')
+  lounge.file().close()
+  rmSync(lounge.path)
+  lounge.opened = undefined
+  lounge.setAside('archive.db.damaged-1')
+  await home.run(100)
+  expect(home.health('hall').onlyCopy).toBe(true)
+  await home.run(5000)
+  expect(home.health('hall')).toEqual({ records: 1 })
+  home.site.wipe('hall').run(3000).start('hall')
+  await home.run(8000)
+  expect(await home.search('hall')).toMatchObject({ texts: ['one'], gaps: [] })
 })

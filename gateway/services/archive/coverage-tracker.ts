@@ -93,14 +93,13 @@ export class CoverageTracker {
     const { coverage, migratedFromMs } = this
     const { done, written, headMs, sighting } = progress
     const { network } = this.core
-    if (done === 0 && sighting.head === 0) return
     const floor = this.floorAt(origin, subscribed, done)
+    if (Math.max(floor, done, sighting.head) === 0) return
     if (floor > (coverage.floorOf(origin) ?? 0)) this.tell('incomplete')
     coverage.raiseFloor(origin, floor)
-    if (done < floor) return
-    const isAtHead = done >= sighting.head
+    const isAtHead = done >= Math.max(floor, sighting.head)
     const ends = {
-      through: done,
+      through: Math.max(floor, done),
       toMs: (isAtHead ? headMs : undefined) ?? written.findLast(({ seq }) => seq <= done)?.time,
       // A gateway behind an uplink often goes on recording out of reach.
       isLast: (isAtHead && sighting.reach === 'lost' && network.isInSite(origin)) || undefined,
@@ -109,7 +108,8 @@ export class CoverageTracker {
       const fromMs = migratedFromMs ?? written.find(({ seq }) => seq > floor)?.time ?? sighting.wallMs
       const after = migratedFromMs === undefined ? floor : Math.min(floor, seqAt(subscription.began, origin))
       // A range of nothing marks where the archive began, which says nothing new of an origin that is gone.
-      if (after === done && network.routes.get(origin)?.gone && coverage.rangesOf(origin, topic).length > 0) continue
+      const saysNothing = after === ends.through && !ends.isLast && network.routes.get(origin)?.gone
+      if (saysNothing && coverage.rangesOf(origin, topic).length > 0) continue
       coverage.add(origin, { topic, after, fromMs, ...ends })
     }
   }
