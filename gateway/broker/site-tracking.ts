@@ -35,7 +35,14 @@ export class SiteTracking {
     const { reports } = tracker
     overlay.tables.add(reports)
     reports.events.on('written', (clientId) => overlay.tables.written(reports, clientId))
-    this.lifetimes = new ReportLifetimes({ reports, sessions, directory: overlay.directory, mesh, clock })
+    this.lifetimes = new ReportLifetimes({
+      isOutside: (origin) => overlay.isOutside(origin),
+      reports,
+      sessions,
+      directory: overlay.directory,
+      mesh,
+      clock,
+    })
     this.distant = new DistantObjects({
       feeds,
       retained,

@@ -224,6 +224,10 @@ export class Overlay {
     })
   }
 
+  isOutside(origin: string): boolean {
+    return this.network.routes.get(origin)?.via !== undefined && !this.network.isInSite(origin)
+  }
+
   /** Removes a session wherever it is. */
   wipe(client: Identity): void {
     this.roaming.wipe(client)

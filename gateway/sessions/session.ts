@@ -329,9 +329,9 @@ export class Session implements Identity, Reader, OutboxOwner {
     if (!this.retired) this.enrol(subscription, { start })
   }
 
-  /** Whether its client has yet to be told of a gap. */
+  /** Whether its client has yet to be told of a gap. Those in QoS 0 are counted as `slow` or `missing`, and left out. */
   get hasGap(): boolean {
-    return this.notices.record.gaps.length > 0
+    return this.notices.record.gaps.some(({ cause, count }) => cause !== 'slow' && (cause !== 'missing' || count === 0))
   }
 
   groupPositions(): Departure[] {

@@ -1,5 +1,4 @@
 import type { Cancel, Clock } from '../base/clock.ts'
-import { gatewayOf } from '../log/origin.ts'
 import type { Mesh } from '../overlay/mesh/mesh.ts'
 import type { Directory } from '../overlay/roaming/directory.ts'
 import type { Identity } from '../sessions/identity.ts'
@@ -15,6 +14,8 @@ interface LifetimeParts {
   directory: Directory
   mesh: Mesh
   clock: Clock
+  /** Whether the origin is known to be of another site. A new member has yet to meet some of its own. */
+  isOutside(origin: string): boolean
 }
 
 /** Makes a client's report last as long as its session is in the site. */
@@ -70,7 +71,7 @@ export class ReportLifetimes {
   }
 
   #isInSite(clientId: string): boolean {
-    const { directory, mesh } = this.parts
-    return directory.withId(clientId).some(({ owner }) => mesh.isMember(gatewayOf(owner)))
+    const { directory, isOutside } = this.parts
+    return directory.withId(clientId).some(({ owner }) => !isOutside(owner))
   }
 }

@@ -109,6 +109,16 @@ test('copies at a keeper and its stand-in are put together in order', () => {
   expect(handset.received).toEqual(texts(6))
 })
 
+test('a replacement waits for a keeper that it has never met', () => {
+  const home = site({ mesh: HOME })
+  const handset = awayHandset(home)
+  publishAll(home, 'hall', texts(3)).run(2000).crash('lounge')
+  publishAll(home, 'hall', texts(3, 3)).wipe('hall').start('hall').settle()
+  handset.connect('hall')
+  home.settle().start('lounge').settle()
+  expect(handset.received).toEqual(texts(6))
+})
+
 test('when the keeper stays away, all that it held is copied again', () => {
   const home = site({ mesh: HOME })
   const handset = awayHandset(home)

@@ -53,6 +53,7 @@ export class AbsentStreams {
   private learn(origin: string, end: number): void {
     const route = this.network.routes.learn(origin)
     route.via = peerKey({ kind: 'mesh', name: gatewayOf(origin) })
+    this.holders.noteLearned(origin)
     this.skip(origin, route, end)
     this.routing.rerouted(origin)
     this.network.routesChanged(new Set([origin]))

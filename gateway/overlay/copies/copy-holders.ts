@@ -25,6 +25,7 @@ export class CopyHolders implements LinkWatcher {
   private readonly table: LatestValues<Holding | null>
   private readonly told = new Map<string, string>()
   private readonly downSinceMs = new WeakMap<Peer, number>()
+  private readonly learnedMs = new Map<string, number>()
   private readonly startedMs: number
 
   constructor(
@@ -93,6 +94,11 @@ export class CopyHolders implements LinkWatcher {
     return { through: Math.min(end, ...starts.filter((after) => after > seq)), isLoss: true }
   }
 
+  /** A gateway that came after the origin had left may not know every member that has a copy. */
+  noteLearned(origin: string): void {
+    this.learnedMs.set(origin, this.ports.clock.monotonicMs())
+  }
+
   /** Whether the origin is gone for good, and no further copy of it is to be expected. */
   isClosed(origin: string): boolean {
     const nowMs = this.ports.clock.monotonicMs()
@@ -104,6 +110,7 @@ export class CopyHolders implements LinkWatcher {
     return (
       this.network.routes.get(origin)?.gone === true &&
       this.of(origin).every(({ final }) => final) &&
+      nowMs - (this.learnedMs.get(origin) ?? Number.NEGATIVE_INFINITY) >= LOST_AFTER_MS &&
       ![...this.network.peers.values()].some(isAwaited)
     )
   }

@@ -204,7 +204,8 @@ export class Calls implements Strand {
     }
     const inRange = members.filter((gateway) => gateway === nearest || random.chance(0.4))
     const data = Buffer.of(8, 0x16, 0xd2, 0xfc, 0x44, 0x00, presses.push(press), 0x3a, GESTURES[action])
-    press.hearers = inRange.filter((gateway) => site.gateway(gateway).core)
+    // A replacement knows no pendant until it has heard from its site.
+    press.hearers = inRange.filter((gateway) => site.gateway(gateway).core?.registry.get('devices', device))
     for (const afterMs of COPIES_ON_AIR_MS) {
       site.timeline.after(afterMs, () => {
         for (const gateway of inRange) {
