@@ -123,7 +123,7 @@ function checkOrder(question: Question): void {
   const before: Message[] = []
   for (const [message, atMs] of arrivals) {
     for (const other of before) {
-      const isOwn = other.gateway === message.gateway
+      const isOwn = other.gateway === message.gateway && other.client === message.client
       if (
         isOwn ? other.startMs <= message.startMs : !isPast(question, message) || other.startMs <= message.endMs + TIE_MS
       )
