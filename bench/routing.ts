@@ -72,7 +72,7 @@ function measure(gatewayCount: number, strategy: RoutingStrategy): Round {
     const purpose = purposeOf(message)
     bytes[purpose] += size
     if (purpose === 'heartbeats') counts.heartbeats++
-    if ('entries' in message) counts.entries += message.entries.length
+    if ('entries' in message && message.type !== 'second-copy') counts.entries += message.entries.length
   }
   const load = new CareHomeLoad(gatewayCount)
   const site = simulate({ mesh: load.gateways, settings: { strategy, site: load.site }, tap, waits: false })

@@ -9,18 +9,18 @@ const HEALING_MS = 6000
 const SPARED_MS = 1500
 const RETRY_MS = 250
 
-/** One member of a healthy mesh is destroyed. It is replaced by an empty one, removed from the site, or left for dead. */
+/** One member of a healthy mesh is destroyed. It is replaced by an empty one, removed from the site, or left for dead. Returns its name, in the seeds that have one. */
 export function scheduleDestruction(
   site: Simulation,
   random: Random,
   target: Target,
   endMs: number,
   hasBreaks: boolean,
-): void {
+): string | undefined {
   const { meshes = [], uplinks = {} } = site.layout
   const victim = random.pick(target.gateways)
   const others = meshes.find((members) => members.includes(victim))?.filter((name) => name !== victim) ?? []
-  if (!random.chance(SHARE_OF_SEEDS) || others.length === 0) return
+  if (!random.chance(SHARE_OF_SEEDS) || others.length === 0) return undefined
   // The rest must stay joined without it.
   const isNeeded = Object.entries(uplinks).flat().includes(victim) || hasBreaks
   const fate = isNeeded ? 'replaced' : random.pick(['replaced', 'replaced', 'removed', 'left'] as const)
@@ -42,4 +42,5 @@ export function scheduleDestruction(
     })
   }
   site.timeline.after(target.afterMs, destroy)
+  return victim
 }

@@ -94,6 +94,15 @@ export class Handset {
     }
   }
 
+  /** Subscribes at that gateway, and is away from then until the end. */
+  scheduleAbsence(gateway: string): void {
+    const { client, random } = this
+    const qos = random.pick<Qos>([1, 2])
+    this.move(0, gateway)
+    for (const filter of ['alarm/#', 'door/#']) this.whenConnected(0, () => client.subscribe(filter, qos))
+    this.site.timeline.after(random.between(200, 600), () => client.disconnect())
+  }
+
   /** Connects for good, and listens for the notices that have waited. */
   comeToRest(): void {
     const attend = (): void => {

@@ -28,8 +28,7 @@ export class Traffic {
     this.burstFrom(this.site.client(`publisher-${gateway}`), afterMs)
   }
 
-  burstFrom(client: SimulatedClient, afterMs: number): void {
-    const { random } = this
+  burstFrom(client: SimulatedClient, afterMs: number, random: Random = this.random): void {
     const topics = afterMs > this.busyMs / 2 ? [...EARLY_TOPICS, ...LATE_TOPICS] : EARLY_TOPICS
     const spreadMs = random.pick([2, 30, 200])
     for (let count = 1 + random.below(5); count > 0; count--) {

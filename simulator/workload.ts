@@ -31,6 +31,7 @@ export class Workload {
   readonly smallLimits: SmallLimit[]
   readonly handsets: Handset[] = []
   readonly strands: Strand[]
+  private readonly awayHandsets: Handset[] = []
   private readonly random: Random
   private readonly names: string[]
   private readonly busyMs: number
@@ -68,8 +69,7 @@ export class Workload {
       const { afterMs } = this.target(moments, linkDice)
       if (how !== 'never up') site.timeline.after(afterMs, () => site.breakForGood(...between, how))
     }
-    const fateDice = new Random(~seed + 2 ** 25)
-    if (!backbone) scheduleDestruction(site, fateDice, this.target(moments, fateDice), busyMs + 900, breaks.length > 0)
+    if (!backbone) this.addDestruction(new Random(~seed + 2 ** 25), moments, breaks.length > 0, traffic)
     if (!random.chance(2 / 3)) return
     for (let faults = 1 + random.below(4); faults > 0; faults--)
       new Fault(site, random, this.target(moments), busyMs + 1000).schedule()
@@ -80,9 +80,21 @@ export class Workload {
     const { site } = this
     site.run(this.busyMs + 1000).heal()
     for (const name of this.names) site.fillDisk(name, false).hangDisk(name, false).start(name)
-    for (const part of [...this.handsets, ...this.strands]) part.comeToRest()
+    for (const part of [...this.handsets, ...this.awayHandsets, ...this.strands]) part.comeToRest()
     site.run(site.layout.carriers ? BACKBONE_SETTLE_MS : SETTLE_MS)
     site.timeline.run(RELEASE_MS, () => [...site.gateways.values()].every(({ core }) => !core?.sessions.retired.size))
+  }
+
+  /** The victim has just taken messages, and holds the session of a handset that is away. */
+  private addDestruction(dice: Random, moments: readonly number[], hasBreaks: boolean, traffic: Traffic): void {
+    const { site } = this
+    const target = this.target(moments, dice)
+    const victim = scheduleDestruction(site, dice, target, this.busyMs + 900, hasBreaks)
+    if (victim === undefined) return
+    const handset = new Handset('handset-away', site, dice, traffic)
+    handset.scheduleAbsence(victim)
+    this.awayHandsets.push(handset)
+    traffic.burstFrom(site.client(`publisher-${victim}`), target.afterMs - dice.between(0, 100), dice)
   }
 
   /** Faults do most harm in the middle of a handover, and at the `moments` that the strands name. */

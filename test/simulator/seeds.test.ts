@@ -13,7 +13,7 @@ function keepsGuaranteesOnBackbone(seed) {
   expect(runSeed(seed, undefined, true).violations).toEqual([])
 }
 
-const passing = [9, 11, 12].filter((seed) => !FAILING_ON_A_BACKBONE.includes(seed))
+const passing = [9, 11, 14].filter((seed) => !FAILING_ON_A_BACKBONE.includes(seed))
 
 test.each(passing)('seed %i on a backbone keeps the guarantees', keepsGuaranteesOnBackbone)
 test.fails.each(FAILING_ON_A_BACKBONE)('seed %i on a backbone keeps the guarantees', keepsGuaranteesOnBackbone)

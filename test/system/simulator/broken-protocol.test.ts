@@ -87,6 +87,16 @@ const breaks = [
       site.crash('lounge').start('lounge').heal()
     },
   },
+  {
+    name: 'a second copy that is confirmed and not kept',
+    kind: 'G1 lost',
+    sabotage: (site) => alter(site, 'second-copy', () => ({ entries: [] })),
+    scenario: (site) => {
+      site.client('handset').disconnect()
+      site.publish('hall', 'alarm/fire', 'one').wipe('hall').start('hall')
+      site.client('handset').connect('lounge')
+    },
+  },
 ]
 
 describe.each(breaks)('$name', ({ kind, sabotage, scenario }) => {
