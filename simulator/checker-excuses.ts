@@ -22,14 +22,14 @@ export const EXCUSES = {
   'repeat: not acknowledged': 'term',
   // The message is QoS 1, and comes no more often than it was published.
   'repeat: sent again by its publisher': 'term',
-  // Its gateway died or was cut off within 2 s of the acknowledgement. At QoS 2, only in a split, or if power was cut
-  // on its origin's hung disk.
+  // Its gateway died or was cut off within 2 s of the acknowledgement. At QoS 2, only in a split, if the gateway
+  // was destroyed, or if power was cut on its origin's hung disk.
   'repeat: last two seconds': 'term',
   // The message was first delivered while the two gateways of a split were apart, or was in flight at QoS 2 in one.
   'repeat: both sides of a partition': 'term',
   // A later notice has some of its `count` left, and the buffer can have been full.
   'loss: counted in a gap notice': 'term',
-  // The notice is `missing` with no count, the buffer can have been full, and the session moved meanwhile.
+  // The notice is `missing` with no count, the buffer can have been full, and the session moved or lost its gateway.
   'loss: buffer full in a handover': 'term',
   // The overtaken message had not been acknowledged yet.
   'disorder: QoS 0 passed a failing disk': 'term',

@@ -2,7 +2,14 @@ import type { Case } from './checker-case.ts'
 import type { Excuse } from './checker-excuses.ts'
 import { whyForgotten } from './checker-repeats.ts'
 import { bySplit, HANDOVER_MS, touches, touching } from './checker-splits.ts'
-import { type GapNotice, type Message, NEVER, type Story, type Subscription } from './checker-stories.ts'
+import {
+  type Connection,
+  type GapNotice,
+  type Message,
+  NEVER,
+  type Story,
+  type Subscription,
+} from './checker-stories.ts'
 
 /** The gateways publish their health at QoS 0, and the history does not say when. */
 const HEALTH_TOPIC = 'waypost/gateway/any'
@@ -128,7 +135,9 @@ function whyUnfetched(subject: Case, message: Message, { cause, atMs }: GapNotic
     (each, index, all) => each.askedMs < atMs && (all[index + 1]?.askedMs ?? NEVER) > publishedMs - HANDOVER_MS,
   )
   const overflowed = mayOverflow(subject, message, atMs)
-  if (overflowed && visited.some(({ gateway }) => gateway !== visited[0]?.gateway)) {
+  const hasMoved = ({ gateway }: Connection): boolean =>
+    gateway !== visited[0]?.gateway || outages.wasDestroyed(gateway, publishedMs, atMs)
+  if (overflowed && visited.some(hasMoved)) {
     return 'loss: buffer full in a handover'
   }
   if (!mayDrop(subject) || (!overflowed && !evidence.smallLimits.includes('history'))) return undefined

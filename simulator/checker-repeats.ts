@@ -46,10 +46,12 @@ export function whyForgotten(subject: Case, first: Delivery, again: Delivery): E
   return mildest([forgottenInCrash(subject, first, again), unknownAcrossSplit(subject, first, again)])
 }
 
-/** QoS 2 is on disk before it is sent, and QoS 0 is never sent from the disk. */
+/** QoS 2 is on disk before it is sent, which helps only if the disk survives. QoS 0 is never sent from the disk. */
 function forgottenInCrash({ outages }: Case, first: Delivery, again: Delivery): Excuse | undefined {
   const { on, qos, atMs, acknowledgedMs } = first
   const crash = outages.crashes(on.gateway).find(({ fromMs }) => fromMs >= atMs && fromMs <= again.atMs)
+  const lastMs = Math.min(acknowledgedMs + LAST_MOMENTS_MS, again.atMs)
+  if (qos === 2 && outages.wasDestroyed(on.gateway, atMs, lastMs)) return 'repeat: last two seconds'
   if (!crash || qos !== 1) return undefined
   if (crash.fromMs <= acknowledgedMs + LAST_MOMENTS_MS) return 'repeat: last two seconds'
   return outages.diedAlone(on.gateway, acknowledgedMs, LAST_MOMENTS_MS)
@@ -114,10 +116,12 @@ function whyEnteredAgain({ outages }: Case, message: Message, times: number): Ex
   if (qos === 1) return 'repeat: sent again by its publisher'
   const lastMs = (sentOn.at(-1) as Connection).acceptedMs
   // What was being written when a disk hung is passed on without it, and a power cut then forgets its packet id.
+  // So does a gateway that is destroyed.
   const forgetful = sentOn.filter(({ gateway, acceptedMs }) => {
     const sentMs = Math.max(acceptedMs, publishedMs)
     const crash = outages.crashes(gateway).find(({ fromMs }) => fromMs >= sentMs && fromMs <= lastMs)
-    return crash && touches(outages.hungDisks(gateway), crash.fromMs, crash.fromMs)
+    const isDestroyed = outages.wasDestroyed(gateway, sentMs, Math.min(lastMs, sentMs + LAST_MOMENTS_MS))
+    return isDestroyed || (crash && touches(outages.hungDisks(gateway), crash.fromMs, crash.fromMs))
   })
   if (forgetful.length >= times) return 'repeat: last two seconds'
   const splits = touching(splitsOf(publisher, outages), publishedMs, lastMs)

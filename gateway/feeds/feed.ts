@@ -2,6 +2,7 @@ import { appended } from '../base/appended.ts'
 import { matches } from '../filters/filter.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import { gatewayOf } from '../log/origin.ts'
 import type { Feeds } from './feeds.ts'
 import type { Gap, GapCause } from './gap.ts'
 import { Lane, type LaneOwner } from './lane.ts'
@@ -56,6 +57,8 @@ export class Feed implements LaneOwner {
   rewinds = 0
   /** Scratch space for `Feeds`, while it gathers the spans that match one entry. */
   offer: 'none' | 'best-effort' | 'keep' = 'none'
+  /** Two of its lanes are of one gateway, before and after it was replaced. */
+  private hasNamesakes = false
 
   constructor(
     private readonly feeds: Feeds,
@@ -174,6 +177,7 @@ export class Feed implements LaneOwner {
     let lane = this.existingLane(origin)
     if (!lane) {
       lane = new Lane(origin, this.feeds.log, this)
+      this.hasNamesakes ||= this.lanes.some((other) => gatewayOf(other.origin) === gatewayOf(origin))
       this.lanes.push(lane)
     }
     return lane
@@ -201,6 +205,7 @@ export class Feed implements LaneOwner {
       const entry = lane.peek()
       if (lane.loading) return undefined
       if (!entry || (limit && entry.seq > seqAt(limit, lane.origin))) continue
+      if (this.hasNamesakes && this.awaitsPredecessor(lane, limit)) continue
       if (!earliest || entry.time < earliest.time) earliest = entry
     }
     return earliest
@@ -271,6 +276,18 @@ export class Feed implements LaneOwner {
 
   laneMissed(): void {
     this.reader.gap({ cause: 'missing', count: 1 })
+  }
+
+  /** A replacement's entries come after those of the gateway that it replaced, unless those are out of reach. */
+  private awaitsPredecessor(lane: Lane, limit: Frontier | undefined): boolean {
+    const { upstream } = this.feeds
+    return this.lanes.some((other) => {
+      if (other === lane || gatewayOf(other.origin) !== gatewayOf(lane.origin) || !upstream.isGone(other.origin))
+        return false
+      if (other.behindAt !== undefined && !other.stalled) return true
+      const next = upstream.isGone(lane.origin) ? undefined : other.peek()
+      return next !== undefined && (!limit || next.seq <= seqAt(limit, other.origin))
+    })
   }
 
   private enforceLimits(): void {

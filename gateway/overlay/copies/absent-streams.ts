@@ -43,7 +43,7 @@ export class AbsentStreams {
     const source = holders.holderPast(origin, head)
     if (source)
       this.fetcher.fetch(source.holder, origin, [head, source.through], (page) => this.take(origin, head, page))
-    else if (holders.isClosed(origin)) {
+    else if (holders.isClosed(origin, head)) {
       this.skip(origin, route, holders.holePast(origin, head).through)
       this.advance(origin)
     }

@@ -99,9 +99,10 @@ export class CopyHolders implements LinkWatcher {
     this.learnedMs.set(origin, this.ports.clock.monotonicMs())
   }
 
-  /** Whether the origin is gone for good, and no further copy of it is to be expected. */
-  isClosed(origin: string): boolean {
+  /** Whether the origin is gone for good, and no further copy of what follows that `seq` is to be expected. */
+  isClosed(origin: string, seq: number): boolean {
     const nowMs = this.ports.clock.monotonicMs()
+    const isNew = nowMs - (this.learnedMs.get(origin) ?? Number.NEGATIVE_INFINITY) < LOST_AFTER_MS
     const isAwaited = (peer: Peer): boolean =>
       peer.kind === 'mesh' &&
       peer.name !== gatewayOf(origin) &&
@@ -110,14 +111,14 @@ export class CopyHolders implements LinkWatcher {
     return (
       this.network.routes.get(origin)?.gone === true &&
       this.of(origin).every(({ final }) => final) &&
-      nowMs - (this.learnedMs.get(origin) ?? Number.NEGATIVE_INFINITY) >= LOST_AFTER_MS &&
+      !(isNew && this.holePast(origin, seq).isLoss) &&
       ![...this.network.peers.values()].some(isAwaited)
     )
   }
 
   /** Whom to ask for an absent origin's entries: a holder, or once it is closed, this gateway's own log. */
   sourcePast(origin: string, seq: number): string | undefined {
-    return this.holderPast(origin, seq)?.holder ?? (this.isClosed(origin) ? this.network.origin : undefined)
+    return this.holderPast(origin, seq)?.holder ?? (this.isClosed(origin, seq) ? this.network.origin : undefined)
   }
 
   up(peer: Peer): void {

@@ -91,6 +91,10 @@ export class Adoption {
     this.recover(session, copy)
   }
 
+  routesChanged(): void {
+    for (const session of this.dependent) this.loosenHolds(session)
+  }
+
   /** Releases the holders whose backlog has all been fetched, and asks those who never answered again. */
   review(): void {
     const { network } = this
@@ -100,13 +104,9 @@ export class Adoption {
       const ownership = this.directory.of(client)
       this.dependent.delete(session)
       if (this.sessions.get(session.id) !== session || !ownership) continue
-      for (const holder of Object.keys(feed.holds)) {
-        const { gone, copiedThrough = 0 } = network.routes.get(holder) ?? {}
-        if (gone) feed.unhold(holder)
-        else if (network.reaches(holder)) network.send(holder, { type: 'claim', client, ownership })
-        // It may never be back to say what it has delivered.
-        else feed.holdNoEarlierThan(holder, copiedThrough)
-      }
+      this.loosenHolds(session)
+      for (const holder of Object.keys(feed.holds))
+        if (network.reaches(holder)) network.send(holder, { type: 'claim', client, ownership })
       const fetched = feed.sources.filter(
         ({ holder, through }) =>
           network.routes.get(holder)?.gone ||
@@ -128,6 +128,17 @@ export class Adoption {
     return !this.network.reaches(origin) && feed.existingLane(origin)?.behindAt === undefined
   }
 
+  /** A holder that is out of reach may never be back to say what it has delivered. */
+  private loosenHolds({ feed }: Session): void {
+    const { network } = this
+    for (const holder of Object.keys(feed.holds)) {
+      const { gone, copiedThrough = 0 } = network.routes.get(holder) ?? {}
+      if (gone) feed.unhold(holder)
+      else if (!network.reaches(holder))
+        feed.holdNoEarlierThan(holder, Math.max(copiedThrough, this.ports.log.head(holder)))
+    }
+  }
+
   private settleMerge(session: Session): void {
     session.wake()
     this.sessions.subscriptionsChanged(session)
@@ -146,6 +157,7 @@ export class Adoption {
     const visits = joined(session.vectors.visits, ownership.visits)
     session.vectors = { ...session.vectors, visits }
     if (epochOf({ visits }) > epochOf(ownership)) this.directory.write({ ...ownership, visits })
+    this.loosenHolds(session)
     session.checkpoint()
     this.watch(session)
   }

@@ -129,6 +129,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   routesChanged(origins: ReadonlySet<string>): void {
     for (const { claim } of [...this.claims.values()]) claim.routesChanged()
     this.retiredSessions.offerOverdue(origins)
+    this.adoption.routesChanged()
   }
 
   ended(session: Session): void {

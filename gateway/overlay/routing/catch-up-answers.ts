@@ -108,10 +108,13 @@ export class CatchUpAnswers {
         mayLack(kept.pruningOf(origin), client && clientKey(client), Math.max(after, stretch.after))
       const gap = (wanted.all ? [wanted] : stretches).some(lacks)
       this.fromCopy({ ...wanted, through: Math.min(wanted.through, range[1]) }, gap, reply)
-    } else if (wanted.all || !(request.from === this.network.origin || holders.isClosed(origin))) reply()
+    } else if (wanted.all || !(request.from === this.network.origin || holders.isClosed(origin, after))) reply()
     else {
       const { through, isLoss } = holders.holePast(origin, after)
-      this.fromLog({ ...wanted, through: Math.min(wanted.through, through) }, () => isLoss, reply)
+      const hole = { ...wanted, through: Math.min(wanted.through, through) }
+      // The asker may have heard of later `seq`s than this gateway has.
+      if (after < this.ports.log.head(origin) || !Number.isFinite(hole.through)) this.fromLog(hole, () => isLoss, reply)
+      else reply({ entries: [], through: hole.through, gap: isLoss })
     }
   }
 

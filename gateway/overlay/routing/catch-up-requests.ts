@@ -30,7 +30,7 @@ export class CatchUpRequests implements LinkWatcher {
   /** Who could not help each feed with which origin, for a while. */
   private refusals = new WeakMap<Feed, Set<string>>()
   /** Since when the peer towards an origin that is gone has had nothing to say of it. */
-  private readonly unansweredSinceMs = new Map<string, number>()
+  private readonly unanswered = new Map<string, { sinceMs: number; lastMs: number }>()
   private cancelRetry: Cancel | undefined
 
   constructor(
@@ -128,9 +128,11 @@ export class CatchUpRequests implements LinkWatcher {
     const to = this.isRefused(feed, origin) ? undefined : this.sourceOf(wanted)
     if (to === undefined) return false
     this.request(feed, to, undefined, wanted, (page) => {
-      if (to === origin && page) this.unansweredSinceMs.delete(origin)
-      else if (!page && this.network.routes.get(origin)?.gone && !this.unansweredSinceMs.has(origin))
-        this.unansweredSinceMs.set(origin, this.ports.clock.monotonicMs())
+      if (to === origin && page) this.unanswered.delete(origin)
+      else if (!page && this.network.routes.get(origin)?.gone) {
+        const lastMs = this.ports.clock.monotonicMs()
+        this.unanswered.set(origin, { sinceMs: lastMs - this.unansweredForMs(origin), lastMs })
+      }
       done(page)
     })
     return true
@@ -144,10 +146,16 @@ export class CatchUpRequests implements LinkWatcher {
     const peer = network.peerFor(origin)
     if (!network.routes.get(origin)?.gone) return peer?.up ? origin : undefined
     // Its own site may have a second copy. Failing that, what this gateway has is all there is.
-    const nowMs = this.ports.clock.monotonicMs()
-    const isInVain = nowMs - (this.unansweredSinceMs.get(origin) ?? nowMs) >= SEARCH_MS
+    const isInVain = this.unansweredForMs(origin) >= SEARCH_MS
     if (!peer || isInVain || isBackbone(origin) || (!peer.up && peer.kind === 'child')) return network.origin
     return peer.up ? origin : undefined
+  }
+
+  /** A refusal that was not followed up says nothing of the present. */
+  private unansweredForMs(origin: string): number {
+    const nowMs = this.ports.clock.monotonicMs()
+    const { sinceMs = nowMs, lastMs = nowMs } = this.unanswered.get(origin) ?? {}
+    return nowMs - lastMs < 2 * RETRY_REFUSED_MS ? nowMs - sinceMs : 0
   }
 
   private isRefused(feed: Feed, origin: string, key = ''): boolean {

@@ -31,7 +31,12 @@ export class OverlayUpstream implements Upstream {
   readonly history: RemoteHistory
   readonly watermarks: Watermarks
 
-  constructor(ports: Ports, network: Network, mesh: Mesh, records: StoredRecords) {
+  constructor(
+    ports: Ports,
+    private readonly network: Network,
+    mesh: Mesh,
+    records: StoredRecords,
+  ) {
     const routing = new Routing(ports, network, records)
     this.routing = routing
     this.kept = new KeptCopies(ports, records)
@@ -57,6 +62,10 @@ export class OverlayUpstream implements Upstream {
 
   coveredAfter({ filter }: Span, origin: string): number {
     return this.routing.coveredAfter(filter, origin)
+  }
+
+  isGone(origin: string): boolean {
+    return this.network.routes.get(origin)?.gone === true
   }
 
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
