@@ -51,7 +51,7 @@ function forgottenInCrash({ outages }: Case, first: Delivery, again: Delivery): 
   const { on, qos, atMs, acknowledgedMs } = first
   const crash = outages.crashes(on.gateway).find(({ fromMs }) => fromMs >= atMs && fromMs <= again.atMs)
   const lastMs = Math.min(acknowledgedMs + LAST_MOMENTS_MS, again.atMs)
-  if (qos === 2 && outages.wasDestroyed(on.gateway, atMs, lastMs)) return 'repeat: last two seconds'
+  if (qos === 2 && outages.wasDestroyed(on.gateway, on.askedMs, lastMs)) return 'repeat: last two seconds'
   if (!crash || qos !== 1) return undefined
   if (crash.fromMs <= acknowledgedMs + LAST_MOMENTS_MS) return 'repeat: last two seconds'
   return outages.diedAlone(on.gateway, acknowledgedMs, LAST_MOMENTS_MS)

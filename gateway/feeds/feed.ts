@@ -13,6 +13,8 @@ import type { Source } from './upstream.ts'
 const MAX_BEST_EFFORT = 40_000
 /** Up to this many spans, testing each is cheaper than asking the index. */
 const FEW_SPANS = 8
+/** Long enough for a replacement to have linked to the member that has its predecessor's second copy. */
+const PREDECESSOR_WAIT_MS = 2500
 
 export interface BufferLimits {
   messages: number
@@ -57,8 +59,6 @@ export class Feed implements LaneOwner {
   rewinds = 0
   /** Scratch space for `Feeds`, while it gathers the spans that match one entry. */
   offer: 'none' | 'best-effort' | 'keep' = 'none'
-  /** Two of its lanes are of one gateway, before and after it was replaced. */
-  private hasNamesakes = false
 
   constructor(
     private readonly feeds: Feeds,
@@ -177,7 +177,10 @@ export class Feed implements LaneOwner {
     let lane = this.existingLane(origin)
     if (!lane) {
       lane = new Lane(origin, this.feeds.log, this)
-      this.hasNamesakes ||= this.lanes.some((other) => gatewayOf(other.origin) === gatewayOf(origin))
+      for (const other of this.lanes.filter((each) => gatewayOf(each.origin) === gatewayOf(origin))) {
+        other.namesakes.push(lane)
+        lane.namesakes.push(other)
+      }
       this.lanes.push(lane)
     }
     return lane
@@ -205,7 +208,7 @@ export class Feed implements LaneOwner {
       const entry = lane.peek()
       if (lane.loading) return undefined
       if (!entry || (limit && entry.seq > seqAt(limit, lane.origin))) continue
-      if (this.hasNamesakes && this.awaitsPredecessor(lane, limit)) continue
+      if (lane.namesakes.length > 0 && this.awaitsPredecessor(lane, limit)) continue
       if (!earliest || entry.time < earliest.time) earliest = entry
     }
     return earliest
@@ -281,13 +284,20 @@ export class Feed implements LaneOwner {
   /** A replacement's entries come after those of the gateway that it replaced, unless those are out of reach. */
   private awaitsPredecessor(lane: Lane, limit: Frontier | undefined): boolean {
     const { upstream } = this.feeds
-    return this.lanes.some((other) => {
-      if (other === lane || gatewayOf(other.origin) !== gatewayOf(lane.origin) || !upstream.isGone(other.origin))
+    return lane.namesakes.some((other) => {
+      if ((other.behindAt === undefined && other.backlog.empty) || !upstream.isReplaced(other.origin, lane.origin))
         return false
-      if (other.behindAt !== undefined && !other.stalled) return true
-      const next = upstream.isGone(lane.origin) ? undefined : other.peek()
+      if (other.behindAt !== undefined && (!other.stalled || this.isPatient(lane))) return true
+      const next = upstream.isReplaced(lane.origin, other.origin) ? undefined : other.peek()
       return next !== undefined && (!limit || next.seq <= seqAt(limit, other.origin))
     })
+  }
+
+  private isPatient(lane: Lane): boolean {
+    const { clock } = this.feeds
+    if (lane.patientUntilMs === undefined) clock.after(PREDECESSOR_WAIT_MS + 1, () => this.reader.wake())
+    lane.patientUntilMs ??= clock.monotonicMs() + PREDECESSOR_WAIT_MS
+    return clock.monotonicMs() < lane.patientUntilMs
   }
 
   private enforceLimits(): void {

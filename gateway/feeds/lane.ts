@@ -30,6 +30,10 @@ export class Lane {
   /** Up to here, those may also have left the log since this gateway started. Until a sweep, they are still in it. */
   swept = 0
   loading = false
+  /** The feed's lanes of the same gateway, from before or after it was replaced. */
+  readonly namesakes: Lane[] = []
+  /** Until when it waits for one of those that is stalled. */
+  patientUntilMs: number | undefined
   /** The next entries. A bare `seq` stands for one that is gone. */
   private ready: (Entry | number)[] = []
   private readyIndex = 0

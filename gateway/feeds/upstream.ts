@@ -50,8 +50,8 @@ export interface Upstream {
   spanRemoved(span: Span): void
   /** The `seq` past which this gateway is sent all of an origin's entries that the span matches. Infinity if unknown. */
   coveredAfter(span: Span, origin: string): number
-  /** Whether the origin's gateway has been replaced or removed. */
-  isGone(origin: string): boolean
+  /** Of two origins of one gateway: whether the first is known to have been replaced. */
+  isReplaced(origin: string, namesake: string): boolean
   /** Asks for one page. Returns false if there is nobody to ask just now; `done` gets nothing if asking failed. */
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean
   /** Asks the backbone for one page, this site's own entries included. `done` runs later, with nothing on failure. */

@@ -196,7 +196,7 @@ export class Overlay {
     const { clock } = this
     const atMs = clock.monotonicMs()
     const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
-    const known = visitsKnownTo(this.directory.of(client))
+    const known = this.roaming.visitsHeardOf(client)
     // Nobody can say whether such a connection came before this one or after, and a clean start would wipe what it made.
     const isNews = (holder: string): boolean =>
       seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)

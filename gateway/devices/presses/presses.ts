@@ -107,8 +107,10 @@ export class Presses {
 
   #own(copy: HeardPress, done: () => void): void {
     if (this.#stopped) return
-    const { clock, journal } = this.#ports
+    const { clock, journal, mesh } = this.#ports
     const device = this.#paired.named(copy.device)
+    // A new member owns devices before it has been told of them. Unconfirmed, the press is offered again.
+    if (!device && mesh.syncing) return
     const press = device && this.#remember(device, copy)
     if (device && press?.state === 'heard') {
       press.state = this.#counters.admitsPress(device, copy.counter) ? 'gathering' : 'refused'

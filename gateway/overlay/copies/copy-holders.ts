@@ -31,7 +31,7 @@ export class CopyHolders implements LinkWatcher {
   constructor(
     private readonly ports: Ports,
     private readonly network: Network,
-    private readonly mesh: Mesh,
+    mesh: Mesh,
     private readonly kept: KeptCopies,
   ) {
     this.startedMs = ports.clock.monotonicMs()
@@ -148,7 +148,7 @@ export class CopyHolders implements LinkWatcher {
     const holding = JSON.stringify(this.own(origin) ?? null)
     if (this.told.get(origin) === holding) return
     this.told.set(origin, holding)
-    this.table.post(origin, 'soon', this.mesh.linked())
+    this.table.sendNow(origin)
     this.events.emit('changed')
   }
 }

@@ -14,6 +14,9 @@ export class StartupWait {
   private readonly waiters = new Set<() => void>()
   private readonly recoveryWaiters: (() => void)[] = []
   private over = false
+  /** A gateway that starts with no peers cannot tell when all have linked. */
+  private awaitsStrangers = false
+  private hasInherited = false
 
   constructor(
     private readonly ports: Ports,
@@ -29,14 +32,20 @@ export class StartupWait {
 
   /** Publishes the wills of the clients that were here when the gateway stopped, unless they have moved. */
   start(): void {
-    this.ports.clock.after(STARTUP_MS, () => this.finish())
+    this.awaitsStrangers = this.network.peers.size === 0
+    this.ports.clock.after(STARTUP_MS, () => {
+      this.awaitsStrangers = false
+      this.finish()
+      if (this.hasInherited) this.settleOrphans()
+    })
     this.check()
     this.whenLinked(STARTUP_MS, () => this.settleOrphans())
   }
 
   /** A member that links up late may bring more of them. */
   willsRecovered(): void {
-    if (this.over) this.settleOrphans()
+    if (this.awaitsStrangers) this.hasInherited = true
+    else if (this.over) this.settleOrphans()
   }
 
   whenLinked(maxWaitMs: number, action: () => void): void {

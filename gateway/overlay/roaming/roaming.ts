@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
-import { isWithin, joined, seqAt } from '../../log/frontier.ts'
+import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
@@ -176,6 +176,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       this.events.emit('unexpected', client)
       this.reviewLater()
     })
+  }
+
+  /** Every connection of the client that this gateway has heard of, those that lost included. */
+  visitsHeardOf(client: Identity): Frontier {
+    return joined(this.directory.visitsOf(client), this.hints.of(client).rival?.visits ?? {})
   }
 
   isSeeking(client: Identity): boolean {

@@ -50,6 +50,7 @@ export class CatchUpAnswers {
     this.headAtStart = log.head(log.origin)
     network.on('fetch', (request) => this.answer(request))
     network.on('confirm', (request) => this.confirm(request))
+    network.intercept('confirm', (request) => this.confirmOnTheWay(request))
     network.intercept('fetch', (request, canForward) => this.answerOnTheWay(request, canForward))
   }
 
@@ -137,9 +138,23 @@ export class CatchUpAnswers {
     const { log } = this.ports
     // An origin that is gone will number no more entries, so nothing past its head is awaited.
     const head = network.isOwn(origin) ? log.head(origin) : Number.POSITIVE_INFINITY
-    log.pick(origin, seqs, ({ entries, through }) =>
-      network.send(from, { type: 'confirmed', id, through: Math.min(through, head), entries }),
-    )
+    const isAway = !network.isOwn(origin) && network.peerFor(origin) && !network.routes.get(origin)?.gone
+    log.pick(origin, seqs, ({ entries, through }) => {
+      // One that may come back is spoken for only as far as its entries are here.
+      const unknown = isAway ? seqs.find((seq, index) => entries[index]?.seq !== seq) : undefined
+      network.send(from, {
+        type: 'confirmed',
+        id,
+        through: Math.min(through, unknown === undefined ? head : unknown - 1),
+        entries,
+      })
+    })
+  }
+
+  private confirmOnTheWay(request: MessageOf<'confirm'>): boolean {
+    const isAbsent = this.copies.holders.isAbsent(request.origin)
+    if (isAbsent) this.confirm(request)
+    return isAbsent
   }
 
   /** The first gateway on the path that holds the start of the range completely answers for it. */

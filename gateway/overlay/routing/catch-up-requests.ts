@@ -44,7 +44,7 @@ export class CatchUpRequests implements LinkWatcher {
       this.pending.answer(answer.id, answer, ({ to }) => network.peerFor(answer.from) === network.peerFor(to)),
     )
     network.on('confirmed', (answer) =>
-      this.pending.answer(answer.id, answer, ({ to }) => network.speaksFor(answer.from, to)),
+      this.pending.answer(answer.id, answer, ({ to }) => network.peerFor(answer.from) === network.peerFor(to)),
     )
   }
 
@@ -201,12 +201,12 @@ export class CatchUpRequests implements LinkWatcher {
     else done(page)
   }
 
-  /** Cuts the page to what its origin has looked up. Of an origin that is gone, this gateway's log is the judge. */
+  /** Cuts the page to what its origin has looked up. Of one that is absent, the log of a member of its site is the judge. */
   private confirm(origin: string, page: FetchedPage, done: (page?: FetchedPage) => void): void {
     const { network } = this
     const { log } = this.ports
-    const here = !network.peerFor(origin) || network.routes.get(origin)?.gone === true
-    if (!here && !network.reaches(origin)) {
+    const here = !network.peerFor(origin) || network.routes.get(origin)?.gone === true || this.holders.isAbsent(origin)
+    if (!here && !network.peerFor(origin)?.up) {
       done()
       return
     }

@@ -64,8 +64,9 @@ export class OverlayUpstream implements Upstream {
     return this.routing.coveredAfter(filter, origin)
   }
 
-  isGone(origin: string): boolean {
-    return this.network.routes.get(origin)?.gone === true
+  isReplaced(origin: string, namesake: string): boolean {
+    const { network } = this
+    return !network.reaches(origin) && (network.reaches(namesake) || network.routes.get(origin)?.gone === true)
   }
 
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {

@@ -46,6 +46,8 @@ function checkRepeats(observed: Observed, mesh: MeshState, acts: readonly Act[],
     const isKnown = (earlier: Act): boolean => {
       if (unsureMs > 0 && observed.wentDown(earlier.gateway, earlier.atMs - unsureMs, earlier.atMs + unsureMs))
         return false
+      // What it did in its last moments may have reached no other member.
+      if (observed.outages.wasDestroyed(earlier.gateway, earlier.atMs, earlier.atMs + SPREAD_MS)) return false
       if (earlier.gateway !== gateway)
         return (
           mesh.heardBy(earlier.gateway, gateway, earlier.atMs) < atMs ||
