@@ -70,7 +70,7 @@ export const EXCUSES = {
   // The notice is `missing` with no count, history or buffers are small, and the message's origin or the session was
   // out of reach.
   'loss: limit passed while out of reach': 'out of reach',
-  // Buffers are small, and the session was split before the notice.
+  // Buffers are small, and the session was split before the notice, or its gateway destroyed just after a delivery.
   'gap: dropped on one side, delivered on the other': 'out of reach',
   // The notice is `missing` with no count, history or buffers are small, and a gateway had been out of reach.
   'gap: may have been, while out of reach': 'out of reach',

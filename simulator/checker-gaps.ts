@@ -1,7 +1,7 @@
 import type { Case } from './checker-case.ts'
 import type { Excuse } from './checker-excuses.ts'
 import { whyForgotten } from './checker-repeats.ts'
-import { bySplit, HANDOVER_MS, touches, touching } from './checker-splits.ts'
+import { bySplit, HANDOVER_MS, LAST_MOMENTS_MS, touches, touching } from './checker-splits.ts'
 import {
   type Connection,
   type GapNotice,
@@ -167,5 +167,10 @@ function whyTold(subject: Case, { cause, count, atMs }: GapNotice): Excuse | und
     return 'gap: QoS 0 of the gateways'
   }
   if (cause !== 'messages' || !small) return undefined
-  return bySplit(touching(splits, 0, atMs), 'gap: dropped on one side, delivered on the other')
+  const name = 'gap: dropped on one side, delivered on the other'
+  // A replica does not know what a destroyed gateway delivered in its last moments.
+  const isForgotten = story.deliveries.some(({ on, atMs }) =>
+    outages.wasDestroyed(on.gateway, on.askedMs, atMs + LAST_MOMENTS_MS),
+  )
+  return isForgotten ? name : bySplit(touching(splits, 0, atMs), name)
 }

@@ -285,9 +285,9 @@ export class Feed implements LaneOwner {
   private awaitsPredecessor(lane: Lane, limit: Frontier | undefined): boolean {
     const { upstream } = this.feeds
     return lane.namesakes.some((other) => {
-      if ((other.behindAt === undefined && other.backlog.empty) || !upstream.isReplaced(other.origin, lane.origin))
-        return false
-      if (other.behindAt !== undefined && (!other.stalled || this.isPatient(lane))) return true
+      const isComing = other.behindAt !== undefined || upstream.isUnfinished(other.origin)
+      if ((!isComing && other.backlog.empty) || !upstream.isReplaced(other.origin, lane.origin)) return false
+      if (isComing && ((other.behindAt !== undefined && !other.stalled) || this.isPatient(lane))) return true
       const next = upstream.isReplaced(lane.origin, other.origin) ? undefined : other.peek()
       return next !== undefined && (!limit || next.seq <= seqAt(limit, other.origin))
     })

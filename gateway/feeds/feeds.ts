@@ -91,6 +91,11 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
     for (const feed of this.all) this.catchUp.review(feed, origin)
   }
 
+  /** For the feeds that may be waiting for the end of a replaced gateway's stream. */
+  wakeNamesakesOf(origin: string): void {
+    for (const feed of this.all) if (feed.existingLane(origin)?.namesakes.length) feed.reader.wake()
+  }
+
   revealed(entry: Entry): void {
     this.offer(entry, undefined)
     if (entry.qos === 0) return

@@ -52,6 +52,8 @@ export interface Upstream {
   coveredAfter(span: Span, origin: string): number
   /** Of two origins of one gateway: whether the first is known to have been replaced. */
   isReplaced(origin: string, namesake: string): boolean
+  /** Whether the end of the origin's stream has yet to come from its second copy. */
+  isUnfinished(origin: string): boolean
   /** Asks for one page. Returns false if there is nobody to ask just now; `done` gets nothing if asking failed. */
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean
   /** Asks the backbone for one page, this site's own entries included. `done` runs later, with nothing on failure. */

@@ -124,7 +124,12 @@ export class Overlay {
     const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup)
     this.roaming = roaming
     this.copies = copies
-    const recovery = new RestartRecovery(parts, network, { directory, copies, roaming, sessions, startup, mesh })
+    const recovery = new RestartRecovery(
+      parts,
+      network,
+      { directory, copies, roaming, sessions, startup, mesh },
+      records,
+    )
     this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, records)
     this.sessionWatcher = {
       connected: (session, cleanStart) => roaming.connected(session, cleanStart),

@@ -92,5 +92,6 @@ export class AbsentStreams {
     this.ports.log.advance(origin, through)
     this.network.routes.save()
     this.ports.feeds.catchUp.retry(origin)
+    this.ports.feeds.wakeNamesakesOf(origin)
   }
 }

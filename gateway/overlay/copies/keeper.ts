@@ -150,10 +150,10 @@ export class Keeper implements LinkWatcher {
   }
 
   private fetch(holder: string, origin: string, hole: SeqRange, then: () => void): void {
-    const { kept, pins, fetcher } = this.parts
+    const { kept, holders, pins, fetcher } = this.parts
     fetcher.fetch(holder, origin, hole, ({ entries, through, pruning }) => {
       if (this.ports.journal.problem !== undefined) return
-      kept.keep(origin, [hole[0], through], entries)
+      kept.keep(origin, [hole[0], through], entries, holders.endOf(origin))
       if (pruning) kept.notePruning(origin, pruning)
       if (entries.length > 0) pins.askAgainLater()
       then()

@@ -55,11 +55,11 @@ export class KeptCopies {
     return this.copies.get(origin)?.expired === true
   }
 
-  /** `entries` are all of the range that the log may lack. */
-  keep(origin: string, range: SeqRange, entries: readonly Entry[]): void {
+  /** `entries` are all of the range that the log may lack. The origin is known to have got to `end`. */
+  keep(origin: string, range: SeqRange, entries: readonly Entry[], end = 0): void {
     const { ranges = [], through = 0, absentSinceMs } = this.of(origin) ?? {}
     this.ports.log.keepCopies(entries)
-    this.set(origin, { ranges: withRange(ranges, range), through: Math.max(through, range[1]), absentSinceMs })
+    this.set(origin, { ranges: withRange(ranges, range), through: Math.max(through, range[1], end), absentSinceMs })
   }
 
   noteAbsence(origin: string, absentSinceMs: number | undefined): void {

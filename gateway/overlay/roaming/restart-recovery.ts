@@ -1,3 +1,4 @@
+import type { StoredRecords } from '../../log/stored-records.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import type { WillChange } from '../../sessions/wills.ts'
@@ -29,7 +30,7 @@ interface Owed {
   wills: WillChange[]
 }
 
-type Ports = Pick<OverlayPorts, 'clock'>
+type Ports = Pick<OverlayPorts, 'clock' | 'journal'>
 
 /**
  * A gateway that died while its disk failed starts with older sessions and wills than the other members know of. So after
@@ -47,9 +48,10 @@ export class RestartRecovery implements LinkWatcher {
     ports: Ports,
     private readonly network: Network,
     private readonly parts: Parts,
+    records: StoredRecords,
   ) {
     const { directory, copies, roaming, sessions, startup } = parts
-    const wills = new WillReplicas(network, sessions.wills)
+    const wills = new WillReplicas(network, sessions.wills, ports.journal, records)
     this.wills = wills
     this.lastCommitMs = ports.clock.monotonicMs()
     network.on('recover', ({ holder, lastCommitMs }, peer) => {
@@ -93,6 +95,7 @@ export class RestartRecovery implements LinkWatcher {
 
   down(peer: Peer): void {
     this.owed.delete(peer)
+    this.wills.down(peer)
   }
 
   pump(peer: Peer): void {

@@ -69,6 +69,10 @@ export class OverlayUpstream implements Upstream {
     return !network.reaches(origin) && (network.reaches(namesake) || network.routes.get(origin)?.gone === true)
   }
 
+  isUnfinished(origin: string): boolean {
+    return !this.network.hasLogged(origin, this.network.routes.get(origin)?.copiedThrough ?? 0)
+  }
+
   fetch(feed: Feed, wanted: Wanted, done: (page?: FetchedPage) => void): boolean {
     // Whether what is gone was owed depends on where a new subscription turns out to begin.
     return this.requests.fetch(feed, wanted, (page) =>
