@@ -2,6 +2,7 @@ import type { Cancel } from '../base/clock.ts'
 import type { Log } from '../log/log.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
+import { RESTORED } from '../overlay/mesh/lineage.ts'
 import type { Location } from '../places/location.ts'
 import type { Identity } from '../sessions/identity.ts'
 import type { Retained } from '../sessions/retained.ts'
@@ -50,6 +51,8 @@ export class Rules {
   private reviewDue = false
   private cancelWarmUp: Cancel | undefined
   private stopped = false
+  /** A restored member has met no other yet, so the mesh does not wait for them. They have the rules' present states. */
+  private readonly awaitsMembersUntilMs: number
 
   constructor(
     private readonly parts: RulesParts,
@@ -57,6 +60,9 @@ export class Rules {
   ) {
     const { mesh, registry } = parts
     const { runs, callWebhook, warn } = this
+    const isRejoining =
+      records.get(RESTORED, '') !== undefined && [...registry.all('gateways').keys()].some((name) => name !== mesh.self)
+    this.awaitsMembersUntilMs = isRejoining ? parts.clock.monotonicMs() + MAX_SYNC_WAIT_MS : Number.NEGATIVE_INFINITY
     const usuallyRuns = (name: string): boolean => mesh.usualOwnerOf(`rule ${name}`) === mesh.self
     this.checkpoints = new Checkpoints({ ...parts, usuallyRuns }, records, (name) => {
       if (this.halt(name)) this.warmUp(0)
@@ -186,7 +192,8 @@ export class Rules {
       if (this.ownerOf(name) !== mesh.self || this.tasks.get(name)?.fingerprint !== task.fingerprint) this.halt(name)
     }
     if (this.stopped || this.cancelWarmUp) return
-    const waitMs = delayMs || (mesh.syncing && waitedMs < MAX_SYNC_WAIT_MS ? SYNC_POLL_MS : 0)
+    const awaitsMembers = mesh.linked().length === 0 && clock.monotonicMs() < this.awaitsMembersUntilMs
+    const waitMs = delayMs || (awaitsMembers || (mesh.syncing && waitedMs < MAX_SYNC_WAIT_MS) ? SYNC_POLL_MS : 0)
     if (waitMs === 0) this.takeUpWork()
     else {
       this.cancelWarmUp = clock.after(waitMs, () => {

@@ -9,7 +9,7 @@ import type { Entry } from '../log/entry.ts'
 import { type Frontier, joined } from '../log/frontier.ts'
 import type { Watermarks } from '../overlay/routing/watermarks.ts'
 import type { PlaceTree } from '../places/place-tree.ts'
-import { freshHead, type Head } from './checkpoints/checkpoint.ts'
+import { AT_FIRST_RUN, freshHead, type Head } from './checkpoints/checkpoint.ts'
 import type { Checkpoints } from './checkpoints/checkpoints.ts'
 import type { Detector, Finding } from './detectors/detector.ts'
 import { Evaluator, type Key } from './evaluator.ts'
@@ -98,6 +98,8 @@ export class Runner implements Reader {
     const needsAll = resumed !== undefined && this.evaluator.ordered
     const taken = needsAll ? head.taken : joined(head.taken, saved?.done.taken ?? {})
     this.head = { ...head, sources: this.sources, taken }
+    for (const moment of ['beganMs', 'restoredMs'] as const)
+      if (head[moment] === AT_FIRST_RUN) this.head[moment] = clock.monotonicMs() + head.offsetMs
     this.evaluator.restore(structuredClone(resumed?.tracks) ?? [])
     if (!resumed) for (const { key } of saved?.tracks.values() ?? []) task.onForgotten?.(key)
 
@@ -148,7 +150,8 @@ export class Runner implements Reader {
     const head = freshHead(this.task, former)
     // An edit of what the rule does must not lose an input that is on its way, or waits for a new owner.
     if (former?.sources !== this.sources) return { ...head, beganMs: atMs, taken: frontier }
-    return { ...head, offsetMs: former.offsetMs, beganMs: former.beganMs, taken: former.taken, seen: former.seen }
+    const { offsetMs, beganMs, taken, seen, restoredMs } = former
+    return { ...head, offsetMs, beganMs, taken, seen, ...(restoredMs !== undefined && { restoredMs }) }
   }
 
   private turn(): void {
@@ -206,7 +209,7 @@ export class Runner implements Reader {
     const { head } = this
     const { origin, seq, topic, payload } = entry
     const atMs = entry.enteredMs + head.offsetMs
-    if (atMs < head.beganMs - HEAD_START_MS || !this.task.mayRead(entry)) return
+    if (!this.counts(entry, atMs) || !this.task.mayRead(entry)) return
     if (!this.task.isMember(entry.publisher)) {
       this.evaluator.withdraw(entry)
       return
@@ -218,6 +221,14 @@ export class Runner implements Reader {
     if (id === ownId) this.head = { ...head, seen: [...head.seen, id].slice(-MAX_SEEN) }
     const spreadMs = this.parts.watermarks.spreadMs(origin)
     this.evaluator.take(entry, { id, origin, atMs, spreadMs, uncertain: ownField(fields, 'uncertain') === true })
+  }
+
+  /** The gateway went on acting after its backup was made, on all but what still waits at the far end of an uplink. */
+  private counts({ origin, seq }: Entry, atMs: number): boolean {
+    const { beganMs, restoredMs = Number.NEGATIVE_INFINITY } = this.head
+    const { watermarks } = this.parts
+    if (atMs < restoredMs && !watermarks.isInSite(origin)) return watermarks.wasWaiting(origin, seq)
+    return atMs >= beganMs - HEAD_START_MS
   }
 
   private report(key: Key, finding: Finding, atMs: number): void {

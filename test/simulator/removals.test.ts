@@ -196,7 +196,7 @@ describe.each(['user', 'retained message'])('a %s in a backup', (kind) => {
 
   function restore(site, backup) {
     const { gateway } = backup.label
-    const { records } = restoredState(backup)
+    const { records } = restoredState(backup, 0)
     site.wipe(gateway).gateway(gateway).disk.folder.commit({ runs: [], prunes: [], records, runningMs: 0 })
     return site.start(gateway)
   }

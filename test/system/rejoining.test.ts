@@ -7,7 +7,7 @@ import { askRunningGateway } from '../../gateway/cli/ask-gateway.ts'
 import { OriginFile } from '../../gateway/store/origin-file.ts'
 import { eventually, temporaryFolder } from '../support/gateway-process.ts'
 import { persistent, publishAt } from '../support/roaming-handset.ts'
-import { command, expectLog, expectPeers, startMember } from '../support/site-process.ts'
+import { command, expectLog, expectPeers, inviteChild, startChild, startMember } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 
 const receivers = { hall: { place: 'home.hall', offset: -4 } }
@@ -129,4 +129,31 @@ test.each(Object.keys(replacements))('%s rejoins its site with nothing confused'
     expect(await usersAt(gateway)).toEqual(['stayer'])
     expect(parse(await succeeds(gateway, 'site', 'export'))).toEqual(calibrated)
   }
+})
+
+test("a lone parent's restore rings the backup's open alert and a van's waiting press, and no other", async () => {
+  const site = { rules: { call: { when: { topic: 'press' }, per: 'n', alert: [{ to: 'staff' }] } } }
+  const hq = await startMember('hq', {}, { site })
+  const van = await startChild('van', hq.address, await inviteChild(hq, 'van'))
+  await expectPeers(hq, ['van'])
+  const press = (n) => publishAt(van, 'press', [JSON.stringify({ n })])
+  async function onDuty() {
+    const staff = await stockClient(hq.url, { clientId: 'staff' })
+    await staff.subscribeAsync('$me/alerts', { qos: 1 })
+    return (keys) => eventually(() => expect(staff.bodies().map(({ key }) => key)).toEqual(keys))
+  }
+  let expectRung = await onDuty()
+  await press('open')
+  await expectRung(['open'])
+  const backup = join(hq.folder, 'hq.backup')
+  await succeeds(hq, 'backup', backup)
+  await press('taken')
+  await expectRung(['open', 'taken'])
+  await eventually(async () => expect((await askRunningGateway(van, 'status')).health.links[0].backlog).toBe(0))
+  await hq.kill()
+  await press('waiting')
+  await succeeds(hq, 'restore', backup, '--force')
+  await hq.start()
+  expectRung = await onDuty()
+  await expectRung(['open', 'waiting'])
 })

@@ -46,7 +46,7 @@ export async function restore(file: string, options: { config?: string; force?: 
 
 /** The store appears whole or not at all. Returns the other members. */
 function restoreStore(backup: BackupFile, { data }: Config, force: boolean): string[] {
-  const { origins, records, members } = restoredState(backup)
+  const { origins, records, members } = restoredState(backup, Date.now())
   const onMoved = (aside: string): void => console.error(`The former data is now in ${aside}.`)
   const unlock = lockFreshFolder(data, force, onMoved, { keepsArchive: true })
   const building = join(data, 'restoring.db')

@@ -12,6 +12,7 @@ import type { BackupFile } from '../../store/backup/backup-file.ts'
 import { decodeRecords } from '../../store/batch-codec.ts'
 import type { EncodedRecord, OriginRow } from '../../store/database.ts'
 import { encodeValue } from '../../store/value-codec.ts'
+import { rulesOfLoneGateway, rulesOfMember } from './restored-rules.ts'
 
 /**
  * The kinds of record that are safe when stale: the site's newer version replaces each. The rest say what was owed
@@ -27,7 +28,7 @@ interface RestoredState {
 }
 
 /** What a gateway goes on from, as a new origin. Its former origins are history, and nothing more comes of them. */
-export function restoredState({ label, origins: all, records: stored }: BackupFile): RestoredState {
+export function restoredState({ label, origins: all, records: stored }: BackupFile, nowMs: number): RestoredState {
   const origins = all.filter(({ id }) => gatewayOf(id) === label.gateway)
   const gatewayRecords = stored.filter(({ kind, key }) => kind === REGISTRY.name && key.startsWith('record/gateways/'))
   const members = new StoredRecords(decodeRecords(gatewayRecords))
@@ -42,6 +43,13 @@ export function restoredState({ label, origins: all, records: stored }: BackupFi
   const kept = stored.filter(
     (each) => KEPT_KINDS.includes(each.kind) && !(members.length > 0 && isSiteFileMemory(each)),
   )
+  const heads = Object.fromEntries(origins.map(({ id, head }) => [id, head]))
+  const ageMs = Math.max(0, nowMs - Date.parse(label.time))
+  const rules = members.length > 0 ? rulesOfMember(stored, heads) : rulesOfLoneGateway(stored, heads, ageMs)
   const added = [formerOriginsRecord(origins), { kind: RESTORED.name, key: '', value: label.time }]
-  return { origins, members, records: [...kept, ...added.map((each) => ({ ...each, value: encodeValue(each.value) }))] }
+  return {
+    origins,
+    members,
+    records: [...kept, ...rules, ...added.map((each) => ({ ...each, value: encodeValue(each.value) }))],
+  }
 }

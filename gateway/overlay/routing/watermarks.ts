@@ -46,6 +46,12 @@ export class Watermarks {
     return this.network.isInSite(origin)
   }
 
+  /** Whether an uplink still had the entry waiting for this gateway. What a former data folder acknowledged is not. */
+  wasWaiting(origin: string, seq: number): boolean {
+    const kind = this.network.peerFor(origin)?.kind
+    return (kind === 'child' || kind === 'parent') && seq > (this.network.routes.get(origin)?.floor ?? 0)
+  }
+
   reaches(origin: string): boolean {
     return this.network.reaches(origin) || this.network.routes.get(origin)?.gone === true
   }

@@ -9,7 +9,7 @@ import { Audience, type AudienceParts } from './audience.ts'
 import { Escalation, type EscalationParts } from './escalation.ts'
 import { Listeners } from './listeners.ts'
 
-const ALERTS = recordKind<SavedWork<Alert>>('alert')
+export const ALERTS = recordKind<SavedWork<Alert>>('alert')
 /** For one rule. */
 const MAX_OPEN = 256
 /** A handset that is back within these is told that its alert has ended. */

@@ -1,6 +1,9 @@
 import type { Frontier } from '../../log/frontier.ts'
 import type { Track } from '../evaluator.ts'
 
+/** In a restored head, stands for the moment at which the rule next runs. */
+export const AT_FIRST_RUN = Number.MAX_SAFE_INTEGER
+
 export interface Head {
   /** A hash of the rule's definition. A changed definition starts afresh. */
   fingerprint: string
@@ -14,6 +17,8 @@ export interface Head {
   offsetMs: number
   /** When the rule began, on its clock. */
   beganMs: number
+  /** When it went on from a backup, on its clock. */
+  restoredMs?: number
   /** Every input up to here is in the state. */
   taken: Frontier
   /** The latest ids of inputs that may come twice. */

@@ -3,9 +3,9 @@ import { ownedKey, recordKind, type StoredRecords } from '../../log/stored-recor
 import type { Track } from '../evaluator.ts'
 import type { Checkpoint, Done, Head } from './checkpoint.ts'
 
-const HEADS = recordKind<HeadRecord>('rule')
-const TRACKS = recordKind<TrackRecord>('rule-track')
-const EVENTS = recordKind<Done['events']>('rule-events')
+export const HEADS = recordKind<HeadRecord>('rule')
+export const TRACKS = recordKind<TrackRecord>('rule-track')
+export const EVENTS = recordKind<Done['events']>('rule-events')
 
 export interface HeldCheckpoint extends Checkpoint {
   /** Names this state of it, at every member that has it. */
