@@ -4,7 +4,6 @@ import { type Frontier, seqAt } from '../log/frontier.ts'
 import type { Publish } from '../log/publication.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
 import type { Identity } from '../sessions/identity.ts'
-import type { PastSource } from '../sessions/replay/past-source.ts'
 import type { Session, SessionWatcher } from '../sessions/session.ts'
 import type { Sessions } from '../sessions/sessions.ts'
 import type { Subscription } from '../sessions/subscription.ts'
@@ -34,6 +33,7 @@ import { SessionReplicas } from './roaming/session-replicas.ts'
 import { Adverts } from './routing/adverts.ts'
 import { CatchUpAnswers } from './routing/catch-up-answers.ts'
 import type { OverlayUpstream } from './routing/overlay-upstream.ts'
+import type { RemoteHistory } from './routing/remote-history.ts'
 import type { Routing } from './routing/routing.ts'
 import type { SubscribeBarrier } from './routing/subscribe-barrier.ts'
 
@@ -73,7 +73,7 @@ export class Overlay {
   readonly secondCopies: Copies
   readonly qos2Retries: Qos2Retries
   readonly backbone: Backbone
-  readonly past: PastSource
+  readonly past: RemoteHistory
   readonly sessionWatcher: SessionWatcher
   /** Absent until `startRelaying`. */
   relays: Relays | undefined

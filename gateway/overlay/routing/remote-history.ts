@@ -3,10 +3,13 @@ import type { Filter } from '../../filters/filter.ts'
 import type { PastBound } from '../../filters/past-bound.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import type { History, HistoryPage, HistoryQuery } from '../../log/history.ts'
+import { gatewayOf } from '../../log/origin.ts'
 import type { PastPage, PastSource } from '../../sessions/replay/past-source.ts'
 import type { CopyHolders } from '../copies/copy-holders.ts'
-import type { MessageOf } from '../links/messages.ts'
+import { forwards } from '../links/link.ts'
+import type { MessageOf, Unicast } from '../links/messages.ts'
 import type { LinkWatcher, Network } from '../links/network.ts'
+import type { Peer } from '../links/peer.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { Routing } from './routing.ts'
 
@@ -15,11 +18,13 @@ const TIMEOUT_MS = 5000
 /** An origin measures ages when the question gets there. One that took longer than this is put again, made older. */
 const LATE_MS = 300
 
+type Recall = Omit<Extract<Unicast, { type: 'recall' }>, 'id'>
+
 type Ports = Pick<OverlayPorts, 'log' | 'clock'>
 
 /** Reads each origin's history where it is complete: at its own gateway, or else in its second copy. */
 export class RemoteHistory implements PastSource, LinkWatcher {
-  private readonly pending: PendingRequests<string, { to: string; query: HistoryQuery }, MessageOf<'recalled'>>
+  private readonly pending: PendingRequests<string, { to: string; recall: Recall }, MessageOf<'recalled'>>
 
   constructor(
     private readonly ports: Ports,
@@ -29,11 +34,12 @@ export class RemoteHistory implements PastSource, LinkWatcher {
     private readonly copies: { holders: CopyHolders; history: History },
   ) {
     this.pending = new PendingRequests(ports.clock, () => ports.log.uniqueName())
-    network.on('recall', ({ id, query, from }) =>
-      readAged(network.isOwn(query.origin) ? history : copies.history, query, ({ entries, ...page }) =>
-        network.send(from, { type: 'recalled', id, page, entries }),
-      ),
-    )
+    network.on('recall', ({ id, query, ofCopy, from }, peer) => {
+      const reply = ({ entries, lagMs: _, unreachable: __, ...page }: PastPage): void =>
+        network.send(from, { type: 'recalled', id, page, entries })
+      if (ofCopy) this.findCopy(query, peer, (page) => page && reply(page))
+      else readAged(network.isOwn(query.origin) ? history : copies.history, query, reply)
+    })
     network.on('recalled', (answer) =>
       this.pending.answer(answer.id, answer, ({ to }) => network.speaksFor(answer.from, to)),
     )
@@ -86,16 +92,73 @@ export class RemoteHistory implements PastSource, LinkWatcher {
         done({ ...within(answer, query), lagMs: waitedMs, unreachable: to !== origin && !isGone })
       } else readPartial()
     }
-    const send = (id: string): void => network.send(to, { type: 'recall', id, query })
-    this.pending.start({ request: { to, query }, timeoutMs: TIMEOUT_MS, send, done: finish })
+    this.ask(to, { type: 'recall', query }, finish)
+  }
+
+  /**
+   * Reads a gone origin forwards from its second copy, in whichever site. Where no copy has it, a page covers nothing and
+   * has what came this way. The last page ends where the copy does, or with the query if there is none.
+   */
+  readGone(query: HistoryQuery, done: (page: PastPage) => void): void {
+    this.findCopy(query, undefined, (page) => {
+      if (page && (page.after < page.through || page.through <= query.after)) {
+        done(page)
+        return
+      }
+      const end = page?.through ?? query.through
+      readAged(this.history, { ...query, through: end }, ({ entries, through, last }) => {
+        const at = last ? end : through
+        const rest = last && page ? page : { last, unreachable: !page }
+        done({ ...rest, entries, after: at, through: at })
+      })
+    })
   }
 
   routesChanged(origins: ReadonlySet<string>): void {
-    for (const [id, { to, query }] of this.pending.where((each) => origins.has(each.to))) {
+    for (const [id, { to, recall }] of this.pending.where((each) => origins.has(each.to))) {
       // The question may have been lost on the old route, so it is asked again. The first answer to come is taken.
-      if (this.network.reaches(to)) this.network.send(to, { type: 'recall', id, query })
+      if (this.network.reaches(to)) this.network.send(to, { ...recall, id })
       else this.pending.end(id)
     }
+  }
+
+  /** Gives nothing if whoever may have the copy is out of reach. */
+  private findCopy(query: HistoryQuery, asker: Peer | undefined, done: (page?: PastPage) => void): void {
+    const { network } = this
+    const { holders } = this.copies
+    const { origin, after } = query
+    const [peer, end] = [network.peerFor(origin), holders.endOf(origin)]
+    const skipTo = (seq: number, last: boolean): void =>
+      this.ports.clock.soon(() => done({ entries: [], after: seq, through: seq, last }))
+    if (end !== undefined) {
+      const through = holders.holderPast(origin, after)?.through
+      if (after >= end) skipTo(after, true)
+      else if (through === undefined) skipTo(holders.holePast(origin, after).through, false)
+      else
+        this.read({ ...query, through }, (page) => {
+          const read = page.last ? Math.max(through, page.after) : page.through
+          done(page.unreachable ? undefined : { ...page, through: read, last: read >= end })
+        })
+    } else if (peer && !network.isInSite(origin) && (!asker || forwards(asker.key, peer.key)))
+      this.askTowards(peer, query, done)
+    else skipTo(query.through, true)
+  }
+
+  private askTowards(peer: Peer, query: HistoryQuery, done: (page?: PastPage) => void): void {
+    const { network } = this
+    const to = [...this.ports.log.origins()].find(
+      (origin) => gatewayOf(origin) === peer.name && network.peerFor(origin) === peer && network.reaches(origin),
+    )
+    if (to === undefined) this.ports.clock.soon(done)
+    else
+      this.ask(to, { type: 'recall', query, ofCopy: true }, (answer) =>
+        done(answer && advances(answer, query) ? within(answer, query) : undefined),
+      )
+  }
+
+  private ask(to: string, recall: Recall, done: (answer?: MessageOf<'recalled'>) => void): void {
+    const send = (id: string): void => this.network.send(to, { ...recall, id })
+    this.pending.start({ request: { to, recall }, timeoutMs: TIMEOUT_MS, send, done })
   }
 }
 

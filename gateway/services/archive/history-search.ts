@@ -1,7 +1,9 @@
 import type { Core } from '../../broker/core.ts'
 import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import type { Filter } from '../../filters/filter.ts'
+import { isBackbone } from '../../log/origin.ts'
 import { PastMerge } from '../../sessions/replay/past-merge.ts'
+import type { PastSource } from '../../sessions/replay/past-source.ts'
 import type { ArchivedEntry, ArchivePosition } from '../../store/archive/archive-file.ts'
 import { united } from '../../store/archive/coverage.ts'
 import type { ArchiveSource } from './archive-source.ts'
@@ -84,7 +86,7 @@ async function* fromArchive(
 }
 
 async function* fromLogs(
-  { overlay, network, copyHolders, log, clock }: Core,
+  { overlay, network, log, clock }: Core,
   { filter, fromMs, toMs }: Search,
   reaches: Map<string, LogReach>,
 ): AsyncGenerator<Found> {
@@ -104,15 +106,19 @@ async function* fromLogs(
     // A gateway stops advertising a topic once its log has given up the last message on it.
     const through = advertising.has(origin) || gone ? EVERYTHING : quietAfter
     const ranges = through < EVERYTHING ? [{ after: through, through: Number.POSITIVE_INFINITY }] : []
-    if (!gone || copyHolders.of(origin).length > 0) reaches.set(origin, { ranges, unreachable: false, isCopy: gone })
+    if (!gone || !isBackbone(origin)) reaches.set(origin, { ranges, unreachable: false, isCopy: gone })
     return through > 0 ? { origin, filter: bounded, after: 0, through } : []
   })
   let onPage = (): void => {}
-  const merge = new PastMerge(overlay.past, queries, (origin, { after, through, last, unreachable, expiredAgeMs }) => {
+  const source: Pick<PastSource, 'read'> = {
+    read: (query, done) => overlay.past[reaches.get(query.origin)?.isCopy ? 'readGone' : 'read'](query, done),
+  }
+  const merge = new PastMerge(source, queries, (origin, { after, through, last, unreachable, expiredAgeMs }) => {
     const reach = reaches.get(origin)
     const keptFromMs = expiredAgeMs === undefined ? undefined : clock.wallMs() - expiredAgeMs
     const range = { after, through: last && !reach?.isCopy ? Number.POSITIVE_INFINITY : through, fromMs: keptFromMs }
     if (reach && unreachable) reach.unreachable = true
+    else if (reach?.isCopy && through === EVERYTHING) reaches.delete(origin)
     else if (reach) reach.ranges = united([...reach.ranges, range])
     onPage()
   })

@@ -66,15 +66,17 @@ export class SearchGaps {
   }
 
   private gapsOf(origin: string, summaries: readonly ArchiveSummary[], period: Omit<Search, 'filter'>): string[] {
-    const [gateway, reach] = [gatewayOf(origin), this.logs.get(origin)]
+    const [gateway, reach] = [gatewayOf(origin), this.reachOf(origin)]
     const log = reach?.isCopy ? undefined : reach
     const isSearched = (hole: Hole): boolean => hole.fromMs < period.toMs && hole.toMs >= period.fromMs
     const rangesIn = (some: Iterable<ArchiveSummary>): CoveredRange[] =>
       [...some].flatMap(({ coverage }) => coverage.find((each) => each.origin === origin)?.ranges ?? [])
     const archived = rangesIn(summaries)
+    const seen = united(rangesIn(this.archives.values()))
+    const { covered, end } = extentOf(reach, seen, this.core.network.isInSite(origin))
     const holesBeside = (ranges: readonly SeqRange[]): Hole[] => {
-      const holes = holesIn([...ranges, ...(reach?.ranges ?? [])])
-      return (log ? holes : beforeEnd(holes, rangesIn(this.archives.values()), reach)).filter(isSearched)
+      const holes = holesIn([...ranges, ...covered])
+      return (log ? holes : beforeEnd(holes, seen, end)).filter(isSearched)
     }
     const missing = (what: string, hole: Hole): string =>
       log?.unreachable && hole.through === Number.POSITIVE_INFINITY
@@ -86,8 +88,8 @@ export class SearchGaps {
     const topics = [...new Set(archived.map(({ topic }) => topic))].filter((topic) => this.overlaps(topic))
     const left = topics.length > 0 ? ', and only archived topics are left' : ''
     const inLog = holesBeside([]).map((hole) => {
+      if (reach?.unreachable) return `Gateway ${gateway} is out of reach, so its log was not searched.`
       if (!log) return `The log at ${gateway} went with its data folder${during(hole, ', for what came')}${left}.`
-      if (log.unreachable) return `Gateway ${gateway} is out of reach, so its log was not searched.`
       return `The log at ${gateway} has given up what came${during(hole)}${left}.`
     })
     const inArchives = topics.flatMap((topic) =>
@@ -96,6 +98,16 @@ export class SearchGaps {
         .map((hole) => missing(`Messages on ${topic}`, hole)),
     )
     return [...inLog, ...inArchives]
+  }
+
+  /** A parent's replacement does not know of a child's origin until they link, so until then it only seems to be gone. */
+  private reachOf(origin: string): LogReach | undefined {
+    const { registry, network } = this.core
+    const gateway = gatewayOf(origin)
+    const invitation = registry.get('uplinks', gateway)
+    if (!invitation || invitation.revoked) return this.logs.get(origin)
+    const isKnown = [...network.routes.entries()].some(([id, { gone }]) => !gone && gatewayOf(id) === gateway)
+    return isKnown ? this.logs.get(origin) : { ranges: [], unreachable: true, isCopy: false }
   }
 
   private isWithin(archivedTopic: string): boolean {
@@ -108,12 +120,25 @@ export class SearchGaps {
   }
 }
 
+/** What the log or the copy has vouched for, and where the origin is taken to have ended if it is gone. */
+function extentOf(
+  reach: LogReach | undefined,
+  archived: readonly SeqRange[],
+  isInSite: boolean,
+): { covered: SeqRange[]; end: SeqRange | undefined } {
+  const { ranges = [], isCopy, unreachable } = reach ?? {}
+  const seenEnd = archived.findLast(({ after, through }) => through > after)
+  const last = isCopy && !unreachable ? ranges.at(-1) : undefined
+  if (!last) return { covered: ranges, end: seenEnd }
+  // A copy ends at the last entry above QoS 0. Any later one that a member saw would be in it too.
+  const extended = { ...last, through: Math.max(last.through, seenEnd?.through ?? 0) }
+  // Only the archives of the origin's own site can say whether it went on alone.
+  return { covered: [...ranges, extended], end: isInSite && seenEnd ? seenEnd : { ...extended, isLast: true } }
+}
+
 /** Cuts the holes of an origin that is gone to the time in which it may have had entries. */
-function beforeEnd(holes: readonly Hole[], archived: readonly SeqRange[], copy: LogReach | undefined): Hole[] {
-  const goneMs = united(archived).at(-1)?.goneMs ?? Number.POSITIVE_INFINITY
-  // With no archive to say otherwise, the origin ended where its copy does.
-  const copied = archived.length === 0 ? copy?.ranges.map((range) => ({ ...range, isLast: true })) : undefined
-  const end = copied?.at(-1) ?? united(archived).findLast(({ after, through }) => through > after)
+function beforeEnd(holes: readonly Hole[], archived: readonly SeqRange[], end: SeqRange | undefined): Hole[] {
+  const goneMs = archived.at(-1)?.goneMs ?? Number.POSITIVE_INFINITY
   return holes.flatMap((hole) => {
     const isPastEnd = end !== undefined && hole.after >= end.through
     if (isPastEnd && end.isLast) return []

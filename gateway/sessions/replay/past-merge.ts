@@ -20,7 +20,7 @@ export class PastMerge {
 
   /** Either every query reads from the `newest` end, or none does. */
   constructor(
-    private readonly source: PastSource,
+    private readonly source: Pick<PastSource, 'read'>,
     queries: readonly HistoryQuery[],
     private readonly onPage: (origin: string, page: PastPage) => void,
   ) {

@@ -104,6 +104,7 @@ const fields = {
   recall: {
     ...addressed,
     id: text,
+    ofCopy: z.literal(true).optional(),
     query: z.strictObject({
       origin,
       filter,
