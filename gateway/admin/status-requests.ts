@@ -5,10 +5,12 @@ import type { Figures } from '../broker/health.ts'
 import type { ReportedSession } from '../console/member-reports.ts'
 import { Watches } from '../services/watches.ts'
 import type { Control } from './control/control.ts'
+import { type ListedGateway, listGateways } from './gateways/gateway-list.ts'
 
 export interface Status {
   version: string
   health: Figures
+  gateways: ListedGateway[]
   sessions: ReportedSession[]
   devices: { paired: number; offline: string[]; lowBattery: string[] }
 }
@@ -34,7 +36,8 @@ export function statusOf(core: Core): Status {
     offline: statuses.filter(({ online }) => !online).map(({ device }) => device),
     lowBattery: statuses.filter(({ lowBattery }) => lowBattery).map(({ device }) => device),
   }
-  return { version: manifest.version, health: core.health.figures(), sessions: listSessions(core), devices }
+  const gateways = listGateways(core, undefined)
+  return { version: manifest.version, health: core.health.figures(), gateways, sessions: listSessions(core), devices }
 }
 
 export function handleStatusRequests(control: Control, core: Core): void {

@@ -39,3 +39,15 @@ test("a console port that another program took is not mistaken for the running g
     { level: 'problem', message: expect.stringContaining('is taken') },
   ])
 })
+
+test('messages or an archive on one gateway only are a warning, unless it has no mesh', async () => {
+  const config = { name: 'hall', adapters: {} }
+  const copies = { secondCopy: { at: 'lounge', complete: true, singlyHeld: ['stairs'] }, archive: { onlyCopy: true } }
+  const links = [{ name: 'lounge', kind: 'mesh', up: true }]
+  expect(await checkPeers({ config, health: { ...copies, links } })).toMatchObject([
+    { level: 'ok' },
+    { level: 'warning', message: 'Some messages of stairs exist on one gateway only.' },
+    { level: 'warning', message: expect.stringContaining('The archive exists on this gateway only') },
+  ])
+  expect(await checkPeers({ config, health: { ...copies, links: [] } })).toMatchObject([{ level: 'ok' }])
+})

@@ -55,9 +55,12 @@ export async function inviteChild(parent, name, ...flags) {
 }
 
 /** A gateway with an uplink, and neither a secret nor a listener. */
-export async function startChild(name, to, key, overlay = {}) {
+export async function startChild(name, to, key, overlay = {}, options = {}) {
   const settings = { uplink: { to, key }, ...overlay }
-  return Object.assign(await startGateway({ config: { name, overlay: settings } }), { name, overlay: settings })
+  return Object.assign(await startGateway({ ...options, config: { name, overlay: settings } }), {
+    name,
+    overlay: settings,
+  })
 }
 
 export function expectLog(gateway, text) {

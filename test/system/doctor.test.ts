@@ -207,7 +207,7 @@ test("a running gateway's own port, links and adapters", async () => {
   await finds(lounge)
   await finds(stranger, /^problem serial.*in use/, /^problem peers.*not linked.*overlay.secret/)
   await hall.kill()
-  await finds(lounge, /^problem peers.*refuses/, /^problem peers.*"hall" is down/)
+  await finds(lounge, /^problem peers.*refuses/, /^problem peers.*"hall" is down/, /^warning peers: New messages exist/)
 })
 
 /** The command, with a timedatectl that says yes, and its file named by the environment. */

@@ -1,12 +1,14 @@
 import type { Core } from '../../broker/core.ts'
+import { gatewayOf } from '../../log/origin.ts'
 import type { GatewayLinkKind } from '../../overlay/links/link.ts'
 import { type Address, addressText } from '../../site/gateways/membership.ts'
 
 export interface ListedGateway {
   name: string
   role: 'member' | 'parent' | 'child'
-  /** As this gateway sees it: a child may be linked to another member. */
   state: 'self' | 'linked' | 'unlinked' | 'removed'
+  /** For a child that is linked to another member: which. */
+  linkedTo?: string | undefined
   address?: string | undefined
   /** Messages that this gateway keeps for it. */
   backlog: number
@@ -14,12 +16,21 @@ export interface ListedGateway {
   topics?: string[] | undefined
 }
 
-export function listGateways({ name: own, registry, overlay }: Core, listen: Address | undefined): ListedGateway[] {
+export function listGateways(
+  { name: own, registry, overlay, network }: Core,
+  listen: Address | undefined,
+): ListedGateway[] {
   const links = overlay.linkFigures()
+  const memberTowards = new Map<string, string>()
+  for (const [origin] of network.routes.entries()) {
+    const peer = network.peerFor(origin)
+    if (peer?.kind === 'mesh' && network.reaches(origin)) memberTowards.set(gatewayOf(origin), peer.name)
+  }
   const row = (kind: GatewayLinkKind, name: string, removed: boolean): ListedGateway => {
     const link = links.find((each) => each.kind === kind && each.name === name)
-    const state = removed ? 'removed' : link?.up ? 'linked' : 'unlinked'
-    return { name, role: kind === 'mesh' ? 'member' : kind, state, backlog: link?.backlog ?? 0 }
+    const linkedTo = kind === 'child' && !removed && !link?.up ? memberTowards.get(name) : undefined
+    const state = removed ? 'removed' : link?.up || linkedTo ? 'linked' : 'unlinked'
+    return { name, role: kind === 'mesh' ? 'member' : kind, state, linkedTo, backlog: link?.backlog ?? 0 }
   }
   const members = new Set([...registry.all('gateways').keys(), ...registry.all('removals').keys()])
   members.delete(own)

@@ -5,6 +5,7 @@ import { networkInterfaces } from 'node:os'
 import { mdnsHostOf } from '../../config/host-name.ts'
 import { brokenLinks } from '../../overlay/relay/broken-links.ts'
 import { type Address, addressText } from '../../site/gateways/membership.ts'
+import { downLinks, singleCopies } from '../status/overlay-problems.ts'
 import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 
@@ -12,7 +13,7 @@ const CONNECT_TIMEOUT_MS = 4000
 const DEFAULT_PORTS: Record<string, number> = { mqtt: 1883, mqtts: 8883, ws: 80, wss: 443, nats: 4222, tls: 4222 }
 const READ_LOG = '"journalctl -u waypost" at both ends says why.'
 
-export async function checkPeers({ config, health }: Examination): Promise<Finding[]> {
+export async function checkPeers({ config, health, gateways = [] }: Examination): Promise<Finding[]> {
   const { overlay = {}, adapters } = config
   const links = health?.links ?? []
   const linked = (kind: string): boolean => links.some((link) => link.kind === kind && link.up)
@@ -20,10 +21,22 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
   async function checkGateway(key: string, kind: string, address: Address, secret: string): Promise<Finding[]> {
     if (await isSelf(address, overlay.listen)) return []
     const finding = await probe(key, address)
+    if (finding.level !== 'ok' && kind === 'mesh' && (await isLeftOver(address))) return [leftOver(address)]
     // Once linked, members learn each other's addresses, and one that is down is reported by name.
     if (linked(kind)) return finding.level === 'ok' ? [] : [{ ...finding, level: 'warning' }]
     if (!health || finding.level !== 'ok') return [finding]
     return [problem('peers', `${addressText(address)} answers, but is not linked.`, `Check ${secret}. ${READ_LOG}`)]
+  }
+
+  /** Whether every member that the site has had is either removed, or linked directly and listens elsewhere. */
+  async function isLeftOver({ host, port }: Address): Promise<boolean> {
+    const others = gateways.filter(({ role, state }) => role === 'member' && state !== 'self')
+    const texts = [host, ...(await addressesOf(host))].map((each) => addressText({ host: each, port }))
+    return (
+      others.length > 0 &&
+      !links.some(({ via }) => via) &&
+      others.every(({ state, address = '' }) => state === 'removed' || (state === 'linked' && !texts.includes(address)))
+    )
   }
 
   /** The gateway hears members' announcements itself, so it does without a resolver for `.local`. */
@@ -33,6 +46,7 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     if (!config.dns.mdns || !host.endsWith('.local') || (await addressesOf(host)).length > 0)
       return checkGateway('overlay.mesh', 'mesh', address, 'overlay.secret')
     if (linked('mesh')) return []
+    if (await isLeftOver(address)) return [leftOver(address)]
     const unknown = `This machine cannot resolve ${address.host} (overlay.mesh)`
     if (!health)
       return [warning('peers', `${unknown}. The gateway may find it by mDNS.`, 'Start it, and run this again.')]
@@ -58,11 +72,16 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     const fix = 'Nothing is lost meanwhile. Check the cables, firewalls and overlay.mesh addresses between the two.'
     findings.push(warning('peers', `${line}.`, fix))
   }
-  for (const { name, kind, up } of links.filter(({ via }) => !via)) {
+  for (const { name } of links.filter(({ up, via }) => up && !via)) findings.push(ok('peers', `"${name}" is linked.`))
+  for (const { name, kind } of downLinks(links, gateways)) {
     const fix = `Check that "${name}" has power and a network. If it is gone for good: waypost gateway remove ${name}`
-    // A child may be a vehicle that is away, or be linked to another member.
+    // A child may be a vehicle that is away.
     const level = kind === 'child' ? warning : problem
-    findings.push(up ? ok('peers', `"${name}" is linked.`) : level('peers', `The link to "${name}" is down.`, fix))
+    findings.push(level('peers', `The link to "${name}" is down.`, fix))
+  }
+  for (const line of singleCopies(health ?? {})) {
+    const fix = 'Bring back or replace any member that is down, and take no gateway out until this has gone.'
+    findings.push(warning('peers', `${line}.`, fix))
   }
   const { carrier, problem: cause } = health?.backbone ?? {}
   if (carrier) findings.push(ok('peers', `"${carrier}" carries the link to the backbone.`))
@@ -78,6 +97,14 @@ export async function checkPeers({ config, health }: Examination): Promise<Findi
     findings.push(problem('peers', `${name}: ${status.problem}`, "Check the broker's url, login and certificate."))
   }
   return findings.length > 0 ? findings : [ok('peers', 'None is configured.')]
+}
+
+function leftOver(address: Address): Finding {
+  return warning(
+    'peers',
+    `No member is at ${addressText(address)} (overlay.mesh), and none is missing.`,
+    'If its gateway was removed or has moved, take the address out of overlay.mesh in waypost.yaml.',
+  )
 }
 
 /** Leaves out the URL's password. */

@@ -1,16 +1,16 @@
 import type { AdapterStatus } from '../../../adapters/adapter.ts'
+import type { ListedGateway } from '../../admin/gateways/gateway-list.ts'
 import type { Config } from '../../config/load-config.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
-import type { LinkFigures } from '../../overlay/overlay.ts'
+import type { CopyHealth } from '../status/overlay-problems.ts'
 import type { Machine } from './machine.ts'
 
 export interface Examination {
   config: Config
   machine: Machine
   /** Absent unless the gateway is running. Its hardware is then left alone, and its own health report is used. */
-  health?: {
+  health?: CopyHealth & {
     adapters?: Record<string, AdapterStatus>
-    links?: LinkFigures[]
     backbone?: BackboneFigures
     relaying?: [string, string][]
     cutOffFrom?: string[]
@@ -20,4 +20,6 @@ export interface Examination {
     diskProblem?: string
     storeDamage?: unknown
   }
+  /** As the running gateway knows them. */
+  gateways?: ListedGateway[]
 }

@@ -18,8 +18,9 @@ export async function examine(file: string | undefined, machine: Machine): Promi
   if (!config) return findings
   const examination: Examination = { config, machine }
   try {
-    const { version, health } = await askRunningGateway<Status>(config, 'status')
+    const { version, health, gateways } = await askRunningGateway<Status>(config, 'status')
     examination.health = health
+    examination.gateways = gateways
     findings.push(ok('gateway', `"${config.name}" is running Waypost ${version}.`))
   } catch (error) {
     findings.push(

@@ -54,17 +54,20 @@ export async function remove(written: string, options: GatewayOptions): Promise<
   const name = checkedOption('the gateway name', nameSchema, written)
   const roles = await ask<ListedGateway['role'][]>(options, 'gateway remove', { name })
   console.log(`Removed gateway "${name}".`)
-  if (roles.includes('member')) console.log('It still knows the site secret until you run "waypost secret rotate".')
+  if (roles.includes('member')) {
+    console.log('It still knows the site secret until you run "waypost secret rotate".')
+    console.log('Take its address out of overlay.mesh wherever it is listed, and give its children another parent.')
+  }
   if (roles.includes('child'))
     console.log('Its key is revoked. If it was stolen, change the passwords of its shared users.')
 }
 
 export async function list(options: GatewayOptions): Promise<void> {
   const gateways = await ask<ListedGateway[]>(options, 'gateway list')
-  const rows = gateways.map(({ name, role, state, address = '-', backlog, users = [], topics = [] }) => [
+  const rows = gateways.map(({ name, role, state, linkedTo, address = '-', backlog, users = [], topics = [] }) => [
     name,
     role,
-    state,
+    linkedTo ? `linked to ${linkedTo}` : state,
     address,
     String(backlog),
     users.join(' ') || '-',

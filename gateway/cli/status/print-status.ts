@@ -11,6 +11,7 @@ import type { ArchiveFigures } from '../../services/archive/archive-figures.ts'
 import { OWN_SESSION_PREFIX } from '../../sessions/own-sessions.ts'
 import { askRunningGateway } from '../ask-gateway.ts'
 import { textTable } from '../text-table.ts'
+import { downLinks, singleCopies } from './overlay-problems.ts'
 
 /** The table is cut at this length; `--json` has them all. */
 const MAX_LISTED = 30
@@ -44,7 +45,7 @@ export async function printStatus(options: { config?: string; json?: boolean }):
   console.log(options.json ? JSON.stringify(status) : describe(status))
 }
 
-function describe({ version, sessions, devices, ...status }: Status): string {
+function describe({ version, sessions, devices, gateways, ...status }: Status): string {
   const health = status.health as unknown as Health
   const { name, uptime, memoryBytes, historyBytes, links, backbone, adapters } = health
   const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`
@@ -61,7 +62,7 @@ function describe({ version, sessions, devices, ...status }: Status): string {
   // The gateway's own sessions matter only when a bridge, a webhook or the archive is behind.
   const listed = sessions.filter(({ client, backlog }) => backlog > 0 || !client.startsWith(OWN_SESSION_PREFIX))
   const connected = clients.filter((session) => session.connected).length
-  const problems = problemsOf(health, devices).map((problem) => `! ${printable(problem)}`)
+  const problems = problemsOf(health, devices, gateways).map((problem) => `! ${printable(problem)}`)
   return [
     [
       `${name}: Waypost ${version}, up for ${duration(uptime)}, ${megabytes(memoryBytes)} resident, ${megabytes(historyBytes)} of history`,
@@ -103,7 +104,11 @@ function sessionRow({ client, user, connected, persistent, backlog, place }: Rep
   return [client, user ?? '-', state, String(backlog), place ?? '-']
 }
 
-function problemsOf(health: Health, { offline, lowBattery }: Status['devices']): string[] {
+function problemsOf(
+  health: Health,
+  { offline, lowBattery }: Status['devices'],
+  gateways: Status['gateways'],
+): string[] {
   const { diskProblem, storeDamage, gaps, links, adapters, cutOffFrom, archiveProblem, webhookProblems = [] } = health
   const some = (names: string[]): string =>
     names.slice(0, MAX_LISTED).join(', ') + (names.length > MAX_LISTED ? ` and ${names.length - MAX_LISTED} more` : '')
@@ -113,17 +118,14 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     storeDamage !== undefined && `The data folder was damaged: ${JSON.stringify(storeDamage)}`,
     archiveProblem && `The archive cannot be written: ${archiveProblem}`,
     health.archive?.healingProblem && `The archive cannot heal from ${health.archive.healingProblem}`,
-    health.archive?.onlyCopy &&
-      links.some(({ kind }) => kind === 'mesh') &&
-      'The archive exists on this gateway only: no member within reach has a whole copy',
     ...webhookProblems,
     ...[...(health.siteProblems ?? []), ...(health.siteWarnings ?? [])].map((line) => `In the site: ${line}`),
     health.consoleFailed && 'The console could not start: the log says why',
     gaps.last && `Messages were dropped, last for ${gaps.last.client} at ${gaps.last.time} (${gaps.last.cause})`,
     ...Object.entries(adapters).map(([adapter, { problem }]) => problem && `${adapter}: ${problem}`),
     ...(health.versionProblems ?? []),
-    ...links.map(({ name, up }) => !up && `The link to ${name} is down`),
-    ...copyProblems(health),
+    ...downLinks(links, gateways).map(({ name }) => `The link to ${name} is down`),
+    ...singleCopies(health),
     ...brokenLinks(health.name, health),
     health.backbone?.carrier === null &&
       `The link to the backbone is down: ${health.backbone.problem ?? 'no member carries it'}`,
@@ -131,16 +133,6 @@ function problemsOf(health: Health, { offline, lowBattery }: Status['devices']):
     offline.length > 0 && `Offline: ${some(offline)}`,
     lowBattery.length > 0 && `Low battery: ${some(lowBattery)}`,
   ].filter((problem): problem is string => Boolean(problem))
-}
-
-/** A gateway with no mesh has nowhere to keep a second copy, which is no fault. */
-function copyProblems({ secondCopy: { at, complete, singlyHeld }, links }: Health): (string | false | undefined)[] {
-  if (!links.some(({ kind }) => kind === 'mesh')) return []
-  return [
-    at === null && 'New messages exist on this gateway only: no other member takes a second copy',
-    at !== null && !complete && `Some messages exist on this gateway only: ${at} does not have them all yet`,
-    singlyHeld && `Some messages of ${singlyHeld.join(', ')} exist on one gateway only`,
-  ]
 }
 
 function counted(count: number, noun: string): string {
