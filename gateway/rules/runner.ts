@@ -66,6 +66,7 @@ export class Runner implements Reader {
   private readonly evaluator: Evaluator
   private readonly feed: Feed
   private head: Head
+  private readonly isResumed: boolean
   private readonly patience: InputWait
   /** It is deciding without having heard from every member. */
   private guessing = false
@@ -93,6 +94,7 @@ export class Runner implements Reader {
     this.patience = new InputWait(rule.patience, clock.monotonicMs())
     const saved = checkpoints.get(name)
     const resumed = saved?.head.fingerprint === fingerprint ? saved : undefined
+    this.isResumed = resumed !== undefined
     const head = resumed?.head ?? this.firstHead(saved?.head, beginning)
     // Inputs that another gateway has acted on are taken again only where a state needs them.
     const needsAll = resumed !== undefined && this.evaluator.ordered
@@ -224,11 +226,13 @@ export class Runner implements Reader {
   }
 
   /** The gateway went on acting after its backup was made, on all but what still waits at the far end of an uplink. */
-  private counts({ origin, seq }: Entry, atMs: number): boolean {
+  private counts({ origin, seq, time }: Entry, atMs: number): boolean {
     const { beganMs, restoredMs = Number.NEGATIVE_INFINITY } = this.head
     const { watermarks } = this.parts
     if (atMs < restoredMs && !watermarks.isInSite(origin)) return watermarks.wasWaiting(origin, seq)
-    return atMs >= beganMs - HEAD_START_MS
+    // The rule's clock stood still while the site was off, so what a van took meanwhile seems older than it is.
+    const isSinceDefined = this.isResumed && !watermarks.isInSite(origin) && time >= this.task.definedMs
+    return isSinceDefined || atMs >= beganMs - HEAD_START_MS
   }
 
   private report(key: Key, finding: Finding, atMs: number): void {

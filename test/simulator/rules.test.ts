@@ -270,3 +270,19 @@ test('what a rule retains on ever new topics stops at retainedSize, and is still
   expect(retained.bytes).toBeLessThan(6000)
   expect(Buffer.from(retained.get('board/0').payload).toString()).toBe('shut')
 })
+
+test('what a van took while its parent was off counts, though the outage is longer than the rule has run', () => {
+  const site = simulate({ mesh: ['hq'], uplinks: { van: 'hq' } })
+  site.gateway('hq').core.registry.set('rules', 'it', { when: { topic: 'call' } })
+  const desk = site.client('desk').connect('hq').subscribe('waypost/event/it').drop()
+  site
+    .run(MINUTE_MS)
+    .crash('hq')
+    .publish('van', 'call', '{}')
+    .run(10 * MINUTE_MS)
+    .start('hq')
+    .settle()
+  desk.connect('hq')
+  site.run(1000)
+  expect(desk.received).toHaveLength(1)
+})

@@ -3,10 +3,11 @@ import { home, MINUTE_MS, statesAt, tickets, unanswered } from '../../simulator/
 
 test('an answer so prompt that it seems to come before its call never leaves a certain event', () => {
   const raised = Array.from({ length: 24 }, (_, index) => index + 1).flatMap((seed) => {
-    const { site, near, far, say, events } = home(unanswered, { seed })
+    const { site, near, far, events } = home(unanswered, { seed })
+    // At QoS 0, since an acknowledgement would take a round trip.
     for (let room = 0; room < 20; room++) {
-      say(far, 'call', { room }, 0)
-      say(near, 'answer', { room }, 100)
+      const body = JSON.stringify({ room })
+      site.publish(far, 'call', body, 0).run(3).publish(near, 'answer', body, 0).run(100)
     }
     site.run(MINUTE_MS)
     return events()
