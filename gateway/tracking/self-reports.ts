@@ -102,12 +102,23 @@ export class SelfReports implements Table {
     const report = value as SelfReport
     const held = this.#held(report.id)
     if (held && compareStamps(report.stamp, held.stamp) <= 0) return undefined
+    if (held && this.#outdates(held, report)) {
+      this.write(report, held.position)
+      return undefined
+    }
     this.#keep({ ...report, atMs: report.atMs + this.#ports.clock.monotonicMs() })
     return report.id
   }
 
   #held(clientId: string): SelfReport | undefined {
     return this.#current.get(clientId) ?? this.#withdrawn.get(clientId)
+  }
+
+  /** A member that was cut off may bring back a report made here before the one that the disk has. */
+  #outdates(restored: SelfReport, { stamp, position }: SelfReport): boolean {
+    const hasMoved = position !== undefined && restored.position?.location.place !== position.location.place
+    const isLater = stamp.gateway === this.#ports.gateway && restored.atMs - LONG_AGO_MS > stamp.timeMs
+    return compareStamps(restored.stamp, ZERO_STAMP) === 0 && hasMoved && isLater
   }
 
   #sendLater(clientId: string): void {

@@ -288,3 +288,13 @@ test('the last member of a $share group takes what waited for it to another site
   sites.run(5000).publish('oak1', 'job/new', 'new').settle()
   expect(worker.received).toEqual(['done', 'waited', 'new'])
 })
+
+test('a member that was cut off does not take a handset back to where it was before a restart', () => {
+  const places = { ward: {}, yard: {} }
+  const site = simulate({ mesh: ['hall', 'lounge'], settings: { site: { places, receivers: {}, devices: {} } } })
+  const handset = site.client('handset').connect('hall').publish('$me/location', '{"place":"ward"}')
+  site.run(4000).cut('hall').run(4000)
+  handset.publish('$me/location', '{"place":"yard"}')
+  site.run(2000).crash('hall').start('hall').heal().settle()
+  for (const { core } of site.gateways.values()) expect(core.tracker.locate('handset').place).toBe('yard')
+})
