@@ -336,3 +336,14 @@ test.each(['hangDisk', 'fillDisk'])(
     expect([carer.states(), paged()]).toEqual([['raised', 'cleared'], [1]])
   },
 )
+
+test('an answer that is ahead of its alert keeps it from ringing at a linked member that gets the alert first', () => {
+  const { site, owner, near, far, handset, press } = home(call, { relaying: false })
+  const [carer, colleague] = [handset('staff-1', owner), handset('staff-2', far)]
+  site.cut(owner).run(4000)
+  press(1, owner)
+  carer.client.connect(near)
+  carer.answer()
+  site.run(1000).heal(owner, far).settle()
+  expect(colleague.states()).not.toContain('raised')
+})

@@ -2,6 +2,7 @@ import type { Clock } from '../../base/clock.ts'
 import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import type { Journal } from '../../log/journal.ts'
 import { recordKind, type StoredRecords } from '../../log/stored-records.ts'
+import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Registry } from '../../site/registry/registry.ts'
 import type { AlertStep } from '../rule-schema.ts'
@@ -20,6 +21,7 @@ export type AnswerOutcome = 'taken' | 'malformed' | 'not named'
 export interface AnswersParts {
   clock: Clock
   journal: Journal
+  mesh: Mesh
   registry: Registry
   /** The steps of each rule that alerts. */
   alerting(): ReadonlyMap<string, readonly AlertStep[]>
@@ -34,6 +36,8 @@ interface EarlyAnswer {
 export class Answers {
   /** By alert, oldest first: answers to those that the client was given elsewhere, and that have yet to get here. */
   private readonly early = new Map<string, EarlyAnswer>()
+  /** When a partition heals, the alert may reach a linked member before it gets here. */
+  private readonly channel: Channel<{ id: string; by: Identity }>
 
   constructor(
     private readonly parts: AnswersParts,
@@ -42,6 +46,10 @@ export class Answers {
     records: StoredRecords,
   ) {
     for (const [id, answer] of records.all(EARLY_ANSWERS)) this.early.set(id, answer)
+    this.channel = parts.mesh.channel('early-answer', ({ id, by }) => {
+      this.keepEarly(id, by)
+      this.applyEarly(id)
+    })
   }
 
   take(client: Identity, payload: Uint8Array): AnswerOutcome {
@@ -51,7 +59,10 @@ export class Answers {
     const alert = this.table.find(id)?.value
     if (!this.mayAnswer(by, alert)) return 'not named'
     if (alert) this.close(alert, by)
-    else this.keepEarly(id, by)
+    else {
+      this.keepEarly(id, by)
+      this.channel.broadcast({ id, by })
+    }
     return 'taken'
   }
 
