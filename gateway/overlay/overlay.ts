@@ -205,13 +205,12 @@ export class Overlay {
     // Nobody can say whether such a connection came before this one or after, and a clean start would wipe what it made.
     const isNews = (holder: string): boolean =>
       seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)
-    this.startup.whenLinked(LINK_WAIT_MS, () =>
-      this.roaming.requestHandover(client, leftMs(), (won, silent) => {
-        if (won && !(arrival.cleanStart && silent.some(isNews)))
-          this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
-        else done(false)
-      }),
-    )
+    const finish = (won: boolean, silent: readonly string[]): void => {
+      if (won && !(arrival.cleanStart && silent.some(isNews)))
+        this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
+      else done(false)
+    }
+    this.startup.whenLinked(LINK_WAIT_MS, (heldMs) => this.roaming.requestHandover(client, leftMs(), finish, heldMs))
   }
 
   /** Calls back once every gateway within reach has heard of a new session, or its CONNECT has waited long enough. */

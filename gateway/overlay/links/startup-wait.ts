@@ -48,16 +48,18 @@ export class StartupWait {
     else if (this.over) this.settleOrphans()
   }
 
-  whenLinked(maxWaitMs: number, action: () => void): void {
+  whenLinked(maxWaitMs: number, action: (waitedMs: number) => void): void {
     if (this.over) {
-      action()
+      action(0)
       return
     }
+    const { clock } = this.ports
+    const sinceMs = clock.monotonicMs()
     const waiter = (): void => {
       cancel()
-      if (this.waiters.delete(waiter)) action()
+      if (this.waiters.delete(waiter)) action(clock.monotonicMs() - sinceMs)
     }
-    const cancel = this.ports.clock.after(maxWaitMs, waiter)
+    const cancel = clock.after(maxWaitMs, waiter)
     this.waiters.add(waiter)
   }
 

@@ -34,10 +34,12 @@ export class Claim {
   /** When the last CONNECT of each offered version or replica came. */
   private readonly connections = new Map<SessionSummary, number>()
   private readonly timers: Cancel[] = []
+  /** 0 until the first bid. */
   private turn = 0
+  private rival: Ownership | undefined
   /** The version vector of this turn's first bid. A record that includes it was written knowing of this claim. */
   private opening: Frontier = {}
-  private connectedMs = 0
+  private connectedMs = Number.NEGATIVE_INFINITY
   /** It has heard of a connection that may be later than its own. */
   private contested = false
   private readonly machine: StateMachine<ClaimState>
@@ -56,16 +58,16 @@ export class Claim {
   }
 
   /** `rival` has lost to the directory's record without being known to it. A clean start has to cover both. */
-  start(waitMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
+  start(waitMs: number, heldMs: number, rival: Ownership | undefined, leads: readonly string[]): void {
     const { clock } = this.ports
     const { owner, ended } = this.current
     if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
     this.timers.push(
       clock.after(waitMs / 2, () => this.askForCopies('half of the wait is over')),
-      clock.after(waitMs, () => this.end('won', 'the wait is over')),
+      clock.after(waitMs, () => this.yieldToReplica() || this.end('won', 'the wait is over')),
     )
-    this.connected()
-    if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
+    this.rival = rival
+    this.connected(heldMs)
     this.check()
   }
 
@@ -74,10 +76,15 @@ export class Claim {
     return this.ports.clock.monotonicMs() - this.connectedMs
   }
 
-  /** The client has connected here, perhaps once more. */
-  connected(): void {
-    this.connectedMs = this.ports.clock.monotonicMs()
-    this.takeTurn()
+  /**
+   * The client has connected here, perhaps once more. A CONNECT that was held up for `heldMs` may be older than the
+   * connection in the directory, which a bid would close. So the owner is first asked for the age of that.
+   */
+  connected(heldMs: number): void {
+    const { owner } = this.current
+    this.connectedMs = Math.max(this.connectedMs, this.ports.clock.monotonicMs() - heldMs)
+    if (heldMs === 0 || this.turn > 0 || this.network.isOwn(owner)) this.takeTurn()
+    else if (!this.waiting.has(owner)) this.ask(owner)
   }
 
   /** A directory record has come from a peer. It may be of another connection of the client. */
@@ -89,6 +96,8 @@ export class Claim {
     if (network.isOwn(current.owner)) {
       if (turnOf(current) > this.turn) this.takeTurn()
       else if (!isWithin(other.visits, this.visits)) this.bid(other)
+    } else if (this.turn === 0) {
+      if (!this.waiting.has(current.owner)) this.ask(current.owner)
     } else if (turnOf(current) > this.turn && isWithin(this.opening, current.visits)) {
       this.end('lost', `${current.owner} knew of this claim, so it has the client's next connection`)
     } else if (!network.reaches(current.owner)) this.takeTurn()
@@ -99,8 +108,9 @@ export class Claim {
   refused(from: string, agoMs: number | undefined): void {
     if (this.over) return
     this.waiting.delete(from)
-    if (from !== this.current.owner) return
-    if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end('lost', `${from} has a younger connection`)
+    if (from !== this.current.owner) {
+      if (this.turn === 0) this.check()
+    } else if (agoMs !== undefined && agoMs < this.connectedAgoMs) this.end('lost', `${from} has a younger connection`)
     else this.takeTurn()
   }
 
@@ -157,6 +167,15 @@ export class Claim {
     this.finish(won)
   }
 
+  /** Before the first bid, a replica speaks for an owner that does not answer. Returns whether the claim has lost. */
+  private yieldToReplica(): boolean {
+    const { copy } = this
+    if (!copy || this.turn > 0 || this.network.isOwn(this.current.owner)) return false
+    const isYounger = (this.connections.get(copy) ?? this.connectedMs) > this.connectedMs
+    if (isYounger) this.end('lost', `a replica shows a younger connection at ${copy.holder}`)
+    return isYounger
+  }
+
   /** The age of a version's last connection goes on while the version waits here. */
   private noteAge<Summary extends SessionSummary>(summary: Summary): Summary {
     const { connectedAgoMs } = summary
@@ -173,6 +192,9 @@ export class Claim {
     this.turn = turnOf(this.current) + 1
     this.bid(this.current)
     this.opening = this.visits
+    const { rival } = this
+    this.rival = undefined
+    if (rival && !isWithin(rival.visits, this.visits)) this.bid(rival)
   }
 
   private bid(known: Ownership): void {
@@ -218,6 +240,10 @@ export class Claim {
 
   private check(): void {
     if (this.over || this.waiting.size > 0) return
+    if (this.turn === 0) {
+      this.askForCopies('its owner cannot say how old its connection is')
+      if (this.copiesWaiting.size > 0 || this.yieldToReplica()) return
+    }
     if (!this.network.isOwn(this.current.owner)) this.takeTurn()
     if (this.waiting.size > 0) return
     const everyoneAnswered = [...this.asked].every((origin) => this.answered.has(origin))

@@ -76,13 +76,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.reviewLater()
   }
 
-  /** Brings the client's session here, if it has one elsewhere. */
-  requestHandover({ id, user }: Identity, waitMs: number, done: HandoverDone): void {
+  /** Brings the client's session here, if it has one elsewhere. Its CONNECT has been held up for `heldMs`. */
+  requestHandover({ id, user }: Identity, waitMs: number, done: HandoverDone, heldMs = 0): void {
     const client = { id, user }
     const key = clientKey(client)
     const known = this.directory.of(client)
     const running = this.claims.get(key)
-    running?.claim.connected()
+    running?.claim.connected(heldMs)
     if (running?.waiters.push(done)) return
     const here = this.sessions.get(id)
     if (here?.persistent) {
@@ -105,7 +105,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
     const { rival, leads } = this.hints.of(client)
-    claim.start(waitMs, rival, leads)
+    claim.start(waitMs, heldMs, rival, leads)
   }
 
   connected(session: Session, cleanStart: boolean): void {
