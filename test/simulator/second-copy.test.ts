@@ -300,3 +300,14 @@ test.each([
   then(home.run(1200)).run(10_000)
   expect(handset.received).toEqual(texts(3))
 })
+
+test("a replacement that has yet to meet a member does not hide that one's topics from its child", () => {
+  const home = site({ mesh: HOME, uplinks: { van: 'hall' }, relaying: false })
+  const handset = awayHandset(home)
+  publishAll(home, 'lounge', texts(3)).run(1000).wipe('hall').cut('lounge').run(1000).start('hall').run(2000)
+
+  handset.connect('van')
+  home.run(3000).heal().settle()
+
+  expect(handset.received).toEqual(texts(3))
+})

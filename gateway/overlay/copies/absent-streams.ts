@@ -84,6 +84,9 @@ export class AbsentStreams {
   /** Each feed then looks for its own entries by catch-up. */
   private skip(origin: string, route: Route, through: number): void {
     route.floor = Math.max(route.floor, through)
+    // Their topics may be in no advert here, so gateways beyond an uplink must ask too. The origin's return undoes it.
+    route.quietAfter = Math.max(route.quietAfter, through)
+    for (const peer of this.network.peers.values()) if (peer.kind !== 'mesh') peer.announceSoon()
     this.ports.feeds.review(origin)
     this.moveHead(origin, through)
   }
