@@ -154,3 +154,21 @@ describe('every gateway is replaced in turn', () => {
     expect(handset.connect('hall').sessionPresent).toBe(false)
   })
 })
+
+test.each([1, 2] as const)(
+  "a child that resumes from its parent's old replica repeats nothing of its own at QoS %i",
+  (qos) => {
+    const fleet = site({ mesh: ['depot', 'office'], uplinks: { van: 'depot', truck: 'depot' } })
+    const handset = fleet.client('handset').connect('office').subscribe('alarm/#', qos).connect('van')
+    fleet.publish('van', 'alarm/fire', 'one', qos).run(1000)
+    handset.connect('truck').drop()
+    fleet.run(3000).crash('truck').publish('office', 'alarm/fire', 'two', qos).stop('van').start('van').run(3000)
+
+    handset.connect('van')
+    fleet.settle()
+    expect(handset.received).toEqual(['one', 'two'])
+
+    fleet.start('truck').settle()
+    expect(handset.received).toEqual(['one', 'two'])
+  },
+)

@@ -361,6 +361,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       version: versionOf(session, origin),
       entries: session.outbox.unfinished().flatMap((each) => log.recent(each.origin, each.seq) ?? []),
     }))
+    // Any old replica repeats what came since. With none, a new session is made, which repeats nothing.
+    if (claim.copy) claim.takeCopy(undefined, this.copies.partingOf(client))
     this.hints.delete(client)
     this.dropTransient(client)
     this.adoption.adopt(client, [...claim.offers.values(), ...own], claim.copy, claim.answered)

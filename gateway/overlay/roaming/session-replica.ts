@@ -19,7 +19,11 @@ const REPLICA_SUBSCRIPTIONS = recordKind<WholeCopy['subscriptions']>('copy-subsc
 const BACKLOGS = recordKind<Chunk>('copy-backlog')
 const NEVER = Number.POSITIVE_INFINITY
 
-export type WholeCopy = Required<Pick<SessionCopy, 'subscriptions'>> & SessionCopy
+export type WholeCopy = Required<Pick<SessionCopy, 'subscriptions'>> &
+  SessionCopy & {
+    /** Kept by its own holder as the session left. It is never sent, and only stands in for an older copy. */
+    isParting?: true
+  }
 
 interface ReplicaRecord {
   copy: SessionCopy

@@ -85,11 +85,14 @@ export class SessionReplicas implements LinkWatcher {
 
   /** The copy that is here, unless its session has expired or been wiped. */
   of(client: Identity): WholeCopy | undefined {
-    const replica = this.replicaOf(client)
-    if (!replica || isWiped(replica.copy, this.directory.of(client))) return undefined
-    const { copy, receivedMs } = replica
-    const heldMs = this.ports.clock.monotonicMs() - receivedMs
-    return copy.leftMs > heldMs ? aged(copy, heldMs) : undefined
+    const copy = this.unexpired(client)
+    return copy?.isParting ? undefined : copy
+  }
+
+  /** The session as it was when it left this gateway, if that has no members to keep it. */
+  partingOf(client: Identity): WholeCopy | undefined {
+    const copy = this.unexpired(client)
+    return copy?.isParting ? copy : undefined
   }
 
   /** The clients whose copies that holder has made since then, by its own clock. */
@@ -98,7 +101,7 @@ export class SessionReplicas implements LinkWatcher {
     return copies.filter((copy) => copy.holder === holder && copy.takenMs > afterMs)
   }
 
-  /** Keeps a copy of a session that this gateway has lost. */
+  /** Keeps a copy of a session that this gateway has lost or given up. */
   keep(copy: WholeCopy): void {
     this.receive(copy, false)
   }
@@ -124,7 +127,9 @@ export class SessionReplicas implements LinkWatcher {
   /** A takeover from an old copy repeats all that came since, and an owner outside the mesh will send no newer one. */
   sessionLeaving(session: Session, owner: string): void {
     const copy = this.copyOf(session)
-    if (this.replicaOf(session)) this.receive(copy, false)
+    const held = this.replicaOf(session)?.copy
+    if (held && !held.isParting) this.receive(copy, false)
+    else if (this.needsParting(session)) this.keep({ ...copy, isParting: true })
     if (this.network.isInSite(owner)) return
     for (const [peer, sender] of this.outgoing) if (peer.writable && !peer.owesRecovery) sender.send(copy, false)
   }
@@ -210,6 +215,21 @@ export class SessionReplicas implements LinkWatcher {
   /** No owner is left to copy these sessions to a new member, so they would end with the last of the old ones. */
   dropErased(): void {
     for (const replica of this.replicas.values()) replica.dropErased()
+  }
+
+  private unexpired(client: Identity): WholeCopy | undefined {
+    const replica = this.replicaOf(client)
+    if (!replica || isWiped(replica.copy, this.directory.of(client))) return undefined
+    const { copy, receivedMs } = replica
+    const heldMs = this.ports.clock.monotonicMs() - receivedMs
+    return copy.leftMs > heldMs ? aged(copy, heldMs) : undefined
+  }
+
+  /** Another site may still have a replica from before the session came, and no member here has a newer one. */
+  private needsParting({ vectors }: Session): boolean {
+    const { network } = this
+    const isAlone = ![...network.peers.values()].some(({ kind }) => kind === 'mesh')
+    return isAlone && Object.keys(vectors.visits).some((origin) => !network.isOwn(origin))
   }
 
   private passOnOrphans(senders: readonly CopySender[]): void {
