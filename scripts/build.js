@@ -1,30 +1,14 @@
 import { execFileSync } from 'node:child_process'
-import { chmodSync, rmSync } from 'node:fs'
-import { build } from 'esbuild'
+import { rmSync } from 'node:fs'
 import { bundleConsole } from './bundle-console.js'
 import { bundleNoble } from './bundle-noble.js'
+import { bundleProgram } from './bundle-program.js'
 
 const forNode = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' }
 
 rmSync('dist', { recursive: true, force: true })
 
-// Splitting keeps what is imported lazily out of memory until a gateway uses it.
-await build({
-  ...forNode,
-  entryPoints: {
-    waypost: 'gateway/cli/main.ts',
-    index: 'gateway/index.ts',
-    'store-worker': 'gateway/store/worker.ts',
-    'archive-worker': 'gateway/store/archive/archive-worker.ts',
-  },
-  outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
-  format: 'esm',
-  splitting: true,
-  packages: 'external',
-})
-chmodSync('dist/waypost.js', 0o755)
-
+await bundleProgram(forNode)
 await bundleNoble(forNode)
 await bundleConsole()
 

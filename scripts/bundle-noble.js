@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
+import { writeLicences } from './write-licences.js'
 
 /**
  * noble's install step needs a compiler, and node-ble brings node-gyp for an addon that it can do without. So the parts
@@ -29,12 +29,5 @@ async function bundle(name, options) {
     banner: { js: `// Third-party code. The licences are in ${name}.LICENSE.txt.` },
     metafile: true,
   })
-  const folders = Object.keys(metafile.inputs).flatMap((path) => path.match(/.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? [])
-  writeFileSync(`dist/${name}.LICENSE.txt`, [...new Set(folders)].map(licenceNotice).join('\n\n'))
-}
-
-function licenceNotice(folder) {
-  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'))
-  const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry))
-  return `${name} ${version}\n\n${file ? readFileSync(`${folder}/${file}`, 'utf8') : `Licence: ${license}`}`
+  writeLicences(`dist/${name}.LICENSE.txt`, metafile)
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import type { AddressInfo, Socket } from 'node:net'
-import { connect, createServer, type TLSSocket } from 'node:tls'
+import { connect, createServer, type SecureContextOptions, type TLSSocket } from 'node:tls'
 import { keyIdOf } from '../site/gateways/link-keys.ts'
 import { type Address, addressText } from '../site/gateways/membership.ts'
 
@@ -10,7 +10,12 @@ const MAX_SOCKETS = 4096
 const MAX_HANDSHAKES = 256
 
 /** Version 1.3 gives forward secrecy. OpenSSL ties a key from `pskCallback` to SHA-256. */
-const TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256' } as const
+const TLS: SecureContextOptions = {
+  minVersion: 'TLSv1.3',
+  ciphers: 'TLS_AES_128_GCM_SHA256:TLS_CHACHA20_POLY1305_SHA256',
+  // Links trust no certificate, so Node need not parse and keep its list of authorities.
+  ca: [],
+}
 
 const listenCauses: Record<string, string> = {
   EADDRINUSE: 'the port is in use. Stop the other program, or change overlay.listen',

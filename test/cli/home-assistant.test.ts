@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { useFolder } from '../../gateway/cli/ask-gateway.ts'
+import { useFolder } from '../../gateway/cli/use-folder.ts'
 import { loadConfig } from '../../gateway/config/load-config.ts'
 import { Discovery } from '../../gateway/services/home-assistant/discovery.ts'
 import { configTopic } from '../../gateway/services/home-assistant/entities.ts'

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import { join } from 'node:path'
 import { gunzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
-import { useFolder } from '../../gateway/cli/ask-gateway.ts'
+import { useFolder } from '../../gateway/cli/use-folder.ts'
 import { loadConfig } from '../../gateway/config/load-config.ts'
 import { bthome, encryptedBthome, numberedPress, PRESS } from '../support/bthome-frames.ts'
 import { eventually, program, startGateway, temporaryFolder } from '../support/gateway-process.ts'

@@ -12,7 +12,8 @@ import { BackupFile, labelBackup } from '../../store/backup/backup-file.ts'
 import type { SqliteStore } from '../../store/sqlite-store.ts'
 import { syncFolder } from '../../store/sync-folder.ts'
 import type { HoldStep } from '../../store/worker-protocol.ts'
-import { askRunningGateway, NoGatewayError, openFolder } from '../ask-gateway.ts'
+import { askRunningGateway, NoGatewayError } from '../ask-gateway.ts'
+import { openFolder } from '../use-folder.ts'
 import { withoutErasedDevices } from './erased-devices.ts'
 
 const RENEW_MS = 2000

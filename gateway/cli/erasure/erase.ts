@@ -7,8 +7,9 @@ import { type Config, loadConfig } from '../../config/load-config.ts'
 import { fileEraser } from '../../services/erase-files.ts'
 import type { ListedErasure } from '../../site/erasure/erasure-progress.ts'
 import { ARCHIVE_FILE, ArchiveStore } from '../../store/archive/archive-store.ts'
-import { askGateway, askRunningGateway, NoGatewayError, useFolder } from '../ask-gateway.ts'
+import { askGateway, askRunningGateway, NoGatewayError } from '../ask-gateway.ts'
 import { Cancelled, Prompts } from '../pairing/prompts.ts'
+import { useFolder } from '../use-folder.ts'
 import { membersWhere } from './erasure-list.ts'
 
 const POLL_MS = 200

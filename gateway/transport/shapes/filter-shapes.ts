@@ -13,7 +13,8 @@ const MAX_CONDITION_LENGTH = 2 << 20
 const MAX_PLACES = 100_000
 const MAX_PLAN_M = 1e9
 
-const { strictObject: object, literal } = z
+const object = z.strictObject
+const literal = z.literal
 
 export const placeName = z.string().max(4096)
 

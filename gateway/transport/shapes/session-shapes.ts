@@ -9,7 +9,7 @@ import { area, subscriptionText } from './filter-shapes.ts'
 
 const MAX_NOTICES = 1000
 
-const { strictObject: object } = z
+const object = z.strictObject
 
 /** A number, or infinity for no limit. */
 export const unbounded = z.union([z.number(), z.literal(Number.POSITIVE_INFINITY)])
