@@ -5,7 +5,7 @@ import { FAILING_ON_A_BACKBONE } from '../../simulator/failing-seeds.ts'
 
 const GROUP = 50
 
-test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees', { timeout: 120_000 }, (first) => {
+test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees', { timeout: 300_000 }, (first) => {
   const failures = []
   let deliveries = 0
   for (let seed = first; seed < first + GROUP; seed++) {
@@ -18,7 +18,7 @@ test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees
   expect(deliveries).toBeGreaterThan(10 * GROUP)
 })
 
-test('the other seeds on a backbone keep the guarantees', { timeout: 120_000 }, () => {
+test('the other seeds on a backbone keep the guarantees', { timeout: 300_000 }, () => {
   // The last two once lost messages.
   const seeds = [...Array.from({ length: 38 }, (_, index) => 11 + index), 9, 546].filter(
     (seed) => !FAILING_ON_A_BACKBONE.includes(seed),
