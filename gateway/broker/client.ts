@@ -33,6 +33,8 @@ import type { SubscriptionOptions } from '../sessions/subscription.ts'
 import type { Posting, Will } from '../sessions/wills.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Access } from '../site/users/access.ts'
+import { isTransactionTopic } from '../transactions/topics.ts'
+import type { Transactions } from '../transactions/transactions.ts'
 import type { IdNotices } from './id-notices.ts'
 import type { Intake } from './intake.ts'
 import { describeLimit, type Limits } from './limits.ts'
@@ -55,6 +57,7 @@ export interface Broker {
   sessions: Sessions
   overlay: Overlay
   intake: Intake
+  transactions: Transactions
   registry: Registry
   access: Access
   logins: Logins
@@ -137,8 +140,10 @@ export class Client {
     }
     // The id alone is not enough: across a partition, the client may have released it to another version of the session.
     const digest = posting.qos === 2 ? digestOf(posting) : 0
-    const repeat = posting.qos === 2 && session.inbound.get(packetId) === digest
-    const outcome = repeat ? 'done' : this.take(session, posting, onDurable)
+    const isKnown = posting.qos === 2 && session.inbound.get(packetId) === digest
+    // A transaction knows its own repeats, and cannot wait to hear whether another gateway has saved the first try.
+    const repeat = isKnown && !(isTransactionTopic(posting.topic) && session.unsaved.doubtOf(packetId))
+    const outcome = repeat ? 'done' : this.take(session, posting, packetId, onDurable)
     if (posting.qos === 2 && !(outcome instanceof Refusal)) {
       const doubt = session.unsaved.doubtOf(packetId)
       if (!repeat) session.unsaved.add(packetId, onDurable)
@@ -184,7 +189,7 @@ export class Client {
     const held = new Set(requests.map(({ text }) => session.subscriptions.get(text)))
     const outcomes = requests.map((request) => {
       const refusal = this.subscribeOne(session, request)
-      if (!refusal) return request.qos
+      if (!refusal) return session.subscriptions.get(request.text)?.options.qos ?? request.qos
       session.notify({ type: 'bad-subscription', message: refusal.message, filter: request.text.slice(0, 1024) })
       this.warn('subscribe', `cannot subscribe to ${quote(request.text)}: ${refusal.message}`)
       return refusal
@@ -316,7 +321,17 @@ export class Client {
     return holder === undefined || (names.goesById({ id, user }) && !names.goesById({ id, user: holder }))
   }
 
-  private take(session: Session, posting: Posting, onDurable: () => void): Refusal | 'awaited' | 'done' {
+  private take(
+    session: Session,
+    posting: Posting,
+    packetId: number,
+    onDurable: () => void,
+  ): Refusal | 'awaited' | 'done' {
+    if (isTransactionTopic(posting.topic)) {
+      const outcome = this.broker.transactions.take(session, posting, packetId, onDurable)
+      if (outcome instanceof Refusal) this.reportRefused(posting, outcome)
+      return outcome
+    }
     this.burst = this.burst?.extend()
     const outcome = this.broker.intake.take(session, posting, onDurable, this.burst)
     if (!(outcome instanceof Refusal)) return outcome
@@ -341,6 +356,10 @@ export class Client {
       if (filter.share && (isPrivate(filter.topic) || (filter.area && followed(filter.area)))) {
         return new Refusal(Reason.invalidFilter, 'a $share group is no one client, so it has no $me and no myLoc')
       }
+      if ((filter.visible || filter.holdMs) && isPrivate(filter.topic))
+        return new Refusal(Reason.invalidFilter, '$visible and $hold cannot be used on a $me topic')
+      if (filter.holdMs && options.qos === 0) return new Refusal(Reason.invalidFilter, '$hold needs QoS 1')
+      if (filter.holdMs) options.qos = 1
       const object = filter.area && followed(filter.area)?.object
       if (object !== undefined && !access.mayFollow(session, object)) {
         return new Refusal(Reason.notAuthorized, `myLoc needs the right to read the location of ${quote(object)}`)

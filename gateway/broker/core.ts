@@ -51,6 +51,7 @@ import { migrateIds } from '../site/users/migrate-ids.ts'
 import { enforceUserChanges } from '../site/users/user-sessions.ts'
 import { SurveyListener } from '../tracking/survey-listener.ts'
 import { Tracker } from '../tracking/tracker.ts'
+import { Transactions } from '../transactions/transactions.ts'
 import type { Broker } from './client.ts'
 import { eraserOf } from './erasure/core-eraser.ts'
 import type { Eraser } from './erasure/eraser.ts'
@@ -117,6 +118,7 @@ export class Core implements Broker {
   readonly eraser: Eraser
   readonly intake: Intake
   readonly sessions: Sessions
+  readonly transactions: Transactions
   readonly retention: Retention
   readonly trueTimes: TrueTimes
   readonly network: Network
@@ -258,6 +260,7 @@ export class Core implements Broker {
       onEnd: (client: Identity) => this.tracking.lifetimes.left(client),
       watcher: this.sessionWatcher(),
       past: upstream.history,
+      transactions: () => this.transactions,
     }
     const wills = new Wills(
       journal,
@@ -295,6 +298,7 @@ export class Core implements Broker {
     this.idNotices = new IdNotices(this)
     this.tracking = new SiteTracking(this)
     this.pairing = new Pairing(this)
+    this.transactions = new Transactions({ ...this, policy: ports.policy, quota: quotas.sessionsSize }, records)
     this.sessions.restore(records)
     if (stored.mayHaveLost) for (const session of this.sessions.values()) session.gap({ cause: 'missing', count: 0 })
     enforceUserChanges(registry, this.sessions)
@@ -368,6 +372,7 @@ export class Core implements Broker {
   /** Lets go of every client, and calls back once all is on disk. */
   stop(done: () => void): void {
     this.eraser.stop()
+    this.transactions.stop()
     this.pairing.stop()
     this.devices.stop()
     this.tracker.stop()
@@ -408,12 +413,14 @@ export class Core implements Broker {
     return {
       connected: (session, cleanStart) => {
         this.tracking.lifetimes.connected(session, session.persistent && !cleanStart)
+        if (cleanStart) this.transactions.sessionReplaced(session)
         this.overlay.sessionWatcher.connected(session, cleanStart)
       },
       changed: (session) => this.overlay.sessionWatcher.changed(session),
       ended: (session) => {
         this.tracking.lifetimes.ended(session)
         this.clientRules.sessionEnded(session)
+        this.transactions.sessionEnded(session)
         this.overlay.sessionWatcher.ended(session)
       },
     }

@@ -30,6 +30,7 @@ import type { Registry } from '../site/registry/registry.ts'
 import { type Access, isSighting, SIGHTING_PREFIX } from '../site/users/access.ts'
 import type { Position } from '../tracking/position.ts'
 import type { Tracker } from '../tracking/tracker.ts'
+import { TX_PREFIX } from '../transactions/topics.ts'
 import { describeLimit, type Limits } from './limits.ts'
 import { readSelfReport } from './location-report.ts'
 import type { PassedOver } from './passed-over.ts'
@@ -68,21 +69,43 @@ export class Intake {
     if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
     const draft = this.draft(client, posting)
     if (draft instanceof Refusal) return draft
-    const mistyped = this.types.refusalOf(draft)
-    if (mistyped) return mistyped
-    const { log, devices, retained, access, radioTopics } = this.parts
+    const { devices, retained, access, radioTopics } = this.parts
     if (isSighting(draft.topic)) return this.takeSighting(draft, replays) ?? 'done'
     const radio = radioTopics.find(draft.topic)
     if (radio?.kind === 'reports') return this.takeRadioReport(client, radio, draft, replays) ?? 'done'
     if (radio && access.speaksOn(client, draft.topic)) devices.radios.take(radio, draft, replays)
     const full = draft.retain && retained.admit(draft, client.user)
     if (full) return new Refusal(Reason.quotaExceeded, `it cannot be retained: ${full}`)
+    this.enter(client, draft, onDurable, replays)
+    return draft.qos === 0 ? 'done' : 'awaited'
+  }
+
+  /** Checks a message of a transaction, which enters only if that commits. */
+  prepare(client: Identity, posting: Posting): Draft | Refusal {
+    if (isPrivate(posting.topic))
+      return new Refusal(Reason.invalidTopic, 'under $me, only consume can be in a transaction')
+    const draft = this.draft(client, posting)
+    if (draft instanceof Refusal) return draft
+    if (isSighting(draft.topic) || this.parts.radioTopics.find(draft.topic))
+      return new Refusal(Reason.invalidTopic, 'what a radio says cannot be in a transaction')
+    const full = draft.retain && this.parts.retained.admit(draft, client.user)
+    return full ? new Refusal(Reason.quotaExceeded, `it cannot be retained: ${full}`) : draft
+  }
+
+  /** It is too late to refuse, so one that can no longer be retained is only delivered. */
+  enterPrepared(client: Identity, draft: Draft): void {
+    const full = draft.retain && this.parts.retained.admit(draft, client.user)
+    if (full) this.parts.warnings.warn(`retain ${client.id}`, `${quote(draft.topic)} has committed unretained: ${full}`)
+    this.enter(client, full ? { ...draft, retain: false } : draft, () => {}, undefined)
+  }
+
+  private enter(client: Identity, draft: Draft, onDurable: () => void, replays: Replays | undefined): void {
+    const { log, devices } = this.parts
     const device = devices.onTopic(draft.topic)
     const freshness = device && devices.sensors.freshnessOf(device, draft, replays)
     if (draft.qos === 0) log.append(draft)
     else log.appendDurably(draft, onDurable)
     if (device && freshness) this.observe(client, device, draft, freshness)
-    return draft.qos === 0 ? 'done' : 'awaited'
   }
 
   /** What is not the device's own word may be a command to it, so it has been passed on all the same. */
@@ -131,7 +154,8 @@ export class Intake {
     const { payload, qos, retain } = posting
     // Only scopes ask who a publisher was, so other sites are spared the bytes.
     const extras = registry.count('scopes') > 0 ? { ...posting.extras, user: client.user ?? '' } : posting.extras
-    return { topic, payload, qos, retain, publisher: client.id, location, extras }
+    const draft = { topic, payload, qos, retain, publisher: client.id, location, extras }
+    return this.types.refusalOf(draft) ?? draft
   }
 
   private locationAt(position: string): Location | Refusal {
@@ -174,7 +198,7 @@ export class Intake {
     if (topic !== '$me/location')
       return new Refusal(
         Reason.invalidTopic,
-        'under $me, only location, alerts, duty, rules/<name> and scopes/<name> take messages',
+        'under $me, only location, alerts, duty, tx, consume/<topic>, rules/<name> and scopes/<name> take messages',
       )
     if (payload.length > MAX_REPORT_BYTES) {
       return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)
@@ -246,6 +270,7 @@ export class Intake {
 function reservedProblem(topic: string): string | undefined {
   if (topic[0] !== '$') return undefined
   if (topic.startsWith(OWN_TOPIC_PREFIX)) return `topics under ${OWN_TOPIC_PREFIX} are the gateways' own`
+  if (topic.startsWith(TX_PREFIX)) return '$tx must come first and once, and cannot be in a will'
   if (isSubscriptionPrefix(topic)) return 'a subscription prefix cannot be published to'
   return isPrivate(topic) || topic.startsWith(AT) ? '$at must be followed by an ordinary topic' : undefined
 }

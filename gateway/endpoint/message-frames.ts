@@ -9,6 +9,7 @@ export interface PublishHead {
   topic: string
   qos: Qos
   retain: boolean
+  duplicate: boolean
   packetId: number
 }
 
@@ -40,7 +41,8 @@ export function readMessages(frames: Buffer, handler: MessageHandler): void {
         topicLength = nameLength
       }
       const qos = ((header >> 1) & 3) as Qos
-      handler.publish({ topic, qos, retain: (header & 1) === 1, packetId: qos > 0 ? reader.number(2) : 0 }, reader)
+      const packetId = qos > 0 ? reader.number(2) : 0
+      handler.publish({ topic, qos, retain: (header & 1) === 1, duplicate: (header & 8) === 8, packetId }, reader)
     }
     reader.at = reader.end
   }

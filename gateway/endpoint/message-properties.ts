@@ -17,7 +17,7 @@ const WILL_DELAY = 0x18
 const TOPIC_ALIAS = 0x23
 const USER_PROPERTY = 0x26
 
-const envelopeNames = new Set(['origin', 'time', 'timeUncertain', 'location', 'coordinates'])
+const envelopeNames = new Set(['origin', 'time', 'timeUncertain', 'location', 'coordinates', 'tx'])
 const nothing = new Uint8Array(0)
 
 /** The properties of a PUBLISH or of a will. */
@@ -169,6 +169,7 @@ function envelope({ origin, time, location, extras }: Entry): Uint8Array[] {
     timeUncertain: extras?.timeUncertain ? 'true' : undefined,
     location: location?.place ?? coordinates,
     coordinates,
+    tx: extras?.tx?.name,
   }
   return Object.entries(values).flatMap(([name, value]) =>
     value === undefined ? [] : [Buffer.of(USER_PROPERTY), ...textField(name), ...textField(value)],

@@ -58,7 +58,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
   }
 
   /** MQTT 3 cannot refuse a message. It is acknowledged, and the reason goes to `$me/notices` and the log. */
-  publish({ topic, qos, retain, packetId }: PublishHead, { bytes, at, end }: FieldReader): void {
+  publish({ topic, qos, retain, duplicate, packetId }: PublishHead, { bytes, at, end }: FieldReader): void {
     const { passage } = this
     if (topic === '') {
       passage.fail(new Refusal(Reason.protocolError, 'it published on an empty topic'))
@@ -69,7 +69,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
       passage.fail(full)
       return
     }
-    passage.client.publish({ topic, payload: bytes.subarray(at, end), qos, retain }, packetId, () => {
+    passage.client.publish({ topic, payload: bytes.subarray(at, end), qos, retain, duplicate }, packetId, () => {
       if (qos > 0) passage.writer.answer(qos === 1 ? PUBACK : PUBREC, packetId)
       passage.messageAnswered()
     })

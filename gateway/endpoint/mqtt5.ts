@@ -167,7 +167,7 @@ export class Mqtt5 implements Protocol, Answers, MessageHandler {
     this.passage.connected(keepAliveS)
   }
 
-  publish({ topic: written, qos, retain, packetId }: PublishHead, reader: FieldReader): void {
+  publish({ topic: written, qos, retain, duplicate, packetId }: PublishHead, reader: FieldReader): void {
     const { passage } = this
     const properties = readMessageProperties(reader, 'publish')
     const topic = this.aliases.resolve(written, properties?.topicAlias)
@@ -178,7 +178,8 @@ export class Mqtt5 implements Protocol, Answers, MessageHandler {
     const full = qos === 2 && passage.client.refuseUnreleased(packetId)
     if (full) throw full
     const payload = reader.bytes.subarray(reader.at, reader.end)
-    passage.client.publish(postingOf(topic, payload, qos, retain, properties), packetId, (refusal) => {
+    const posting = postingOf(topic, payload, qos, retain, properties)
+    passage.client.publish(duplicate ? { ...posting, duplicate } : posting, packetId, (refusal) => {
       if (qos > 0 && refusal) {
         this.answer({ cmd: qos === 1 ? 'puback' : 'pubrec', messageId: packetId, reasonCode: refusal.reason }, refusal)
       } else if (qos > 0) {

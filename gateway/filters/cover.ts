@@ -15,14 +15,15 @@ export function keyOf(part: Filter | Condition | Area): string {
   return key
 }
 
-/** Keys are on disk, so a filter that is not local has no fourth part. */
-function partsOf({ topic, condition, area, local }: Filter): unknown[] {
+/** Keys are on disk, so the later parts are there only if they are used. */
+function partsOf({ topic, condition, area, local, visible }: Filter): unknown[] {
+  if (visible) return [topic, condition, area, local, visible]
   return local ? [topic, condition, area, local] : [topic, condition, area]
 }
 
 /** Whether `wide` matches every message that `narrow` does. It may say no when it cannot tell. */
 export function covers(wide: Filter, narrow: Filter): boolean {
-  if (wide.local && !narrow.local) return false
+  if ((wide.local && !narrow.local) || (wide.visible !== narrow.visible && wide.visible !== 'any')) return false
   if (!topicCovers(wide.topic, narrow.topic) || !areaCovers(wide.area, narrow.area)) return false
   return !wide.condition || (narrow.condition !== undefined && implies(narrow.condition, wide.condition))
 }

@@ -3,6 +3,7 @@ import type { Condition } from './conditions/condition.ts'
 import { holds } from './conditions/condition-evaluator.ts'
 import { isRelayed, type Message } from './message.ts'
 import { topicMatches } from './topic.ts'
+import { isVisible, type Visibility } from './visibility.ts'
 
 /** Which messages are wanted. It is plain JSON, and gives the same answer whenever and wherever it is asked. */
 export interface Filter {
@@ -11,14 +12,20 @@ export interface Filter {
   area?: Area | undefined
   /** It matches nothing that the backbone has brought from another site, and the backbone is not asked for it. */
   local?: true | undefined
+  visible?: Visibility | undefined
 }
 
 export function matches(filter: Filter, message: Message): boolean {
   return topicMatches(filter.topic, message.topic) && matchesBesidesTopic(filter, message)
 }
 
-export function matchesBesidesTopic({ area, condition, local }: Filter, message: Message): boolean {
-  if (local && isRelayed(message)) return false
+/** A retained message has committed, and is there for whoever sees a message that is in no transaction. */
+export function matchesRetained(filter: Filter, message: Message): boolean {
+  return filter.visible !== 'abort' && matches(filter.visible ? { ...filter, visible: undefined } : filter, message)
+}
+
+export function matchesBesidesTopic({ area, condition, local, visible }: Filter, message: Message): boolean {
+  if ((local && isRelayed(message)) || !isVisible(visible, message.extras?.tx?.stage)) return false
   // The area goes first because it needs no parsing.
   return (!area || overlaps(area, message.location)) && (!condition || holds(condition, message))
 }

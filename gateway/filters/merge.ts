@@ -20,7 +20,7 @@ export function withoutCovered(filters: Iterable<Filter>): Filter[] {
 export function merged(filters: readonly Filter[]): Filter[] {
   const byPlace = joinAlike(
     filters,
-    ({ topic, condition, area, local }) => (area?.type === 'places' ? keyOf({ topic, condition, local }) : undefined),
+    ({ area, ...rest }) => (area?.type === 'places' ? keyOf(rest) : undefined),
     (alike) => {
       const places = alike.flatMap(({ area }) => (area?.type === 'places' ? area.places : []))
       return { area: { type: 'places', places: [...new Set(places)].sort() } }
@@ -28,7 +28,7 @@ export function merged(filters: readonly Filter[]): Filter[] {
   )
   return joinAlike(
     byPlace,
-    ({ topic, condition, area, local }) => condition && keyOf({ topic, area, local }),
+    ({ condition, ...rest }) => condition && keyOf(rest),
     (alike) => ({ condition: anyOf(alike.map(({ condition }) => condition as Condition)) }),
   )
 }
@@ -38,7 +38,9 @@ export function widened(filters: readonly Filter[], limit: number): readonly Fil
   let table = filters
   for (const levels of [Number.POSITIVE_INFINITY, 2, 1, 0]) {
     if (table.length <= limit) break
-    table = withoutCovered(table.map(({ topic, local }) => ({ topic: cutTo(topic, levels), ...(local && { local }) })))
+    table = withoutCovered(
+      table.map(({ topic, condition, area, ...rest }) => ({ ...rest, topic: cutTo(topic, levels) })),
+    )
   }
   return table
 }

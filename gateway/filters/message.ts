@@ -1,4 +1,5 @@
 import type { Location } from '../places/location.ts'
+import type { Stage } from './visibility.ts'
 
 /** What a filter can see of a message. */
 export interface Message {
@@ -8,7 +9,7 @@ export interface Message {
   /** Wall time in Unix milliseconds. */
   readonly time: number
   readonly location?: Location | undefined
-  readonly extras?: { readonly relayed?: object } | undefined
+  readonly extras?: { readonly relayed?: object; readonly tx?: { readonly stage: Stage } } | undefined
 }
 
 /** Whether the backbone has brought it from another site. */

@@ -2,10 +2,12 @@ import { type AreaSpec, parseArea } from '../places/area-spec.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Condition } from './conditions/condition.ts'
 import { parseCondition } from './conditions/condition-parser.ts'
+import { parseDurationMs } from './duration.ts'
 import { FilterError } from './filter-error.ts'
 import { defaultFilterLimits, enforceLimit, type FilterLimits } from './filter-limits.ts'
 import { type PastBound, parsePastBound } from './past-bound.ts'
 import { topicFilterProblem, unescapeLevel } from './topic.ts'
+import { STAGES, type Visibility } from './visibility.ts'
 
 export { defaultFilterLimits, FilterError, type FilterLimits }
 
@@ -19,9 +21,20 @@ export interface SubscriptionFilter {
   condition?: Condition
   area?: AreaSpec
   past?: PastBound
+  visible?: Visibility
+  holdMs?: number
 }
 
-const argumentNames = { $share: 'group', $where: 'condition', $near: 'area', $past: 'bound' }
+const argumentNames = {
+  $share: 'group',
+  $where: 'condition',
+  $near: 'area',
+  $past: 'bound',
+  $visible: 'when',
+  $hold: 'duration',
+}
+const MIN_HOLD_MS = 100
+const MAX_HOLD_MS = 86_400_000
 type PrefixName = keyof typeof argumentNames
 
 /** Whether the topic's first level is a subscription prefix, on which nobody may publish. */
@@ -73,6 +86,17 @@ function parseArgument(name: PrefixName, argument: string, limits: FilterLimits)
       return { condition: parseCondition(unescapeLevel(argument), limits) }
     case '$past':
       return { past: parsePastBound(unescapeLevel(argument)) }
+    case '$visible': {
+      const stage = STAGES.find((each) => each === argument)
+      if (!stage) throw new FilterError('$visible takes commit, immediate, deferred or abort')
+      return stage === 'commit' ? {} : { visible: stage }
+    }
+    case '$hold': {
+      const holdMs = parseDurationMs(argument) ?? 0
+      if (holdMs < MIN_HOLD_MS || holdMs > MAX_HOLD_MS)
+        throw new FilterError('$hold takes a duration from 100ms to 24h')
+      return { holdMs }
+    }
     case '$near':
       try {
         return { area: parseArea(unescapeLevel(argument)) }

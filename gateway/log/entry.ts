@@ -1,4 +1,5 @@
 import type { Message } from '../filters/message.ts'
+import type { Stage } from '../filters/visibility.ts'
 import type { Location } from '../places/location.ts'
 import type { Qos } from './publication.ts'
 
@@ -29,6 +30,8 @@ export interface Extras {
   user?: string
   /** The backbone brought it from another site, where it has this name. `afterLoss`: some before it are missing. */
   relayed?: { origin: string; seq: number; afterLoss?: boolean }
+  /** The transaction that it belongs to, and the clients whose acknowledgements that waits for. */
+  tx?: { name: string; stage: Stage; awaited?: string[] }
 }
 
 /** A message and its envelope. `origin` and `seq` name it everywhere and for ever. */
@@ -58,6 +61,13 @@ export function detached<Message extends Pick<Draft, 'payload' | 'extras'>>(
   const { extras } = message
   if (!extras?.properties) return { ...message, payload }
   return { ...message, payload, extras: { ...extras, properties: new Uint8Array(extras.properties) } }
+}
+
+/** Another site of a backbone is sent only what has committed, as ordinary messages. */
+export function withoutTransaction(entry: Entry): Entry {
+  if (!entry.extras?.tx) return entry
+  const { tx: _, ...extras } = entry.extras
+  return { ...entry, extras }
 }
 
 /** Infinity for an entry that never expires. */

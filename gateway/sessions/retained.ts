@@ -3,7 +3,7 @@ import type { Clock } from '../base/clock.ts'
 import { heapBytesOf, textBytes } from '../base/heap-bytes.ts'
 import type { Holder, Quota } from '../base/quota.ts'
 import { compareStamps, nextStamp, type Stamp, ZERO_STAMP } from '../base/stamp.ts'
-import { type Filter, matches } from '../filters/filter.ts'
+import { type Filter, matchesRetained } from '../filters/filter.ts'
 import { FilterIndex } from '../filters/matching/filter-index.ts'
 import { indexBytesOf, MessageIndex } from '../filters/matching/message-index.ts'
 import { isRelayed } from '../filters/message.ts'
@@ -107,7 +107,7 @@ export class Retained implements LogWatcher {
   matching(filter: Filter, passingOnly = false): Entry[] {
     const wild = filter.topic.includes('+') || filter.topic.includes('#')
     const topics = wild ? this.index.candidates(filter, this.topicCount(passingOnly)) : [filter.topic]
-    return this.search(topics, passingOnly, (entry) => matches(filter, entry))
+    return this.search(topics, passingOnly, (entry) => matchesRetained(filter, entry))
   }
 
   /** Each once. Filters that the index does little for, as with a condition under `#`, share one pass. */

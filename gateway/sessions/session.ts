@@ -18,6 +18,7 @@ import type { StoredRecords } from '../log/stored-records.ts'
 import { recordKind } from '../log/stored-records.ts'
 import type { Connection } from './connection.ts'
 import { type Delivery, deliveriesOf } from './delivery/delivery.ts'
+import type { HoldTerms } from './delivery/holds.ts'
 import type { Insertion } from './delivery/insertion.ts'
 import { type Notice, Notices } from './delivery/notices.ts'
 import { Outbox, type OutboxOwner } from './delivery/outbox.ts'
@@ -59,6 +60,14 @@ export interface SessionWatcher {
   ended(session: Session): void
 }
 
+/** What sessions have to do with transactions. */
+export interface SessionTransactions extends Pick<HoldTerms, 'claimOn' | 'revokeClaim'> {
+  noteReceipt(client: Identity, transaction: string): void
+  /** Aborts what has not asked to commit. Returns the ids whose further messages the next site must refuse. */
+  leaveSite(client: Identity): string[]
+  arriveFromSite(session: Session, abortedIds: readonly string[]): void
+}
+
 export interface SessionContext {
   log: Log
   journal: Journal
@@ -73,6 +82,7 @@ export interface SessionContext {
   onGap(client: Identity, gap: Gap): void
   onEnd(client: Identity): void
   watcher: SessionWatcher
+  transactions(): SessionTransactions
 }
 
 export interface SessionRecord extends Exchange, VersionVectors {
@@ -294,6 +304,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   retire(why: string): void {
     this.stage.moveTo('retired', why)
+    this.outbox.holds?.stop()
     this.myLoc.stopLookingAhead()
     for (const { entry, subscriptions, source } of this.past.takeInHand()) this.deliver(entry, subscriptions, source)
     for (const group of this.groups.values()) {
@@ -306,6 +317,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   end(why: string): void {
     this.stage.moveTo(this.retired ? 'released' : 'ended', why)
+    this.outbox.holds?.stop()
     for (const group of this.groups.values()) {
       this.context.shares.leave(this, group)
       group.takeBack(this.outbox.unfinished())
@@ -461,6 +473,25 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   finished({ origin, seq }: Delivery): void {
     this.context.feeds.noteReleased(origin, seq)
+  }
+
+  get transactions(): SessionTransactions {
+    return this.context.transactions()
+  }
+
+  receipted(transaction: string): void {
+    this.transactions.noteReceipt(this, transaction)
+  }
+
+  holdTerms(): HoldTerms {
+    return {
+      clock: this.context.clock,
+      isActive: () => !this.retired,
+      isSubscribed: ({ prefix }) => [...this.subscriptions.values()].some(({ filter }) => filter.prefix === prefix),
+      claimOn: (name) => this.transactions.claimOn(name),
+      revokeClaim: (name) => this.transactions.revokeClaim(name),
+      passOn: (delivery) => this.groups.get(delivery.share ?? '')?.passOn(this, delivery) === true,
+    }
   }
 
   markAway(sinceMs: number | undefined): void {

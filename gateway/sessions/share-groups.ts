@@ -80,7 +80,7 @@ export class ShareGroup implements Reader {
   private pumpDue = false
 
   constructor(
-    { text, topic, condition }: SubscriptionFilter,
+    { text, topic, condition, visible }: SubscriptionFilter,
     area: Area | undefined,
     start: GroupStart,
     private readonly context: Omit<SessionContext, 'shares'>,
@@ -95,7 +95,7 @@ export class ShareGroup implements Reader {
     this.charge.set(GROUP_BYTES)
     this.feed = feeds.open(this, { client: { user, spans: this.charge } })
     this.savedFeed = new SavedFeed(BACKLOGS, text, this.feed, feeds, journal)
-    const filter = { topic, condition, area: saved?.area ?? area }
+    const filter = { topic, condition, area: saved?.area ?? area, ...(visible && { visible }) }
     const { begins, unpinned } = saved ?? start
     this.span = { feed: this.feed, filter, begins, unpinned, bestEffort: false }
     if (!saved && unpinned) this.feed.startAt(begins)
@@ -187,8 +187,7 @@ export class ShareGroup implements Reader {
   }
 
   /** Gives another member what one that has ended left unacknowledged. QoS 2 that it may have had goes to nobody else. */
-  takeBack(deliveries: readonly Delivery[]): void {
-    const members = [...this.members]
+  takeBack(deliveries: readonly Delivery[], members = [...this.members]): void {
     const [heir, subscription] = members.find(([session]) => session.connection) ?? members[0] ?? []
     if (!heir || !subscription) return
     const { qos, identifier } = subscription.options
@@ -202,6 +201,13 @@ export class ShareGroup implements Reader {
     heir.checkpoint()
     if (this.lent.length > 0) this.checkpoint()
     heir.wake()
+  }
+
+  /** Gives another member, if one is connected, a message that this one has held for too long. */
+  passOn(holder: Session, delivery: Delivery): boolean {
+    const others = [...this.members].filter(([session]) => session !== holder && session.connection)
+    if (others.length > 0) this.takeBack([delivery], others)
+    return others.length > 0
   }
 
   wake(): void {

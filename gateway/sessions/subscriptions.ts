@@ -42,10 +42,11 @@ export function parseHeldFilter(text: string): SubscriptionFilter {
 /** What one span of a client's subscription matches. */
 export function fixedFilter(
   clientId: string,
-  { topic, condition }: SubscriptionFilter,
+  { topic, condition, visible }: SubscriptionFilter,
   area: Area | undefined,
 ): Filter {
-  return { topic: addressedTo(clientId, topic), condition, area, ...(isLocalSession(clientId) && { local: true }) }
+  const seldom = { ...(isLocalSession(clientId) && { local: true as const }), ...(visible && { visible }) }
+  return { topic: addressedTo(clientId, topic), condition, area, ...seldom }
 }
 
 /** One feed's subscriptions, as spans in the index and, where they are to last, as records on disk. */

@@ -16,6 +16,8 @@ export interface Posting {
   payload: Uint8Array
   qos: Qos
   retain: boolean
+  /** The DUP flag: the client may have sent it before. */
+  duplicate?: boolean | undefined
   /** The MQTT 5 user property `location`. */
   position?: string | undefined
   extras?: Extras | undefined

@@ -6,7 +6,7 @@ import { didYouMean } from '../../site/setting-schemas.ts'
 import { orRefuse } from '../reply.ts'
 import { type Call, route } from '../route.ts'
 
-const PREFIXES = ['$where', '$near', '$past', '$share']
+const PREFIXES = ['$where', '$near', '$past', '$share', '$visible', '$hold']
 /** Topics that really begin with `$`. */
 const OWN_ROOTS = ['$me', '$scope', '$root', '$SYS']
 

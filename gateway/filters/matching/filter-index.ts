@@ -1,5 +1,6 @@
 import { type Filter, matchesBesidesTopic } from '../filter.ts'
 import { isRelayed, type Message } from '../message.ts'
+import { isVisible } from '../visibility.ts'
 import { filterRegions } from './filter-regions.ts'
 import { LevelTrie } from './level-trie.ts'
 import { RegionIndex } from './region-index.ts'
@@ -17,7 +18,7 @@ interface Member<Value> {
 /** The filters that share one topic filter. */
 interface TopicGroup<Value> {
   size: number
-  /** Those with neither condition nor area. */
+  /** Those with no condition, area or visibility. */
   readonly plain: Set<Value>
   /** Like `plain`, for filters that match only this site's messages. */
   plainLocal?: Set<Value>
@@ -44,7 +45,7 @@ export class FilterIndex<Value> {
     this.#members.set(value, member)
     const group = this.#groups.getOrCreate(filter.topic.split('/'), () => ({ size: 0, plain: new Set() }))
     if (group.size++ === 0) this.#known.clear()
-    if (!filter.condition && !filter.area) {
+    if (!filter.condition && !filter.area && !filter.visible) {
       if (filter.local) group.plainLocal = (group.plainLocal ?? new Set<Value>()).add(value)
       else group.plain.add(value)
       return
@@ -76,7 +77,7 @@ export class FilterIndex<Value> {
   match(message: Message): Value[] {
     const groups = this.#groupsOf(message.topic)
     const only = groups.length === 1 ? groups[0] : undefined
-    if (only && only.size === only.plain.size) return [...only.plain]
+    if (only && only.size === only.plain.size && !message.extras?.tx) return [...only.plain]
     const found: Value[] = []
     for (const group of groups) matchGroup(group, message, found)
     return found
@@ -111,8 +112,10 @@ function collectGroups<Group>(node: LevelTrie<Group>, topic: string, start: numb
 }
 
 function matchGroup<Value>(group: TopicGroup<Value>, message: Message, found: Value[]): void {
-  for (const value of group.plain) found.push(value)
-  if (group.plainLocal && !isRelayed(message)) for (const value of group.plainLocal) found.push(value)
+  if (isVisible(undefined, message.extras?.tx?.stage)) {
+    for (const value of group.plain) found.push(value)
+    if (group.plainLocal && !isRelayed(message)) for (const value of group.plainLocal) found.push(value)
+  }
   if (!group.selective) return
   for (const { filter, value } of group.selective.containing(message)) {
     if (matchesBesidesTopic(filter, message)) found.push(value)

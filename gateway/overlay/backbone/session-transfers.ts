@@ -58,14 +58,14 @@ export class SessionTransfers {
         if (!position || origin === undefined) return done()
         // Should the client be back before the transfer has gone, this session must not take it for another's.
         session.transferBacklog.absorb({ owed: [], taken: [id], had: [] })
-        done(
-          pack(id, offer, position, {
-            origin,
-            nowMs: this.parts.clock.monotonicMs(),
-            exports: (topic) => terms.exports(topic),
-            exportsAll: (filter) => terms.exportsAll(filter),
-          }),
-        )
+        const transfer = pack(id, offer, position, {
+          origin,
+          nowMs: this.parts.clock.monotonicMs(),
+          exports: (topic) => terms.exports(topic),
+          exportsAll: (filter) => terms.exportsAll(filter),
+        })
+        const abortedTransactions = session.transactions.leaveSite(session)
+        done(abortedTransactions.length > 0 ? { ...transfer, abortedTransactions } : transfer)
       })
     // The other site will acknowledge these packet ids as known, so their messages must be on disk first.
     if (session.inbound.size > 0) this.parts.journal.whenDurable(() => prepareOffer(session, this.parts, send))

@@ -26,7 +26,7 @@ export interface Table {
   /** `site` tables stay within the mesh. */
   readonly reach: 'site' | 'tree'
   /** While it is empty it costs no digest, unless a peer sends one. A link is `synced` without waiting for it. */
-  readonly isSeldomUsed?: true
+  readonly isSeldomUsed?: boolean
   keys(): Iterable<string>
   /** Equal at two gateways only if neither has anything to tell the other. */
   version(key: string): string

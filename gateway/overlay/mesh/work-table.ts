@@ -1,6 +1,7 @@
 import type { Clock } from '../../base/clock.ts'
 import type { Journal } from '../../log/journal.ts'
 import type { RecordKind, StoredRecords } from '../../log/stored-records.ts'
+import type { Peer } from '../links/peer.ts'
 import type { Mesh } from './mesh.ts'
 import type { DurableTable, ReplicatedTables, Row } from './replicated-tables.ts'
 
@@ -26,6 +27,16 @@ interface WorkTableOptions<Value> {
   keepClosedMs: number
   maxClosed: number
   onChange(key: string): void
+  /** Closed records of one group never push out another's. */
+  groupOf?(value: Value): string
+  /** For indexes. It also runs for what is restored or forgotten, and must not change the table. */
+  onHold?(key: string, before: Value | undefined, after: Value | undefined): void
+  /** For a table that crosses uplinks. It costs a link nothing while it is empty. */
+  uplinks?: {
+    crosses(key: string, value: Value, peer: Peer): boolean
+    /** The part of a record that this peer may add, if any. */
+    screen(heard: Value, held: Value | undefined, peer: Peer): Value | undefined
+  }
 }
 
 export interface Work<Value> {
@@ -47,7 +58,8 @@ export interface SavedWork<Value> extends SentWork<Value> {
 /** Work that stays open until some member closes it, kept on the disk of every member. A closed record is a tombstone. */
 export class WorkTable<Value> implements DurableTable {
   readonly name: string
-  readonly reach = 'site'
+  readonly reach: 'site' | 'tree'
+  readonly isSeldomUsed: boolean
   readonly keep: number
   readonly keepMs: number
   /** Oldest first. */
@@ -61,6 +73,8 @@ export class WorkTable<Value> implements DurableTable {
     records: StoredRecords,
   ) {
     this.name = options.kind.name
+    this.reach = options.uplinks ? 'tree' : 'site'
+    this.isSeldomUsed = options.uplinks !== undefined
     this.keep = options.maxClosed
     this.keepMs = options.keepClosedMs
     const restored = records.all(options.kind).map(([, saved]) => ({ ...saved, openedMs: this.openedMsOf(saved) }))
@@ -105,10 +119,26 @@ export class WorkTable<Value> implements DurableTable {
     return value && { value }
   }
 
-  merge(replica: Row): undefined {
-    const { key, value, ageMs } = replica.value as SentWork<Value>
-    this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - ageMs })
-    this.options.onChange(key)
+  merge(replica: Row, from: Peer): string | undefined {
+    const { key, value: heard, ageMs } = replica.value as SentWork<Value>
+    const { uplinks, isOpen, onChange } = this.options
+    const value = from.kind === 'mesh' ? heard : uplinks?.screen(heard, this.byKey.get(key)?.value, from)
+    if (value === undefined) return undefined
+    const isNews = this.take(key, { value, openedMs: this.parts.clock.monotonicMs() - Math.max(0, ageMs) })
+    onChange(key)
+    // It had not crossed that uplink when it closed.
+    if (uplinks && isOpen(heard) && !this.open.has(key)) this.parts.tables.written(this, key)
+    return uplinks && isNews ? key : undefined
+  }
+
+  crosses(key: string, peer: Peer): boolean {
+    const work = this.byKey.get(key)
+    return work !== undefined && this.options.uplinks?.crosses(key, work.value, peer) === true
+  }
+
+  groupOf(key: string): string {
+    const work = this.byKey.get(key)
+    return (work && this.options.groupOf?.(work.value)) ?? ''
   }
 
   keyOf({ value }: Row): string {
@@ -120,6 +150,8 @@ export class WorkTable<Value> implements DurableTable {
   }
 
   forget(key: string): void {
+    const held = this.byKey.get(key)
+    if (held) this.options.onHold?.(key, held.value, undefined)
     this.byKey.delete(key)
     this.save(key)
   }
@@ -135,16 +167,19 @@ export class WorkTable<Value> implements DurableTable {
     batch.add(key)
   }
 
-  private take(key: string, heard: Work<Value>): void {
+  private take(key: string, heard: Work<Value>): boolean {
     const { merge, milestone } = this.options
     const held = this.byKey.get(key)
     const value = held ? merge(held.value, heard.value) : heard.value
     this.hold(key, { value, openedMs: Math.min(heard.openedMs, held?.openedMs ?? heard.openedMs) })
-    if (JSON.stringify(held?.value) !== JSON.stringify(value)) this.save(key)
+    const isNews = JSON.stringify(held?.value) !== JSON.stringify(value)
+    if (isNews) this.save(key)
     if (!held || milestone(held.value) !== milestone(value)) this.parts.journal.flush()
+    return isNews
   }
 
   private hold(key: string, work: Work<Value>): void {
+    this.options.onHold?.(key, this.byKey.get(key)?.value, work.value)
     this.byKey.set(key, work)
     if (this.options.isOpen(work.value)) this.open.add(key)
     else this.open.delete(key)

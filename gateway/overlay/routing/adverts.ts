@@ -156,7 +156,8 @@ export class Adverts implements LogWatcher, LinkWatcher {
   }
 
   private add(prefix: string, begins: Frontier | undefined): Advert {
-    const escrow = begins && { feed: this.escrow, filter: { topic: filterFor(prefix) }, begins, bestEffort: false }
+    const filter = { topic: filterFor(prefix), visible: 'any' } as const
+    const escrow = begins && { feed: this.escrow, filter, begins, bestEffort: false }
     if (escrow) this.ports.feeds.addSpan(escrow)
     const advert = { lastSeq: 0, lastStoredSeq: 0, escrow }
     this.byPrefix.set(prefix, advert)

@@ -103,8 +103,8 @@ export class FilterWidening implements LinkWatcher {
   }
 }
 
-function filterAt({ topic, condition, dwellMs, areaAt }: MovingFilter, delayMs: number): Filter {
-  return { topic, condition, area: areaAt(Math.min(MAX_STEPS, stepsWithin(delayMs, dwellMs))) }
+function filterAt({ dwellMs, areaAt, ...rest }: MovingFilter, delayMs: number): Filter {
+  return { ...rest, area: areaAt(Math.min(MAX_STEPS, stepsWithin(delayMs, dwellMs))) }
 }
 
 /** The gateways beyond may not know this site's places, so they are sent the areas. */

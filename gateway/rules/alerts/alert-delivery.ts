@@ -2,6 +2,7 @@ import type { Cancel } from '../../base/clock.ts'
 import { seqAt } from '../../log/frontier.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Connection } from '../../sessions/connection.ts'
+import { type StateParts, subscriptionTokens, tellState } from '../../sessions/delivery/client-state.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Registry } from '../../site/registry/registry.ts'
 import {
@@ -18,7 +19,6 @@ import {
 } from './alert.ts'
 import { shownAlert, urgencyOf } from './alert-list.ts'
 import type { Audience } from './audience.ts'
-import { type StateParts, subscriptionTokens, tellState } from './client-state.ts'
 
 export interface RingerParts extends StateParts {
   mesh: Mesh

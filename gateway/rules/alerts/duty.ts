@@ -1,9 +1,9 @@
 import { ownField, payloadFields } from '../../filters/conditions/payload-fields.ts'
 import { clientKey } from '../../overlay/roaming/directory.ts'
 import type { Connection } from '../../sessions/connection.ts'
+import { type StateParts, subscriptionTokens, tellState } from '../../sessions/delivery/client-state.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Registry } from '../../site/registry/registry.ts'
-import { type StateParts, subscriptionTokens, tellState } from './client-state.ts'
 
 export const DUTY_TOPIC = '$me/duty'
 const MAX_BYTES = 4096

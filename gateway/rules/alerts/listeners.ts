@@ -2,10 +2,10 @@ import type { Clock } from '../../base/clock.ts'
 import { LatestValues } from '../../overlay/mesh/latest-values.ts'
 import type { Mesh } from '../../overlay/mesh/mesh.ts'
 import { clientKey } from '../../overlay/roaming/directory.ts'
+import { subscriptionTokens } from '../../sessions/delivery/client-state.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
 import { ALERTS_TOPIC } from './alert.ts'
-import { subscriptionTokens } from './client-state.ts'
 
 export interface Listener extends Identity {
   connected: boolean

@@ -35,10 +35,10 @@ export class HistoryReader implements History {
     user?: string,
   ): Promise<HistoryPage> {
     const { registry, limits } = this.core
-    const { topic, condition, area: written, past, share } = parseSubscriptionFilter(text, limits)
+    const { topic, condition, area: written, past, share, visible, holdMs } = parseSubscriptionFilter(text, limits)
     const area = written && byName(written, registry.places)
-    if (past || share || isPrivate(topic) || (area && followed(area)))
-      throw new Error('history has no $past, $share, $me or myLoc.')
+    if (past || share || visible || holdMs || isPrivate(topic) || (area && followed(area)))
+      throw new Error('history has no $past, $share, $visible, $hold, $me or myLoc.')
     if (area) checkArea(area, registry.places)
     const filter = { topic, condition, area: area && resolveArea(area, registry.places) }
     const id = this.searches.add(searchHistory(this.core, this.archives, { filter, fromMs, toMs }), user)

@@ -1,4 +1,5 @@
 import { appended } from '../../base/appended.ts'
+import { hashText } from '../../base/text-hash.ts'
 import type { Entry } from '../../log/entry.ts'
 import type { Qos } from '../../log/publication.ts'
 import type { Subscription } from '../subscription.ts'
@@ -23,6 +24,21 @@ export interface Delivery {
   inline: Entry | undefined
   /** It came from the feed, and is `inline` only because a child has handed it over. */
   logged?: boolean | undefined
+  hold?: Hold | undefined
+  /** The name of the transaction that waits for its acknowledgement. */
+  receipt?: string | undefined
+}
+
+/** What a delivery on `$hold` has besides. */
+export interface Hold {
+  /** Of the entry and the subscription, the same at every gateway. */
+  readonly name: string
+  readonly durationMs: number
+  /** Once it has been sent: of its topic and payload, and the wall time at which it comes again. */
+  readonly digest?: string | undefined
+  readonly dueMs?: number | undefined
+  readonly isAcknowledged?: true | undefined
+  readonly isConsumed?: true | undefined
 }
 
 /** One delivery for each distinct prefix or `$share` group among the subscriptions, at the highest QoS. */
@@ -50,6 +66,11 @@ export function deliveriesOf(
         packetId: 0,
         state: 'new',
         inline: source === 'log' ? undefined : entry,
+      }
+      if (entry.extras?.tx?.awaited?.includes(clientId)) delivery.receipt = entry.extras.tx.name
+      if (filter.holdMs && entry.qos > 0) {
+        const name = `${entry.seq} ${entry.origin} ${hashText(share ?? `${clientId} ${filter.prefix}`)}`
+        delivery.hold = { name, durationMs: filter.holdMs }
       }
       deliveries = appended(deliveries, delivery)
     }

@@ -7,6 +7,7 @@ import { detached, type Entry, sizeOf } from '../../log/entry.ts'
 import type { Log } from '../../log/log.ts'
 import type { Connection } from '../connection.ts'
 import type { Delivery } from './delivery.ts'
+import { Holds, type HoldTerms, isHeld } from './holds.ts'
 import { InFlight } from './in-flight.ts'
 import { FIRST_QOS1_ID, firstIdOf, LAST_PACKET_ID, QOS2_BLOCK_IDS } from './packet-ids.ts'
 import { RestoredDeliveries } from './restored-deliveries.ts'
@@ -21,6 +22,7 @@ const MAX_INLINE_BYTES = 64 << 10
 /** What a delivery takes in memory, and an entry that it has inline. */
 const DELIVERY_BYTES = 200
 const INLINE_BYTES = 500
+const HOLD_BYTES = 700
 /** This much may be in flight whatever other sessions hold. */
 const ASSURED_BYTES = 16 * DELIVERY_BYTES
 /** A smaller payload that has to wait is copied, so that it does not keep a whole page in memory. */
@@ -35,6 +37,9 @@ export interface OutboxOwner {
   /** The client must not hear of this change before it is on disk. */
   secure(then: () => void): void
   finished(delivery: Delivery): void
+  /** The client has acknowledged a delivery that has a `receipt`. */
+  receipted(transaction: string): void
+  holdTerms(): HoldTerms
 }
 
 interface Turn {
@@ -46,6 +51,8 @@ interface Turn {
 
 /** A session's deliveries from the moment they leave its feed until the client has finished with them. */
 export class Outbox {
+  /** Absent until a delivery is held. */
+  holds: Holds | undefined
   private readonly restored = new RestoredDeliveries()
   private readonly inFlight = new InFlight()
   /** Waiting for a packet id: the deliveries of one entry at most. */
@@ -78,7 +85,11 @@ export class Outbox {
 
   /** Whether a message at QoS 1 or 2 would have to wait for an acknowledgement. */
   get windowFull(): boolean {
-    return this.inFlight.size >= this.window
+    return this.unacknowledged >= this.window || this.inFlight.size >= MAX_IN_FLIGHT
+  }
+
+  private get unacknowledged(): number {
+    return this.holds ? this.inFlight.size - this.holds.resting.size : this.inFlight.size
   }
 
   /** What must outlive the connection, oldest first. */
@@ -104,6 +115,7 @@ export class Outbox {
     for (const saved of deliveries) {
       // It may have been sent after it was saved.
       const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
+      if (delivery.hold && !delivery.packetId) delivery.hold = { ...delivery.hold, isAcknowledged: undefined }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
       else this.restored.add(delivery)
       if (delivery.packetId) this.launch(delivery)
@@ -170,7 +182,8 @@ export class Outbox {
   attach(connection: Connection): void {
     this.connection = connection
     this.window = Math.min(connection.window, MAX_IN_FLIGHT)
-    for (const delivery of this.inFlight.values()) this.enqueue({ delivery, entry: undefined, held: false })
+    for (const delivery of this.inFlight.values())
+      if (!this.holds?.resting.has(delivery)) this.enqueue({ delivery, entry: undefined, held: false })
   }
 
   detach(): void {
@@ -201,7 +214,7 @@ export class Outbox {
     const { connection } = this
     if (!connection?.writable) return false
     if (delivery.qos > 0) {
-      if (this.inFlight.size - this.unwritten >= this.window) return false
+      if (this.unacknowledged - this.unwritten >= this.window) return false
       delivery.packetId = this.freeQos1Id()
       this.inlineBytes += sizeOf(entry)
       this.launch(delivery)
@@ -232,7 +245,10 @@ export class Outbox {
   /** PUBACK. */
   acknowledged(packetId: number): void {
     const delivery = this.inFlight.get(packetId)
-    if (delivery?.qos === 1 && delivery.state === 'sent') this.finish(delivery)
+    if (delivery?.qos !== 1 || delivery.state !== 'sent') return
+    if (delivery.receipt) this.owner.receipted(delivery.receipt)
+    if (isHeld(delivery)) this.holds?.acknowledged(delivery)
+    else this.finish(delivery)
   }
 
   /** PUBREC. A client that `refused` the message expects no PUBREL. */
@@ -248,6 +264,7 @@ export class Outbox {
       this.finish(delivery)
       return
     }
+    if (delivery.receipt) this.owner.receipted(delivery.receipt)
     delivery.state = 'released'
     this.owner.secure(() => {
       if (this.connection === connection && this.inFlight.get(packetId) === delivery) connection?.release(packetId)
@@ -283,6 +300,24 @@ export class Outbox {
     this.inFlight.add(delivery)
     this.charge.add(costOf(delivery))
     this.inFlightBytes += delivery.size
+    if (!isHeld(delivery)) return
+    this.holds ??= new Holds(this.owner.holdTerms(), {
+      finish: (held) => this.finish(held),
+      sendAgain: (held) => this.sendAgain(held),
+      changed: () => {
+        this.owner.drifted()
+        this.owner.wake()
+      },
+    })
+    this.holds.add(delivery)
+  }
+
+  private sendAgain(delivery: Delivery): boolean {
+    delivery.state = 'new'
+    if (!this.connection) return false
+    this.enqueue({ delivery, entry: undefined, held: false })
+    this.owner.wake()
+    return true
   }
 
   private enqueue(turn: Turn): void {
@@ -304,7 +339,7 @@ export class Outbox {
     const current = delivery.qos === 0 || this.inFlight.get(delivery.packetId) === delivery
     const publishing = current && delivery.state !== 'released'
     // A client may come back with a smaller window than it left with.
-    if (publishing && delivery.qos > 0 && this.inFlight.size - this.unwritten >= this.window) return false
+    if (publishing && delivery.qos > 0 && this.unacknowledged - this.unwritten >= this.window) return false
     const entry = turn.entry ?? delivery.inline ?? this.log.recent(delivery.origin, delivery.seq)
     if (publishing && !entry) {
       this.load(turn)
@@ -318,10 +353,12 @@ export class Outbox {
   }
 
   private publish(connection: Connection, delivery: Delivery, entry: Entry, recheck: boolean): void {
+    if (isHeld(delivery) && this.holds?.withhold(delivery)) return
     if (recheck && !this.owner.mayRead(entry)) {
       this.abandon(connection, delivery)
     } else if (connection.send(delivery, entry, delivery.state === 'sent')) {
       delivery.state = 'sent'
+      if (isHeld(delivery)) this.holds?.sent(delivery, entry)
     } else {
       this.owner.gap({ cause: 'too-large', count: 1 })
       this.abandon(connection, delivery)
@@ -401,6 +438,7 @@ export class Outbox {
     this.inFlight.delete(delivery.packetId)
     this.charge.add(-costOf(delivery))
     this.inFlightBytes -= delivery.size
+    if (isHeld(delivery)) this.holds?.delete(delivery)
     this.letGo(delivery)
   }
 
@@ -421,6 +459,7 @@ export class Outbox {
   }
 }
 
-function costOf({ inline }: Delivery): number {
-  return inline ? DELIVERY_BYTES + INLINE_BYTES + Math.min(sizeOf(inline), MIN_SHARED_BYTES) : DELIVERY_BYTES
+function costOf({ inline, hold }: Delivery): number {
+  const bytes = hold ? DELIVERY_BYTES + HOLD_BYTES : DELIVERY_BYTES
+  return inline ? bytes + INLINE_BYTES + Math.min(sizeOf(inline), MIN_SHARED_BYTES) : bytes
 }

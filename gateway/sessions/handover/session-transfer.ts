@@ -1,5 +1,5 @@
 import type { Gap } from '../../feeds/gap.ts'
-import { type Entry, sizeOf } from '../../log/entry.ts'
+import { type Entry, sizeOf, withoutTransaction } from '../../log/entry.ts'
 import { earlier, type Frontier, joined, seqAt } from '../../log/frontier.ts'
 import { isBackbone } from '../../log/origin.ts'
 import type { Delivery } from '../delivery/delivery.ts'
@@ -37,6 +37,8 @@ export interface SessionTransfer {
   /** How far the session had got at the origins that had sent less than that to the backbone. */
   ahead: Frontier
   arrears?: TransferBacklogRecord | undefined
+  /** The ids of the transactions that it has left unfinished. */
+  abortedTransactions?: string[] | undefined
 }
 
 /** Where a site's origins stand in the stream. */
@@ -163,6 +165,7 @@ export function unpack(
   resumeDeliveries(session, transfer, nowMs, fresh)
   for (const text of transfer.owedRetained) session.oweRetained(text, cut)
   for (const gap of transfer.gaps) session.tellOf(gap)
+  session.transactions.arriveFromSite(session, transfer.abortedTransactions ?? [])
   if (replaced) session.gap({ cause: 'backbone', count: 0 })
   session.checkpoint()
 }
@@ -200,7 +203,7 @@ function inFlight(
     if (delivery.state === 'released') deliveries.push({ ...delivery, inline: undefined })
     else if (rewound && isFromFeed(delivery)) left.push(delivery)
     else if (mayLeave) {
-      const inline = { ...withoutPublishersUser(entry), enteredMs: entry.enteredMs - nowMs }
+      const inline = { ...withoutPublishersUser(withoutTransaction(entry)), enteredMs: entry.enteredMs - nowMs }
       deliveries.push({ ...delivery, inline, logged: undefined })
     } else {
       left.push(delivery)

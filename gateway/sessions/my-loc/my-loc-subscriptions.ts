@@ -97,14 +97,20 @@ export class MyLocSubscriptions {
   /** Asks the other gateways for where the object can be next, so that an ordinary move needs no round trip. */
   lookAhead(subscription: Subscription): void {
     const { clock, feeds, environment } = this.context
-    const { area: spec, topic, condition, text } = subscription.filter
+    const { area: spec, topic, condition, visible, text } = subscription.filter
     const location = spec && this.locate(spec)
     const pace = this.paces.get(subscription) ?? new MovementPace()
     if (!location || !pace.stepped(location, clock.monotonicMs())) return
     this.paces.set(subscription, pace)
     const { dwellMs, stepM } = pace
     const areaAt = (steps: number): Area => reachableArea(spec, environment.places(), location, steps, stepM)
-    feeds.upstream.widen(`${this.session.key} ${text}`, { topic, condition, dwellMs, areaAt })
+    feeds.upstream.widen(`${this.session.key} ${text}`, {
+      topic,
+      condition,
+      ...(visible && { visible }),
+      dwellMs,
+      areaAt,
+    })
   }
 
   /** Of one subscription, or of all. */

@@ -1,5 +1,5 @@
 import { LazyMap } from '../../base/lazy-collections.ts'
-import { matches } from '../../filters/filter.ts'
+import { matchesRetained } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { type Area, overlaps } from '../../places/area.ts'
@@ -111,5 +111,5 @@ function owes(
   // One that has come by the log since the subscription began arrives as an ordinary message.
   const ordinary = seq > Math.max(seqAt(at, origin), seqAt(liveAfter, origin)) && seq <= feed.indexed(origin)
   if (ordinary || seq <= seqAt(sent, origin)) return false
-  return matches(filter, entry) && !(except && overlaps(except, entry.location))
+  return matchesRetained(filter, entry) && !(except && overlaps(except, entry.location))
 }

@@ -1,7 +1,7 @@
 // The bodies of the cluster's messages. Another site wrote them, so nothing is used until all of it is known to be sound.
 import { deflateRawSync, inflateRawSync } from 'node:zlib'
 import { z } from 'zod'
-import type { Entry } from '../../log/entry.ts'
+import { type Entry, withoutTransaction } from '../../log/entry.ts'
 import type { HandoverRequest, OwnerRecord } from '../../overlay/backbone/cluster.ts'
 import { MAX_TRANSFERS } from '../../overlay/backbone/owner-review.ts'
 import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
@@ -37,7 +37,7 @@ export type IsDeliverable = (entry: Entry) => boolean
 
 /** `enteredMs` is counted from `nowMs`, since the sites share no clock. */
 export function encodePost(entry: Entry, nowMs: number): Uint8Array {
-  const run = encodeRun([{ ...withoutPublishersUser(entry), enteredMs: entry.enteredMs - nowMs }])
+  const run = encodeRun([{ ...withoutPublishersUser(withoutTransaction(entry)), enteredMs: entry.enteredMs - nowMs }])
   return encodeValue({ format: FORMAT, origin: entry.origin, run })
 }
 
@@ -50,7 +50,7 @@ export function decodePost(body: Uint8Array, storedMs: number, isDeliverable: Is
   if (isPrivate(topic) || isSighting(topic) || topic.startsWith(OWN_TOPIC_PREFIX))
     throw new Error('its topic is one that never leaves a site')
   if (!isDeliverable(found)) throw new Error('it is not valid MQTT')
-  return { ...withoutPublishersUser(found), enteredMs: Math.min(found.enteredMs, storedMs) }
+  return { ...withoutPublishersUser(withoutTransaction(found)), enteredMs: Math.min(found.enteredMs, storedMs) }
 }
 
 /** Compressed, since each subscription repeats the site's origins. */

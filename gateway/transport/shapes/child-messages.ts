@@ -10,6 +10,7 @@ import { decodePlainValue } from '../plain-cbor.ts'
 import { entry, frontier, origin, seq, text } from './entry-shapes.ts'
 import { area, filter } from './filter-shapes.ts'
 import { copy, identity, ownership, unbounded, version } from './session-shapes.ts'
+import { ballot, transaction } from './transaction-shapes.ts'
 
 const MAX_ORIGINS = 10_000
 const MAX_ADVERTS = 4096
@@ -25,11 +26,12 @@ const announcement = {
 const broadcast = { from: origin, hops: seq, client: identity }
 const unicast = { ...broadcast, to: origin }
 const addressed = { from: origin, to: origin, hops: seq }
-const table = z.literal(['sessions', 'clock-corrections'])
 const corrections = z.strictObject({
   origin,
   corrections: z.array(z.strictObject({ after: seq, through: seq, byMs: z.int() })).max(MAX_CORRECTIONS),
 })
+const rows = { sessions: ownership, 'clock-corrections': corrections, transactions: transaction, ballots: ballot }
+const table = z.literal(['sessions', 'clock-corrections', 'transactions', 'ballots'])
 const range = { after: seq, through: unbounded }
 
 /** shape-drift.ts holds these to `UplinkMessage`, at every depth. */
@@ -57,12 +59,12 @@ const fields = {
   digest: { table, buckets: z.array(seq).max(1024), lineage: z.undefined().optional() },
   records: {
     table,
-    values: z.array(z.union([ownership, corrections])),
+    values: z.array(z.union(Object.values(rows))),
     entries: z.array(z.never()),
     cleared: z.undefined().optional(),
   },
-  'removal-check': { table: z.literal('sessions'), keys: z.array(z.string()) },
-  'removal-checked': { table: z.literal('sessions'), live: z.array(z.never()), awaited: z.array(z.never()) },
+  'removal-check': { table, keys: z.array(z.string()) },
+  'removal-checked': { table, live: z.array(z.never()), awaited: z.array(z.never()) },
   synced: {},
   alert: { json: z.string() },
   claim: { ...unicast, ownership },
@@ -149,7 +151,7 @@ function speaksOfAnother(message: LinkMessage): boolean {
 
 function mixesTables(message: LinkMessage): boolean {
   if (message.type !== 'records') return false
-  return message.values.some((value) => 'corrections' in (value as object) !== (message.table === 'clock-corrections'))
+  return message.values.some((value) => !rows[message.table as keyof typeof rows].safeParse(value).success)
 }
 
 function entriesIn(message: LinkMessage): Entry[] {

@@ -2,6 +2,7 @@
 import { z } from 'zod'
 import { ENDS_OF_TIME_MS } from '../../base/clock.ts'
 import { topicProblem } from '../../filters/topic.ts'
+import { STAGES } from '../../filters/visibility.ts'
 import { locationShape } from '../../places/location-shape.ts'
 import { isShallow } from './filter-shapes.ts'
 
@@ -34,6 +35,7 @@ export const entry = z.strictObject({
       timeUncertain: z.boolean(),
       user: text,
       relayed: z.strictObject({ origin, seq, afterLoss: z.boolean().exactOptional() }),
+      tx: z.strictObject({ name: z.string().max(512), stage: z.enum(STAGES), awaited: z.array(text).exactOptional() }),
       properties: bytes,
       expiresAfterMs: z
         .number()

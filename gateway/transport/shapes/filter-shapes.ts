@@ -83,6 +83,7 @@ export const filter = object({
   condition: operand.refine((whole) => JSON.stringify(whole).length <= MAX_CONDITION_LENGTH).optional(),
   area: area.optional(),
   local: literal(true).optional(),
+  visible: z.enum(['immediate', 'deferred', 'abort', 'any']).optional(),
 })
 
 export const subscriptionText = z.string().refine((text) => {

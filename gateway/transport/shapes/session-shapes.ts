@@ -102,6 +102,15 @@ const delivery = object({
   state: z.enum(['new', 'sent', 'released']),
   inline: entry.extend({ origin: originOrNone }).optional(),
   logged: z.boolean().optional(),
+  receipt: text.optional(),
+  hold: object({
+    name: text,
+    durationMs: z.number().min(100).max(86_400_000),
+    digest: text.optional(),
+    dueMs: z.number().optional(),
+    isAcknowledged: z.literal(true).optional(),
+    isConsumed: z.literal(true).optional(),
+  }).optional(),
 })
 
 const inbound = z.array(z.tuple([packetId, z.int()]))
@@ -171,4 +180,5 @@ export const transfer = summary
     owedRetained: z.array(subscriptionText),
     gaps,
     ahead: frontier,
+    abortedTransactions: z.array(z.string().max(64)).max(2000).optional(),
   })

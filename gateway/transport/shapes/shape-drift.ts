@@ -36,7 +36,7 @@ type Conditions<Each> = Each extends { type: infer Type extends string } ? Field
 type Sent = Leaves<UplinkMessage, ''> | Conditions<Condition>
 type Accepted = Leaves<ChildMessage, ''> | Conditions<z.output<typeof condition>>
 
-/** A child has no mesh peers to name and copies only two tables. Notices may be of a later release. */
+/** A child has no mesh peers to name and copies only some tables. Notices may be of a later release. */
 type Intended =
   | `<${'hello' | 'announce'}>.peers[]: string`
   | `<${'digest' | 'records' | 'removal-check' | 'removal-checked'}>.table: ${string}`

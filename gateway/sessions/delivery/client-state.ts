@@ -1,9 +1,9 @@
 import type { Clock } from '../../base/clock.ts'
 import { entryOf } from '../../log/entry.ts'
 import type { Location } from '../../places/location.ts'
-import { addressedTo } from '../../sessions/private-topic.ts'
-import type { Session } from '../../sessions/session.ts'
-import type { Sessions } from '../../sessions/sessions.ts'
+import { addressedTo } from '../private-topic.ts'
+import type { Session } from '../session.ts'
+import type { Sessions } from '../sessions.ts'
 
 const utf8 = new TextEncoder()
 
@@ -18,7 +18,7 @@ interface StateMessage {
   key: string
   body: unknown
   location?: Location | undefined
-  onAcknowledged?(): void
+  onAcknowledged?: (() => void) | undefined
 }
 
 /** Of the session's subscriptions to a topic directly under `$me`, or empty. Each SUBSCRIBE gives another. */

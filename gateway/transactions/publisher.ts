@@ -1,0 +1,109 @@
+import type { Stage } from '../filters/visibility.ts'
+import type { Draft } from '../log/entry.ts'
+import { type Frontier, joined, seqAt } from '../log/frontier.ts'
+import { recordKind, type StoredRecords } from '../log/stored-records.ts'
+import type { TransactionParts } from './parts.ts'
+import type { Staged, StagedMessages } from './staged-messages.ts'
+import { formatName, type Outcome } from './transaction.ts'
+import type { Found } from './transaction-table.ts'
+
+const PROGRESS = recordKind<Progress>('transaction-progress')
+
+/** What this gateway has done for a transaction. It is saved in one commit with the entries that it stands for. */
+interface Progress {
+  /** How many of each origin's messages have been shown to `deferred` subscribers. */
+  deferred: Frontier
+  /** The coordinator's decision, which nobody may hear of until it is on disk. */
+  outcome?: Outcome | undefined
+  isPublished?: true | undefined
+}
+
+/** Puts transactions' messages into the log, once for each stage. */
+export class Publisher {
+  private readonly progress: Map<string, Progress>
+
+  constructor(
+    private readonly parts: TransactionParts,
+    private readonly staged: StagedMessages,
+    records: StoredRecords,
+  ) {
+    this.progress = new Map(records.all(PROGRESS))
+  }
+
+  decisionOf(ref: string): Outcome | undefined {
+    return this.progress.get(ref)?.outcome
+  }
+
+  noteDecision(ref: string, outcome: Outcome): void {
+    this.note(ref, { outcome })
+  }
+
+  showImmediately(found: Found, draft: Draft): void {
+    this.parts.log.appendDurably({ ...marked(found, draft, 'immediate'), retain: false }, () => {})
+  }
+
+  /** Shows the messages up to `through` that have not been shown, here or up to `after` by the coordinator. */
+  showDeferred(found: Found, through: Frontier, after: Frontier = {}): void {
+    const deferred = joined(after, this.progress.get(found.ref)?.deferred ?? {})
+    if (Object.entries(through).every(([origin, count]) => count <= seqAt(deferred, origin))) return
+    this.enter(found, this.between(found, deferred, through), 'deferred')
+    this.note(found.ref, { deferred: joined(deferred, through) })
+  }
+
+  /** For the coordinator. */
+  publishIncluded(found: Found, { state, included }: Outcome): void {
+    if (this.progress.get(found.ref)?.isPublished) return
+    if (state === 'committed') this.showDeferred(found, included)
+    this.enter(found, this.between(found, {}, included), state === 'committed' ? 'commit' : 'abort')
+    this.note(found.ref, { isPublished: true })
+  }
+
+  /** Once the coordinator has finished: publishes what was staged here and had not reached it, and forgets the rest. */
+  finish(found: Found, { state, included }: Outcome): void {
+    const { ref } = found
+    const own = this.ownCounts(ref)
+    const late = this.between(found, included, own)
+    // The client may have sent one again at a gateway whose copy the coordinator has published.
+    const elsewhere = new Set(this.between(found, {}, included).map(({ digest }) => digest))
+    const fresh = late.filter(({ digest }) => !elsewhere.has(digest))
+    if (state === 'committed' && fresh.length > 0) this.showDeferred(found, own, included)
+    this.enter(found, fresh, state === 'committed' ? 'commit' : 'abort')
+    this.forget(ref)
+  }
+
+  forget(ref: string): void {
+    this.staged.drop(ref)
+    if (this.progress.delete(ref)) this.parts.journal.remove(PROGRESS, ref)
+  }
+
+  ownCounts(ref: string): Frontier {
+    const counts = Object.entries(this.staged.batchOf(ref).counts)
+    return Object.fromEntries(counts.filter(([origin]) => this.parts.network.isOwn(origin)))
+  }
+
+  private between({ ref }: Found, after: Frontier, through: Frontier): Staged[] {
+    return this.staged
+      .list(ref)
+      .filter(({ origin, index }) => index >= seqAt(after, origin) && index < seqAt(through, origin))
+  }
+
+  private enter(found: Found, messages: readonly Staged[], stage: Stage): void {
+    const { intake, log } = this.parts
+    for (const { draft } of messages) {
+      if (stage === 'commit') intake.enterPrepared(found.value.terms.client, marked(found, draft, stage))
+      else log.appendDurably({ ...marked(found, draft, stage), retain: false }, () => {})
+    }
+  }
+
+  private note(ref: string, change: Partial<Progress>): void {
+    const progress = { deferred: {}, ...this.progress.get(ref), ...change }
+    this.progress.set(ref, progress)
+    this.parts.journal.save(PROGRESS, ref, () => progress)
+  }
+}
+
+function marked({ ref, value: { terms } }: Found, draft: Draft, stage: Stage): Draft {
+  const awaited = stage === 'immediate' || stage === 'deferred' ? terms.awaitDelivery : undefined
+  const tx = { name: formatName({ ref, coordinator: terms.coordinator }), stage, ...(awaited && { awaited }) }
+  return { ...draft, extras: { ...draft.extras, tx } }
+}
