@@ -1,5 +1,3 @@
-import { gatewayOf } from '../log/origin.ts'
-import { peerKey } from '../overlay/links/link.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
 import type { Ballots, Vote } from './ballots.ts'
 import type { TransactionParts } from './parts.ts'
@@ -93,9 +91,11 @@ export class Coordinator {
       const isHeir = network.isInSite(orphanedAt) && mesh.usualOwnerOf(ref) === mesh.self
       return isHeir && mesh.settled && this.absentMember() === undefined
     }
-    const route = network.routes.get(terms.coordinator)
-    const isGone = route?.gone === true && route.via !== peerKey({ kind: 'parent', name: gatewayOf(terms.coordinator) })
-    if (isGone) this.books.table.update(ref, { orphanedAt: log.origin })
+    // The coordinator's own mesh takes over. A parent does so only for a child that had none.
+    const via = network.peerFor(terms.coordinator)
+    const isNearest = !via || via.kind === 'mesh' || (via.kind === 'child' && !network.relays(via))
+    if (isNearest && network.routes.get(terms.coordinator)?.gone)
+      this.books.table.update(ref, { orphanedAt: log.origin })
     return false
   }
 

@@ -84,7 +84,9 @@ export class Holds {
 
   /** Those that have been sent with this topic and payload, oldest first. */
   find(message: Pick<Draft, 'topic' | 'payload'>): Held[] {
-    return [...(this.byDigest.get(digestOf(message)) ?? [])].filter(({ hold }) => !hold.isConsumed)
+    const alike = [...(this.byDigest.get(digestOf(message)) ?? [])]
+    // A crash can bring back one that a transaction has consumed.
+    return alike.filter(({ hold }) => !hold.isConsumed && this.terms.claimOn(hold.name) !== 'consumed')
   }
 
   consume(name: string): void {
