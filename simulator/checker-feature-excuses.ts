@@ -11,6 +11,12 @@ export const FEATURE_EXCUSES = {
   // A clock has jumped, and two gateways' messages are under 0.3 s apart. Their order cannot be known.
   'past: close in time, by clocks that differ': 'term',
 
+  // A member is dead for good and has not been removed, and the client was told `in-doubt` or `unknown`.
+  'tx: waits for a member that never returns': 'out of reach',
+  // A member that the transaction was used at is destroyed before it is all out. Its messages come once more.
+  'tx: committed again by another member': 'out of reach',
+  // A job comes after it was consumed, and the worker's session was split or its gateway went down in between.
+  'hold: consumed out of reach': 'out of reach',
   // A retained message never comes.
   'retained: session split': 'out of reach',
   // Another site's retained message is stale or missing.

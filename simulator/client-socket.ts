@@ -14,6 +14,8 @@ export interface Arrival {
   qos: Qos
   retain: boolean
   packetId: number
+  /** The MQTT 5 user property `tx`. */
+  tx?: string
 }
 
 interface SocketEvents {
@@ -92,9 +94,9 @@ export class ClientSocket implements Connection {
     this.server.close(withWill)
   }
 
-  send({ prefix, qos, retain, packetId }: Delivery, { topic, payload }: Entry): boolean {
+  send({ prefix, qos, retain, packetId }: Delivery, { topic, payload, extras }: Entry): boolean {
     const arrival = { topic: prefix + asDelivered(topic), payload: utf8.decode(payload), qos, retain, packetId }
-    this.toClient(() => this.events.publish(arrival))
+    this.toClient(() => this.events.publish(extras?.tx ? { ...arrival, tx: extras.tx.name } : arrival))
     return true
   }
 

@@ -8,6 +8,7 @@ import { runSeed } from './run-seed.ts'
 import type { NewFolder } from './simulated-disk.ts'
 import { withSqliteFolders } from './sqlite-folder.ts'
 import { trace } from './trace.ts'
+import { seedsWith } from './workload.ts'
 
 /** Nearly all that a run allocates is soon garbage. */
 const resourceLimits = { maxYoungGenerationSizeMb: 192 }
@@ -18,15 +19,13 @@ interface Mode {
 }
 
 interface Share extends Mode {
-  first: number
-  end: number
-  step: number
+  seeds: number[]
 }
 
 type Outcome = Verdict & { seed: number; faultless: boolean }
 
-function work({ first, end, step, backbone, sqlite }: Share): void {
-  for (let seed = first; seed < end; seed += step) {
+function work({ seeds, backbone, sqlite }: Share): void {
+  for (const seed of seeds) {
     const run = (newFolder?: NewFolder): Verdict => runSeed(seed, undefined, backbone, newFolder)
     const { violations, totals, excused } = sqlite ? withSqliteFolders(run) : run()
     parentPort?.postMessage({
@@ -39,7 +38,7 @@ function work({ first, end, step, backbone, sqlite }: Share): void {
   }
 }
 
-async function survey(from: number, seeds: number, jobs: number, mode: Mode): Promise<boolean> {
+async function survey(seeds: readonly number[], jobs: number, mode: Mode): Promise<boolean> {
   const startMs = performance.now()
   const sums = noTotals()
   const allExcused: Excused = {}
@@ -54,7 +53,7 @@ async function survey(from: number, seeds: number, jobs: number, mode: Mode): Pr
     )
   }
   const workers = Array.from({ length: jobs }, (_, job) => {
-    const share: Share = { first: from + job, end: from + seeds, step: jobs, ...mode }
+    const share: Share = { seeds: seeds.filter((_, index) => index % jobs === job), ...mode }
     return new Worker(new URL(import.meta.url), { workerData: share, resourceLimits }).on('message', take)
   })
   await Promise.all(workers.map((worker) => once(worker, 'exit')))
@@ -62,7 +61,7 @@ async function survey(from: number, seeds: number, jobs: number, mode: Mode): Pr
     console.log(`${String(count).padStart(6)} ${kind}`)
   const failed = [...tally.values()].reduce((sum, count) => sum + count, 0)
   console.log(
-    `${seeds} seeds from ${from}, ${failed} failed, in ${((performance.now() - startMs) / 1000).toFixed(1)} s`,
+    `${seeds.length} seeds from ${seeds[0]}, ${failed} failed, in ${((performance.now() - startMs) / 1000).toFixed(1)} s`,
   )
   console.log(
     Object.entries(sums)
@@ -85,6 +84,7 @@ async function main(): Promise<boolean> {
       seeds: { type: 'string', default: '300' },
       jobs: { type: 'string', default: String(availableParallelism()) },
       seed: { type: 'string' },
+      strand: { type: 'string' },
       backbone: { type: 'boolean', default: false },
       sqlite: { type: 'boolean', default: false },
       trace: { type: 'boolean' },
@@ -93,11 +93,15 @@ async function main(): Promise<boolean> {
   const mode = { backbone: values.backbone, sqlite: values.sqlite }
   if (values.seed === undefined) {
     if (values.trace) throw new Error('--trace needs --seed')
-    const { from, seeds, jobs } = values
-    return survey(wholeNumber('from', from, 0), wholeNumber('seeds', seeds, 1), wholeNumber('jobs', jobs, 1), mode)
+    const { strand } = values
+    if (strand !== undefined && mode.backbone) throw new Error('a --backbone seed has no --strand')
+    const [from, length] = [wholeNumber('from', values.from, 0), wholeNumber('seeds', values.seeds, 1)]
+    const seeds =
+      strand === undefined ? Array.from({ length }, (_, index) => from + index) : seedsWith(strand, from, length)
+    return survey(seeds, wholeNumber('jobs', values.jobs, 1), mode)
   }
   const seed = wholeNumber('seed', values.seed, 0)
-  if (!values.trace) return survey(seed, 1, 1, mode)
+  if (!values.trace) return survey([seed], 1, mode)
   const run = (newFolder?: NewFolder): ReturnType<typeof trace> => trace(seed, mode.backbone, newFolder)
   const { lines, violations } = mode.sqlite ? withSqliteFolders(run) : run()
   console.log(lines.join('\n'))

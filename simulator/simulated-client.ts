@@ -37,6 +37,7 @@ interface Outgoing {
   qos: Qos
   retain: boolean
   expiresAfterMs: number | undefined
+  sent: boolean
   received: boolean
 }
 
@@ -48,10 +49,15 @@ export class SimulatedClient {
   connected = false
   /** Whether it takes the lowest free packet id, as the standard allows, rather than the next. */
   reusesPacketIds = false
+  /** Whether each arrival waits for a call of `acknowledge`. */
+  acknowledgesByHand = false
   onConnected: (() => void) | undefined
+  onArrival: ((arrival: Arrival) => void) | undefined
   private socket: ClientSocket | undefined
   private readonly heldIds = new Set<number>()
   private readonly outgoing = new Map<number, Outgoing>()
+  /** What has come on this connection and waits for `acknowledge`. */
+  private readonly unanswered: Arrival[] = []
   private lastPacketId = 0
 
   constructor(
@@ -134,10 +140,16 @@ export class SimulatedClient {
     if (!this.socket || !this.connected) return this
     let packetId = this.reusesPacketIds ? 1 : ++this.lastPacketId
     while (this.outgoing.has(packetId)) packetId++
-    const message = { topic, payload, qos, retain, expiresAfterMs, received: false }
+    const message = { topic, payload, qos, retain, expiresAfterMs, sent: false, received: false }
     if (qos > 0) this.outgoing.set(packetId, message)
     this.transmit(this.socket, packetId, message)
     return this.waitFor(() => !this.outgoing.has(packetId))
+  }
+
+  /** The oldest `count` arrivals that wait for it, or all of them. */
+  acknowledge(count: number = this.unanswered.length): this {
+    for (const arrival of this.unanswered.splice(0, count)) this.answer(arrival, this.socket as ClientSocket)
+    return this.pause()
   }
 
   /** Says goodbye. With `abruptly`, it only closes its socket, as a process does that is killed. */
@@ -204,19 +216,27 @@ export class SimulatedClient {
     }
     this.site.record({ type: 'publish', ...place, topic, payload, qos })
     const extras = expiresAfterMs === undefined ? undefined : { expiresAfterMs }
-    const posting = { topic, payload: utf8.encode(payload), qos, retain, extras }
+    const posting = { topic, payload: utf8.encode(payload), qos, retain, extras, duplicate: message.sent }
+    message.sent = true
     socket.toGateway(() => socket.server.publish(posting, packetId, () => qos > 0 && socket.toClient(acknowledged)))
   }
 
   private arrive(arrival: Arrival, socket: ClientSocket): void {
     const { topic, payload, qos, retain, packetId } = arrival
     const place = { client: this.id, gateway: socket.gateway.name, topic, payload }
-    if (qos < 2 || !this.heldIds.has(packetId)) {
+    const isNew = qos < 2 || !this.heldIds.has(packetId)
+    if (isNew) {
       this.arrivals.push(arrival)
       this.site.record({ type: 'deliver', ...place, qos, retain })
     }
     if (qos === 2) this.heldIds.add(packetId)
-    if (qos === 0) return
+    if (qos > 0 && this.acknowledgesByHand) this.unanswered.push(arrival)
+    else if (qos > 0) this.answer(arrival, socket)
+    if (isNew) this.onArrival?.(arrival)
+  }
+
+  private answer({ topic, payload, qos, packetId }: Arrival, socket: ClientSocket): void {
+    const place = { client: this.id, gateway: socket.gateway.name, topic, payload }
     socket.toGateway(() => {
       const outbox = socket.server.session?.outbox
       if (outbox) this.site.record({ type: 'acknowledged', ...place })
@@ -233,6 +253,7 @@ export class SimulatedClient {
   private forget(by: 'client' | 'gateway'): void {
     if (this.socket) this.site.record({ type: 'closed', client: this.id, gateway: this.socket.gateway.name, by })
     this.socket = undefined
+    this.unanswered.length = 0
     this.connected = false
   }
 

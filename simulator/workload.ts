@@ -13,6 +13,7 @@ import { ErasureStrand } from './strands/erasure.ts'
 import { Features } from './strands/features.ts'
 import { PullCordStrand } from './strands/pull-cord.ts'
 import { ReceiversStrand } from './strands/receivers.ts'
+import { TransactionsStrand } from './strands/transactions.ts'
 import { Traffic } from './traffic.ts'
 
 const SETTLE_MS = 25_000
@@ -24,14 +25,30 @@ const RELEASE_MS = 60_000
 const SPREAD_MS = 1500
 
 /** Each with the share of seeds that have it. A new one goes last, since its place in the list seeds its dice. */
-const STRANDS: { share: number; make(stage: Stage): Strand }[] = [
-  { share: 0.7, make: (stage) => new Features(stage) },
-  { share: 0.5, make: (stage) => new Calls(stage) },
-  { share: 0.2, make: (stage) => new ErasureStrand(stage) },
-  { share: 0.2, make: (stage) => new ReceiversStrand(stage) },
-  { share: 0.2, make: (stage) => new PullCordStrand(stage) },
-  { share: 0.25, make: (stage) => new AttendanceStrand(stage) },
+const STRANDS: { name: string; share: number; make(stage: Stage): Strand }[] = [
+  { name: 'features', share: 0.7, make: (stage) => new Features(stage) },
+  { name: 'calls', share: 0.5, make: (stage) => new Calls(stage) },
+  { name: 'erasure', share: 0.2, make: (stage) => new ErasureStrand(stage) },
+  { name: 'receivers', share: 0.2, make: (stage) => new ReceiversStrand(stage) },
+  { name: 'pull-cord', share: 0.2, make: (stage) => new PullCordStrand(stage) },
+  { name: 'attendance', share: 0.25, make: (stage) => new AttendanceStrand(stage) },
+  { name: 'transactions', share: 0.25, make: (stage) => new TransactionsStrand(stage) },
 ]
+
+/** The dice of the strand at that place in the list, if the seed has it. */
+function diceOf(seed: number, index: number): Random | undefined {
+  const dice = new Random(~seed - (index + 1) * 2 ** 24)
+  return dice.chance(STRANDS[index]?.share ?? 0) ? dice : undefined
+}
+
+/** The first `count` seeds from `from` on that have the strand. */
+export function seedsWith(strand: string, from: number, count: number): number[] {
+  const names = STRANDS.map(({ name }) => name)
+  if (!names.includes(strand)) throw new Error(`no strand "${strand}". There are: ${names.join(', ')}`)
+  const seeds: number[] = []
+  for (let seed = from; seeds.length < count; seed++) if (diceOf(seed, names.indexOf(strand))) seeds.push(seed)
+  return seeds
+}
 
 /** A seed's site, with everything that will happen to it on its timeline. */
 export class Workload {
@@ -59,9 +76,9 @@ export class Workload {
     this.names = [...site.gateways.keys()]
     this.busyMs = busyMs
 
-    this.strands = (backbone ? [] : STRANDS).flatMap(({ share, make }, index) => {
-      const dice = new Random(~seed - (index + 1) * 2 ** 24)
-      return dice.chance(share) ? make({ site, random: dice, busyMs, smallLimits }) : []
+    this.strands = (backbone ? [] : STRANDS).flatMap(({ make }, index) => {
+      const dice = diceOf(seed, index)
+      return dice ? make({ site, random: dice, busyMs, smallLimits }) : []
     })
     if (this.strands.length > 0) site.run(SPREAD_MS)
     const moments = this.strands.flatMap((strand) => strand.schedule())

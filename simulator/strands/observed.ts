@@ -23,6 +23,9 @@ export type FeatureViolationKind =
   | `G7 ${'blackout' | 'old place' | 'not told'}`
   | `G10 ${'unheard' | 'late' | 'doubled' | 'wrong place' | 'early' | 'silent' | 'rang again' | 'left ringing'}`
   | `G10 ${'withdrawn' | 'not done' | 'done twice' | 'forgotten'}`
+  | `tx ${'partial' | 'two outcomes' | 'early' | 'out of order' | 'repeated' | 'dependency'}`
+  | `tx ${'undecided' | 'aborted' | 'unseen'}`
+  | `hold ${'lost' | 'not ended'}`
   | `user ${'read' | 'wrote' | 'denied' | 'refused' | 'not shut out' | 'inherited'}`
 
 /** An excuse, if it applies. */

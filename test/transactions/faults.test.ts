@@ -1,0 +1,250 @@
+import { describe, expect, test } from 'vitest'
+import { abort, begin, commit, got, outcomes, party, put, simulated, states, triggerOf, watcher } from './parties.ts'
+
+const SITE = { mesh: ['hall', 'yard', 'shed'], uplinks: { cab: 'yard' } }
+const distinct = (client) => [...new Set(got(client))]
+
+function opened(at = 'hall', options = undefined, layout = SITE) {
+  const site = simulated(layout)
+  const [desk, bin] = [watcher(site, 'shed'), watcher(site, 'shed', '$visible/abort/')]
+  const office = party(site, 'office', at)
+  site.run(2000)
+  if (options) begin(office, 't', options)
+  return { site, desk, bin, office: put(office, 't', 'one') }
+}
+
+describe('a restart', () => {
+  test.each(['crash', 'stop'])('by a %s keeps an open transaction', (how) => {
+    const { site, office, desk } = opened()
+    site[how]('hall').run(500).start('hall').run(3000)
+    commit(put(office.connect('hall'), 't', 'two'), 't', 2)
+    site.run(1000)
+    expect([outcomes(office, 't'), got(desk)]).toEqual([['committed'], ['one', 'two']])
+  })
+
+  test('keeps its time limit', () => {
+    const { site, bin } = opened('hall', { timeout: '10s' })
+    site.run(6000).crash('hall').start('hall').run(2000)
+    expect(got(bin)).toEqual([])
+    site.run(9000)
+    expect(got(bin)).toEqual(['one'])
+  })
+
+  test('at any step of a commit publishes all, once', () => {
+    for (let ms = 0; ms < 30; ms += 2) {
+      const { site, office, desk } = opened()
+      put(office, 't', 'two')
+      site.waits = false
+      commit(office, 't')
+      site.run(ms).crash('hall').start('hall')
+      office.connect('hall')
+      site.run(8000)
+      expect([ms, outcomes(office, 't'), got(desk)]).toEqual([ms, ['committed'], ['one', 'two']])
+    }
+  })
+
+  test('of everything keeps a reaction waiting for its trigger', () => {
+    const site = simulated(SITE)
+    const [office, van] = [
+      party(site, 'office', 'hall'),
+      party(site, 'van', 'cab').subscribe('$visible/immediate/job/order'),
+    ]
+    const desk = watcher(site, 'shed')
+    put(begin(office, 't', { awaitReaction: ['van'] }), 't', 'order')
+    site.run(500)
+    commit(put(begin(van, 'r', { trigger: triggerOf(van, 'order'), shared: true }), 'r', 'reply'), 'r')
+    for (const name of site.gateways.keys()) site.crash(name)
+    for (const name of site.gateways.keys()) site.start(name)
+    site.run(5000)
+    van.connect('cab')
+    desk.connect('shed')
+    commit(office.connect('hall'), 't')
+    site.settle()
+    expect([outcomes(office, 't'), outcomes(van, 'r'), got(desk).sort()]).toEqual([
+      ['committed'],
+      ['committed'],
+      ['order', 'reply'],
+    ])
+  })
+})
+
+describe('roaming', () => {
+  const routes = [
+    ['hall', 'yard', 'shed'],
+    ['hall', 'yard', 'hall'],
+    ['hall', 'cab', 'cab'],
+    ['cab', 'hall', 'yard'],
+    ['hall', 'cab', 'hall'],
+  ]
+
+  test.each(routes)('from %s by %s to %s, it commits whole', (first, second, third) => {
+    const { site, office, desk } = opened(first)
+    commit(put(put(office.connect(second), 't', 'two').connect(third), 't', 'three'), 't', 3)
+    site.run(2000)
+    const published = [first, second].includes('cab') ? got(desk).sort() : got(desk)
+    const expected = [first, second].includes('cab') ? ['one', 'three', 'two'] : ['one', 'two', 'three']
+    expect([states(office, 't'), published]).toEqual([['committed'], expected])
+  })
+
+  test.each(routes)('from %s by %s to %s, it aborts whole', (first, second, third) => {
+    const { site, office, desk, bin } = opened(first)
+    abort(put(office.connect(second), 't', 'two').connect(third), 't')
+    site.run(2000)
+    expect([states(office, 't'), got(desk), got(bin).sort()]).toEqual([['aborted'], [], ['one', 'two']])
+  })
+
+  test.each(['yard', 'cab'])('an outcome follows its client to the %s', (to) => {
+    const { site, office } = opened('hall', { timeout: '1s' })
+    office.disconnect()
+    site.run(3000)
+    office.connect(to)
+    site.run(2000)
+    expect(outcomes(office, 't')).toEqual(['aborted'])
+  })
+
+  test.each(['yard', 'cab'])('a commit that is repeated at the %s is harmless', (to) => {
+    const { site, office, desk } = opened()
+    commit(office, 't')
+    site.run(500)
+    commit(office.connect(to), 't')
+    site.run(2000)
+    expect([states(office, 't'), got(desk)]).toEqual([['committed'], ['one']])
+  })
+})
+
+describe('a partition', () => {
+  test.each([
+    ['yard', 'committed', 5000, ['one', 'two'], []],
+    ['cab', 'committed', 5000, ['one', 'two'], []],
+    ['yard', 'aborted', 30_000, [], ['one', 'two']],
+    ['cab', 'aborted', 30_000, [], ['one', 'two']],
+  ])('leaves a commit at the %s in doubt, and it is %s for all after %i ms', (at, outcome, ms, published, dropped) => {
+    const { site, office, desk, bin } = opened('hall', { timeout: '20s' })
+    put(office.connect(at), 't', 'two')
+    site.run(500).cut('hall')
+    commit(office, 't')
+    site.run(ms)
+    expect([states(office, 't'), got(desk)]).toEqual([['open', 'in-doubt'], []])
+    site.heal().settle()
+    expect([outcomes(office, 't'), got(desk).sort(), got(bin).sort()]).toEqual([[outcome], published, dropped])
+  })
+
+  test('does not hold up a transaction whose coordinator is with its client', () => {
+    const { site, office, desk } = opened('cab')
+    site.cut('cab')
+    commit(office, 't')
+    site.run(500)
+    expect([states(office, 't'), got(desk)]).toEqual([['committed'], []])
+    site.heal().settle()
+    expect(got(desk)).toEqual(['one'])
+  })
+
+  test("leaves a van's reaction in doubt until it hears how the office's transaction ended", () => {
+    const { site, office, desk } = opened()
+    const van = party(site, 'van', 'cab').subscribe('$visible/immediate/job/order')
+    put(office, 't', 'order')
+    site.run(500).cut('cab')
+    commit(put(begin(van, 'r', { trigger: triggerOf(van, 'order'), if: 'committed' }), 'r', 'reply'), 'r')
+    commit(office, 't')
+    site.run(8000)
+    expect(states(van, 'r')).toEqual(['open', 'in-doubt'])
+    site.heal().settle()
+    expect([outcomes(van, 'r'), got(desk)]).toEqual([['committed'], ['one', 'order', 'reply']])
+  })
+
+  test('does not let a shared reaction time out by itself once its trigger may have counted it', () => {
+    const { site, office, desk } = opened()
+    const van = party(site, 'van', 'cab').subscribe('$visible/immediate/job/order')
+    put(office, 't', 'order')
+    site.run(500)
+    commit(put(begin(van, 'r', { trigger: triggerOf(van, 'order'), shared: true, timeout: '2s' }), 'r', 'reply'), 'r')
+    site.run(500).cut('cab')
+    commit(office, 't')
+    site.run(10_000).heal().settle()
+    expect([outcomes(office, 't'), outcomes(van, 'r'), got(desk)]).toEqual([
+      ['committed'],
+      ['committed'],
+      ['one', 'order', 'reply'],
+    ])
+  })
+
+  test.each([undefined, 2])(
+    'a transaction that began in it and crosses over is whole in the end (count %s)',
+    (count) => {
+      const { site, office, desk, bin } = opened()
+      abort(office, 't')
+      site.run(2000).cut('hall').run(3000)
+      commit(put(put(office, 'u', 'first').connect('yard'), 'u', 'second'), 'u', count)
+      site.run(3000)
+      if (count) expect(got(desk)).toEqual([])
+      site.heal().run(70_000)
+      const ending = [outcomes(office, 'u'), got(desk).sort(), got(bin).slice(1).sort()]
+      const committed = [['committed'], ['first', 'second'], []]
+      expect(count ? [committed, [['aborted'], [], ['first', 'second']]] : [committed]).toContainEqual(ending)
+    },
+  )
+
+  test('a gateway that may not know of a transaction says so', () => {
+    const { site, office } = opened()
+    site.run(2000).cut('hall').run(3000)
+    commit(put(office, 'u', 'first').connect('yard'), 'u')
+    site.run(3000)
+    expect(states(office, 'u')).toEqual(['unknown'])
+  })
+})
+
+describe.each([
+  ['replaced', (site) => site.wipe('hall').run(1000).start('hall')],
+  [
+    'removed',
+    (site) => site.wipe('hall').run(1000).gateway('yard').core.registry.set('removals', 'hall', { by: 'yard' }),
+  ],
+])('a coordinator that is destroyed and %s', (_, destroy) => {
+  test.each(['hall', 'yard', 'cab'])('at any step of a commit from the %s leaves one outcome', (at) => {
+    for (const ms of [0, 2, 4, 6, 8, 10, 13, 16, 20, 25, 30, 40, 1500]) {
+      const { site, office, desk, bin } = opened()
+      put(office.connect(at), 't', 'two')
+      site.run(2000).waits = false
+      commit(office, 't', 2)
+      destroy(site.run(ms))
+      if (at === 'hall') office.connect('yard')
+      site.settle()
+      const ending = [ms, outcomes(office, 't'), distinct(desk).sort(), got(bin)]
+      expect(ending).toEqual([ms, ['committed'], ['one', 'two'], []])
+    }
+  })
+
+  test('leaves a transaction that nobody ends to time out', () => {
+    const { site, office, bin } = opened('hall', { timeout: '5s' })
+    destroy(site)
+    office.connect('yard')
+    site.run(25_000)
+    expect([outcomes(office, 't'), got(bin)]).toEqual([['aborted'], ['one']])
+  })
+})
+
+describe('a backbone', () => {
+  const sites = () => simulated({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'] })
+
+  test('carries only committed messages, as ordinary ones', () => {
+    const site = sites()
+    const far = ['', '$visible/immediate/', '$visible/abort/'].map((prefix) => watcher(site, 'elm', prefix))
+    const office = put(put(party(site, 'office', 'oak2'), 't', 'one', 'two'), 'u', 'never')
+    site.run(3000)
+    expect(far.map(got)).toEqual([[], [], []])
+    abort(commit(office, 't'), 'u')
+    site.run(3000)
+    expect(far.map(got)).toEqual([['one', 'two'], ['one', 'two'], []])
+    expect(site.cluster.topics.filter((topic) => topic.includes('never'))).toEqual([])
+  })
+
+  test('a move to another site aborts what has not asked to commit', () => {
+    const site = sites()
+    const [desk, bin] = [watcher(site, 'oak1'), watcher(site, 'oak1', '$visible/abort/')]
+    const office = put(party(site, 'office', 'oak2'), 't', 'one').connect('elm')
+    site.run(5000)
+    commit(put(office, 't', 'two'), 't')
+    site.settle()
+    expect([outcomes(office, 't'), got(desk), got(bin)]).toEqual([['aborted'], [], ['one']])
+  })
+})
