@@ -157,7 +157,7 @@ describe('$hold', () => {
 })
 
 test('a rule knows of a message only once it is committed', () => {
-  const rules = { it: { on: 'job/#' } }
+  const rules = { it: { when: { topic: 'job/#' } } }
   const site = simulated({ mesh: ['hall'], settings: { site: { places: {}, receivers: {}, devices: {}, rules } } })
   const desk = site.run(5000).client('desk').connect('hall').subscribe('waypost/event/#')
   const office = put(abort(put(party(site, 'office', 'hall'), 'u', 'never'), 'u'), 't', 'one')
