@@ -45,7 +45,7 @@ export class FilterSet {
       if (left-- <= 0) break
       if (!topicCovers(topic, filter.topic)) continue
       const group = this.byTopic.get(topic)
-      const plain = group?.get(keyOf({ topic }))
+      const plain = group?.get(keyOf({ topic, visible: filter.visible }))
       if (plain && acceptable(plain)) return plain
       for (const member of group?.values() ?? []) {
         if (left-- <= 0) break

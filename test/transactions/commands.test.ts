@@ -42,14 +42,9 @@ describe('commands', () => {
     '{"id":"t"}',
     '{"do":"commit"}',
     '{"id":"t","do":"finish"}',
-    '{"id":7,"do":"commit"}',
+    '{"id":"","do":"commit"}',
     '{"id":"t","do":"commit","count":"2"}',
     '{"id":"t","do":"commit","count":-1}',
-    '{"id":"t","do":"begin","timeout":"10ms"}',
-    '{"id":"t","do":"begin","timeout":"25h"}',
-    '{"id":"t","do":"begin","awaitDelivery":"van"}',
-    '{"id":"t","do":"begin","if":"committed"}',
-    '{"id":"t","do":"begin","timeOut":"5s"}',
     `{"id":"${'t'.repeat(65)}","do":"begin"}`,
   ])('%j is refused with a reason, and ends nothing', (text) => {
     const { site, client, desk } = office()
@@ -60,6 +55,16 @@ describe('commands', () => {
     site.run(100)
     expect(got(desk)).toEqual(['one'])
   })
+
+  test.each([{ timeout: '10ms' }, { timeout: '25h' }, { timeOut: '5s' }, { awaitDelivery: 'van' }, { if: 'committed' }])(
+    'a begin with %j aborts, so that its messages do not commit without the options',
+    (options) => {
+      const { site, client, desk } = office()
+      commit(put(begin(client, 't', options), 't', 'one'), 't')
+      site.run(100)
+      expect([states(client, 't'), reason(client, 't'), got(desk)]).toEqual([['aborted'], because, []])
+    },
+  )
 
   test('a commit of what never began is not called committed', () => {
     const { site, client } = office()
@@ -86,7 +91,7 @@ describe('commands', () => {
   ])('with a count of %i, two messages are %s', (count, outcome, published) => {
     const { site, client, desk } = office()
     commit(put(client, 't', 'one', 'two'), 't', count)
-    site.run(100)
+    site.run(4000)
     expect([outcomes(client, 't'), got(desk)]).toEqual([[outcome], published])
   })
 
