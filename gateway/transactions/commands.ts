@@ -41,7 +41,12 @@ const command = z.discriminatedUnion(
   'do',
   [
     begin,
-    z.strictObject({ do: z.literal('commit'), id, count: z.int().min(0).max(MAX_MESSAGES).optional() }),
+    z.strictObject({
+      do: z.literal('commit'),
+      id,
+      count: z.int().min(0).max(MAX_MESSAGES).optional(),
+      begun: z.boolean().optional(),
+    }),
     z.strictObject({ do: z.literal('abort'), id }),
   ],
   'it must be "begin", "commit" or "abort"',

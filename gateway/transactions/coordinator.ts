@@ -126,7 +126,7 @@ export class Coordinator {
     const outcomes = twins.flatMap((twin) => twin.value.outcome ?? [])
     const decided = outcomes.find(({ state }) => state === 'committed') ?? outcomes[0]
     if (decided) return { state: decided.state, reason: decided.reason, counted: [] }
-    if (twins.some((twin) => twin.ref < ref)) return { state: 'waiting' }
+    if (twins.some((twin) => rankOf(twin) < rankOf(found))) return { state: 'waiting' }
     const all = [value, ...twins.map((twin) => twin.value)]
     const commit = all.map((each) => each.commit).reduce(either)
     const abort = all.find((each) => each.abort && each.abort.cause !== 'absence')?.abort
@@ -208,4 +208,9 @@ export class Coordinator {
       })
     }
   }
+}
+
+/** The first of twins is judged. That is the one with the client's options, if any has them. */
+function rankOf({ ref, value }: Found): string {
+  return `${value.terms.isBegun ? 0 : 1} ${ref}`
 }

@@ -66,7 +66,7 @@ export class Requests {
     if (command.do === 'begin') return this.begin(request, command)
     const found = this.books.table.latest(session, command.id)
     if (!found) this.answerUnknown(session, command.id)
-    else if (command.do === 'commit') this.commit(request, found, command.count)
+    else if (command.do === 'commit') this.commit(request, found, command)
     else this.abort(session, found)
     return undefined
   }
@@ -94,6 +94,7 @@ export class Requests {
         isTrusted: role === 'service' || role === 'admin',
       }
       found = this.beginAfresh(request, id, {
+        isBegun: true,
         timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
         awaitDelivery,
         awaitReaction,
@@ -142,14 +143,19 @@ export class Requests {
     })
   }
 
-  private commit(request: Request, found: Found, count: number | undefined): void {
+  private commit(request: Request, found: Found, { count, begun }: Extract<Command, { do: 'commit' }>): void {
     const { table, staged } = this.books
     const { ref, value, openedMs } = found
     if (value.commit || this.lapse(request, found) !== undefined) {
       if (!value.isReleased) table.update(ref, { isReleased: true })
     } else {
       const { digests, counts } = staged.batchOf(ref)
-      const commit = { afterMs: this.parts.clock.monotonicMs() - openedMs, count, digests: [...digests] }
+      const commit = {
+        afterMs: this.parts.clock.monotonicMs() - openedMs,
+        count,
+        needsBegin: begun || undefined,
+        digests: [...digests],
+      }
       table.update(ref, { commit, staged: { ...counts }, isReleased: true })
     }
     this.answers.reply(request.session, found, value.outcome?.state === 'aborted' ? 'it had been aborted' : undefined)

@@ -159,17 +159,26 @@ export class TransactionTable {
     else this.live.delete(ref)
     this.byClient.set(clientKey(client), ref, isIn)
     this.byId.set(idKey(client, id), ref, isIn)
+    if (!before && this.byId.get(idKey(client, id)).size > 1) this.parts.clock.soon(() => this.introduce(ref))
     this.undecidedByClient.set(clientKey(client), ref, isIn && !after.outcome)
     this.unreleasedByUser.set(client.user ?? '', ref, after?.isFinished === true && isOpen(after))
     if (trigger) this.byTrigger.set(trigger.ref, ref, isIn)
     for (const name of consumedNames(latest)) this.byConsumed.set(name, ref, isIn)
   }
 
+  /** Twins must hear of each other, also across an uplink. */
+  private introduce(ref: string): void {
+    const found = this.find(ref)
+    for (const twin of found ? this.twinsOf(found) : []) this.parts.overlay.tables.written(this.table, twin.ref)
+  }
+
   private crosses(ref: string, transaction: Transaction, peer: Peer): boolean {
     const { network, policy, overlay } = this.parts
-    const { terms, staged, isTold } = transaction
+    const { terms, isTold } = transaction
     if (!policy.carriesSessionsOf(peer, terms.client.user)) return false
-    if (Object.keys(staged).some((origin) => network.peerFor(origin) === peer)) return true
+    const isBeyond = ({ staged }: Transaction): boolean =>
+      Object.keys(staged).some((origin) => network.peerFor(origin) === peer)
+    if (isBeyond(transaction) || this.twinsOf(this.find(ref) as Found).some(({ value }) => isBeyond(value))) return true
     const owner = overlay.directory.of(terms.client)?.owner
     if (owner === undefined || network.peerFor(owner) !== peer) return false
     return (

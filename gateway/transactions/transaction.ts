@@ -21,6 +21,8 @@ export interface Trigger extends TransactionName {
 }
 
 export interface Options {
+  /** Its client has sent `begin`. */
+  isBegun?: true | undefined
   timeoutMs: number
   awaitDelivery?: string[] | undefined
   awaitReaction?: string[] | undefined
@@ -45,6 +47,8 @@ export interface CommitRequest {
   /** From the transaction's first use. */
   afterMs: number
   count?: number | undefined
+  /** It must not commit without the options of a `begin`, which may be at a gateway that is out of reach. */
+  needsBegin?: true | undefined
   /** Of the packets that it is made of, by which one that is sent again is known once they are gone. */
   digests: number[]
 }

@@ -59,11 +59,13 @@ export function judge(ref: string, transaction: Transaction, facts: Facts): Verd
 
   const messages = total(joined(transaction.staged, facts.held)) + facts.twinsMessages
   const isShort = messages < (commit.count ?? 0)
-  if (isShort && unaware === undefined && ageMs > commit.afterMs + SETTLE_MS)
-    return aborted(`it has ${messages} of its ${commit.count} messages`)
+  const lacksBegin = commit.needsBegin === true && !terms.isBegun
+  if ((isShort || lacksBegin) && unaware === undefined && ageMs > commit.afterMs + SETTLE_MS)
+    return aborted(isShort ? `it has ${messages} of its ${commit.count} messages` : 'it has had no begin')
   const isShared = trigger?.if === 'committed' && trigger.isVital
   const obstacle =
     (isShort && { what: 'some of its messages', gateway: unaware }) ||
+    (lacksBegin && { what: 'its begin', gateway: unaware }) ||
     missingMessages(transaction, facts) ||
     missingAnswers(transaction, vital, facts.ballot) ||
     (trigger?.if && !isShared && !triggerResult && { what: "its trigger's outcome", gateway: triggerDoubt })

@@ -105,13 +105,13 @@ export class Party {
   }
 
   private end(attempt: Attempt): void {
-    const { id, ending, givesCount, messages, isLost } = attempt
+    const { id, ending, givesCount, messages, isLost, options } = attempt
     const commits = attempt.askedMs !== undefined || (ending === 'commit' && !isLost)
     if (ending === 'silence' && !isLost) return
     this.ended.add(attempt)
     if (commits) attempt.askedMs ??= this.stage.site.timeline.nowMs
     const count = commits && (givesCount || isLost) ? messages.length : undefined
-    this.command({ id, do: commits ? 'commit' : 'abort', count })
+    this.command({ id, do: commits ? 'commit' : 'abort', count, begun: commits && options ? true : undefined })
   }
 
   /** What had asked to commit asks again, to learn its outcome. The rest is given up. */

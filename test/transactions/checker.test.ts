@@ -33,7 +33,8 @@ const changing = (Class, method, position, change) => () => {
     return real.apply(this, args.with(position, change(args[position])))
   })
 }
-const taking = (from, to) => changing(Client, 'publish', 0, (posting) => saying(posting, text(posting).replace(from, to)))
+const taking = (from, to) =>
+  changing(Client, 'publish', 0, (posting) => saying(posting, text(posting).replace(from, to)))
 const sending = (from, to) => changing(ClientSocket, 'send', 1, (entry) => saying(entry, text(entry).replace(from, to)))
 const subscribing = (from, to) =>
   changing(Client, 'subscribe', 0, (wishes) => wishes.map((each) => ({ ...each, text: each.text.replace(from, to) })))

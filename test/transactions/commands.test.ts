@@ -56,15 +56,18 @@ describe('commands', () => {
     expect(got(desk)).toEqual(['one'])
   })
 
-  test.each([{ timeout: '10ms' }, { timeout: '25h' }, { timeOut: '5s' }, { awaitDelivery: 'van' }, { if: 'committed' }])(
-    'a begin with %j aborts, so that its messages do not commit without the options',
-    (options) => {
-      const { site, client, desk } = office()
-      commit(put(begin(client, 't', options), 't', 'one'), 't')
-      site.run(100)
-      expect([states(client, 't'), reason(client, 't'), got(desk)]).toEqual([['aborted'], because, []])
-    },
-  )
+  test.each([
+    { timeout: '10ms' },
+    { timeout: '25h' },
+    { timeOut: '5s' },
+    { awaitDelivery: 'van' },
+    { if: 'committed' },
+  ])('a begin with %j aborts, so that its messages do not commit without the options', (options) => {
+    const { site, client, desk } = office()
+    commit(put(begin(client, 't', options), 't', 'one'), 't')
+    site.run(100)
+    expect([states(client, 't'), reason(client, 't'), got(desk)]).toEqual([['aborted'], because, []])
+  })
 
   test('a commit of what never began is not called committed', () => {
     const { site, client } = office()

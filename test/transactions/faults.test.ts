@@ -1,5 +1,18 @@
 import { describe, expect, test } from 'vitest'
-import { abort, begin, commit, got, outcomes, party, put, simulated, states, triggerOf, watcher } from './parties.ts'
+import {
+  abort,
+  begin,
+  command,
+  commit,
+  got,
+  outcomes,
+  party,
+  put,
+  simulated,
+  states,
+  triggerOf,
+  watcher,
+} from './parties.ts'
 
 const SITE = { mesh: ['hall', 'yard', 'shed'], uplinks: { cab: 'yard' } }
 const distinct = (client) => [...new Set(got(client))]
@@ -126,9 +139,16 @@ describe('a partition', () => {
     site.run(ms)
     expect([states(office, 't'), got(desk)]).toEqual([['open', 'in-doubt'], []])
     site.heal().settle()
-    const endings = [[['committed'], ['one', 'two'], []], [['aborted'], [], ['one', 'two']]]
+    const endings = [
+      [['committed'], ['one', 'two'], []],
+      [['aborted'], [], ['one', 'two']],
+    ]
     // Past its time limit, it may have aborted before its coordinator hears of the commit.
-    expect(endings.slice(0, ms > 20_000 ? 2 : 1)).toContainEqual([outcomes(office, 't'), got(desk).sort(), got(bin).sort()])
+    expect(endings.slice(0, ms > 20_000 ? 2 : 1)).toContainEqual([
+      outcomes(office, 't'),
+      got(desk).sort(),
+      got(bin).sort(),
+    ])
   })
 
   test('does not hold up a transaction whose coordinator is with its client', () => {
@@ -185,6 +205,33 @@ describe('a partition', () => {
       expect(count ? [committed, [['aborted'], [], ['first', 'second']]] : [committed]).toContainEqual(ending)
     },
   )
+
+  test.each([
+    ['hall', 'yard'],
+    ['cab', 'hall'],
+    ['hall', 'cab'],
+  ])('the options of a begin at the %s hold for a client that crosses over to the %s', (from, to) => {
+    for (const [awaited, outcome, published] of [
+      ['van', 'committed', ['first']],
+      ['nobody', 'aborted', []],
+    ]) {
+      const { site, office, desk } = opened(from)
+      watcher(site, 'shed', '$visible/immediate/', 'van')
+      site.run(2000).cut(from).run(3000)
+      put(
+        begin(office, 'u', { awaitDelivery: [awaited], timeout: '20s' })
+          .connect(to)
+          .subscribe('$me/tx'),
+        'u',
+        'first',
+      )
+      command(office, { id: 'u', do: 'commit', begun: true })
+      site.run(500).heal().run(30_000)
+      // Across an uplink nobody can tell that a begin is still to come.
+      const hasGivenUp = [from, to].includes('cab') && outcomes(office, 'u').includes('aborted')
+      expect([outcomes(office, 'u'), got(desk)]).toEqual(hasGivenUp ? [['aborted'], []] : [[outcome], published])
+    }
+  })
 
   test('a gateway that may not know of a transaction says so', () => {
     const { site, office } = opened()

@@ -145,6 +145,16 @@ describe('$hold', () => {
     expect([got(worker), states(worker)]).toEqual([jobs, ['committed']])
   })
 
+  test('a job that has to be read from disk goes to the next member of its group', () => {
+    const { site, worker } = held('$share/crew/$hold/1s/work', { mesh: ['hall'], settings: { tailBytes: 1 } })
+    const other = party(site, 'other', 'hall').subscribe('$share/crew/$hold/1s/work')
+    site.publish('hall', 'work', 'task').publish('hall', 'news', 'later').run(3500)
+    expect([got(worker), got(other)]).toEqual([
+      ['task', 'task'],
+      ['task', 'task'],
+    ])
+  })
+
   test('a transaction that consumes over 100 jobs aborts', () => {
     const { site, worker } = held('$hold/1h/work', { mesh: ['hall'] })
     for (let n = 0; n < 101; n++) site.publish('hall', 'work', `${n}`)

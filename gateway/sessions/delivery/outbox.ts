@@ -115,7 +115,9 @@ export class Outbox {
     for (const saved of deliveries) {
       // It may have been sent after it was saved.
       const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
-      if (delivery.hold && !delivery.packetId) delivery.hold = { ...delivery.hold, isAcknowledged: undefined }
+      // Its time begins anew when it is sent, or it would be passed on again while its entry is read from disk.
+      if (delivery.hold && !delivery.packetId)
+        delivery.hold = { ...delivery.hold, isAcknowledged: undefined, dueMs: undefined }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
       else this.restored.add(delivery)
       if (delivery.packetId) this.launch(delivery)

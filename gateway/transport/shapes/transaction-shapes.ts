@@ -30,6 +30,7 @@ export const transaction = work(
       coordinator: origin,
       isPersistent: z.boolean(),
       digest: seq,
+      isBegun: flag,
       timeoutMs: seq.max(MAX_TIMEOUT_MS),
       awaitDelivery: clientIds,
       awaitReaction: clientIds,
@@ -46,6 +47,7 @@ export const transaction = work(
     commit: object({
       afterMs: z.number(),
       count: seq.optional(),
+      needsBegin: flag,
       digests: z.array(seq).max(2 * MAX_MESSAGES),
     }).optional(),
     abort: object({ cause: z.enum(ABORT_CAUSES), reason: words.optional() }).optional(),
