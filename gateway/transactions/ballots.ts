@@ -79,6 +79,12 @@ export class Ballots {
     return this.table.find(ref)
   }
 
+  /** Subscribers answer whichever twin's message they have had. */
+  joint(refs: readonly string[]): Ballot | undefined {
+    const all = refs.flatMap((ref) => this.find(ref)?.value ?? [])
+    return all.length > 0 ? all.reduce(merge) : undefined
+  }
+
   /** Asks for the transaction's result, with a reaction's vote if it is vital. */
   join(name: TransactionName, vote?: Vote): void {
     this.add(name, { parties: [this.parts.log.origin], votes: vote ? [vote] : [] })

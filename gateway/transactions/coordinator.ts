@@ -125,7 +125,7 @@ export class Coordinator {
     if (twins.length === 0) return judge(ref, value, facts)
     const outcomes = twins.flatMap((twin) => twin.value.outcome ?? [])
     const decided = outcomes.find(({ state }) => state === 'committed') ?? outcomes[0]
-    if (decided) return { state: decided.state, reason: decided.reason, counted: [] }
+    if (decided) return { state: decided.state, reason: decided.reason, counted: decided.counted }
     if (twins.some((twin) => rankOf(twin) < rankOf(found))) return { state: 'waiting' }
     const all = [value, ...twins.map((twin) => twin.value)]
     const commit = all.map((each) => each.commit).reduce(either)
@@ -151,7 +151,7 @@ export class Coordinator {
         0,
       ),
       unaware: isPersistent ? this.absentMember(this.aware.get(ref)) : undefined,
-      ballot: ballots.find(ref)?.value,
+      ballot: ballots.joint([ref, ...twins.map((twin) => twin.ref)]),
       triggerResult: trigger && ballots.find(trigger.ref)?.value.result,
       forbidden: () => staged.list(ref).find(({ draft }) => !access.mayWrite(client, draft.topic))?.draft.topic,
       isInSite: (origin) => network.isInSite(origin) || origin in staged.batchOf(ref).counts,
