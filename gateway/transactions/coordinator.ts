@@ -1,4 +1,6 @@
+import { gatewayOf } from '../log/origin.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
+import type { Identity } from '../sessions/identity.ts'
 import type { Ballots, Vote } from './ballots.ts'
 import type { TransactionParts } from './parts.ts'
 import type { Publisher } from './publisher.ts'
@@ -69,12 +71,27 @@ export class Coordinator {
     return this.parts.mesh.members().find((member) => !this.isInTouch(member) && !except?.has(member))
   }
 
+  /** The origins of the tree's gateways that are not in this mesh. */
+  beyondUplinks(): string[] {
+    const { network } = this.parts
+    const present = [...network.routes.entries()].flatMap(([origin, { gone }]) => (gone ? [] : origin))
+    return present.filter((origin) => network.isInTree(origin) && !network.isInSite(origin))
+  }
+
   /** Tells a reaction's trigger how it stands. */
   vote({ ref, value: { terms } }: Pick<Found, 'ref' | 'value'>, state: Vote['state']): void {
     const { trigger, client } = terms
     if (!trigger) return
     const vote = trigger.isVital ? { ref, clientId: client.id, isTrusted: trigger.isTrusted, state } : undefined
     if (vote || (trigger.if && state === 'open')) this.books.ballots.join(trigger, vote)
+  }
+
+  /** A gateway across a broken uplink where the client has been, and so may find its session and go on. */
+  private absentHost(client: Identity): string | undefined {
+    const { network, overlay } = this.parts
+    const visits = overlay.directory.of(client)?.visits ?? {}
+    const origin = this.beyondUplinks().find((each) => each in visits && !network.reaches(each))
+    return origin && gatewayOf(origin)
   }
 
   private isInTouch(member: string): boolean {
@@ -150,7 +167,7 @@ export class Coordinator {
         (sum, twin) => sum + total({ ...twin.value.staged, ...staged.batchOf(twin.ref).counts }),
         0,
       ),
-      unaware: isPersistent ? this.absentMember(this.aware.get(ref)) : undefined,
+      unaware: isPersistent ? (this.absentMember(this.aware.get(ref)) ?? this.absentHost(client)) : undefined,
       ballot: ballots.joint([ref, ...twins.map((twin) => twin.ref)]),
       triggerResult: trigger && ballots.find(trigger.ref)?.value.result,
       forbidden: () => staged.list(ref).find(({ draft }) => !access.mayWrite(client, draft.topic))?.draft.topic,

@@ -3,6 +3,7 @@ import { quote, Reason, Refusal } from '../base/refusal.ts'
 import { formatDuration } from '../filters/duration.ts'
 import { unescapeLevel } from '../filters/topic.ts'
 import { sizeOf } from '../log/entry.ts'
+import { joined, seqAt } from '../log/frontier.ts'
 import { gatewayOf } from '../log/origin.ts'
 import type { Held } from '../sessions/delivery/holds.ts'
 import type { Session } from '../sessions/session.ts'
@@ -169,8 +170,7 @@ export class Requests {
   }
 
   private answerUnknown(session: Session, id: string): void {
-    const [holder] = Object.keys(session.feed.holds)
-    const absent = session.persistent ? (this.coordinator.absentMember() ?? (holder && gatewayOf(holder))) : undefined
+    const absent = session.persistent ? (this.coordinator.absentMember() ?? this.unheardFrom(session)) : undefined
     const reason = 'there is no such transaction, or it ended long ago'
     this.answers.tell(
       session,
@@ -178,6 +178,17 @@ export class Requests {
         ? { id, state: 'unknown', reason: `it is not known here, and ${outOfReach(absent)}` }
         : { id, state: 'aborted', reason },
     )
+  }
+
+  /** A gateway that is out of reach, or has had the session and has not handed it over. */
+  private unheardFrom(session: Session): string | undefined {
+    const { network, overlay } = this.parts
+    const { visits = {}, wiped = {} } = overlay.directory.of(session) ?? {}
+    const known = joined(session.vectors.absorbed, wiped)
+    const mayKnow = (origin: string): boolean =>
+      !network.reaches(origin) || seqAt(visits, origin) > seqAt(known, origin)
+    const origin = Object.keys(session.feed.holds)[0] ?? this.coordinator.beyondUplinks().find(mayKnow)
+    return origin && gatewayOf(origin)
   }
 
   private add(request: Request): Refusal | undefined {

@@ -211,26 +211,36 @@ describe('a partition', () => {
     ['cab', 'hall'],
     ['hall', 'cab'],
   ])('the options of a begin at the %s hold for a client that crosses over to the %s', (from, to) => {
-    for (const [awaited, outcome, published] of [
-      ['van', 'committed', ['first']],
-      ['nobody', 'aborted', []],
-    ]) {
+    for (const [options, outcome, published] of [[{}, 'committed', ['first']], [{ awaitDelivery: ['nobody'] }, 'aborted', []]]) {
       const { site, office, desk } = opened(from)
-      watcher(site, 'shed', '$visible/immediate/', 'van')
       site.run(2000).cut(from).run(3000)
-      put(
-        begin(office, 'u', { awaitDelivery: [awaited], timeout: '20s' })
-          .connect(to)
-          .subscribe('$me/tx'),
-        'u',
-        'first',
-      )
+      put(begin(office, 'u', { ...options, timeout: '20s' }).connect(to).subscribe('$me/tx'), 'u', 'first')
       command(office, { id: 'u', do: 'commit', begun: true })
       site.run(500).heal().run(30_000)
-      // Across an uplink nobody can tell that a begin is still to come.
-      const hasGivenUp = [from, to].includes('cab') && outcomes(office, 'u').includes('aborted')
-      expect([outcomes(office, 'u'), got(desk)]).toEqual(hasGivenUp ? [['aborted'], []] : [[outcome], published])
+      expect([outcomes(office, 'u'), got(desk)]).toEqual([[outcome], published])
     }
+  })
+
+  test('one that began across an uplink does not time out there while its client may be committing here', () => {
+    const { site, office, desk } = opened()
+    office.connect('cab')
+    site.run(2000).cut('cab')
+    commit(put(put(begin(office, 'u', { timeout: '2s' }), 'u', 'first').connect('hall'), 'u', 'second'), 'u')
+    site.run(10_000).heal().settle()
+    expect([outcomes(office, 'u'), got(desk)]).toEqual([['committed'], ['second', 'first']])
+  })
+
+  test.each(['cut', 'stall'])('what has committed is not called aborted across an uplink that is %s', (how) => {
+    const { site, office } = opened()
+    commit(office, 't')
+    site.run(2000)[how]('cab')
+    commit(office.connect('cab').subscribe('$me/tx'), 't')
+    site.run(500)
+    expect(states(office, 't')).toEqual(['committed', 'unknown'])
+    site.heal().settle()
+    commit(commit(office, 't'), 'never')
+    site.run(500)
+    expect([outcomes(office, 't'), states(office, 'never')]).toEqual([['committed'], ['aborted']])
   })
 
   test('a gateway that may not know of a transaction says so', () => {
