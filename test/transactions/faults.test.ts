@@ -211,10 +211,19 @@ describe('a partition', () => {
     ['cab', 'hall'],
     ['hall', 'cab'],
   ])('the options of a begin at the %s hold for a client that crosses over to the %s', (from, to) => {
-    for (const [options, outcome, published] of [[{}, 'committed', ['first']], [{ awaitDelivery: ['nobody'] }, 'aborted', []]]) {
+    for (const [options, outcome, published] of [
+      [{}, 'committed', ['first']],
+      [{ awaitDelivery: ['nobody'] }, 'aborted', []],
+    ]) {
       const { site, office, desk } = opened(from)
       site.run(2000).cut(from).run(3000)
-      put(begin(office, 'u', { ...options, timeout: '20s' }).connect(to).subscribe('$me/tx'), 'u', 'first')
+      put(
+        begin(office, 'u', { ...options, timeout: '20s' })
+          .connect(to)
+          .subscribe('$me/tx'),
+        'u',
+        'first',
+      )
       command(office, { id: 'u', do: 'commit', begun: true })
       site.run(500).heal().run(30_000)
       expect([outcomes(office, 'u'), got(desk)]).toEqual([[outcome], published])
