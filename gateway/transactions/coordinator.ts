@@ -37,6 +37,8 @@ export class Coordinator {
   private readonly promised = new Set<string>()
   /** The members that have been linked for long enough to have each transaction, and to have told of any twin. */
   private readonly aware = new Map<string, Set<string>>()
+  /** When each origin beyond an uplink was last found out of reach. Its records take a moment to follow its return. */
+  private readonly missedMs = new Map<string, number>()
   private readonly linkedMs = new Map<string, number>()
 
   constructor(
@@ -90,7 +92,10 @@ export class Coordinator {
   private absentHost(client: Identity): string | undefined {
     const { network, overlay } = this.parts
     const visits = overlay.directory.of(client)?.visits ?? {}
-    const origin = this.beyondUplinks().find((each) => each in visits && !network.reaches(each))
+    const hosts = this.beyondUplinks().filter((each) => each in visits)
+    const nowMs = this.parts.clock.monotonicMs()
+    for (const each of hosts) if (!network.reaches(each)) this.missedMs.set(each, nowMs)
+    const origin = hosts.find((each) => nowMs - (this.missedMs.get(each) ?? Number.NEGATIVE_INFINITY) < SETTLE_MS)
     return origin && gatewayOf(origin)
   }
 
@@ -229,5 +234,5 @@ export class Coordinator {
 
 /** The first of twins is judged. That is the one with the client's options, if any has them. */
 function rankOf({ ref, value }: Found): string {
-  return `${value.terms.isBegun ? 0 : 1} ${ref}`
+  return `${value.terms.isBegun ? 0 : 1} ${value.terms.isResent ? 1 : 0} ${ref}`
 }

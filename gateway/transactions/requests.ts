@@ -96,6 +96,7 @@ export class Requests {
       }
       found = this.beginAfresh(request, id, {
         isBegun: true,
+        isResent: posting.duplicate || undefined,
         timeoutMs: timeout ?? DEFAULT_TIMEOUT_MS,
         awaitDelivery,
         awaitReaction,
@@ -201,8 +202,13 @@ export class Requests {
     }
     const inner = { ...posting, topic: posting.topic.slice(TX_PREFIX.length + written.length + 1) }
     const latest = this.books.table.latest(session, id)
+    if (latest && posting.duplicate && this.hasLost(latest, digest))
+      return this.stage({ ...request, posting: inner }, latest)
     if (latest && posting.duplicate && this.hasHad(latest, inner, digest)) return undefined
-    const found = latest && !isOver(latest) ? latest : this.create(request, id, latest)
+    const found =
+      latest && !isOver(latest)
+        ? latest
+        : this.create(request, id, latest, { timeoutMs: DEFAULT_TIMEOUT_MS, isResent: posting.duplicate || undefined })
     const lapsed = this.lapse(request, found)
     if (lapsed !== undefined) {
       if (found.value.isTold) this.answers.reply(session, found)
@@ -211,6 +217,14 @@ export class Requests {
     return inner.topic.startsWith(CONSUME_PREFIX)
       ? this.claim({ ...request, posting: inner }, found)
       : this.stage({ ...request, posting: inner }, found)
+  }
+
+  /** Members may have heard of a commit whose messages a crash then kept from this disk. */
+  private hasLost({ ref, value: { commit, outcome, staged } }: Found, digest: number): boolean {
+    const { digests, counts } = this.books.staged.batchOf(ref)
+    const { origin } = this.parts.log
+    const isShort = !outcome && seqAt(counts, origin) < seqAt(staged, origin)
+    return isShort && !digests.has(digest) && commit?.digests.includes(digest) === true
   }
 
   private hasHad({ ref, value }: Found, { topic }: Posting, digest: number): boolean {

@@ -116,9 +116,13 @@ export class TransactionTable {
   }
 
   /** What its client has begun under the same id meanwhile, at a gateway that had not heard of this one. */
-  twinsOf({ ref, value: { terms }, openedMs }: Found): Found[] {
+  twinsOf({ ref, value: own, openedMs }: Found): Found[] {
+    const { terms } = own
     const overlaps = ({ value, openedMs: theirsMs }: Found): boolean =>
-      theirsMs + (value.commit?.afterMs ?? value.terms.timeoutMs) >= openedMs && theirsMs <= openedMs + terms.timeoutMs
+      repeats(own, value) ||
+      repeats(value, own) ||
+      (theirsMs + (value.commit?.afterMs ?? value.terms.timeoutMs) >= openedMs &&
+        theirsMs <= openedMs + terms.timeoutMs)
     return this.all(this.byId.get(idKey(terms.client, terms.id))).filter(
       (each) => each.ref !== ref && each.value.terms.generation === terms.generation && overlaps(each),
     )
@@ -198,6 +202,14 @@ export class TransactionTable {
     if (isBehind(terms.coordinator) && (orphanedAt === undefined || isBehind(orphanedAt))) return heard
     return held && { ...held, staged, consumed, commit, abort, isTold, isReleased }
   }
+}
+
+/** Whether the one began with a packet that the other has had. */
+function repeats({ terms }: Transaction, other: Transaction): boolean {
+  return (
+    terms.isResent === true &&
+    (other.terms.digest === terms.digest || other.commit?.digests.includes(terms.digest) === true)
+  )
 }
 
 function idKey(client: Identity, id: string): string {

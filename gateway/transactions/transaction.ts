@@ -23,6 +23,8 @@ export interface Trigger extends TransactionName {
 export interface Options {
   /** Its client has sent `begin`. */
   isBegun?: true | undefined
+  /** Its first packet had been sent before, so the whole transaction may have been carried out elsewhere. */
+  isResent?: true | undefined
   timeoutMs: number
   awaitDelivery?: string[] | undefined
   awaitReaction?: string[] | undefined

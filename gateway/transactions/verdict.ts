@@ -49,6 +49,9 @@ export function judge(ref: string, transaction: Transaction, facts: Facts): Verd
   if (isPrepared) return triggerResult ? { state: 'committed', counted } : waitingFor(triggerDoubt)
 
   if (abort && abort.cause !== 'absence') return aborted(abort.reason)
+  // Where it was sent first, its conditions may have come out otherwise.
+  const hasConditions = trigger?.if || terms.awaitDelivery || terms.awaitReaction
+  if (terms.isResent && hasConditions && unaware !== undefined) return waitingFor(unaware)
   const failed = vital.find(({ state }) => state === 'failed')
   if (failed) return aborted(`the vital reaction of client ${quote(failed.clientId)} has aborted`)
   const timeIsUp = `its time limit of ${formatDuration(timeoutMs)} has passed`

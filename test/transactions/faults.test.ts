@@ -16,6 +16,8 @@ import {
 
 const SITE = { mesh: ['hall', 'yard', 'shed'], uplinks: { cab: 'yard' } }
 const distinct = (client) => [...new Set(got(client))]
+const hasAskedAtHall = (site) =>
+  site.gateway('hall').core.transactions.books.table.of({ id: 'office' }).at(-1).value.commit
 
 function opened(at = 'hall', options = undefined, layout = SITE) {
   const site = simulated(layout)
@@ -54,6 +56,16 @@ describe('a restart', () => {
       site.run(8000)
       expect([ms, outcomes(office, 't'), got(desk)]).toEqual([ms, ['committed'], ['one', 'two']])
     }
+  })
+
+  test('that loses messages whose commit the members have heard of takes them again', () => {
+    const { site, office, desk } = opened()
+    site.hangDisk('hall', true).waits = false
+    commit(put(put(office, 'other', 'never'), 't', 'two'), 't')
+    site.run(500).crash('hall').start('hall').run(3000)
+    office.connect('hall')
+    site.run(8000)
+    expect([outcomes(office, 't'), got(desk)]).toEqual([['committed'], ['one', 'two']])
   })
 
   test('of everything keeps a reaction waiting for its trigger', () => {
@@ -237,6 +249,35 @@ describe('a partition', () => {
     commit(put(put(begin(office, 'u', { timeout: '2s' }), 'u', 'first').connect('hall'), 'u', 'second'), 'u')
     site.run(10_000).heal().settle()
     expect([outcomes(office, 'u'), got(desk)]).toEqual([['committed'], ['second', 'first']])
+  })
+
+  test.each([
+    ['hall', 'committed', ['first']],
+    ['yard', 'aborted', []],
+  ])(
+    'one that is sent again on the other side, and awaits a client at the %s, is %s on both',
+    (at, outcome, published) => {
+      const { site, office, desk } = opened()
+      watcher(site, at, '$visible/immediate/', 'van')
+      site.run(2000).cut('hall').run(3000).waits = false
+      commit(put(begin(office, 'u', { awaitDelivery: ['van'], timeout: '2s' }), 'u', 'first'), 'u')
+      site.timeline.run(100, () => hasAskedAtHall(site))
+      office.connect('yard')
+      site.run(8000).heal().settle()
+      expect([outcomes(office, 'u'), [...new Set(got(desk))]]).toEqual([[outcome], published])
+    },
+  )
+
+  test('the rest of a committed transaction that is sent again on the other side is not called aborted', () => {
+    const { site, office, desk } = opened()
+    site.run(2000).cut('hall').run(3000)
+    put(office, 'u', 'first')
+    site.waits = false
+    commit(put(office, 'u', 'second'), 'u', 2)
+    site.timeline.run(100, () => hasAskedAtHall(site))
+    office.connect('yard')
+    site.run(8000).heal().settle()
+    expect([outcomes(office, 'u'), distinct(desk).sort()]).toEqual([['committed'], ['first', 'second']])
   })
 
   test.each(['cut', 'stall'])('what has committed is not called aborted across an uplink that is %s', (how) => {

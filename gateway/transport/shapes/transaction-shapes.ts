@@ -31,6 +31,7 @@ export const transaction = work(
       isPersistent: z.boolean(),
       digest: seq,
       isBegun: flag,
+      isResent: flag,
       timeoutMs: seq.max(MAX_TIMEOUT_MS),
       awaitDelivery: clientIds,
       awaitReaction: clientIds,
