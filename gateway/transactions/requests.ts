@@ -10,7 +10,7 @@ import type { Session } from '../sessions/session.ts'
 import type { Posting } from '../sessions/wills.ts'
 import type { Answers } from './answers.ts'
 import { type Command, DEFAULT_TIMEOUT_MS, isValidId, MAX_ID_LENGTH, readCommand } from './commands.ts'
-import type { Books, Coordinator } from './coordinator.ts'
+import { type Books, type Coordinator, rankOf } from './coordinator.ts'
 import type { TransactionParts } from './parts.ts'
 import { bytesOfStaged } from './staged-messages.ts'
 import { CONSUME_PREFIX, splitPrefixes, TX_PREFIX, TX_TOPIC } from './topics.ts'
@@ -202,8 +202,8 @@ export class Requests {
     }
     const inner = { ...posting, topic: posting.topic.slice(TX_PREFIX.length + written.length + 1) }
     const latest = this.books.table.latest(session, id)
-    if (latest && posting.duplicate && this.hasLost(latest, digest))
-      return this.stage({ ...request, posting: inner }, latest)
+    const owed = latest && posting.duplicate ? this.firstToHave(latest, digest) : undefined
+    if (owed && this.hasLost(owed, digest)) return this.stage({ ...request, posting: inner }, owed)
     if (latest && posting.duplicate && this.hasHad(latest, inner, digest)) return undefined
     const found =
       latest && !isOver(latest)
@@ -219,12 +219,20 @@ export class Requests {
       : this.stage({ ...request, posting: inner }, found)
   }
 
+  /** Of the twins whose commit names that packet, the one that is judged. */
+  private firstToHave(found: Found, digest: number): Found | undefined {
+    const all = [found, ...this.books.table.twinsOf(found)].filter(({ value }) =>
+      value.commit?.digests.includes(digest),
+    )
+    return all.sort((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))[0]
+  }
+
   /** Members may have heard of a commit whose messages a crash then kept from this disk. */
-  private hasLost({ ref, value: { commit, outcome, staged } }: Found, digest: number): boolean {
+  private hasLost({ ref, value: { outcome, staged } }: Found, digest: number): boolean {
     const { digests, counts } = this.books.staged.batchOf(ref)
     const { origin } = this.parts.log
     const isShort = !outcome && seqAt(counts, origin) < seqAt(staged, origin)
-    return isShort && !digests.has(digest) && commit?.digests.includes(digest) === true
+    return isShort && !digests.has(digest)
   }
 
   private hasHad({ ref, value }: Found, { topic }: Posting, digest: number): boolean {

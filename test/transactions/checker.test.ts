@@ -4,7 +4,7 @@ import { SIMULATED_TIMING } from '../../simulator/checker-case.ts'
 import { Outages } from '../../simulator/checker-outages.ts'
 import { ClientSocket } from '../../simulator/client-socket.ts'
 import { Random } from '../../simulator/random.ts'
-import { evidenceOf } from '../../simulator/run-seed.ts'
+import { evidenceOf, runSeed } from '../../simulator/run-seed.ts'
 import { simulate } from '../../simulator/simulation.ts'
 import { TransactionsStrand } from '../../simulator/strands/transactions.ts'
 
@@ -45,6 +45,11 @@ const forgetConsumption = changing(Client, 'publish', 0, (posting) => ({
 
 test.each([1, 2, 3])('seed %i finds nothing wrong with the gateway as it is', (seed) => {
   expect(play(seed)).toEqual([])
+})
+
+// In 1850, two power cuts on a failing disk leave the members with two records of one commit, and no messages.
+test.each([772, 1790, 1850])('seed %i, with its faults, keeps the guarantees', (seed) => {
+  expect(runSeed(seed).violations).toEqual([])
 })
 
 test.each([
