@@ -12,7 +12,7 @@ const MAX_COMMAND_BYTES = 4096
 const ID_RULE = `an id is 1 to ${MAX_ID_LENGTH} characters`
 const id = z.union([z.string(), z.number().transform(String)], ID_RULE).refine(isValidId, ID_RULE)
 const clientIds = z.array(z.string(), 'it must be a list of client ids').min(1).max(MAX_AWAITED)
-const TIMEOUT_RULE = 'it must be from "1s" to "24h"'
+const TIMEOUT_RULE = 'it must be from "1s" to "24h", in s, min or h'
 
 const begin = z
   .strictObject({

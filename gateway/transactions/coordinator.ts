@@ -1,13 +1,14 @@
 import { gatewayOf } from '../log/origin.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
 import type { Identity } from '../sessions/identity.ts'
+import { Arbiter } from './arbiter.ts'
 import type { Ballots, Vote } from './ballots.ts'
 import type { TransactionParts } from './parts.ts'
 import type { Publisher } from './publisher.ts'
 import type { StagedMessages } from './staged-messages.ts'
 import { either, isActive, type Outcome, type Transaction } from './transaction.ts'
 import type { Found, TransactionTable } from './transaction-table.ts'
-import { type Facts, judge, SETTLE_MS, total, type Verdict } from './verdict.ts'
+import { type Facts, judge, outOfReach, SETTLE_MS, total, type Verdict } from './verdict.ts'
 
 /** As for the second copy of a message. */
 const COPY_WAIT_MS = 250
@@ -30,6 +31,7 @@ export interface Books {
  * then into the log: so whoever takes over from a destroyed coordinator cannot decide otherwise.
  */
 export class Coordinator {
+  private readonly arbiter: Arbiter
   private readonly copies: MeshRpc<Copy, true>
   /** Those that wait for the disk or a member. */
   private readonly busy = new Set<string>()
@@ -51,6 +53,7 @@ export class Coordinator {
       books.table.take(ref, transaction, ageMs)
       reply(true)
     })
+    this.arbiter = new Arbiter(parts, books.table, onChange)
     mesh.onLink((member) => this.linkedMs.set(member, clock.monotonicMs()))
     mesh.onUnlink((member) => this.linkedMs.delete(member))
   }
@@ -63,9 +66,10 @@ export class Coordinator {
     if (outcome) this.conclude(ref, outcome)
   }
 
-  forget(ref: string): void {
-    this.aware.delete(ref)
-    this.promised.delete(ref)
+  forget(found: Found): void {
+    this.aware.delete(found.ref)
+    this.promised.delete(found.ref)
+    this.arbiter.forget(found)
   }
 
   /** A member that has not been in touch for the last few seconds. */
@@ -129,7 +133,11 @@ export class Coordinator {
     const verdict = this.verdictOn(found)
     if (verdict.state === 'prepared') table.update(ref, { isPrepared: true })
     else if (verdict.state === 'waiting') {
-      if (verdict.doubt !== undefined && value.doubt === undefined) table.update(ref, { doubt: verdict.doubt })
+      const { mesh } = this.parts
+      // One that has just linked is waited for only a moment.
+      const { gateway } = verdict
+      if (gateway !== undefined && mesh.settled && !mesh.isLive(gateway) && value.doubt === undefined)
+        table.update(ref, { doubt: outOfReach(gateway) })
       if (value.isPrepared) this.promise(found)
     } else {
       const outcome = { ...verdict, included }
@@ -144,7 +152,7 @@ export class Coordinator {
     const { ref, value } = found
     const twins = value.isPrepared ? [] : this.books.table.twinsOf(found)
     const facts = this.factsOf(found, twins)
-    if (twins.length === 0) return judge(ref, value, facts)
+    if (twins.length === 0) return this.arbitrated(found, judge(ref, value, facts))
     const outcomes = twins.flatMap((twin) => twin.value.outcome ?? [])
     const decided = outcomes.find(({ state }) => state === 'committed') ?? outcomes[0]
     if (decided) return { state: decided.state, reason: decided.reason, counted: decided.counted }
@@ -154,6 +162,13 @@ export class Coordinator {
     const abort = all.find((each) => each.abort && each.abort.cause !== 'absence')?.abort
     const latestMs = Math.max(found.openedMs, ...twins.map(({ openedMs }) => openedMs))
     return judge(ref, { ...value, commit, abort }, { ...facts, ageMs: this.parts.clock.monotonicMs() - latestMs })
+  }
+
+  private arbitrated(found: Found, verdict: Verdict): Verdict {
+    if (found.value.isPrepared || verdict.state === 'aborted' || verdict.state === 'waiting') return verdict
+    const standing = this.arbiter.standingOf(found)
+    if (standing === 'lost') return { state: 'aborted', reason: 'another worker has consumed its message', counted: [] }
+    return standing === 'won' ? verdict : { state: 'waiting' }
   }
 
   private factsOf({ ref, value, openedMs }: Found, twins: readonly Found[]): Facts {

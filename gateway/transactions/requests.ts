@@ -14,11 +14,10 @@ import { type Books, type Coordinator, rankOf } from './coordinator.ts'
 import type { TransactionParts } from './parts.ts'
 import { bytesOfStaged } from './staged-messages.ts'
 import { CONSUME_PREFIX, splitPrefixes, TX_PREFIX, TX_TOPIC } from './topics.ts'
-import { isActive, MAX_BYTES, MAX_CONSUMED, MAX_MESSAGES, MAX_UNDECIDED, type Options } from './transaction.ts'
+import { isActive, MAX_ACTIVE, MAX_BYTES, MAX_CONSUMED, MAX_MESSAGES, type Options } from './transaction.ts'
 import type { Found } from './transaction-table.ts'
 import { outOfReach } from './verdict.ts'
 
-const NOTHING_HELD = 'no message with that topic and payload is held for this client'
 const RECORD_BYTES = 2000
 
 /** One PUBLISH of a client. */
@@ -79,6 +78,9 @@ export class Requests {
     const latest = this.books.table.latest(session, id)
     let found = posting.duplicate && latest?.value.terms.digest === digest ? latest : undefined
     if (!found) {
+      // Begun afresh, it would commit without what it has had so far.
+      if (latest && isActive(latest.value))
+        return this.fail(latest, Reason.invalidPayload, 'begin must come first, and once')
       if (name && !network.isInTree(name.coordinator))
         return this.fail(
           this.beginAfresh(request, id),
@@ -131,11 +133,9 @@ export class Requests {
       .slice(0, 24)
     const generation = former ? former.value.terms.generation + 1 : 0
     const terms = { client, id, generation, coordinator: log.origin, isPersistent: session.persistent, digest }
-    const isCrowded = table.undecidedOf(client).length >= MAX_UNDECIDED
+    const isCrowded = table.activeOf(client).length >= MAX_ACTIVE
     const full = quota.refusal(client.user, RECORD_BYTES)
-    const reason = isCrowded
-      ? `this client has ${MAX_UNDECIDED} undecided transactions`
-      : full && `there is no room: ${full}`
+    const reason = isCrowded ? `this client has ${MAX_ACTIVE} open transactions` : full && `there is no room: ${full}`
     this.answers.noteBegun(ref, session)
     return table.add(ref, {
       terms: { ...terms, timeoutMs: DEFAULT_TIMEOUT_MS, ...options },
@@ -172,13 +172,9 @@ export class Requests {
 
   private answerUnknown(session: Session, id: string): void {
     const absent = session.persistent ? (this.coordinator.absentMember() ?? this.unheardFrom(session)) : undefined
-    const reason = 'there is no such transaction, or it ended long ago'
-    this.answers.tell(
-      session,
-      absent
-        ? { id, state: 'unknown', reason: `it is not known here, and ${outOfReach(absent)}` }
-        : { id, state: 'aborted', reason },
-    )
+    const doubt = absent ? outOfReach(absent) : this.books.table.hasForgotten(session) && 'old outcomes are forgotten'
+    if (doubt) this.answers.tell(session, { id, state: 'unknown', reason: `it is not known here, and ${doubt}` })
+    else this.answers.tell(session, { id, state: 'aborted', reason: 'there is no such transaction' })
   }
 
   /** A gateway that is out of reach, or has had the session and has not handed it over. */
@@ -196,7 +192,7 @@ export class Requests {
     const { session, posting, digest } = request
     const [, written = ''] = posting.topic.split('/', 2)
     const id = unescapeLevel(written)
-    if (!isValidId(id)) {
+    if (!isValidId(id) || posting.topic.length <= TX_PREFIX.length + written.length + 1) {
       const problem = `$tx must be written $tx/<id>/<topic>, with an id of 1 to ${MAX_ID_LENGTH} characters`
       return this.refuse(session, undefined, Reason.invalidTopic, problem)
     }
@@ -212,7 +208,10 @@ export class Requests {
     const lapsed = this.lapse(request, found)
     if (lapsed !== undefined) {
       if (found.value.isTold) this.answers.reply(session, found)
-      return new Refusal(Reason.implementationSpecific, `the transaction ${quote(id)} is aborted: ${lapsed}`)
+      return new Refusal(
+        Reason.implementationSpecific,
+        `the transaction ${quote(id)} is aborted (${lapsed}): use a new id`,
+      )
     }
     return inner.topic.startsWith(CONSUME_PREFIX)
       ? this.claim({ ...request, posting: inner }, found)
@@ -284,7 +283,7 @@ export class Requests {
       candidates.find(({ claims }) => claims.length === 0) ??
       // A worker that has restarted gets its job again while its former transaction is still open.
       candidates.find(({ claims }) => claims.every(({ ref, claim }) => claim === 'open' && ref !== found.ref))
-    if (!chosen) return this.fail(found, Reason.invalidPayload, NOTHING_HELD)
+    if (!chosen) return this.fail(found, Reason.invalidPayload, nothingHeld(request))
     for (const rival of chosen.claims)
       this.fail(rival, Reason.invalidPayload, 'a later transaction consumes its message')
     table.update(found.ref, { consumed: [`${chosen.name} ${request.digest}`] })
@@ -296,7 +295,7 @@ export class Requests {
     // Sent twice, it could consume a second message of the same content. Sent once too seldom, it only repeats one.
     if (posting.duplicate && posting.qos === 1) return undefined
     const [held] = heldBy(request)
-    if (!held) return this.refuse(session, undefined, Reason.invalidPayload, NOTHING_HELD)
+    if (!held) return this.refuse(session, undefined, Reason.invalidPayload, nothingHeld(request))
     session.outbox.holds?.consume(held.hold.name)
     session.checkpoint()
     return undefined
@@ -316,6 +315,10 @@ export class Requests {
 /** Whether its client has ended it, so that a further message begins another. */
 function isOver({ value: { commit, abort, outcome } }: Found): boolean {
   return abort?.cause === 'client' || (outcome ? outcome.state === 'committed' : commit !== undefined)
+}
+
+function nothingHeld({ posting }: Request): string {
+  return `no message on ${quote(posting.topic.slice(CONSUME_PREFIX.length))} with that payload is held for this client`
 }
 
 function heldBy({ session, posting }: Request): Held[] {

@@ -8,6 +8,7 @@ import type { TransactionParts } from './parts.ts'
 import { consumedNames, isActive, isOpen, mergeTransactions, type Transaction } from './transaction.ts'
 
 const TRANSACTIONS = recordKind<SavedWork<Transaction>>('transactions')
+const FORGETFUL = recordKind<boolean>('transactions-forgotten')
 /** For each user: so many outcomes, and as many again that their clients have not asked for. */
 const REMEMBERED = 1000
 const REMEMBERED_MS = 7 * 86_400_000
@@ -39,11 +40,13 @@ export class TransactionTable {
   /** Those that are not finished. */
   readonly live = new Set<string>()
   private readonly table: WorkTable<Transaction>
+  /** The users of whose transactions some have been forgotten. */
+  private readonly forgetful: Set<string>
   private readonly byClient = new Index()
   private readonly byId = new Index()
   private readonly byTrigger = new Index()
   private readonly byConsumed = new Index()
-  private readonly undecidedByClient = new Index()
+  private readonly activeByClient = new Index()
   private readonly unreleasedByUser = new Index()
 
   constructor(
@@ -52,6 +55,7 @@ export class TransactionTable {
     records: StoredRecords,
   ) {
     const { overlay } = parts
+    this.forgetful = new Set(records.all(FORGETFUL).map(([user]) => user))
     this.table = new WorkTable(
       { ...parts, tables: overlay.tables },
       {
@@ -102,8 +106,12 @@ export class TransactionTable {
     return this.all(this.byClient.get(clientKey(client)))
   }
 
-  undecidedOf(client: Identity): Found[] {
-    return this.all(this.undecidedByClient.get(clientKey(client)))
+  hasForgotten({ user = '' }: Identity): boolean {
+    return this.forgetful.has(user)
+  }
+
+  activeOf(client: Identity): Found[] {
+    return this.all(this.activeByClient.get(clientKey(client)))
   }
 
   /** The one that the client means by this id. */
@@ -159,12 +167,16 @@ export class TransactionTable {
     const { client, id, trigger } = latest.terms
     const isIn = after !== undefined
     this.parts.quota.add(client.user, bytesOf(after) - bytesOf(before))
+    if (!after && !this.hasForgotten(client)) {
+      this.forgetful.add(client.user ?? '')
+      this.parts.journal.save(FORGETFUL, client.user ?? '', () => true)
+    }
     if (after && !after.isFinished) this.live.add(ref)
     else this.live.delete(ref)
     this.byClient.set(clientKey(client), ref, isIn)
     this.byId.set(idKey(client, id), ref, isIn)
     if (!before && this.byId.get(idKey(client, id)).size > 1) this.parts.clock.soon(() => this.introduce(ref))
-    this.undecidedByClient.set(clientKey(client), ref, isIn && !after.outcome)
+    this.activeByClient.set(clientKey(client), ref, isIn && isActive(after))
     this.unreleasedByUser.set(client.user ?? '', ref, after?.isFinished === true && isOpen(after))
     if (trigger) this.byTrigger.set(trigger.ref, ref, isIn)
     for (const name of consumedNames(latest)) this.byConsumed.set(name, ref, isIn)

@@ -4,7 +4,7 @@ import type { Identity } from '../sessions/identity.ts'
 export const MAX_MESSAGES = 1000
 export const MAX_BYTES = 2_000_000
 export const MAX_CONSUMED = 100
-export const MAX_UNDECIDED = 100
+export const MAX_ACTIVE = 100
 
 /** Names a transaction to those who react to it, and says where to ask about it. */
 export interface TransactionName {

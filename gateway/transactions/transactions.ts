@@ -63,13 +63,13 @@ export class Transactions implements SessionTransactions {
 
   /** The client has begun a new session, here. */
   sessionReplaced(client: Identity): void {
-    for (const found of this.books.table.undecidedOf(client)) this.abandon(found, 'its session has ended')
+    for (const found of this.books.table.activeOf(client)) this.abandon(found, 'its session has ended')
   }
 
   /** Another version of the session may live on, with transactions that were begun there. */
   sessionEnded(client: Identity): void {
     const { network } = this.parts
-    for (const found of this.books.table.undecidedOf(client)) {
+    for (const found of this.books.table.activeOf(client)) {
       if (Object.keys(found.value.staged).some((origin) => network.isOwn(origin)))
         this.abandon(found, 'its session has ended')
     }
@@ -152,7 +152,7 @@ export class Transactions implements SessionTransactions {
     }
     if (outcome && isFinished) {
       publisher.finish(found, outcome)
-      this.coordinator.forget(ref)
+      this.coordinator.forget(found)
     } else {
       const isAcrossUplink = !this.parts.network.isInSite(terms.coordinator)
       if (commit && !abort && !outcome && isAcrossUplink) publisher.showDeferred(found, publisher.ownCounts(ref))

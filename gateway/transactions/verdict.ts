@@ -26,7 +26,7 @@ export interface Facts {
 }
 
 export type Verdict =
-  Omit<Outcome, 'included'> | { state: 'prepared' } | { state: 'waiting'; doubt?: string | undefined }
+  Omit<Outcome, 'included'> | { state: 'prepared' } | { state: 'waiting'; gateway?: string | undefined }
 
 interface Obstacle {
   what: string
@@ -88,7 +88,7 @@ export function total(counts: Frontier): number {
 }
 
 function waitingFor(gateway: string | undefined): Verdict {
-  return { state: 'waiting', doubt: gateway === undefined ? undefined : outOfReach(gateway) }
+  return { state: 'waiting', gateway }
 }
 
 function triggerProblem(

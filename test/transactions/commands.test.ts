@@ -283,3 +283,54 @@ describe('rights', () => {
     expect([outcomes(client, 'r'), got(desk)]).toEqual([['aborted'], []])
   })
 })
+
+describe('under load and misuse', () => {
+  test('a begin after the first message aborts, and the rest cannot commit alone', () => {
+    const site = simulated({ mesh: ['hall'] })
+    const [office, van] = [party(site, 'office', 'hall'), watcher(site, 'hall')]
+    commit(put(begin(put(office, 't', 'one'), 't', { timeout: '1h' }), 't', 'two'), 't')
+    site.settle()
+    expect([states(office, 't'), reason(office, 't'), got(van)]).toEqual([
+      ['aborted'],
+      'begin must come first, and once',
+      [],
+    ])
+  })
+
+  test('those that have asked to commit do not count as open, and a forgotten one is not called aborted', () => {
+    const site = simulated({ mesh: ['hall'] })
+    const [office, van] = [party(site, 'office', 'hall'), watcher(site, 'hall')]
+    const { core } = site.gateways.get('hall')
+    const send = (topic, text) =>
+      core.transactions.take(core.sessions.get('office'), { topic, payload: Buffer.from(text), qos: 0 }, 0, () => {})
+    for (let id = 0; id < 1100; id++) {
+      send(`$tx/${id}/job/x`, `${id}`)
+      send('$me/tx', `{"id": "${id}", "do": "commit"}`)
+    }
+    site.settle()
+    expect(got(van)).toHaveLength(1100)
+    commit(office, '0')
+    site.settle()
+    expect(states(office, '0')).toEqual(['committed', 'unknown'])
+  })
+
+  test('of workers at two gateways that do the same job at once, one commits', () => {
+    const site = simulated({ mesh: ['hall', 'yard', 'shed'] })
+    const workers = ['hall', 'yard'].map((at) => party(site, at, at).subscribe('$share/g/$hold/30s/todo'))
+    const van = watcher(site, 'shed')
+    for (let job = 0; job < 6; job++) {
+      site.publish('shed', 'todo', `${job}`).settle()
+      for (const worker of workers) put(worker, `${job}`, `done-${job}`)
+      for (const { id } of workers) {
+        const { core } = site.gateways.get(id)
+        const send = (topic, text) =>
+          core.transactions.take(core.sessions.get(id), { topic, payload: Buffer.from(text), qos: 0 }, 0, () => {})
+        send(`$tx/${job}/$me/consume/todo`, `${job}`)
+        send('$me/tx', `{"id": "${job}", "do": "commit"}`)
+      }
+      site.settle()
+      expect(workers.flatMap((worker) => states(worker, `${job}`)).sort()).toEqual(['aborted', 'committed'])
+    }
+    expect(got(van)).toEqual([0, 1, 2, 3, 4, 5].map((job) => `done-${job}`))
+  })
+})

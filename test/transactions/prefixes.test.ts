@@ -81,10 +81,15 @@ describe('$hold', () => {
     return { site, worker: party(site, 'worker', 'hall').subscribe(filter, 2) }
   }
 
-  test('grants QoS 1, and sends what was published at QoS 0 once', () => {
+  test("holds at QoS 1, whatever a message's own", () => {
     const { site, worker } = held()
     site.publish('hall', 'work', 'light', 0).publish('hall', 'work', 'heavy', 2).run(1500)
-    expect(worker.arrivals.map(({ payload, qos }) => `${payload} ${qos}`)).toEqual(['light 0', 'heavy 1', 'heavy 1'])
+    expect(worker.arrivals.map(({ payload, qos }) => `${payload} ${qos}`)).toEqual([
+      'light 1',
+      'heavy 1',
+      'light 1',
+      'heavy 1',
+    ])
   })
 
   test('refuses to consume what is not held, and takes one of two alike', () => {

@@ -1,9 +1,11 @@
 import { appended } from '../../base/appended.ts'
 import { hashText } from '../../base/text-hash.ts'
-import type { Entry } from '../../log/entry.ts'
+import { detached, type Entry } from '../../log/entry.ts'
 import type { Qos } from '../../log/publication.ts'
 import type { Subscription } from '../subscription.ts'
 import type { Insertion } from './insertion.ts'
+
+const SHARED = '-shared'
 
 /** One entry on its way to one client, on one prefix. */
 export interface Delivery {
@@ -68,9 +70,12 @@ export function deliveriesOf(
         inline: source === 'log' ? undefined : entry,
       }
       if (entry.extras?.tx?.awaited?.includes(clientId)) delivery.receipt = entry.extras.tx.name
-      if (filter.holdMs && entry.qos > 0) {
-        const name = `${entry.seq} ${entry.origin} ${hashText(share ?? `${clientId} ${filter.prefix}`)}`
-        delivery.hold = { name, durationMs: filter.holdMs }
+      if (filter.holdMs) {
+        const holder = share ? `${hashText(share)}${SHARED}` : hashText(`${clientId} ${filter.prefix}`)
+        delivery.hold = { name: `${entry.seq} ${entry.origin} ${holder}`, durationMs: filter.holdMs }
+        delivery.qos = 1
+        // The log does not keep it.
+        if (entry.qos === 0) delivery.inline = detached(entry)
       }
       deliveries = appended(deliveries, delivery)
     }
@@ -79,6 +84,11 @@ export function deliveriesOf(
     if (options.identifier) delivery.identifiers = [...(delivery.identifiers ?? []), options.identifier]
   }
   return deliveries ?? []
+}
+
+/** Whether a hold of that name is a `$share` group's. */
+export function isSharedHold(name: string): boolean {
+  return name.endsWith(SHARED)
 }
 
 function findAlike(deliveries: readonly Delivery[], prefix: string, share: string | undefined): Delivery | undefined {
