@@ -66,6 +66,7 @@ type NeighbourMessage =
   | { type: 'synced' }
   /** Only on uplinks. The rules read it, and check it. */
   | { type: 'alert'; json: string }
+  | { type: 'pair'; json: string; entries: Entry[] }
 
 /** Between the members of a site. It never crosses an uplink. */
 type MeshMessage =

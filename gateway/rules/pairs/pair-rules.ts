@@ -1,12 +1,16 @@
 import type { Cancel, Clock } from '../../base/clock.ts'
 import type { Feeds } from '../../feeds/feeds.ts'
+import type { Network } from '../../overlay/links/network.ts'
 import type { Channel, Mesh } from '../../overlay/mesh/mesh.ts'
 import type { Retained } from '../../sessions/retained.ts'
 import type { ErasedData } from '../../site/erasure/erased-data.ts'
+import type { Registry } from '../../site/registry/registry.ts'
 import type { Checkpoints } from '../checkpoints/checkpoints.ts'
 import type { Task } from '../runner.ts'
+import { ChildWatches } from './child-watches.ts'
 import { type PairCondition, pairConditionOf } from './pair-condition.ts'
 import { PairRunner } from './pair-runner.ts'
+import { ParentWatches } from './parent-watches.ts'
 import { type Region, RegionMonitor, type Report } from './region-monitor.ts'
 
 /** The disks hold the coordinates at which an object entered its place. By this time a new owner has corrected them. */
@@ -18,6 +22,8 @@ interface PairRulesParts {
   feeds: Feeds
   retained: Retained
   checkpoints: Checkpoints
+  network: Network
+  registry: Registry
   ownerOf(rule: string): string | undefined
 }
 
@@ -31,13 +37,21 @@ interface Watch {
   cancelRecall?: Cancel
 }
 
-/** The `near` and `compare` rules. Every member has a monitor for each, and its owner has the coordinator. */
+/** The `near` and `compare` rules. Every member and child has a monitor for each, and its owner has the coordinator. */
 export class PairRules {
   private readonly watches = new Map<string, Watch>()
   private readonly channel: Channel<PairMessage>
+  private readonly children: ChildWatches
+  private readonly forParent: ParentWatches
 
   constructor(private readonly parts: PairRulesParts) {
     this.channel = parts.mesh.channel('pairs', (message, from) => this.receive(message, from))
+    this.children = new ChildWatches(parts, (rule, report) => this.send(parts.ownerOf(rule), { rule, report }))
+    this.forParent = new ParentWatches(parts)
+    parts.network.on('pair', ({ json, entries }, peer) => {
+      if (peer.kind === 'child') this.children.take(json, entries, peer)
+      else if (peer.kind === 'parent') this.forParent.take(JSON.parse(json))
+    })
     // Reports and regions may have been lost, and objects have changed hands.
     parts.mesh.onOwnersChange(() => {
       for (const name of this.watches.keys()) this.reportAll(name)
@@ -60,6 +74,7 @@ export class PairRules {
       this.watches.set(name, { task, condition, monitor })
       this.reportAll(name)
     }
+    this.children.follow(this.watches.values())
   }
 
   /** Starts the coordinator of such a rule here. Returns nothing for another kind. */
@@ -75,7 +90,7 @@ export class PairRules {
   }
 
   forgetErased(erased: ErasedData): void {
-    for (const { monitor } of this.watches.values())
+    for (const monitor of [...[...this.watches.values()].map((watch) => watch.monitor), ...this.forParent.all()])
       monitor.forgetErased(
         ({ topic, publisher, time }) => erased.judge({ origin: '', topic, publisher, time }) !== 'other',
       )
@@ -89,6 +104,7 @@ export class PairRules {
     const isElsewhere = (object: string): boolean =>
       task.rule.near !== undefined && (mesh.isMember(object) ? object !== mesh.self : !mesh.owns(object))
     monitor.reportAll(isElsewhere)
+    this.children.reportAll(name)
     if (!task.rule.near) return
     // An object that stands still may never say again where it is.
     watch.cancelRecall?.()
@@ -110,7 +126,8 @@ export class PairRules {
   private receive(message: PairMessage, from: string): void {
     const watch = this.watches.get(message.rule)
     if ('report' in message) watch?.runner?.take(message.report, from)
-    else if ('region' in message) watch?.monitor.setRegion(message.region)
-    else this.reportAll(message.rule)
+    else if ('again' in message) this.reportAll(message.rule)
+    else if (message.region.child === undefined) watch?.monitor.setRegion(message.region)
+    else this.children.setRegion(message.rule, message.region)
   }
 }

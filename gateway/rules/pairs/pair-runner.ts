@@ -37,7 +37,8 @@ export class PairRunner {
     this.tracks = new Map(resumed?.tracks)
     this.coordinator = new PairCoordinator(condition, {
       wasRaised: (first, second) => this.encountersOf(`${first}\0${second}`)?.raised === true,
-      setRegion: ({ report: { member, object, serial } }, radius) => send(member, { object, serial, radius }),
+      setRegion: ({ report: { member, child, object, serial } }, radius) =>
+        send(member, { object, serial, radius, child }),
       onChange: (pair) => this.announce(pair),
       onOverflow: () => task.warn('it watches too many objects or pairs, and leaves the further ones out'),
     })
@@ -47,7 +48,10 @@ export class PairRunner {
     const { object, value } = report
     const before = this.coordinator.wordOf(object)
     // Should the object come back to its former gateway, that one's region for it no longer holds.
-    if (before && before.member !== member) this.send(before.member, { object, serial: before.serial, forget: true })
+    const hasMoved = before && (before.member !== member || before.child !== report.child)
+    // A van's loss of an object says nothing once another gateway has it.
+    if (hasMoved && value === undefined && report.child !== undefined) return
+    if (hasMoved) this.send(before.member, { object, serial: before.serial, forget: true, child: before.child })
     this.coordinator.report(object, value, { ...report, member })
   }
 

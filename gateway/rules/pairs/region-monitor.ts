@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.ts'
-import type { Feed } from '../../feeds/feed.ts'
+import type { Feed, FeedOptions } from '../../feeds/feed.ts'
 import type { Feeds } from '../../feeds/feeds.ts'
 import type { Message } from '../../filters/message.ts'
 import type { Entry } from '../../log/entry.ts'
@@ -15,6 +15,8 @@ export interface Report {
   serial: number
   value: unknown
   message: Pick<Message, 'topic' | 'publisher' | 'time' | 'location'> & { fields: Record<string, unknown> }
+  /** The member's child that has the object. */
+  child?: string | undefined
 }
 
 /** Without a radius, the object is to be reported now. */
@@ -24,11 +26,12 @@ export interface Region {
   radius?: number | undefined
   /** The object enters at another gateway now. */
   forget?: true
+  child?: string | undefined
 }
 
 interface Watched {
   value: unknown
-  message: Message
+  message: Entry
   reported: { serial: number; value: unknown }
   radius: number | undefined
 }
@@ -43,7 +46,9 @@ export class RegionMonitor {
     private readonly condition: PairCondition,
     private readonly parts: { feeds: Feeds; clock: Clock },
     private readonly task: Pick<Task, 'mayRead' | 'isFromMember'>,
-    private readonly send: (report: Report) => void,
+    private readonly send: (report: Report, entry: Entry) => void,
+    /** By default, what enters at this gateway. */
+    reach: FeedOptions = { pinsOnly: true, carries: (origin) => origin === parts.feeds.log.origin },
   ) {
     const { feeds, clock } = parts
     const read = (): void => {
@@ -54,7 +59,7 @@ export class RegionMonitor {
       feed.releaseTaken()
     }
     const reader = { wake: () => clock.soon(read), gap: () => {}, checkpoint: () => {}, inFlight: () => [] }
-    const feed = feeds.open(reader, { pinsOnly: true, carries: (origin) => origin === feeds.log.origin })
+    const feed = feeds.open(reader, reach)
     this.feed = feed
     feed.attend(true)
     for (const filter of condition.filters) feeds.addSpan({ feed, filter, begins: feed.present(), bestEffort: true })
@@ -109,12 +114,11 @@ export class RegionMonitor {
     watched.reported = { serial: ++this.serial, value }
     watched.radius = undefined
     if (value === undefined) this.watched.delete(object)
-    const { topic, publisher, time, location } = message
-    this.send({
-      object,
-      serial: this.serial,
-      value,
-      message: { topic, publisher, time, location, fields: fieldsOf(message) },
-    })
+    this.send({ object, serial: this.serial, value, message: quotation(message) }, message)
   }
+}
+
+export function quotation(message: Message): Report['message'] {
+  const { topic, publisher, time, location } = message
+  return { topic, publisher, time, location, fields: fieldsOf(message) }
 }
