@@ -41,6 +41,7 @@ type ViolationKind =
   | 'erasure unfinished'
   | 'erased too little'
   | 'erased too much'
+  | 'active subscription'
   | 'G1 lost'
   | 'G2 lost'
   | 'G2 session absent'

@@ -7,6 +7,7 @@ import { STARTUP_MS } from '../gateway/overlay/links/startup-wait.ts'
 import { relayTerms } from '../gateway/transport/relay-terms.ts'
 import type { Random } from './random.ts'
 import { type NewFolder, SimulatedDisk } from './simulated-disk.ts'
+import { simulatedSandbox } from './simulated-sandbox.ts'
 import type { Timeline } from './timeline.ts'
 import type { WebhookReceiver } from './webhook-receiver.ts'
 
@@ -98,6 +99,7 @@ export class SimulatedGateway {
       clock,
       logger,
       post: this.webhooks.postFrom(this.name, clock),
+      loadSandbox: (done) => clock.soon(() => done(simulatedSandbox)),
     })
     if (this.relaying) this.core.overlay.startRelaying(relayTerms(this.core.registry, `${boot} ${timeline.nowMs}`))
     this.core.eraser.start((_, done) => clock.soon(done))

@@ -29,6 +29,8 @@ import { Overlay } from '../overlay/overlay.ts'
 import type { OverlayPorts } from '../overlay/ports.ts'
 import { OverlayUpstream } from '../overlay/routing/overlay-upstream.ts'
 import type { Location } from '../places/location.ts'
+import { ActiveSubscriptions } from '../rules/active/active-subscriptions.ts'
+import type { LoadSandbox } from '../rules/active/sandbox.ts'
 import { ClientRules } from '../rules/client-rules.ts'
 import { Rules } from '../rules/rules.ts'
 import { Submissions } from '../rules/submissions.ts'
@@ -89,6 +91,8 @@ interface CorePorts {
   logger: Logger
   /** Without it, calls to webhooks only wait. */
   post?: PostWebhook | undefined
+  /** Without it, so do the inputs of active subscriptions. */
+  loadSandbox?: LoadSandbox | undefined
 }
 
 /** Everything that decides, wired together. It reaches the world through its ports alone. */
@@ -127,10 +131,11 @@ export class Core implements Broker {
   readonly health: Health
   readonly rules: Rules
   readonly clientRules: ClientRules
+  readonly active: ActiveSubscriptions
   readonly submissions: Submissions
   private readonly tracking: SiteTracking
 
-  constructor(settings: CoreSettings, { store, stored, clock, logger, post }: CorePorts) {
+  constructor(settings: CoreSettings, { store, stored, clock, logger, post, loadSandbox }: CorePorts) {
     const { name, limits } = settings
     const records = new StoredRecords(stored.records)
     const { publish } = this
@@ -243,7 +248,7 @@ export class Core implements Broker {
         (each) => each && isSameClient(each, client),
       )
     this.submissions = new Submissions(registry, quotas.clientRulesSize)
-    this.clientRules = new ClientRules({ gateway: name, registry, submissions: this.submissions, clock, hasSession })
+    this.clientRules = new ClientRules({ ...this, gateway: name, hasSession })
     this.intake = new Intake(this)
 
     const { log, feeds, retained } = this
@@ -341,6 +346,8 @@ export class Core implements Broker {
       },
       records,
     )
+    const exported = settings.overlay?.export
+    this.active = new ActiveSubscriptions({ ...this, policy: ports.policy, exported, unreliable, loadSandbox }, records)
     this.eraser.resume()
     this.health.include(() => this.figures())
     const anonymous = settings.mqtt?.anonymous ?? 'always'
@@ -381,6 +388,7 @@ export class Core implements Broker {
     // The rules take their last inputs and tell the other members, while the links are still up.
     this.whenQuiet(() => {
       this.rules.stop()
+      this.active.stop()
       this.whenQuiet(() => this.finishStopping(done))
     })
   }

@@ -92,7 +92,7 @@ function parsedBy<Value>(expected: string, parse: (written: string) => Value): z
   })
 }
 
-const condition = parsedBy('a condition', (written) => parseCondition(written))
+export const condition = parsedBy('a condition', (written) => parseCondition(written))
 
 const attribute = parsedBy('a field such as device, or $topic, $place or $publisher', (written): Attribute => {
   const test = parseCondition(`${written} is null`)

@@ -9,6 +9,7 @@ import type { Retained } from '../sessions/retained.ts'
 import type { Registry, RegistryRecord } from '../site/registry/registry.ts'
 import type { Access } from '../site/users/access.ts'
 import { UP_PREFIX } from '../site/users/scopes.ts'
+import { isActive } from './active/definition.ts'
 import type { Alerts } from './alerts/alerts.ts'
 import { checkRule, checkRules } from './check-rules.ts'
 import type { Checkpoints } from './checkpoints/checkpoints.ts'
@@ -61,6 +62,7 @@ export function* tasksOf(parts: TaskParts): Iterable<Task> {
     })
   }
   for (const [id, record] of registry.all('clientRules')) {
+    if (isActive(record)) continue
     yield* submitted(parts, 'clientRules', id, record, addressedTo(record.client.id, CLIENT_RULE_PREFIX + record.name))
   }
   for (const [id, record] of registry.all('tasks')) {

@@ -31,12 +31,13 @@ export const addition = z.object({
   read: filters.optional(),
   write: filters.optional(),
   ids: clientIds.optional(),
+  code: z.boolean().optional(),
   passwordHash: passwordHash.optional(),
 })
 /** What is left out stays as it is; `null` takes a list away. */
 export const change = addition.extend({ role: role.optional(), read: filters.nullish(), write: filters.nullish() })
 
-export interface ListedUser extends Pick<User, 'role' | 'read' | 'write' | 'ids'> {
+export interface ListedUser extends Pick<User, 'role' | 'read' | 'write' | 'ids' | 'code'> {
   name: string
   password: boolean
   inherited?: true | undefined
@@ -67,7 +68,7 @@ export function addUser(registry: Registry, { name, ...user }: z.output<typeof a
 
 /** Gives the ids that the user has lost. */
 export function changeUser(registry: Registry, changes: z.output<typeof change>): string[] {
-  const { name, role, read, write, ids, passwordHash } = changes
+  const { name, role, read, write, ids, code, passwordHash } = changes
   const user = existingUser(registry, name)
   putUser(registry, name, {
     ...user,
@@ -75,6 +76,7 @@ export function changeUser(registry: Registry, changes: z.output<typeof change>)
     read: read === null ? undefined : (read ?? user.read),
     write: write === null ? undefined : (write ?? user.write),
     ids: ids ?? user.ids,
+    code: code ?? user.code,
     passwordHash: passwordHash ?? user.passwordHash,
   })
   return (user.ids ?? []).filter((former) => ids && !ids.some((id) => fitsPattern(id, former)))
@@ -88,12 +90,13 @@ export function removeUser(registry: Registry, name: string): void {
 export function listUsers(registry: Registry): ListedUser[] {
   return [...registry.all('users')]
     .sort(([a], [b]) => (a < b ? -1 : 1))
-    .map(([name, { role, read, write, ids, passwordHash, inheritedBy }]) => ({
+    .map(([name, { role, read, write, ids, code, passwordHash, inheritedBy }]) => ({
       name,
       role,
       read,
       write,
       ids: ids?.length ? ids : undefined,
+      code: code || undefined,
       password: !!passwordHash,
       inherited: inheritedBy === undefined ? undefined : true,
     }))

@@ -26,6 +26,7 @@ const sharedUser = z.object({
   read: filters,
   write: filters,
   ids: z.array(z.string()).optional(),
+  code: z.boolean().optional(),
   passwordHash: z.string().optional(),
   incarnation: z.string(),
 })

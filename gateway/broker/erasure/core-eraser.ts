@@ -34,7 +34,10 @@ export function eraserOf(core: Core): Eraser {
   return eraser
 }
 
-function forget({ log, feeds, sessions, retained, tracker, devices, rules, overlay }: Core, erased: ErasedData): void {
+function forget(
+  { log, feeds, sessions, retained, tracker, devices, rules, active, overlay }: Core,
+  erased: ErasedData,
+): void {
   log.blankInMemory()
   feeds.dropReadAhead()
   for (const session of [...sessions.values(), ...sessions.retired.values()]) session.dropErased()
@@ -42,4 +45,5 @@ function forget({ log, feeds, sessions, retained, tracker, devices, rules, overl
   tracker.forgetTopics(retained.dropErased())
   devices.forgetErased((name) => erased.hasName(name))
   rules.forgetErased(erased)
+  active.forgetErased(erased)
 }

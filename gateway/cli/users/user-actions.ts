@@ -16,6 +16,7 @@ interface UserOptions {
   read?: string[]
   write?: string[]
   ids?: string[]
+  code?: boolean
   clearIds?: boolean
   clearRead?: boolean
   clearWrite?: boolean
@@ -71,6 +72,7 @@ async function userFrom(name: string, options: UserOptions): Promise<Record<stri
     read: options.clearRead ? null : checkedOption('--read', filters.optional(), options.read),
     write: options.clearWrite ? null : checkedOption('--write', filters.optional(), options.write),
     ids: options.clearIds ? [] : checkedOption('--ids', clientIds.optional(), options.ids),
+    code: options.code,
     passwordHash: options.passwordStdin ? await hashPassword(await readPassword()) : undefined,
   }
 }
@@ -81,13 +83,14 @@ function table(users: ListedUser[]): string {
     name,
     role,
     inherited,
+    code,
     password,
     read = ['-'],
     write = ['-'],
     ids = ['-'],
   }: ListedUser): string[] => [
     name,
-    inherited ? `${role} (inherited)` : role,
+    `${role}${code ? ' +code' : ''}${inherited ? ' (inherited)' : ''}`,
     password ? 'yes' : 'no',
     read.join(' '),
     write.join(' '),

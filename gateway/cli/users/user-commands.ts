@@ -8,6 +8,7 @@ const ROLE = ['--role <role>', roles.join(', ')] as const
 const PASSWORD = ['--password-stdin', 'read the password from standard input'] as const
 const READ = ['--read <filter>', 'read only these topics; may be repeated', collect] as const
 const WRITE = ['--write <filter>', 'publish only on these topics; may be repeated', collect] as const
+const CODE = ['--code', 'let it submit active subscriptions, whose code the gateways run'] as const
 const IDS = [
   '--ids <pattern>',
   'client ids by which alerts, carriedBy and scopes may know it; * is any text; may be repeated',
@@ -26,6 +27,7 @@ export function addUserCommands(program: Command): void {
     .option(...READ)
     .option(...WRITE)
     .option(...IDS)
+    .option(...CODE)
     .action(async (name, options) => (await actions()).add(name, options))
 
   command('set <name>', "change a user's role, lists or password; a list that is given replaces the old one")
@@ -34,6 +36,8 @@ export function addUserCommands(program: Command): void {
     .option(...READ)
     .option(...WRITE)
     .option(...IDS)
+    .option(...CODE)
+    .option('--no-code', 'take that right away, and end its active subscriptions')
     .addOption(new Option('--clear-read', 'take the read list away').conflicts('read'))
     .addOption(new Option('--clear-write', 'take the write list away').conflicts('write'))
     .addOption(new Option('--clear-ids', 'let it go by its name alone').conflicts('ids'))

@@ -66,6 +66,8 @@ type NeighbourMessage =
   | { type: 'synced' }
   /** Only on uplinks. The rules read it, and check it. */
   | { type: 'alert'; json: string }
+  /** From a parent, its active subscriptions. From a child it only asks for those, whatever it holds. */
+  | { type: 'active'; json: string }
   | { type: 'pair'; json: string; entries: Entry[] }
 
 /** Between the members of a site. It never crosses an uplink. */

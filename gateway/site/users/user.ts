@@ -10,6 +10,8 @@ export interface User {
   write?: string[] | undefined
   /** The client ids that it may go by; `*` is any text. Absent only in a user of version 0.1.0, until it is migrated. */
   ids?: string[] | undefined
+  /** It may submit active subscriptions. No role gives that. */
+  code?: boolean | undefined
   /** Without one, only a certificate logs the user in. */
   passwordHash?: string | undefined
   /** Tells this user from an earlier one of the same name, whose removal a gateway may never have seen. */

@@ -67,6 +67,7 @@ const fields = {
   'removal-checked': { table, live: z.array(z.never()), awaited: z.array(z.never()) },
   synced: {},
   alert: { json: z.string() },
+  active: { json: z.string().max(0) },
   pair: { json: z.string().max(4096), entries: entries.max(1) },
   claim: { ...unicast, ownership },
   offer: { ...unicast, ownership: ownership.optional(), version, entries },

@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest'
+import { loadQuickJs } from '../../gateway/services/sandbox/quickjs-sandbox.ts'
+
+let sandbox = await loadQuickJs()
+async function run(body, text = '{}') {
+  if (sandbox.isBroken) sandbox = await loadQuickJs()
+  const call = { subscription: body, code: `function onEvent(e, a) { ${body} }`, params: '{}', state: '{}' }
+  return sandbox.run({ ...call, input: { handler: 'onEvent', envelope: {}, text } })
+}
+
+// On a busy machine, the clock may end a call before another limit does.
+test.each([
+  ['for (;;) {}', /out of time/],
+  ['for (;;) try { for (;;) {} } catch {}', /out of time/],
+  ['Array.prototype.indexOf.call({ length: 2 ** 50 }, 1)', /out of time/],
+  ['/(a+)+b/.test("a".repeat(60))', /out of time/],
+  ['throw { get message() { for (;;) {} } }', /threw|out of/],
+  ['const all = []; for (;;) all.push(new Uint8Array(1e6))', /out of (memory|time)/],
+  ['const all = []; for (;;) all.push({ a: [1, 2, 3] })', /out of (memory|time)/],
+  ['const f = () => f() + 1; f()', /stack overflow/],
+  ['eval("[".repeat(1e5))', /stack overflow/],
+  ['a.state.all = "é".repeat(9000)', /state is over/],
+  ['a.emit("x".repeat(5000))', /4096 bytes/],
+  ['for (;;) a.send(1)', /32 times/],
+  ['Array.prototype.toJSON = () => 1', /expected array/],
+  ['return Promise.resolve()', /async/],
+  ['throw "no"', /threw no/],
+])('%s fails with its cause, and the next subscription runs', async (body, cause) => {
+  expect((await run(body)).error).toMatch(cause)
+  expect((await run('a.emit(new Uint8Array(4e6).length)')).effects.outputs).toEqual([['emit', '4000000']])
+})
+
+test('the code reaches nothing of the host, nor of another subscription', async () => {
+  await run('globalThis.secret = Object.prototype.secret = 1')
+  const names = ['secret', 'process', 'require', 'fetch', 'setTimeout', 'std', 'os', 'console', 'WebAssembly']
+  const body = `a.emit(${JSON.stringify(names)}.filter((name) => name in a.emit.constructor('return this')()))`
+  expect((await run(body)).effects.outputs).toEqual([['emit', '[]']])
+})
+
+test("no publisher's payload can stop the code", async () => {
+  for (const text of ['['.repeat(60_000), '{"a":'.repeat(12_000), '\0"\\\ufffd'])
+    expect((await run('a.emit(e.payload.length)', text)).effects.outputs).toEqual([['emit', String(text.length)]])
+})
