@@ -8,10 +8,10 @@ import { transformSync } from 'esbuild'
 /** Each imports only from those before it. */
 const gatewayFolders = [
   ...['base', 'places', 'filters', 'log', 'feeds', 'sessions', 'overlay', 'site', 'devices', 'tracking', 'rules'],
-  ...['transactions', 'event-types', 'auth', 'broker', 'store', 'transport', 'endpoint'],
+  ...['transactions', 'event-types', 'auth', 'broker', 'store', 'transport', 'endpoint', 'agents'],
   ...['config', 'services', 'console', 'admin', 'runtime', 'cli'],
 ]
-const decidingFolders = [...gatewayFolders.slice(0, gatewayFolders.indexOf('transactions') + 1), 'broker']
+const decidingFolders = [...gatewayFolders.slice(0, gatewayFolders.indexOf('transactions') + 1), 'broker', 'agents']
 const mayImport = {
   adapters: ['config', 'services', 'admin', 'runtime', 'cli'],
   'device-profiles': ['devices', 'broker', 'config', 'services', 'admin', 'runtime', 'cli'],

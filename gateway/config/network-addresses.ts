@@ -42,14 +42,24 @@ export const hostName = scalar('a DNS name or an IP address', (written) =>
     : undefined,
 )
 
-function parseConsoleAddress(written: string): (HostAndPort & { secure?: true }) | undefined {
+function parseHttpAddress(
+  written: string,
+  plainPort: number,
+  securePort: number,
+): (HostAndPort & { secure?: true }) | undefined {
   const [, scheme = '', rest = ''] = /^(?:(https?):\/\/)?([^/]*)\/?$/i.exec(written) ?? []
   const secure = scheme.toLowerCase() === 'https'
-  const address = parseHostAndPort(rest, secure ? 8443 : 8080)
+  const address = parseHostAndPort(rest, secure ? securePort : plainPort)
   return address && secure ? { ...address, secure } : address
 }
 
-export const consoleAddress = scalar('127.0.0.1:8080, https://0.0.0.0:8443 or such', parseConsoleAddress)
+export const consoleAddress = scalar('127.0.0.1:8080, https://0.0.0.0:8443 or such', (written) =>
+  parseHttpAddress(written, 8080, 8443),
+)
+
+export const agentsAddress = scalar('127.0.0.1:7778, https://0.0.0.0:7778 or such', (written) =>
+  parseHttpAddress(written, 7778, 7778),
+)
 
 function parseListener(written: string): Listener | undefined {
   const [, scheme, rest = ''] = /^(mqtts?|wss?):\/\/([^/]*)\/?$/i.exec(written) ?? []

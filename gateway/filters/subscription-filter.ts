@@ -23,6 +23,8 @@ export interface SubscriptionFilter {
   past?: PastBound
   visible?: Visibility
   holdMs?: number
+  /** The key of the agent's conversation that it serves. */
+  conversation?: string
 }
 
 const argumentNames = {
@@ -32,6 +34,7 @@ const argumentNames = {
   $past: 'bound',
   $visible: 'when',
   $hold: 'duration',
+  $acl: 'conversation',
 }
 const MIN_HOLD_MS = 100
 const MAX_HOLD_MS = 86_400_000
@@ -82,6 +85,8 @@ function parseArgument(name: PrefixName, argument: string, limits: FilterLimits)
   switch (name) {
     case '$share':
       return { share: argument }
+    case '$acl':
+      return { conversation: argument }
     case '$where':
       return { condition: parseCondition(unescapeLevel(argument), limits) }
     case '$past':

@@ -17,6 +17,7 @@ import type { Log } from '../log/log.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
 import { recordKind } from '../log/stored-records.ts'
 import type { Connection } from './connection.ts'
+import { ACL_PREFIX, ACL_TOPIC, type Conversation } from './delivery/conversation.ts'
 import { type Delivery, deliveriesOf } from './delivery/delivery.ts'
 import type { HoldTerms } from './delivery/holds.ts'
 import type { Insertion } from './delivery/insertion.ts'
@@ -409,6 +410,23 @@ export class Session implements Identity, Reader, OutboxOwner {
   restate(key: string, entry: Entry, onAcknowledged: () => void): void {
     this.states.add(key, entry, onAcknowledged)
     this.wake()
+  }
+
+  /** Puts a message on `$me/acl` ahead of all that has not left the feed. It is saved and handed over like any in flight. */
+  deliverNow(entry: Entry): void {
+    const wanting = [ACL_TOPIC, '$me/#', '$me/+', `${ACL_TOPIC}/#`].flatMap(
+      (text) => this.subscriptions.get(text) ?? [],
+    )
+    this.deliver(entry, wanting, 'notice')
+    this.checkpoint()
+    this.wake()
+  }
+
+  conversationOf({ prefix, share }: Delivery): Conversation | 'ended' | undefined {
+    if (share) return this.subscriptions.get(share)?.options.conversation
+    if (!prefix.startsWith(ACL_PREFIX)) return undefined
+    const held = this.subscriptions.ofConversation(prefix.split('/', 2)[1] as string)
+    return held?.options.conversation ?? 'ended'
   }
 
   notify(notice: Notice): void {

@@ -3,6 +3,7 @@ import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import type { Frontier } from '../log/frontier.ts'
 import type { Qos } from '../log/publication.ts'
 import type { Area } from '../places/area.ts'
+import type { Conversation } from './delivery/conversation.ts'
 
 /** Forgetting an old token can bring back an ended subscription, but never end a live one. */
 export const MAX_TOKENS = 8
@@ -12,6 +13,7 @@ export interface SubscriptionOptions {
   noLocal?: boolean | undefined
   retainAsPublished?: boolean | undefined
   identifier?: number | undefined
+  conversation?: Conversation | undefined
 }
 
 /** A plain subscription is one span. One that follows `myLoc` is a series, of which only the last has no end. */

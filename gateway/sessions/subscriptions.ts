@@ -1,3 +1,4 @@
+import { textBytes } from '../base/heap-bytes.ts'
 import { LazyMap, LazySet } from '../base/lazy-collections.ts'
 import type { Feed } from '../feeds/feed.ts'
 import type { Feeds } from '../feeds/feeds.ts'
@@ -60,6 +61,7 @@ export class Subscriptions {
   /** The `$share` subscriptions that have spans: what their former groups had not delivered. */
   private readonly heirs = new LazySet<Subscription>()
   private readonly byText = new LazyMap<string, Subscription>()
+  private readonly byConversation = new LazyMap<string, Subscription>()
   private journal: Journal | undefined
 
   constructor(
@@ -75,6 +77,15 @@ export class Subscriptions {
 
   get(text: string): Subscription | undefined {
     return this.byText.get(text)
+  }
+
+  ofConversation(key: string): Subscription | undefined {
+    return this.byConversation.get(key)
+  }
+
+  /** Those that agents have made. */
+  inConversations(): Iterable<Subscription> {
+    return this.byConversation.values()
   }
 
   values(): Iterable<Subscription> {
@@ -98,7 +109,7 @@ export class Subscriptions {
     subscription.tokens = [...subscription.tokens, this.feeds.log.uniqueName()].slice(-MAX_TOKENS)
     // At QoS 0 it has kept nothing while its client was away, so it cannot answer for that time in a merge.
     if (subscription.options.qos === 0 && options.qos > 0) subscription.began = joined(subscription.began, began)
-    subscription.options = options
+    this.setOptions(subscription, options)
     for (const span of subscription.spans) span.bestEffort = options.qos === 0
     this.save(subscription)
     return subscription
@@ -108,7 +119,7 @@ export class Subscriptions {
   putRecord(record: SubscriptionRecord): Subscription {
     const held = this.byText.get(record.text)
     const replaced = held?.spans.splice(0) ?? []
-    if (held) held.options = record.options
+    if (held) this.setOptions(held, record.options)
     if (held) for (const span of record.spans) this.addSpan(held, span)
     for (const span of replaced) this.feeds.removeSpan(span)
     const subscription = held ?? this.create(parseHeldFilter(record.text), record)
@@ -137,6 +148,7 @@ export class Subscriptions {
     if (!subscription) return false
     for (const span of subscription.spans) this.feeds.removeSpan(span)
     this.byText.delete(text)
+    this.countConversation(subscription, -1)
     this.feed.options.client?.spans.add(-subscriptionBytes(subscription.filter))
     this.moving.delete(subscription)
     this.heirs.delete(subscription)
@@ -209,10 +221,25 @@ export class Subscriptions {
   ): Subscription {
     const subscription: Subscription = { filter, options, began, tokens, spans: [] }
     this.byText.set(filter.text, subscription)
+    this.countConversation(subscription, 1)
     this.feed.options.client?.spans.add(subscriptionBytes(filter))
     if (filter.area && followed(filter.area)) this.moving.add(subscription)
     for (const span of spans) this.addSpan(subscription, span)
     return subscription
+  }
+
+  private setOptions(subscription: Subscription, options: SubscriptionOptions): void {
+    this.countConversation(subscription, -1)
+    subscription.options = options
+    this.countConversation(subscription, 1)
+  }
+
+  private countConversation(subscription: Subscription, change: 1 | -1): void {
+    const { conversation } = subscription.options
+    if (!conversation) return
+    if (change > 0) this.byConversation.set(conversation.key, subscription)
+    else if (this.ofConversation(conversation.key) === subscription) this.byConversation.delete(conversation.key)
+    this.feed.options.client?.spans.add(change * textBytes(conversation.header))
   }
 
   private addSpan(subscription: Subscription, { area, begins, ends, unpinned }: SpanRecord): SubscriptionSpan {

@@ -23,8 +23,10 @@ interface StateMessage {
 
 /** Of the session's subscriptions to a topic directly under `$me`, or empty. Each SUBSCRIBE gives another. */
 export function subscriptionTokens({ subscriptions }: Session, topic: string): string {
-  return [topic, '$me/#', '$me/+', `${topic}/#`]
-    .flatMap((filter) => subscriptions.get(filter)?.tokens.slice(-1) ?? [])
+  const filters = [topic, '$me/#', '$me/+', `${topic}/#`]
+  const ofAgents = [...subscriptions.inConversations()].filter(({ filter }) => filters.includes(filter.topic))
+  return [...filters.map((filter) => subscriptions.get(filter)), ...ofAgents]
+    .flatMap((subscription) => subscription?.tokens.slice(-1) ?? [])
     .join()
 }
 

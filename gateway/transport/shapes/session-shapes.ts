@@ -37,6 +37,7 @@ const subscription = object({
     noLocal: z.boolean().optional(),
     retainAsPublished: z.boolean().optional(),
     identifier: subscriptionIdentifier.optional(),
+    conversation: object({ key: text, header: text }).optional(),
   }),
   began: frontier,
   tokens: z.array(text),
