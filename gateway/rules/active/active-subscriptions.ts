@@ -11,6 +11,7 @@ import { ACTIVE_STATES, type SavedSubscription, Subscription, type SubscriptionP
 const MS_A_SECOND = 250
 const TURN_MS = 10
 const STEPS_A_TURN = 256
+const MAX_LOAD_MS = 100
 const RELOAD_MS = 10_000
 
 interface ActiveParts extends SubscriptionParts, UplinkParts {
@@ -124,12 +125,15 @@ export class ActiveSubscriptions {
     const { loadSandbox, warnings, clock } = this.parts
     if (this.sandbox === 'loading') return undefined
     if (this.sandbox && !this.sandbox.isBroken) return this.sandbox
+    const startMs = clock.monotonicMs()
     const settle = (sandbox: Sandbox | undefined): void => {
       this.sandbox = sandbox
       this.turnSoon()
     }
     this.sandbox = 'loading'
     loadSandbox?.((loaded) => {
+      // Or code that breaks it again and again could take more than its share.
+      this.time.spend(Math.min(MAX_LOAD_MS, clock.monotonicMs() - startMs))
       if (!(loaded instanceof Error)) return settle(loaded)
       warnings.warn('sandbox', `Active subscriptions wait, since their sandbox cannot be loaded: ${loaded.message}`)
       clock.after(RELOAD_MS, () => settle(undefined))
