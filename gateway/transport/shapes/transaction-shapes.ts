@@ -6,7 +6,7 @@ import { ABORT_CAUSES, MAX_CONSUMED, MAX_MESSAGES } from '../../transactions/tra
 import { frontier, origin, seq } from './entry-shapes.ts'
 import { identity } from './session-shapes.ts'
 
-const { strictObject: object } = z
+const object = z.strictObject
 
 const ref = z.string().regex(/^[0-9a-f]{24}$/)
 const words = z.string().max(2048)
