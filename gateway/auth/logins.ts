@@ -3,6 +3,7 @@ import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto'
 import type { Clock } from '../base/clock.ts'
 import { quote, Reason, Refusal } from '../base/refusal.ts'
 import type { Registry } from '../site/registry/registry.ts'
+import { admittedUser } from '../site/users/admitted-users.ts'
 import type { ClientAddress } from './client-address.ts'
 import { FairTurns } from './fair-turns.ts'
 import { LoginThrottle, type Verdict } from './login-throttle.ts'
@@ -46,7 +47,8 @@ export class Logins {
     const { certificateName, anonymousRefusal } = peer
     const { username = '', password = new Uint8Array(0) } = hello
     if (certificateName !== undefined) {
-      if (this.registry.get('users', certificateName)) return certificateName
+      const mayBeNamed = peer.isOwn || !admittedUser(certificateName)
+      if (mayBeNamed && this.registry.get('users', certificateName)) return certificateName
       return new Refusal(Reason.notAuthorized, `its certificate names ${quote(certificateName)}, who is not a user`)
     }
     const claimsNothing = username === '' && password.length === 0

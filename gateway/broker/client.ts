@@ -33,13 +33,14 @@ import type { SubscriptionOptions } from '../sessions/subscription.ts'
 import type { Posting, Will } from '../sessions/wills.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Access } from '../site/users/access.ts'
+import { isInOtherRole } from '../site/users/admitted-users.ts'
 import { isTransactionTopic } from '../transactions/topics.ts'
 import type { Transactions } from '../transactions/transactions.ts'
 import type { IdNotices } from './id-notices.ts'
 import type { Intake } from './intake.ts'
 import { describeLimit, type Limits } from './limits.ts'
 
-const MAX_CLIENT_ID_LENGTH = 1024
+export const MAX_CLIENT_ID_LENGTH = 1024
 /** CONNACK is due within a second, whatever the disk does. By then the other gateways have heard of the connection. */
 const CONNACK_MS = 950
 /** A slow login, or a session from another site, leaves a healthy disk its turn all the same. */
@@ -79,6 +80,8 @@ export interface Hello {
   hearsRefusals: boolean
   /** It has set the bit by which a Mosquitto bridge says what it is. */
   isBridge?: boolean | undefined
+  /** A plugin has found out who it is. */
+  admitted?: { user: string | undefined }
 }
 
 export interface SubscribeRequest extends SubscriptionOptions {
@@ -114,7 +117,7 @@ export class Client {
 
   connect(hello: Hello, done: (outcome: Refusal | { present: boolean }) => void): void {
     this.helloMs = this.broker.clock.monotonicMs()
-    const login = this.broker.logins.identify(this.peer, hello, () => this.gone)
+    const login = hello.admitted ? hello.admitted.user : this.broker.logins.identify(this.peer, hello, () => this.gone)
     if (!(login instanceof Promise)) {
       this.admit(login, hello, done)
       return
@@ -318,7 +321,8 @@ export class Client {
   private outranks(id: string, user: string | undefined, holder: string | undefined): boolean {
     const { names } = this.broker.access
     if (user === undefined) return false
-    return holder === undefined || (names.goesById({ id, user }) && !names.goesById({ id, user: holder }))
+    if (holder === undefined || isInOtherRole(user, holder)) return true
+    return names.goesById({ id, user }) && !names.goesById({ id, user: holder })
   }
 
   private take(

@@ -49,6 +49,12 @@ const mqtt = section({
     key: text.describe('Its private key file.'),
     ca: text.optional().describe("The file of the authority that signs clients' certificates."),
   }).optional(),
+  aedes: section({
+    listen: orDefault(list(listener), 'mqtt://127.0.0.1:1884').describe(
+      'Further listeners, which aedes serves for a [plugin](../guides/plugins.md). MQTT 3.1 and 3.1.1 only.',
+    ),
+    module: text.optional().describe('The JavaScript file whose default export is given the aedes instance.'),
+  }).optional(),
 })
 
 const webConsole = section({

@@ -69,10 +69,13 @@ function* withoutEffect({ overlay = {} }: Settings): Iterable<Problem> {
 
 function* contradictions({ name, mqtt, overlay, adapters: { ble, gps } }: Settings): Iterable<Problem> {
   const taken = new Set<string>()
-  for (const [index, { host, port }] of mqtt.listen.entries()) {
+  const listed = [
+    ...mqtt.listen.map((each, index) => ({ ...each, path: ['mqtt', 'listen', index] })),
+    ...(mqtt.aedes?.listen ?? []).map((each, index) => ({ ...each, path: ['mqtt', 'aedes', 'listen', index] })),
+  ]
+  for (const { host, port, path } of listed) {
     const address = `port ${port} of ${host}`
-    if (port !== 0 && taken.has(address))
-      yield { path: ['mqtt', 'listen', index], message: `${address} is listed twice.` }
+    if (port !== 0 && taken.has(address)) yield { path, message: `${address} is listed twice.` }
     taken.add(address)
   }
   if (overlay?.mesh?.length && overlay.secret === undefined) {
@@ -96,11 +99,12 @@ function resolvePaths(settings: Settings, folder: string): void {
       folder,
       path.replace(/^~(?=\/|$)/, () => homedir()),
     )
-  const { tls } = settings.mqtt
+  const { tls, aedes } = settings.mqtt
   const { ble, gps } = settings.adapters
   if (settings.data) settings.data = absolute(settings.data)
   if (settings.site) settings.site = absolute(settings.site)
   if (tls) Object.assign(tls, { cert: absolute(tls.cert), key: absolute(tls.key) })
+  if (aedes?.module) aedes.module = absolute(aedes.module)
   if (tls?.ca) tls.ca = absolute(tls.ca)
   const nats = settings.overlay?.nats ?? {}
   for (const key of ['credentials', 'ca', 'cert', 'key'] as const) if (nats[key]) nats[key] = absolute(nats[key])

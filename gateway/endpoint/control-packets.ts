@@ -8,7 +8,7 @@ import {
   writeToStream,
 } from 'mqtt-packet'
 import { Reason, Refusal } from '../base/refusal.ts'
-import type { SubscribeRequest } from '../broker/client.ts'
+import type { Client, SubscribeRequest } from '../broker/client.ts'
 import { hasDisallowedCharacter } from './disallowed-characters.ts'
 import { FieldReader } from './message-properties.ts'
 import type { Passage } from './protocol.ts'
@@ -25,8 +25,12 @@ export interface Dialect {
   bridgeMode?: boolean | undefined
 }
 
+export type Subscriber = Pick<Client, 'subscribe' | 'unsubscribe'>
+
 /** How one MQTT version words its answers. */
 export interface Answers {
+  /** Takes the requests in place of the gateway's client. */
+  readonly subscriber?: Subscriber
   failureCode(refusal: Refusal): number
   answer(packet: Packet, refusal?: Refusal): void
 }
@@ -75,7 +79,8 @@ export function subscribe(passage: Passage, packet: ISubscribePacket, frame: Buf
       retained: RETAIN_HANDLING[rh] ?? 'always',
     }),
   )
-  passage.client.subscribe(requests, (outcomes) => {
+  const subscriber = answers.subscriber ?? passage.client
+  subscriber.subscribe(requests, (outcomes) => {
     const granted = outcomes.map((outcome) => (outcome instanceof Refusal ? answers.failureCode(outcome) : outcome))
     answers.answer(
       { cmd: 'suback', messageId, granted },
@@ -93,7 +98,8 @@ export function unsubscribe(passage: Passage, packet: IUnsubscribePacket, frame:
     passage.fail(problem)
     return
   }
-  passage.client.unsubscribe(unsubscriptions, (existed) => {
+  const subscriber = answers.subscriber ?? passage.client
+  subscriber.unsubscribe(unsubscriptions, (existed) => {
     const granted = existed.map((held) => (held ? Reason.success : Reason.noSubscriptionExisted))
     answers.answer({ cmd: 'unsuback', messageId, granted })
     passage.controlAnswered()

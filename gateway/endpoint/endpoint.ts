@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import type { IncomingMessage } from 'node:http'
 import { type AddressInfo, createServer, isIPv6, type Server, type Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import type { ClientAddress } from '../auth/client-address.ts'
@@ -6,14 +7,15 @@ import { quote } from '../base/refusal.ts'
 import { addressOf, isFromAnotherMachine, isLoopback } from '../base/socket-ends.ts'
 import type { Broker } from '../broker/client.ts'
 import { describeLimit } from '../broker/limits.ts'
+import type { Plugin } from './aedes/plugin.ts'
 import { Gate } from './gate.ts'
 import { Mqtt3 } from './mqtt3.ts'
 import { Mqtt5 } from './mqtt5.ts'
 import { foreignOrigin, isForwarded } from './page-origin.ts'
-import type { Passage, Protocol } from './protocol.ts'
+import type { Arrival, Passage, Protocol, ProtocolFactory } from './protocol.ts'
 import type { Certificates, TlsHandshakes } from './tls-handshakes.ts'
 import { Transit } from './transit.ts'
-import type { WebSocketHandshakes } from './websocket-handshakes.ts'
+import type { Upgraded, WebSocketHandshakes } from './websocket-handshakes.ts'
 
 /** For TLS and WebSocket together, however steadily the client trickles. */
 const HANDSHAKE_TIMEOUT_MS = 10_000
@@ -29,12 +31,17 @@ export interface EndpointSettings {
   anonymous: 'loopback' | 'never' | 'always'
   /** Needed for `mqtts` and `wss`. */
   certificates?: Certificates | undefined
+  /** Further listeners, which the plugin serves. */
+  aedes?: { listen: readonly Listener[]; plugin: Plugin } | undefined
 }
 
 /** What lies between TCP and MQTT. */
 interface Layers {
   tls?: TlsHandshakes
   webSocket?: WebSocketHandshakes
+  plugin?: Plugin | undefined
+  /** A WebSocket that the plugin has opened itself. */
+  upgraded?: Upgraded
 }
 
 /** A listener cannot be opened. The message is one line that says why. */
@@ -51,6 +58,7 @@ const listenCauses: Record<string, string> = {
 export class Endpoint {
   /** Where it listens, with the ports that it was given. */
   readonly urls: string[] = []
+  readonly aedesUrls: string[] = []
   private readonly servers: Server[] = []
   /** Every TCP connection, also those still shaking hands, the oldest first. */
   private readonly sockets = new Map<Socket, Gate | undefined>()
@@ -68,7 +76,10 @@ export class Endpoint {
   static async open(settings: EndpointSettings, broker: Broker): Promise<Endpoint> {
     const endpoint = new Endpoint(settings, broker)
     try {
-      for (const listener of settings.listen) await endpoint.listen(listener)
+      for (const listener of settings.listen) endpoint.urls.push(await endpoint.listen(listener))
+      const { listen = [], plugin } = settings.aedes ?? {}
+      for (const listener of listen) endpoint.aedesUrls.push(await endpoint.listen(listener, plugin))
+      if (plugin) plugin.onStream = (stream, request) => endpoint.adopt(stream, request, plugin)
     } catch (error) {
       endpoint.close()
       throw error
@@ -106,8 +117,8 @@ export class Endpoint {
     return layers
   }
 
-  private async listen({ protocol, host, port }: Listener): Promise<void> {
-    const layers = await this.layersFor(protocol)
+  private async listen({ protocol, host, port }: Listener, plugin?: Plugin): Promise<string> {
+    const layers = { ...(await this.layersFor(protocol)), plugin }
     const server = createServer({ noDelay: true, keepAlive: true, keepAliveInitialDelay: 300_000 })
     server.on('connection', (socket) => this.accept(socket, layers))
     const base = `${protocol}://${isIPv6(host) ? `[${host}]` : host}`
@@ -115,11 +126,19 @@ export class Endpoint {
       await once(server.listen({ host, port, backlog: 1024 }), 'listening')
     } catch (error) {
       const { code = '', message } = error as NodeJS.ErrnoException
-      throw new ListenError(`cannot listen on ${base}:${port}: ${listenCauses[code] ?? message}.`)
+      const cause = listenCauses[code]?.replace('mqtt.listen', plugin ? 'mqtt.aedes.listen' : '$&') ?? message
+      throw new ListenError(`cannot listen on ${base}:${port}: ${cause}.`)
     }
     server.on('error', (error) => this.broker.warnings.warn(base, `Cannot accept a client: ${error.message}`))
     this.servers.push(server)
-    this.urls.push(`${base}:${(server.address() as AddressInfo).port}`)
+    return `${base}:${(server.address() as AddressInfo).port}`
+  }
+
+  /** `aedes.handle`. A stream that is no socket has no address, so it is never taken for one from this machine. */
+  private adopt(stream: Duplex, request: IncomingMessage | undefined, plugin: Plugin): void {
+    if (plugin.aedes.closed) stream.destroy()
+    else if (request) this.accept(request.socket, { plugin, upgraded: { stream, request } })
+    else this.accept(stream as Socket, { plugin })
   }
 
   private accept(socket: Socket, layers: Layers): void {
@@ -144,10 +163,11 @@ export class Endpoint {
     const deadline = setTimeout(refuse, HANDSHAKE_TIMEOUT_MS, late)
     socket.once('close', () => clearTimeout(deadline))
     this.shakeHands(socket, address, layers, warn).then(
-      ({ stream, peer }) => {
+      ({ stream, ...arrival }) => {
         clearTimeout(deadline)
+        const protocols = this.protocolsFor(layers, arrival)
         if (!socket.destroyed)
-          this.sockets.set(socket, new Gate(stream, peer, this.broker, this.protocolFor, this.transit))
+          this.sockets.set(socket, new Gate(stream, arrival.peer, this.broker, protocols, this.transit))
       },
       (error: Error) => refuse(error.message),
     )
@@ -169,20 +189,25 @@ export class Endpoint {
   private async shakeHands(
     plain: Socket,
     address: string,
-    { tls, webSocket }: Layers,
+    { tls, webSocket, upgraded: given }: Layers,
     warn: (reason: string) => void,
-  ): Promise<{ stream: Duplex; peer: ClientAddress }> {
-    const isExposed = !tls && isFromAnotherMachine(plain)
+  ): Promise<Arrival & { stream: Duplex }> {
+    const isSecure = tls !== undefined || 'encrypted' in plain
+    const isExposed = !isSecure && isFromAnotherMachine(plain)
     const { socket, certificateName } = tls ? await tls.secure(plain) : { socket: plain, certificateName: undefined }
     // A client that has finished sending is still owed its answers.
-    if (!webSocket) socket.allowHalfOpen = true
-    const upgraded = await webSocket?.upgrade(socket, warn)
-    const page = upgraded && foreignOrigin(upgraded.headers, tls !== undefined)
-    const isProxied = upgraded !== undefined && isForwarded(upgraded.headers)
+    if (!webSocket && !given) socket.allowHalfOpen = true
+    const upgraded = given ?? (await webSocket?.upgrade(socket, warn))
+    const page = upgraded && foreignOrigin(upgraded.request.headers, isSecure)
+    const isProxied = upgraded !== undefined && isForwarded(upgraded.request.headers)
     const detour = page === undefined ? isProxied && 'through a proxy' : `from a web page at ${quote(page)}`
     const peer: ClientAddress = { address, isExposed, anonymousRefusal: this.anonymousRefusal(address, detour) }
     if (certificateName !== undefined) peer.certificateName = certificateName
-    return { stream: upgraded?.stream ?? socket, peer }
+    return { stream: upgraded?.stream ?? socket, peer, socket, request: upgraded?.request }
+  }
+
+  private protocolsFor({ plugin }: Layers, arrival: Arrival): ProtocolFactory {
+    return plugin ? (version, passage) => plugin.protocolFor(version, passage, arrival) : this.protocolFor
   }
 
   private readonly protocolFor = (version: number, passage: Passage): Protocol =>

@@ -7,7 +7,7 @@ import { Reason, Refusal } from '../base/refusal.ts'
 import { type Broker, Client } from '../broker/client.ts'
 import { describeLimit } from '../broker/limits.ts'
 import type { Entry } from '../log/entry.ts'
-import type { Connection, Eviction } from '../sessions/connection.ts'
+import type { Connection, Eviction, Sent } from '../sessions/connection.ts'
 import type { Delivery } from '../sessions/delivery/delivery.ts'
 import { asDelivered } from '../sessions/private-topic.ts'
 import { noteBuffers } from '../store/spent-buffers.ts'
@@ -115,7 +115,7 @@ export class Gate implements Connection, Passage, Carrier {
     return this.state === 'open' && !this.inputEnded && this.writer.writable
   }
 
-  send(delivery: Delivery, entry: Entry, duplicate: boolean): boolean {
+  send(delivery: Delivery, entry: Entry, duplicate: boolean): Sent {
     const topic = delivery.prefix === '' ? asDelivered(entry.topic) : delivery.prefix + asDelivered(entry.topic)
     return (this.protocol as Protocol).send(delivery, topic, entry, duplicate)
   }
@@ -260,6 +260,7 @@ export class Gate implements Connection, Passage, Carrier {
       case packet.PINGREQ:
         if (reader.flags !== 0 || reader.end > reader.body) return malformed('PINGREQ')
         this.writer.raw(pingResponse)
+        this.protocol?.onPing?.()
         return true
       case packet.SUBSCRIBE:
       case packet.UNSUBSCRIBE:
@@ -341,6 +342,7 @@ export class Gate implements Connection, Passage, Carrier {
     if (type === packet.PUBACK) outbox?.acknowledged(packetId)
     else if (type === packet.PUBCOMP) outbox?.completed(packetId)
     else outbox?.received(packetId, end > body + 2 && (bytes[body + 2] as number) >= 0x80)
+    this.protocol?.onAcknowledgement?.(type, packetId)
     return true
   }
 
@@ -380,7 +382,7 @@ export class Gate implements Connection, Passage, Carrier {
     clearTimeout(this.deadline)
     if (this.barrier !== 'lifted') clearTimeout(this.barrier)
     this.stopWaitingForLog?.()
-    this.protocol?.close(refusal)
+    this.protocol?.close(refusal, withWill)
     this.client.close(withWill)
     const { socket } = this
     this.weighSoon()

@@ -2,8 +2,11 @@ import type { Buffer } from 'node:buffer'
 import { randomUUID } from 'node:crypto'
 import { generate, type IConnectPacket, type Packet } from 'mqtt-packet'
 import { Reason, Refusal } from '../base/refusal.ts'
+import type { Hello } from '../broker/client.ts'
 import type { Entry } from '../log/entry.ts'
+import type { Sent } from '../sessions/connection.ts'
 import type { Delivery } from '../sessions/delivery/delivery.ts'
+import type { Posting } from '../sessions/wills.ts'
 import { type Answers, connectProblem, type Dialect, parseFrame, subscribe, unsubscribe } from './control-packets.ts'
 import { type MessageHandler, type PublishHead, readMessages } from './message-frames.ts'
 import type { FieldReader } from './message-properties.ts'
@@ -25,6 +28,8 @@ const returnCodes: Partial<Record<Refusal['reason'], number>> = {
 }
 const NOT_AUTHORIZED = 5
 
+type ConnectPacket = IConnectPacket & { bridgeMode?: boolean }
+
 /** MQTT 3.1 and 3.1.1. */
 export class Mqtt3 implements Protocol, Answers, MessageHandler {
   readonly window = WINDOW
@@ -34,7 +39,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
 
   constructor(
     version: number,
-    private readonly passage: Passage,
+    protected readonly passage: Passage,
   ) {
     this.dialect = { protocolVersion: version }
     this.repeatFlag = version === 3 ? DUP : 0
@@ -46,11 +51,14 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
       this.refuse(new Refusal(Reason.unsupportedVersion, `MQTT protocol level ${protocolVersion} is unknown`))
       return
     }
-    const packet = parseFrame(frame, this.dialect) as IConnectPacket | Refusal
+    const packet = parseFrame(frame, this.dialect) as ConnectPacket | Refusal
     const problem = packet instanceof Refusal ? undefined : connectProblem(packet, frame)
     if (packet instanceof Refusal) this.passage.fail(packet)
     else if (problem) this.passage.fail(new Refusal(Reason.malformedPacket, problem))
-    else this.admit(packet)
+    else {
+      this.dialect.bridgeMode = packet.bridgeMode
+      this.admit(packet, frame)
+    }
   }
 
   messages(frames: Buffer): void {
@@ -64,15 +72,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
       passage.fail(new Refusal(Reason.protocolError, 'it published on an empty topic'))
       return
     }
-    const full = qos === 2 && passage.client.refuseUnreleased(packetId)
-    if (full) {
-      passage.fail(full)
-      return
-    }
-    passage.client.publish({ topic, payload: bytes.subarray(at, end), qos, retain, duplicate }, packetId, () => {
-      if (qos > 0) passage.writer.answer(qos === 1 ? PUBACK : PUBREC, packetId)
-      passage.messageAnswered()
-    })
+    this.take({ topic, payload: bytes.subarray(at, end), qos, retain, duplicate }, packetId)
   }
 
   release(packetId: number): void {
@@ -91,7 +91,7 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
     else this.passage.disconnected(frame.length > 2)
   }
 
-  send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): boolean {
+  send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): Sent {
     return this.passage.writer.publish(delivery, duplicate, topic, undefined, entry.payload, MAX_PACKET_BYTES)
   }
 
@@ -106,33 +106,58 @@ export class Mqtt3 implements Protocol, Answers, MessageHandler {
   /** MQTT 3 has no way to say why. */
   close(): void {}
 
-  private admit(packet: IConnectPacket & { bridgeMode?: boolean }): void {
-    const { clientId, clean = false, keepalive = 0, username, password, will } = packet
-    const { topic = '', payload, qos = 0, retain = false } = will ?? {}
-    const hello = {
-      clientId: clientId === '' && clean ? `auto-${randomUUID()}` : clientId,
-      cleanStart: clean,
-      expiryMs: clean ? 0 : Number.POSITIVE_INFINITY,
-      username,
-      password,
-      will: will && { posting: { topic, payload: payload as Buffer, qos, retain }, delayMs: 0 },
-      hearsRefusals: false,
-      isBridge: packet.bridgeMode,
+  /** `answeredQos` is what the client has sent it at. */
+  protected take(
+    posting: Posting,
+    packetId: number,
+    answeredQos = posting.qos,
+    then?: (refusal?: Refusal) => void,
+  ): void {
+    const { passage } = this
+    const full = posting.qos === 2 && passage.client.refuseUnreleased(packetId)
+    if (full) {
+      passage.fail(full)
+      return
     }
-    this.dialect.bridgeMode = packet.bridgeMode
-    this.passage.client.connect(hello, (outcome) => {
+    passage.client.publish(posting, packetId, (refusal) => {
+      if (answeredQos > 0) passage.writer.answer(answeredQos === 1 ? PUBACK : PUBREC, packetId)
+      passage.messageAnswered()
+      then?.(refusal)
+    })
+  }
+
+  protected admit(packet: ConnectPacket, _frame: Buffer): void {
+    this.passage.client.connect(helloOf(packet), (outcome) => {
       if (outcome instanceof Refusal) this.refuse(outcome)
       else if (this.passage.client.session) {
         // In MQTT 3.1 that byte is reserved.
         const sessionPresent = outcome.present && this.dialect.protocolVersion === 4
         this.answer({ cmd: 'connack', returnCode: 0, sessionPresent })
-        this.passage.connected(keepalive)
+        this.passage.connected(packet.keepalive ?? 0)
       }
     })
   }
 
-  private refuse(refusal: Refusal): void {
-    this.answer({ cmd: 'connack', returnCode: returnCodes[refusal.reason] ?? NOT_AUTHORIZED, sessionPresent: false })
+  protected refuse(refusal: Refusal): void {
+    this.answer({ cmd: 'connack', returnCode: returnCodeOf(refusal), sessionPresent: false })
     this.passage.fail(refusal)
+  }
+}
+
+export function returnCodeOf({ reason }: Refusal): number {
+  return returnCodes[reason] ?? NOT_AUTHORIZED
+}
+
+export function helloOf({ clientId, clean = false, username, password, will, bridgeMode }: ConnectPacket): Hello {
+  const { topic = '', payload, qos = 0, retain = false } = will ?? {}
+  return {
+    clientId: clientId === '' && clean ? `auto-${randomUUID()}` : clientId,
+    cleanStart: clean,
+    expiryMs: clean ? 0 : Number.POSITIVE_INFINITY,
+    username,
+    password,
+    will: will && { posting: { topic, payload: payload as Buffer, qos, retain }, delayMs: 0 },
+    hearsRefusals: false,
+    isBridge: bridgeMode,
   }
 }

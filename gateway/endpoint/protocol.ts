@@ -1,9 +1,21 @@
 import type { Buffer } from 'node:buffer'
+import type { IncomingMessage } from 'node:http'
+import type { Socket } from 'node:net'
+import type { ClientAddress } from '../auth/client-address.ts'
 import type { Refusal } from '../base/refusal.ts'
 import type { Client } from '../broker/client.ts'
 import type { Entry } from '../log/entry.ts'
+import type { Sent } from '../sessions/connection.ts'
 import type { Delivery } from '../sessions/delivery/delivery.ts'
 import type { PacketWriter } from './packet-writer.ts'
+
+/** A connection that has finished its handshakes. */
+export interface Arrival {
+  peer: ClientAddress
+  /** After TLS, and beneath any WebSocket. */
+  socket: Socket
+  request: IncomingMessage | undefined
+}
 
 /** What the gate offers the protocol behind it. */
 export interface Passage {
@@ -36,9 +48,12 @@ export interface Protocol {
   messages(frames: Buffer): void
   /** SUBSCRIBE, UNSUBSCRIBE or DISCONNECT. */
   control(frame: Buffer): void
-  send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): boolean
+  send(delivery: Delivery, topic: string, entry: Entry, duplicate: boolean): Sent
+  /** PUBACK, PUBREC or PUBCOMP has gone to the session. */
+  onAcknowledgement?(type: number, packetId: number): void
+  onPing?(): void
   /** The connection is closing, for the `refusal` if there is one. */
-  close(refusal: Refusal | undefined): void
+  close(refusal: Refusal | undefined, withWill: boolean): void
 }
 
 export type ProtocolFactory = (version: number, passage: Passage) => Protocol

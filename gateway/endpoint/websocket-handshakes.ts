@@ -1,4 +1,4 @@
-import { createServer, type IncomingHttpHeaders } from 'node:http'
+import { createServer, type IncomingMessage } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { WebSocketServer } from 'ws'
@@ -10,7 +10,7 @@ const SPARE_MESSAGE_BYTES = 64 << 10
 
 export interface Upgraded {
   stream: Duplex
-  headers: IncomingHttpHeaders
+  request: IncomingMessage
 }
 
 interface Waiting {
@@ -38,7 +38,7 @@ export class WebSocketHandshakes {
     this.http.on('upgrade', (request, socket, head) => {
       const { resolve, onViolation } = this.waiting.get(socket) as Waiting
       server.handleUpgrade(request, socket, head, (webSocket) => {
-        resolve({ stream: new WebSocketStream(webSocket, socket, onViolation), headers: request.headers })
+        resolve({ stream: new WebSocketStream(webSocket, socket, onViolation), request })
       })
     })
   }

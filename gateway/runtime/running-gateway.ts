@@ -11,6 +11,7 @@ import { Core } from '../broker/core.ts'
 import type { Config } from '../config/load-config.ts'
 import { loadSite } from '../config/load-site.ts'
 import type { ConsoleServer } from '../console/server.ts'
+import type { Plugin } from '../endpoint/aedes/plugin.ts'
 import { Endpoint } from '../endpoint/endpoint.ts'
 import type { Certificates } from '../endpoint/tls-handshakes.ts'
 import { StoredRecords } from '../log/stored-records.ts'
@@ -64,6 +65,7 @@ export class RunningGateway {
     private readonly closeControl: () => void,
     private readonly webConsole: ConsoleServer | undefined,
     private readonly archive: Archive,
+    private readonly plugin: Plugin | undefined,
   ) {}
 
   /** Throws `ConfigError`, `StoreError` or `ListenError`, leaving nothing running. */
@@ -76,6 +78,7 @@ export class RunningGateway {
     let links: RunningLinks | undefined
     let mdns: Mdns | undefined
     let archive: Archive | undefined
+    let plugin: Plugin | undefined
     try {
       const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook })
       const records = new StoredRecords(stored.records)
@@ -92,7 +95,9 @@ export class RunningGateway {
       const [history, reports] = [new HistoryReader(core, archives), new ReportReader(core, archives)]
       const issued = await issueCertificates(config, core)
       const certificates = files ?? issued?.current
-      const endpoint = await Endpoint.open({ ...config.mqtt, certificates }, core)
+      if (config.mqtt.aedes) plugin = await (await import('./start-plugin.ts')).startPlugin(config, core)
+      const aedes = plugin && { listen: config.mqtt.aedes?.listen ?? [], plugin }
+      const endpoint = await Endpoint.open({ ...config.mqtt, certificates, aedes }, core)
       issued?.follow((renewed) => endpoint.useCertificates(renewed))
       mdns?.offer(endpoint.urls)
       const adapters = await startAdapters(config.adapters, core, clock)
@@ -114,6 +119,7 @@ export class RunningGateway {
       core.health.include(() => (webConsole && !webConsole.url ? { consoleFailed: true } : {}))
       issued?.follow((renewed) => webConsole?.useCertificates(renewed))
       core.health.announce()
+      if (plugin) logger.info(`aedes serves ${endpoint.aedesUrls.join(', ')}`)
       logger.info(`Gateway "${config.name}" is listening on ${endpoint.urls.join(', ')}`)
       return new RunningGateway(
         core,
@@ -128,9 +134,11 @@ export class RunningGateway {
         closeControl,
         webConsole,
         archive,
+        plugin,
       )
     } catch (error) {
       links?.switchboard.abort()
+      await plugin?.close()
       await mdns?.stop()
       await archive?.stop()
       clock.stop()
@@ -191,7 +199,10 @@ export class RunningGateway {
     await this.mdns?.stop()
     await this.archive.stop()
     await Promise.all([...this.adapters.values()].map((adapter) => adapter.stop()))
-    await new Promise<void>((resolve) => this.core.stop(resolve))
+    const stopped = new Promise<void>((resolve) => this.core.stop(resolve))
+    // The core has let the clients go by now. Had aedes done that, their wills would have been published.
+    await this.plugin?.close()
+    await stopped
     this.clock.stop()
     this.endpoint.close()
     await this.store.close()

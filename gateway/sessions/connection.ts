@@ -3,14 +3,16 @@ import type { Delivery } from './delivery/delivery.ts'
 
 export type Eviction = 'taken-over' | 'not-authorized' | 'stopping'
 
+/** False if the message is larger than the client accepts; `withheld` if a plugin keeps it from the client. */
+export type Sent = boolean | 'withheld'
+
 /** A session's way to its client, whatever the MQTT version. */
 export interface Connection {
   /** How many QoS 1 and 2 deliveries may be unacknowledged. */
   readonly window: number
   /** After this has been false, the connection wakes its session. */
   readonly writable: boolean
-  /** Returns false, having sent nothing, if the message is larger than the client accepts. */
-  send(delivery: Delivery, entry: Entry, duplicate: boolean): boolean
+  send(delivery: Delivery, entry: Entry, duplicate: boolean): Sent
   /** The payloads that wait in the session's outbox have changed. */
   outboxChanged?(): void
   /** Sends PUBREL. */

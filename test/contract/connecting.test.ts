@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
 import { counted, field, frame } from '../support/packet-client.ts'
-import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
-import { inBothVersions } from './versions.ts'
+import { ownTopic } from '../support/shared-gateway.ts'
+import { contractGateway, inBothVersions, onAedes } from './versions.ts'
 
-const gateway = sharedGateway()
+const gateway = contractGateway()
 const codeOf = (connack) => connack.reasonCode ?? connack.returnCode
 
 inBothVersions((version, statement) => {
@@ -170,24 +170,29 @@ inBothVersions((version, statement) => {
   }
 })
 
-test('MQTT 3.1, 3.1.1 and 5 are served side by side', async () => {
-  const topic = ownTopic()
-  const hellos = [{ protocolVersion: 3, protocolId: 'MQIsdp' }, { protocolVersion: 4 }, { protocolVersion: 5 }]
-  const clients = await Promise.all(hellos.map((hello) => gateway.subscriber(hello.protocolVersion, topic, hello)))
-  for (const client of clients) await client.publish(topic, `from ${client.version}`)
-  for (const client of clients) expect(await client.texts()).toEqual(['from 3', 'from 4', 'from 5'])
-})
+function olderVersions() {
+  test('MQTT 3.1, 3.1.1 and 5 are served side by side', async () => {
+    const topic = ownTopic()
+    const hellos = [{ protocolVersion: 3, protocolId: 'MQIsdp' }, { protocolVersion: 4 }, { protocolVersion: 5 }]
+    const clients = await Promise.all(hellos.map((hello) => gateway.subscriber(hello.protocolVersion, topic, hello)))
+    for (const client of clients) await client.publish(topic, `from ${client.version}`)
+    for (const client of clients) expect(await client.texts()).toEqual(['from 3', 'from 4', 'from 5'])
+  })
 
-test('MQTT 3.1 may mark any request as a repeat, and is not told of a session that is present', async () => {
-  const hello = { protocolVersion: 3, protocolId: 'MQIsdp', clientId: ownTopic().padEnd(40, 'x'), clean: false }
-  await (await gateway.connect(3, hello)).vanish()
-  const client = await gateway.connect(3, hello)
-  client.send(frame(0x6a, [0, 1]), frame(0x8a, [0, 2], field('a'), [1]), frame(0xaa, [0, 3], field('a')))
-  await client.next('unsuback')
-  expect(client.history).toMatchObject([
-    { cmd: 'connack', returnCode: 0, sessionPresent: false },
-    { cmd: 'pubcomp', messageId: 1 },
-    { cmd: 'suback', messageId: 2, granted: [1] },
-    { cmd: 'unsuback', messageId: 3 },
-  ])
-})
+  test('MQTT 3.1 may mark any request as a repeat, and is not told of a session that is present', async () => {
+    const hello = { protocolVersion: 3, protocolId: 'MQIsdp', clientId: ownTopic().padEnd(40, 'x'), clean: false }
+    await (await gateway.connect(3, hello)).vanish()
+    const client = await gateway.connect(3, hello)
+    client.send(frame(0x6a, [0, 1]), frame(0x8a, [0, 2], field('a'), [1]), frame(0xaa, [0, 3], field('a')))
+    await client.next('unsuback')
+    expect(client.history).toMatchObject([
+      { cmd: 'connack', returnCode: 0, sessionPresent: false },
+      { cmd: 'pubcomp', messageId: 1 },
+      { cmd: 'suback', messageId: 2, granted: [1] },
+      { cmd: 'unsuback', messageId: 3 },
+    ])
+  })
+}
+
+olderVersions()
+onAedes(olderVersions)

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
-import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
-import { inBothVersions } from './versions.ts'
+import { ownTopic } from '../support/shared-gateway.ts'
+import { contractGateway, inBothVersions } from './versions.ts'
 
-const gateway = sharedGateway()
+const gateway = contractGateway()
 
 inBothVersions((version, statement) => {
   for (const granted of [0, 1, 2]) {

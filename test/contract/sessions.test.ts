@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest'
-import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
-import { inBothVersions } from './versions.ts'
+import { ownTopic } from '../support/shared-gateway.ts'
+import { contractGateway, inBothVersions } from './versions.ts'
 
-const gateway = sharedGateway()
+const gateway = contractGateway()
 
 inBothVersions((version, statement) => {
   const resume = ({ id }, hello?) => gateway.connect(version, { clientId: id, lasting: true, ...hello })

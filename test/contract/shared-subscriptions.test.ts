@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
 import { eventually } from '../support/gateway-process.ts'
-import { ownTopic, sharedGateway } from '../support/shared-gateway.ts'
-import { statement } from './versions.ts'
+import { ownTopic } from '../support/shared-gateway.ts'
+import { contractGateway, onAedes, statement } from './versions.ts'
 
-const gateway = sharedGateway({ site: { places: { 'home.hall': {}, depot: {} } } })
+const gateway = contractGateway({ site: { places: { 'home.hall': {}, depot: {} } } })
 const textsOf = (messages) => messages.map(({ text }) => text)
 const waiting = (client) => textsOf(client.inbox.filter(({ cmd }) => cmd === 'publish'))
 
@@ -13,7 +13,7 @@ async function publish(topic, texts, options?) {
 }
 
 // MQTT 3.1.1 has no shared subscriptions of its own, so it is held to the statements of MQTT 5.
-for (const version of [4, 5]) {
+function groupStatements(version) {
   const level = `at level ${version}`
   const member = (topic, hello?, options?) => gateway.subscriber(version, `$share/g/${topic}`, hello, options)
   const resume = ({ id }) => gateway.connect(version, { clientId: id, lasting: true })
@@ -91,6 +91,10 @@ for (const version of [4, 5]) {
     expect(await other.drain()).toEqual([])
   })
 }
+
+groupStatements(4)
+groupStatements(5)
+onAedes(() => groupStatements(4))
 
 statement('4.8.2-6', 'a message that a member refuses goes to nobody else', async () => {
   const topic = ownTopic()

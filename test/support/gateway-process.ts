@@ -44,6 +44,7 @@ export async function startGateway({
     urls: [],
     url: '',
     port: 0,
+    aedesPort: 0,
     pid: 0,
 
     /** Starts it again, on the same folder and ports. */
@@ -68,6 +69,7 @@ export async function startGateway({
         closed.then(([code]) => reject(new Error(`The gateway exited with ${code}:\n${log}`)))
       })
       gateway.urls = listening
+      gateway.aedesPort = Number([...gateway.log.matchAll(/aedes serves .*?:(\d+)[,\n]/g)].at(-1)?.[1] ?? 0)
       gateway.url = listening[0]
       gateway.port = Number(gateway.url.split(':').at(-1))
     },

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { randomUUID } from 'node:crypto'
 import { afterAll, beforeAll, expect } from 'vitest'
 import { startGateway } from './gateway-process.ts'
@@ -6,13 +7,17 @@ import { PacketClient } from './packet-client.ts'
 /** A topic, or the first level of some, that no other test uses. */
 export const ownTopic = () => `t${randomUUID().slice(0, 8)}`
 
+/** While this holds true, MQTT 3 clients connect to the aedes listener. */
+export const viaAedes = new AsyncLocalStorage()
+
 /** One gateway for all the tests of a file. The file fails if the gateway reports a fault or does not stop cleanly. */
 export function sharedGateway(options = {}) {
   const endings = []
   const shared = {
     process: undefined,
     open(version) {
-      const client = new PacketClient(shared.process.port, version)
+      const { port, aedesPort } = shared.process
+      const client = new PacketClient(version < 5 && viaAedes.getStore() ? aedesPort : port, version)
       endings.push(() => client.socket.destroy())
       return client
     },

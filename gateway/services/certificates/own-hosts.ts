@@ -1,20 +1,29 @@
 import { hostname, networkInterfaces } from 'node:os'
 import { mdnsHostOf } from '../../config/host-name.ts'
-import type { Config } from '../../config/load-config.ts'
+import type { Config, Listener } from '../../config/load-config.ts'
 import { isDnsName } from '../../config/network-addresses.ts'
 import { isWildcard } from '../../site/gateways/membership.ts'
 
 type Settings = Pick<Config, 'name' | 'dns' | 'mqtt'>
 
+function allListeners({ listen, aedes }: Config['mqtt']): Listener[] {
+  return [...listen, ...(aedes?.listen ?? [])]
+}
+
 /** Whether a TLS listener has no files, and so needs a certificate from the site's authority. */
-export function needsIssuedCertificate({ mqtt: { tls, listen }, console }: Pick<Config, 'mqtt' | 'console'>): boolean {
+export function needsIssuedCertificate({ mqtt, console }: Pick<Config, 'mqtt' | 'console'>): boolean {
   const secureConsole = console !== false && console.listen.secure === true
-  return !tls && (secureConsole || listen.some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss'))
+  return (
+    !mqtt.tls &&
+    (secureConsole || allListeners(mqtt).some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss'))
+  )
 }
 
 /** The names and addresses that are written in waypost.yaml for clients to use. */
 export function configuredHosts({ dns, mqtt }: Settings): string[] {
-  const bound = mqtt.listen.map(({ host }) => host).filter((host) => !isWildcard(host))
+  const bound = allListeners(mqtt)
+    .map(({ host }) => host)
+    .filter((host) => !isWildcard(host))
   return [...new Set([...(dns.shared ? [dns.shared] : []), ...(dns.names ?? []), ...bound])]
 }
 

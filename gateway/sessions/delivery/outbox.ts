@@ -356,9 +356,11 @@ export class Outbox {
 
   private publish(connection: Connection, delivery: Delivery, entry: Entry, recheck: boolean): void {
     if (isHeld(delivery) && this.holds?.withhold(delivery)) return
-    if (recheck && !this.owner.mayRead(entry)) {
+    const isBarred = recheck && !this.owner.mayRead(entry)
+    const sent = isBarred ? 'withheld' : connection.send(delivery, entry, delivery.state === 'sent')
+    if (sent === 'withheld') {
       this.abandon(connection, delivery)
-    } else if (connection.send(delivery, entry, delivery.state === 'sent')) {
+    } else if (sent) {
       delivery.state = 'sent'
       if (isHeld(delivery)) this.holds?.sent(delivery, entry)
     } else {

@@ -14,6 +14,7 @@ import type { ReceiverDefinition } from '../receiver-definition.ts'
 import type { ArchiveDefinition, RuleDefinition, SiteDefinition } from '../site-definition.ts'
 import type { SurveyPoint } from '../survey-point.ts'
 import type { TypeDefinition } from '../type-definition.ts'
+import { admittedUser } from '../users/admitted-users.ts'
 import type { ScopeDefinition } from '../users/scope-definition.ts'
 import type { User } from '../users/user.ts'
 import { AppliedSiteFile, type SiteFileRecord } from './applied-site-file.ts'
@@ -150,6 +151,7 @@ export class Registry {
 
   get<Kind extends RegistryKind>(kind: Kind, name: string): RecordValues[Kind] | undefined {
     const entry = this.#live.get(kind)?.get(name) ?? this.#keptEntry(kind, name)
+    if (!entry && kind === 'users') return admittedUser(name) as RecordValues[Kind] | undefined
     return entry?.value as RecordValues[Kind] | undefined
   }
 

@@ -17,7 +17,8 @@ export function enforceUserChanges(registry: Registry, sessions: Sessions): void
     if (sessions.get(session.id) === session) sessions.end(session)
   }
 
-  for (const session of [...sessions.values()]) if (session.user !== undefined && !known.has(session.user)) end(session)
+  for (const session of [...sessions.values()])
+    if (session.user !== undefined && !registry.get('users', session.user)) end(session)
 
   registry.onChange(({ kind, name }) => {
     if (kind !== 'users') return
