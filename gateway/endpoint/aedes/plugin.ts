@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs'
 import type { IncomingMessage } from 'node:http'
+import { createRequire } from 'node:module'
 import type { Duplex } from 'node:stream'
 import { pathToFileURL } from 'node:url'
 import { Aedes } from 'aedes'
@@ -26,6 +27,9 @@ const HOOKS = [
 const START_TIMEOUT_MS = 30_000
 /** The module runs inside the gateway, so nothing is kept from it. */
 const MODULE = { id: `${OWN_SESSION_PREFIX}aedes`, user: admittedUserName('admin', '$module') }
+
+// aedes has its own copy of mqtt-packet, whose first CONNACK would keep a buffer for each of 65,536 numbers.
+createRequire(createRequire(import.meta.url).resolve('aedes'))('mqtt-packet').writeToStream.cacheNumbers = false
 
 /** The module cannot be used. The message is one line that says why. */
 export class ModuleError extends Error {}
