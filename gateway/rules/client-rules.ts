@@ -79,7 +79,7 @@ export class ClientRules {
 
   private userChanged({ name, stamp }: RegistryRecord): void {
     const { registry } = this.parts
-    for (const [key, rule] of this.all()) {
+    for (const [key, rule] of registry.all('clientRules')) {
       const written = rule.client.user === name ? registry.record('clientRules', key) : undefined
       // A member that is catching up may hear of the user as it was before it was given the right.
       if (written && compareStamps(stamp, written.stamp) > 0) this.endWithoutRight(key, rule)
@@ -94,13 +94,9 @@ export class ClientRules {
       tellOwner({ name: gateway, publish }, rule, 'stopped', 'its user may no longer run code, so it has been removed')
   }
 
-  private all(): Map<string, ClientRule> {
-    return this.parts.registry.all('clientRules')
-  }
-
   /** What has come from a parent is the parent's to end. */
   private keysOf(owner: Identity): string[] {
-    return [...this.all()].flatMap(([key, { client, inherited }]) =>
+    return [...this.parts.registry.all('clientRules')].flatMap(([key, { client, inherited }]) =>
       !inherited && isSameClient(client, owner) ? key : [],
     )
   }
@@ -108,7 +104,7 @@ export class ClientRules {
   /** For sessions that ended in another site, or with the gateway itself. */
   private sweep(): void {
     const { registry, gateway, hasSession } = this.parts
-    for (const [key, rule] of this.all()) {
+    for (const [key, rule] of registry.all('clientRules')) {
       const isMine = rule.gateway === gateway || registry.get('removals', rule.gateway)
       if (!isMine) continue
       const isOver = rule.inherited ? rule.gateway !== gateway : !hasSession(rule.client)

@@ -18,6 +18,7 @@ import { admittedUser } from '../users/admitted-users.ts'
 import type { ScopeDefinition } from '../users/scope-definition.ts'
 import type { User } from '../users/user.ts'
 import { AppliedSiteFile, type SiteFileRecord } from './applied-site-file.ts'
+import type { ClientRule } from './client-rule.ts'
 import { type KeptEntry, keptEntries } from './kept-entries.ts'
 import { USED_KINDS, type UsedKind, usesOf } from './references.ts'
 import { sameJson } from './same-json.ts'
@@ -43,13 +44,7 @@ interface RecordValues {
   types: TypeDefinition
   /** Deployed to a scope by that client, with whose rights it runs. */
   tasks: { client: { id: string; user?: string | undefined }; scope: string; name: string; definition: RuleDefinition }
-  /** Submitted by a client for itself, at that `gateway`. */
-  clientRules: {
-    client: { id: string; user?: string | undefined }
-    name: string
-    definition: RuleDefinition
-    gateway: string
-  }
+  clientRules: ClientRule
   /** One record, named `site`. */
   archive: ArchiveDefinition
   /** One record, named `site`. */
