@@ -17,6 +17,8 @@ export const FEATURE_EXCUSES = {
   'tx: committed again by another member': 'out of reach',
   // A job comes after it was consumed, and the worker's session was split or its gateway went down in between.
   'hold: consumed out of reach': 'out of reach',
+  // A conversation misses an event or outlives its cancel, and the agent's session was split before.
+  'agents: session split': 'out of reach',
   // A retained message never comes.
   'retained: session split': 'out of reach',
   // Another site's retained message is stale or missing.

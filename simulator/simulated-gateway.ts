@@ -1,3 +1,4 @@
+import { serveAgent } from '../gateway/agents/event-service.ts'
 import type { Clock } from '../gateway/base/clock.ts'
 import type { Logger } from '../gateway/base/logger.ts'
 import { Core, type CoreSettings } from '../gateway/broker/core.ts'
@@ -98,6 +99,7 @@ export class SimulatedGateway {
       stored,
       clock,
       logger,
+      serveAgent,
       post: this.webhooks.postFrom(this.name, clock),
       loadSandbox: (done) => clock.soon(() => done(simulatedSandbox)),
     })

@@ -8,6 +8,7 @@ import type { NewFolder } from './simulated-disk.ts'
 import { Simulation } from './simulation.ts'
 import type { Stage, Strand } from './strand.ts'
 import { ActiveStrand } from './strands/active.ts'
+import { AgentsStrand } from './strands/agents.ts'
 import { AttendanceStrand } from './strands/calls/attendance.ts'
 import { Calls } from './strands/calls/calls.ts'
 import { ErasureStrand } from './strands/erasure.ts'
@@ -35,6 +36,7 @@ const STRANDS: { name: string; share: number; make(stage: Stage): Strand }[] = [
   { name: 'attendance', share: 0.25, make: (stage) => new AttendanceStrand(stage) },
   { name: 'transactions', share: 0.25, make: (stage) => new TransactionsStrand(stage) },
   { name: 'active', share: 0.15, make: (stage) => new ActiveStrand(stage) },
+  { name: 'agents', share: 0.15, make: (stage) => new AgentsStrand(stage) },
 ]
 
 /** The dice of the strand at that place in the list, if the seed has it. */

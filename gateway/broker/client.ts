@@ -16,6 +16,7 @@ import { byName, followed } from '../places/area-spec.ts'
 import { checkArea } from '../places/check-area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
+import { ACL_TOPIC } from '../sessions/delivery/conversation.ts'
 import { noteConnection } from '../sessions/handover/handover.ts'
 import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
@@ -36,6 +37,7 @@ import type { Access } from '../site/users/access.ts'
 import { isInOtherRole } from '../site/users/admitted-users.ts'
 import { isTransactionTopic } from '../transactions/topics.ts'
 import type { Transactions } from '../transactions/transactions.ts'
+import { AgentRequests, type ServeAgent } from './agent-requests.ts'
 import type { IdNotices } from './id-notices.ts'
 import type { Intake } from './intake.ts'
 import { describeLimit, type Limits } from './limits.ts'
@@ -67,6 +69,7 @@ export interface Broker {
   quotas: SessionQuotas
   logger: Logger
   warnings: ThrottledWarnings
+  serveAgent: ServeAgent
 }
 
 export interface Hello {
@@ -99,6 +102,8 @@ export class Client {
   /** Publishes that await the disk or their second copy. Later answers must not overtake theirs. */
   private awaited = 0
   private burst: OpeningBurst | undefined
+  /** Absent until it speaks ACL. */
+  private agentRequests: AgentRequests | undefined
 
   constructor(
     private readonly broker: Broker,
@@ -132,6 +137,13 @@ export class Client {
 
   /** `done` is called in the order of the publishes, for QoS 1 and 2. */
   publish(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
+    if (posting.topic === ACL_TOPIC)
+      this.agentRequests ??= new AgentRequests(this.broker, this, this.publishNow.bind(this))
+    if (this.agentRequests) this.agentRequests.take(posting, packetId, done)
+    else this.publishNow(posting, packetId, done)
+  }
+
+  private publishNow(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
     const { session } = this
     if (!session) return
     const onDurable = (refusal?: Refusal): void => {
@@ -354,6 +366,8 @@ export class Client {
     }
     try {
       const filter = parseSubscriptionFilter(text, limits)
+      if (filter.conversation !== undefined && filter.conversation !== options.conversation?.key)
+        return new Refusal(Reason.invalidFilter, `$acl is the gateway's own: agents subscribe through ${ACL_TOPIC}`)
       if (filter.past && (filter.share || isPrivate(filter.topic))) {
         return new Refusal(Reason.invalidFilter, '$past cannot be used with $share, nor on a $me topic')
       }

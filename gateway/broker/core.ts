@@ -54,6 +54,7 @@ import { enforceUserChanges } from '../site/users/user-sessions.ts'
 import { SurveyListener } from '../tracking/survey-listener.ts'
 import { Tracker } from '../tracking/tracker.ts'
 import { Transactions } from '../transactions/transactions.ts'
+import type { ServeAgent } from './agent-requests.ts'
 import type { Broker } from './client.ts'
 import { eraserOf } from './erasure/core-eraser.ts'
 import type { Eraser } from './erasure/eraser.ts'
@@ -91,6 +92,8 @@ interface CorePorts {
   logger: Logger
   /** Without it, calls to webhooks only wait. */
   post?: PostWebhook | undefined
+  /** Without it, ACL messages go unanswered. */
+  serveAgent?: ServeAgent
   /** Without it, so do the inputs of active subscriptions. */
   loadSandbox?: LoadSandbox | undefined
 }
@@ -104,6 +107,7 @@ export class Core implements Broker {
   readonly logger: Logger
   readonly warnings: ThrottledWarnings
   readonly passedOver: PassedOver
+  readonly serveAgent: ServeAgent
   readonly journal: Journal
   readonly log: Log
   readonly retained: Retained
@@ -135,7 +139,7 @@ export class Core implements Broker {
   readonly submissions: Submissions
   private readonly tracking: SiteTracking
 
-  constructor(settings: CoreSettings, { store, stored, clock, logger, post, loadSandbox }: CorePorts) {
+  constructor(settings: CoreSettings, { store, stored, clock, logger, serveAgent, post, loadSandbox }: CorePorts) {
     const { name, limits } = settings
     const records = new StoredRecords(stored.records)
     const { publish } = this
@@ -145,6 +149,7 @@ export class Core implements Broker {
     this.quotas = quotas
     this.clock = clock
     this.logger = logger
+    this.serveAgent = serveAgent ?? ((request): void => request.done())
     this.warnings = new ThrottledWarnings(logger, clock)
     this.passedOver = new PassedOver(clock, this.warnings)
     this.health = new Health(name, clock, logger, publish)

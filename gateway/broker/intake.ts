@@ -198,7 +198,7 @@ export class Intake {
     if (topic !== '$me/location')
       return new Refusal(
         Reason.invalidTopic,
-        'under $me, only location, alerts, duty, tx, consume/<topic>, rules/<name> and scopes/<name> take messages',
+        'under $me, only location, alerts, duty, acl, tx, consume/<topic>, rules/<name> and scopes/<name> take messages',
       )
     if (payload.length > MAX_REPORT_BYTES) {
       return new Refusal(Reason.invalidPayload, `a location may take ${MAX_REPORT_BYTES} bytes at most`)

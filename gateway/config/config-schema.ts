@@ -9,13 +9,14 @@ import {
   oneOf,
   scalar,
   section,
+  serverUrl,
   sizeBytes,
   switchable,
   text,
   topicFilter,
 } from '../site/setting-schemas.ts'
 import { brokerUrl, natsUrls } from './login-urls.ts'
-import { consoleAddress, dnsName, hostAndPort, hostName, listener } from './network-addresses.ts'
+import { agentsAddress, consoleAddress, dnsName, hostAndPort, hostName, listener } from './network-addresses.ts'
 
 const MIN_SECRET_LENGTH = 32
 
@@ -218,6 +219,20 @@ const homeassistant = section({
   discovery: orDefault(flag, true).describe('Announces devices to Home Assistant.'),
 })
 
+const platform = section({
+  user: name.describe('The user as whom the platform logs in, with a password or a certificate.'),
+  url: serverUrl(['http', 'https']).describe("The platform's HTTP transport. All that is for its agents goes here."),
+})
+
+const agents = section({
+  listen: orDefault(agentsAddress, '127.0.0.1:7778').describe(
+    "Where [agent platforms](../guides/agents.md) post. `https://` uses the MQTT listeners' certificate.",
+  ),
+  platforms: list(platform).refine((all) => new Set(all.map(({ user }) => user)).size === all.length, {
+    error: 'each platform needs a user of its own.',
+  }),
+})
+
 /** waypost.yaml. `loadConfig` adds the defaults that depend on the machine. */
 export const configSchema = section({
   name: name.optional().describe('This gateway, and its radio under `receivers`. Default: the short host name.'),
@@ -236,6 +251,7 @@ export const configSchema = section({
   overlay: overlay.optional(),
   adapters: orDefault(adapters, {}),
   homeassistant: switchable(homeassistant).optional(),
+  agents: agents.optional(),
 })
 
 export type Settings = z.output<typeof configSchema>

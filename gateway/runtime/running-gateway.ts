@@ -23,11 +23,13 @@ import type { IssuedCertificates } from '../services/certificates/issued-certifi
 import { givenHosts, needsIssuedCertificate, ownHosts } from '../services/certificates/own-hosts.ts'
 import { fileEraser } from '../services/erase-files.ts'
 import type { Mdns } from '../services/mdns/mdns.ts'
+import type { PlatformServer } from '../services/platforms/platform-server.ts'
 import { postWebhook } from '../services/post-webhook.ts'
 import { ReportReader } from '../services/reports/report-reader.ts'
 import type { RunningLinks } from '../services/start-links.ts'
 import { ARCHIVE_FILE, ArchiveStore } from '../store/archive/archive-store.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
+import { serveAgent } from './lazy-agents.ts'
 import { joinSite, rejoin } from './rejoin.ts'
 import { reloadSite, warnOfChangedSettings } from './reload.ts'
 import { startAdapters } from './start-adapters.ts'
@@ -65,6 +67,7 @@ export class RunningGateway {
     private readonly closeControl: () => void,
     private readonly webConsole: ConsoleServer | undefined,
     private readonly archive: Archive,
+    private readonly platforms: PlatformServer | undefined,
     private readonly plugin: Plugin | undefined,
   ) {}
 
@@ -78,9 +81,10 @@ export class RunningGateway {
     let links: RunningLinks | undefined
     let mdns: Mdns | undefined
     let archive: Archive | undefined
+    let platforms: PlatformServer | undefined
     let plugin: Plugin | undefined
     try {
-      const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook })
+      const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook, serveAgent })
       const records = new StoredRecords(stored.records)
       if (config.overlay) {
         links = await (await import('../services/start-links.ts')).startLinks(config, core, records)
@@ -97,6 +101,11 @@ export class RunningGateway {
       const certificates = files ?? issued?.current
       if (config.mqtt.aedes) plugin = await (await import('./start-plugin.ts')).startPlugin(config, core)
       const aedes = plugin && { listen: config.mqtt.aedes?.listen ?? [], plugin }
+      if (config.agents) {
+        const { PlatformServer } = await import('../services/platforms/platform-server.ts')
+        platforms = await PlatformServer.open(config.agents, core, certificates)
+        issued?.follow((renewed) => platforms?.useCertificates(renewed))
+      }
       const endpoint = await Endpoint.open({ ...config.mqtt, certificates, aedes }, core)
       issued?.follow((renewed) => endpoint.useCertificates(renewed))
       mdns?.offer(endpoint.urls)
@@ -134,9 +143,11 @@ export class RunningGateway {
         closeControl,
         webConsole,
         archive,
+        platforms,
         plugin,
       )
     } catch (error) {
+      platforms?.close()
       links?.switchboard.abort()
       await plugin?.close()
       await mdns?.stop()
@@ -179,6 +190,7 @@ export class RunningGateway {
       const certificates = await readCertificates(this.config)
       if (certificates) this.endpoint.useCertificates(certificates)
       if (certificates) this.webConsole?.useCertificates(certificates)
+      if (certificates) this.platforms?.useCertificates(certificates)
       logger.info(certificates ? 'Reloaded the certificates.' : 'There are no certificates to reload.')
     } catch (error) {
       logger.error(`The old certificates stay in use. ${(error as Error).message}`)
@@ -194,6 +206,7 @@ export class RunningGateway {
     this.closeControl()
     this.core.eraser.stop()
     this.webConsole?.close()
+    this.platforms?.close()
     this.links?.switchboard.stop()
     this.endpoint.stopAccepting()
     await this.mdns?.stop()

@@ -25,6 +25,7 @@ export type FeatureViolationKind =
   | `G10 ${'withdrawn' | 'not done' | 'done twice' | 'forgotten'}`
   | `tx ${'partial' | 'two outcomes' | 'early' | 'out of order' | 'repeated' | 'dependency'}`
   | `tx ${'undecided' | 'aborted' | 'unseen'}`
+  | `agent ${'missed' | 'not cancelled'}`
   | `hold ${'lost' | 'not ended'}`
   | `user ${'read' | 'wrote' | 'denied' | 'refused' | 'not shut out' | 'inherited'}`
 

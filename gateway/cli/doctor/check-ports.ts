@@ -7,6 +7,7 @@ import { type Finding, ok, problem, warning } from './finding.ts'
 export async function checkPorts({ config, health }: Examination): Promise<Finding[]> {
   const wanted = config.mqtt.listen.map((address): [string, Address] => ['mqtt.listen', address])
   for (const address of config.mqtt.aedes?.listen ?? []) wanted.push(['mqtt.aedes.listen', address])
+  if (config.agents) wanted.push(['agents.listen', config.agents.listen])
   if (config.console) wanted.push(['console.listen', config.console.listen])
   if (config.overlay?.listen) wanted.push(['overlay.listen', config.overlay.listen])
 

@@ -11,11 +11,17 @@ function allListeners({ listen, aedes }: Config['mqtt']): Listener[] {
 }
 
 /** Whether a TLS listener has no files, and so needs a certificate from the site's authority. */
-export function needsIssuedCertificate({ mqtt, console }: Pick<Config, 'mqtt' | 'console'>): boolean {
+export function needsIssuedCertificate({
+  mqtt,
+  console,
+  agents,
+}: Pick<Config, 'mqtt' | 'console' | 'agents'>): boolean {
   const secureConsole = console !== false && console.listen.secure === true
   return (
     !mqtt.tls &&
-    (secureConsole || allListeners(mqtt).some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss'))
+    (secureConsole ||
+      agents?.listen.secure === true ||
+      allListeners(mqtt).some(({ protocol }) => protocol === 'mqtts' || protocol === 'wss'))
   )
 }
 

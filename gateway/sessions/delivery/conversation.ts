@@ -1,4 +1,4 @@
-import { Buffer, isUtf8 } from 'node:buffer'
+import { Buffer, isAscii, isUtf8 } from 'node:buffer'
 import type { Entry } from '../../log/entry.ts'
 import { addressedTo, asDelivered } from '../private-topic.ts'
 import type { Delivery } from './delivery.ts'
@@ -6,6 +6,7 @@ import type { Delivery } from './delivery.ts'
 export const ACL_TOPIC = '$me/acl'
 /** It gives each conversation a subscription and deliveries of its own, though two may have the same filter. */
 export const ACL_PREFIX = '$acl/'
+const BACKSLASH = 0x5c
 
 /** The fipa-subscribe conversation that a subscription serves. It is saved and handed over with the options. */
 export interface Conversation {
@@ -33,7 +34,9 @@ function countedString(text: string): string {
 /** An event as its agent is sent it. */
 export function informOf({ header }: Conversation, clientId: string, { retain }: Delivery, entry: Entry): Entry {
   const bytes = Buffer.from(entry.payload.buffer, entry.payload.byteOffset, entry.payload.length)
-  const content = isUtf8(bytes)
+  // JADE would take the spaces after a counted string for content.
+  const isText = bytes.at(-1) === BACKSLASH ? isAscii(bytes) : isUtf8(bytes)
+  const content = isText
     ? `:content ${aclString(bytes.toString())}`
     : `:X-JADE-Encoding Base64 :content "${bytes.toString('base64')}"`
   const about = `:X-topic ${aclString(asDelivered(entry.topic))}${retain ? ' :X-retained true' : ''}`

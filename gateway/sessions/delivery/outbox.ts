@@ -5,7 +5,8 @@ import type { Gap } from '../../feeds/gap.ts'
 import { BLANK_TOPIC, blanked } from '../../log/blank-entries.ts'
 import { detached, type Entry, sizeOf } from '../../log/entry.ts'
 import type { Log } from '../../log/log.ts'
-import type { Connection } from '../connection.ts'
+import type { Connection, Sent } from '../connection.ts'
+import { type Conversation, informOf } from './conversation.ts'
 import type { Delivery } from './delivery.ts'
 import { Holds, type HoldTerms, isHeld } from './holds.ts'
 import { InFlight } from './in-flight.ts'
@@ -19,6 +20,8 @@ const MAX_IN_FLIGHT_BYTES = 4 << 20
 const MAX_QUEUED = 128
 const MAX_QUEUED_BYTES = 256 << 10
 const MAX_INLINE_BYTES = 64 << 10
+/** The pump stops far below this, so only answers that a client asks for and never acknowledges reach it. */
+const CLOGGED_BYTES = 16 << 20
 /** What a delivery takes in memory, and an entry that it has inline. */
 const DELIVERY_BYTES = 200
 const INLINE_BYTES = 500
@@ -29,6 +32,9 @@ const ASSURED_BYTES = 16 * DELIVERY_BYTES
 const MIN_SHARED_BYTES = 16 << 10
 
 export interface OutboxOwner {
+  readonly id: string
+  /** The agent's conversation that a delivery belongs to, if any. */
+  conversationOf(delivery: Delivery): Conversation | 'ended' | undefined
   wake(): void
   gap(gap: Gap): void
   mayRead(entry: Entry): boolean
@@ -53,6 +59,8 @@ interface Turn {
 export class Outbox {
   /** Absent until a delivery is held. */
   holds: Holds | undefined
+  /** It takes no more entries on this connection, while an agent's `agree` has yet to go ahead of them. */
+  isPaused = false
   private readonly restored = new RestoredDeliveries()
   private readonly inFlight = new InFlight()
   /** Waiting for a packet id: the deliveries of one entry at most. */
@@ -81,6 +89,10 @@ export class Outbox {
 
   get busy(): boolean {
     return this.inFlight.size > 0
+  }
+
+  get isClogged(): boolean {
+    return this.inlineBytes + this.unnumbered.length * INLINE_BYTES > CLOGGED_BYTES
   }
 
   /** Whether a message at QoS 1 or 2 would have to wait for an acknowledgement. */
@@ -190,6 +202,7 @@ export class Outbox {
 
   detach(): void {
     this.connection = undefined
+    this.isPaused = false
     this.window = 0
     this.queue.takeAll()
     this.unwritten = 0
@@ -237,6 +250,7 @@ export class Outbox {
     this.hadWaiting = hasWaiting
     return (
       connection.writable &&
+      !this.isPaused &&
       this.unnumbered.length === 0 &&
       this.queue.length < MAX_QUEUED &&
       this.queuedBytes < MAX_QUEUED_BYTES &&
@@ -356,8 +370,9 @@ export class Outbox {
 
   private publish(connection: Connection, delivery: Delivery, entry: Entry, recheck: boolean): void {
     if (isHeld(delivery) && this.holds?.withhold(delivery)) return
-    const isBarred = recheck && !this.owner.mayRead(entry)
-    const sent = isBarred ? 'withheld' : connection.send(delivery, entry, delivery.state === 'sent')
+    const conversation = this.owner.conversationOf(delivery)
+    const isBarred = conversation === 'ended' || (recheck && !this.owner.mayRead(entry))
+    const sent = isBarred ? 'withheld' : this.send(connection, delivery, entry, conversation)
     if (sent === 'withheld') {
       this.abandon(connection, delivery)
     } else if (sent) {
@@ -367,6 +382,16 @@ export class Outbox {
       this.owner.gap({ cause: 'too-large', count: 1 })
       this.abandon(connection, delivery)
     }
+  }
+
+  private send(connection: Connection, delivery: Delivery, entry: Entry, conversation: Conversation | undefined): Sent {
+    const duplicate = delivery.state === 'sent'
+    if (!conversation) return connection.send(delivery, entry, duplicate)
+    return connection.send(
+      { ...delivery, prefix: '', retain: false },
+      informOf(conversation, this.owner.id, delivery, entry),
+      duplicate,
+    )
   }
 
   private dequeue(turn: Turn): void {
