@@ -146,3 +146,11 @@ test.each([1, 2, 3, 4, 5, 6])('an agent misses nothing while it moves and gatewa
   home.settle()
   expect([...new Set(agent.events('a'))]).toEqual(sent)
 })
+
+test('a conversation can follow a state under $me', () => {
+  const home = site({ mesh: ['hall'] })
+  const agent = agentAt(home, 'hall')
+  agent.say(subscribe('d', '$me/duty'))
+  home.settle()
+  expect(agent.heard('d')).toMatchObject([{ act: 'agree' }, { topic: '$me/duty' }])
+})
