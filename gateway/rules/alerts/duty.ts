@@ -62,7 +62,9 @@ export class Duty {
     if (tokens === (this.greeted.get(session.connection) ?? '')) return
     this.greeted.set(session.connection, tokens)
     // A wildcard has not asked for it, and is told only what is not the usual.
-    if (session.subscriptions.get(DUTY_TOPIC) || !this.isOn(session)) this.tell(clientId)
+    const { subscriptions } = session
+    const byAgent = [...subscriptions.inConversations()].some(({ filter }) => filter.topic === DUTY_TOPIC)
+    if (subscriptions.get(DUTY_TOPIC) || byAgent || !this.isOn(session)) this.tell(clientId)
   }
 
   private tell(clientId: string): void {

@@ -227,7 +227,7 @@ export class Outbox {
   /** Sends at QoS 0 or 1 past all that waits, even for the disk, and never again. Returns false if there is no room. */
   sendAhead(delivery: Delivery, entry: Entry, onAcknowledged: () => void): boolean {
     const { connection } = this
-    if (!connection?.writable) return false
+    if (!connection?.writable || (this.isPaused && this.owner.conversationOf(delivery))) return false
     if (delivery.qos > 0) {
       if (this.unacknowledged - this.unwritten >= this.window) return false
       delivery.packetId = this.freeQos1Id()
