@@ -26,6 +26,7 @@ import type { Mdns } from '../services/mdns/mdns.ts'
 import type { PlatformServer } from '../services/platforms/platform-server.ts'
 import { postWebhook } from '../services/post-webhook.ts'
 import { ReportReader } from '../services/reports/report-reader.ts'
+import { loadSandbox } from '../services/sandbox/load-sandbox.ts'
 import type { RunningLinks } from '../services/start-links.ts'
 import { ARCHIVE_FILE, ArchiveStore } from '../store/archive/archive-store.ts'
 import { SqliteStore } from '../store/sqlite-store.ts'
@@ -84,7 +85,10 @@ export class RunningGateway {
     let platforms: PlatformServer | undefined
     let plugin: Plugin | undefined
     try {
-      const core = new Core({ ...config, site }, { store, stored, clock, logger, post: postWebhook, serveAgent })
+      const core = new Core(
+        { ...config, site },
+        { store, stored, clock, logger, post: postWebhook, loadSandbox, serveAgent },
+      )
       const records = new StoredRecords(stored.records)
       if (config.overlay) {
         links = await (await import('../services/start-links.ts')).startLinks(config, core, records)

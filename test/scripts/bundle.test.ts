@@ -13,3 +13,10 @@ test('the bundled libraries come with their licences', () => {
     expect(licences).toMatch(new RegExp(`^${name} [\\d.]+\\n\\n(?!Licence: )`, 'm'))
   }
 })
+
+test('the sandbox is loaded only on demand', () => {
+  const files = ['waypost.js', 'index.js', ...readdirSync('dist/chunks').map((name) => `chunks/${name}`)]
+  const importing = (pattern) => files.filter((name) => pattern.test(readFileSync(`dist/${name}`, 'utf8')))
+  expect(importing(/from "quickjs-emscripten-core"/)).toEqual([expect.stringMatching(/^chunks\/quickjs-sandbox-/)])
+  expect(importing(/(from|import) "[^"]*quickjs-sandbox-/)).toEqual([])
+})
