@@ -1,7 +1,7 @@
 import { type Case, describe } from './checker-case.ts'
 import type { Excuse } from './checker-excuses.ts'
 import { hasRaced } from './checker-races.ts'
-import { bySplit, HANDOVER_MS, type Split, touches, touching } from './checker-splits.ts'
+import { bySplit, type Split, touches, touching } from './checker-splits.ts'
 import { type Connection, NEVER } from './checker-stories.ts'
 
 /** For a client that has been at another site. */
@@ -64,12 +64,7 @@ export function checkEvictions({ story: { connections }, outages, splits, timing
     // A clean start is refused when in doubt, and the ages that it goes by come with the session.
     const raced = hasRaced(connections.slice(0, index + 1), outages, timing, cleanStart && acceptedMs === NEVER)
     const met = bySplit(touching(splits, askedMs, closedMs), 'eviction: two versions met')
-    const crossed = connections
-      .slice(0, index)
-      .some((other) => other.askedMs + HANDOVER_MS > closedMs && outages.atTwoSites(other.gateway, gateway))
-    const name = raced
-      ? 'eviction: connections raced'
-      : (met ?? (crossed ? 'eviction: raced between sites' : undefined))
+    const name = raced ? 'eviction: connections raced' : met
     if (name) excuse(name)
     else report('G2 evicted', closedMs, `was disconnected by ${gateway}`)
   }

@@ -6,9 +6,8 @@ import type { Happening } from './history.ts'
  * Why something that looks like a violation is let pass.
  * - `term`: the guarantee or MQTT itself allows it.
  * - `out of reach`: a link was broken, or a gateway was down and for all that the others knew would never return.
- * - `shortfall`: neither. The product falls short here, on a backbone alone, and docs/guides/backbone.md lists the limit.
  */
-export type Ground = 'term' | 'out of reach' | 'shortfall'
+export type Ground = 'term' | 'out of reach'
 
 /**
  * Each excuse holds only in the case that its comment gives. Clock jumps alone excuse nothing that needs a broken link.
@@ -78,9 +77,6 @@ export const EXCUSES = {
   // or a report, and no member of its mesh stayed up and linked from then until 2 s after its start.
   'unsaved: died with no member in reach': 'out of reach',
 
-  // A connection was closed within 1.5 s of one at another site.
-  'eviction: raced between sites': 'shortfall',
-
   ...CALL_EXCUSES,
   ...FEATURE_EXCUSES,
 } as const satisfies Record<string, Ground>
@@ -90,7 +86,7 @@ export type Excuse = keyof typeof EXCUSES
 /** How often each was needed. */
 export type Excused = Partial<Record<Excuse, number>>
 
-const GROUNDS: readonly Ground[] = ['term', 'out of reach', 'shortfall']
+const GROUNDS: readonly Ground[] = ['term', 'out of reach']
 
 /** Of several that would do, the one that concedes least. */
 export function mildest(excuses: readonly (Excuse | undefined)[]): Excuse | undefined {

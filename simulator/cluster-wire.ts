@@ -1,4 +1,5 @@
-import type { Call, Calls, Cluster, Dial, Following, HandoverRequest } from '../gateway/overlay/backbone/cluster.ts'
+import type { Call, Calls, Cluster, Dial, Following, SiteUnicast } from '../gateway/overlay/backbone/cluster.ts'
+import { decodeUnicast, encodeSessionBody } from '../gateway/transport/nats/session-bodies.ts'
 import type { MemoryCluster } from './memory-cluster.ts'
 import type { Random } from './random.ts'
 import type { SimulatedGateway } from './simulated-gateway.ts'
@@ -10,7 +11,7 @@ export const CLUSTER = 'cluster'
 
 /** As long as the real client waits. */
 const CALL_MS = 5000
-const HANDOVER_REQUEST_MS = 3500
+const UNICAST_MS = 3500
 const GIVE_UP_MS = 20_000
 
 /** Of each question and each answer, on a lossy wire. */
@@ -66,7 +67,7 @@ class ClusterConnection implements Cluster {
   private readonly down: Pipe
   private readonly aheadMs: number
   private readonly pending = new Set<() => void>()
-  private readonly served = new Map<string, (handoverRequest: HandoverRequest, done: () => void) => void>()
+  private readonly served = new Map<string, (unicast: SiteUnicast, done: () => void) => void>()
   private onGrowth: (() => void) | undefined
   private cancelGiveUp: (() => void) | undefined
 
@@ -80,7 +81,7 @@ class ClusterConnection implements Cluster {
     this.up = new Pipe(timeline, delayMs)
     this.down = new Pipe(timeline, delayMs)
     this.aheadMs = (wire.a.clock?.monotonicMs() ?? 0) - timeline.nowMs
-    cluster.servers.add(this.takeHandoverRequest)
+    cluster.servers.add(this.takeUnicast)
     cluster.watchers.add(this.watch)
     wire.a.mourners.add(this.die)
   }
@@ -92,7 +93,7 @@ class ClusterConnection implements Cluster {
       cancel?.()
       if (this.pending.delete(finish)) done(answer as never)
     }
-    const cancel = a.clock?.after(this.closed ? 0 : name === 'requestHandover' ? HANDOVER_REQUEST_MS : CALL_MS, finish)
+    const cancel = a.clock?.after(this.closed ? 0 : name === 'send' ? UNICAST_MS : CALL_MS, finish)
     this.pending.add(finish)
     const reply = (answer: object | string | undefined): void => {
       tap(a.name, name, answer, true)
@@ -102,8 +103,8 @@ class ClusterConnection implements Cluster {
     this.up.send(() => {
       tap(a.name, name, question, false)
       if (cluster.origin !== this.origin) reply(undefined)
-      else if (name === 'requestHandover') this.requestHandover(question as Calls['requestHandover'][0], reply)
-      else reply(cluster.answers[name as Exclude<keyof Calls, 'requestHandover'>](question as never, this.aheadMs))
+      else if (name === 'send') this.send(question as SiteUnicast, reply)
+      else reply(cluster.answers[name as Exclude<keyof Calls, 'send'>](question as never, this.aheadMs))
     })
   }
 
@@ -132,7 +133,7 @@ class ClusterConnection implements Cluster {
     }
   }
 
-  serve(origins: string[], answer: (handoverRequest: HandoverRequest, done: () => void) => void): void {
+  serve(origins: string[], answer: (unicast: SiteUnicast, done: () => void) => void): void {
     for (const origin of origins) if (!this.served.has(origin)) this.up.send(() => this.served.set(origin, answer))
   }
 
@@ -161,7 +162,7 @@ class ClusterConnection implements Cluster {
     this.down.cut()
     // What was on its way may still arrive.
     if (this.wire.state !== 'whole' || random.chance(0.5)) this.up.cut()
-    cluster.servers.delete(this.takeHandoverRequest)
+    cluster.servers.delete(this.takeUnicast)
     cluster.watchers.delete(this.watch)
     this.wire.a.mourners.delete(this.die)
   }
@@ -171,22 +172,16 @@ class ClusterConnection implements Cluster {
     else this.down.send(() => this.lose('its stream has been deleted'))
   }
 
-  private readonly takeHandoverRequest = (
-    origin: string,
-    handoverRequest: HandoverRequest,
-    done: () => void,
-  ): boolean => {
-    const answer = this.served.get(origin)
+  private readonly takeUnicast = (unicast: SiteUnicast, done: () => void): boolean => {
+    const answer = this.served.get(unicast.to)
     if (!answer) return false
-    this.down.send(() => answer(handoverRequest, () => this.closed || this.up.send(done)))
+    const decoded = decodeUnicast(encodeSessionBody(unicast), () => true)
+    this.down.send(() => answer(decoded, () => this.closed || this.up.send(done)))
     return true
   }
 
-  private requestHandover(
-    { origin, handoverRequest }: Calls['requestHandover'][0],
-    reply: (answer: object | undefined) => void,
-  ): void {
-    const takers = [...this.parts.cluster.servers].filter((take) => take(origin, handoverRequest, () => reply({})))
+  private send(unicast: SiteUnicast, reply: (answer: 'sent' | undefined) => void): void {
+    const takers = [...this.parts.cluster.servers].filter((take) => take(unicast, () => reply('sent')))
     if (takers.length === 0) reply(undefined)
   }
 

@@ -1,7 +1,9 @@
 import type { Entry } from '../gateway/log/entry.ts'
 import { BACKBONE, originOf } from '../gateway/log/origin.ts'
-import type { Calls, HandoverRequest, Post, StreamPage } from '../gateway/overlay/backbone/cluster.ts'
-import { decodeOwnerRecord, decodePost, encodeOwnerRecord, encodePost } from '../gateway/transport/nats/bodies.ts'
+import type { Calls, Post, SiteUnicast, StreamPage } from '../gateway/overlay/backbone/cluster.ts'
+import { clientKey } from '../gateway/overlay/roaming/directory.ts'
+import { decodePost, encodePost } from '../gateway/transport/nats/bodies.ts'
+import { decodeOwnerRecord, encodeSessionBody } from '../gateway/transport/nats/session-bodies.ts'
 import type { Random } from './random.ts'
 import type { Timeline } from './timeline.ts'
 
@@ -20,17 +22,14 @@ interface Stored {
 
 /** `aheadMs` is the asker's clock less the simulator's. No answer means that the call failed. */
 type Answers = {
-  [Name in Exclude<keyof Calls, 'requestHandover'>]: (
-    question: Calls[Name][0],
-    aheadMs: number,
-  ) => Calls[Name][1] | undefined
+  [Name in Exclude<keyof Calls, 'send'>]: (question: Calls[Name][0], aheadMs: number) => Calls[Name][1] | undefined
 }
 
 /** What the NATS servers hold, in the bodies that the real ones are given. A `ClusterWire` leads to it. */
 export class MemoryCluster {
   origin = originOf(BACKBONE, '0')
-  /** Each connection's own way to take a handover request, which says whether it serves that origin. */
-  readonly servers = new Set<(origin: string, handoverRequest: HandoverRequest, done: () => void) => boolean>()
+  /** Each connection's own way to take a unicast, which says whether it serves its addressee. */
+  readonly servers = new Set<(unicast: SiteUnicast, done: () => void) => boolean>()
   /** Told when the stream has grown or been made anew. */
   readonly watchers = new Set<() => void>()
   private stream: Stored[] = []
@@ -39,10 +38,7 @@ export class MemoryCluster {
   private revisions = 0
   private readonly ids = new Set<string>()
   private readonly retained = new Map<string, Stored>()
-  private readonly ownerRecords = new Map<
-    string,
-    { revision: number; body: Uint8Array | undefined; storedMs: number }
-  >()
+  private readonly ownerRecords = new Map<string, { revision: number; body: Uint8Array; storedMs: number }>()
 
   constructor(
     private readonly timeline: Timeline,
@@ -128,19 +124,21 @@ export class MemoryCluster {
       return { entries: found.map((stored) => entryIn(stored, aheadMs)), whole: true }
     },
 
-    lookUp: ({ client: { id, user } }) => {
-      const { revision = 0, body, storedMs = 0 } = this.ownerRecords.get(JSON.stringify([id, user])) ?? {}
-      if (!body) return { revision, ageMs: 0 }
-      return { revision, ownerRecord: decodeOwnerRecord(body, () => true), ageMs: this.timeline.nowMs - storedMs }
+    lookUp: ({ client }) => {
+      const found = this.ownerRecords.get(clientKey(client))
+      if (!found) return { revision: 0, ageMs: 0 }
+      const { revision, body, storedMs } = found
+      return { revision, record: decodeOwnerRecord(body, client), ageMs: this.timeline.nowMs - storedMs }
     },
 
-    list: ({ client: { id, user }, revision, ownerRecord }) => {
-      const key = JSON.stringify([id, user])
-      if ((this.ownerRecords.get(key)?.revision ?? 0) !== revision) return 'outdated'
-      const body = ownerRecord && encodeOwnerRecord(ownerRecord)
-      this.ownerRecords.set(key, { revision: ++this.revisions, body, storedMs: this.timeline.nowMs })
-      return 'listed'
+    list: ({ client, revision, record }) => {
+      if ((this.ownerRecords.get(clientKey(client))?.revision ?? 0) !== revision) return 'outdated'
+      const stored = { revision: ++this.revisions, body: encodeSessionBody(record), storedMs: this.timeline.nowMs }
+      this.ownerRecords.set(clientKey(client), stored)
+      return { revision: stored.revision }
     },
+
+    parcels: () => ({ parcels: [] }),
   }
 
   private get oldestAgeMs(): number {

@@ -17,7 +17,6 @@ import { checkArea } from '../places/check-area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
 import { ACL_TOPIC } from '../sessions/delivery/conversation.ts'
-import { noteConnection } from '../sessions/handover/handover.ts'
 import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Session } from '../sessions/session.ts'
@@ -262,8 +261,8 @@ export class Client {
     const displaces = sessions.get(id) !== undefined && sessions.get(id)?.user !== user
     const cleanStart = hello.cleanStart || displaces
     const wasListed = overlay.directory.withId(id).length > 0
-    const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will }, this.connection)
-    noteConnection(session, this.broker.clock.monotonicMs() - this.helloMs)
+    const agoMs = this.broker.clock.monotonicMs() - this.helloMs
+    const { session, present } = sessions.connect({ id, user, cleanStart, expiryMs, will, agoMs }, this.connection)
     this.held = session
     this.hearsRefusals = hello.hearsRefusals
     for (const other of overlay.directory.withId(id)) if (this.outranks(id, user, other.user)) overlay.wipe(other)

@@ -297,6 +297,7 @@ export class Core implements Broker {
         backboneTerms: new SiteBackboneTerms(registry, settings, isReport),
         publish,
         publishFor: (client, posting) => this.publishFor(client, posting, 'A message'),
+        leaveTransactions: (client) => this.transactions.leaveSite(client),
         onChange: () => this.health.changed(),
       },
       records,

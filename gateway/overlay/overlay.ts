@@ -10,7 +10,6 @@ import type { Subscription } from '../sessions/subscription.ts'
 import { fixedFilter } from '../sessions/subscriptions.ts'
 import type { Posting } from '../sessions/wills.ts'
 import { Backbone } from './backbone/backbone.ts'
-import type { Arrival } from './backbone/site-roaming.ts'
 import type { BackboneTerms } from './backbone/terms.ts'
 import { Copies } from './copies/copies.ts'
 import { type GatewayLinkKind, type Link, type LinkEvents, type PeerName, peerKey } from './links/link.ts'
@@ -25,6 +24,7 @@ import type { OverlayPorts } from './ports.ts'
 import type { RelayTerms } from './relay/relay-terms.ts'
 import { Relays } from './relay/relays.ts'
 import { clientKey, Directory } from './roaming/directory.ts'
+import { OwnerLookups } from './roaming/owner-lookups.ts'
 import { visitsKnownTo } from './roaming/ownership.ts'
 import { Qos2Retries } from './roaming/qos2-retries.ts'
 import { RestartRecovery } from './roaming/restart-recovery.ts'
@@ -40,6 +40,8 @@ import type { SubscribeBarrier } from './routing/subscribe-barrier.ts'
 /** CONNACK waits a second at most, and the disk needs some of it. */
 const CONNECT_WAIT_MS = 850
 const LINK_WAIT_MS = 400
+/** What is left of a CONNECT's wait for this tree's gateways if the backbone does not answer. */
+const LOOKUP_MARGIN_MS = 150
 
 export interface LinkFigures {
   name: string
@@ -62,6 +64,7 @@ interface OverlayParts extends OverlayPorts {
   recentTombstones: number | undefined
   publish: Publish
   publishFor(client: Identity, posting: Posting): void
+  leaveTransactions(client: Identity): string[]
   onChange(): void
 }
 
@@ -83,6 +86,7 @@ export class Overlay {
   private readonly links: Links
   private readonly barrier: SubscribeBarrier
   private readonly roaming: Roaming
+  private readonly lookups: OwnerLookups
   private readonly offlineReports: OfflineReports
   private readonly startup: StartupWait
   private readonly mesh: Mesh
@@ -121,7 +125,12 @@ export class Overlay {
     routing.restore(records)
 
     const copies = new SessionReplicas(parts, network, directory, sessions, records)
-    const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup)
+    this.lookups = new OwnerLookups(parts.clock, network, directory, (client) => {
+      // A child does not know the site's terms, which the carrier applies.
+      const parent = network.peers.get('parent')
+      return parent ? parts.policy.carriesSessionsOf(parent, client.user) : parts.backboneTerms.roams(client)
+    })
+    const roaming = new Roaming(parts, network, directory, copies, sessions, barrier, startup, this.lookups)
     this.roaming = roaming
     this.copies = copies
     const recovery = new RestartRecovery(
@@ -130,16 +139,8 @@ export class Overlay {
       { directory, copies, roaming, sessions, startup, mesh },
       records,
     )
-    this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory, roaming }, records)
-    this.sessionWatcher = {
-      connected: (session, cleanStart) => roaming.connected(session, cleanStart),
-      changed: (session) => roaming.changed(session),
-      ended: (session) => {
-        const wasListed = directory.of(session)?.ended === false
-        roaming.ended(session)
-        if (wasListed) this.backbone.roaming.ended(session)
-      },
-    }
+    this.backbone = new Backbone({ ...parts, links, terms: parts.backboneTerms, directory }, records)
+    this.sessionWatcher = roaming
     this.secondCopies = new Copies(parts, adverts, () => this.readers(sessions))
     this.qos2Retries = new Qos2Retries(parts, network, parts.publishFor, records)
     this.offlineReports = new OfflineReports(parts, network, parts.publish)
@@ -197,20 +198,26 @@ export class Overlay {
    * Brings a connecting client's session here, also for a clean start: its former owner must know before the client
    * can be back there. `done` gets false if the client has connected elsewhere since.
    */
-  requestHandover(client: Identity, arrival: Arrival, done: (won: boolean) => void): void {
+  requestHandover(client: Identity, arrival: { cleanStart: boolean }, done: (won: boolean) => void): void {
     const { clock } = this
     const atMs = clock.monotonicMs()
     const leftMs = (): number => atMs + CONNECT_WAIT_MS - clock.monotonicMs()
-    const known = this.roaming.visitsHeardOf(client)
+    const heldMs = (): number => clock.monotonicMs() - atMs
+    let known = this.roaming.visitsHeardOf(client)
     // Nobody can say whether such a connection came before this one or after, and a clean start would wipe what it made.
     const isNews = (holder: string): boolean =>
       seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)
-    const finish = (won: boolean, silent: readonly string[]): void => {
-      if (won && !(arrival.cleanStart && silent.some(isNews)))
-        this.backbone.roaming.arrive(client, { ...arrival, atMs }, leftMs(), done)
-      else done(false)
-    }
-    this.startup.whenLinked(LINK_WAIT_MS, (heldMs) => this.roaming.requestHandover(client, leftMs(), finish, heldMs))
+    const finish = (won: boolean, silent: readonly string[]): void =>
+      done(won && !(arrival.cleanStart && silent.some(isNews)))
+    this.startup.whenLinked(LINK_WAIT_MS, (startMs) => {
+      let hasWaited = false
+      this.lookups.lookUp(client, leftMs() - LOOKUP_MARGIN_MS, () => {
+        const found = this.directory.aged(client)
+        if (found?.isAbroad && (found.agedMs ?? 0) > heldMs()) known = this.roaming.visitsHeardOf(client)
+        this.roaming.requestHandover(client, leftMs(), finish, hasWaited ? heldMs() : startMs)
+      })
+      hasWaited = true
+    })
   }
 
   /** Calls back once every gateway within reach has heard of a new session, or its CONNECT has waited long enough. */

@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events'
 import type { Cancel } from '../base/clock.ts'
 import type { StoredRecords } from '../log/stored-records.ts'
 import type { Connection, Eviction } from './connection.ts'
+import { noteConnection } from './handover/handover.ts'
 import type { Identity } from './identity.ts'
 import { Followers } from './my-loc/followers.ts'
 import { OWN_SESSION_PREFIX } from './own-sessions.ts'
@@ -13,6 +14,8 @@ interface ConnectRequest extends Identity {
   cleanStart: boolean
   expiryMs: number
   will?: Will | undefined
+  /** How long ago its CONNECT came. */
+  agoMs?: number
 }
 
 /** Without this, sessions that never expire would pile up until no new client could connect. */
@@ -102,15 +105,6 @@ export class Sessions {
     session.retire(why)
   }
 
-  /** The client is at another site now: no will is sent for it. The session stays until it has been handed in. */
-  dismiss(session: Session): void {
-    this.wills.discard(session.id)
-    if (!session.connection) return
-    this.evict(session, 'taken-over')
-    this.scheduleExpiry(session)
-    this.events.emit('presence', session.id)
-  }
-
   release(session: Session, why: string): void {
     assert(session.retired, 'only a retired version can be released')
     this.retired.delete(session.key)
@@ -138,6 +132,7 @@ export class Sessions {
     this.byId.set(session.id, session)
     session.incarnation = incarnation
     session.expiryMs = request.expiryMs
+    noteConnection(session, request.agoMs ?? 0)
     session.attach(connection)
     this.wills.set(session, request.will)
     this.context.watcher.connected(session, cleanStart)

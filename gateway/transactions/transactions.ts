@@ -89,6 +89,7 @@ export class Transactions implements SessionTransactions {
     if (name && !this.books.ballots.isFull) this.books.ballots.noteReceipt(name, client.id)
   }
 
+  /** Aborts what has not asked to commit. Returns the ids whose further messages the next site must refuse. */
   leaveSite(client: Identity): string[] {
     const all = this.books.table.of(client)
     for (const found of all) this.abandon(found, LEFT_BEHIND)

@@ -12,6 +12,7 @@ import type { LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { ENTRY_OVERHEAD_BYTES, WINDOW_BYTES } from '../routing/link-sender.ts'
+import { Border, type BorderParts } from './border.ts'
 import type { Cluster, Following, StreamPage } from './cluster.ts'
 import { isEcho, relayed } from './relayed.ts'
 import { StreamHistory } from './stream-history.ts'
@@ -24,7 +25,7 @@ const STALE_MS = 30_000
 /** For one SUBSCRIBE. */
 const MAX_RETAINED_BYTES = 8 << 20
 
-type Ports = Pick<OverlayPorts, 'clock' | 'onGap'>
+type Ports = Pick<OverlayPorts, 'onGap'> & BorderParts
 
 /**
  * Speaks for the cluster as a parent would: the site's filters become channels, and what they match comes back as the
@@ -35,6 +36,8 @@ export class BackboneLink implements Link {
   readonly name = BACKBONE
   readonly writable = true
   events: LinkEvents | undefined
+  /** From when the link is up. */
+  border: Border | undefined
   private readonly history: StreamHistory
   private readonly topics = new Map<string, string>()
   private readonly index = new FilterIndex<string>()
@@ -65,11 +68,13 @@ export class BackboneLink implements Link {
     else if (message.type === 'ack') this.acknowledged(message)
     else if (message.type === 'fetch') this.fetch(message)
     else if (message.type === 'recall') this.recall(message)
+    else if ('hops' in message) this.border?.send(message)
   }
 
   close(reason: string): void {
     if (this.closed) return
     this.closed = true
+    this.border?.sync.stop()
     for (const cancel of this.timers) cancel()
     this.cluster.close()
     this.events?.closed(reason)
@@ -83,6 +88,7 @@ export class BackboneLink implements Link {
     const origins = [{ id: origin, reachable: true, quietAfter: 0 }]
     this.tell({ type: 'hello', heads: {}, held: [], origins, adverts: [''], peers: [] })
     this.tell({ type: 'synced' })
+    this.border = new Border(this.ports, this.cluster, (message) => this.tell(message))
     this.tellOfBatch([], this.told)
     this.after(FIRST_WANT_MS, () => this.follow())
     const beat = (): void => {
@@ -142,20 +148,20 @@ export class BackboneLink implements Link {
   }
 
   /** A subscription begins at the stream's end, however far behind that this site is. */
-  private begin({ id, filters, waitMs }: MessageOf<'begin'>): void {
+  private begin({ id, filters, everywhere, waitMs }: MessageOf<'begin'>): void {
     const crossing = filters.filter(mayCross)
     let end = this.cursor
-    let left = 2
+    let left = crossing.length > 0 ? 3 : 1
     const finish = (): void => {
       cancel()
       left = -1
       this.tell({ type: 'begun', id, frontier: { [this.cluster.origin]: end } })
     }
     const cancel = this.after(waitMs, finish)
-    if (crossing.length === 0) {
-      finish()
-      return
-    }
+    // The asker's client may go on to another site as soon as it is answered.
+    if (everywhere) this.border?.sync.whenWritten(() => --left === 0 && finish())
+    else if (--left === 0) finish()
+    if (crossing.length === 0) return
     this.cluster.call('end', {}, (answer) => {
       end = Math.max(end, answer?.at ?? 0)
       if (--left === 0) finish()

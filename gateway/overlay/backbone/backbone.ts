@@ -1,11 +1,10 @@
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { LinkWatcher } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
+import type { BorderParts } from './border.ts'
 import { Carrier, type CarrierParts } from './carrier.ts'
 import type { Dial } from './cluster.ts'
 import { Exporter } from './exporter.ts'
-import type { TransferParts } from './session-transfers.ts'
-import { SiteRoaming } from './site-roaming.ts'
 import { StreamPositions } from './stream-positions.ts'
 
 /** A place in the stream that moves by other sites' traffic alone is saved this often, lest it fall out of the stream. */
@@ -21,11 +20,10 @@ export interface BackboneFigures {
   exportsNothing?: true
 }
 
-type Parts = CarrierParts & Omit<TransferParts, 'carrier' | 'positions'> & Pick<OverlayPorts, 'feeds'>
+type Parts = CarrierParts & Omit<BorderParts, 'positions'> & Pick<OverlayPorts, 'feeds' | 'journal' | 'retention'>
 
 /** This gateway's part in joining its site to others. In a site with no backbone it does nothing. */
 export class Backbone implements LinkWatcher {
-  readonly roaming: SiteRoaming
   private readonly carrier: Carrier
   private exporter: Exporter | undefined
   private started = false
@@ -35,11 +33,10 @@ export class Backbone implements LinkWatcher {
     records: StoredRecords,
   ) {
     const { network, mesh, terms } = parts
-    const carrier = new Carrier(parts)
+    const carrier = new Carrier(parts, () => ({ ...parts, positions }))
     this.carrier = carrier
     if (Exporter.wasSaved(records)) this.exporter = new Exporter(this.parts, network, carrier, terms, records)
-    const positions = new StreamPositions(this.parts, network, mesh, carrier, () => this.exporter)
-    this.roaming = new SiteRoaming({ ...parts, carrier, positions }, mesh)
+    const positions: StreamPositions = new StreamPositions(this.parts, network, mesh, carrier, () => this.exporter)
     // Later, since the overlay may be in the middle of the message that brought the news.
     terms.onChange(() => this.parts.clock.soon(() => this.termsChanged()))
   }
@@ -61,11 +58,8 @@ export class Backbone implements LinkWatcher {
 
   routesChanged(): void {
     if (!this.started || !(this.exporter || this.parts.network.peers.has('backbone'))) return
-    const before = this.carrier.reach
     this.carrier.review()
-    const { reach } = this.carrier
     this.exporter?.routesChanged()
-    if (reach && (reach.origin !== before?.origin || reach.member !== before.member)) this.roaming.reviewAll()
   }
 
   figures(): BackboneFigures | undefined {
@@ -85,6 +79,7 @@ export class Backbone implements LinkWatcher {
       ? (this.exporter ?? new Exporter(this.parts, network, this.carrier, terms, undefined))
       : undefined
     this.routesChanged()
+    this.carrier.reviewSessions()
     onChange()
   }
 

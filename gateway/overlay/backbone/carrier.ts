@@ -1,4 +1,3 @@
-import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
 import { hashText } from '../../base/text-hash.ts'
 import type { Links } from '../links/links.ts'
@@ -7,7 +6,8 @@ import type { Mesh } from '../mesh/mesh.ts'
 import { MeshRpc } from '../mesh/mesh-rpc.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { BackboneLink } from './backbone-link.ts'
-import type { Call, Calls, Cluster, Dial, HandoverRequest } from './cluster.ts'
+import type { BorderParts } from './border.ts'
+import type { Call, Calls, Cluster, Dial } from './cluster.ts'
 import type { BackboneTerms } from './terms.ts'
 
 /** Each candidate waits this much longer than the one before it, so that they seldom dial at once. */
@@ -31,9 +31,6 @@ export interface CarrierParts extends Pick<OverlayPorts, 'clock' | 'logger' | 'o
 export class Carrier {
   /** Why this gateway's last connection failed, until the site has one. */
   problem: string | undefined
-  readonly events = new EventEmitter<{
-    handoverRequest: [origin: string, request: HandoverRequest, done: () => void]
-  }>()
   /** The backbone's origin and the member that carries it, while it is within reach. */
   reach: { origin: string; member: string } | undefined
   private readonly service: MeshRpc<{ name: keyof Calls; question: unknown }, unknown>
@@ -45,7 +42,10 @@ export class Carrier {
   private pauseMs = 0
   private startedMs = 0
 
-  constructor(private readonly parts: CarrierParts) {
+  constructor(
+    private readonly parts: CarrierParts,
+    private readonly borderParts: () => BorderParts,
+  ) {
     const { mesh } = parts
     this.service = new MeshRpc('backbone', mesh, this.parts.clock, ({ name, question }, reply) => {
       if (this.cluster) this.cluster.call(name, question as never, reply)
@@ -57,6 +57,11 @@ export class Carrier {
   readonly call: Call = (name, question, done) => {
     const member = this.reach?.member ?? this.parts.mesh.self
     this.service.ask(member, { name, question }, CALL_TIMEOUT_MS, done as (answer?: unknown) => void)
+  }
+
+  /** Call when other users may have come to roam. */
+  reviewSessions(): void {
+    this.link?.border?.sync.reviewAll()
   }
 
   /** Makes this gateway one that can carry the link. */
@@ -84,10 +89,9 @@ export class Carrier {
     if (!terms.active) this.link?.close('the site has left it')
     if (this.givesWay()) this.link?.close('its disk fails, so another member is to carry it')
     const routed = [...network.routes.entries()].map(([id]) => id).filter((id) => network.isInTree(id))
-    for (const id of [...network.routes.own, ...routed])
-      this.cluster?.serve([id], (handoverRequest, done) =>
-        this.events.emit('handoverRequest', id, handoverRequest, done),
-      )
+    this.cluster?.serve([...network.routes.own, ...routed], (unicast, done) =>
+      this.link?.border?.receive(unicast, done),
+    )
     this.parts.clock.soon(() => this.forgetIdlePeer())
     if (this.shouldDial() && !this.cancelWait) this.dialInTurn()
   }
@@ -131,7 +135,10 @@ export class Carrier {
         this.findJoining(cluster, (joinedAt) => {
           if (over) return
           if (joinedAt === undefined || !this.dial) end('the cluster does not answer')
-          else this.attach(new BackboneLink(this.parts, cluster, this.parts.network, joinedAt, end))
+          else
+            this.attach(
+              new BackboneLink({ ...this.parts, ...this.borderParts() }, cluster, this.parts.network, joinedAt, end),
+            )
         })
       },
       lost: end,

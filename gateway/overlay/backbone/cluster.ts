@@ -1,6 +1,9 @@
 import type { Entry } from '../../log/entry.ts'
-import type { SessionTransfer } from '../../sessions/handover/session-transfer.ts'
+import type { Frontier } from '../../log/frontier.ts'
+import type { Packed, SessionTransfer } from '../../sessions/handover/session-transfer.ts'
 import type { Identity } from '../../sessions/identity.ts'
+import type { BackboneUnicast, Unicast } from '../links/messages.ts'
+import type { Ownership } from '../roaming/ownership.ts'
 
 /** An entry as its own gateway numbered it, at its place in the stream. */
 export interface Post {
@@ -19,23 +22,22 @@ export interface StreamPage {
 
 /** A session in the directory that all sites share. */
 export interface OwnerRecord {
-  /** The origin of a gateway at the site that has it. */
-  owner: string
-  /** Versions that other sites have handed in, oldest first. */
-  parcels: SessionTransfer[]
-  /** The revision that the latest clean start replaced. It has ended each version whose connections were listed by then. */
-  wiped?: number | undefined
+  ownership: Ownership
+  /** The former owners that may not know that they have been replaced, each with its turn. */
+  untold: Frontier
 }
 
-/** Tells a site to look at a session's owner record. */
-export interface HandoverRequest {
-  client: Identity
-  /** Whether the client is connected at the asking site. Absent if that site makes no claim, and only brings news. */
-  connected?: boolean | undefined
-  /** The client has made a clean start at the asking site. */
-  wipe: boolean
-  /** The revision that the claim has replaced, if the asking site waits for the answer. */
-  replaced?: number | undefined
+/** What the sites say to each other of a session. */
+export type SiteMessage =
+  | Extract<Unicast | BackboneUnicast, { type: 'claim' | 'pass' | 'release' | 'undelivered' }>
+  | { type: 'record'; client: Identity; ownership: Ownership }
+  | ({ type: 'transfer'; client: Identity; ownership?: Ownership | undefined } & Packed)
+
+/** `from` and `to` are origins of two sites. */
+export interface SiteUnicast {
+  from: string
+  to: string
+  message: SiteMessage
 }
 
 /** Each call's question and answer. */
@@ -53,14 +55,13 @@ export interface Calls {
   /** One page of the channels that the topic filters need, which hold other topics too. */
   read: [{ topics: string[]; after: number; through: number }, StreamPage]
   retained: [{ topic: string }, { entries: Entry[]; whole: boolean }]
-  lookUp: [{ client: Identity }, { revision: number; ownerRecord?: OwnerRecord | undefined; ageMs: number }]
-  /** Replaces that revision, or with no owner record removes it. */
-  list: [
-    { client: Identity; revision: number; ownerRecord?: OwnerRecord | undefined },
-    'listed' | 'outdated' | 'too-large',
-  ]
-  /** Answers once the site of that origin has acted. */
-  requestHandover: [{ origin: string; handoverRequest: HandoverRequest }, Record<string, never>]
+  lookUp: [{ client: Identity }, { revision: number; record?: OwnerRecord | undefined; ageMs: number }]
+  /** Replaces that revision. */
+  list: [{ client: Identity; revision: number; record: OwnerRecord }, { revision: number } | 'outdated']
+  /** The versions that 0.1.0 has left in the bucket, and the owner that it named. */
+  parcels: [{ client: Identity; remove?: boolean }, { owner?: string | undefined; parcels: SessionTransfer[] }]
+  /** Answers once the other site's carrier has handed it on. */
+  send: [SiteUnicast, 'sent' | 'too-large']
 }
 
 /** `done` runs once and later. It gets nothing if the call failed or its fate is unknown. */
@@ -83,8 +84,8 @@ export interface Cluster {
   readonly origin: string
   readonly call: Call
   follow(after: number, topics: string[]): Following
-  /** Takes the handover requests for these origins from now on. */
-  serve(origins: string[], answer: (handoverRequest: HandoverRequest, done: () => void) => void): void
+  /** Takes the unicasts for these origins from now on. */
+  serve(origins: string[], answer: (unicast: SiteUnicast, done: () => void) => void): void
   close(): void
 }
 

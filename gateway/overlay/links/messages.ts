@@ -4,6 +4,7 @@ import type { Entry } from '../../log/entry.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import type { HistoryPage, HistoryQuery } from '../../log/history.ts'
 import type { Area } from '../../places/area.ts'
+import type { ArrivedVersion } from '../../sessions/handover/session-transfer.ts'
 import type { CopiedSession, SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { WillChange } from '../../sessions/wills.ts'
@@ -104,6 +105,8 @@ export type Unicast =
       connectedAgoMs?: number | undefined
     }
   | { type: 'release'; client: Identity; key: string }
+  /** For the backbone. */
+  | { type: 'owner-request'; client: Identity }
   | { type: 'copy-request'; client: Identity }
   | { type: 'copy-answer'; client: Identity; copy?: SessionCopy | undefined }
   | { type: 'saved-request'; client: Identity; origin: string; seq: number }
@@ -128,6 +131,14 @@ export type Unicast =
   | { type: 'confirm'; id: string; origin: string; seqs: number[] }
   | { type: 'confirmed'; id: string; through: number; entries: Entry[] }
 
+/** What only the backbone says, so no child can. */
+export type BackboneUnicast =
+  | { type: 'owner-answer'; client: Identity; ownership?: Ownership | undefined }
+  /** A claim has not reached the gateway that this is from. */
+  | { type: 'undelivered'; client: Identity }
+  /** Another site's offer. */
+  | ({ type: 'transfer'; client: Identity; ownership?: Ownership | undefined } & ArrivedVersion)
+
 /** For every gateway in the tree. */
 export type Broadcast = { type: 'connected'; client: Identity } | { type: 'probe'; client: Identity }
 
@@ -136,7 +147,7 @@ export type Addressed =
   (Unicast & { from: string; to: string; hops: number }) | (Broadcast & { from: string; hops: number })
 
 /** Plain data. Entries stand only in a top-level `entries`, so that the transport and the policy can find them. */
-export type LinkMessage = UplinkMessage | MeshMessage
+export type LinkMessage = UplinkMessage | MeshMessage | (BackboneUnicast & { from: string; to: string; hops: number })
 
 export type UplinkMessage = NeighbourMessage | Addressed
 

@@ -11,6 +11,9 @@ import { Routes } from './routes.ts'
 /** Ends a message's journey should a cycle exist for a moment. */
 const MAX_HOPS = 32
 
+/** These may be for a gateway of another site. */
+const HANDOVER_MESSAGES = new Set<LinkMessage['type']>(['claim', 'offer', 'pass', 'release', 'copy-answer'])
+
 /** A part of the overlay that has something to do with each link. */
 export interface LinkWatcher {
   up?(peer: Peer): void
@@ -85,6 +88,11 @@ export class Network {
     return this.isOwn(origin) || (this.peerFor(origin)?.up === true && this.routes.get(origin)?.reachable === true)
   }
 
+  /** As `reaches`, for a holder of a session. One of another site may be asked, though it may turn out to be away. */
+  reachesHolder(origin: string): boolean {
+    return this.reaches(origin) || this.wayAbroad(origin) !== undefined
+  }
+
   /** The backbone's origin, while it is within reach. */
   backboneOrigin(): string | undefined {
     for (const [origin] of this.routes.entries()) if (isBackbone(origin) && this.reaches(origin)) return origin
@@ -128,7 +136,7 @@ export class Network {
   send(to: string, unicast: Unicast): void {
     const addressed = { ...unicast, from: this.origin, to, hops: 0 }
     if (this.isOwn(to)) this.ports.clock.soon(() => this.dispatch(addressed, undefined))
-    else this.peerFor(to)?.send(addressed)
+    else this.nextHop(addressed)?.send(addressed)
   }
 
   broadcast(broadcast: Broadcast): void {
@@ -150,7 +158,7 @@ export class Network {
     } else if (this.isOwn(message.to)) {
       this.dispatch(message, peer)
     } else {
-      const next = this.peerFor(message.to)
+      const next = this.nextHop(message)
       const canForward = next?.up === true && forwards(peer.key, next.key)
       const isAnswered = this.interceptors.get(message.type)?.(message as never, canForward)
       if (!isAnswered && canForward) next.send(onward)
@@ -166,6 +174,15 @@ export class Network {
   /** Call when this gateway's direct links have changed. */
   announceToMesh(): void {
     for (const peer of this.peers.values()) if (peer.kind === 'mesh') peer.announceSoon()
+  }
+
+  private nextHop({ type, to }: { type: LinkMessage['type']; to: string }): Peer | undefined {
+    return this.peerFor(to) ?? (HANDOVER_MESSAGES.has(type) ? this.wayAbroad(to) : undefined)
+  }
+
+  private wayAbroad(origin: string): Peer | undefined {
+    const backbone = this.isInTree(origin) ? undefined : this.backboneOrigin()
+    return backbone === undefined ? undefined : this.peerFor(backbone)
   }
 
   private dispatch(message: LinkMessage, peer: Peer | undefined): void {

@@ -1,6 +1,8 @@
 import type { Cancel } from '../../base/clock.ts'
 import type { Filter } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
+import type { Delivery } from '../../sessions/delivery/delivery.ts'
+import type { Identity } from '../../sessions/identity.ts'
 import {
   addresseeOf,
   asDelivered,
@@ -163,6 +165,8 @@ export class Peer implements PeerName {
     if (this.kind === 'mesh') return message
     const { policy } = this.ports
     if (MESH_ONLY.has(message.type)) return undefined
+    // The border judges these by the backbone's own terms.
+    if (this.kind === 'backbone' && 'to' in message && 'client' in message && message.type !== 'fetch') return message
     if ('client' in message && message.client && !policy.carriesSessionsOf(this, message.client.user)) {
       if (message.type !== 'fetch' || message.key !== undefined) return undefined
       // The entries themselves may still be asked for.
@@ -171,20 +175,28 @@ export class Peer implements PeerName {
     // The entries of an owed past are nested where the uplink's policy would not check them.
     if (message.type === 'copy-answer' && message.copy?.owedPast)
       return { ...message, copy: { ...message.copy, owedPast: undefined } }
+    if (message.type === 'transfer') {
+      const deliveries = this.carried(message.transfer.deliveries, message.client, direction)
+      return { ...message, transfer: { ...message.transfer, deliveries } }
+    }
     if (!('entries' in message)) return message
     const entries = message.entries.filter((entry) => this.carries(entry, direction)).map(withoutPublishersUser)
     if (message.type === 'page' && message.page && message.isBacklog && entries.length < message.entries.length)
       return { ...message, entries, page: { ...message.page, gap: true } }
     if (message.type !== 'offer') return { ...message, entries }
-    // A retained message in flight travels inside its delivery. Without it, the delivery becomes a gap.
     const { version } = message
-    const deliveries = version.exchange.deliveries.map((delivery) => {
+    const deliveries = this.carried(version.exchange.deliveries, version, direction)
+    return { ...message, entries, version: { ...version, exchange: { ...version.exchange, deliveries } } }
+  }
+
+  /** A retained message in flight travels inside its delivery. Without it, the delivery becomes a gap. */
+  private carried(deliveries: readonly Delivery[], client: Identity, direction: 'in' | 'out'): Delivery[] {
+    return deliveries.map((delivery) => {
       const { inline } = delivery
-      const own = inline && isPrivate(inline.topic) && addresseeOf(inline.topic) === version.id
       if (!inline) return delivery
+      const own = isPrivate(inline.topic) && addresseeOf(inline.topic) === client.id
       return { ...delivery, inline: own || this.carries(inline, direction) ? withoutPublishersUser(inline) : undefined }
     })
-    return { ...message, entries, version: { ...version, exchange: { ...version.exchange, deliveries } } }
   }
 
   carries({ topic, extras }: Entry, direction: 'in' | 'out'): boolean {

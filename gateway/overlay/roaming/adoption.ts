@@ -2,6 +2,7 @@ import assert from 'node:assert'
 import type { Feed } from '../../feeds/feed.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
+import { type ArrivedVersion, land } from '../../sessions/handover/session-transfer.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Session } from '../../sessions/session.ts'
 import type { Sessions } from '../../sessions/sessions.ts'
@@ -12,7 +13,7 @@ import type { Directory } from './directory.ts'
 import { epochOf, isWiped, type Ownership } from './ownership.ts'
 import type { WholeCopy } from './session-replica.ts'
 
-type Ports = Pick<OverlayPorts, 'log' | 'retention'>
+type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock'>
 
 /** The taking side of a handover: one session is made of what has been offered, and its former holders are let go. */
 export class Adoption {
@@ -40,7 +41,12 @@ export class Adoption {
   }
 
   /** Goes on from the version with the highest epoch, and merges the others into it. */
-  adopt(client: Identity, offered: Iterable<Offer>, found: WholeCopy | undefined, answered: ReadonlySet<string>): void {
+  adopt(
+    client: Identity,
+    offered: Iterable<Offer | ArrivedVersion>,
+    found: WholeCopy | undefined,
+    answered: ReadonlySet<string>,
+  ): void {
     const { retention } = this.ports
     const ownership = this.directory.of(client) as Ownership
     assert(this.network.isOwn(ownership.owner), 'only the owner may adopt a session')
@@ -58,19 +64,19 @@ export class Adoption {
     const isBlind = copy !== undefined && !isUnsaved
     const session = this.sessions.adopt(client, (fresh) => {
       if (isBlind) continueBlind(fresh, copy, retention.expired, isLost)
+      else if (best && 'transfer' in best) this.land(fresh, best, true)
       else if (best) continueFrom(fresh, best.version, retention.expired)
       if (isUnsaved) mergeCopy(fresh, copy, retention.expired)
-      for (const { version, entries } of offers.slice(isBlind ? 0 : 1))
-        mergeInto(fresh, version, entries, retention.expired)
+      for (const offer of offers.slice(isBlind ? 0 : 1)) this.takeIn(fresh, offer)
       for (const origin of answered) fresh.feed.unhold(origin)
     })
     if (isBlind) this.inherited.set(session, new Set([`${copy.holder} ${epochOf(copy)}`]))
     this.settle(session)
   }
 
-  merge(session: Session, offer: Offer): void {
+  merge(session: Session, offer: Offer | ArrivedVersion): void {
     this.keepEntries(offer)
-    mergeInto(session, offer.version, offer.entries, this.ports.retention.expired)
+    this.takeIn(session, offer)
     this.settleMerge(session)
   }
 
@@ -146,9 +152,20 @@ export class Adoption {
     this.settle(session)
   }
 
-  private keepEntries({ entries }: Offer): void {
-    this.network.learnOrigins(entries)
-    this.ports.log.fill(entries)
+  private takeIn(session: Session, offer: Offer | ArrivedVersion): void {
+    if ('transfer' in offer) this.land(session, offer, false)
+    else mergeInto(session, offer.version, offer.entries, this.ports.retention.expired)
+  }
+
+  private land(session: Session, arrived: ArrivedVersion, fresh: boolean): void {
+    const { retention, clock } = this.ports
+    land(session, arrived, { expired: retention.expired, nowMs: clock.monotonicMs(), fresh })
+  }
+
+  private keepEntries(offer: Offer | ArrivedVersion): void {
+    if ('transfer' in offer) return
+    this.network.learnOrigins(offer.entries)
+    this.ports.log.fill(offer.entries)
   }
 
   /** The session and the directory each learn of the connections that only the other knew of. */
@@ -156,7 +173,8 @@ export class Adoption {
     const ownership = this.directory.of(session) as Ownership
     const visits = joined(session.vectors.visits, ownership.visits)
     session.vectors = { ...session.vectors, visits }
-    if (epochOf({ visits }) > epochOf(ownership)) this.directory.write({ ...ownership, visits })
+    if (epochOf({ visits }) > epochOf(ownership))
+      this.directory.write({ ...(this.directory.aged(session) as Ownership), visits })
     this.loosenHolds(session)
     session.checkpoint()
     this.watch(session)

@@ -5,6 +5,7 @@ import type { Entry } from '../../log/entry.ts'
 import { type Frontier, isWithin, joined } from '../../log/frontier.ts'
 import { isBackbone } from '../../log/origin.ts'
 import { CLAIM_TRANSITIONS, type ClaimState } from '../../sessions/handover/handover-states.ts'
+import type { ArrivedVersion } from '../../sessions/handover/session-transfer.ts'
 import type { SessionSummary, SessionVersion } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { SessionCopy } from '../links/messages.ts'
@@ -14,16 +15,21 @@ import type { Directory } from './directory.ts'
 import { epochOf, type Ownership, turnOf, visitsKnownTo, withVisit } from './ownership.ts'
 import type { WholeCopy } from './session-replica.ts'
 
+type Dated = Pick<SessionSummary, 'connectedAgoMs'>
+
 export interface Offer {
   version: SessionVersion
   entries: readonly Entry[]
 }
 
+/** A new session would get its backlog out of order, so one that is at another site is waited for this much longer. */
+const ABROAD_WAIT_MS = 3900
+
 type Ports = Pick<OverlayPorts, 'clock' | 'logger'>
 
 /** One gateway's search for a session whose client has just connected to it. */
 export class Claim {
-  readonly offers = new Map<string, Offer>()
+  readonly offers = new Map<string, Offer | ArrivedVersion>()
   readonly asked = new Set<string>()
   readonly answered = new Set<string>()
   /** The newest copy that any peer has. */
@@ -32,7 +38,7 @@ export class Claim {
   private readonly waiting = new Set<string>()
   private readonly copiesWaiting = new Set<string>()
   /** When the last CONNECT of each offered version or replica came. */
-  private readonly connections = new Map<SessionSummary, number>()
+  private readonly connections = new Map<Dated, number>()
   private readonly timers: Cancel[] = []
   /** 0 until the first bid. */
   private turn = 0
@@ -62,9 +68,20 @@ export class Claim {
     const { clock } = this.ports
     const { owner, ended } = this.current
     if (!ended && this.network.isOwn(owner)) for (const lead of leads) this.asked.add(lead)
+    const giveUp = (): void => {
+      if (!this.yieldToReplica()) this.end('won', 'the wait is over')
+    }
     this.timers.push(
       clock.after(waitMs / 2, () => this.askForCopies('half of the wait is over')),
-      clock.after(waitMs, () => this.yieldToReplica() || this.end('won', 'the wait is over')),
+      clock.after(waitMs, () => {
+        const abroad = [...this.asked].filter(
+          (holder) => !this.network.isInTree(holder) && this.network.reachesHolder(holder),
+        )
+        if (abroad.length === 0) return giveUp()
+        // A change of carrier loses what was on its way.
+        for (const holder of abroad) if (this.waiting.has(holder)) this.ask(holder)
+        this.timers.push(clock.after(ABROAD_WAIT_MS, giveUp))
+      }),
     )
     this.rival = rival
     this.connected(heldMs)
@@ -81,9 +98,9 @@ export class Claim {
    * connection in the directory, which a bid would close. So the owner is first asked for the age of that.
    */
   connected(heldMs: number): void {
-    const { owner } = this.current
+    const { owner, isAbroad } = this.current
     this.connectedMs = Math.max(this.connectedMs, this.ports.clock.monotonicMs() - heldMs)
-    if (heldMs === 0 || this.turn > 0 || this.network.isOwn(owner)) this.takeTurn()
+    if (heldMs === 0 || this.turn > 0 || isAbroad || this.network.isOwn(owner)) this.takeTurn()
     else if (!this.waiting.has(owner)) this.ask(owner)
   }
 
@@ -96,11 +113,12 @@ export class Claim {
     if (network.isOwn(current.owner)) {
       if (turnOf(current) > this.turn) this.takeTurn()
       else if (!isWithin(other.visits, this.visits)) this.bid(other)
-    } else if (this.turn === 0) {
+    } else if ((current.agedMs ?? 0) > this.connectedAgoMs) this.takeTurn()
+    else if (this.turn === 0) {
       if (!this.waiting.has(current.owner)) this.ask(current.owner)
     } else if (turnOf(current) > this.turn && isWithin(this.opening, current.visits)) {
       this.end('lost', `${current.owner} knew of this claim, so it has the client's next connection`)
-    } else if (!network.reaches(current.owner)) this.takeTurn()
+    } else if (!network.reachesHolder(current.owner)) this.takeTurn()
     else if (!this.waiting.has(current.owner)) this.ask(current.owner)
   }
 
@@ -123,9 +141,14 @@ export class Claim {
     this.check()
   }
 
-  takeOffer(offer: Offer): void {
-    const { key, awaited } = offer.version
-    this.offers.set(key, offer)
+  /** The backbone could not hand the claim to that holder. */
+  undelivered(holder: string): void {
+    if (this.waiting.delete(holder)) this.check()
+  }
+
+  takeOffer(offer: Offer | ArrivedVersion): void {
+    const awaited = 'transfer' in offer ? [] : offer.version.awaited
+    this.offers.set(offer.version.key, offer)
     this.noteAge(offer.version)
     // Its holder went on without them, so only they know what the client has had there.
     for (const holder of awaited) if (!this.asked.has(holder) && this.network.reaches(holder)) this.ask(holder)
@@ -142,7 +165,7 @@ export class Claim {
 
   routesChanged(): void {
     for (const waiting of [this.waiting, this.copiesWaiting]) {
-      for (const origin of waiting) if (!this.network.reaches(origin)) waiting.delete(origin)
+      for (const origin of waiting) if (!this.network.reachesHolder(origin)) waiting.delete(origin)
     }
     this.check()
   }
@@ -177,7 +200,7 @@ export class Claim {
   }
 
   /** The age of a version's last connection goes on while the version waits here. */
-  private noteAge<Summary extends SessionSummary>(summary: Summary): Summary {
+  private noteAge<Summary extends Dated>(summary: Summary): Summary {
     const { connectedAgoMs } = summary
     if (connectedAgoMs !== undefined) this.connections.set(summary, this.ports.clock.monotonicMs() - connectedAgoMs)
     return summary
@@ -203,10 +226,22 @@ export class Claim {
     const holders = known.ended ? [] : this.network.isOwn(known.owner) ? known.from : [known.owner]
     // An owner that is out of reach may have died before it took over what these had retired for it.
     const givers =
-      known.ended || this.network.reaches(known.owner) ? [] : known.from.filter((each) => this.network.reaches(each))
+      known.ended || this.network.reaches(known.owner)
+        ? []
+        : known.from.filter((each) => this.network.reachesHolder(each))
     this.visits = withVisit(joined(joined(this.visits, visitsKnownTo(current)), known.visits), origin)
     const from = [...new Set([...this.asked, ...holders, ...givers])]
-    this.directory.write({ ...current, owner: origin, visits: this.visits, turn: this.turn, ended: false, from })
+    const { visits, turn, connectedAgoMs: agedMs } = this
+    this.directory.write({
+      ...this.client,
+      wiped: current.wiped,
+      owner: origin,
+      visits,
+      turn,
+      ended: false,
+      from,
+      agedMs,
+    })
     // Those who answered an earlier bid may have taken it for outbid, and kept what they have.
     for (const holder of from) this.ask(holder)
   }
@@ -216,9 +251,9 @@ export class Claim {
     if (network.isOwn(holder)) return
     this.asked.add(holder)
     this.answered.delete(holder)
-    if (!network.reaches(holder)) return
+    if (!network.reachesHolder(holder)) return
     this.waiting.add(holder)
-    network.send(holder, { type: 'claim', client, ownership: this.current })
+    network.send(holder, { type: 'claim', client, ownership: this.directory.aged(client) ?? this.known })
   }
 
   private askForCopies(why: string): void {

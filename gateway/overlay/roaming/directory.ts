@@ -16,14 +16,23 @@ export function clientKey({ id, user }: Identity): string {
   return JSON.stringify([id, user ?? null])
 }
 
-type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'policy'>
+function isLiveHere({ ended, isAbroad }: Ownership): boolean {
+  return !ended && !isAbroad
+}
+
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'policy' | 'clock'>
 
 /** The owner of every persistent session in the tree. The later connection wins, and the gateway's name breaks a tie. */
 export class Directory implements DurableTable {
   readonly name = 'sessions'
   readonly reach = 'tree'
   /** `heard`: a record has come from a peer, whether or not it has won. */
-  readonly events = new EventEmitter<{ heard: [heard: Ownership, before: Ownership | undefined] }>()
+  readonly events = new EventEmitter<{
+    heard: [heard: Ownership, before: Ownership | undefined]
+    changed: [ownership: Ownership]
+  }>()
+  /** When each record was as old as it says. */
+  private readonly storedMs = new WeakMap<Ownership, number>()
   private readonly byKey = new Map<string, Ownership>()
   /** The keys of the sessions that have not ended, by client id. */
   private readonly liveKeys = new Map<string, Set<string>>()
@@ -44,6 +53,18 @@ export class Directory implements DurableTable {
     return this.byKey.get(clientKey(client))
   }
 
+  /** The record as it is sent to another gateway now. */
+  aged(client: Identity): Ownership | undefined {
+    const ownership = this.of(client)
+    const storedMs = ownership && this.storedMs.get(ownership)
+    if (ownership?.agedMs === undefined || storedMs === undefined) return ownership
+    return { ...ownership, agedMs: ownership.agedMs + this.ports.clock.monotonicMs() - storedMs }
+  }
+
+  all(): Ownership[] {
+    return [...this.byKey.values()]
+  }
+
   /**
    * The connections that a client may have had. A session with no record counts on from all that are forgotten here, or
    * a tombstone that another gateway still has would end it.
@@ -60,9 +81,9 @@ export class Directory implements DurableTable {
     return [...(this.liveKeys.get(clientId) ?? [])].map((key) => this.byKey.get(key) as Ownership)
   }
 
-  /** The sessions that have not ended. */
+  /** The sessions of this tree that have not ended. */
   living(): Ownership[] {
-    return [...this.byKey.values()].filter(({ ended }) => !ended)
+    return this.all().filter(isLiveHere)
   }
 
   write(ownership: Ownership): void {
@@ -86,8 +107,8 @@ export class Directory implements DurableTable {
   }
 
   get(key: string): Row | undefined {
-    const value = this.byKey.get(key)
-    return value && { value }
+    const held = this.byKey.get(key)
+    return held && { value: this.aged(held) }
   }
 
   merge({ value }: Row, from: Peer): string | undefined {
@@ -101,7 +122,9 @@ export class Directory implements DurableTable {
   }
 
   isRemoved(key: string): boolean | undefined {
-    return this.byKey.get(key)?.ended
+    const held = this.byKey.get(key)
+    // The bucket keeps the record of a session that has left.
+    return held && !isLiveHere(held)
   }
 
   forget(key: string): void {
@@ -123,7 +146,11 @@ export class Directory implements DurableTable {
     if (!before && this.byKey.size >= MAX_RECORDS) return undefined
     const wins = !before || outranks(heard, before)
     const news = wins || !isWithin(heard.wiped, before.wiped)
-    if (news) this.store({ ...(wins ? heard : before), wiped: joined(heard.wiped, before?.wiped ?? {}) })
+    if (news)
+      this.store({
+        ...(wins ? heard : (this.aged(before) as Ownership)),
+        wiped: joined(heard.wiped, before?.wiped ?? {}),
+      })
     // The sender may have forgotten this tombstone. It must not go on with a version that has ended.
     if (before?.ended && !heard.ended && isWiped(heard, before)) this.tables.written(this, clientKey(heard))
     this.events.emit('heard', heard, before)
@@ -132,15 +159,17 @@ export class Directory implements DurableTable {
 
   private store(ownership: Ownership): void {
     this.hold(ownership)
+    this.storedMs.set(ownership, this.ports.clock.monotonicMs())
     this.save(clientKey(ownership))
+    this.events.emit('changed', ownership)
   }
 
   private hold(ownership: Ownership): void {
     const key = clientKey(ownership)
     const live = this.liveKeys.get(ownership.id) ?? new Set()
     this.byKey.set(key, ownership)
-    if (ownership.ended) live.delete(key)
-    else live.add(key)
+    if (isLiveHere(ownership)) live.add(key)
+    else live.delete(key)
     if (live.size > 0) this.liveKeys.set(ownership.id, live)
     else this.liveKeys.delete(ownership.id)
   }

@@ -14,6 +14,10 @@ export interface Ownership extends Identity {
   ended: boolean
   /** Whom the owner asked for the session, in case it dies before it has it. */
   from: string[]
+  /** The CONNECT that has taken this turn came at least this long ago. An open connection that is younger outbids it. */
+  agedMs?: number | undefined
+  /** The owner is at another site of the backbone. */
+  isAbroad?: true | undefined
 }
 
 export function epochOf({ visits }: { visits: Frontier }): number {

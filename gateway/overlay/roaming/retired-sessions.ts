@@ -9,15 +9,18 @@ import type { SubscribeBarrier } from '../routing/subscribe-barrier.ts'
 import type { Offer } from './claim.ts'
 import type { Directory } from './directory.ts'
 import { prepareOffer, settleInbound } from './offers.ts'
+import type { OwnerLookups } from './owner-lookups.ts'
 import { isWiped } from './ownership.ts'
 
 const OFFER_AGAIN_MS = 5000
+/** Another site may be away for days, so after this many tries it is offered to only at every twelfth turn. */
+const EAGER_TRIES = 24
 
 type Ports = Pick<OverlayPorts, 'log' | 'clock'>
 
 /** The giving side of a handover: retired versions are offered to whoever owns the session, until it releases them. */
 export class RetiredSessions {
-  private readonly offered = new WeakMap<Session, { to: string; atMs: number }>()
+  private readonly offered = new WeakMap<Session, { to: string; atMs: number; tries: number }>()
 
   constructor(
     private readonly ports: Ports,
@@ -26,6 +29,7 @@ export class RetiredSessions {
     private readonly sessions: Sessions,
     private readonly barrier: SubscribeBarrier,
     private readonly startup: StartupWait,
+    private readonly lookups: OwnerLookups,
   ) {
     network.on('release', ({ client, key, from }) => {
       const session = this.get(client, key)
@@ -69,20 +73,32 @@ export class RetiredSessions {
   offerOverdue(moved?: ReadonlySet<string>): void {
     const nowMs = this.ports.clock.monotonicMs()
     for (const session of this.sessions.retired.values()) {
-      const { owner, ended } = this.directory.of(session) ?? {}
+      const { owner, ended, isAbroad } = this.directory.of(session) ?? {}
       // Nobody is left to take it, so it waits for its client as any session does.
       if (ended && nowMs - (session.awaySinceMs ?? nowMs) >= session.expiryMs)
         this.sessions.release(session, 'it has expired')
-      if (owner === undefined || ended || !this.network.reaches(owner)) continue
+      if (owner === undefined) continue
       const last = this.offered.get(session)
-      if (last?.to !== owner || nowMs - last.atMs >= OFFER_AGAIN_MS || moved?.has(owner))
-        this.offer(session, owner, () => {})
+      const isElsewhere = ended || isAbroad
+      const pauseMs = isElsewhere && (last?.tries ?? 0) > EAGER_TRIES ? 12 * OFFER_AGAIN_MS : OFFER_AGAIN_MS
+      if (last?.to === owner && nowMs - last.atMs < pauseMs && !moved?.has(owner)) continue
+      // Nobody tells this tree where the session has gone from another site.
+      if (isElsewhere && last && this.lookups.refresh(session)) this.noteTry(session, owner)
+      if (!ended && this.network.reachesHolder(owner)) this.offer(session, owner, () => {})
+      else if (ended && !last) this.noteTry(session, owner)
     }
+  }
+
+  private noteTry(session: Session, to: string): void {
+    const last = this.offered.get(session)
+    this.offered.set(session, { to, atMs: this.ports.clock.monotonicMs(), tries: last?.to === to ? last.tries + 1 : 0 })
   }
 
   private offer(session: Session, to: string, done: () => void): void {
     const { ports } = this
-    this.offered.set(session, { to, atMs: ports.clock.monotonicMs() })
+    this.noteTry(session, to)
+    // Should the client come back, what goes on from this version must not owe its backlog a second time.
+    if (!this.network.isInTree(to)) session.transferBacklog.absorb({ owed: [], taken: [session.key], had: [] })
     const send = ({ version, entries }: Offer): void => {
       if (this.sessions.retired.has(session.key)) {
         assert(!session.connection, 'a version that is offered must have no connection')
@@ -91,7 +107,7 @@ export class RetiredSessions {
         this.network.send(to, {
           type: 'offer',
           client,
-          ownership: this.directory.of(client),
+          ownership: this.directory.aged(client),
           version,
           entries: [...entries],
         })

@@ -1,4 +1,3 @@
-import { EventEmitter } from 'node:events'
 import type { Cancel } from '../../base/clock.ts'
 import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
 import { mergeCopy, versionOf } from '../../sessions/handover/handover.ts'
@@ -15,6 +14,7 @@ import { Adoption } from './adoption.ts'
 import { Claim } from './claim.ts'
 import { ClaimHints } from './claim-hints.ts'
 import { clientKey, type Directory } from './directory.ts'
+import type { OwnerLookups } from './owner-lookups.ts'
 import { epochOf, isWiped, type Ownership, turnOf, withVisit } from './ownership.ts'
 import { PacketIdBlocks } from './packet-id-blocks.ts'
 import { RetiredSessions } from './retired-sessions.ts'
@@ -36,8 +36,6 @@ type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock' | 'logger'>
  */
 export class Roaming implements SessionWatcher, LinkWatcher {
   readonly retiredSessions: RetiredSessions
-  /** `unexpected`: a version is here that no connection has brought. It outlived an ending, or was handed over late. */
-  readonly events = new EventEmitter<{ unexpected: [client: Identity] }>()
   private readonly adoption: Adoption
   private readonly idBlocks: PacketIdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
@@ -54,13 +52,16 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     private readonly sessions: Sessions,
     private readonly barrier: SubscribeBarrier,
     startup: StartupWait,
+    lookups: OwnerLookups,
   ) {
-    this.retiredSessions = new RetiredSessions(ports, network, directory, sessions, barrier, startup)
+    this.retiredSessions = new RetiredSessions(ports, network, directory, sessions, barrier, startup, lookups)
     this.adoption = new Adoption(ports, network, directory, sessions)
     this.idBlocks = new PacketIdBlocks(network.origin, network.routes)
     directory.events.on('heard', (heard, before) => this.heard(heard, before))
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => this.takeOffer(offer))
+    network.on('transfer', (transfer) => this.takeOffer(transfer))
+    network.on('undelivered', ({ client, from }) => this.claimFor(client)?.undelivered(from))
     network.on('pass', (pass) => this.takePass(pass))
     network.on('copy-answer', (answer) => this.takeCopy(answer))
     network.on('connected', ({ client }) => this.dropTransient(client))
@@ -86,7 +87,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (running?.waiters.push(done)) return
     const here = this.sessions.get(id)
     if (here?.persistent) {
-      if (known) this.directory.write({ ...known, turn: turnOf(known) + 1 })
+      if (known) this.directory.write({ ...known, turn: turnOf(known) + 1, agedMs: heldMs })
       this.barrier.whenBegun(here, () => done(!here.retired, []))
       return
     }
@@ -173,7 +174,6 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       if (!this.network.isOwn(this.directory.of(client)?.owner ?? '')) this.sessions.withdrawOrphanedWill(client)
       if (!isOwed() || this.claimFor(client) || this.sessions.get(client.id)) return
       this.adoption.adopt(client, [], this.copies.of(client), new Set())
-      this.events.emit('unexpected', client)
       this.reviewLater()
     })
   }
@@ -181,10 +181,6 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Every connection of the client that this gateway has heard of, those that lost included. */
   visitsHeardOf(client: Identity): Frontier {
     return joined(this.directory.visitsOf(client), this.hints.of(client).rival?.visits ?? {})
-  }
-
-  isSeeking(client: Identity): boolean {
-    return this.claimFor(client) !== undefined
   }
 
   /** The age of the client's connection here, if it has one that is open. */
@@ -214,6 +210,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       wiped: joined(known?.wiped ?? {}, wipe),
       ended: false,
       from: [],
+      agedMs: session.connectedAgoMs,
     })
     session.checkpoint()
     this.clearWiped(session)
@@ -222,15 +219,9 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private writeTombstone(known: Ownership, visits: Ownership['visits']): void {
     const owner = this.network.origin
     const turn = turnOf(known) + (isWithin(visits, known.visits) && known.owner === owner ? 0 : 1)
-    this.directory.write({ ...known, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
+    const { id, user } = known
+    this.directory.write({ id, user, owner, visits, turn, wiped: joined(known.wiped, visits), ended: true, from: [] })
     this.clearWiped(known)
-    this.tellIfOutlived(known)
-  }
-
-  private tellIfOutlived({ id, user }: Identity): void {
-    const client = { id, user }
-    if (this.local(client)?.persistent || this.retiredSessions.of(client).length > 0)
-      this.events.emit('unexpected', client)
   }
 
   private clearWiped(client: Identity): void {
@@ -246,9 +237,9 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       before && this.network.isOwn(before.owner) && !this.network.isOwn(current.owner) && !this.local(heard)
     if (lostMidClaim) this.hints.add(heard, { leads: before.from })
     this.claimFor(heard)?.heard(heard)
-    if (current !== before && current.owner !== before?.owner && !current.ended) this.dropTransient(heard)
+    const isNewOwner = current !== before && current.owner !== before?.owner && !current.ended
+    if (isNewOwner && !isOutdated(current, this.local(heard))) this.dropTransient(heard)
     this.followDirectory(heard)
-    if (!isWithin(heard.wiped, before?.wiped ?? {})) this.tellIfOutlived(heard)
   }
 
   /** Acts on what the directory says of the versions that are here. */
@@ -259,7 +250,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (session?.persistent) {
       const wiped = isWiped(session.vectors, ownership)
       // A tombstone that did not know of this version's last connection does not end it.
-      if (!wiped && (ownership.ended || this.isOfPredecessor(ownership))) this.takeOwnership(session)
+      const isOutbid = !this.network.isOwn(ownership.owner) && isOutdated(ownership, session)
+      if (!wiped && (ownership.ended || isOutbid || this.isOfPredecessor(ownership))) this.takeOwnership(session)
       else if (wiped || !this.network.isOwn(ownership.owner)) {
         if (!wiped) this.copies.sessionLeaving(session, ownership.owner)
         this.sessions.surrender(session.id, wiped ? 'a clean start has ended it' : `${ownership.owner} owns it`)
@@ -290,7 +282,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.directory.hear(ownership)
     const pass = (): void => {
       const { rival, leads } = this.hints.of(client)
-      const known = [this.directory.of(client), rival].filter((each) => each !== undefined)
+      const known = [this.directory.aged(client), rival].filter((each) => each !== undefined)
       this.network.send(from, {
         type: 'pass',
         client,
@@ -334,7 +326,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     session.checkpoint()
   }
 
-  private takeOffer({ client, ownership: theirs, version, entries }: MessageOf<'offer'>): void {
+  private takeOffer(offer: MessageOf<'offer' | 'transfer'>): void {
+    const { client, ownership: theirs, version } = offer
     // A gateway that has just come back may still have a version that the sender knows to have been ended.
     if (theirs && isFor(client, theirs) && !isWithin(theirs.wiped, this.directory.of(client)?.wiped ?? {}))
       this.directory.hear(theirs)
@@ -342,13 +335,12 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const claim = this.claimFor(client)
     const session = this.local(client)
     const mine = ownership && !ownership.ended && this.network.isOwn(ownership.owner)
-    if (!mine || !isFor(client, version) || isWiped(version, ownership)) return
-    if (claim) claim.takeOffer({ version, entries })
-    else if (session?.persistent) this.adoption.merge(session, { version, entries })
+    if (!mine || (offer.type === 'offer' && !isFor(client, offer.version)) || isWiped(version, ownership)) return
+    if (claim) claim.takeOffer(offer)
+    else if (session?.persistent) this.adoption.merge(session, offer)
     else {
       // This gateway died, or gave up waiting, between its claim and the answer.
-      this.adoption.adopt(client, [{ version, entries }], this.copies.of(client), new Set([version.holder]))
-      this.events.emit('unexpected', client)
+      this.adoption.adopt(client, [offer], this.copies.of(client), new Set([version.holder]))
     }
     this.reviewLater()
   }
@@ -378,6 +370,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       this.reviewLater()
     })
   }
+}
+
+/** Whether the record is of a CONNECT that came before the connection which is open here, and so was given up. */
+function isOutdated({ agedMs = 0 }: Ownership, session: Session | undefined): boolean {
+  return session?.connection !== undefined && (session.connectedAgoMs ?? agedMs) < agedMs
 }
 
 function isFor(client: Identity, record: Identity): boolean {

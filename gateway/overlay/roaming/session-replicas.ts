@@ -329,7 +329,7 @@ export class SessionReplicas implements LinkWatcher {
     const { network } = this
     const { holder, id, user } = replica.copy
     const ownership = this.directory.of(replica.copy)
-    if (!ownership || ownership.ended || network.reaches(holder) || !network.reaches(ownership.owner)) return
+    if (!ownership || ownership.ended || network.reaches(holder) || !network.reachesHolder(ownership.owner)) return
     // A session that is leaving has gone on from this replica, and its own offer knows more.
     if (!network.isOwn(ownership.owner) && this.sessions.get(id)) return
     const offer = `${holder} ${ownership.owner} ${epochOf(ownership)}`
@@ -361,7 +361,7 @@ export class SessionReplicas implements LinkWatcher {
     }
     return (
       !network.isInSite(owner) &&
-      network.reaches(owner) &&
+      network.reachesHolder(owner) &&
       (network.reaches(copy.holder) || this.isGone(copy.holder)) &&
       heldMs > 6 * REVIEW_MS
     )

@@ -7,7 +7,15 @@ import { blockOf, idsOf } from '../delivery/packet-ids.ts'
 import type { Session } from '../session.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from '../subscription.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
-import type { CopiedSession, Departure, OwedPast, SessionSummary, SessionVersion } from './session-version.ts'
+import type {
+  CopiedSession,
+  Departure,
+  Exchange,
+  OwedPast,
+  SessionSummary,
+  SessionVersion,
+  VersionName,
+} from './session-version.ts'
 import { hasStrayed, mergedSubscription, pastAcknowledged, replaces } from './subscription-merge.ts'
 
 const MAX_SOURCES = 32
@@ -95,9 +103,34 @@ export function continueBlind(session: Session, copy: CopiedSession, expired: Fr
   session.beginWithGroups(groups)
   if (copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   owePast(session, copy, [...session.subscriptions.values()])
-  const hasQos2 = copy.subscriptions.some(({ options }) => options.qos === 2)
-  // Some clients hand a message to their application only at PUBREL.
-  session.outbox.releaseForeign([...(copy.olderIds ?? []), ...(hasQos2 ? idsOf(copy.qos2Block) : [])])
+  session.outbox.releaseForeign(idsInDoubt(copy))
+}
+
+/** A copy as a version with nothing in flight, for another site to go on from. `present` is how far this one has come. */
+export function versionOfCopy(
+  copy: CopiedSession,
+  present: Frontier,
+): { version: SessionVersion; abandoned: number[] } {
+  const { groups = [], acknowledged, hasGap, owedPast } = copy
+  const taken = groups.reduce((frontier, { at }) => earlier(frontier, at), acknowledged)
+  const exchange: Exchange = {
+    deliveries: [],
+    inbound: [],
+    debts: [],
+    past: { debts: owedPast?.debts ?? [], stays: [] },
+    notices: { gaps: hasGap ? [{ cause: 'missing', count: 0 }] : [], others: [] },
+    tidings: [],
+  }
+  const key = `${copy.holder}/copy/${seqAt(copy.visits, copy.holder)}`
+  const subscriptions = withGroupsBacklog(copy, groups)
+  const version = { ...copy, key, subscriptions, acknowledged: taken, taken, indexed: present, exchange }
+  return { version, abandoned: idsInDoubt(copy) }
+}
+
+/** The QoS 2 packet ids that the client may be holding. Some hand a message to their application only at PUBREL. */
+function idsInDoubt({ subscriptions, olderIds = [], qos2Block }: CopiedSession): number[] {
+  const hasQos2 = subscriptions.some(({ options }) => options.qos === 2)
+  return [...olderIds, ...(hasQos2 ? idsOf(qos2Block) : [])]
 }
 
 /** Takes in a version that has turned up late. What only it had is caught up, and so arrives late. */
@@ -177,7 +210,7 @@ export function noteConnection(session: Session, agoMs: number): void {
   session.connectedAgoMs = Math.min(agoMs, session.connectedAgoMs ?? agoMs)
 }
 
-export function hasAbsorbed(absorbed: Frontier, { holder, visits }: SessionSummary): boolean {
+export function hasAbsorbed(absorbed: Frontier, { holder, visits }: Pick<VersionName, 'holder' | 'visits'>): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
 }
 
@@ -252,12 +285,15 @@ function rewindFor({ feed }: Session, begins: Frontier, ends: Frontier | undefin
   }
 }
 
-function absorb(session: Session, version: SessionVersion): void {
+export function absorb(session: Session, version: VersionName & { indexed: Frontier }): void {
   const { holder, key, indexed, visits } = version
   const { vectors } = session
   session.vectors = {
     visits: joined(vectors.visits, visits),
-    absorbed: joined(joined(vectors.absorbed, version.absorbed), { [holder]: seqAt(visits, holder) }),
+    absorbed: joined(
+      joined(vectors.absorbed, version.absorbed),
+      version.isStandIn ? {} : { [holder]: seqAt(visits, holder) },
+    ),
   }
   if (version.connectedAgoMs !== undefined) noteConnection(session, version.connectedAgoMs)
   addSource(session, { holder, key, through: indexed })

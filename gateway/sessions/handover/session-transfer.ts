@@ -7,8 +7,8 @@ import { isPrivate, withoutPublishersUser } from '../private-topic.ts'
 import type { Session } from '../session.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import { parseHeldFilter } from '../subscriptions.ts'
-import { mergeSubscriptions } from './handover.ts'
-import type { SessionVersion } from './session-version.ts'
+import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
+import type { SessionVersion, VersionName } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
 import { joinedHad, type TransferBacklogRecord, type TransferSpan } from './transfer-backlog.ts'
 
@@ -109,27 +109,50 @@ export function pack(
   }
 }
 
-interface Landing {
+/** A version as it crosses the backbone. */
+export interface Packed {
+  version: VersionName
+  transfer: SessionTransfer
+}
+
+export interface Landing {
   /** The stream's end, and how far each of this site's origins had been sent to it before that. */
   cut: Frontier
   origin: string
+}
+
+export interface ArrivedVersion extends Packed {
+  landing: Landing
+}
+
+interface Arrival {
   expired: Frontier
   nowMs: number
   /** The session has been made for this transfer. Otherwise the transfer is late, and is merged. */
   fresh: boolean
 }
 
+/** Takes in another site's version, unless the session has it already. */
+export function land(session: Session, { version, transfer, landing }: ArrivedVersion, arrival: Arrival): void {
+  if (!hasAbsorbed(session.vectors.absorbed, version) && !session.transferBacklog.hasTaken(transfer.id))
+    unpack(session, transfer, { ...landing, ...arrival })
+  // Its backlog is in the stream, so its holder is released as soon as the session is on disk.
+  absorb(session, { ...version, indexed: {} })
+}
+
 /** The feed takes over at the cut, and all before it becomes an arrear. */
-export function unpack(
+function unpack(
   session: Session,
   transfer: SessionTransfer,
-  { cut, origin, expired, nowMs, fresh }: Landing,
+  { cut, origin, expired, nowMs, fresh }: Landing & Arrival,
 ): void {
   const ahead = transfer.subscriptions.filter(isBuffered).map(({ text }) => ({ text, seqs: transfer.ahead }))
   const hadBefore = transfer.arrears?.had ?? []
   const had = joinedHad(hadBefore, ahead)
-  const spans = transfer.subscriptions.filter(isBuffered).flatMap(({ text, spans }): TransferSpan[] => {
+  const spans = transfer.subscriptions.filter(isBuffered).flatMap(({ text, spans, tokens }): TransferSpan[] => {
     const held = session.subscriptions.get(text)
+    // Both go on from one subscription, so the session has had or is owed all of this.
+    if (held && tokens.every((token) => held.tokens.includes(token))) return []
     const until = held ? earlier(cut, held.began) : cut
     return spans.map(({ area, begins, ends }) => ({ text, area, begins, ends, until }))
   })

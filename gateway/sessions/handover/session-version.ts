@@ -74,6 +74,12 @@ export interface SessionVersion extends SessionSummary {
   exchange: Exchange
 }
 
+/** What tells a version from the others, at any site. */
+export interface VersionName extends VersionVectors, Pick<SessionVersion, 'holder' | 'key' | 'connectedAgoMs'> {
+  /** It is not the holder's own version, which may yet follow. */
+  isStandIn?: true | undefined
+}
+
 /** What is under way between a session and its client. */
 export interface Exchange {
   deliveries: Delivery[]

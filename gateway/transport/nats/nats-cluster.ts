@@ -4,23 +4,23 @@ import type { NatsConnection, Subscription } from '@nats-io/transport-node'
 import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Gap } from '../../feeds/gap.ts'
-import type { Call, Calls, Cluster, Following, HandoverRequest, Post } from '../../overlay/backbone/cluster.ts'
+import type { Call, Calls, Cluster, Following, Post, SiteUnicast } from '../../overlay/backbone/cluster.ts'
 import { append, HEADER_BYTES } from './appender.ts'
-import {
-  decodeHandoverRequest,
-  decodeOwnerRecord,
-  decodePost,
-  encodeHandoverRequest,
-  encodeOwnerRecord,
-  type IsDeliverable,
-} from './bodies.ts'
+import { decodePost, type IsDeliverable } from './bodies.ts'
 import { Follower } from './follower.ts'
-import { isMissingStream, isTooLarge, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
+import { isMissingStream, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
+import {
+  decodeFormerRecord,
+  decodeOwnerRecord,
+  decodeUnicast,
+  encodeSessionBody,
+  migratedRecord,
+} from './session-bodies.ts'
 import { type Extent, inOrder, type StoredMessage, StreamReader } from './stream-reader.ts'
-import { channelsFor, handoverSubject, ownerKey, retainedSubjectsFor, subjectsOfOrigin } from './subjects.ts'
+import { channelsFor, ownerKey, parcelsKey, retainedSubjectsFor, subjectsOfOrigin, unicastSubject } from './subjects.ts'
 
 const MAX_CALLS = 1024
-const HANDOVER_REQUEST_TIMEOUT_MS = 3500
+const UNICAST_TIMEOUT_MS = 3500
 /** For one topic filter. */
 const MAX_RETAINED_BYTES = 8 << 20
 /** What the server adds to a message when it counts it against a pull. */
@@ -106,14 +106,15 @@ export class NatsCluster implements Cluster {
     return this.follower
   }
 
-  serve(origins: string[], answer: (handoverRequest: HandoverRequest, done: () => void) => void): void {
+  serve(origins: string[], answer: (unicast: SiteUnicast, done: () => void) => void): void {
     const { connection } = this.opened
     for (const origin of this.closed || connection.isClosed() ? [] : origins) {
       if (this.served.has(origin)) continue
-      const subscription = connection.subscribe(handoverSubject(origin), {
+      const subscription = connection.subscribe(unicastSubject(origin), {
         callback: (error, message) => {
-          const handoverRequest = error ? undefined : this.decoded('summons', () => decodeHandoverRequest(message.data))
-          if (handoverRequest) answer(handoverRequest, () => connection.isClosed() || message.respond())
+          const decode = (): SiteUnicast => decodeUnicast(message.data, this.parts.isDeliverable)
+          const unicast = error ? undefined : this.decoded('word of a session', decode)
+          if (unicast) answer(unicast, () => connection.isClosed() || message.respond())
         },
       })
       this.served.set(origin, subscription)
@@ -184,34 +185,40 @@ export class NatsCluster implements Cluster {
 
     lookUp: async ({ client }) => {
       const found = await this.opened.bucket.get(ownerKey(client))
-      if (found?.operation !== 'PUT') return { revision: found?.revision ?? 0, ageMs: 0 }
+      if (found?.operation !== 'PUT') {
+        const record = migratedRecord(client, this.origin, await this.answers.parcels({ client }))
+        return { revision: found?.revision ?? 0, record, ageMs: 0 }
+      }
       return {
         revision: found.revision,
-        ownerRecord: this.decoded('listing', () => decodeOwnerRecord(found.value, this.parts.isDeliverable)),
+        record: this.decoded('record of a session', () => decodeOwnerRecord(found.value, client)),
         ageMs: this.parts.clock.monotonicMs() + this.time.aheadMs - found.created.getTime(),
       }
     },
 
-    list: async ({ client, revision: previousSeq, ownerRecord }) => {
-      const { bucket } = this.opened
-      const body = ownerRecord && encodeOwnerRecord(ownerRecord)
-      if (body && body.length + HEADER_BYTES > this.maxPayload) return 'too-large'
+    list: async ({ client, revision: previousSeq, record }) => {
       try {
-        await (body
-          ? bucket.put(ownerKey(client), body, { previousSeq })
-          : bucket.delete(ownerKey(client), { previousSeq }))
-        return 'listed'
+        return { revision: await this.opened.bucket.put(ownerKey(client), encodeSessionBody(record), { previousSeq }) }
       } catch (error) {
         if (error instanceof JetStreamApiError && OUTDATED.includes(error.code)) return 'outdated'
-        if (isTooLarge(error)) return 'too-large'
         throw error
       }
     },
 
-    requestHandover: async ({ origin, handoverRequest }) => {
-      const options = { timeout: HANDOVER_REQUEST_TIMEOUT_MS }
-      await this.opened.connection.request(handoverSubject(origin), encodeHandoverRequest(handoverRequest), options)
-      return {}
+    parcels: async ({ client, remove }) => {
+      const { bucket } = this.opened
+      if (remove) await bucket.delete(parcelsKey(client))
+      const found = await bucket.get(parcelsKey(client))
+      const decode = (body: Uint8Array): Calls['parcels'][1] | undefined =>
+        this.decoded('record of a session', () => decodeFormerRecord(body, this.parts.isDeliverable))
+      return (found?.operation === 'PUT' && decode(found.value)) || { parcels: [] }
+    },
+
+    send: async (unicast) => {
+      const body = encodeSessionBody(unicast)
+      if (body.length + HEADER_BYTES > this.maxPayload) return 'too-large'
+      await this.opened.connection.request(unicastSubject(unicast.to), body, { timeout: UNICAST_TIMEOUT_MS })
+      return 'sent'
     },
   }
 

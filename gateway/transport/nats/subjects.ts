@@ -51,11 +51,16 @@ export function retainedSubjectsFor(topicFilter: string): string {
   )
 }
 
-export function handoverSubject(origin: string): string {
-  return `waypost.handoverRequest.${digest(origin)}`
+export function unicastSubject(origin: string): string {
+  return `waypost.gateway.${digest(origin)}`
 }
 
 export function ownerKey(client: Identity): string {
+  return `owner.${parcelsKey(client)}`
+}
+
+/** Where 0.1.0 kept a session's owner, with the versions on their way to it. */
+export function parcelsKey(client: Identity): string {
   return createHash('sha256').update(clientKey(client)).digest('base64url')
 }
 

@@ -79,6 +79,7 @@ const fields = {
     connectedAgoMs: z.number().min(0).optional(),
   },
   release: { ...unicast, key: text },
+  'owner-request': unicast,
   'copy-request': unicast,
   'copy-answer': { ...unicast, copy: copy.optional() },
   'saved-request': { ...unicast, origin, seq },
@@ -146,7 +147,7 @@ function speaksOfAnother(message: LinkMessage): boolean {
   const { id, user } = message.client
   const inside: (Identity | undefined)[] = 'known' in message ? [...message.known] : []
   if ('ownership' in message) inside.push(message.ownership)
-  if ('version' in message) inside.push(message.version)
+  if (message.type === 'offer') inside.push(message.version)
   if ('copy' in message) inside.push(message.copy)
   return inside.some((other) => other && (other.id !== id || other.user !== user))
 }

@@ -28,6 +28,8 @@ export const ownership = identity.extend({
   wiped: frontier,
   ended: z.boolean(),
   from: z.array(origin),
+  agedMs: z.number().min(0).optional(),
+  isAbroad: z.literal(true).optional(),
 })
 
 const subscription = object({

@@ -1,0 +1,201 @@
+import type { Logger } from '../../base/logger.ts'
+import { ThrottledWarnings } from '../../base/throttled-warnings.ts'
+import type { Packed } from '../../sessions/handover/session-transfer.ts'
+import type { Identity } from '../../sessions/identity.ts'
+import type { BackboneUnicast, LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
+import type { Network } from '../links/network.ts'
+import { clientKey, type Directory } from '../roaming/directory.ts'
+import type { Ownership } from '../roaming/ownership.ts'
+import type { WholeCopy } from '../roaming/session-replica.ts'
+import type { Cluster, SiteMessage, SiteUnicast } from './cluster.ts'
+import { DirectorySync } from './directory-sync.ts'
+import { Translation, type TranslationParts } from './translation.ts'
+
+/** For one client and one other gateway. Whatever is dropped is sent again by its sender. */
+const MAX_QUEUED = 8
+const MAX_QUEUES = 50_000
+
+export interface BorderParts extends TranslationParts {
+  logger: Logger
+  network: Network
+  directory: Directory
+}
+
+type Step = (done: () => void) => void
+
+/**
+ * Where the tree's handover crosses the backbone, at the carrier. It decides nothing: claims, passes and releases go
+ * through as they are, and offers are translated.
+ */
+export class Border {
+  readonly sync: DirectorySync
+  private readonly translation: Translation
+  private readonly warnings: ThrottledWarnings
+  /** Each message waits until the one before it has been handed on, as on a link. */
+  private readonly queues = new Map<string, Step[]>()
+
+  constructor(
+    private readonly parts: BorderParts,
+    private readonly cluster: Cluster,
+    /** Hands a message to the tree, as if it had come over a link. */
+    private readonly enter: (message: LinkMessage) => void,
+  ) {
+    this.translation = new Translation(parts, cluster)
+    this.warnings = new ThrottledWarnings(parts.logger, parts.clock)
+    this.sync = new DirectorySync(parts, cluster, (to, ownership, done) => this.tell(to, ownership, done))
+  }
+
+  /** Takes a unicast of this tree that is for another site, or for the cluster. */
+  send(unicast: LinkMessage): void {
+    if (!('to' in unicast) || !('client' in unicast) || !unicast.client) return
+    const { from, to, client } = unicast
+    const { terms, directory } = this.parts
+    const fail = (): void => this.deliver(to, from, { type: 'undelivered', client })
+    if (unicast.type === 'owner-request') {
+      const answer = (): void =>
+        this.deliver(to, from, { type: 'owner-answer', client, ownership: directory.aged(client) })
+      if (terms.roams(client)) this.sync.pull(client, answer)
+      else answer()
+    } else if (!terms.roams(client)) {
+      if (unicast.type === 'claim') fail()
+    } else if (to === this.cluster.origin) this.actAsHolder(unicast)
+    else if (unicast.type === 'claim') {
+      const { ownership } = unicast
+      this.post(from, to, { type: 'claim', client, ownership }, (isSent) =>
+        isSent ? this.sync.noteTold(to, ownership) : fail(),
+      )
+    } else if (unicast.type === 'pass') {
+      const { epoch, known, leads, connectedAgoMs } = unicast
+      this.post(from, to, { type: 'pass', client, epoch, known, leads, connectedAgoMs })
+    } else if (unicast.type === 'release') this.post(from, to, { type: 'release', client, key: unicast.key })
+    else if (unicast.type === 'offer') this.postVersion(unicast, (done) => this.translation.pack(unicast, done))
+    // Every member offers its replica, and one is enough.
+    else if (unicast.type === 'copy-answer' && from === this.parts.network.origin)
+      this.postVersion(unicast, (done) => this.translation.packCopy(unicast.copy as WholeCopy, done))
+  }
+
+  /** Takes what another site has sent. `done` tells it so. */
+  receive({ from, to, message }: SiteUnicast, done: () => void): void {
+    const { network, terms, directory } = this.parts
+    const { client } = message
+    if (!terms.roams(client) || network.isInTree(from) || !network.isInTree(to)) {
+      if (message.type === 'claim') this.post(to, from, { type: 'undelivered', client })
+    } else if (message.type === 'record') directory.hear(this.sync.admitted(message.ownership))
+    else if (message.type === 'claim')
+      this.takeClaim(from, to, { ...message, ownership: this.sync.admitted(message.ownership) })
+    else if (message.type === 'pass')
+      this.deliver(from, to, { ...message, known: message.known.map((each) => this.sync.admitted(each)) })
+    else if (message.type === 'transfer') {
+      const ownership = message.ownership && this.sync.admitted(message.ownership)
+      this.land(from, to, client, [{ ...message, ownership }], done)
+      return
+    } else this.deliver(from, to, message)
+    done()
+  }
+
+  /** For a holder that is out of reach, the carrier answers with what it knows, and with its replica. */
+  private takeClaim(from: string, to: string, claim: Extract<SiteMessage, { type: 'claim' }>): void {
+    const { network, clock } = this.parts
+    const isReachable = network.reaches(to)
+    this.deliver(from, isReachable ? to : network.origin, claim)
+    if (!isReachable) clock.soon(() => this.post(to, from, { type: 'undelivered', client: claim.client }))
+  }
+
+  private land(
+    from: string,
+    to: string,
+    client: Identity,
+    versions: (Packed & { ownership?: Ownership | undefined })[],
+    done: () => void,
+  ): void {
+    this.translation.findLanding((landing) => {
+      if (!landing) return done()
+      for (const each of versions) this.deliver(from, to, { ...each, type: 'transfer', client, landing })
+      done()
+    })
+  }
+
+  /** Version 0.1.0 left sessions in the bucket for their next site. The cluster holds those as a gateway would. */
+  private actAsHolder(unicast: LinkMessage): void {
+    if (unicast.type === 'release') this.cluster.call('parcels', { client: unicast.client, remove: true }, () => {})
+    if (unicast.type !== 'claim') return
+    const { from, client, ownership } = unicast
+    this.landParcels(ownership, (leads) => {
+      const pass = { type: 'pass', client, epoch: Number.MAX_SAFE_INTEGER, known: [], leads } as const
+      this.deliver(this.cluster.origin, from, { ...pass, known: [] })
+    })
+  }
+
+  private landParcels({ id, user, owner, ended }: Ownership, done: (leads: string[], isEmpty: boolean) => void): void {
+    const { origin } = this.cluster
+    const client = { id, user }
+    this.cluster.call('parcels', { client }, (found) => {
+      const versions = (found?.parcels ?? []).map((transfer) => ({
+        version: { holder: origin, key: transfer.id, visits: { [origin]: 1 }, absorbed: {}, isStandIn: true as const },
+        transfer,
+      }))
+      const finish = (): void => done(found?.owner ? [found.owner] : [], found?.parcels.length === 0)
+      if (versions.length > 0 && !ended && this.parts.network.isInTree(owner))
+        this.land(origin, owner, client, versions, finish)
+      else finish()
+    })
+  }
+
+  private tell(to: string, ownership: Ownership, done: (isTold: boolean) => void): void {
+    const { id, user } = ownership
+    if (to === this.cluster.origin) this.landParcels(ownership, (_, isEmpty) => done(isEmpty))
+    else this.post(this.parts.network.origin, to, { type: 'record', client: { id, user }, ownership }, done)
+  }
+
+  private postVersion(
+    { from, to, client }: MessageOf<'offer' | 'copy-answer'>,
+    pack: (done: (packed?: Packed) => void) => void,
+  ): void {
+    this.enqueue(client, to, (next) =>
+      pack((packed) => {
+        if (!packed) return next()
+        const ownership = this.parts.directory.aged(client)
+        this.transmit({ from, to, message: { type: 'transfer', client, ownership, ...packed } }, next)
+      }),
+    )
+  }
+
+  private post(from: string, to: string, message: SiteMessage, done?: (isSent: boolean) => void): void {
+    const isQueued = this.enqueue(message.client, to, (next) =>
+      this.transmit({ from, to, message }, (isSent) => {
+        done?.(isSent)
+        next()
+      }),
+    )
+    if (!isQueued) done?.(false)
+  }
+
+  private transmit(unicast: SiteUnicast, done: (isSent: boolean) => void): void {
+    this.cluster.call('send', unicast, (answer) => {
+      if (answer === 'too-large') {
+        const { id } = unicast.message.client
+        const what = `The session of client ${JSON.stringify(id)} stays at this site`
+        this.warnings.warn(`too large ${id}`, `${what}: it is larger than the backbone's max_payload.`)
+      }
+      done(answer === 'sent')
+    })
+  }
+
+  private enqueue(client: Identity, to: string, step: Step): boolean {
+    const key = clientKey(client) + to
+    const queue = this.queues.get(key) ?? []
+    if (queue.length >= MAX_QUEUED || this.queues.size >= MAX_QUEUES) return false
+    const run = (): void => {
+      const [first] = queue
+      if (first) first(() => queue.shift() && run())
+      else this.queues.delete(key)
+    }
+    this.queues.set(key, queue)
+    if (queue.push(step) === 1) run()
+    return true
+  }
+
+  private deliver(from: string, to: string, unicast: Unicast | BackboneUnicast): void {
+    this.enter({ ...unicast, from, to, hops: 0 })
+  }
+}
