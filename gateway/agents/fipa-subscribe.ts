@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto'
 import { quote, Refusal } from '../base/refusal.ts'
 import { hasDisallowedCharacter } from '../endpoint/disallowed-characters.ts'
 import { ACL_PREFIX, ACL_TOPIC } from '../sessions/delivery/conversation.ts'
+import { cancelledBy, keyOf } from './conversation-key.ts'
 import { mayUse } from './directory.ts'
 import type { Exchange } from './exchange.ts'
 import { AclError, type Expression, headOf, textOf } from './expression.ts'
@@ -12,7 +12,7 @@ export function subscribe(exchange: Exchange): void {
   const { client, session } = exchange.request
   const filter = filterOf(exchange)
   if (filter === undefined) return
-  const key = keyOf(exchange)
+  const key = keyOf(exchange.message)
   // A group is known by its filter, so that must be the same for every member.
   const text = filter.startsWith('$share/') ? filter : `${ACL_PREFIX}${key}/${filter}`
   const held = session.subscriptions.ofConversation(key) ?? session.subscriptions.get(text)
@@ -41,17 +41,14 @@ export function subscribe(exchange: Exchange): void {
 /** The cancel meta-protocol. The outbox drops what it still holds for a conversation that has ended. */
 export function cancel(exchange: Exchange): void {
   const { client, session } = exchange.request
-  const held = session.subscriptions.ofConversation(keyOf(exchange))
+  const held = cancelledBy(exchange.message, session.subscriptions)
   if (held) client.unsubscribe([held.filter.text], () => exchange.informDone())
-  else exchange.decline('failure', 'not-registered', 'this agent has no subscription in that conversation')
-}
-
-/** A platform's agents share its session, and choose their ids without knowing of each other. */
-function keyOf(exchange: Exchange): string {
-  const { sender, content } = exchange.message
-  const id = exchange.text('conversation-id') ?? exchange.text('in-reply-to') ?? exchange.text('reply-with')
-  const names = JSON.stringify([sender?.name.toLowerCase(), id ?? content?.toString()])
-  return createHash('sha256').update(names).digest('base64url').slice(0, 16)
+  else
+    exchange.decline(
+      'failure',
+      'not-registered',
+      'this names no one subscription: give its :sender and :conversation-id',
+    )
 }
 
 /** Gives `undefined` if it has answered. */

@@ -53,6 +53,31 @@ test('nothing follows the answer to cancel, not even what was in flight', () => 
   expect(agent.events('a')).toEqual(['one'])
 })
 
+test('a cancel that leaves parameters out ends the one subscription that fits, and no other', () => {
+  const home = site({ mesh: ['hall'] })
+  const agent = agentAt(home, 'hall')
+  const plain = '(subscribe :language mqtt-filter :content door/#)'
+  const tagged = '(subscribe :language mqtt-filter :content door/# :reply-with r1)'
+  for (const [begin, end] of [
+    [plain, '(cancel)'],
+    [plain, `(cancel :content "((action (agent-identifier :name waypost) ${plain}))")`],
+    [tagged, `(cancel :reply-with r2 :content "${tagged}")`],
+    [subscribe('a', 'door/#'), '(cancel :conversation-id a)'],
+    [subscribe('a', 'door/#'), '(cancel :sender (agent-identifier :name ann))'],
+    ['(subscribe :conversation-id a :language mqtt-filter :content door/#)', cancel('a')],
+  ]) {
+    expect(agent.say(begin).act).toBe('agree')
+    expect(agent.say(end).content, end).toContain('(done ')
+    expect(agent.say(end).act, end).toBe('failure')
+  }
+
+  agent.say(subscribe('a', 'door/#'), subscribe('a', 'door/#', 'bob'))
+  for (const unclear of ['(cancel)', '(cancel :conversation-id a)', '(cancel :sender ann :content lift/#)'])
+    expect(agent.say(unclear).act, unclear).toBe('failure')
+  home.publish('hall', 'door/1', 'one').settle()
+  expect(agent.events('a')).toEqual(['one', 'one'])
+})
+
 test('a request is answered only once its event is on disk', () => {
   const home = simulate({ mesh: ['hall'] })
   const agent = agentAt(home, 'hall')
