@@ -66,6 +66,8 @@ export class Intake {
   take(client: Identity, posting: Posting, onDurable: () => void, replays?: Replays): Refusal | 'awaited' | 'done' {
     if (posting.topic === ALERTS_TOPIC) return this.takeAnswer(client, posting) ?? this.secure(posting, onDurable)
     if (posting.topic === DUTY_TOPIC) return this.takeDuty(client, posting) ?? this.secure(posting, onDurable)
+    if (posting.topic.startsWith(CLIENT_RULE_PREFIX) || posting.topic.startsWith(SCOPES_PREFIX))
+      return this.takeDefinition(client, posting.topic, posting.payload) ?? this.secure(posting, onDurable)
     if (isPrivate(posting.topic)) return this.takePrivate(client, posting) ?? 'done'
     const draft = this.draft(client, posting)
     if (draft instanceof Refusal) return draft
@@ -193,8 +195,6 @@ export class Intake {
   }
 
   private takePrivate(client: Identity, { topic, payload }: Posting): Refusal | undefined {
-    if (topic.startsWith(CLIENT_RULE_PREFIX) || topic.startsWith(SCOPES_PREFIX))
-      return this.takeDefinition(client, topic, payload)
     if (topic !== '$me/location')
       return new Refusal(
         Reason.invalidTopic,

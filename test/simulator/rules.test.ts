@@ -176,6 +176,19 @@ test('an interpretation drives a state machine, whose timers act and whose state
   expect(JSON.parse(late.received[0])).toMatchObject({ key: 'a/#', state: 'alarm' })
 })
 
+test("a client's rule, and its removal, outlast a crash once they are acknowledged", () => {
+  const site = simulate({ mesh: ['hall'] })
+  const owner = site.client('owner').connect('hall').subscribe('$me/rules/echo')
+  for (const rule of [JSON.stringify({ when: { topic: 'heat' } }), '']) {
+    site.run(2000)
+    owner.publish('$me/rules/echo', rule)
+    site.run(100).crash('hall').start('hall').run(1000)
+    owner.connect('hall')
+    site.run(1000).publish('hall', 'heat', '1').run(2000)
+    expect(owner.received).toHaveLength(1)
+  }
+})
+
 test("a client's own rule reaches it alone, as it roams, and ends with its session", () => {
   const { site, near, far, say, on } = home(undefined)
   const rule = { when: { topic: 'heat' }, over: '1min', of: 'value', having: 'mean > 5 and count >= 2' }
