@@ -110,8 +110,9 @@ export class AedesProtocol extends Mqtt3 {
 
   /** Closing waits for the end of the turn, since a fault may come in the middle of a delivery. */
   readonly onFault: OnFault = (fault) => {
-    if (this.isClosed) this.plugin.warn(fault)
-    else if (!this.isFailing) queueMicrotask(() => this.fail(fault))
+    // Before it has a session, a client shares its warnings with its address, so a wrong password could hide this one.
+    if (this.isClosed || !this.passage.client.session) this.plugin.warn(fault)
+    if (!this.isClosed && !this.isFailing) queueMicrotask(() => this.fail(fault))
     this.isFailing = true
   }
 

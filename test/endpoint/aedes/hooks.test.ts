@@ -38,6 +38,8 @@ describe.concurrent('hooks', () => {
     expect(await bystander.texts()).toEqual(['during', 'after'])
     expect(gateway.process.log).toMatch(/module's authorizePublish failed: Error: a mistake at .*hooks\.mjs:5/)
     expect(gateway.process.log).toContain("the module's published did not call back in 10 s")
+    for (const hook of ['preConnect', 'authenticate'])
+      expect(gateway.process.log).toContain(`the module's ${hook} failed: Error: a mistake`)
   })
 
   test('a message on which authorizeForward fails stays in the session', async () => {
