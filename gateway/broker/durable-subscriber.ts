@@ -10,6 +10,7 @@ type Parts = Pick<Broker, 'sessions' | 'overlay'>
 export interface Taker {
   window: number
   writable(): boolean
+  missed?: Connection['missed']
   /** Until `done`, a QoS 1 message stays owed, across restarts too. Returns false if it is too large. */
   take(delivery: Parameters<Connection['send']>[0], entry: Parameters<Connection['send']>[1], done: () => void): boolean
 }
@@ -56,6 +57,7 @@ export class DurableSubscriber {
         taker.take(delivery, entry, () => {
           if (delivery.qos > 0 && session.connection === connection) session.outbox.acknowledged(delivery.packetId)
         }),
+      missed: (stub) => taker.missed?.(stub),
       release() {},
       evict() {},
     }

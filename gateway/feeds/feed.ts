@@ -1,11 +1,12 @@
 import { appended } from '../base/appended.ts'
 import type { Charge, Holder } from '../base/quota.ts'
 import { matches } from '../filters/filter.ts'
+import { isStub } from '../filters/message.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import { gatewayOf } from '../log/origin.ts'
 import type { Feeds } from './feeds.ts'
-import type { Gap, GapCause } from './gap.ts'
+import { type Gap, type GapCause, gapFor } from './gap.ts'
 import { Lane, type LaneOwner } from './lane.ts'
 import { type Span, spansEntry } from './span.ts'
 import type { Source } from './upstream.ts'
@@ -28,6 +29,8 @@ export interface Reader {
   /** `peek` may have something. */
   wake(): void
   gap(gap: Gap): void
+  /** A limit takes this entry from the backlog. `gap` follows. */
+  dropped?(origin: string, seq: number): void
   /** Asks for the feed's position to be saved. */
   checkpoint(): void
   /** Entries that were taken from the feed and are still needed. */
@@ -44,6 +47,8 @@ export interface FeedOptions {
   carries?(origin: string): boolean
   /** By default, every entry that its spans match. */
   admits?: ((entry: Entry) => boolean) | undefined
+  /** Its reader deals with stubs in their turn. Any other is told of a gap, and is not given them. */
+  takesStubs?: boolean
   /** It only keeps what enters here, so no other gateway needs its filters. */
   pinsOnly?: boolean
   /** Its position says exactly what it has had, so catch-up may bring QoS 0 from before anybody attended it. */
@@ -199,6 +204,11 @@ export class Feed implements LaneOwner {
   /** Notes a matching entry in the backlog. */
   admit(entry: Entry, bestEffort: boolean): void {
     if ((bestEffort && !this.attended) || !this.carries(entry.origin)) return
+    if (isStub(entry) && !this.options.takesStubs) {
+      const filters = this.matching(entry).map(({ filter }) => filter)
+      this.reader.gap(gapFor(entry, filters))
+      return
+    }
     const lane = this.lane(entry.origin)
     const { backlog } = lane
     if (bestEffort && backlog.bestEffortCount >= MAX_BEST_EFFORT) {
@@ -342,6 +352,7 @@ export class Feed implements LaneOwner {
   private drop(lane: Lane, seq: number, cause: GapCause): void {
     this.release(lane, seq)
     lane.lost = Math.max(lane.lost, seq)
+    this.reader.dropped?.(lane.origin, seq)
     this.reader.gap({ cause, count: 1 })
   }
 }

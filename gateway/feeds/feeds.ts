@@ -1,4 +1,5 @@
 import type { Cancel, Clock } from '../base/clock.ts'
+import type { Filter } from '../filters/filter.ts'
 import { filterBytes } from '../filters/filter-bytes.ts'
 import { FilterIndex } from '../filters/matching/filter-index.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
@@ -99,6 +100,17 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   /** Call before an origin's head moves, if the log may no longer be sent all that it was. */
   review(origin: string): void {
     for (const feed of this.all) this.catchUp.review(feed, origin)
+  }
+
+  /** `origin` replaces a backbone stream that has gone with whatever had yet to come. `crosses` tells its readers. */
+  streamLost(origin: string, crosses: (filter: Filter) => boolean): void {
+    for (const feed of this.all) {
+      // A peer tells its own readers.
+      if (feed.options.peer !== undefined || !feed.carries(origin)) continue
+      const isReading = ({ filter, ends, bestEffort }: Span): boolean =>
+        !ends && (feed.attended || !bestEffort) && crosses(filter)
+      if ([...feed.spans].some(isReading)) feed.reader.gap({ cause: 'backbone', count: 0 })
+    }
   }
 
   /** For the feeds that may be waiting for the end of a replaced gateway's stream. */

@@ -1,3 +1,7 @@
+import { heldFor } from '../filters/conditions/payload-outline.ts'
+import type { Filter } from '../filters/filter.ts'
+import type { Message } from '../filters/message.ts'
+
 export type GapCause =
   | 'messages'
   | 'size'
@@ -34,6 +38,14 @@ const explanations: Record<GapCause, string> = {
   share: 'they waited for a $share group whose last member has moved to another gateway',
   site: 'the client has moved to another site, and they may not leave the old one or were part of an unfinished $past',
   backbone: 'their gateway could not send them to the backbone, or the backbone no longer has them',
+}
+
+/** What a stub means to a reader with these filters, which match it. */
+export function gapFor(stub: Message, filters: readonly Pick<Filter, 'condition'>[]): Gap {
+  const lost = stub.extras?.relayed?.lost
+  const isSure =
+    typeof lost === 'object' && filters.some(({ condition }) => !condition || heldFor(condition, stub, lost))
+  return { cause: 'backbone', count: isSure ? 1 : 0 }
 }
 
 export function describeGap({ cause, count }: Gap): string {

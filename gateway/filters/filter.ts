@@ -1,6 +1,7 @@
 import { type Area, overlaps } from '../places/area.ts'
 import type { Condition } from './conditions/condition.ts'
 import { holds } from './conditions/condition-evaluator.ts'
+import { heldFor } from './conditions/payload-outline.ts'
 import { isRelayed, type Message } from './message.ts'
 import { topicMatches } from './topic.ts'
 import { isVisible, type Visibility } from './visibility.ts'
@@ -26,6 +27,9 @@ export function matchesRetained(filter: Filter, message: Message): boolean {
 
 export function matchesBesidesTopic({ area, condition, local, visible }: Filter, message: Message): boolean {
   if ((local && isRelayed(message)) || !isVisible(visible, message.extras?.tx?.stage)) return false
+  const lost = message.extras?.relayed?.lost
+  if (lost === 'topic') return area?.type !== 'nowhere'
   // The area goes first because it needs no parsing.
-  return (!area || overlaps(area, message.location)) && (!condition || holds(condition, message))
+  if (area && !overlaps(area, message.location)) return false
+  return !condition || (lost ? heldFor(condition, message, lost) !== false : holds(condition, message))
 }

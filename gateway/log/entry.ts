@@ -1,6 +1,7 @@
-import type { Message } from '../filters/message.ts'
+import type { Loss, Message } from '../filters/message.ts'
 import type { Stage } from '../filters/visibility.ts'
 import type { Location } from '../places/location.ts'
+import type { Claims } from '../places/place-claims.ts'
 import type { Qos } from './publication.ts'
 
 /** A message on its way into the log. */
@@ -28,10 +29,21 @@ export interface Extras {
    * empty for an anonymous client.
    */
   user?: string
-  /** The backbone brought it from another site, where it has this name. `afterLoss`: some before it are missing. */
-  relayed?: { origin: string; seq: number; afterLoss?: boolean }
+  relayed?: Relayed
   /** The transaction that it belongs to, and the clients whose acknowledgements that waits for. */
   tx?: { name: string; stage: Stage; awaited?: string[] }
+}
+
+/** The backbone carries an entry between sites. `origin` and `seq` are its name at the one that sent it. */
+export interface Relayed {
+  origin: string
+  seq: number
+  /** Some before it are missing, perhaps on its topic. */
+  afterLoss?: boolean
+  /** Makes it a stub. */
+  lost?: Loss
+  /** The sender's claims on the roots in its location, until the receiver has read that by them. */
+  claims?: Claims
 }
 
 /** A message and its envelope. `origin` and `seq` name it everywhere and for ever. */

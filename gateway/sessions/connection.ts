@@ -13,6 +13,8 @@ export interface Connection {
   /** After this has been false, the connection wakes its session. */
   readonly writable: boolean
   send(delivery: Delivery, entry: Entry, duplicate: boolean): Sent
+  /** The session has come to a stub, and has told of the gap. */
+  missed?(stub: Entry): void
   /** The payloads that wait in the session's outbox have changed. */
   outboxChanged?(): void
   /** Sends PUBREL. */

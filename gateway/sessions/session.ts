@@ -6,9 +6,10 @@ import { StateMachine } from '../base/state-machine.ts'
 import type { Chunk } from '../feeds/backlog.ts'
 import type { Feed, Reader } from '../feeds/feed.ts'
 import type { Feeds } from '../feeds/feeds.ts'
-import type { Gap } from '../feeds/gap.ts'
+import { type Gap, gapFor } from '../feeds/gap.ts'
 import { type FeedRecord, SavedFeed } from '../feeds/saved-feed.ts'
 import type { Source } from '../feeds/upstream.ts'
+import { isStub } from '../filters/message.ts'
 import type { SubscriptionFilter } from '../filters/subscription-filter.ts'
 import { type Entry, remainingLifeMs } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
@@ -152,10 +153,8 @@ export class Session implements Identity, Reader, OutboxOwner {
     })
     const charges = chargesFor(this, isStored, context.quotas)
     this.charges = charges
-    this.feed = feeds.open(
-      this,
-      id.startsWith(OWN_SESSION_PREFIX) ? {} : { client: { user, spans: charges.subscriptions } },
-    )
+    const client = id.startsWith(OWN_SESSION_PREFIX) ? undefined : { user, spans: charges.subscriptions }
+    this.feed = feeds.open(this, { client, takesStubs: true })
     this.savedFeed = new SavedFeed(BACKLOGS, key, this.feed, feeds, journal)
     this.outbox = new Outbox(log, this, blockFor(key), charges.inFlight)
     this.unsaved = new UnsavedPublishes(this.inbound, log)
@@ -574,6 +573,13 @@ export class Session implements Identity, Reader, OutboxOwner {
   deliver(entry: Entry, subscriptions: Subscription[], source: 'log' | Insertion['source']): void {
     if (entry.extras && remainingLifeMs(entry, this.context.clock.monotonicMs()) <= 0) return
     if (!this.mayRead(entry)) return
+    if (isStub(entry)) {
+      if (subscriptions.length === 0) return
+      const filters = subscriptions.map(({ filter }) => filter)
+      this.gap(gapFor(entry, filters))
+      this.connection?.missed?.(entry)
+      return
+    }
     if (entry.extras?.relayed?.afterLoss && subscriptions.length > 0) this.gap({ cause: 'backbone', count: 0 })
     for (const delivery of deliveriesOf(entry, subscriptions, this.id, source)) this.outbox.add(delivery, entry)
   }

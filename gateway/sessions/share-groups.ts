@@ -93,7 +93,7 @@ export class ShareGroup implements Reader {
     this.text = text
     this.charge = context.quotas.subscriptionsSize.charge(user)
     this.charge.set(GROUP_BYTES)
-    this.feed = feeds.open(this, { client: { user, spans: this.charge } })
+    this.feed = feeds.open(this, { client: { user, spans: this.charge }, takesStubs: true })
     this.savedFeed = new SavedFeed(BACKLOGS, text, this.feed, feeds, journal)
     const filter = { topic, condition, area: saved?.area ?? area, ...(visible && { visible }) }
     const { begins, unpinned } = saved ?? start

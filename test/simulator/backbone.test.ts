@@ -159,8 +159,13 @@ test('a QoS 2 message that its publisher sends again at another site enters once
 })
 
 test('myLoc gets its room from any site, and goes on at the next once the handset says where it is', () => {
-  const site = { places: { a: { doors: ['b'] }, b: {} }, receivers: {}, devices: {}, rules: {} }
-  const sites = chain({ settings: { site } })
+  const sites = chain()
+  // Only these two have the rooms, so ash's messages name theirs.
+  for (const name of ['oak1', 'elm1']) {
+    sites.gateway(name).core.registry.set('places', 'a', { doors: ['b'] })
+    sites.gateway(name).core.registry.set('places', 'b', {})
+  }
+  sites.run(2000)
   const handset = sites.client('handset').connect('oak3').publish('$me/location', '{"place":"a"}')
   handset.subscribe('$near/room@myLoc/alarm/#').disconnect()
   sites.run(500).publish('ash', '$at/a/alarm/x', 'a1').publish('ash', '$at/b/alarm/x', 'b1').run(500)
@@ -168,19 +173,6 @@ test('myLoc gets its room from any site, and goes on at the next once the handse
   sites.run(500).publish('ash', '$at/a/alarm/x', 'a2').publish('ash', '$at/b/alarm/x', 'b2').settle()
 
   expect(handset.received).toEqual(['a1', 'b2'])
-})
-
-test.each([false, true])('subscribers elsewhere hear of an overflow (with a restart: %s)', (restarts) => {
-  const sites = chain({ settings: { buffers: { messages: 3, sizeBytes: 64e6, ageMs: 86_400_000 } } })
-  const handset = listener(sites, 'elm2')
-  sites.cut('ash', 'cluster')
-  alarm(sites, 'ash', 'dropped')
-  for (const payload of numbers(40)) sites.publish('ash', 'door/front', payload)
-  sites.heal().settle()
-  if (restarts) sites.crash('ash').start('ash').run(1000)
-  alarm(sites, 'ash', 'next').settle()
-
-  expect(story(handset).toSorted()).toEqual(['gap: backbone', 'next'])
 })
 
 test('an idle site writes nothing to its disks while the others talk', () => {

@@ -31,7 +31,7 @@ export function readAttribute(attribute: Attribute, message: Message): unknown {
   }
 }
 
-function evaluate(node: Condition, message: Message): unknown {
+export function evaluate(node: Condition, message: Message): unknown {
   switch (node.type) {
     case 'literal':
       return node.value ?? undefined

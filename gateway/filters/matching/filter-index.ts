@@ -1,5 +1,5 @@
-import { type Filter, matchesBesidesTopic } from '../filter.ts'
-import { isRelayed, type Message } from '../message.ts'
+import { type Filter, matches, matchesBesidesTopic } from '../filter.ts'
+import { isRelayed, isStub, type Message } from '../message.ts'
 import { isVisible } from '../visibility.ts'
 import { filterRegions } from './filter-regions.ts'
 import { LevelTrie } from './level-trie.ts'
@@ -79,6 +79,11 @@ export class FilterIndex<Value> {
     const only = groups.length === 1 ? groups[0] : undefined
     if (only && only.size === only.plain.size && !message.extras?.tx) return [...only.plain]
     const found: Value[] = []
+    if (message.extras && isStub(message) && groups.some(({ selective }) => selective)) {
+      // A stub lacks what the regions are searched by.
+      for (const { filter, value } of this.#members.values()) if (matches(filter, message)) found.push(value)
+      return found
+    }
     for (const group of groups) matchGroup(group, message, found)
     return found
   }

@@ -2,6 +2,8 @@ import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed, Reader } from '../../feeds/feed.ts'
 import type { Gap } from '../../feeds/gap.ts'
 import { type FeedRecord, SavedFeed } from '../../feeds/saved-feed.ts'
+import { isStub } from '../../filters/message.ts'
+import { withClaims } from '../../log/claimed-places.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { BACKBONE } from '../../log/origin.ts'
@@ -13,7 +15,9 @@ import type { Network } from '../links/network.ts'
 import type { OverlayPorts } from '../ports.ts'
 import { linkLimits } from '../routing/link-sender.ts'
 import type { Carrier } from './carrier.ts'
+import { LostTopics, type Unread } from './lost-topics.ts'
 import { noteSent, placeBefore, type SentMarks } from './sent-marks.ts'
+import { stubFor, topicStub } from './stubs.ts'
 import type { BackboneTerms } from './terms.ts'
 
 const EXPORT = recordKind<ExportRecord>('export')
@@ -24,7 +28,7 @@ const MAX_BURST_ENTRIES = 512
 const BURST_BYTES = 512 << 10
 const RETRY_MS = 500
 const MAX_WAITERS = 1024
-/** After a loss, the first entry on each of this many topics says so. */
+/** After a loss on unknown topics, the first entry on each of this many topics says so. */
 const MAX_WARNED_TOPICS = 1024
 
 interface ExportRecord {
@@ -32,9 +36,10 @@ interface ExportRecord {
   /** The backbone's origin, to which the marks belong. */
   stream: string | undefined
   sent: [origin: string, SentMarks][]
+  unread?: Unread
 }
 
-type Ports = Pick<OverlayPorts, 'journal' | 'feeds' | 'clock' | 'onGap'>
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock' | 'onGap'>
 
 /**
  * Sends what entered at this gateway and behind its children to the stream, each origin once and in order. What waits
@@ -43,6 +48,7 @@ type Ports = Pick<OverlayPorts, 'journal' | 'feeds' | 'clock' | 'onGap'>
 export class Exporter implements Reader {
   private readonly feed: Feed
   private readonly saved: SavedFeed
+  private readonly lost: LostTopics
   private stream: string | undefined
   private sent = new Map<string, SentMarks>()
   /** The origins whose `last` is known to be the stream's. */
@@ -64,6 +70,14 @@ export class Exporter implements Reader {
     records: StoredRecords | undefined,
   ) {
     const { feeds, journal } = ports
+    this.lost = new LostTopics(ports, {
+      exports: (topic) => terms.exports(topic),
+      onUnknown: () => this.warnOnEachTopic(),
+      onRead: () => {
+        this.saveSoon()
+        this.wake()
+      },
+    })
     this.feed = feeds.open(this, {
       limits: linkLimits(feeds.limits),
       // As a member's filters do, these go to the children and not to the other members.
@@ -74,6 +88,7 @@ export class Exporter implements Reader {
     this.termsChanged()
     const record = records?.get(EXPORT, '')
     if (records && record) {
+      this.lost.restore(records, record.unread ?? [])
       this.saved.restore(record.feed, records)
       this.stream = record.stream
       this.sent = new Map(record.sent)
@@ -138,6 +153,7 @@ export class Exporter implements Reader {
     this.closed = true
     journal.remove(EXPORT, '')
     journal.remove(WARNED_TOPICS, '')
+    this.lost.erase()
     this.saved.erase()
     feeds.close(this.feed)
   }
@@ -151,23 +167,27 @@ export class Exporter implements Reader {
   gap(gap: Gap): void {
     this.ports.onGap('link to the backbone', gap)
     // Those that are counted as missing are QoS 0 that has waited out an outage.
-    if (gap.cause === 'slow' || (gap.cause === 'missing' && gap.count > 0)) return
-    this.warned = new Set()
-    this.saveWarned()
+    if (gap.cause === 'missing' && gap.count === 0) this.warnOnEachTopic()
+  }
+
+  dropped(origin: string, seq: number): void {
+    this.lost.dropped(origin, seq)
+    this.saveSoon()
   }
 
   checkpoint(): void {
     if (!this.closed) this.ports.journal.save(EXPORT, '', this.record, this.saved.saveChunks)
   }
 
-  inFlight(): number[] {
-    return []
+  inFlight(origin: string): number[] {
+    return this.lost.unreadOf(origin)
   }
 
   private readonly record = (): ExportRecord => ({
     feed: this.saved.record(),
     stream: this.stream,
     sent: [...this.sent],
+    unread: this.lost.unread,
   })
 
   private step(): void {
@@ -183,7 +203,9 @@ export class Exporter implements Reader {
     }
     this.burst = this.burst.filter((entry) => this.isDue(entry))
     for (const waiter of this.waiters.splice(0)) waiter()
-    this.fill()
+    this.lost.forget((lost) => !feed.carries(lost.origin) || (this.certain.has(lost.origin) && !this.isDue(lost)))
+    // A stub has the `seq` of a message that it stands for, so it must go before all that is later.
+    if (!this.lost.isReading) this.fill()
     this.release()
     if (this.burst.length > 0) this.append()
     else this.busy = false
@@ -202,14 +224,22 @@ export class Exporter implements Reader {
     })
   }
 
-  private isDue({ origin, seq, topic }: Entry): boolean {
+  private isDue({ origin, seq, topic }: Pick<Entry, 'origin' | 'seq' | 'topic'>): boolean {
     return seq > (this.sent.get(origin)?.last ?? Number.POSITIVE_INFINITY) && this.terms.exports(topic)
   }
 
   private fill(): void {
     const { feed, burst } = this
+    const taken = new Map(burst.map(({ origin, seq }) => [origin, seq]))
     let bytes = burst.reduce((sum, entry) => sum + sizeOf(entry), 0)
-    while (burst.length < this.burstLimit && bytes < BURST_BYTES) {
+    const hasRoom = (): boolean => burst.length < this.burstLimit && bytes < BURST_BYTES
+    for (const lost of this.lost.list()) {
+      if (!hasRoom()) return
+      if (lost.seq <= (taken.get(lost.origin) ?? 0) || !this.isDue(lost)) continue
+      burst.push(topicStub(lost, this.ports.clock.monotonicMs()))
+      bytes += lost.topic.length
+    }
+    while (hasRoom()) {
       const entry = feed.peek()
       if (!entry) return
       feed.take(entry)
@@ -219,7 +249,12 @@ export class Exporter implements Reader {
     }
   }
 
-  /** No one channel reaches every subscriber, so a loss is flagged on each topic in turn. */
+  private warnOnEachTopic(): void {
+    this.warned = new Set()
+    this.saveWarned()
+  }
+
+  /** No one channel reaches every subscriber, so a loss on unknown topics is flagged on each topic in turn. */
   private withWarning(entry: Entry): Entry {
     const { warned } = this
     if (!warned || entry.qos === 0 || warned.has(entry.topic)) return entry
@@ -240,25 +275,30 @@ export class Exporter implements Reader {
       const unsent = this.burst.find(({ origin }) => origin === lane.origin)
       feed.release(lane, unsent ? unsent.seq - 1 : lane.sent)
     }
-    if (feed.backlog.messages < before)
-      this.ports.journal.saveEachSecond(EXPORT, '', this.record, this.saved.saveChunks)
+    if (feed.backlog.messages < before) this.saveSoon()
+  }
+
+  private saveSoon(): void {
+    if (!this.closed) this.ports.journal.saveEachSecond(EXPORT, '', this.record, this.saved.saveChunks)
   }
 
   private append(): void {
     const { attempt, stream } = this
-    const entries = this.burst.slice(0, this.burstLimit)
+    const entries = this.burst.slice(0, this.burstLimit).map((entry) => withClaims(entry, this.terms.claims()))
     this.carrier.call('append', { entries, attempt, nowMs: this.ports.clock.monotonicMs() }, (answer) => {
       if (!answer || stream !== this.stream) {
         for (const { origin } of entries) this.certain.delete(origin)
         return this.retryLater()
       }
       const { stored, at } = answer
-      if (stored === 0) this.gap({ cause: 'backbone', count: 1 })
       for (const [origin, seq] of new Map(entries.slice(0, stored).map((entry) => [entry.origin, entry.seq]))) {
         const sent = this.sent.get(origin)
         if (sent) noteSent(sent, seq, at - 1)
       }
-      this.burst = this.burst.slice(Math.max(1, stored))
+      this.burst = [
+        ...(stored === 0 ? this.insteadOf(entries[0] as Entry) : []),
+        ...this.burst.slice(Math.max(1, stored)),
+      ]
       if (entries.slice(0, stored).some(isWarning) && !this.burst.some(isWarning)) this.saveWarned()
       // Another site's post in between cuts a burst short, and what follows it has been sent for nothing.
       const cut = stored < entries.length
@@ -266,6 +306,18 @@ export class Exporter implements Reader {
       this.burstLimit = Math.min(MAX_BURST_ENTRIES, cut ? 2 * stored + 8 : Math.max(this.burstLimit, 2 * stored))
       this.step()
     })
+  }
+
+  /** For an entry that is too large: its stub, and if that is too large as well, the least that one can be. */
+  private insteadOf(entry: Entry): Entry[] {
+    if (!isStub(entry)) {
+      this.gap({ cause: 'backbone', count: 1 })
+      if (isWarning(entry)) this.warned?.delete(entry.topic)
+      return [stubFor(entry)]
+    }
+    if (entry.extras?.relayed?.lost !== 'topic') return [topicStub(entry, entry.enteredMs)]
+    this.lost.forget(({ origin, seq }) => origin === entry.origin && seq === entry.seq)
+    return []
   }
 
   private retryLater(): void {

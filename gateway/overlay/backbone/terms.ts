@@ -10,6 +10,8 @@ export interface BackboneTerms {
   exportFilters(): string[]
   exports(topic: string): boolean
   exportsAll(topicFilter: string): boolean
+  /** This site's claim on each root of its places. */
+  claims(): ReadonlyMap<string, number>
   roams(client: Identity): boolean
   /** Where in the stream the site joined. Subscriptions get nothing from before, unless they ask for the past. */
   joinedAt(origin: string): number | undefined

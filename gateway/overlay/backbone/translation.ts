@@ -39,6 +39,7 @@ export class Translation {
         nowMs,
         exports: (topic) => terms.exports(topic),
         exportsAll: (filter) => terms.exportsAll(filter),
+        claims: terms.claims(),
       })
       const abortedTransactions = this.parts.leaveTransactions({ id, user })
       const agoMs = connectedAgoMs === undefined ? undefined : connectedAgoMs + nowMs - offeredMs

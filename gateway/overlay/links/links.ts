@@ -1,6 +1,7 @@
-import { gatewayOf } from '../../log/origin.ts'
+import { gatewayOf, isBackbone } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import { recordKind } from '../../log/stored-records.ts'
+import { mayCross } from '../backbone/relayed.ts'
 import type { OverlayPorts } from '../ports.ts'
 import type { Adverts } from '../routing/adverts.ts'
 import type { Routing } from '../routing/routing.ts'
@@ -176,6 +177,10 @@ export class Links implements PeerHost {
     const changed = learnRoutes(announcement, peer, network, this.ports.log)
     const rerouted = [...changed].filter((origin) => routesBefore.get(origin) !== network.routes.get(origin)?.via)
     for (const origin of rerouted) routing.rerouted(origin)
+    const wasStream = ([origin, via]: [string, string | undefined]): boolean => via !== undefined && isBackbone(origin)
+    const newStream = rerouted.find((origin) => isBackbone(origin) && routesBefore.get(origin) === undefined)
+    if (newStream !== undefined && network.reaches(newStream) && [...routesBefore].some(wasStream))
+      this.ports.feeds.streamLost(newStream, mayCross)
     if (fresh || newAdverts) this.save(peer)
     if (fresh || newAdverts || changed.size > 0) routing.reconsider(peer)
     network.routesChanged(fresh ? this.originsBehind(peer) : changed)

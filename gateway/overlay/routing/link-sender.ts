@@ -62,6 +62,7 @@ export class LinkSender implements Reader {
     this.feed = feeds.open(this, {
       limits,
       peer: peer.key,
+      takesStubs: true,
       carries: (origin) => network.serves(peer.key, origin),
       admits: peer.kind === 'child' ? mayGoDown : undefined,
     })

@@ -2,7 +2,6 @@ import { EventEmitter } from 'node:events'
 import { every } from '../../base/clock.ts'
 import type { Core } from '../../broker/core.ts'
 import { DurableSubscriber } from '../../broker/durable-subscriber.ts'
-import { describeGap } from '../../feeds/gap.ts'
 import { isRelayed } from '../../filters/message.ts'
 import type { Entry } from '../../log/entry.ts'
 import { isBackbone } from '../../log/origin.ts'
@@ -179,9 +178,9 @@ export class Archive {
     const attachment = subscriber.attach({
       window: BATCH,
       writable: () => !this.isBatchFull(),
+      missed: (stub) => this.gather(gapBefore(stub), () => {}),
       take: (_, entry, done) => {
-        if (entry.extras?.relayed?.afterLoss)
-          this.gather(gapBefore(entry, describeGap({ cause: 'backbone', count: 0 })), () => {})
+        if (entry.extras?.relayed?.afterLoss) this.gather(gapBefore(entry), () => {})
         // An earlier release subscribed to its notices, and one may still be in flight.
         if (entry.origin !== '' && keeps(entry)) this.gather(archived(entry), done)
         else core.clock.soon(done)

@@ -10,7 +10,7 @@ import { parseHeldFilter } from '../subscriptions.ts'
 import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
 import type { SessionVersion, VersionName } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
-import { joinedHad, type TransferBacklogRecord, type TransferSpan } from './transfer-backlog.ts'
+import { type FormerSite, joinedHad, type TransferBacklogRecord, type TransferSpan } from './transfer-backlog.ts'
 
 /** More than this in flight is left in the stream, and sent again under new packet ids. */
 const MAX_CARRIED_BYTES = 256 << 10
@@ -37,6 +37,7 @@ export interface SessionTransfer {
   /** How far the session had got at the origins that had sent less than that to the backbone. */
   ahead: Frontier
   arrears?: TransferBacklogRecord | undefined
+  site?: FormerSite | undefined
   /** The ids of the transactions that it has left unfinished. */
   abortedTransactions?: string[] | undefined
 }
@@ -54,6 +55,7 @@ interface Customs {
   nowMs: number
   exports(topic: string): boolean
   exportsAll(topicFilter: string): boolean
+  claims: ReadonlyMap<string, number>
 }
 
 /** How far the version counts as delivered once it is packed. */
@@ -105,6 +107,7 @@ export function pack(
     owedRetained: exchange.debts.map(({ text }) => text),
     gaps,
     ahead: Object.fromEntries(ahead),
+    site: { origins: Object.keys(position.sent), claims: [...customs.claims] },
     arrears,
   }
 }
@@ -179,6 +182,7 @@ function unpack(
     through: seqAt(cut, origin),
     spans,
     had: hadBefore,
+    site: transfer.site,
   }
   // A transfer that had to be packed twice lists its own id as taken, which would hide its backlog.
   session.transferBacklog.absorb(

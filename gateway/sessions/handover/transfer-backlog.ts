@@ -4,9 +4,11 @@ import type { Gap } from '../../feeds/gap.ts'
 import type { FetchedPage } from '../../feeds/upstream.ts'
 import { keyOf } from '../../filters/cover.ts'
 import { type Filter, matches } from '../../filters/filter.ts'
+import { asReadAt, withoutClaims } from '../../log/claimed-places.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
 import type { Area } from '../../places/area.ts'
+import type { Claims } from '../../places/place-claims.ts'
 import type { Insertion } from '../delivery/insertion.ts'
 import type { Subscription } from '../subscription.ts'
 import { fixedFilter, parseHeldFilter, type Subscriptions } from '../subscriptions.ts'
@@ -36,6 +38,12 @@ export interface TransferSpan {
   until: Frontier
 }
 
+/** What the names of places meant at the site that was left. */
+export interface FormerSite {
+  origins: string[]
+  claims: Claims
+}
+
 /** The backlog of one visit to another site: a range of the backbone's stream, and which entries in it are owed. */
 interface OwedRange {
   id: string
@@ -45,6 +53,7 @@ interface OwedRange {
   through: number
   spans: TransferSpan[]
   had: Had[]
+  site?: FormerSite | undefined
 }
 
 export interface TransferBacklogRecord {
@@ -197,7 +206,13 @@ export class TransferBacklog {
 
   private take(reading: Reading, { entries, through, gap }: FetchedPage): void {
     if (gap && this.reading === reading) this.owner.gap({ cause: 'backbone', count: 0 })
-    Object.assign(reading, { entries: entries.toReversed(), through, waitingSinceMs: undefined })
+    const { site } = reading.transferSpan
+    const claims = new Map(site?.claims)
+    const asItRead = (entry: Entry): Entry =>
+      !site || site.origins.includes(entry.extras?.relayed?.origin ?? '')
+        ? withoutClaims(entry)
+        : asReadAt(entry, claims)
+    Object.assign(reading, { entries: entries.map(asItRead).reverse(), through, waitingSinceMs: undefined })
     this.fetched(reading)
   }
 

@@ -2,6 +2,7 @@ import { isLoopback } from '../../base/socket-ends.ts'
 import { topicCovers } from '../../filters/cover.ts'
 import { topicMatches } from '../../filters/topic.ts'
 import type { BackboneTerms } from '../../overlay/backbone/terms.ts'
+import { claimsOf } from '../../places/place-claims.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import { OWN_SESSION_PREFIX, OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
 import { isPrivate } from '../../sessions/private-topic.ts'
@@ -30,6 +31,7 @@ export interface BackboneSettings {
 export class SiteBackboneTerms implements BackboneTerms {
   private carriers = new Map<string, CarrierTerms>()
   private exportLists: string[][] = []
+  private placeClaims: Map<string, number> | undefined
   private readonly listeners: (() => void)[] = []
 
   constructor(
@@ -39,6 +41,7 @@ export class SiteBackboneTerms implements BackboneTerms {
   ) {
     this.read()
     registry.onChange(({ kind }) => {
+      if (kind === 'places' || kind === 'receivers' || kind === 'devices') this.placeClaims = undefined
       if (kind !== 'carriers' && kind !== 'removals' && kind !== 'grants') return
       this.read()
       for (const listener of this.listeners) listener()
@@ -64,6 +67,17 @@ export class SiteBackboneTerms implements BackboneTerms {
 
   exportsAll(topicFilter: string): boolean {
     return this.isInEachList((filter) => topicCovers(filter, topicFilter))
+  }
+
+  claims(): ReadonlyMap<string, number> {
+    const { registry } = this
+    if (!this.placeClaims) {
+      const receivers = [...registry.all('receivers').values()].map(({ place }) => place)
+      const devices = [...registry.all('devices').values()].flatMap(({ place, home }) => [place, home])
+      const occupied = [...receivers, ...devices].filter((place) => place !== undefined)
+      this.placeClaims = claimsOf(registry.places, occupied)
+    }
+    return this.placeClaims
   }
 
   roams({ id, user }: Identity): boolean {

@@ -1,6 +1,7 @@
 // What entries from a child, and positions among them, must look like.
 import { z } from 'zod'
 import { ENDS_OF_TIME_MS } from '../../base/clock.ts'
+import { OUTLINE_BYTES } from '../../filters/conditions/payload-outline.ts'
 import { topicProblem } from '../../filters/topic.ts'
 import { STAGES } from '../../filters/visibility.ts'
 import { locationShape } from '../../places/location-shape.ts'
@@ -18,6 +19,21 @@ export const text = z.string().refine((value) => Buffer.byteLength(value) <= MAX
 
 export const bytes = z.custom<Uint8Array>((value) => value instanceof Uint8Array)
 
+export const claims = z.array(z.tuple([text, z.int()]))
+
+const outline = z.strictObject({
+  fields: bytes.refine(({ length }) => length <= OUTLINE_BYTES),
+  omitted: z.array(z.array(text)).refine((paths) => JSON.stringify(paths).length <= 2 * OUTLINE_BYTES),
+})
+
+const relayed = z.strictObject({
+  origin,
+  seq,
+  afterLoss: z.boolean().exactOptional(),
+  lost: z.union([z.literal('topic'), outline]).exactOptional(),
+  claims: claims.exactOptional(),
+})
+
 export const entry = z.strictObject({
   origin,
   seq,
@@ -34,7 +50,7 @@ export const entry = z.strictObject({
       volatile: z.boolean(),
       timeUncertain: z.boolean(),
       user: text,
-      relayed: z.strictObject({ origin, seq, afterLoss: z.boolean().exactOptional() }),
+      relayed,
       tx: z.strictObject({ name: z.string().max(512), stage: z.enum(STAGES), awaited: z.array(text).exactOptional() }),
       properties: bytes,
       expiresAfterMs: z

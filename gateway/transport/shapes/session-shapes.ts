@@ -4,7 +4,7 @@ import { topicProblem } from '../../filters/topic.ts'
 import { locationShape } from '../../places/location-shape.ts'
 import { FIRST_QOS1_ID, QOS2_BLOCKS } from '../../sessions/delivery/packet-ids.ts'
 import { MAX_TRANSFER_SPANS } from '../../sessions/handover/transfer-backlog.ts'
-import { entry, frontier, origin, qos, seq, text } from './entry-shapes.ts'
+import { claims, entry, frontier, origin, qos, seq, text } from './entry-shapes.ts'
 import { area, subscriptionText } from './filter-shapes.ts'
 
 const MAX_NOTICES = 1000
@@ -50,6 +50,8 @@ const subscription = object({
 
 const had = z.array(object({ text: subscriptionText, seqs: frontier }))
 
+const formerSite = object({ origins: z.array(origin), claims })
+
 const arrears = object({
   owed: z
     .array(
@@ -59,6 +61,7 @@ const arrears = object({
         after: seq,
         through: seq,
         had,
+        site: formerSite.optional(),
         spans: z.array(
           object({
             text: subscriptionText,
@@ -183,5 +186,6 @@ export const transfer = summary
     owedRetained: z.array(subscriptionText),
     gaps,
     ahead: frontier,
+    site: formerSite.optional(),
     abortedTransactions: z.array(z.string().max(64)).max(2000).optional(),
   })
