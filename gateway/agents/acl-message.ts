@@ -5,6 +5,7 @@ import {
   headOf,
   literal,
   membersOf,
+  readableItems,
   slotsOf,
   textOf,
   writeExpression,
@@ -13,6 +14,8 @@ import {
 export const SERVICE_NAME = 'waypost'
 /** A subscription keeps them, and repeats them with every event. */
 const MAX_HEADER_LENGTH = 2000
+/** Those that take an answer to its conversation, the most needed first. */
+const REPLY_PARAMETERS = [':conversation-id', ':reply-with', ':sender', ':reply-to', ':receiver', ':protocol']
 
 export interface AgentId {
   name: string
@@ -46,6 +49,24 @@ export function messageOf(expression: Expression): AclMessage {
     content: content && isBase64 ? Buffer.from(content.toString(), 'base64') : content,
     slots,
   }
+}
+
+/** What a malformed message still says of where its answer belongs. */
+export function salvagedMessage(payload: Uint8Array, clientId: string): AclMessage {
+  const items = readableItems(payload)
+  const kept: Expression[] = [headOf(items) ?? 'unknown']
+  for (const name of REPLY_PARAMETERS) {
+    const at = items.findIndex((item) => typeof item === 'string' && item.toLowerCase() === name)
+    const value = at < 0 ? undefined : items[at + 1]
+    if (value === undefined || (typeof value === 'string' && value[0] === ':')) continue
+    try {
+      replyHeader(messageOf([...kept, name, value]), clientId)
+      kept.push(name, value)
+    } catch (error) {
+      if (!(error instanceof AclError)) throw error
+    }
+  }
+  return messageOf(kept)
 }
 
 export function agentIdOf(expression: Expression): AgentId {

@@ -1,5 +1,5 @@
 import type { AgentRequest } from '../broker/agent-requests.ts'
-import { type AclMessage, messageOf } from './acl-message.ts'
+import { messageOf, salvagedMessage } from './acl-message.ts'
 import { Exchange } from './exchange.ts'
 import { AclError, readExpression } from './expression.ts'
 import { request } from './fipa-request.ts'
@@ -30,11 +30,7 @@ export function serveAgent(asked: AgentRequest): void {
     else exchange.decline('not-understood', 'unsupported-value', 'the protocol does not have this act')
   } catch (error) {
     if (!(error instanceof AclError)) throw error
-    exchange ??= new Exchange(asked, unreadable())
+    exchange ??= new Exchange(asked, salvagedMessage(asked.payload, asked.session.id))
     exchange.decline('not-understood', 'unrecognised-value', error.message)
   }
-}
-
-function unreadable(): AclMessage {
-  return messageOf(['unknown'])
 }

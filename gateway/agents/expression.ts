@@ -17,11 +17,13 @@ interface ReadOptions {
   maxBytes?: number
   /** Strings in Latin-1 are given in UTF-8 all the same. */
   encoding?: 'utf8' | 'latin1'
+  /** Is filled with the outermost list's items, so that those before a fault are known. */
+  items?: Expression[]
 }
 
 /** Reads exactly one expression, in one pass. Throws only `AclError`. */
 export function readExpression(input: Uint8Array, options: ReadOptions = {}): Expression {
-  const { maxBytes = MAX_ACL_BYTES, encoding = 'utf8' } = options
+  const { maxBytes = MAX_ACL_BYTES, encoding = 'utf8', items = [] } = options
   if (input.length > maxBytes) throw new AclError(`a message may take ${maxBytes} bytes at most`)
   const bytes = Buffer.from(input.buffer, input.byteOffset, input.length)
   let at = 0
@@ -65,7 +67,7 @@ export function readExpression(input: Uint8Array, options: ReadOptions = {}): Ex
       return bytes.toString(encoding, start, at)
     }
     if (depth >= MAX_NESTING) fail(`parentheses are nested more than ${MAX_NESTING} deep`)
-    const list: Expression[] = []
+    const list = depth === 0 ? items : []
     for (at++; peek() !== CLOSE; ) list.push(next(depth + 1))
     at++
     return list
@@ -74,6 +76,18 @@ export function readExpression(input: Uint8Array, options: ReadOptions = {}): Ex
   const expression = next(0)
   if (peek() !== undefined) fail('there is more after the end')
   return expression
+}
+
+/** The items of a list, as far as they can be read. */
+export function readableItems(input: Uint8Array): Expression[] {
+  const items: Expression[] = []
+  try {
+    readExpression(input.subarray(0, MAX_ACL_BYTES), { items })
+  } catch (error) {
+    if (!(error instanceof AclError)) throw error
+  }
+  // The last may have been cut short.
+  return input.length > MAX_ACL_BYTES ? items.slice(0, -1) : items
 }
 
 /** A word that could be misread is written as a string. */

@@ -16,7 +16,7 @@ import { byName, followed } from '../places/area-spec.ts'
 import { checkArea } from '../places/check-area.ts'
 import { PlaceError } from '../places/place-error.ts'
 import type { Connection } from '../sessions/connection.ts'
-import { ACL_TOPIC } from '../sessions/delivery/conversation.ts'
+import { ACL_TOPIC, withoutAclPrefix } from '../sessions/delivery/conversation.ts'
 import { OWN_SESSION_PREFIX } from '../sessions/own-sessions.ts'
 import { isPrivate } from '../sessions/private-topic.ts'
 import type { Session } from '../sessions/session.ts'
@@ -204,8 +204,9 @@ export class Client {
     const outcomes = requests.map((request) => {
       const refusal = this.subscribeOne(session, request)
       if (!refusal) return session.subscriptions.get(request.text)?.options.qos ?? request.qos
-      session.notify({ type: 'bad-subscription', message: refusal.message, filter: request.text.slice(0, 1024) })
-      this.warn('subscribe', `cannot subscribe to ${quote(request.text)}: ${refusal.message}`)
+      const written = request.conversation ? withoutAclPrefix(request.text) : request.text
+      session.notify({ type: 'bad-subscription', message: refusal.message, filter: written.slice(0, 1024) })
+      this.warn('subscribe', `cannot subscribe to ${quote(written)}: ${refusal.message}`)
       return refusal
     })
     const made = requests.flatMap(({ text }) => session.subscriptions.get(text) ?? [])

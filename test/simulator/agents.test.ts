@@ -179,3 +179,33 @@ test('a conversation can follow a state under $me', () => {
   home.settle()
   expect(agent.heard('d')).toMatchObject([{ act: 'agree' }, { topic: '$me/duty' }])
 })
+
+test('the answer to a malformed message has what could be read of its conversation', () => {
+  const agent = agentAt(site({ mesh: ['hall'] }), 'hall')
+  for (const rest of [
+    ':sender (agent-identifier) :content x)',
+    ':content "x',
+    ':content x :content y)',
+    ':language)',
+    `:sender ${'a'.repeat(3000)})`,
+  ])
+    expect(agent.say(`(subscribe :conversation-id c7 :reply-with r7 ${rest}`), rest).toMatchObject({
+      act: 'not-understood',
+      id: 'c7',
+      inReplyTo: 'r7',
+    })
+  expect(agent.say('(subscribe :conversation-id :reply-with r8 :sender bob)')).toMatchObject({
+    id: undefined,
+    inReplyTo: 'r8',
+    receiver: '(set (agent-identifier :name bob))',
+  })
+})
+
+test('a notice gives a refused filter as the agent wrote it', () => {
+  const home = site({ mesh: ['hall'] })
+  const client = home.client('agent').connect('hall').subscribe('$me/notices')
+  client.publish('$me/acl', subscribe('x', 'a/#/b'))
+  home.run(200)
+  expect(client.received.map((text) => JSON.parse(text))).toMatchObject([{ type: 'bad-subscription', filter: 'a/#/b' }])
+  expect(client.received[0]).not.toContain('$acl')
+})

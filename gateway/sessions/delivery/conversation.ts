@@ -15,6 +15,11 @@ export interface Conversation {
   header: string
 }
 
+/** A conversation's filter as its agent wrote it. */
+export function withoutAclPrefix(text: string): string {
+  return text.startsWith(ACL_PREFIX) ? text.slice(text.indexOf('/', ACL_PREFIX.length) + 1) : text
+}
+
 /** FIPA's only escape is `\"`, so text that ends in a backslash cannot be quoted. */
 export function slString(text: string): string {
   return text.endsWith('\\') ? countedString(text) : `"${text.replaceAll('"', '\\"')}"`

@@ -4,6 +4,7 @@ import type { Gap } from '../../feeds/gap.ts'
 import { type Entry, remainingLifeMs } from '../../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
 import { type Area, overlaps, sameArea } from '../../places/area.ts'
+import { withoutAclPrefix } from '../delivery/conversation.ts'
 import type { Insertion, Insertions } from '../delivery/insertion.ts'
 import type { Notice } from '../delivery/notices.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
@@ -195,7 +196,7 @@ export class PastReplays implements Insertions {
         remainingLifeMs(entry, clock.monotonicMs()) > 0 &&
         !(options.noLocal && entry.publisher === owner.id),
       wake: (): void => owner.wake(),
-      notify: (notice: Notice): void => owner.notify({ ...notice, filter: replay.text }),
+      notify: (notice: Notice): void => owner.notify({ ...notice, filter: withoutAclPrefix(replay.text) }),
     }
     return { replay, question, reading: new PastReading(question, past, reader, () => clock.monotonicMs()) }
   }
