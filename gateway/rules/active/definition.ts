@@ -39,9 +39,12 @@ const input = section({
 )
 
 export const activeSchema = section({
-  active: list(input).refine(
-    (all) => all.length > 0 && all.length <= MAX_INPUTS,
-    `expected 1 to ${MAX_INPUTS} inputs.`,
+  active: z.preprocess(
+    (given) => given ?? [],
+    list(input).refine(
+      (all) => all.length > 0 && all.length <= MAX_INPUTS,
+      `expected 1 to ${MAX_INPUTS} inputs for the code to run on, such as [{"topic": "door/#"}].`,
+    ),
   ),
   code: z.string({ error: 'expected JavaScript that defines onEvent(event, applet).' }),
 })

@@ -19,7 +19,9 @@ import {
 } from '../../rules/active/sandbox.ts'
 import { APPLET_PROGRAM, asFunction } from './applet-program.ts'
 
-declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: number }) => never }
+declare const WebAssembly: {
+  Memory: new (pages: { initial: number; maximum: number }) => { grow(pages: number): number }
+}
 
 /** 16 MB, the least that this build takes. It cannot grow, which is what limits the code's memory. */
 const MEMORY_PAGES = 256
@@ -30,6 +32,13 @@ const MAX_POLLS = 50
 const CALL_MS = 100
 const MAX_ERROR_LENGTH = 300
 const OUT_OF_MEMORY = 'it ran out of memory: the sandbox has 16 MB'
+const NO_MODULES = 'the code is a plain script, with no import or export: write function onEvent(event, applet)'
+/** For the names that a programmer may expect to find. */
+const ADVICE: [missing: RegExp, advice: string][] = [
+  [/^'?console'? is not defined/, 'there is no console: use applet.emit(value) to see a value'],
+  [/^'?(module|exports|require)'? is not defined/, NO_MODULES],
+  [/^'?set(Timeout|Interval)'? is not defined/, 'there are no timers: keep event.time in applet.state, and compare'],
+]
 
 const within = (bytes: number, error: string): z.ZodString =>
   z.string().refine((text) => Buffer.byteLength(text) <= bytes, { error })
@@ -48,12 +57,14 @@ class QuickJsSandbox implements Sandbox {
   isBroken = false
   private loaded: { subscription: string; context: QuickJSContext; handles: QuickJSHandle[] } | undefined
   private polls = 0
+  private code = ''
   private readonly watched = { action: (): string => '' }
   private readonly script = new Script('action()')
 
   constructor(
     private readonly quickJs: QuickJSWASMModule,
     private readonly callMs: number | undefined,
+    private readonly memory: { hasRunOut: boolean },
   ) {
     createContext(this.watched)
     // V8 compiles each function at its first use, which must not count against the first subscription.
@@ -82,6 +93,8 @@ class QuickJsSandbox implements Sandbox {
 
   private evaluate({ subscription, code, ...call }: Call): string {
     this.polls = 0
+    this.code = code
+    this.memory.hasRunOut = false
     const { context, handles } = this.loaded?.subscription === subscription ? this.loaded : this.load(subscription)
     if (handles.length < 3) {
       for (const handle of handles.splice(0)) handle.dispose()
@@ -110,20 +123,24 @@ class QuickJsSandbox implements Sandbox {
     if (!result.error) return result.value
     const hasLooped = this.polls > MAX_POLLS
     const thrown: unknown = result.error.consume((handle) => (hasLooped ? undefined : context.dump(handle)))
-    throw new CodeError(
-      hasLooped ? `a call ran out of time: it may take ${MAX_POLLS * 10_000} steps` : described(thrown),
-    )
+    if (hasLooped) throw new CodeError(`a call ran out of time: it may take ${MAX_POLLS * 10_000} steps`)
+    throw new CodeError(described(thrown, this.code, this.memory.hasRunOut))
   }
 }
 
-function described(thrown: unknown): string {
+function described(thrown: unknown, code: string, hasRunOut: boolean): string {
   const { name, message, stack } = Object(thrown)
   // With no room even for an error, QuickJS throws null, or cannot describe what it threw.
-  if (thrown === null || thrown === '' || message === 'out of memory') return OUT_OF_MEMORY
+  if (hasRunOut && (thrown === null || thrown === '')) return OUT_OF_MEMORY
+  if (message === 'out of memory' && (hasRunOut || name === 'InternalError')) return OUT_OF_MEMORY
   const line = typeof stack === 'string' ? /\bcode:(\d+)/.exec(stack)?.[1] : undefined
   const isError = typeof name === 'string' && typeof message === 'string'
   const text = isError ? `${name}: ${message}` : typeof thrown === 'object' ? JSON.stringify(thrown) : String(thrown)
-  return `it threw ${text.slice(0, MAX_ERROR_LENGTH)}${line ? ` (line ${line.slice(0, 6)})` : ''}`
+  const isModule =
+    name === 'SyntaxError' && /(^|[;}])\s*(export|import)\b/.test(code.split('\n')[Number(line) - 1] ?? '')
+  const advice = isModule ? NO_MODULES : isError && ADVICE.find(([missing]) => missing.test(message))?.[1]
+  const where = line ? ` (line ${line.slice(0, 6)})` : ''
+  return `it threw ${text.slice(0, MAX_ERROR_LENGTH) || '""'}${where}${advice ? `; ${advice}` : ''}`
 }
 
 /** Without `isTimed`, as in the simulator, only the count of steps ends a call. */
@@ -131,6 +148,12 @@ export async function loadQuickJs(isTimed = true): Promise<Sandbox> {
   // Its types describe the CommonJS build.
   const build = (await import('@jitl/quickjs-wasmfile-release-sync')).default as unknown as QuickJSSyncVariant
   const wasmMemory = new WebAssembly.Memory({ initial: MEMORY_PAGES, maximum: MEMORY_PAGES })
-  const quickJs = await newQuickJSWASMModuleFromVariant(newVariant(build, { wasmMemory }))
-  return new QuickJsSandbox(quickJs, isTimed ? CALL_MS : undefined)
+  const memory = { hasRunOut: false }
+  // Only the attempt to grow tells a lack of memory from the code's own `throw null`.
+  wasmMemory.grow = (): never => {
+    memory.hasRunOut = true
+    throw new RangeError(OUT_OF_MEMORY)
+  }
+  const quickJs = await newQuickJSWASMModuleFromVariant(newVariant(build, { wasmMemory: wasmMemory as never }))
+  return new QuickJsSandbox(quickJs, isTimed ? CALL_MS : undefined, memory)
 }
