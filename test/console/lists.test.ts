@@ -30,7 +30,7 @@ test('users are added and changed, but the last admin stays', async () => {
   const bob = { name: 'bob', role: 'service', password: 'first password', read: ['a/#'], write: ['b'], ids: ['desk-*'] }
   expect((await admin('POST /api/users', { ...bob, password: 'short' })).body.error).toContain('8 characters')
   expect((await admin('POST /api/users', { ...bob, read: ['a/#/b'] })).status).toBe(400)
-  await admin('POST /api/users', bob)
+  await admin('POST /api/users', { ...bob, code: true })
   expect((await admin('POST /api/users', bob)).status).toBe(409)
   await admin('PUT /api/users', { name: 'bob', role: 'admin', read: null, password: 'second password' })
   expect((await admin('DELETE /api/users', { name: 'ann' })).status).toBe(200)
@@ -38,7 +38,7 @@ test('users are added and changed, but the last admin stays', async () => {
   await gateway.start()
   const usersBy = (password) => as(gateway, { username: 'bob', password })('GET /api/users')
   expect((await usersBy('second password')).body.users).toEqual([
-    { name: 'bob', role: 'admin', write: ['b'], ids: ['desk-*'], password: true },
+    { name: 'bob', role: 'admin', write: ['b'], ids: ['desk-*'], code: true, password: true },
   ])
   expect((await usersBy('first password')).status).toBe(401)
 })

@@ -88,6 +88,7 @@ export function UserForm({ user, onClose }: { user?: ListedUser; onClose(): void
       name: user?.name ?? fields.name,
       role,
       ids,
+      code: fields.code !== undefined,
       read: read ?? emptied(user?.read),
       write: write ?? emptied(user?.write),
     }
@@ -110,6 +111,10 @@ export function UserForm({ user, onClose }: { user?: ListedUser; onClose(): void
           onChange={(each) => setRole(each as Role)}
         />
         {!user && <PasswordFields />}
+        <label class="check">
+          <input type="checkbox" name="code" defaultChecked={user?.code === true} /> May run code on the gateways
+          (active subscriptions)
+        </label>
         <details class="more" open={user !== undefined}>
           <summary>Topics and client ids</summary>
           <Lines

@@ -76,10 +76,10 @@ export function UsersPage({ me, item, query }: PageProps): JSX.Element {
         wordsOf={({ name, role, read = [], write = [], ids = [] }) => [name, role, ...read, ...write, ...ids]}
         filters={filters}
         columns={{
-          User: ({ name, password, inherited }) => (
+          User: ({ name, password, inherited, code }) => (
             <>
               <a href={linkTo('users', name)}>{name}</a> {name === me.user && <Tag tone="good">you</Tag>}{' '}
-              {!password && <Tag tone="plain">certificate only</Tag>}{' '}
+              {!password && <Tag tone="plain">certificate only</Tag>} {code && <Tag tone="plain">runs code</Tag>}{' '}
               {inherited && <Tag tone="plain">from the parent</Tag>}
             </>
           ),
