@@ -1,3 +1,4 @@
+import { BLANK_TOPIC } from '../log/blank-entries.ts'
 import { type Draft, detached, entryOf, sizeOf } from '../log/entry.ts'
 import type { Frontier } from '../log/frontier.ts'
 import { recordKind, type StoredRecords } from '../log/stored-records.ts'
@@ -19,6 +20,9 @@ export interface Staged {
   digest: number
   /** The client may have sent it before. */
   isResent: boolean
+  /** Where and when its `immediate` entry is in the origin's log, by which an erasure places it. */
+  seq: number
+  time: number
   draft: Draft
 }
 
@@ -62,20 +66,21 @@ export class StagedMessages implements Table {
     return this.batches.get(ref) ?? { byKey: new Map(), digests: new Set(), bytes: 0, counts: {} }
   }
 
-  /** In the order of their publishing, less those that came twice. */
+  /** In the order of their publishing, less those that came twice or have been erased. */
   list(ref: string): Staged[] {
     const all = [...this.batchOf(ref).byKey.values()].sort((a, b) => a.position - b.position || a.index - b.index)
     const first = new Map<number, Staged>()
     return all.filter((staged) => {
       const earlier = first.get(staged.digest)
       if (!earlier) first.set(staged.digest, staged)
+      if (staged.draft.topic === BLANK_TOPIC) return false
       return !earlier || !(staged.isResent || earlier.isResent) || earlier.origin === staged.origin
     })
   }
 
   /** Returns how many have now been staged here. */
   add(fields: Pick<Staged, 'ref' | 'user' | 'digest' | 'isResent' | 'draft'>): Frontier {
-    const { log, journal, overlay } = this.parts
+    const { log, journal, overlay, clock } = this.parts
     const { origin } = log
     const { byKey, counts } = this.batchOf(fields.ref)
     const staged = {
@@ -84,6 +89,8 @@ export class StagedMessages implements Table {
       origin,
       index: counts[origin] ?? 0,
       position: byKey.size,
+      seq: log.numberedThrough + 1,
+      time: clock.wallMs(),
     }
     const key = keyOf(staged)
     this.keep(staged)
@@ -100,6 +107,18 @@ export class StagedMessages implements Table {
       journal.remove(STAGED, key)
     }
     this.batches.delete(ref)
+  }
+
+  forgetErased(): void {
+    for (const batch of this.batches.values()) {
+      for (const staged of batch.byKey.values()) {
+        const kept = this.unlessErased(staged)
+        if (kept === staged) continue
+        batch.bytes -= sizeOf(staged.draft)
+        this.parts.quota.add(staged.user, -bytesOfStaged(staged.draft))
+        this.keep(kept)
+      }
+    }
   }
 
   keys(): string[] {
@@ -124,8 +143,16 @@ export class StagedMessages implements Table {
     const { ref } = staged
     const isNews = !this.isFinished(ref) && !this.batchOf(ref).byKey.has(keyOf(staged))
     if (!isNews || !this.parts.quota.holdsCopy(bytesOfStaged(draft))) return
-    this.keep(staged)
+    this.keep(this.unlessErased(staged))
     this.onHeard(ref)
+  }
+
+  /** A blank keeps its place, so that the transaction's counts still add up. */
+  private unlessErased(staged: Staged): Staged {
+    const { draft, origin, seq, time } = staged
+    if (!this.parts.log.isErased(entryOf(draft, origin, seq, time, 0))) return staged
+    const blank = { topic: BLANK_TOPIC, payload: new Uint8Array(0), qos: draft.qos, retain: false, publisher: '' }
+    return { ...staged, draft: blank }
   }
 
   private keep(staged: Staged): void {

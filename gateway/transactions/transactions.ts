@@ -57,6 +57,10 @@ export class Transactions implements SessionTransactions {
     return this.requests.take(session, posting, packetId, onDurable)
   }
 
+  forgetErased(): void {
+    this.books.staged.forgetErased()
+  }
+
   stop(): void {
     this.isStopped = true
   }

@@ -259,3 +259,33 @@ test('an erasure empties the states that name the device', () => {
   for (const gateway of ['depot', 'office']) say(gateway, 'in/a', { who: 'lee' })
   expect(events().slice(2)).toEqual([{ lee: 1 }, { oka: 1, lee: 1 }])
 })
+
+test('code without inputs is told what it lacks', () => {
+  const { site, owner } = fleet()
+  owner.publish(TOPIC, JSON.stringify({ code: ECHO }))
+  site.run(1000)
+  expect(bodiesOf(owner)).toMatchObject([{ message: expect.stringContaining('active: expected 1 to 16 inputs') }])
+})
+
+test('an erasure removes what was sent or emitted with the name, label or topic of the device', () => {
+  const { site, core, owner, submit, say, events } = fleet()
+  core('depot').registry.set('devices', 'pendant-7', { topic: 'tele/x1', label: 'Mrs Okafor' })
+  submit('function onEvent(e, a) { a.emit(e.payload); a.send(e.payload) }')
+  owner.drop()
+  const onDisk = () =>
+    ['depot', 'office'].flatMap((name) => {
+      const { log } = core(name)
+      const found = []
+      log.read(core('depot').log.origin, 0, ({ entries }) => found.push(...entries))
+      site.run(500)
+      return found.filter(({ topic }) => topic.startsWith('$me/')).map(({ payload }) => Buffer.from(payload).toString())
+    })
+  for (const who of ['pendant-7', 'call Mrs Okafor', 'tele/x1', 'pendant-70']) say('depot', 'in/a', { who })
+  expect(onDisk()).toContain('0 1\n{"who":"pendant-7"}')
+  core('depot').eraser.erase('pendant-7')
+  site.settle()
+  expect(onDisk().join()).not.toMatch(/pendant-7"|Okafor|tele/)
+  owner.connect('office', { user: 'ann' })
+  site.settle()
+  expect(events()).toEqual([{ who: 'pendant-70' }])
+})

@@ -35,7 +35,7 @@ export function eraserOf(core: Core): Eraser {
 }
 
 function forget(
-  { log, feeds, sessions, retained, tracker, devices, rules, active, overlay }: Core,
+  { log, feeds, sessions, retained, tracker, devices, rules, active, overlay, transactions }: Core,
   erased: ErasedData,
 ): void {
   log.blankInMemory()
@@ -46,4 +46,5 @@ function forget(
   devices.forgetErased((name) => erased.hasName(name))
   rules.forgetErased(erased)
   active.forgetErased(erased)
+  transactions.forgetErased()
 }

@@ -13,6 +13,8 @@ const PRESS_PREFIX = 'waypost/button/'
 const DISCOVERY_TOPIC = /^homeassistant\/[^/]+\/waypost_([^/]+)\/[^/]+\/config$/
 const RULE_TOPIC = /^waypost\/(?:event|state)\/[^/]+/
 const STATE_TOPIC = /^waypost\/state\/[^/]+\/([^/]+)$/
+const CLIENT_RULE_TOPIC = /^\$me\/[^/]+\/rules\//
+const JSON_STRING = /"(?:[^"\\]|\\.)*"/g
 const RULE_FIELD = Buffer.from('"rule":')
 const WORD_CHARACTER = /[\p{L}\p{N}]/u
 const LETTER = /\p{L}/u
@@ -229,11 +231,22 @@ export class ErasedData {
     return this.byDevice.get(this.digest(name)) ?? NONE
   }
 
-  /** A device's own MQTT messages, and the free text of rules' actions. */
+  /** A device's own MQTT messages, and the free text of rules' actions and of active subscriptions. */
   private mentioning({ topic, publisher, time, payload }: Recorded): readonly ErasureTerms[] {
     if (deviceOf(topic) !== undefined) return NONE
     const text = (): string => (eventIn(payload) ? '' : bufferOf(payload).toString('utf8', 0, MAX_TEXT_BYTES))
+    if (CLIENT_RULE_TOPIC.test(topic)) return this.ofOutput(text(), time)
     return [...this.ofRawTopic(topic, time), ...this.ofAction(topic, publisher, text)]
+  }
+
+  /** What a client's code has sent or emitted is any JSON. Its topic names only the client. */
+  private ofOutput(json: string, timeMs: number): readonly ErasureTerms[] {
+    const strings = (json.match(JSON_STRING) ?? []).map((quoted) => quoted.slice(1, -1))
+    const ofTopic = (topic: string): readonly ErasureTerms[] => {
+      const device = deviceOf(topic)
+      return device === undefined ? this.ofRawTopic(topic, timeMs) : this.ofDevice(device)
+    }
+    return strings.flatMap((text) => [...this.ofText(text), ...ofTopic(text)])
   }
 
   private ofAction(topic: string, publisher: string, text: () => string): readonly ErasureTerms[] {
