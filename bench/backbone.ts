@@ -17,6 +17,8 @@ const settleMs = 120
 const idleMs = 10_000 - settleMs
 const posts = 1000
 const payload = 'x'.repeat(100)
+const depots = 20
+const jobBytes = 2000
 const timeoutMs = 20_000
 
 interface Client {
@@ -36,6 +38,7 @@ export async function benchmarkBackbone(): Promise<void> {
   const folder = mkdtempSync(join(scratchFolder, 'sites-'))
   const sites: Site[] = []
   try {
+    await printFiltering(nats, folder)
     const rows = [
       [
         'sites',
@@ -92,6 +95,56 @@ export async function benchmarkBackbone(): Promise<void> {
     await Promise.all(sites.map(({ gateway }) => gateway.stop()))
     await nats.stop()
     rmSync(folder, { recursive: true, force: true })
+  }
+}
+
+/** What a site is sent, with all framing and polling, for each byte of payload that it wants. */
+async function printFiltering(nats: MeteredNats, folder: string): Promise<void> {
+  writeFileSync(join(folder, 'site.yaml'), 'places: { d7: {} }')
+  const sites = [
+    await startSite('sender', folder, nats.url),
+    await startSite('taker', folder, nats.watchedUrl, 'site.yaml'),
+  ]
+  const [sender, taker] = sites.map(({ resident }) => resident) as [Client, Client]
+  const send = async (wanted: number, pauseMs: number): Promise<void> => {
+    const expected = taker.received.length + wanted
+    const sending: Promise<unknown>[] = []
+    for (let index = 0; index < wanted * depots; index++) {
+      const depot = `d${index % depots}`
+      const job = JSON.stringify({ depot }).padEnd(jobBytes)
+      sending.push(sender.mqtt.publishAsync(`$at/${depot}.yard/order/new`, job, { qos: 1 }))
+      if (pauseMs > 0) await sleep(pauseMs)
+    }
+    await Promise.all(sending)
+    await until('the arrival of every order', () => taker.received.length === expected)
+  }
+  try {
+    await taker.mqtt.unsubscribeAsync('to/taker')
+    const rows = [['selected by', 'burst', '5 a second', '1 a second']]
+    for (const [name, filter] of [
+      ['place', '$near/d7/order/#'],
+      ['routeBy', "$where/depot = 'd7'/order/#"],
+      ['another condition', "$where/depot like 'd7'/order/#"],
+    ] as const) {
+      await taker.mqtt.subscribeAsync(filter, { qos: 1 })
+      await sleep(500)
+      const ratios: number[] = []
+      for (const [wanted, pauseMs] of [
+        [100, 0],
+        [25, 10],
+        [10, 50],
+      ] as const)
+        ratios.push((await measure(nats, () => send(wanted, pauseMs))).sentBytes / (wanted * jobBytes))
+      rows.push([name, ...ratios.map((ratio) => ratio.toFixed(2))])
+      await taker.mqtt.unsubscribeAsync(filter)
+    }
+    console.log(
+      `  Bytes sent to a site that wants one message in ${depots}, of ${jobBytes} bytes, for each byte that it wants.`,
+    )
+    printTable(rows)
+  } finally {
+    await Promise.all(sites.map(({ resident }) => resident.mqtt.endAsync(true)))
+    await Promise.all(sites.map(({ gateway }) => gateway.stop()))
   }
 }
 
@@ -186,11 +239,15 @@ async function measure(nats: MeteredNats, work: () => Promise<void>): Promise<Re
   return used
 }
 
-async function startSite(name: string, folder: string, url: string): Promise<Site> {
+async function startSite(name: string, folder: string, url: string, site?: string): Promise<Site> {
   const config = join(folder, `${name}.yaml`)
   const listen = [`mqtt://127.0.0.1:${await freePort()}`]
-  const overlay = { backbone: [url], export: ['job/#', 'to/#', 'unheard/#'] }
-  writeFileSync(config, JSON.stringify({ name, data: name, mqtt: { listen }, console: false, overlay }))
+  const overlay = {
+    backbone: [url],
+    export: ['job/#', 'to/#', 'unheard/#', 'order/#'],
+    routeBy: { 'order/#': ['depot'] },
+  }
+  writeFileSync(config, JSON.stringify({ name, site, data: name, mqtt: { listen }, console: false, overlay }))
   let isLinked = false
   const info = (line: string): void => {
     isLinked ||= line.includes('Linked to the backbone')

@@ -1,15 +1,25 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, createServer } from 'node:net'
+import { type AddressInfo, connect, createServer, type Server } from 'node:net'
 import { freePort, startNats } from './brokers.ts'
 
-/** Totals so far. Messages and bytes are of all connections, in both directions. */
+/** Totals so far. Messages and bytes are of all connections, in both directions; `sentBytes` is what went to `watchedUrl`. */
 export type Reading = Record<
-  'seconds' | 'messages' | 'wireBytes' | 'cpuMs' | 'streamBytes' | 'consumers' | 'subscriptions' | 'memoryBytes',
+  | 'seconds'
+  | 'messages'
+  | 'wireBytes'
+  | 'sentBytes'
+  | 'cpuMs'
+  | 'streamBytes'
+  | 'consumers'
+  | 'subscriptions'
+  | 'memoryBytes',
   number
 >
 
 export interface MeteredNats {
   url: string
+  /** Another way to the same server. */
+  watchedUrl: string
   read(): Promise<Reading>
   stop(): Promise<void>
 }
@@ -19,19 +29,23 @@ export async function startMeteredNats(): Promise<MeteredNats> {
   const monitorPort = await freePort()
   const server = await startNats(monitorPort)
   let wireBytes = 0
-  const relay = createServer({ noDelay: true }, (site) => {
-    const upstream = connect({ port: server.port, host: '127.0.0.1', noDelay: true })
-    for (const [from, to] of [
-      [site, upstream],
-      [upstream, site],
-    ] as const) {
-      from.on('error', () => to.destroy()).pipe(to)
-      from.on('data', (chunk: Buffer) => {
-        wireBytes += chunk.length
-      })
-    }
-  }).listen(0, '127.0.0.1')
-  await once(relay, 'listening')
+  let sentBytes = 0
+  const startRelay = (isWatched: boolean): Server =>
+    createServer({ noDelay: true }, (site) => {
+      const upstream = connect({ port: server.port, host: '127.0.0.1', noDelay: true })
+      for (const [from, to] of [
+        [site, upstream],
+        [upstream, site],
+      ] as const) {
+        from.on('error', () => to.destroy()).pipe(to)
+        from.on('data', (chunk: Buffer) => {
+          wireBytes += chunk.length
+          if (isWatched && to === site) sentBytes += chunk.length
+        })
+      }
+    }).listen(0, '127.0.0.1')
+  const [relay, watched] = [startRelay(false), startRelay(true)]
+  await Promise.all([once(relay, 'listening'), once(watched, 'listening')])
   const ask = async <T>(page: string): Promise<T> =>
     (await fetch(`http://127.0.0.1:${monitorPort}/${page}`)).json() as Promise<T>
 
@@ -45,6 +59,7 @@ export async function startMeteredNats(): Promise<MeteredNats> {
       seconds: performance.now() / 1000,
       messages: connections.reduce((sum, each) => sum + each.in_msgs + each.out_msgs, 0),
       wireBytes,
+      sentBytes,
       cpuMs: server.cpuSeconds() * 1000,
       streamBytes: bytes,
       consumers,
@@ -55,9 +70,11 @@ export async function startMeteredNats(): Promise<MeteredNats> {
 
   return {
     url: `nats://127.0.0.1:${(relay.address() as AddressInfo).port}`,
+    watchedUrl: `nats://127.0.0.1:${(watched.address() as AddressInfo).port}`,
     read,
     stop: (): Promise<void> => {
       relay.close()
+      watched.close()
       return server.stop()
     },
   }

@@ -10,7 +10,7 @@ export function splitPrefix(text: string): { prefix: string; rest: string } {
   return { prefix, rest: text.slice(prefix.length) }
 }
 
-/** Knows wildcards, and conditions such as `a > 1 and b < 2`. */
+/** Knows wildcards, and conditions such as `a > 1 and b in (2, 3)`. */
 export function matcherFor(filter: string): Matcher {
   const { prefix, rest } = splitPrefix(filter)
   const levels = rest.split('/')
@@ -30,6 +30,8 @@ function levelsMatch(wanted: string[], levels: string[]): boolean {
 }
 
 function comparison(text: string): (payload: string) => boolean {
+  const [, listed, options] = /^(\w+) in \(([\d, ]+)\)$/.exec(text) ?? []
+  if (listed && options) return (payload) => options.split(',').map(Number).includes(JSON.parse(payload)[listed])
   const [, field, sign, bound] = /^(\w+) ([<>]) (\d+)$/.exec(text) ?? []
   if (!field) throw new Error(`the checker cannot read the condition "${text}"`)
   return (payload) => {

@@ -1,4 +1,6 @@
+import type { Filter } from '../gateway/filters/filter.ts'
 import type { Call, Calls, Cluster, Dial, Following, SiteUnicast } from '../gateway/overlay/backbone/cluster.ts'
+import type { RouteBy } from '../gateway/transport/nats/selectors.ts'
 import { decodeUnicast, encodeSessionBody } from '../gateway/transport/nats/session-bodies.ts'
 import type { MemoryCluster } from './memory-cluster.ts'
 import type { Random } from './random.ts'
@@ -33,6 +35,7 @@ export class ClusterWire {
   readonly b = { name: CLUSTER }
   readonly kind = 'backbone' as const
   state: WireState = 'whole'
+  routeBy: RouteBy = {}
   private connection: ClusterConnection | undefined
 
   constructor(
@@ -104,17 +107,18 @@ class ClusterConnection implements Cluster {
       tap(a.name, name, question, false)
       if (cluster.origin !== this.origin) reply(undefined)
       else if (name === 'send') this.send(question as SiteUnicast, reply)
-      else reply(cluster.answers[name as Exclude<keyof Calls, 'send'>](question as never, this.aheadMs))
+      else
+        reply(cluster.answers[name as Exclude<keyof Calls, 'send'>](question as never, this.aheadMs, this.wire.routeBy))
     })
   }
 
-  follow(after: number, firstTopics: string[]): Following {
+  follow(after: number, first: Filter[]): Following {
     const { cluster } = this.parts
-    let topics = firstTopics
+    let subjects = cluster.subjectsFor(first)
     let cursor = after
     return {
-      setTopics: (changed) => {
-        topics = changed
+      setFilters: (changed) => {
+        subjects = cluster.subjectsFor(changed)
       },
       next: (done) => {
         this.onGrowth = (): void => {
@@ -123,7 +127,7 @@ class ClusterConnection implements Cluster {
           this.onGrowth = undefined
           this.down.send(() => {
             if (cluster.origin !== this.origin) return
-            const page = cluster.page(topics, cursor, end, this.aheadMs)
+            const page = cluster.page(subjects, cursor, end, this.aheadMs)
             cursor = page.through
             done(page)
           })

@@ -20,6 +20,11 @@ const FILTERS = [
   '$where/level < 7/#',
   '$where/level > 1 and level < 6/+/+',
 ]
+/** On a backbone these take the place of two others, so that sites select by `overlay.routeBy`. */
+const PINNED: Record<string, string> = {
+  '$where/level > 4/alarm/#': '$where/level in (0, 3, 5, 6, 9)/alarm/#',
+  '$where/level < 7/#': '$where/level in (1, 2, 3, 4, 5, 6, 8) and level < 7/#',
+}
 const RETRY_MS = 500
 
 export interface Move {
@@ -61,7 +66,8 @@ export class Handset {
   schedule(busyMs: number, amongStrands: boolean): void {
     const { random, site, client } = this
     const filters: string[] = []
-    const choices = amongStrands ? FILTERS.filter((filter) => filter !== '#') : FILTERS
+    const all = this.site.layout.carriers ? FILTERS.map((filter) => PINNED[filter] ?? filter) : FILTERS
+    const choices = amongStrands ? all.filter((filter) => filter !== '#') : all
     const subscribe = (afterMs: number, filter = random.pick(choices)): void => {
       const qos = random.pick<Qos>([1, 2])
       filters.push(filter)

@@ -1,9 +1,13 @@
+import type { Filter } from '../gateway/filters/filter.ts'
 import type { Entry } from '../gateway/log/entry.ts'
 import { BACKBONE, originOf } from '../gateway/log/origin.ts'
 import type { Calls, Post, SiteUnicast, StreamPage } from '../gateway/overlay/backbone/cluster.ts'
 import { clientKey } from '../gateway/overlay/roaming/directory.ts'
 import { decodePost, encodePost } from '../gateway/transport/nats/bodies.ts'
+import { channelSubject, routedSubject, subjectsFor } from '../gateway/transport/nats/channels.ts'
+import { FIELD_SLOTS, fieldId, type RouteBy } from '../gateway/transport/nats/selectors.ts'
 import { decodeOwnerRecord, encodeSessionBody } from '../gateway/transport/nats/session-bodies.ts'
+import { retainedSubject, retainedSubjectsFor } from '../gateway/transport/nats/subjects.ts'
 import type { Random } from './random.ts'
 import type { Timeline } from './timeline.ts'
 
@@ -16,13 +20,18 @@ interface Stored {
   origin: string
   seq: number
   topic: string
+  subject: string
   body: Uint8Array
   storedMs: number
 }
 
-/** `aheadMs` is the asker's clock less the simulator's. No answer means that the call failed. */
+/** `aheadMs` is the asker's clock less the simulator's, and `routeBy` its setting. No answer means that the call failed. */
 type Answers = {
-  [Name in Exclude<keyof Calls, 'send'>]: (question: Calls[Name][0], aheadMs: number) => Calls[Name][1] | undefined
+  [Name in Exclude<keyof Calls, 'send'>]: (
+    question: Calls[Name][0],
+    aheadMs: number,
+    routeBy: RouteBy,
+  ) => Calls[Name][1] | undefined
 }
 
 /** What the NATS servers hold, in the bodies that the real ones are given. A `ClusterWire` leads to it. */
@@ -32,7 +41,10 @@ export class MemoryCluster {
   readonly servers = new Set<(unicast: SiteUnicast, done: () => void) => boolean>()
   /** Told when the stream has grown or been made anew. */
   readonly watchers = new Set<() => void>()
+  /** So many posts have plain subjects, as in a stream that 0.1.0 has used. */
+  plainPosts = 0
   private stream: Stored[] = []
+  private slots: string[] = []
   private expired = 0
   private streams = 1
   private revisions = 0
@@ -63,12 +75,17 @@ export class MemoryCluster {
   makeAnew(): void {
     this.origin = originOf(BACKBONE, String(this.streams++))
     this.stream = []
+    this.slots = []
     this.expired = 0
     this.ids.clear()
     for (const watcher of [...this.watchers]) watcher()
   }
 
-  page(topics: readonly string[], from: number, to: number, aheadMs: number): StreamPage {
+  subjectsFor(filters: readonly Filter[]): string[] {
+    return subjectsFor(filters, this.slots)
+  }
+
+  page(subjects: readonly string[], from: number, to: number, aheadMs: number): StreamPage {
     const end = Math.max(from, Math.min(to, this.end))
     const after = Math.min(end, Math.max(from, this.expired))
     const size = 1 + this.random.below(MAX_PAGE_POSTS)
@@ -76,7 +93,7 @@ export class MemoryCluster {
     let through = after
     while (through < end && posts.length < size) {
       const stored = this.stream[through++] as Stored
-      if (topics.some((filter) => inChannel(filter, stored.topic)))
+      if (subjects.some((pattern) => subjectMatches(pattern, stored.subject)))
         posts.push({ at: through, entry: entryIn(stored, aheadMs) })
     }
     return { posts, after, through, ...(after > from && { expiredAgeMs: this.oldestAgeMs }) }
@@ -95,11 +112,14 @@ export class MemoryCluster {
       seq: this.stream.findLast((each, index) => index >= this.expired && each.origin === origin)?.seq ?? 0,
     }),
 
-    append: ({ entries, attempt, nowMs }) => {
+    append: ({ entries, attempt, nowMs }, _, routeBy) => {
       const before = this.end
+      this.slots = [...new Set([...this.slots, ...Object.values(routeBy).flat().map(fieldId)])].slice(0, FIELD_SLOTS)
       const posts = entries.map((entry): Stored => {
         const { origin, seq, topic } = entry
-        const post = { origin, seq, topic, body: encodePost(entry, nowMs), storedMs: this.timeline.nowMs }
+        const subject =
+          before < this.plainPosts ? channelSubject(topic, origin) : routedSubject(entry, routeBy, this.slots)
+        const post = { origin, seq, topic, subject, body: encodePost(entry, nowMs), storedMs: this.timeline.nowMs }
         if (entry.retain && entry.payload.length === 0) this.retained.delete(topic)
         else if (entry.retain) this.retained.set(topic, post)
         return post
@@ -117,10 +137,12 @@ export class MemoryCluster {
       return repeated ? undefined : { stored: this.end - before, at: before + 1 }
     },
 
-    read: ({ topics, after, through }, aheadMs) => this.page(topics, after, through, aheadMs),
+    read: ({ filters, after, through }, aheadMs) => this.page(this.subjectsFor(filters), after, through, aheadMs),
 
     retained: ({ topic }, aheadMs) => {
-      const found = [...this.retained.values()].filter((stored) => inChannel(topic, stored.topic))
+      const found = [...this.retained.values()].filter((stored) =>
+        subjectMatches(retainedSubjectsFor(topic), retainedSubject(stored.topic)),
+      )
       return { entries: found.map((stored) => entryIn(stored, aheadMs)), whole: true }
     },
 
@@ -151,8 +173,9 @@ function entryIn({ body, storedMs }: Stored, aheadMs: number): Entry {
   return decodePost(body, storedMs + aheadMs, () => true)
 }
 
-/** A channel is a topic's first three levels, so it holds more than its filter matches. */
-function inChannel(filter: string, topic: string): boolean {
-  const levels = topic.split('/')
-  return filter.split('/', 3).every((level, index) => level === '#' || level === '+' || level === levels[index])
+/** NATS's rule: `*` is one token, and `>` is one or more. */
+export function subjectMatches(pattern: string, subject: string): boolean {
+  const [wanted, tokens] = [pattern.split('.'), subject.split('.')]
+  const fits = wanted.at(-1) === '>' ? tokens.length >= wanted.length : tokens.length === wanted.length
+  return fits && wanted.every((token, at) => token === '*' || token === '>' || token === tokens[at])
 }

@@ -1,6 +1,7 @@
 import type { CoreSettings } from '../gateway/broker/core.ts'
+import type { RouteBy } from '../gateway/transport/nats/selectors.ts'
 import type { Random } from './random.ts'
-import type { Layout } from './simulation.ts'
+import type { Layout, Simulation } from './simulation.ts'
 
 export type SmallLimit = 'tail' | 'history' | 'buffers'
 
@@ -23,6 +24,13 @@ export function randomBackboneLayout(random: Random): { layout: Layout; smallLim
   const meshes = sites.map((site) => Array.from({ length: 1 + random.below(3) }, (_, index) => `${site}${index + 1}`))
   const carriers = meshes.flatMap((members) => members.filter((_, index) => index === 0 || random.chance(0.6)))
   return withLimits({ meshes, carriers }, random)
+}
+
+/** Each carrier has an `overlay.routeBy` of its own, and some streams begin with plain subjects. */
+export function routeAtRandom({ cluster, clusterWires }: Simulation, random: Random): void {
+  const choices: RouteBy[] = [{}, { '#': [['level']] }, { 'alarm/#': [['n'], ['level']] }, { 'door/#': [['level']] }]
+  for (const wire of clusterWires) wire.routeBy = random.pick(choices)
+  cluster.plainPosts = random.pick([0, 0, 10, 30])
 }
 
 function withLimits(shape: Layout, random: Random): { layout: Layout; smallLimits: SmallLimit[] } {

@@ -3,7 +3,7 @@ import { Fault, type Target } from './faults.ts'
 import { Handset } from './handset.ts'
 import { randomLastingBreaks } from './lasting-breaks.ts'
 import { Random } from './random.ts'
-import { randomBackboneLayout, randomLayout, type SmallLimit } from './random-layout.ts'
+import { randomBackboneLayout, randomLayout, routeAtRandom, type SmallLimit } from './random-layout.ts'
 import type { NewFolder } from './simulated-disk.ts'
 import { Simulation } from './simulation.ts'
 import type { Stage, Strand } from './strand.ts'
@@ -79,6 +79,7 @@ export class Workload {
     this.site = site
     this.names = [...site.gateways.keys()]
     this.busyMs = busyMs
+    if (backbone) routeAtRandom(site, new Random(~seed + 2 ** 26))
 
     this.strands = (backbone ? [] : STRANDS).flatMap(({ make }, index) => {
       const dice = diceOf(seed, index)

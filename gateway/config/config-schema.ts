@@ -1,11 +1,13 @@
 import type { z } from 'zod'
 import { type ChosenLimits, fixedLimits, PARTS_OF_MEMORY } from '../broker/limits.ts'
+import { tokenize } from '../filters/conditions/condition-tokens.ts'
 import {
   count,
   durationMs,
   flag,
   list,
   name,
+  named,
   oneOf,
   scalar,
   section,
@@ -160,6 +162,19 @@ const nats = section({
     .describe('For making the stream: how much it keeps. By default 1GB.'),
 })
 
+const MAX_FIELD_LENGTH = 64
+
+/** Written as in a `$where`. */
+const fieldPath = scalar('a field such as depot or job.depot', (written) => {
+  try {
+    const [token, end] = tokenize(written)
+    const isField = token?.type === 'name' && end?.type === 'end' && !written.startsWith('$')
+    return isField && written.length <= MAX_FIELD_LENGTH ? token.path : undefined
+  } catch {
+    return undefined
+  }
+})
+
 const overlay = section({
   listen: hostAndPort(7883).optional().describe('Where other gateways connect.'),
   secret: secret.optional().describe('Shared by the gateways of a site.'),
@@ -173,6 +188,11 @@ const overlay = section({
     .optional()
     .describe('Servers of the NATS JetStream cluster that [joins sites](../guides/backbone.md); the rest are learned.'),
   nats: nats.optional(),
+  routeBy: named(list(fieldPath), topicFilter)
+    .optional()
+    .describe(
+      'For each topic filter, the fields by which [the backbone filters](../guides/backbone.md#filtering) what this site sends.',
+    ),
   sharedUsers: list(name)
     .optional()
     .describe('Users who are the same people at every site that lists them, such as `staff-*`. Their sessions roam.'),

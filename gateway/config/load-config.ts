@@ -62,7 +62,7 @@ function* withoutEffect({ overlay = {} }: Settings): Iterable<Problem> {
     const message = 'is not used, since this gateway has an uplink. Only the root of a tree joins a backbone.'
     yield { path: ['overlay', 'backbone'], message }
   }
-  for (const key of overlay.backbone ? [] : (['nats', 'sharedUsers'] as const)) {
+  for (const key of overlay.backbone ? [] : (['nats', 'routeBy', 'sharedUsers'] as const)) {
     if (overlay[key]) yield { path: ['overlay', key], message: 'has no effect without overlay.backbone.' }
   }
 }

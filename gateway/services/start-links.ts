@@ -42,7 +42,7 @@ async function offerToCarry(urls: string[], { name, overlay }: Config, core: Cor
   const onGap = (gap: Gap): void => health.noteGap({ id: 'link to the backbone' }, gap)
   core.overlay.backbone.use(
     dialNats(
-      { ...rest, name, urls, ageMs, sizeBytes, readText: readTextFile },
+      { ...rest, name, urls, ageMs, sizeBytes, routeBy: overlay?.routeBy, readText: readTextFile },
       { clock, warnings, isDeliverable, onGap },
     ),
   )

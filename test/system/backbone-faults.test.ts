@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest'
 import { encodeValue } from '../../gateway/store/value-codec.ts'
-import { channelSubject, ownerKey, retainedSubject } from '../../gateway/transport/nats/subjects.ts'
+import { channelSubject } from '../../gateway/transport/nats/channels.ts'
+import { ownerKey, retainedSubject } from '../../gateway/transport/nats/subjects.ts'
 import { eventually } from '../support/gateway-process.ts'
 import { expectBackbone, sharedChain, subscriberAt, withNats } from '../support/nats.ts'
 import { persistent, publishAt } from '../support/roaming-handset.ts'
@@ -77,7 +78,7 @@ test('malformed messages in the streams and the bucket are skipped, and told of'
 
   const pager = await subscriberAt(oak, ['bell'], persistent('pager'))
   expect(pager.connack.sessionPresent).toBe(false)
-  await expectLog(oak, 'listing is malformed')
+  await expectLog(oak, 'record of a session is malformed')
   await pager.endAsync()
   await publishAt(oak, 'bell', ['again'])
   const moved = await stockClient(elm.url, persistent('pager'))
@@ -91,7 +92,7 @@ test('a site that is away for longer than the stream keeps gives its sessions a 
   await elm.stop()
   const sendJob = async (text) => {
     await publishAt(oak, 'job', [text])
-    const question = { last_by_subj: channelSubject('job', '').replace(/\w+$/, '*') }
+    const question = { last_by_subj: channelSubject('job', '').replace(/\w+$/, '>') }
     await eventually(async () =>
       expect((await operate(({ streams }) => streams.getMessage('WAYPOST', question)))?.string()).toContain(text),
     )

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { decodePost } from '../../gateway/transport/nats/bodies.ts'
-import { channelsFor } from '../../gateway/transport/nats/subjects.ts'
+import { subjectsFor } from '../../gateway/transport/nats/channels.ts'
 import { eventually } from '../support/gateway-process.ts'
 import { sharedChain, subscriberAt, withNats } from '../support/nats.ts'
 import { firstFault, publishAt, upTo } from '../support/roaming-handset.ts'
@@ -64,7 +64,15 @@ test('a site consumes the channels that it has subscribers for, and no longer', 
     withNats([chain.nats], async ({ consumers }) =>
       (await consumers.list('WAYPOST').next()).map(({ config }) => config.filter_subject).sort(),
     )
-  const expectChannels = (filters) => eventually(async () => expect(await consumed()).toEqual(channelsFor(filters)))
+  const expectChannels = (topics) =>
+    eventually(async () =>
+      expect(await consumed()).toEqual(
+        subjectsFor(
+          topics.map((topic) => ({ topic })),
+          [],
+        ),
+      ),
+    )
   await expectChannels([])
   const desk = await subscriberAt(chain.elm, ['lift/#', 'lift/2', '$where/value > 1/boiler/+'])
   await expectChannels(['lift/#', 'boiler/+'])

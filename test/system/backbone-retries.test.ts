@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
 import { append } from '../../gateway/transport/nats/appender.ts'
 import { decodePost } from '../../gateway/transport/nats/bodies.ts'
+import { channelSubject } from '../../gateway/transport/nats/channels.ts'
 import { ensureResources } from '../../gateway/transport/nats/resources.ts'
-import { channelSubject, digest } from '../../gateway/transport/nats/subjects.ts'
+import { digest } from '../../gateway/transport/nats/subjects.ts'
 import { eventually } from '../support/gateway-process.ts'
 import { startNatsCluster, withNats } from '../support/nats.ts'
 
@@ -18,7 +19,14 @@ test('a burst whose refusal went unheard is stored when it is sent again, and on
   await eventually(() => expect(servers.map(({ log }) => log).join()).toMatch(/metadata leader/), 60_000)
   await withNats(servers, async (manager) => {
     await eventually(() => ensureResources(manager, { replicas: 3, ageMs: 3_600_000, sizeBytes: 1e6 }), 60_000)
-    const send = (seqs) => append(manager, 1 << 20, { entries: seqs.map(entryAt), attempt: 0, nowMs: 0 }, () => {})
+    const send = (seqs) =>
+      append(
+        manager,
+        1 << 20,
+        { entries: seqs.map(entryAt), attempt: 0, nowMs: 0 },
+        ({ topic }) => channelSubject(topic, origin),
+        () => {},
+      )
 
     // The second begins on a subject that has messages already.
     for (const seqs of [

@@ -1,20 +1,15 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { topicMatches } from '../../gateway/filters/topic.ts'
-import {
-  channelSubject,
-  channelsFor,
-  retainedSubject,
-  retainedSubjectsFor,
-  subjectsOfOrigin,
-} from '../../gateway/transport/nats/subjects.ts'
+import { channelSubject, subjectsFor, subjectsOfOrigin } from '../../gateway/transport/nats/channels.ts'
+import { retainedSubject, retainedSubjectsFor } from '../../gateway/transport/nats/subjects.ts'
+import { subjectMatches } from '../../simulator/memory-cluster.ts'
 
-/** NATS's rule: `*` is one token, and `>` is one or more. */
-function subjectMatches(pattern, subject) {
-  const [wanted, tokens] = [pattern.split('.'), subject.split('.')]
-  const fits = wanted.at(-1) === '>' ? tokens.length >= wanted.length : tokens.length === wanted.length
-  return fits && wanted.every((token, at) => token === '*' || token === '>' || token === tokens[at])
-}
+const channelsFor = (topics) =>
+  subjectsFor(
+    topics.map((topic) => ({ topic })),
+    [],
+  )
 
 const level = fc.oneof(fc.constantFrom('a', 'b', '', '*', '>', '_', 'a.b', 'a b', 'é'), fc.nat(99).map(String))
 /** Also about the depth from which retained subjects run the levels together. */
@@ -41,7 +36,7 @@ test('every topic that a filter matches is in its channels and its retained subj
       for (const each of [subject, retained]) expect(each).toMatch(/^\w+(\.\w+)+$/)
       expect(channels.some((channel) => subjectMatches(channel, subject))).toBe(true)
       expect(subjectMatches(retainedSubjectsFor(filter), retained)).toBe(true)
-      expect(['oak@1', 'elm@1'].map((origin) => subjectMatches(subjectsOfOrigin(origin), subject))).toEqual([
+      expect(['oak@1', 'elm@1'].map((origin) => subjectMatches(subjectsOfOrigin(origin)[0], subject))).toEqual([
         true,
         false,
       ])

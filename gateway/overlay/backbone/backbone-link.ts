@@ -29,7 +29,7 @@ type Ports = Pick<OverlayPorts, 'onGap'> & BorderParts
 
 /**
  * Speaks for the cluster as a parent would: the site's filters become channels, and what they match comes back as the
- * entries of one origin. Content and place are matched here. What leaves the site is the `Exporter`'s affair.
+ * entries of one origin. The exact match of content and place is made here. What leaves the site is the `Exporter`'s affair.
  */
 export class BackboneLink implements Link {
   readonly kind = 'backbone'
@@ -39,7 +39,7 @@ export class BackboneLink implements Link {
   /** From when the link is up. */
   border: Border | undefined
   private readonly history: StreamHistory
-  private readonly topics = new Map<string, string>()
+  private readonly filters = new Map<string, Filter>()
   private readonly index = new FilterIndex<string>()
   private readonly timers = new Set<Cancel>()
   private following: Following | undefined
@@ -100,20 +100,20 @@ export class BackboneLink implements Link {
 
   private install({ version, add, remove }: MessageOf<'want'>): void {
     for (const filter of remove) {
-      this.topics.delete(keyOf(filter))
+      this.filters.delete(keyOf(filter))
       this.index.remove(keyOf(filter))
     }
     for (const filter of add.filter(mayCross)) {
-      this.topics.set(keyOf(filter), filter.topic)
+      this.filters.set(keyOf(filter), filter)
       this.index.add(filter, keyOf(filter))
     }
     this.tell({ type: 'installed', version, since: { [this.cluster.origin]: this.cursor }, waitedMs: 0 })
-    this.following?.setTopics([...this.topics.values()])
+    this.following?.setFilters([...this.filters.values()])
     this.follow()
   }
 
   private follow(): void {
-    this.following ??= this.cluster.follow(this.cursor, [...this.topics.values()])
+    this.following ??= this.cluster.follow(this.cursor, [...this.filters.values()])
     this.readOn()
   }
 

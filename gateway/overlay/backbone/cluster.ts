@@ -1,3 +1,4 @@
+import type { Filter } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import type { Frontier } from '../../log/frontier.ts'
 import type { Packed, SessionTransfer } from '../../sessions/handover/session-transfer.ts'
@@ -52,8 +53,8 @@ export interface Calls {
    * answer, the same `attempt` must be used again. `nowMs` is the time on the clock of their `enteredMs`.
    */
   append: [{ entries: Entry[]; attempt: number; nowMs: number }, { stored: number; at: number }]
-  /** One page of the channels that the topic filters need, which hold other topics too. */
-  read: [{ topics: string[]; after: number; through: number }, StreamPage]
+  /** One page of the channels that the filters need, which hold other messages too. */
+  read: [{ filters: Filter[]; after: number; through: number }, StreamPage]
   retained: [{ topic: string }, { entries: Entry[]; whole: boolean }]
   lookUp: [{ client: Identity }, { revision: number; record?: OwnerRecord | undefined; ageMs: number }]
   /** Replaces that revision. */
@@ -73,7 +74,7 @@ export type Call = <Name extends keyof Calls>(
 
 export interface Following {
   /** The change holds past the last page that was given. */
-  setTopics(topics: string[]): void
+  setFilters(filters: Filter[]): void
   /** Calls back once the stream has come further. */
   next(done: (page: StreamPage) => void): void
 }
@@ -83,7 +84,7 @@ export interface Cluster {
   /** Names the stream. One that is made anew has another. */
   readonly origin: string
   readonly call: Call
-  follow(after: number, topics: string[]): Following
+  follow(after: number, filters: Filter[]): Following
   /** Takes the unicasts for these origins from now on. */
   serve(origins: string[], answer: (unicast: SiteUnicast, done: () => void) => void): void
   close(): void

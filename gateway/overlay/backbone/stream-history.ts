@@ -28,7 +28,7 @@ export class StreamHistory {
       done({ entries: [], through, gap: false })
       return
     }
-    this.cluster.call('read', { topics: open.map(({ filter }) => filter.topic), after, through }, (page) => {
+    this.cluster.call('read', { filters: open.map(({ filter }) => filter), after, through }, (page) => {
       const isWanted = (entry: Entry): boolean =>
         open.some((each) => entry.seq > each.after && entry.seq <= each.through && matches(each.filter, entry))
       done(
@@ -59,7 +59,7 @@ export class StreamHistory {
   }
 
   private forwards({ filter, after, through }: HistoryQuery, done: (page?: HistoryPage) => void): void {
-    this.cluster.call('read', { topics: [filter.topic], after, through }, (page) => {
+    this.cluster.call('read', { filters: [filter], after, through }, (page) => {
       if (!page) return done()
       const entries = this.entriesOf(page).filter((entry) => matches(filter, entry))
       const last = page.through >= through || page.through <= after

@@ -4,7 +4,7 @@ import type { Entry } from '../../log/entry.ts'
 import type { Calls } from '../../overlay/backbone/cluster.ts'
 import { encodePost } from './bodies.ts'
 import { isTooLarge, RETAINED_STREAM, STREAM } from './resources.ts'
-import { channelSubject, digest, retainedSubject } from './subjects.ts'
+import { digest, retainedSubject } from './subjects.ts'
 
 const WRONG_LAST_MESSAGE_ID = 10070
 const MESSAGE_ID_IN_PROCESS = 10158
@@ -15,6 +15,7 @@ const STORED_AFTER_ALL = 'an earlier attempt has been stored after all'
 
 interface Outgoing {
   entry: Entry
+  subject: string
   body: Uint8Array
 }
 
@@ -28,9 +29,10 @@ export async function append(
   manager: JetStreamManager,
   maxPayload: number,
   { entries, attempt, nowMs }: Calls['append'][0],
+  subjectOf: (entry: Entry) => string,
   onUnretained: () => void,
 ): Promise<Calls['append'][1]> {
-  const all = entries.map((entry) => ({ entry, body: encodePost(entry, nowMs) }))
+  const all = entries.map((entry) => ({ entry, subject: subjectOf(entry), body: encodePost(entry, nowMs) }))
   const tooLarge = all.findIndex(({ body }) => body.length + HEADER_BYTES > maxPayload)
   const posts = tooLarge < 0 ? all : all.slice(0, tooLarge)
   // First, so that a subscription that begins past a post finds it retained.
@@ -59,8 +61,8 @@ function publish(
   const client = manager.jetstream()
   const ids = posts.map(({ entry }) => `${digest(entry.origin)}-${entry.seq}-${tag}`)
   return Promise.allSettled(
-    posts.map(({ entry, body }, index) =>
-      client.publish(channelSubject(entry.topic, entry.origin), body, {
+    posts.map(({ subject, body }, index) =>
+      client.publish(subject, body, {
         msgID: ids[index] as string,
         timeout: TIMEOUT_MS,
         expect: index > 0 ? { lastMsgID: ids[index - 1] as string } : { lastSubjectSequence },
@@ -80,9 +82,9 @@ function isIdSpent(outcome: Outcome | undefined): boolean {
 
 /** Under new ids. The earlier message may only be slow, so its subject takes over the guard against a repeat. */
 async function publishAfresh(manager: JetStreamManager, posts: Outgoing[]): Promise<Outcome[]> {
-  const { topic, origin, seq } = (posts[0] as Outgoing).entry
-  const last = await manager.streams.getMessage(STREAM, { last_by_subj: channelSubject(topic, origin) })
-  if (Number(last?.header.get('Nats-Msg-Id').split('-')[1]) >= seq) throw new Error(STORED_AFTER_ALL)
+  const { subject, entry } = posts[0] as Outgoing
+  const last = await manager.streams.getMessage(STREAM, { last_by_subj: subject })
+  if (Number(last?.header.get('Nats-Msg-Id').split('-')[1]) >= entry.seq) throw new Error(STORED_AFTER_ALL)
   return publish(manager, posts, randomBytes(4).toString('hex'), last?.seq ?? 0)
 }
 

@@ -15,6 +15,7 @@ import type { Dial } from '../../overlay/backbone/cluster.ts'
 import { connect } from './connect.ts'
 import { type ClusterParts, NatsCluster } from './nats-cluster.ts'
 import { ensureResources } from './resources.ts'
+import type { RouteBy } from './selectors.ts'
 
 const CONNECT_TIMEOUT_MS = 5000
 const REQUEST_TIMEOUT_MS = 4000
@@ -34,6 +35,7 @@ interface NatsSettings {
   replicas?: number | undefined
   ageMs: number
   sizeBytes: number
+  routeBy?: RouteBy | undefined
 }
 
 export function dialNats(settings: NatsSettings, parts: ClusterParts): Dial {
@@ -50,8 +52,11 @@ export function dialNats(settings: NatsSettings, parts: ClusterParts): Dial {
       const manager = await jetstreamManager(connection, { timeout: REQUEST_TIMEOUT_MS })
       const replicas = settings.replicas ?? (connection.info?.cluster ? CLUSTER_REPLICAS : 1)
       const resources = await ensureResources(manager, { ...settings, replicas })
-      const cluster = new NatsCluster({ ...resources, connection, manager, onLost }, parts)
-      await cluster.learnTime()
+      const cluster = new NatsCluster(
+        { ...resources, connection, manager, routeBy: settings.routeBy ?? {}, onLost },
+        parts,
+      )
+      await cluster.start()
       return cluster
     }
     open().then((cluster) => setImmediate(opened, cluster), onLost)
@@ -88,7 +93,6 @@ function optionsFor({ name, urls, credentials, ca, cert, key, readText }: NatsSe
     pingInterval: PING_MS,
     // Enough to reach the cluster's other servers. Beyond that the site dials anew, perhaps from another member.
     maxReconnectAttempts: 2,
-    reconnectTimeWait: 250,
     noAsyncTraces: true,
   }
 }

@@ -1,11 +1,15 @@
+import type { Filter } from '../../filters/filter.ts'
 import type { Following, Post, StreamPage } from '../../overlay/backbone/cluster.ts'
 import { SubjectConsumer } from './channel.ts'
+import { subjectsFor } from './channels.ts'
+import type { Slots } from './selectors.ts'
 import { type Extent, inOrder, type StoredMessage, type StreamReader } from './stream-reader.ts'
-import { channelsFor } from './subjects.ts'
 
 /** The least time between two rounds, which bounds the questions that a busy site asks. */
 const BUSY_ROUND_MS = 20
 const IDLE_ROUND_MS = 5000
+/** A round asks where the stream ends if none has for this long. */
+const SURVEY_MS = 4000
 const RETRY_MS = 300
 /** Longer than the cluster takes to elect a leader. */
 const GIVE_UP_MS = 20_000
@@ -15,6 +19,7 @@ interface FollowerParts {
   pullBytes: number
   /** As the stream's own, but it rejects if the stream is no longer the same one. */
   extent(): Promise<Extent>
+  slots(): Slots
   postsOf(messages: StoredMessage[]): Post[]
   /** The stream ends before what the site has had of it. */
   onRewound(last: number, cursor: number): void
@@ -27,10 +32,12 @@ interface FollowerParts {
  */
 export class Follower implements Following {
   private readonly channels = new Map<string, SubjectConsumer>()
-  private subjects: string[]
+  /** The slots by which the channels were chosen. */
+  private slots = ''
   private waiter: ((page: StreamPage) => void) | undefined
-  /** As of the latest round. */
-  private extent: Pick<Extent, 'last' | 'expired'> | undefined
+  /** As of the latest survey. */
+  private extent: Extent | undefined
+  private surveyedMs = Number.NEGATIVE_INFINITY
   private timer: NodeJS.Timeout | undefined
   private timerAtMs = 0
   private inRound = false
@@ -42,14 +49,13 @@ export class Follower implements Following {
   constructor(
     private readonly parts: FollowerParts,
     private cursor: number,
-    topics: string[],
+    private filters: Filter[],
   ) {
-    this.subjects = channelsFor(topics)
     this.roundIn(0)
   }
 
-  setTopics(topics: string[]): void {
-    this.subjects = channelsFor(topics)
+  setFilters(filters: Filter[]): void {
+    this.filters = filters
     // Before the first round it is not known whether the cursor is still in the stream.
     if (this.extent) this.openChannels()
   }
@@ -66,7 +72,9 @@ export class Follower implements Following {
   }
 
   private openChannels(): void {
-    const { channels, subjects, parts } = this
+    const { channels, parts } = this
+    const subjects = subjectsFor(this.filters, parts.slots())
+    this.slots = parts.slots().join()
     for (const [subject, channel] of channels) {
       if (subjects.includes(subject)) continue
       channel.close()
@@ -122,12 +130,8 @@ export class Follower implements Following {
     this.timer = undefined
     this.inRound = true
     try {
-      // First, so that the leader which finds a channel empty is known to have come this far.
-      const { last, expired } = await this.parts.extent()
-      const isFirst = this.extent === undefined
-      if (last < (this.extent?.last ?? this.cursor) && last < this.cursor) this.parts.onRewound(last, this.cursor)
-      this.extent = { last, expired }
-      if (isFirst) this.openChannels()
+      const isSurvey = this.failingSinceMs !== undefined || performance.now() - this.surveyedMs >= SURVEY_MS
+      const last = await (isSurvey ? this.survey() : this.furthestKnown())
       const unsure = [...this.channels.values()].filter(({ empty, complete }) => empty && complete < last)
       await Promise.all(unsure.map((channel) => channel.probe(last)))
       this.failingSinceMs = undefined
@@ -139,5 +143,25 @@ export class Follower implements Following {
     this.roundEndedMs = performance.now()
     this.roundIn(IDLE_ROUND_MS)
     this.releaseSoon()
+  }
+
+  /** Gives the stream's end. It comes first, so that the leader which finds a channel empty is known to have come this far. */
+  private async survey(): Promise<number> {
+    const extent = await this.parts.extent()
+    const { last } = extent
+    const isFirst = this.extent === undefined
+    if (last < (this.extent?.last ?? this.cursor) && last < this.cursor) this.parts.onRewound(last, this.cursor)
+    this.extent = extent
+    this.surveyedMs = performance.now()
+    if (isFirst || this.slots !== this.parts.slots().join()) this.openChannels()
+    return last
+  }
+
+  /** As far as the waiting messages need, and no further: what others have posted since would cost another round. */
+  private async furthestKnown(): Promise<number> {
+    const { last, isReplicated } = this.extent as Extent
+    const furthest = Math.max(last, ...[...this.channels.values()].map(({ complete }) => complete))
+    // A replica may have delivered a message that the leader has yet to store.
+    return isReplicated ? Math.min(furthest, (await this.parts.extent()).last) : furthest
   }
 }

@@ -1,14 +1,19 @@
-import { JetStreamApiCodes, JetStreamApiError, type JetStreamManager } from '@nats-io/jetstream'
+import { JetStreamApiError, type JetStreamManager } from '@nats-io/jetstream'
 import type { KV } from '@nats-io/kv'
 import type { NatsConnection, Subscription } from '@nats-io/transport-node'
 import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Gap } from '../../feeds/gap.ts'
+import type { Filter } from '../../filters/filter.ts'
 import type { Call, Calls, Cluster, Following, Post, SiteUnicast } from '../../overlay/backbone/cluster.ts'
 import { append, HEADER_BYTES } from './appender.ts'
 import { decodePost, type IsDeliverable } from './bodies.ts'
+import { subjectsFor, subjectsOfOrigin } from './channels.ts'
 import { Follower } from './follower.ts'
-import { isMissingStream, originIn, RETAINED_STREAM, STREAM } from './resources.ts'
+import { type Layout, layoutIn } from './layout.ts'
+import { LayoutKeeper } from './layout-keeper.ts'
+import { isMissingStream, isOutdated, RETAINED_STREAM, STREAM } from './resources.ts'
+import type { RouteBy, Slots } from './selectors.ts'
 import {
   decodeFormerRecord,
   decodeOwnerRecord,
@@ -17,7 +22,7 @@ import {
   migratedRecord,
 } from './session-bodies.ts'
 import { type Extent, inOrder, type StoredMessage, StreamReader } from './stream-reader.ts'
-import { channelsFor, ownerKey, parcelsKey, retainedSubjectsFor, subjectsOfOrigin, unicastSubject } from './subjects.ts'
+import { ownerKey, parcelsKey, retainedSubjectsFor, unicastSubject } from './subjects.ts'
 
 const MAX_CALLS = 1024
 const UNICAST_TIMEOUT_MS = 3500
@@ -27,8 +32,6 @@ const MAX_RETAINED_BYTES = 8 << 20
 const PULL_MARGIN_BYTES = 64 << 10
 /** The two clocks drift apart, and the cluster's may be set. */
 const LEARN_TIME_MS = 600_000
-
-const OUTDATED: number[] = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown]
 
 export interface ClusterParts {
   clock: Clock
@@ -42,6 +45,8 @@ export interface Opened {
   manager: JetStreamManager
   bucket: KV
   origin: string
+  layout: Layout
+  routeBy: RouteBy
   onLost(error: unknown): void
 }
 
@@ -51,6 +56,7 @@ type Answers = { [Name in keyof Calls]: (question: Calls[Name][0]) => Promise<Ca
 export class NatsCluster implements Cluster {
   readonly origin: string
   private readonly time = { aheadMs: 0 }
+  private readonly layout: LayoutKeeper
   private readonly stream: StreamReader
   private readonly retainedStream: StreamReader
   private readonly served = new Map<string, Subscription>()
@@ -66,12 +72,19 @@ export class NatsCluster implements Cluster {
   ) {
     this.origin = opened.origin
     this.knownMaxPayload = this.maxPayload
+    this.layout = new LayoutKeeper({ ...opened, ...parts }, opened.layout)
     this.stream = new StreamReader(opened.connection, opened.manager, STREAM, parts.clock, this.time)
     this.retainedStream = new StreamReader(opened.connection, opened.manager, RETAINED_STREAM, parts.clock, this.time)
   }
 
-  /** Call before anything else. Making a consumer is the only way to be told the cluster's time. */
-  async learnTime(): Promise<void> {
+  /** Call before anything else. */
+  async start(): Promise<void> {
+    await this.learnTime()
+    await this.layout.start()
+  }
+
+  /** Making a consumer is the only way to be told the cluster's time. */
+  private async learnTime(): Promise<void> {
     this.timeAskedMs = this.parts.clock.monotonicMs()
     await this.stream.since(0)
   }
@@ -88,12 +101,13 @@ export class NatsCluster implements Cluster {
       })
   }
 
-  follow(after: number, topics: string[]): Following {
+  follow(after: number, filters: Filter[]): Following {
     const { stream, parts } = this
     const followerParts = {
       stream,
       pullBytes: this.maxPayload + PULL_MARGIN_BYTES,
       extent: () => this.extent(),
+      slots: (): Slots => this.layout.slots,
       postsOf: (messages: StoredMessage[]) => this.postsOf(messages),
       onLost: this.opened.onLost,
       onRewound: (last: number, cursor: number): void => {
@@ -102,7 +116,7 @@ export class NatsCluster implements Cluster {
         parts.onGap({ cause: 'backbone', count: 0 })
       },
     }
-    this.follower = new Follower(followerParts, after, topics)
+    this.follower = new Follower(followerParts, after, filters)
     return this.follower
   }
 
@@ -145,14 +159,21 @@ export class NatsCluster implements Cluster {
     },
 
     lastOf: async ({ origin }) => {
-      const message = await this.stream.last(subjectsOfOrigin(origin))
-      return { seq: this.postsOf(message ? [message] : [])[0]?.entry.seq ?? 0 }
+      const lasts = await Promise.all(subjectsOfOrigin(origin).map((subject) => this.stream.last(subject)))
+      const last = inOrder(lasts.filter((message) => message !== undefined)).slice(-1)
+      return { seq: this.postsOf(last)[0]?.entry.seq ?? 0 }
     },
 
     append: async (burst) => {
       const { manager } = this.opened
       try {
-        return await append(manager, this.maxPayload, burst, () => this.parts.onGap({ cause: 'backbone', count: 1 }))
+        return await append(
+          manager,
+          this.maxPayload,
+          burst,
+          (entry) => this.layout.subjectOf(entry),
+          () => this.parts.onGap({ cause: 'backbone', count: 1 }),
+        )
       } catch (error) {
         // Publishing to a deleted stream fails just as it does during an election, so ask which it is.
         if (!(error instanceof JetStreamApiError)) this.checkStreams()
@@ -160,11 +181,12 @@ export class NatsCluster implements Cluster {
       }
     },
 
-    read: async ({ topics, ...range }) => {
+    read: async ({ filters, ...range }) => {
       const { last, expired, expiredAgeMs } = await this.extent()
       const end = Math.max(range.after, Math.min(range.through, last))
       const after = Math.min(end, Math.max(range.after, expired))
-      const pages = await Promise.all(channelsFor(topics).map((subject) => this.stream.page(subject, after, end)))
+      const subjects = subjectsFor(filters, this.layout.slots)
+      const pages = await Promise.all(subjects.map((subject) => this.stream.page(subject, after, end)))
       const through = Math.min(end, ...pages.map((page) => page.through))
       const messages = inOrder(pages.flatMap((page) => page.messages)).filter(({ at }) => at <= through)
       return { posts: this.postsOf(messages), after, through, ...(after > range.after && { expiredAgeMs }) }
@@ -200,7 +222,7 @@ export class NatsCluster implements Cluster {
       try {
         return { revision: await this.opened.bucket.put(ownerKey(client), encodeSessionBody(record), { previousSeq }) }
       } catch (error) {
-        if (error instanceof JetStreamApiError && OUTDATED.includes(error.code)) return 'outdated'
+        if (isOutdated(error)) return 'outdated'
         throw error
       }
     },
@@ -227,7 +249,11 @@ export class NatsCluster implements Cluster {
     if (this.parts.clock.monotonicMs() - this.timeAskedMs > LEARN_TIME_MS) this.learnTime().catch(() => {})
     try {
       const extent = await this.stream.extent()
-      if (originIn(extent.subjects) === this.origin) return extent
+      const layout = layoutIn(extent.subjects)
+      if (layout?.id === this.opened.layout.id) {
+        this.layout.observe(layout)
+        return extent
+      }
     } catch (error) {
       if (!isMissingStream(error)) throw error
     }

@@ -8,15 +8,15 @@ import {
 } from '@nats-io/jetstream'
 import { type KV, Kvm } from '@nats-io/kv'
 import { BACKBONE, originOf } from '../../log/origin.ts'
-import { CHANNEL_PREFIX, digest, RETAINED_PREFIX } from './subjects.ts'
+import { type Layout, layoutIn, nameOf, subjectsOf } from './layout.ts'
+import { digest, RETAINED_PREFIX } from './subjects.ts'
 
 export const STREAM = 'WAYPOST'
 export const RETAINED_STREAM = 'WAYPOST_RETAINED'
 const BUCKET = 'waypost-sessions'
-/** A subject that nothing is sent to tells the stream from an earlier one of its name. */
-const ID_PREFIX = 'waypost.id.'
 const NAME_IN_USE = 10058
 const OVER_MAX_MSG_SIZE = 10054
+const OUTDATED: number[] = [JetStreamApiCodes.StreamWrongLastSequence, JetStreamApiCodes.StreamWrongLastSequenceUnknown]
 const SIDE_BYTES = 256e6
 const OWNER_RECORD_LIFE_MS = 30 * 86_400_000
 const DUPLICATE_WINDOW_MS = 120_000
@@ -31,15 +31,17 @@ interface StreamLimits {
 export async function ensureResources(
   manager: JetStreamManager,
   { replicas, ageMs, sizeBytes }: StreamLimits,
-): Promise<{ origin: string; bucket: KV }> {
+): Promise<{ origin: string; layout: Layout; bucket: KV }> {
   const { config } = await ensureStream(manager, {
     name: STREAM,
-    subjects: [`${CHANNEL_PREFIX}.>`, ID_PREFIX + randomBytes(8).toString('hex')],
+    subjects: subjectsOf({ id: randomBytes(8).toString('hex'), stage: 'routed', slots: [] }),
     num_replicas: replicas,
     max_age: ageMs * 1e6,
     max_bytes: sizeBytes,
     duplicate_window: Math.min(ageMs, DUPLICATE_WINDOW_MS) * 1e6,
   })
+  const layout = layoutIn(config.subjects)
+  if (!layout) throw new Error(`the stream ${STREAM} has no subject waypost.routed.…, so a gateway did not make it`)
   await ensureStream(manager, {
     name: RETAINED_STREAM,
     subjects: [`${RETAINED_PREFIX}.>`],
@@ -51,14 +53,18 @@ export async function ensureResources(
   const settings = { replicas, history: 1, ttl: OWNER_RECORD_LIFE_MS, max_bytes: SIDE_BYTES, allow_direct: false }
   const buckets = new Kvm(manager.jetstream())
   await buckets.create(BUCKET, settings)
-  return { origin: originIn(config.subjects), bucket: await buckets.open(BUCKET, { allow_direct: false }) }
+  const origin = originOf(BACKBONE, digest(nameOf(layout)))
+  return { origin, layout, bucket: await buckets.open(BUCKET, { allow_direct: false }) }
 }
 
-export function originIn(subjects: readonly string[]): string {
-  const id = subjects.find((subject) => subject.startsWith(ID_PREFIX))
-  if (id === undefined)
-    throw new Error(`the stream ${STREAM} has no subject ${ID_PREFIX}…, so a gateway did not make it`)
-  return originOf(BACKBONE, digest(id))
+/** The option changes nothing in the answer. It tells this question from that of 0.1.0, which is empty. */
+export function streamInfo({ streams }: JetStreamManager, name: string): Promise<StreamInfo> {
+  return streams.info(name, { deleted_details: false })
+}
+
+/** A compare-and-set has lost. */
+export function isOutdated(error: unknown): boolean {
+  return error instanceof JetStreamApiError && OUTDATED.includes(error.code)
 }
 
 export function isMissingStream(error: unknown): boolean {
@@ -71,19 +77,19 @@ export function isTooLarge(error: unknown): boolean {
 }
 
 async function ensureStream(
-  { streams }: JetStreamManager,
+  manager: JetStreamManager,
   config: Partial<StreamConfig> & { name: string },
 ): Promise<StreamInfo> {
   try {
-    return await streams.info(config.name)
+    return await streamInfo(manager, config.name)
   } catch (error) {
     if (!isMissingStream(error)) throw error
   }
-  await streams.add(config).catch((error: Error) => {
+  await manager.streams.add(config).catch((error: Error) => {
     // Another site was quicker.
     if (error instanceof JetStreamApiError && error.code === NAME_IN_USE) return
     const limits = `replicas: ${config.num_replicas}, size: ${Math.round((config.max_bytes ?? 0) / 1e6)}MB`
     throw new Error(`the stream ${config.name} (${limits}) cannot be made: ${error.message}`)
   })
-  return streams.info(config.name)
+  return streamInfo(manager, config.name)
 }

@@ -9,6 +9,7 @@ import {
 import type { NatsConnection } from '@nats-io/transport-node'
 import type { Clock } from '../../base/clock.ts'
 import { PullConsumer, type Pulled } from './pull-consumer.ts'
+import { streamInfo } from './resources.ts'
 
 /** A few messages are asked for one by one, since a consumer costs the cluster far more than a question. */
 const SINGLE_READS = 4
@@ -30,6 +31,7 @@ export interface Extent {
   expiredAgeMs: number
   last: number
   subjects: string[]
+  isReplicated: boolean
 }
 
 /** The cluster's wall clock against this gateway's monotonic one. The gateway's wall clock is never trusted. */
@@ -48,13 +50,14 @@ export class StreamReader {
   ) {}
 
   async extent(): Promise<Extent> {
-    const { state, config } = await this.manager.streams.info(this.name)
+    const { state, config } = await streamInfo(this.manager, this.name)
     const oldestMs = Date.parse(state.messages > 0 ? state.first_ts : state.last_ts)
     return {
       expired: state.messages > 0 ? state.first_seq - 1 : state.last_seq,
       expiredAgeMs: Math.max(0, this.clock.monotonicMs() + this.time.aheadMs - oldestMs),
       last: state.last_seq,
       subjects: config.subjects,
+      isReplicated: config.num_replicas > 1,
     }
   }
 
