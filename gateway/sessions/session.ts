@@ -65,8 +65,6 @@ export interface SessionWatcher {
 /** What sessions have to do with transactions. */
 export interface SessionTransactions extends Pick<HoldTerms, 'claimOn' | 'revokeClaim'> {
   noteReceipt(client: Identity, transaction: string): void
-  /** Aborts what has not asked to commit. Returns the ids whose further messages the next site must refuse. */
-  leaveSite(client: Identity): string[]
   arriveFromSite(session: Session, abortedIds: readonly string[]): void
 }
 
@@ -248,9 +246,6 @@ export class Session implements Identity, Reader, OutboxOwner {
   attach(connection: Connection): void {
     assert(!this.retired, 'a retired version cannot take a connection')
     this.connection = connection
-    // If it was packed for another site and has not gone, its groups still have what they bequeathed.
-    for (const { text, begins } of this.groups.values())
-      this.subscriptions.endAt(this.subscriptions.get(text) as Subscription, begins)
     this.feed.attend(true)
     this.feed.dropExpired(this.context.clock.monotonicMs())
     this.outbox.attach(connection)
@@ -295,11 +290,6 @@ export class Session implements Identity, Reader, OutboxOwner {
     for (const [packetId, digest] of inbound) this.inbound.set(packetId, digest)
     this.unsaved.restore(unsaved)
     this.weigh()
-  }
-
-  /** Takes on what waits for the groups of which it is the last member, before it is packed for another site. */
-  inheritGroups(): void {
-    for (const group of this.groups.values()) group.bequeath(this)
   }
 
   retire(why: string): void {

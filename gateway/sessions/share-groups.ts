@@ -148,7 +148,7 @@ export class ShareGroup implements Reader {
   }
 
   /** Makes what is left a span of the last member's own, which is handed over. It will end where its next group begins. */
-  bequeath(session: Session): void {
+  private bequeath(session: Session): void {
     const { feed, subscriptions } = session
     const heir = this.members.get(session) as Subscription
     if (this.members.size > 1 || heir.options.qos === 0 || heir.spans.some(({ ends }) => !ends)) return

@@ -2,7 +2,8 @@ import type { Clock } from '../../base/clock.ts'
 import { joined } from '../../log/frontier.ts'
 import type { Log } from '../../log/log.ts'
 import { versionOfCopy } from '../../sessions/handover/handover.ts'
-import { type Landing, type Packed, pack, packedThrough } from '../../sessions/handover/session-transfer.ts'
+import type { Landing } from '../../sessions/handover/landing.ts'
+import { type Packed, pack } from '../../sessions/handover/session-transfer.ts'
 import type { CopiedSession } from '../../sessions/handover/session-version.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Offer } from '../roaming/claim.ts'
@@ -31,7 +32,7 @@ export class Translation {
     const { positions, terms, clock } = this.parts
     const { id, user, holder, key, visits, absorbed, connectedAgoMs } = offer.version
     const offeredMs = clock.monotonicMs()
-    positions.of(packedThrough(offer.version), (position) => {
+    positions.of(offer.version.acknowledged, (position) => {
       if (!position) return done()
       const nowMs = clock.monotonicMs()
       const transfer = pack(key, offer, position, {

@@ -6,6 +6,7 @@ import type { Delivery } from '../delivery/delivery.ts'
 import { blockOf, idsOf } from '../delivery/packet-ids.ts'
 import type { Session } from '../session.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from '../subscription.ts'
+import { type Coverage, coverageOf } from './coverage.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import type {
   CopiedSession,
@@ -143,8 +144,12 @@ export function mergeInto(
   if (!hasAbsorbed(session.vectors.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const stranded = strandedIn(version, entries, session)
     session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
-    mergeSubscriptions(session, version, expired, version.exchange.departures)
-    session.transferBacklog.absorb(version.arrears)
+    const covered = coveredBy(session)
+    // Across a backbone the session has gone on from the same subscriptions, though it names a later beginning.
+    const subscriptions =
+      session.transferBacklog.coverage.length > 0 ? pastKnown(session, version) : version.subscriptions
+    mergeSubscriptions(session, { ...version, subscriptions }, expired, version.exchange.departures)
+    session.transferBacklog.absorb(version.arrears, covered)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
     session.retainedReplays.merge(version.exchange.debts)
@@ -163,16 +168,13 @@ export function mergeCopy(session: Session, copy: CopiedSession, expired: Fronti
   session.outbox.forgo(acknowledgedIn(copy, []))
   const held = new Set([...session.subscriptions.values()].map(({ filter }) => filter.text))
   // A copy from before the SUBACK has a beginning that is too early.
-  const subscriptions = copy.subscriptions.map((record) => {
-    const own = session.subscriptions.get(record.text)
-    const isKnown = own && !own.filter.share && record.tokens.every((token) => own.tokens.includes(token))
-    return isKnown ? pastAcknowledged(record, own.began) : record
-  })
+  const subscriptions = pastKnown(session, copy)
+  const covered = coveredBy(session)
   mergeSubscriptions(session, { ...copy, subscriptions }, expired, isOrphan ? copy.groups : [])
   if (isOrphan && copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
-  session.transferBacklog.absorb(copy.arrears)
+  session.transferBacklog.absorb(copy.arrears, covered)
   session.vectors = { ...session.vectors, visits: joined(session.vectors.visits, copy.visits) }
 }
 
@@ -212,6 +214,19 @@ export function noteConnection(session: Session, agoMs: number): void {
 
 export function hasAbsorbed(absorbed: Frontier, { holder, visits }: Pick<VersionName, 'holder' | 'visits'>): boolean {
   return holder in absorbed && seqAt(visits, holder) <= seqAt(absorbed, holder)
+}
+
+/** A version's subscriptions, with those that the session has too cut to its own beginnings. */
+function pastKnown(session: Session, { subscriptions }: SessionSummary): SubscriptionRecord[] {
+  return subscriptions.map((record) => {
+    const own = session.subscriptions.get(record.text)
+    const isKnown = own && !own.filter.share && record.tokens.every((token) => own.tokens.includes(token))
+    return isKnown ? pastAcknowledged(record, own.began) : record
+  })
+}
+
+function coveredBy({ subscriptions, transferBacklog }: Session): Coverage[] {
+  return coverageOf([...subscriptions.values()].map(subscriptionRecord), transferBacklog.coverage)
 }
 
 function owePast(session: Session, { owedPast }: CopiedSession, subscriptions: readonly Subscription[]): void {

@@ -1,16 +1,14 @@
 import type { Gap } from '../../feeds/gap.ts'
 import { type Entry, sizeOf, withoutTransaction } from '../../log/entry.ts'
-import { earlier, type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { isBackbone } from '../../log/origin.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import { isPrivate, withoutPublishersUser } from '../private-topic.ts'
-import type { Session } from '../session.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import { parseHeldFilter } from '../subscriptions.ts'
-import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
 import type { SessionVersion, VersionName } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
-import { type FormerSite, joinedHad, type TransferBacklogRecord, type TransferSpan } from './transfer-backlog.ts'
+import type { FormerSite, TransferBacklogRecord } from './transfer-backlog.ts'
 
 /** More than this in flight is left in the stream, and sent again under new packet ids. */
 const MAX_CARRIED_BYTES = 256 << 10
@@ -42,6 +40,12 @@ export interface SessionTransfer {
   abortedTransactions?: string[] | undefined
 }
 
+/** A version as it crosses the backbone. */
+export interface Packed {
+  version: VersionName
+  transfer: SessionTransfer
+}
+
 /** Where a site's origins stand in the stream. */
 export interface StreamPosition {
   /** Entries up to here are in the stream or may not leave, and none past here is. */
@@ -59,11 +63,11 @@ interface Customs {
 }
 
 /** How far the version counts as delivered once it is packed. */
-export function packedThrough(version: SessionVersion): Frontier {
+function packedThrough(version: SessionVersion): Frontier {
   return carriesAll(version) ? version.taken : version.acknowledged
 }
 
-/** `entries` are those in flight, and `position` is for the frontier that `packedThrough` gives. */
+/** `entries` are those in flight, and `position` is for the frontier that the version has `acknowledged`. */
 export function pack(
   id: string,
   { version, entries }: { version: SessionVersion; entries: readonly Entry[] },
@@ -112,107 +116,6 @@ export function pack(
   }
 }
 
-/** A version as it crosses the backbone. */
-export interface Packed {
-  version: VersionName
-  transfer: SessionTransfer
-}
-
-export interface Landing {
-  /** The stream's end, and how far each of this site's origins had been sent to it before that. */
-  cut: Frontier
-  origin: string
-}
-
-export interface ArrivedVersion extends Packed {
-  landing: Landing
-}
-
-interface Arrival {
-  expired: Frontier
-  nowMs: number
-  /** The session has been made for this transfer. Otherwise the transfer is late, and is merged. */
-  fresh: boolean
-}
-
-/** Takes in another site's version, unless the session has it already. */
-export function land(session: Session, { version, transfer, landing }: ArrivedVersion, arrival: Arrival): void {
-  if (!hasAbsorbed(session.vectors.absorbed, version) && !session.transferBacklog.hasTaken(transfer.id))
-    unpack(session, transfer, { ...landing, ...arrival })
-  // Its backlog is in the stream, so its holder is released as soon as the session is on disk.
-  absorb(session, { ...version, indexed: {} })
-}
-
-/** The feed takes over at the cut, and all before it becomes an arrear. */
-function unpack(
-  session: Session,
-  transfer: SessionTransfer,
-  { cut, origin, expired, nowMs, fresh }: Landing & Arrival,
-): void {
-  const ahead = transfer.subscriptions.filter(isBuffered).map(({ text }) => ({ text, seqs: transfer.ahead }))
-  const hadBefore = transfer.arrears?.had ?? []
-  const had = joinedHad(hadBefore, ahead)
-  const spans = transfer.subscriptions.filter(isBuffered).flatMap(({ text, spans, tokens }): TransferSpan[] => {
-    const held = session.subscriptions.get(text)
-    // Both go on from one subscription, so the session has had or is owed all of this.
-    if (held && tokens.every((token) => held.tokens.includes(token))) return []
-    const until = held ? earlier(cut, held.began) : cut
-    return spans.map(({ area, begins, ends }) => ({ text, area, begins, ends, until }))
-  })
-  const subscriptions = transfer.subscriptions.map((record) => {
-    // Back at a site that it has left, it may have had more than that site has yet sent.
-    const seqs = had.find(({ text }) => text === record.text)?.seqs ?? {}
-    const begins = joined(cut, Object.fromEntries(Object.entries(seqs).filter(([at]) => at in cut)))
-    const began = { ...begins, [origin]: Math.min(seqAt(cut, origin), seqAt(record.began, origin)) }
-    return { ...record, began, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
-  })
-  if (fresh) {
-    session.expiryMs = transfer.expiryMs
-    session.outbox.qos2Block = transfer.qos2Block
-    for (const [packetId, digest] of transfer.inbound) session.inbound.set(packetId, digest)
-  }
-  mergeSubscriptions(session, { subscriptions, unsubscribed: transfer.unsubscribed, acknowledged: {} }, expired)
-
-  const { id } = transfer
-  const replaced = transfer.origin !== origin
-  const transferSpan = {
-    id,
-    origin,
-    after: replaced ? 0 : transfer.after,
-    through: seqAt(cut, origin),
-    spans,
-    had: hadBefore,
-    site: transfer.site,
-  }
-  // A transfer that had to be packed twice lists its own id as taken, which would hide its backlog.
-  session.transferBacklog.absorb(
-    transfer.arrears && { ...transfer.arrears, taken: transfer.arrears.taken.filter((each) => each !== id) },
-  )
-  session.transferBacklog.absorb({ owed: [transferSpan], taken: [id], had })
-  resumeDeliveries(session, transfer, nowMs, fresh)
-  for (const text of transfer.owedRetained) session.oweRetained(text, cut)
-  for (const gap of transfer.gaps) session.tellOf(gap)
-  session.transactions.arriveFromSite(session, transfer.abortedTransactions ?? [])
-  if (replaced) session.gap({ cause: 'backbone', count: 0 })
-  session.checkpoint()
-}
-
-function resumeDeliveries({ outbox }: Session, transfer: SessionTransfer, nowMs: number, fresh: boolean): void {
-  const deliveries = transfer.deliveries.map(({ inline, ...delivery }) => ({
-    ...delivery,
-    inline: inline && { ...inline, enteredMs: inline.enteredMs + nowMs },
-  }))
-  if (fresh) {
-    outbox.restore(deliveries)
-    outbox.releaseForeign(transfer.abandoned)
-    return
-  }
-  // The session here has given out packet ids of its own, so the transfer's must be released.
-  outbox.releaseForeign([...transfer.abandoned, ...qos2IdsOf(deliveries)])
-  const unfinished = deliveries.filter(({ state }) => state !== 'released')
-  outbox.restore(unfinished.map((delivery) => ({ ...delivery, packetId: 0, state: 'new' })))
-}
-
 function inFlight(
   version: SessionVersion,
   entries: readonly Entry[],
@@ -249,11 +152,11 @@ function isFromFeed({ state, inline, logged }: Delivery): boolean {
   return state !== 'released' && (!inline || logged === true)
 }
 
-function qos2IdsOf(deliveries: readonly Delivery[]): number[] {
+export function qos2IdsOf(deliveries: readonly Delivery[]): number[] {
   return deliveries.flatMap(({ qos, packetId }) => (qos === 2 && packetId > 0 ? packetId : []))
 }
 
 /** Whether messages wait for it in the stream. */
-function isBuffered({ text, options, spans }: SubscriptionRecord): boolean {
+export function isBuffered({ text, options, spans }: SubscriptionRecord): boolean {
   return options.qos > 0 && spans.length > 0 && !isPrivate(parseHeldFilter(text).topic)
 }

@@ -12,6 +12,7 @@ import type { Claims } from '../../places/place-claims.ts'
 import type { Insertion } from '../delivery/insertion.ts'
 import type { Subscription } from '../subscription.ts'
 import { fixedFilter, parseHeldFilter, type Subscriptions } from '../subscriptions.ts'
+import { beginningsIn, type Coverage, isPast, joinedCoverage } from './coverage.ts'
 
 /** Beyond these, the oldest is given up. */
 export const MAX_TRANSFER_SPANS = 32
@@ -54,6 +55,8 @@ interface OwedRange {
   spans: TransferSpan[]
   had: Had[]
   site?: FormerSite | undefined
+  /** What the session covered when it took this range on. */
+  except?: Coverage[] | undefined
 }
 
 export interface TransferBacklogRecord {
@@ -61,6 +64,7 @@ export interface TransferBacklogRecord {
   /** The ids of the latest transfers that this session has taken in, delivered or not. */
   taken: string[]
   had: Had[]
+  coverage?: Coverage[] | undefined
 }
 
 interface TransferBacklogOwner {
@@ -73,6 +77,7 @@ interface TransferBacklogOwner {
 interface Reading {
   transferSpan: OwedRange
   spans: (TransferSpan & { filter: Filter })[]
+  beginningsOf(entry: Entry, text: string): Frontier[]
   /** The next to be taken is last. */
   entries: Entry[]
   through: number
@@ -82,6 +87,7 @@ interface Reading {
 
 /** What a session that came from another site is owed. It stays in the backbone's stream, and goes before the feed. */
 export class TransferBacklog {
+  coverage: Coverage[] = []
   private owed: OwedRange[] = []
   private taken: string[] = []
   private had: Had[] = []
@@ -95,22 +101,25 @@ export class TransferBacklog {
 
   /** For spreading into a record. Most sessions never leave their site, and have none. */
   part(): { arrears?: TransferBacklogRecord } {
-    const { owed, taken, had } = this
-    return taken.length === 0 ? {} : { arrears: { owed: owed.map((each) => ({ ...each })), taken, had } }
+    const { owed, taken, had, coverage } = this
+    return taken.length === 0 ? {} : { arrears: { owed: owed.map((each) => ({ ...each })), taken, had, coverage } }
   }
 
   hasTaken(id: string): boolean {
     return this.taken.includes(id)
   }
 
-  /** Takes on what another version is owed, except for transfers that this one has already taken in. */
-  absorb(record: TransferBacklogRecord | undefined): void {
+  /** Takes on what another version is owed, but for transfers that this one has taken in, and for what it covers. */
+  absorb(record: TransferBacklogRecord | undefined, covered: readonly Coverage[] = []): void {
     if (!record) return
     this.owed.push(
-      ...record.owed.flatMap((transferSpan) => (this.hasTaken(transferSpan.id) ? [] : { ...transferSpan })),
+      ...record.owed.flatMap((transferSpan) =>
+        this.hasTaken(transferSpan.id) ? [] : { ...transferSpan, except: [...(transferSpan.except ?? []), ...covered] },
+      ),
     )
     this.taken = [...new Set([...this.taken, ...record.taken])].slice(-MAX_TAKEN)
     this.had = joinedHad(this.had, record.had)
+    this.coverage = joinedCoverage(this.coverage, record.coverage ?? [])
     if (this.owed.length <= MAX_TRANSFER_SPANS) return
     this.owed = this.owed.slice(-MAX_TRANSFER_SPANS)
     this.owner.gap({ cause: 'moves', count: 0 })
@@ -120,13 +129,15 @@ export class TransferBacklog {
     const isOther = (each: { text: string }): boolean => each.text !== text
     this.owed = this.owed.map((transferSpan) => ({ ...transferSpan, spans: transferSpan.spans.filter(isOther) }))
     this.had = this.had.filter(isOther)
+    this.coverage = this.coverage.filter(isOther)
   }
 
   /** The subscriptions that have not had this entry of the feed at its own site. */
   withoutRepeats(entry: Entry, subscriptions: Subscription[]): Subscription[] {
     const source = entry.extras?.relayed
     if (!source || this.had.length === 0) return subscriptions
-    const owed = subscriptions.filter(({ filter }) => !hasHad(this.had, filter.text, entry))
+    const served = subscriptions.filter(({ filter }) => hasHad(this.had, filter.text, entry))
+    const owed = subscriptions.filter(({ filter }) => !served.some((each) => isSentAlike(each.filter, filter)))
     // Each origin comes in order, so nothing that it has passed comes again.
     this.had = this.had.flatMap(({ text, seqs }) => {
       const left = Object.entries(seqs).filter(([origin, seq]) => origin !== source.origin || seq > source.seq)
@@ -164,6 +175,7 @@ export class TransferBacklog {
     this.reading = {
       transferSpan,
       spans,
+      beginningsOf: beginningsIn(transferSpan.except ?? []),
       entries: [],
       through: transferSpan.after,
       fetching: false,
@@ -172,7 +184,7 @@ export class TransferBacklog {
     return this.reading
   }
 
-  private claimants({ transferSpan, spans }: Reading, entry: Entry): Subscription[] {
+  private claimants({ transferSpan, spans, beginningsOf }: Reading, entry: Entry): Subscription[] {
     if (entry.qos === 0) return []
     const owing = spans.filter(
       ({ text, filter, begins, ends, until }) =>
@@ -180,7 +192,8 @@ export class TransferBacklog {
         !(ends && isPast(entry, ends)) &&
         !isPast(entry, until) &&
         !hasHad(transferSpan.had, text, entry) &&
-        matches(filter, entry),
+        matches(filter, entry) &&
+        !beginningsOf(entry, text).some((since) => isPast(entry, since)),
     )
     return [...new Set(owing.flatMap(({ text }) => this.subscriptions.get(text) ?? []))]
   }
@@ -231,14 +244,11 @@ export function joinedHad(a: readonly Had[], b: readonly Had[]): Had[] {
   })
 }
 
+function isSentAlike(a: Subscription['filter'], b: Subscription['filter']): boolean {
+  return a === b || (a.prefix === b.prefix && !a.share && !b.share)
+}
+
 function hasHad(had: readonly Had[], wanted: string, { extras }: Entry): boolean {
   const source = extras?.relayed
   return !!source && had.some(({ text, seqs }) => text === wanted && source.seq <= seqAt(seqs, source.origin))
-}
-
-/** A site that names the entry's own origin had it from there, and not from the backbone. */
-function isPast(entry: Entry, frontier: Frontier): boolean {
-  const source = entry.extras?.relayed
-  const { origin, seq } = source && source.origin in frontier ? source : entry
-  return seq > seqAt(frontier, origin)
 }

@@ -50,6 +50,8 @@ const subscription = object({
 
 const had = z.array(object({ text: subscriptionText, seqs: frontier }))
 
+const coverage = z.array(object({ text: subscriptionText, token: text, since: frontier })).optional()
+
 const formerSite = object({ origins: z.array(origin), claims })
 
 const arrears = object({
@@ -62,6 +64,7 @@ const arrears = object({
         through: seq,
         had,
         site: formerSite.optional(),
+        except: coverage,
         spans: z.array(
           object({
             text: subscriptionText,
@@ -76,6 +79,7 @@ const arrears = object({
     .max(MAX_TRANSFER_SPANS),
   taken: z.array(text),
   had,
+  coverage,
 })
 
 const summary = identity.extend({

@@ -1,0 +1,137 @@
+import { matches } from '../../filters/filter.ts'
+import type { Entry } from '../../log/entry.ts'
+import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import type { Delivery } from '../delivery/delivery.ts'
+import type { Session } from '../session.ts'
+import { subscriptionRecord } from '../subscription.ts'
+import { parseHeldFilter } from '../subscriptions.ts'
+import {
+  beginningsIn,
+  type Coverage,
+  coverageOf,
+  isComparable,
+  isPast,
+  joinedCoverage,
+  ownCoverageOf,
+} from './coverage.ts'
+import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
+import { isBuffered, type Packed, qos2IdsOf, type SessionTransfer } from './session-transfer.ts'
+import { joinedHad, type TransferSpan } from './transfer-backlog.ts'
+
+export interface Landing {
+  /** The stream's end, and how far each of this site's origins had been sent to it before that. */
+  cut: Frontier
+  origin: string
+}
+
+export interface ArrivedVersion extends Packed {
+  landing: Landing
+}
+
+interface Arrival {
+  expired: Frontier
+  nowMs: number
+  /** The session has been made for this transfer. Otherwise the transfer is late, and is merged. */
+  fresh: boolean
+}
+
+/** Takes in another site's version, unless the session has it already. */
+export function land(session: Session, { version, transfer, landing }: ArrivedVersion, arrival: Arrival): void {
+  if (!hasAbsorbed(session.vectors.absorbed, version) && !session.transferBacklog.hasTaken(transfer.id))
+    unpack(session, transfer, { ...landing, ...arrival })
+  // Its backlog is in the stream, so its holder is released as soon as the session is on disk.
+  absorb(session, { ...version, indexed: {} })
+}
+
+/** The feed takes over at the cut, and all before it is owed from the stream, less what the session covers already. */
+function unpack(session: Session, transfer: SessionTransfer, terms: Landing & Arrival): void {
+  const { cut, origin, expired, nowMs, fresh } = terms
+  const { outbox, transferBacklog } = session
+  const { id, arrears, site } = transfer
+  const held = [...session.subscriptions.values()].map(subscriptionRecord)
+  const own = coverageOf(held, transferBacklog.coverage)
+  const except = [...own, ...ownCoverageOf(held, origin)]
+  const carried = transfer.deliveries.map(({ inline, ...delivery }) => ({
+    ...delivery,
+    inline: inline && { ...inline, enteredMs: inline.enteredMs + nowMs },
+  }))
+  const late = fresh ? undefined : sortOut(transfer, carried, own, terms)
+  const buffered = transfer.subscriptions.filter(isBuffered)
+  const hadBefore = arrears?.had ?? []
+  const ahead = buffered.map(({ text }) => ({ text, seqs: late?.ahead ?? transfer.ahead }))
+  const had = joinedHad(hadBefore, ahead)
+  const subscriptions = transfer.subscriptions.map((record) => {
+    // Back at a site that it has left, it may have had more than that site has yet sent.
+    const seqs = had.find(({ text }) => text === record.text)?.seqs ?? {}
+    const begins = joined(cut, Object.fromEntries(Object.entries(seqs).filter(([at]) => at in cut)))
+    const began = { ...begins, [origin]: Math.min(seqAt(cut, origin), seqAt(record.began, origin)) }
+    return { ...record, began, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
+  })
+  if (fresh) {
+    session.expiryMs = transfer.expiryMs
+    outbox.qos2Block = transfer.qos2Block
+    for (const [packetId, digest] of transfer.inbound) session.inbound.set(packetId, digest)
+  }
+  mergeSubscriptions(session, { subscriptions, unsubscribed: transfer.unsubscribed, acknowledged: {} }, expired)
+
+  const isReplaced = transfer.origin !== origin
+  const spans = buffered.flatMap(({ text, spans }) =>
+    spans.map(({ area, begins, ends }) => ({ text, area, begins, ends, until: cut })),
+  )
+  const range = {
+    id,
+    origin,
+    after: isReplaced ? 0 : transfer.after,
+    through: seqAt(cut, origin),
+    had: hadBefore,
+    site,
+  }
+  const owed = [...(arrears?.owed ?? []), { ...range, spans: [...(late?.spans ?? []), ...spans] }]
+  const coverage = joinedCoverage(own, coverageOf(buffered, arrears?.coverage))
+  transferBacklog.absorb({ owed, taken: [...(arrears?.taken ?? []), id], had, coverage }, except)
+  // A session that has gone on meanwhile has given out packet ids of its own, so the transfer's must be released.
+  if (late) outbox.releaseForeign([...transfer.abandoned, ...qos2IdsOf(carried)])
+  outbox.restore(late?.deliveries ?? carried)
+  if (!late) outbox.releaseForeign(transfer.abandoned)
+  for (const text of transfer.owedRetained) session.oweRetained(text, cut)
+  for (const gap of transfer.gaps) session.tellOf(gap)
+  session.transactions.arriveFromSite(session, transfer.abortedTransactions ?? [])
+  if (isReplaced) session.gap({ cause: 'backbone', count: 0 })
+  session.checkpoint()
+}
+
+interface Sorted {
+  deliveries: Delivery[]
+  /** For entries whose place in the stream decides whether the session has had them. */
+  spans: TransferSpan[]
+  /** The transfer's, less those entries. */
+  ahead: Frontier
+}
+
+/** What a late transfer has in flight, the session may have had by itself. */
+function sortOut(transfer: SessionTransfer, carried: Delivery[], own: Coverage[], { cut, origin }: Landing): Sorted {
+  const beginningsOf = beginningsIn(own)
+  const filters = transfer.subscriptions.map(({ text }) => parseHeldFilter(text))
+  const sorted = { deliveries: [] as Delivery[], spans: [] as TransferSpan[], ahead: { ...transfer.ahead } }
+  for (const delivery of carried.filter(({ state }) => state !== 'released')) {
+    const entry = delivery.inline as Entry
+    const isFromLog = entry !== undefined && entry.origin !== '' && !delivery.retain
+    const texts = filters
+      .filter(
+        (filter) => isFromLog && filter.prefix === delivery.prefix && matches({ ...filter, area: undefined }, entry),
+      )
+      .map(({ text }) => text)
+    const beginnings = texts.flatMap((text) => beginningsOf(entry, text))
+    if (beginnings.some((since) => isComparable(entry, since) && isPast(entry, since))) continue
+    const isInDoubt =
+      beginnings.some((since) => !isComparable(entry, since)) && transfer.site?.origins.includes(entry.origin)
+    if (!isInDoubt) {
+      sorted.deliveries.push({ ...delivery, packetId: 0, state: 'new' })
+      continue
+    }
+    const begins = { [entry.origin]: entry.seq - 1, [origin]: Number.MAX_SAFE_INTEGER }
+    for (const text of texts) sorted.spans.push({ text, begins, ends: { [entry.origin]: entry.seq }, until: cut })
+    if (seqAt(sorted.ahead, entry.origin) >= entry.seq) sorted.ahead[entry.origin] = entry.seq - 1
+  }
+  return sorted
+}
