@@ -66,6 +66,16 @@ export class MemoryCluster {
     return this.stream.map(({ topic }) => topic)
   }
 
+  /** A larger post is refused. */
+  maxPostBytes = 1 << 20
+
+  /** A program that is no gateway puts rubbish on the topic's channel. */
+  garble(topic: string): void {
+    const subject = channelSubject(topic, '')
+    this.stream.push({ origin: '', seq: 0, topic, subject, body: new Uint8Array(0), storedMs: this.timeline.nowMs })
+    for (const watcher of [...this.watchers]) watcher()
+  }
+
   /** All that is in the stream passes its age limit. */
   expire(): void {
     this.expired = this.end
@@ -90,13 +100,16 @@ export class MemoryCluster {
     const after = Math.min(end, Math.max(from, this.expired))
     const size = 1 + this.random.below(MAX_PAGE_POSTS)
     const posts: Post[] = []
+    const unreadable: number[] = []
     let through = after
     while (through < end && posts.length < size) {
       const stored = this.stream[through++] as Stored
-      if (subjects.some((pattern) => subjectMatches(pattern, stored.subject)))
-        posts.push({ at: through, entry: entryIn(stored, aheadMs) })
+      if (subjects.some((pattern) => subjectMatches(pattern, stored.subject))) {
+        if (stored.body.length === 0) unreadable.push(through)
+        else posts.push({ at: through, entry: entryIn(stored, aheadMs) })
+      }
     }
-    return { posts, after, through, ...(after > from && { expiredAgeMs: this.oldestAgeMs }) }
+    return { posts, unreadable, after, through, ...(after > from && { expiredAgeMs: this.oldestAgeMs }) }
   }
 
   readonly answers: Answers = {
@@ -115,7 +128,8 @@ export class MemoryCluster {
     append: ({ entries, attempt, nowMs }, _, routeBy) => {
       const before = this.end
       this.slots = [...new Set([...this.slots, ...Object.values(routeBy).flat().map(fieldId)])].slice(0, FIELD_SLOTS)
-      const posts = entries.map((entry): Stored => {
+      const tooLarge = entries.findIndex((entry) => encodePost(entry, nowMs).length > this.maxPostBytes)
+      const posts = entries.slice(0, tooLarge < 0 ? undefined : tooLarge).map((entry): Stored => {
         const { origin, seq, topic } = entry
         const subject =
           before < this.plainPosts ? channelSubject(topic, origin) : routedSubject(entry, routeBy, this.slots)

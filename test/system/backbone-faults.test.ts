@@ -8,7 +8,8 @@ import { persistent, publishAt } from '../support/roaming-handset.ts'
 import { command, expectLog } from '../support/site-process.ts'
 import { stockClient } from '../support/stock-client.ts'
 
-const chain = sharedChain({ oak: {}, elm: {} }, 'max_payload: 65536')
+const home = (other) => ({ places: { 'home.ground.lounge': {}, [other]: {} } })
+const chain = sharedChain({ oak: { site: home('elm') }, elm: { site: home('elm.hall') } }, 'max_payload: 65536')
 const operate = (use) => withNats([chain.nats], use)
 const expectTexts = (client, topic, texts) => eventually(() => expect(client.texts(topic)).toEqual(texts))
 
@@ -30,13 +31,25 @@ async function expectGapFor(bytes) {
   const gaps = await watchGaps(chain.oak)
   const before = gaps().messages
   const desk = await subscriberAt(chain.elm, ['photo'])
-  await publishAt(chain.oak, 'photo', ['before', 'x'.repeat(bytes), 'after'])
-  await expectTexts(desk, 'photo', ['before', 'after'])
+  await publishAt(chain.oak, 'photo', ['before', 'x'.repeat(bytes)])
+  await eventually(() => expect(desk.bodies('notices')).toMatchObject([{ type: 'gap', cause: 'backbone', count: 1 }]))
   await eventually(() => expect(gaps()).toMatchObject({ messages: before + 1, last: { cause: 'backbone' } }))
-  await publishAt(chain.oak, 'photo', ['later'])
-  await expectTexts(desk, 'photo', ['before', 'after', 'later'])
-  await eventually(() => expect(desk.bodies('notices')).toMatchObject([{ type: 'gap', cause: 'backbone' }]))
+  await publishAt(chain.oak, 'photo', ['after'])
+  await expectTexts(desk, 'photo', ['before', 'after'])
+  expect(desk.bodies('notices')).toHaveLength(1)
 }
+
+test("a place that both sites have is each one's own, and one that is only listed is the other's", async () => {
+  const filters = ['$near/home.ground.lounge/fire', '$near/elm/fire']
+  const [oak, elm] = [await subscriberAt(chain.oak, filters), await subscriberAt(chain.elm, filters)]
+  await publishAt(chain.oak, '$at/home.ground.lounge/fire', ['oak lounge'])
+  await publishAt(chain.oak, '$at/elm/fire', ['for elm'])
+  await expectTexts(elm, 'fire', ['for elm'])
+  await publishAt(chain.elm, '$at/home.ground.lounge/fire', ['elm lounge'])
+  await publishAt(chain.elm, '$at/elm.hall/fire', ['elm hall'])
+  await expectTexts(oak, 'fire', ['oak lounge', 'for elm', 'elm hall'])
+  await expectTexts(elm, 'fire', ['for elm', 'elm lounge', 'elm hall'])
+})
 
 test('a message over max_payload is a gap, and the rest go on', () => expectGapFor(70_000))
 
@@ -74,6 +87,7 @@ test('malformed messages in the streams and the bucket are skipped, and told of'
   await publishAt(oak, 'bell', ['ring'])
   await expectTexts(desk, 'bell', ['ring'])
   await expectLog(elm, 'is malformed, and is skipped')
+  await eventually(() => expect(desk.bodies('notices')[0]).toMatchObject({ type: 'gap' }))
   await expectTexts(await subscriberAt(elm, ['$past/10/bell']), 'bell', ['ring'])
 
   const pager = await subscriberAt(oak, ['bell'], persistent('pager'))
@@ -117,9 +131,10 @@ test('a deleted stream is made anew, and is a gap for a site that was linked and
   await eventually(() => expect(gaps().last?.time).not.toBe(before))
   await elm.start()
   for (const gapsOf of [gaps, await watchGaps(elm)])
-    await eventually(() => expect(gapsOf().last).toMatchObject({ client: 'link to the backbone', cause: 'backbone' }))
+    await eventually(() => expect(gapsOf().last).toMatchObject({ cause: 'backbone' }))
   await publishAt(elm, 'round', ['elm'])
   await expectTexts(desk, 'round', ['oak', 'elm'])
+  expect(desk.bodies('notices')).toMatchObject([{ type: 'gap', cause: 'backbone' }])
   await expectTexts(await subscriberAt(elm, ['$past/10/round']), 'round', ['oak', 'elm'])
 })
 

@@ -2,11 +2,10 @@ import type { Cancel } from '../../base/clock.ts'
 import { keyOf } from '../../filters/cover.ts'
 import { type Filter, matches } from '../../filters/filter.ts'
 import { FilterIndex } from '../../filters/matching/filter-index.ts'
+import { asReadAt } from '../../log/claimed-places.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import { seqAt } from '../../log/frontier.ts'
 import { BACKBONE } from '../../log/origin.ts'
-import { OWN_TOPIC_PREFIX } from '../../sessions/own-sessions.ts'
-import { isPrivate } from '../../sessions/private-topic.ts'
 import type { Link, LinkEvents } from '../links/link.ts'
 import type { LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
@@ -14,7 +13,7 @@ import type { OverlayPorts } from '../ports.ts'
 import { ENTRY_OVERHEAD_BYTES, WINDOW_BYTES } from '../routing/link-sender.ts'
 import { Border, type BorderParts } from './border.ts'
 import type { Cluster, Following, StreamPage } from './cluster.ts'
-import { isEcho, relayed } from './relayed.ts'
+import { isEcho, mayCross, relayed } from './relayed.ts'
 import { StreamHistory } from './stream-history.ts'
 
 /** The stream is not followed before the site's filters have come, or each session would catch up by itself. */
@@ -58,7 +57,7 @@ export class BackboneLink implements Link {
     private readonly joinedAt: number,
     private readonly onClose: (reason: string) => void,
   ) {
-    this.history = new StreamHistory(cluster, network, joinedAt)
+    this.history = new StreamHistory(cluster, network, joinedAt, ports.terms)
   }
 
   send(message: LinkMessage): void {
@@ -128,17 +127,23 @@ export class BackboneLink implements Link {
     })
   }
 
-  private take({ posts, after, through }: StreamPage): void {
+  private take({ posts, after, through, unreadable = [] }: StreamPage): void {
     const staleMs = this.ports.clock.monotonicMs() - STALE_MS
     const entries = posts
       .filter(
         ({ entry }) => (entry.qos > 0 || entry.retain || entry.enteredMs > staleMs) && !isEcho(entry, this.network),
       )
-      .map((post) => relayed(this.cluster.origin, post))
+      .map((post) => asReadAt(relayed(this.cluster.origin, post), this.ports.terms.claims()))
       .filter((entry) => this.index.match(entry).length > 0)
-    for (const entry of entries) if (entry.qos > 0) this.sentBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
-    this.cursor = through
-    this.tellOfBatch(entries, after)
+    const pass = (from: number, to: number): void => {
+      const batch = entries.filter(({ seq }) => seq > from && seq <= to)
+      for (const entry of batch) if (entry.qos > 0) this.sentBytes += sizeOf(entry) + ENTRY_OVERHEAD_BYTES
+      this.cursor = to
+      this.tellOfBatch(batch, from)
+    }
+    // Malformed posts leave a hole. Each reader fetches it, and has a gap only if one was in its own channels.
+    if (unreadable[0] !== undefined) pass(after, unreadable[0] - 1)
+    pass(unreadable.at(-1) ?? after, through)
   }
 
   private tellOfBatch(entries: Entry[], after: number): void {
@@ -180,7 +185,7 @@ export class BackboneLink implements Link {
       // They keep their own origin and `seq`, since they have no place in the stream.
       const entries = answer.entries
         .filter((entry) => !isEcho(entry, this.network))
-        .map((entry) => relayed(entry.origin, { at: entry.seq, entry }))
+        .map((entry) => asReadAt(relayed(entry.origin, { at: entry.seq, entry }), this.ports.terms.claims()))
         .filter((entry) => filters.some((filter) => matches(filter, entry)))
       if (entries.length > 0) this.tell({ type: 'retained', entries })
       const total = entries.reduce((sum, entry) => sum + sizeOf(entry), bytes)
@@ -230,8 +235,4 @@ export class BackboneLink implements Link {
     this.timers.add(cancel)
     return cancel
   }
-}
-
-function mayCross({ topic, local }: Filter): boolean {
-  return !local && !isPrivate(topic) && !topic.startsWith(OWN_TOPIC_PREFIX)
 }

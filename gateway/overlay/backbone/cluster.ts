@@ -17,6 +17,8 @@ export interface StreamPage {
   posts: Post[]
   after: number
   through: number
+  /** Where in the stream there are posts that are malformed, in order. */
+  unreadable?: number[] | undefined
   /** The age of the oldest post, if some that were asked for have expired. */
   expiredAgeMs?: number | undefined
 }

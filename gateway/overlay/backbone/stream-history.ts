@@ -1,10 +1,13 @@
-import type { FetchedPage, Wanted } from '../../feeds/upstream.ts'
+import type { FetchedPage, Stretch, Wanted } from '../../feeds/upstream.ts'
 import { matches } from '../../filters/filter.ts'
+import { topicMatches } from '../../filters/topic.ts'
+import { asReadAt } from '../../log/claimed-places.ts'
 import { type Entry, sizeOf } from '../../log/entry.ts'
 import type { HistoryPage, HistoryQuery } from '../../log/history.ts'
 import type { Network } from '../links/network.ts'
 import type { Cluster, StreamPage } from './cluster.ts'
 import { isEcho, relayed } from './relayed.ts'
+import type { BackboneTerms } from './terms.ts'
 
 /** The stream is read forwards only, so it is searched backwards in windows that grow while they hold nothing. */
 const FIRST_WINDOW = 1024
@@ -19,6 +22,7 @@ export class StreamHistory {
     private readonly cluster: Cluster,
     private readonly network: Network,
     private readonly joinedAt: number,
+    private readonly terms: Pick<BackboneTerms, 'claims'>,
   ) {}
 
   fetch({ stretches, through, withOwn, ...wanted }: Wanted, done: (page?: FetchedPage) => void): void {
@@ -29,13 +33,17 @@ export class StreamHistory {
       return
     }
     this.cluster.call('read', { filters: open.map(({ filter }) => filter), after, through }, (page) => {
+      const over = (seq: number): Stretch[] => open.filter((each) => seq > each.after && seq <= each.through)
+      // A session that has moved reads locations as its former site did, so it tests them itself.
       const isWanted = (entry: Entry): boolean =>
-        open.some((each) => entry.seq > each.after && entry.seq <= each.through && matches(each.filter, entry))
+        over(entry.seq).some(({ filter }) =>
+          withOwn && entry.location ? topicMatches(filter.topic, entry.topic) : matches(filter, entry),
+        )
       done(
         page && {
           entries: this.entriesOf(page, withOwn).filter(isWanted),
           through: page.through,
-          gap: page.after > after,
+          gap: page.after > after || (page.unreadable ?? []).some((at) => over(at).length > 0),
         },
       )
     })
@@ -99,7 +107,8 @@ export class StreamHistory {
 
   private entriesOf({ posts }: StreamPage, withOwn = false): Entry[] {
     const wanted = posts.filter(({ entry }) => withOwn || !isEcho(entry, this.network))
-    return wanted.map((post) => relayed(this.cluster.origin, post))
+    const entries = wanted.map((post) => relayed(this.cluster.origin, post))
+    return withOwn ? entries : entries.map((entry) => asReadAt(entry, this.terms.claims()))
   }
 }
 

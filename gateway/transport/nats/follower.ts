@@ -1,5 +1,5 @@
 import type { Filter } from '../../filters/filter.ts'
-import type { Following, Post, StreamPage } from '../../overlay/backbone/cluster.ts'
+import type { Following, StreamPage } from '../../overlay/backbone/cluster.ts'
 import { SubjectConsumer } from './channel.ts'
 import { subjectsFor } from './channels.ts'
 import type { Slots } from './selectors.ts'
@@ -20,7 +20,7 @@ interface FollowerParts {
   /** As the stream's own, but it rejects if the stream is no longer the same one. */
   extent(): Promise<Extent>
   slots(): Slots
-  postsOf(messages: StoredMessage[]): Post[]
+  pageOf(messages: StoredMessage[]): Pick<StreamPage, 'posts' | 'unreadable'>
   /** The stream ends before what the site has had of it. */
   onRewound(last: number, cursor: number): void
   onLost(error: unknown): void
@@ -114,7 +114,7 @@ export class Follower implements Following {
     const messages = inOrder(channels.flatMap((channel) => channel.takeThrough(through)))
     this.cursor = through
     this.waiter = undefined
-    waiter({ posts: this.parts.postsOf(messages.filter(({ at }) => at > after)), after, through })
+    waiter({ ...this.parts.pageOf(messages.filter(({ at }) => at > after)), after, through })
   }
 
   /** Counted from the end of the last one. */

@@ -5,7 +5,7 @@ import type { Clock } from '../../base/clock.ts'
 import type { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Gap } from '../../feeds/gap.ts'
 import type { Filter } from '../../filters/filter.ts'
-import type { Call, Calls, Cluster, Following, Post, SiteUnicast } from '../../overlay/backbone/cluster.ts'
+import type { Call, Calls, Cluster, Following, Post, SiteUnicast, StreamPage } from '../../overlay/backbone/cluster.ts'
 import { append, HEADER_BYTES } from './appender.ts'
 import { decodePost, type IsDeliverable } from './bodies.ts'
 import { subjectsFor, subjectsOfOrigin } from './channels.ts'
@@ -108,7 +108,7 @@ export class NatsCluster implements Cluster {
       pullBytes: this.maxPayload + PULL_MARGIN_BYTES,
       extent: () => this.extent(),
       slots: (): Slots => this.layout.slots,
-      postsOf: (messages: StoredMessage[]) => this.postsOf(messages),
+      pageOf: (messages: StoredMessage[]) => this.pageOf(messages),
       onLost: this.opened.onLost,
       onRewound: (last: number, cursor: number): void => {
         const what = `The backbone's stream ends at ${last}, but this site has read it up to ${cursor}`
@@ -189,7 +189,7 @@ export class NatsCluster implements Cluster {
       const pages = await Promise.all(subjects.map((subject) => this.stream.page(subject, after, end)))
       const through = Math.min(end, ...pages.map((page) => page.through))
       const messages = inOrder(pages.flatMap((page) => page.messages)).filter(({ at }) => at <= through)
-      return { posts: this.postsOf(messages), after, through, ...(after > range.after && { expiredAgeMs }) }
+      return { ...this.pageOf(messages), after, through, ...(after > range.after && { expiredAgeMs }) }
     },
 
     retained: async ({ topic }) => {
@@ -273,6 +273,13 @@ export class NatsCluster implements Cluster {
     else if (error instanceof JetStreamApiError)
       this.parts.warnings.warn(`backbone ${name}`, `The backbone has refused a request (${name}): ${error.message}`)
     return undefined
+  }
+
+  private pageOf(messages: readonly StoredMessage[]): Pick<StreamPage, 'posts' | 'unreadable'> {
+    const posts = this.postsOf(messages)
+    if (posts.length === messages.length) return { posts }
+    const read = new Set(posts.map(({ at }) => at))
+    return { posts, unreadable: messages.map(({ at }) => at).filter((at) => !read.has(at)) }
   }
 
   private postsOf(messages: readonly StoredMessage[]): Post[] {
