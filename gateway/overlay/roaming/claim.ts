@@ -123,8 +123,10 @@ export class Claim {
   }
 
   /** `from` keeps the session. `agoMs` is the age of its connection, if that is open. Of two that race, the younger wins. */
-  refused(from: string, agoMs: number | undefined): void {
-    if (this.over) return
+  refused(from: string, epoch: number, agoMs: number | undefined): void {
+    const isOutbid = this.network.isOwn(this.current.owner) && epoch < epochOf({ visits: this.visits })
+    // It has been asked again since.
+    if (this.over || isOutbid) return
     this.waiting.delete(from)
     if (from !== this.current.owner) {
       if (this.turn === 0) this.check()

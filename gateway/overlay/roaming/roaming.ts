@@ -316,7 +316,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     for (const ownership of known) if (isFor(client, ownership)) this.directory.hear(ownership)
     // One that names another owner has kept what it has, and is asked again if this gateway bids again.
     if (outbid) {
-      this.claimFor(client)?.refused(from, connectedAgoMs)
+      this.claimFor(client)?.refused(from, epoch, connectedAgoMs)
       return
     }
     this.claimFor(client)?.passed(from, epoch, leads)

@@ -58,7 +58,11 @@ function unpack(session: Session, transfer: SessionTransfer, terms: Landing & Ar
   const late = fresh ? undefined : sortOut(transfer, carried, own, terms)
   const buffered = transfer.subscriptions.filter(isBuffered)
   const hadBefore = arrears?.had ?? []
-  const ahead = buffered.map(({ text }) => ({ text, seqs: late?.ahead ?? transfer.ahead }))
+  const ahead = buffered.map(({ text, began }) => {
+    // What came before the subscription may have yet to reach the stream, too.
+    const before = Object.entries(began).filter(([at, seq]) => seq > (transfer.sent?.[at] ?? seq))
+    return { text, seqs: joined(late?.ahead ?? transfer.ahead, Object.fromEntries(before)) }
+  })
   const had = joinedHad(hadBefore, ahead)
   const subscriptions = transfer.subscriptions.map((record) => {
     // Back at a site that it has left, it may have had more than that site has yet sent.

@@ -34,6 +34,8 @@ export interface SessionTransfer {
   gaps: Gap[]
   /** How far the session had got at the origins that had sent less than that to the backbone. */
   ahead: Frontier
+  /** How far each of the site's origins had been sent there. */
+  sent?: Frontier | undefined
   arrears?: TransferBacklogRecord | undefined
   site?: FormerSite | undefined
   /** The ids of the transactions that it has left unfinished. */
@@ -111,6 +113,7 @@ export function pack(
     owedRetained: exchange.debts.map(({ text }) => text),
     gaps,
     ahead: Object.fromEntries(ahead),
+    sent: position.sent,
     site: { origins: Object.keys(position.sent), claims: [...customs.claims] },
     arrears,
   }

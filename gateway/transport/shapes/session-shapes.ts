@@ -190,6 +190,7 @@ export const transfer = summary
     owedRetained: z.array(subscriptionText),
     gaps,
     ahead: frontier,
+    sent: frontier.optional(),
     site: formerSite.optional(),
     abortedTransactions: z.array(z.string().max(64)).max(2000).optional(),
   })
