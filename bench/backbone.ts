@@ -126,6 +126,8 @@ async function printFiltering(nats: MeteredNats, folder: string): Promise<void> 
       ['routeBy', "$where/depot = 'd7'/order/#"],
       ['another condition', "$where/depot like 'd7'/order/#"],
     ] as const) {
+      // A filter outlasts its subscription for a while, and would bring each message a second time. One is the sender's.
+      await until('the end of the last filter', async () => (await nats.read()).consumers <= 1)
       await taker.mqtt.subscribeAsync(filter, { qos: 1 })
       await sleep(500)
       const ratios: number[] = []
@@ -277,9 +279,9 @@ function connectTo(gateway: Gateway, clientId: string, clean = false): Promise<C
   })
 }
 
-async function until(what: string, isDone: () => boolean): Promise<void> {
+async function until(what: string, isDone: () => boolean | Promise<boolean>): Promise<void> {
   const deadlineMs = performance.now() + timeoutMs
-  while (!isDone()) {
+  while (!(await isDone())) {
     if (performance.now() > deadlineMs) throw new Error(`${what} took more than ${timeoutMs} ms`)
     await sleep(2)
   }

@@ -37,6 +37,8 @@ export class Follower implements Following {
   private waiter: ((page: StreamPage) => void) | undefined
   /** As of the latest survey. */
   private extent: Extent | undefined
+  /** Rounds go on until the site has come this far. */
+  private goal = 0
   private surveyedMs = Number.NEGATIVE_INFINITY
   private timer: NodeJS.Timeout | undefined
   private timerAtMs = 0
@@ -108,7 +110,7 @@ export class Follower implements Following {
     const after = Math.max(cursor, extent.expired)
     const through = Math.max(after, complete)
     if (through <= cursor) {
-      if (cursor < extent.last || channels.some(({ empty }) => !empty)) this.roundIn(BUSY_ROUND_MS)
+      if (cursor < this.goal || channels.some(({ empty }) => !empty)) this.roundIn(BUSY_ROUND_MS)
       return
     }
     const messages = inOrder(channels.flatMap((channel) => channel.takeThrough(through)))
@@ -130,8 +132,7 @@ export class Follower implements Following {
     this.timer = undefined
     this.inRound = true
     try {
-      const isSurvey = this.failingSinceMs !== undefined || performance.now() - this.surveyedMs >= SURVEY_MS
-      const last = await (isSurvey ? this.survey() : this.furthestKnown())
+      const last = await this.chooseEnd()
       const unsure = [...this.channels.values()].filter(({ empty, complete }) => empty && complete < last)
       await Promise.all(unsure.map((channel) => channel.probe(last)))
       this.failingSinceMs = undefined
@@ -145,6 +146,19 @@ export class Follower implements Following {
     this.releaseSoon()
   }
 
+  /** With messages waiting, a round goes only as far as they need: what has been posted since would cost another. */
+  private async chooseEnd(): Promise<number> {
+    const channels = [...this.channels.values()]
+    const isWaiting = channels.some(({ empty }) => !empty)
+    const needed = Math.max(this.goal, ...channels.map(({ complete }) => complete))
+    const isRecent = this.failingSinceMs === undefined && performance.now() - this.surveyedMs < SURVEY_MS
+    // A replica may have delivered a message that the leader has yet to store. A lone server has all that it delivered.
+    if (isRecent && !this.extent?.isReplicated) return needed
+    const last = await this.survey()
+    this.goal = isWaiting ? Math.min(this.goal, last) : last
+    return isWaiting ? Math.min(needed, last) : last
+  }
+
   /** Gives the stream's end. It comes first, so that the leader which finds a channel empty is known to have come this far. */
   private async survey(): Promise<number> {
     const extent = await this.parts.extent()
@@ -155,13 +169,5 @@ export class Follower implements Following {
     this.surveyedMs = performance.now()
     if (isFirst || this.slots !== this.parts.slots().join()) this.openChannels()
     return last
-  }
-
-  /** As far as the waiting messages need, and no further: what others have posted since would cost another round. */
-  private async furthestKnown(): Promise<number> {
-    const { last, isReplicated } = this.extent as Extent
-    const furthest = Math.max(last, ...[...this.channels.values()].map(({ complete }) => complete))
-    // A replica may have delivered a message that the leader has yet to store.
-    return isReplicated ? Math.min(furthest, (await this.parts.extent()).last) : furthest
   }
 }
