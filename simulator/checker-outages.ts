@@ -151,6 +151,7 @@ export class Outages {
 
   /** How long word from one can take to reach the other. */
   delayBetween(a: string, b: string): number {
+    if (this.atTwoSites(a, b)) return this.delayToCluster(a) + this.delayToCluster(b)
     const route = this.route(a, b)
     const onRoute = this.wires.filter(({ between }) => between.every((name) => route.includes(name)))
     const hops = ({ between }: Path): number =>
@@ -208,6 +209,12 @@ export class Outages {
       `hung ${name}`,
       wireName([name, route[hop + 1] ?? '']),
     ])
+  }
+
+  /** Word goes through the carrier, even from a gateway that could be one. */
+  private delayToCluster(name: string): number {
+    const ways = this.wires.filter(({ kind, between }) => kind === 'backbone' && this.inOneMesh(name, between[0]))
+    return Math.max(...ways.map(({ between, delayMs }) => this.delayBetween(name, between[0]) + delayMs))
   }
 
   /** Any of the site's candidates may be its carrier. */

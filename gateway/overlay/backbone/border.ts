@@ -161,8 +161,10 @@ export class Border {
   }
 
   private post(from: string, to: string, message: SiteMessage, done?: (isSent: boolean) => void): void {
+    const { clock } = this.parts
+    const postedMs = clock.monotonicMs()
     const isQueued = this.enqueue(message.client, to, (next) =>
-      this.transmit({ from, to, message }, (isSent) => {
+      this.transmit({ from, to, message: aged(message, clock.monotonicMs() - postedMs) }, (isSent) => {
         done?.(isSent)
         next()
       }),
@@ -198,4 +200,10 @@ export class Border {
   private deliver(from: string, to: string, unicast: Unicast | BackboneUnicast): void {
     this.enter({ ...unicast, from, to, hops: 0 })
   }
+}
+
+/** A connection is that much older than its message says, once that has waited. */
+function aged(message: SiteMessage, byMs: number): SiteMessage {
+  if (message.type !== 'claim' && message.type !== 'record') return message
+  return { ...message, ownership: { ...message.ownership, agedMs: (message.ownership.agedMs ?? 0) + byMs } }
 }

@@ -59,8 +59,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     this.idBlocks = new PacketIdBlocks(network.origin, network.routes)
     directory.events.on('heard', (heard, before) => this.heard(heard, before))
     network.on('claim', (claim) => this.answerClaim(claim))
-    network.on('offer', (offer) => this.takeOffer(offer))
-    network.on('transfer', (transfer) => this.takeOffer(transfer))
+    network.on('offer', (offer) => (offer.version.arrears ? this.takeFromAbroad(offer) : this.takeOffer(offer)))
+    network.on('transfer', (transfer) => this.takeFromAbroad(transfer))
     network.on('undelivered', ({ client, from }) => this.claimFor(client)?.undelivered(from))
     network.on('pass', (pass) => this.takePass(pass))
     network.on('copy-answer', (answer) => this.takeCopy(answer))
@@ -324,6 +324,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     if (!session || !(from in session.feed.holds)) return
     session.feed.unhold(from)
     session.checkpoint()
+  }
+
+  /** A backlog in the backbone's stream is cut once, to what the session lacks, so that must know where it begins. */
+  private takeFromAbroad(offer: MessageOf<'offer' | 'transfer'>): void {
+    const session = this.local(offer.client)
+    if (session) this.barrier.whenBegun(session, () => this.takeOffer(offer))
+    else this.takeOffer(offer)
   }
 
   private takeOffer(offer: MessageOf<'offer' | 'transfer'>): void {
