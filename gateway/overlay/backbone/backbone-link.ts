@@ -73,7 +73,7 @@ export class BackboneLink implements Link {
   close(reason: string): void {
     if (this.closed) return
     this.closed = true
-    this.border?.sync.stop()
+    this.border?.stop()
     for (const cancel of this.timers) cancel()
     this.cluster.close()
     this.events?.closed(reason)

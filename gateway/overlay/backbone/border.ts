@@ -14,6 +14,9 @@ import { Translation, type TranslationParts } from './translation.ts'
 /** For one client and one other gateway. Whatever is dropped is sent again by its sender. */
 const MAX_QUEUED = 8
 const MAX_QUEUES = 50_000
+/** A site that does not answer may only be changing its carrier. */
+const PERSIST_MS = 2500
+const RETRY_MS = 250
 
 export interface BorderParts extends TranslationParts {
   logger: Logger
@@ -33,6 +36,7 @@ export class Border {
   private readonly warnings: ThrottledWarnings
   /** Each message waits until the one before it has been handed on, as on a link. */
   private readonly queues = new Map<string, Step[]>()
+  private isStopped = false
 
   constructor(
     private readonly parts: BorderParts,
@@ -43,6 +47,11 @@ export class Border {
     this.translation = new Translation(parts, cluster)
     this.warnings = new ThrottledWarnings(parts.logger, parts.clock)
     this.sync = new DirectorySync(parts, cluster, (to, ownership, done) => this.tell(to, ownership, done))
+  }
+
+  stop(): void {
+    this.isStopped = true
+    this.sync.stop()
   }
 
   /** Takes a unicast of this tree that is for another site, or for the cluster. */
@@ -163,12 +172,16 @@ export class Border {
   private post(from: string, to: string, message: SiteMessage, done?: (isSent: boolean) => void): void {
     const { clock } = this.parts
     const postedMs = clock.monotonicMs()
-    const isQueued = this.enqueue(message.client, to, (next) =>
-      this.transmit({ from, to, message: aged(message, clock.monotonicMs() - postedMs) }, (isSent) => {
+    const attempt: Step = (next) => {
+      const waitedMs = clock.monotonicMs() - postedMs
+      this.transmit({ from, to, message: aged(message, waitedMs) }, (isSent) => {
+        const isWorthRetry = !isSent && message.type !== 'record' && clock.monotonicMs() - postedMs < PERSIST_MS
+        if (isWorthRetry && !this.isStopped) return void clock.after(RETRY_MS, () => attempt(next))
         done?.(isSent)
         next()
-      }),
-    )
+      })
+    }
+    const isQueued = this.enqueue(message.client, to, attempt)
     if (!isQueued) done?.(false)
   }
 

@@ -2,6 +2,7 @@ import { matches } from '../../filters/filter.ts'
 import type { Entry } from '../../log/entry.ts'
 import { type Frontier, seqAt } from '../../log/frontier.ts'
 import { isBackbone } from '../../log/origin.ts'
+import type { Delivery } from '../delivery/delivery.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import { parseHeldFilter } from '../subscriptions.ts'
 
@@ -66,7 +67,27 @@ export function isPast(entry: Entry, frontier: Frontier): boolean {
   return seq > seqAt(frontier, origin)
 }
 
-/** Whether `isPast` can tell: an entry that has not come from the stream has no place in it. */
-export function isComparable(entry: Entry, frontier: Frontier): boolean {
-  return isBackbone(entry.origin) || entry.origin in frontier
+/**
+ * Whether the session covers what another version with these subscriptions has in flight, and for which of them that is.
+ * It is `in doubt` if that depends on the entry's place in the stream, which an entry from its own origin lacks.
+ */
+export function judgeInFlight(
+  theirs: readonly SubscriptionRecord[],
+  coverage: readonly Coverage[],
+): (delivery: Delivery) => { verdict: 'covered' | 'owed' | 'in doubt'; texts: string[] } {
+  const beginningsOf = beginningsIn(coverage)
+  const parsed = theirs.map((record) => ({ ...record, filter: parseHeldFilter(record.text) }))
+  return ({ inline: entry, prefix, retain, state }) => {
+    if (!entry || entry.origin === '' || retain || state === 'released') return { verdict: 'owed', texts: [] }
+    const wanting = parsed.filter(
+      ({ filter }) => filter.prefix === prefix && !filter.past && matches({ ...filter, area: undefined }, entry),
+    )
+    const texts = wanting.map(({ text }) => text)
+    const beginnings = texts.flatMap((text) => beginningsOf(entry, text))
+    const known = beginnings.filter((since) => isBackbone(entry.origin) || entry.origin in since)
+    const isShared = wanting.every(({ tokens }) => coverage.some(({ token }) => tokens.includes(token)))
+    const isInDoubt = known.length < beginnings.length
+    const isCovered = known.some((since) => isPast(entry, since)) || (isInDoubt && isShared && known.length === 0)
+    return { verdict: isCovered ? 'covered' : isInDoubt ? 'in doubt' : 'owed', texts }
+  }
 }

@@ -6,7 +6,7 @@ import type { Delivery } from '../delivery/delivery.ts'
 import { blockOf, idsOf } from '../delivery/packet-ids.ts'
 import type { Session } from '../session.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from '../subscription.ts'
-import { type Coverage, coverageOf } from './coverage.ts'
+import { type Coverage, coverageOf, judgeInFlight } from './coverage.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import type {
   CopiedSession,
@@ -142,13 +142,18 @@ export function mergeInto(
   expired: Frontier,
 ): void {
   if (!hasAbsorbed(session.vectors.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
-    const stranded = strandedIn(version, entries, session)
-    session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
     const covered = coveredBy(session)
+    const stranded = strandedIn(withoutCovered(version, covered), entries, session)
+    session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
     // Across a backbone the session has gone on from the same subscriptions, though it names a later beginning.
     const subscriptions =
       session.transferBacklog.coverage.length > 0 ? pastKnown(session, version) : version.subscriptions
-    mergeSubscriptions(session, { ...version, subscriptions }, expired, version.exchange.departures)
+    mergeSubscriptions(
+      session,
+      { ...version, subscriptions: lessOwed(session, subscriptions, version) },
+      expired,
+      version.exchange.departures,
+    )
     session.transferBacklog.absorb(version.arrears, covered)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
@@ -170,7 +175,12 @@ export function mergeCopy(session: Session, copy: CopiedSession, expired: Fronti
   // A copy from before the SUBACK has a beginning that is too early.
   const subscriptions = pastKnown(session, copy)
   const covered = coveredBy(session)
-  mergeSubscriptions(session, { ...copy, subscriptions }, expired, isOrphan ? copy.groups : [])
+  mergeSubscriptions(
+    session,
+    { ...copy, subscriptions: lessOwed(session, subscriptions, copy) },
+    expired,
+    isOrphan ? copy.groups : [],
+  )
   if (isOrphan && copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
   owePast(session, copy, added)
@@ -223,6 +233,22 @@ function pastKnown(session: Session, { subscriptions }: SessionSummary): Subscri
     const isKnown = own && !own.filter.share && record.tokens.every((token) => own.tokens.includes(token))
     return isKnown ? pastAcknowledged(record, own.began) : record
   })
+}
+
+/** What a version is still owed from the backbone's stream it has not had, though its feed is past that. */
+function lessOwed(session: Session, records: SubscriptionRecord[], { arrears }: SessionSummary): SubscriptionRecord[] {
+  const through = (arrears?.owed ?? []).reduce((all, { origin, through }) => joined(all, { [origin]: through }), {})
+  return records.map((record) =>
+    session.subscriptions.get(record.text) ? { ...record, began: joined(record.began, through) } : record,
+  )
+}
+
+/** What a version has in flight from another site is not in its spans, and the session may have had it by itself. */
+function withoutCovered(version: SessionVersion, covered: readonly Coverage[]): SessionVersion {
+  if (!version.arrears) return version
+  const judge = judgeInFlight(version.subscriptions, covered)
+  const deliveries = version.exchange.deliveries.filter((each) => each.logged || judge(each).verdict !== 'covered')
+  return { ...version, exchange: { ...version.exchange, deliveries } }
 }
 
 function coveredBy({ subscriptions, transferBacklog }: Session): Coverage[] {

@@ -1,19 +1,9 @@
-import { matches } from '../../filters/filter.ts'
-import type { Entry } from '../../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../../log/frontier.ts'
+import { isBackbone } from '../../log/origin.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import type { Session } from '../session.ts'
 import { subscriptionRecord } from '../subscription.ts'
-import { parseHeldFilter } from '../subscriptions.ts'
-import {
-  beginningsIn,
-  type Coverage,
-  coverageOf,
-  isComparable,
-  isPast,
-  joinedCoverage,
-  ownCoverageOf,
-} from './coverage.ts'
+import { type Coverage, coverageOf, joinedCoverage, judgeInFlight, ownCoverageOf } from './coverage.ts'
 import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
 import { isBuffered, type Packed, qos2IdsOf, type SessionTransfer } from './session-transfer.ts'
 import { joinedHad, type TransferSpan } from './transfer-backlog.ts'
@@ -57,11 +47,11 @@ function unpack(session: Session, transfer: SessionTransfer, terms: Landing & Ar
   }))
   const late = fresh ? undefined : sortOut(transfer, carried, own, terms)
   const buffered = transfer.subscriptions.filter(isBuffered)
-  const hadBefore = arrears?.had ?? []
+  const hadBefore = (arrears?.had ?? []).map(({ text, seqs }) => ({ text, seqs: capped(seqs, late?.before) }))
   const ahead = buffered.map(({ text, began }) => {
     // What came before the subscription may have yet to reach the stream, too.
     const before = Object.entries(began).filter(([at, seq]) => seq > (transfer.sent?.[at] ?? seq))
-    return { text, seqs: joined(late?.ahead ?? transfer.ahead, Object.fromEntries(before)) }
+    return { text, seqs: joined(capped(transfer.ahead, late?.before), Object.fromEntries(before)) }
   })
   const had = joinedHad(hadBefore, ahead)
   const subscriptions = transfer.subscriptions.map((record) => {
@@ -85,7 +75,7 @@ function unpack(session: Session, transfer: SessionTransfer, terms: Landing & Ar
   const range = {
     id,
     origin,
-    after: isReplaced ? 0 : transfer.after,
+    after: isReplaced ? 0 : (late ?? transfer).after,
     through: seqAt(cut, origin),
     had: hadBefore,
     site,
@@ -108,34 +98,34 @@ interface Sorted {
   deliveries: Delivery[]
   /** For entries whose place in the stream decides whether the session has had them. */
   spans: TransferSpan[]
-  /** The transfer's, less those entries. */
-  ahead: Frontier
+  /** Those entries lie past these, in the stream and at their origins. */
+  after: number
+  before: Frontier
 }
 
 /** What a late transfer has in flight, the session may have had by itself. */
 function sortOut(transfer: SessionTransfer, carried: Delivery[], own: Coverage[], { cut, origin }: Landing): Sorted {
-  const beginningsOf = beginningsIn(own)
-  const filters = transfer.subscriptions.map(({ text }) => parseHeldFilter(text))
-  const sorted = { deliveries: [] as Delivery[], spans: [] as TransferSpan[], ahead: { ...transfer.ahead } }
+  const judge = judgeInFlight(transfer.subscriptions, own)
+  const beginnings = coverageOf(transfer.subscriptions, transfer.arrears?.coverage)
+  const sorted = { deliveries: [] as Delivery[], spans: [] as TransferSpan[], after: transfer.after }
+  const before: Record<string, number> = {}
   for (const delivery of carried.filter(({ state }) => state !== 'released')) {
-    const entry = delivery.inline as Entry
-    const isFromLog = entry !== undefined && entry.origin !== '' && !delivery.retain
-    const texts = filters
-      .filter(
-        (filter) => isFromLog && filter.prefix === delivery.prefix && matches({ ...filter, area: undefined }, entry),
-      )
-      .map(({ text }) => text)
-    const beginnings = texts.flatMap((text) => beginningsOf(entry, text))
-    if (beginnings.some((since) => isComparable(entry, since) && isPast(entry, since))) continue
-    const isInDoubt =
-      beginnings.some((since) => !isComparable(entry, since)) && transfer.site?.origins.includes(entry.origin)
-    if (!isInDoubt) {
-      sorted.deliveries.push({ ...delivery, packetId: 0, state: 'new' })
-      continue
-    }
-    const begins = { [entry.origin]: entry.seq - 1, [origin]: Number.MAX_SAFE_INTEGER }
-    for (const text of texts) sorted.spans.push({ text, begins, ends: { [entry.origin]: entry.seq }, until: cut })
-    if (seqAt(sorted.ahead, entry.origin) >= entry.seq) sorted.ahead[entry.origin] = entry.seq - 1
+    const { verdict, texts } = judge(delivery)
+    if (verdict === 'owed') sorted.deliveries.push({ ...delivery, packetId: 0, state: 'new' })
+    if (verdict === 'owed' || isBackbone(delivery.origin)) continue
+    const { origin: source, seq } = delivery
+    before[source] = Math.min(before[source] ?? seq, seq - 1)
+    if (verdict === 'covered') continue
+    const begins = { [source]: seq - 1, [origin]: Number.MAX_SAFE_INTEGER }
+    for (const text of texts) sorted.spans.push({ text, begins, ends: { [source]: seq }, until: cut })
+    // It has been in flight since an earlier site, so nothing says where it lies.
+    if (!transfer.site?.origins.includes(source))
+      sorted.after = Math.min(sorted.after, ...beginnings.map(({ since }) => seqAt(since, origin)))
   }
-  return sorted
+  return { ...sorted, before }
+}
+
+/** `seqs`, but nowhere past `limits`. */
+function capped(seqs: Frontier, limits: Frontier = {}): Frontier {
+  return Object.fromEntries(Object.entries(seqs).map(([at, seq]) => [at, Math.min(seq, limits[at] ?? seq)]))
 }
