@@ -73,6 +73,6 @@ export class ReportLifetimes {
   #isInSite(client: Identity): boolean {
     const { directory, isOutside } = this.parts
     const ownership = directory.of(client)
-    return ownership?.ended === false && !isOutside(ownership.owner)
+    return ownership?.ended === false && !ownership.isAbroad && !isOutside(ownership.owner)
   }
 }
