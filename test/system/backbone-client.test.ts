@@ -43,11 +43,14 @@ test("the cluster's time is learned again, so that a clock that drifts does not 
   const client = { id: 'handset' }
   driftMs = hourMs
   await call('append', { entries: [entryOf(Buffer.from('new'), 0)], attempt: 0, nowMs: 0 })
-  await call('list', { client, revision: 0, listing: { owner: origin, parcels: [] } })
+  const ownership = { ...client, owner: origin, visits: { [origin]: 1 }, wiped: {}, ended: false, from: [] }
+  await call('list', { client, revision: 0, record: { ownership, untold: {} } })
 
   await eventually(async () => {
     const { posts } = await call('read', { filters: [{ topic: 'photo' }], after: 0, through: 1 })
-    const agesMs = [clock.monotonicMs() - posts[0].entry.enteredMs, (await call('lookUp', { client })).ageMs]
+    const { record, ageMs } = await call('lookUp', { client })
+    const agesMs = [clock.monotonicMs() - posts[0].entry.enteredMs, ageMs]
+    expect(record.ownership).toEqual(ownership)
     expect(agesMs.map((ms) => Math.floor(Math.abs(ms) / (hourMs / 2)))).toEqual([0, 0])
   })
 })

@@ -5,7 +5,7 @@ import type { Identity } from '../../sessions/identity.ts'
 import type { BackboneUnicast, LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import { clientKey, type Directory } from '../roaming/directory.ts'
-import type { Ownership } from '../roaming/ownership.ts'
+import { isWiped, type Ownership } from '../roaming/ownership.ts'
 import type { WholeCopy } from '../roaming/session-replica.ts'
 import type { Cluster, SiteMessage, SiteUnicast } from './cluster.ts'
 import { DirectorySync } from './directory-sync.ts'
@@ -135,12 +135,14 @@ export class Border {
     })
   }
 
-  private landParcels({ id, user, owner, ended }: Ownership, done: (leads: string[], isEmpty: boolean) => void): void {
+  private landParcels(ownership: Ownership, done: (leads: string[], isEmpty: boolean) => void): void {
+    const { id, user, owner, ended } = ownership
     const { origin } = this.cluster
     const client = { id, user }
-    this.cluster.call('parcels', { client }, (found) => {
+    const visits = { [origin]: 1 }
+    this.cluster.call('parcels', { client, remove: isWiped({ visits }, ownership) }, (found) => {
       const versions = (found?.parcels ?? []).map((transfer) => ({
-        version: { holder: origin, key: transfer.id, visits: { [origin]: 1 }, absorbed: {}, isStandIn: true as const },
+        version: { holder: origin, key: transfer.id, visits, absorbed: {}, isStandIn: true as const },
         transfer,
       }))
       const finish = (): void => done(found?.owner ? [found.owner] : [], found?.parcels.length === 0)

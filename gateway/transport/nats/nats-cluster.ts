@@ -12,7 +12,7 @@ import { subjectsFor, subjectsOfOrigin } from './channels.ts'
 import { Follower } from './follower.ts'
 import { type Layout, layoutIn } from './layout.ts'
 import { LayoutKeeper } from './layout-keeper.ts'
-import { isMissingStream, isOutdated, RETAINED_STREAM, STREAM } from './resources.ts'
+import { hasFormerRecords, isMissingStream, isOutdated, RETAINED_STREAM, STREAM } from './resources.ts'
 import type { RouteBy, Slots } from './selectors.ts'
 import {
   decodeFormerRecord,
@@ -64,6 +64,8 @@ export class NatsCluster implements Cluster {
   private timeAskedMs = 0
   private knownMaxPayload = 1 << 20
   private calls = 0
+  /** Version 0.1.0 has written to the bucket, or still can. */
+  private readsFormerRecords = false
   private closed = false
 
   constructor(
@@ -80,6 +82,7 @@ export class NatsCluster implements Cluster {
   /** Call before anything else. */
   async start(): Promise<void> {
     await this.learnTime()
+    this.readsFormerRecords = this.opened.layout.stage !== 'routed' || (await hasFormerRecords(this.opened.manager))
     await this.layout.start()
   }
 
@@ -206,15 +209,16 @@ export class NatsCluster implements Cluster {
     },
 
     lookUp: async ({ client }) => {
-      const found = await this.opened.bucket.get(ownerKey(client))
-      if (found?.operation !== 'PUT') {
-        const record = migratedRecord(client, this.origin, await this.answers.parcels({ client }))
-        return { revision: found?.revision ?? 0, record, ageMs: 0 }
-      }
+      const [found, former] = await Promise.all([
+        this.opened.bucket.get(ownerKey(client)),
+        this.readsFormerRecords ? this.answers.parcels({ client }) : { parcels: [] },
+      ])
+      const put = found?.operation === 'PUT' ? found : undefined
+      const current = put && this.decoded('record of a session', () => decodeOwnerRecord(put.value, client))
       return {
-        revision: found.revision,
-        record: this.decoded('record of a session', () => decodeOwnerRecord(found.value, client)),
-        ageMs: this.parts.clock.monotonicMs() + this.time.aheadMs - found.created.getTime(),
+        revision: found?.revision ?? 0,
+        record: migratedRecord(client, this.origin, former, current),
+        ageMs: put ? this.parts.clock.monotonicMs() + this.time.aheadMs - put.created.getTime() : 0,
       }
     },
 

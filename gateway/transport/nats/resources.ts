@@ -27,6 +27,11 @@ interface StreamLimits {
   sizeBytes: number
 }
 
+/** Whether the bucket has a record of 0.1.0, whose keys alone have one token. */
+export async function hasFormerRecords(manager: JetStreamManager): Promise<boolean> {
+  return (await manager.streams.getMessage(`KV_${BUCKET}`, { last_by_subj: `$KV.${BUCKET}.*` })) !== null
+}
+
 /** Makes what is missing. What exists is left as it is, so an operator's changes hold. */
 export async function ensureResources(
   manager: JetStreamManager,

@@ -83,12 +83,17 @@ export function decodeFormerRecord(body: Uint8Array, isDeliverable: IsDeliverabl
   return { owner, parcels }
 }
 
-/** A record of 0.1.0 has no turns, and so loses to any other. While it has parcels, the `stream` is their holder. */
+/**
+ * A record of 0.1.0 has no turns, and so loses to any other. While it has parcels, the `stream` is their holder, also
+ * if they were parked after the `current` record was written.
+ */
 export function migratedRecord(
   client: Identity,
   stream: string,
   { owner, parcels }: Calls['parcels'][1],
+  current: OwnerRecord | undefined,
 ): OwnerRecord | undefined {
+  if (current) return parcels.length > 0 ? { ...current, untold: { ...current.untold, [stream]: 0 } } : current
   if (owner === undefined) return undefined
   const holder = parcels.length > 0 ? stream : owner
   const ownership = { ...client, owner: holder, visits: { [stream]: 1 }, turn: 0, wiped: {}, ended: false, from: [] }
