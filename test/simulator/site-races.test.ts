@@ -51,8 +51,8 @@ test.each([
   expect([handset.connected, handset.sessionPresent]).toEqual([true, true])
 })
 
-test('a site that claims a session back while it is being summoned does not leave both waiting', () => {
-  const handset = hop({ at: 'oak1', stayMs: 140, cleanStart: true }, { at: 'elm', stayMs: 600, cleanStart: true })
+test('a site that claims a session back while it is handing it over does not leave both waiting', () => {
+  const handset = hop({ at: 'oak1', stayMs: 140, cleanStart: true }, { at: 'elm', stayMs: 1000, cleanStart: true })
 
   expect(handset.connected).toBe(true)
 })

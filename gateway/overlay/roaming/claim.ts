@@ -100,7 +100,9 @@ export class Claim {
   connected(heldMs: number): void {
     const { owner, isAbroad } = this.current
     this.connectedMs = Math.max(this.connectedMs, this.ports.clock.monotonicMs() - heldMs)
-    if (heldMs === 0 || this.turn > 0 || isAbroad || this.network.isOwn(owner)) this.takeTurn()
+    // Asking another site is slow, and there is no need if its record is the older.
+    const isLater = heldMs === 0 || (isAbroad && (this.directory.aged(this.client)?.agedMs ?? 0) > heldMs)
+    if (isLater || this.turn > 0 || this.network.isOwn(owner)) this.takeTurn()
     else if (!this.waiting.has(owner)) this.ask(owner)
   }
 
