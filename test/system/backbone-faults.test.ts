@@ -51,7 +51,10 @@ test("a place that both sites have is each one's own, and one that is only liste
   await expectTexts(elm, 'fire', ['for elm', 'elm lounge', 'elm hall'])
 })
 
-test('a message over max_payload is a gap, and the rest go on', () => expectGapFor(70_000))
+test('a message over max_payload is a gap, and the rest go on', async () => {
+  await expectGapFor(70_000)
+  expect(chain.oak.log).toContain('A message of 70000 bytes on "photo" stays at this site: it is over the backbone')
+})
 
 test("so is one over the stream's max_msg_size", () => withMaxMsgSize('WAYPOST', 8000, () => expectGapFor(9000)))
 

@@ -1,3 +1,4 @@
+import { ThrottledWarnings } from '../../base/throttled-warnings.ts'
 import type { Chunk } from '../../feeds/backlog.ts'
 import type { Feed, Reader } from '../../feeds/feed.ts'
 import type { Gap } from '../../feeds/gap.ts'
@@ -39,7 +40,7 @@ interface ExportRecord {
   unread?: Unread
 }
 
-type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock' | 'onGap'>
+type Ports = Pick<OverlayPorts, 'log' | 'journal' | 'feeds' | 'clock' | 'logger' | 'onGap'>
 
 /**
  * Sends what entered at this gateway and behind its children to the stream, each origin once and in order. What waits
@@ -49,6 +50,7 @@ export class Exporter implements Reader {
   private readonly feed: Feed
   private readonly saved: SavedFeed
   private readonly lost: LostTopics
+  private readonly warnings: ThrottledWarnings
   private stream: string | undefined
   private sent = new Map<string, SentMarks>()
   /** The origins whose `last` is known to be the stream's. */
@@ -70,6 +72,7 @@ export class Exporter implements Reader {
     records: StoredRecords | undefined,
   ) {
     const { feeds, journal } = ports
+    this.warnings = new ThrottledWarnings(ports.logger, ports.clock)
     this.lost = new LostTopics(ports, {
       exports: (topic) => terms.exports(topic),
       onUnknown: () => this.warnOnEachTopic(),
@@ -311,6 +314,8 @@ export class Exporter implements Reader {
   /** For an entry that is too large: its stub, and if that is too large as well, the least that one can be. */
   private insteadOf(entry: Entry): Entry[] {
     if (!isStub(entry)) {
+      const what = `A message of ${entry.payload.length} bytes on ${JSON.stringify(entry.topic)} stays at this site`
+      this.warnings.warn('too large', `${what}: it is over the backbone's max_payload or max_msg_size.`)
       this.gap({ cause: 'backbone', count: 1 })
       if (isWarning(entry)) this.warned?.delete(entry.topic)
       return [stubFor(entry)]
