@@ -35,6 +35,8 @@ export async function startNats(extra = '', { name = 'nats', atEnd = onTestFinis
           if (/Server is ready/.test(chunk)) resolve()
         })
       }),
+    freeze: () => child.kill('SIGSTOP'),
+    thaw: () => child.kill('SIGCONT'),
     kill() {
       child.kill('SIGKILL')
       return closed

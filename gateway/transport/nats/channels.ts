@@ -15,6 +15,8 @@ import {
 import { ANY, digest, NO_LEVEL } from './subjects.ts'
 
 export const CHANNEL_PREFIX = 'waypost.channel'
+/** In the stream, but too short for any channel, so that no site reads it. */
+export const BARRIER_SUBJECT = `${CHANNEL_PREFIX}.barrier`
 /** A channel is named by this many of a topic's first levels, each hashed to a bucket. */
 const CHANNEL_LEVELS = 3
 /** A site that needs more takes wider ones. */

@@ -63,6 +63,8 @@ export class NatsCluster implements Cluster {
   private follower: Follower | undefined
   private timeAskedMs = 0
   private knownMaxPayload = 1 << 20
+  /** As the stream last said. */
+  private mayChain = false
   private calls = 0
   /** Version 0.1.0 has written to the bucket, or still can. */
   private readsFormerRecords = false
@@ -171,8 +173,7 @@ export class NatsCluster implements Cluster {
       const { manager } = this.opened
       try {
         return await append(
-          manager,
-          this.maxPayload,
+          { manager, maxPayload: this.maxPayload, isChained: this.mayChain },
           burst,
           (entry) => this.layout.subjectOf(entry),
           () => this.parts.onGap({ cause: 'backbone', count: 1 }),
@@ -256,6 +257,7 @@ export class NatsCluster implements Cluster {
       const layout = layoutIn(extent.subjects)
       if (layout?.id === this.opened.layout.id) {
         this.layout.observe(layout)
+        this.mayChain = extent.mayChain
         return extent
       }
     } catch (error) {

@@ -8,6 +8,7 @@ import {
 } from '@nats-io/jetstream'
 import type { NatsConnection } from '@nats-io/transport-node'
 import type { Clock } from '../../base/clock.ts'
+import { mayChain } from './appender.ts'
 import { PullConsumer, type Pulled } from './pull-consumer.ts'
 import { streamInfo } from './resources.ts'
 
@@ -32,6 +33,7 @@ export interface Extent {
   last: number
   subjects: string[]
   isReplicated: boolean
+  mayChain: boolean
 }
 
 /** The cluster's wall clock against this gateway's monotonic one. The gateway's wall clock is never trusted. */
@@ -58,6 +60,7 @@ export class StreamReader {
       last: state.last_seq,
       subjects: config.subjects,
       isReplicated: config.num_replicas > 1,
+      mayChain: mayChain(config),
     }
   }
 
