@@ -5,7 +5,7 @@ import type { Identity } from '../../sessions/identity.ts'
 import type { BackboneUnicast, LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import { clientKey, type Directory } from '../roaming/directory.ts'
-import { isWiped, type Ownership } from '../roaming/ownership.ts'
+import { isWiped, type Ownership, olderBy } from '../roaming/ownership.ts'
 import type { WholeCopy } from '../roaming/session-replica.ts'
 import type { Cluster, SiteMessage, SiteUnicast } from './cluster.ts'
 import { DirectorySync } from './directory-sync.ts'
@@ -92,9 +92,10 @@ export class Border {
     } else if (message.type === 'record') directory.hear(this.sync.admitted(message.ownership))
     else if (message.type === 'claim')
       this.takeClaim(from, to, { ...message, ownership: this.sync.admitted(message.ownership) })
-    else if (message.type === 'pass')
-      this.deliver(from, to, { ...message, known: message.known.map((each) => this.sync.admitted(each)) })
-    else if (message.type === 'transfer') {
+    else if (message.type === 'pass') {
+      const known = message.known.map((each) => this.sync.admitted(each))
+      this.deliver(from, to, aged({ ...message, known }, this.sync.oneWayMs))
+    } else if (message.type === 'transfer') {
       const ownership = message.ownership && this.sync.admitted(message.ownership)
       this.land(from, to, client, [{ ...message, ownership }], done)
       return
@@ -176,7 +177,7 @@ export class Border {
     const postedMs = clock.monotonicMs()
     const attempt: Step = (next) => {
       const waitedMs = clock.monotonicMs() - postedMs
-      this.transmit({ from, to, message: aged(message, waitedMs) }, (isSent) => {
+      this.transmit({ from, to, message: aged(message, waitedMs + this.sync.oneWayMs) }, (isSent) => {
         const isWorthRetry = !isSent && message.type !== 'record' && clock.monotonicMs() - postedMs < PERSIST_MS
         if (isWorthRetry && !this.isStopped) return void clock.after(RETRY_MS, () => attempt(next))
         done?.(isSent)
@@ -218,7 +219,9 @@ export class Border {
 }
 
 /** A connection is that much older than its message says, once that has waited. */
-function aged(message: SiteMessage, byMs: number): SiteMessage {
+function aged<Message extends SiteMessage>(message: Message, byMs: number): Message {
+  if (message.type === 'pass' && message.connectedAgoMs !== undefined)
+    return { ...message, connectedAgoMs: message.connectedAgoMs + byMs }
   if (message.type !== 'claim' && message.type !== 'record') return message
-  return { ...message, ownership: { ...message.ownership, agedMs: (message.ownership.agedMs ?? 0) + byMs } }
+  return { ...message, ownership: olderBy(message.ownership, byMs) }
 }

@@ -3,7 +3,7 @@ import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Network } from '../links/network.ts'
 import { clientKey, type Directory } from '../roaming/directory.ts'
-import { isWiped, type Ownership, outranks, turnOf } from '../roaming/ownership.ts'
+import { isWiped, type Ownership, olderBy, outranks, turnOf } from '../roaming/ownership.ts'
 import type { Calls, Cluster } from './cluster.ts'
 import type { BackboneTerms } from './terms.ts'
 
@@ -51,6 +51,7 @@ export class DirectorySync {
   private readonly work = new Map<string, Work>()
   private cancelRound: Cancel | undefined
   private isStopped = false
+  private quickestTripMs: number | undefined
 
   constructor(
     private readonly parts: Parts,
@@ -66,6 +67,11 @@ export class DirectorySync {
     this.parts.directory.events.off('changed', this.changed)
     this.cancelRound?.()
     for (const { cancel } of this.work.values()) cancel?.()
+  }
+
+  /** The least time that word takes to or from the cluster. A connection is that much older when word of it arrives. */
+  get oneWayMs(): number {
+    return (this.quickestTripMs ?? 0) / 2
   }
 
   /** Clients may have been at other sites while this one was out of reach. */
@@ -84,7 +90,7 @@ export class DirectorySync {
   /** Brings the bucket's record into the directory. */
   pull({ id, user }: Identity, done: () => void): void {
     const client = { id, user }
-    this.cluster.call('lookUp', { client }, (found) => {
+    this.lookUp(client, (found) => {
       if (this.isStopped) return
       const work = this.workOn(client)
       if (found) this.take(work, found)
@@ -114,7 +120,7 @@ export class DirectorySync {
     // Its holder would outbid an ending that did not know of it, had it heard of that.
     const isOutlived = held?.ended && !heard.ended && !isWiped(heard, held) && outranks(held, heard)
     return {
-      ...heard,
+      ...olderBy(heard, this.oneWayMs),
       turn: isOutlived ? turnOf(held) + 1 : heard.turn,
       isAbroad: network.isInTree(heard.owner) ? undefined : true,
     }
@@ -132,6 +138,16 @@ export class DirectorySync {
     work.cancel?.()
     // A claim that has changed the record is about to be sent, and spares a notice.
     this.parts.clock.soon(() => this.step(work))
+  }
+
+  private lookUp(client: Identity, done: (found: Found | undefined) => void): void {
+    const { clock } = this.parts
+    const askedMs = clock.monotonicMs()
+    this.cluster.call('lookUp', { client }, (found) => {
+      const tripMs = clock.monotonicMs() - askedMs
+      if (found) this.quickestTripMs = Math.min(tripMs, this.quickestTripMs ?? tripMs)
+      done(found)
+    })
   }
 
   private workOn({ id, user }: Identity): Work {
@@ -155,16 +171,14 @@ export class DirectorySync {
     const ownership = found.record?.ownership
     // This site's own sessions from before it kept turns are in its directory already.
     if (!ownership || (ownership.turn === 0 && this.parts.network.isInTree(ownership.owner))) return
-    this.parts.directory.hear(
-      this.admitted({ ...ownership, agedMs: (ownership.agedMs ?? 0) + Math.max(0, found.ageMs) }),
-    )
+    this.parts.directory.hear(this.admitted(olderBy(ownership, Math.max(0, found.ageMs))))
   }
 
   private step(work: Work): void {
     const { client, found } = work
     if (this.isStopped) return
     if (!found) {
-      this.cluster.call('lookUp', { client }, (answer) => {
+      this.lookUp(client, (answer) => {
         if (answer && !this.isStopped) this.take(work, answer)
         if (answer) this.step(work)
         else this.finish(work, RETRY_MS)
@@ -178,7 +192,7 @@ export class DirectorySync {
       if (ownership) for (const origin of Object.keys(untold)) this.tellOf(work, origin, ownership)
       return
     }
-    const record = { ownership, untold }
+    const record = { ownership: olderBy(ownership, this.oneWayMs), untold }
     this.cluster.call('list', { client, revision: found.revision, record }, (answer) => {
       work.found = answer === undefined || answer === 'outdated' ? undefined : { ...answer, record, ageMs: 0 }
       if (answer) this.step(work)

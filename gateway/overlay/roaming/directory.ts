@@ -5,7 +5,7 @@ import type { Identity } from '../../sessions/identity.ts'
 import type { Peer } from '../links/peer.ts'
 import type { DurableTable, ReplicatedTables, Row } from '../mesh/replicated-tables.ts'
 import type { OverlayPorts } from '../ports.ts'
-import { epochOf, isWiped, type Ownership, outranks, turnOf, visitsKnownTo } from './ownership.ts'
+import { epochOf, isWiped, type Ownership, olderBy, outranks, turnOf, visitsKnownTo } from './ownership.ts'
 
 const OWNERS = recordKind<Ownership>('owner')
 const FORGOTTEN_VISITS = recordKind<number>('forgotten-visits')
@@ -31,7 +31,7 @@ export class Directory implements DurableTable {
     heard: [heard: Ownership, before: Ownership | undefined]
     changed: [ownership: Ownership]
   }>()
-  /** When each record was as old as it says. */
+  /** When each record was at least as old as it says. */
   private readonly storedMs = new WeakMap<Ownership, number>()
   private readonly byKey = new Map<string, Ownership>()
   /** The keys of the sessions that have not ended, by client id. */
@@ -58,7 +58,7 @@ export class Directory implements DurableTable {
     const ownership = this.of(client)
     const storedMs = ownership && this.storedMs.get(ownership)
     if (ownership?.agedMs === undefined || storedMs === undefined) return ownership
-    return { ...ownership, agedMs: ownership.agedMs + this.ports.clock.monotonicMs() - storedMs }
+    return olderBy(ownership, this.ports.clock.monotonicMs() - storedMs)
   }
 
   all(): Ownership[] {
@@ -159,7 +159,6 @@ export class Directory implements DurableTable {
 
   private store(ownership: Ownership): void {
     this.hold(ownership)
-    this.storedMs.set(ownership, this.ports.clock.monotonicMs())
     this.save(clientKey(ownership))
     this.events.emit('changed', ownership)
   }
@@ -168,6 +167,7 @@ export class Directory implements DurableTable {
     const key = clientKey(ownership)
     const live = this.liveKeys.get(ownership.id) ?? new Set()
     this.byKey.set(key, ownership)
+    this.storedMs.set(ownership, this.ports.clock.monotonicMs())
     if (isLiveHere(ownership)) live.add(key)
     else live.delete(key)
     if (live.size > 0) this.liveKeys.set(ownership.id, live)

@@ -28,6 +28,10 @@ export function turnOf(ownership: Ownership | undefined): number {
   return ownership ? (ownership.turn ?? epochOf(ownership)) : 0
 }
 
+export function olderBy(ownership: Ownership, ms: number): Ownership {
+  return { ...ownership, agedMs: (ownership.agedMs ?? 0) + ms }
+}
+
 export function withVisit(visits: Frontier, origin: string): Frontier {
   return { ...visits, [origin]: seqAt(visits, origin) + 1 }
 }

@@ -63,12 +63,14 @@ export function copyOf(session: Session, holder: string): CopiedSession {
   return { ...summary, ...(groups.length > 0 && { groups }), ...(hasGap && { hasGap }) }
 }
 
-export function owedPastOf({ past, outbox }: Session, withDeliveries: boolean): { owedPast?: OwedPast } {
-  const { debts } = past.record()
-  // At QoS 2, one that has been sent would be doubled under a new packet id.
-  const deliveries = (withDeliveries ? outbox.unfinished() : [])
+export function owedPastOf(session: Session, withDeliveries: boolean): { owedPast?: OwedPast } {
+  const { debts } = session.past.record()
+  // What has come along from another site is in no span, so only the copy can bring it again.
+  const hasCrossed = session.transferBacklog.coverage.length > 0
+  const deliveries = (withDeliveries || hasCrossed ? session.outbox.unfinished() : [])
     .filter(({ inline, logged, origin, retain }) => inline && !logged && origin !== '' && !retain)
-    .filter(({ qos, state }) => qos === 1 || state === 'new')
+    // At QoS 2, a past message that has been sent would be doubled under a new packet id.
+    .filter(({ qos, state }) => qos === 1 || state === 'new' || (hasCrossed && state !== 'released'))
     .map((delivery): Delivery => ({ ...delivery, packetId: 0, state: 'new' }))
   return debts.length + deliveries.length > 0 ? { owedPast: { debts, deliveries } } : {}
 }
@@ -103,11 +105,11 @@ export function continueBlind(session: Session, copy: CopiedSession, expired: Fr
   begin(session, { ...copy, awaited, subscriptions }, position, expired, groups)
   session.beginWithGroups(groups)
   if (copy.hasGap) session.gap({ cause: 'missing', count: 0 })
-  owePast(session, copy, [...session.subscriptions.values()])
+  owePast(session, copy, [...session.subscriptions.values()], [])
   session.outbox.releaseForeign(idsInDoubt(copy))
 }
 
-/** A copy as a version with nothing in flight, for another site to go on from. `present` is how far this one has come. */
+/** A copy as a version, for another site to go on from. `present` is how far this one has come. */
 export function versionOfCopy(
   copy: CopiedSession,
   present: Frontier,
@@ -115,7 +117,7 @@ export function versionOfCopy(
   const { groups = [], acknowledged, hasGap, owedPast } = copy
   const taken = groups.reduce((frontier, { at }) => earlier(frontier, at), acknowledged)
   const exchange: Exchange = {
-    deliveries: [],
+    deliveries: owedPast?.deliveries ?? [],
     inbound: [],
     debts: [],
     past: { debts: owedPast?.debts ?? [], stays: [] },
@@ -183,7 +185,7 @@ export function mergeCopy(session: Session, copy: CopiedSession, expired: Fronti
   )
   if (isOrphan && copy.hasGap) session.gap({ cause: 'missing', count: 0 })
   const added = [...session.subscriptions.values()].filter(({ filter }) => !held.has(filter.text))
-  owePast(session, copy, added)
+  owePast(session, copy, added, covered)
   session.transferBacklog.absorb(copy.arrears, covered)
   session.vectors = { ...session.vectors, visits: joined(session.vectors.visits, copy.visits) }
 }
@@ -255,11 +257,22 @@ function coveredBy({ subscriptions, transferBacklog }: Session): Coverage[] {
   return coverageOf([...subscriptions.values()].map(subscriptionRecord), transferBacklog.coverage)
 }
 
-function owePast(session: Session, { owedPast }: CopiedSession, subscriptions: readonly Subscription[]): void {
+function owePast(
+  session: Session,
+  copy: CopiedSession,
+  added: readonly Subscription[],
+  covered: readonly Coverage[],
+): void {
+  const { owedPast } = copy
   if (!owedPast) return
-  const filters = subscriptions.map(({ filter }) => filter).filter(({ past }) => past)
+  const filters = added.map(({ filter }) => filter).filter(({ past }) => past)
   const debts = owedPast.debts.filter((replay) => filters.some(({ text }) => text === replay.text))
-  session.outbox.restore(owedPast.deliveries.filter((each) => filters.some(({ prefix }) => prefix === each.prefix)))
+  const judge = judgeInFlight(copy.arrears ? copy.subscriptions : [], covered)
+  const isOwed = (delivery: Delivery): boolean => {
+    const { verdict, texts } = judge(delivery)
+    return texts.length > 0 ? verdict !== 'covered' : filters.some(({ prefix }) => prefix === delivery.prefix)
+  }
+  session.outbox.restore(owedPast.deliveries.filter(isOwed))
   session.past.restore({ debts: structuredClone(debts), stays: [] }, true)
 }
 

@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest'
 import { runSeed } from '../../../simulator/run-seed.ts'
 import { trace } from '../../../simulator/trace.ts'
-import { FAILING_ON_A_BACKBONE } from '../../simulator/failing-seeds.ts'
 
 const GROUP = 50
 
@@ -19,14 +18,11 @@ test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees
 })
 
 test('the other seeds on a backbone keep the guarantees', { timeout: 300_000 }, () => {
-  // The last two once lost messages.
-  const seeds = [...Array.from({ length: 38 }, (_, index) => 11 + index), 9, 546].filter(
-    (seed) => !FAILING_ON_A_BACKBONE.includes(seed),
-  )
+  const races = [210, 221, 224, 270, 345, 415, 432, 546, 784, 1097]
+  const seeds = [...Array.from({ length: 38 }, (_, index) => 11 + index), ...races]
   const verdicts = seeds.map((seed) => ({ seed, ...runSeed(seed, undefined, true) }))
 
   expect(verdicts.flatMap(({ seed, violations: [first] }) => (first ? { seed, ...first } : []))).toEqual([])
-  expect(runSeed(546, undefined, true).violations.filter(({ kind }) => kind !== 'G4 repeated')).toEqual([])
   expect(verdicts.reduce((sum, { totals }) => sum + totals.handovers, 0)).toBeGreaterThan(100)
 })
 
