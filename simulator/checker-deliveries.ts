@@ -84,7 +84,7 @@ function whyNotEnded(
 
 function whyBegunEarly({ outages }: Case, subscription: Subscription, message: Message): Excuse | undefined {
   if (isUnreached(outages, subscription, message)) return 'unwanted: origin out of reach at the SUBSCRIBE'
-  const wayMs = Math.max(...message.sentOn.map(({ gateway }) => outages.delayBetween(gateway, subscription.grantedAt)))
+  const wayMs = Math.max(...message.sentOn.map(({ gateway }) => outages.transitMs(gateway, subscription.grantedAt)))
   return subscription.askedMs <= message.acknowledgedMs + wayMs ? 'unwanted: in transit' : undefined
 }
 

@@ -159,6 +159,16 @@ export class Outages {
     return onRoute.reduce((sum, wire) => sum + wire.delayMs * hops(wire), 0)
   }
 
+  /** How long a message can take. On its way to another site it may wait for the answer to the burst before it. */
+  transitMs(from: string, to: string): number {
+    return this.delayBetween(from, to) + (this.atTwoSites(from, to) ? 2 * this.delayToCluster(from) : 0)
+  }
+
+  /** How long two gateways count as out of reach once what was broken between them is mended. */
+  recoveryBetween(a: string, b: string): number {
+    return this.atTwoSites(a, b) ? BACKBONE_RECOVERY_MS : this.recoveryMs
+  }
+
   inOneMesh(a: string, b: string): boolean {
     return a === b || this.wires.some(({ between, kind }) => kind === 'mesh' && wireName(between) === wireName([a, b]))
   }
@@ -177,7 +187,7 @@ export class Outages {
   private brokenBetween(a: string, b: string, counts: (part: string) => boolean): Period[] {
     const twoSites = this.atTwoSites(a, b)
     const parts = twoSites ? [...this.partsToCluster(a), ...this.partsToCluster(b)] : this.partsBetween(a, b)
-    const recoveryMs = twoSites ? BACKBONE_RECOVERY_MS : this.recoveryMs
+    const recoveryMs = this.recoveryBetween(a, b)
     const joined: Period[] = []
     const periods = parts.filter(counts).flatMap((part) => this.periodsOf(part))
     for (const { fromMs, untilMs } of periods.sort((x, y) => x.fromMs - y.fromMs)) {

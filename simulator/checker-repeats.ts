@@ -79,7 +79,7 @@ function unknownAcrossSplit(subject: Case, first: Delivery, again: Delivery): Ex
 }
 
 /** A gateway repeats itself only with the other side's one copy, which has come to it in a handover or a merge. */
-function cameFromOtherSide({ story, splits, timing }: Case, first: Delivery, again: Delivery, split: Split): boolean {
+function cameFromOtherSide({ story, splits }: Case, first: Delivery, again: Delivery, split: Split): boolean {
   const isSpent = story.deliveries.some(
     ({ prefix, payload, atMs, acknowledgedMs }) =>
       prefix === first.prefix && payload === first.payload && atMs > first.atMs && acknowledgedMs < again.atMs,
@@ -88,7 +88,7 @@ function cameFromOtherSide({ story, splits, timing }: Case, first: Delivery, aga
   const handedOver =
     previous?.gateway !== again.on.gateway &&
     !splits.some(({ fromMs, left }) => fromMs === again.on.askedMs && left === previous)
-  return !isSpent && (handedOver || again.atMs >= split.untilMs - timing.recoveryMs)
+  return !isSpent && (handedOver || again.atMs >= split.mendedMs)
 }
 
 /** A version that did not know of an UNSUBSCRIBE or a clean start is merged with one that has forgotten what they ended. */

@@ -17,6 +17,8 @@ export interface Split extends Period {
   left: Connection
   /** When the two gateways lost touch. */
   apartMs: number
+  /** When what kept them apart was mended, and so the earliest that the versions can have met. */
+  mendedMs: number
 }
 
 interface Parties {
@@ -37,18 +39,21 @@ export function splitsOf({ connections }: Story, outages: Outages): Split[] {
   for (const connection of connections) {
     const { gateway, askedMs, acceptedMs, closedMs, closedByGateway } = connection
     const evicted = closedByGateway && !touches(outages.crashes(gateway), askedMs, closedMs)
+    const splitBy = ({ fromMs: apartMs, untilMs }: Period, left: Connection): Split => {
+      const mendedMs = untilMs - outages.recoveryBetween(left.gateway, gateway)
+      return { fromMs: askedMs, untilMs, left, apartMs, mendedMs }
+    }
     for (const [holder, heldUntilMs] of holders) {
       if (heldUntilMs < askedMs) continue
       if (holder === gateway) {
         const left = lastAt.get(holder) as Connection
         const joining = outages.beforeJoining(gateway, askedMs)
-        if (joining && left.askedMs < joining.fromMs)
-          splits.push({ fromMs: askedMs, untilMs: joining.untilMs, left, apartMs: joining.fromMs })
+        if (joining && left.askedMs < joining.fromMs) splits.push(splitBy(joining, left))
         continue
       }
       const apart = spanning(outages.apart(holder, gateway), askedMs, askedMs + HANDOVER_MS)
       const left = lastAt.get(holder) as Connection
-      if (apart) splits.push({ fromMs: askedMs, untilMs: apart.untilMs, left, apartMs: apart.fromMs })
+      if (apart) splits.push(splitBy(apart, left))
       // A version is let go only once the new owner has it on disk.
       const outage = outages.during(holder, gateway, askedMs, askedMs + HANDOVER_MS)
       const releasedMs = outage ? outage.untilMs + outages.recoveryMs : askedMs + HANDOVER_MS

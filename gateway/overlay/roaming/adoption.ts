@@ -1,5 +1,6 @@
 import assert from 'node:assert'
 import type { Feed } from '../../feeds/feed.ts'
+import type { Source } from '../../feeds/upstream.ts'
 import { joined, seqAt } from '../../log/frontier.ts'
 import { continueBlind, continueFrom, hasAbsorbed, mergeCopy, mergeInto } from '../../sessions/handover/handover.ts'
 import { type ArrivedVersion, land } from '../../sessions/handover/landing.ts'
@@ -120,13 +121,18 @@ export class Adoption {
             (origin) => feed.indexed(origin) >= seqAt(through, origin) || this.hasAllOfGone(feed, origin),
           ),
       )
-      feed.sources = feed.sources.filter((source) => !fetched.includes(source))
-      this.watch(session)
-      if (fetched.length === 0) continue
-      session.secure(() => {
-        for (const { holder, key } of fetched) network.send(holder, { type: 'release', client, key })
-      })
+      this.release(session, fetched)
     }
+  }
+
+  private release(session: Session, sources: readonly Source[]): void {
+    const { feed, id, user } = session
+    feed.sources = feed.sources.filter((source) => !sources.includes(source))
+    this.watch(session)
+    if (sources.length === 0) return
+    session.secure(() => {
+      for (const { holder, key } of sources) this.network.send(holder, { type: 'release', client: { id, user }, key })
+    })
   }
 
   /** An origin that is gone may have told another gateway of `seq`s that no second copy has any entries for. */
@@ -177,6 +183,8 @@ export class Adoption {
       this.directory.write({ ...(this.directory.aged(session) as Ownership), visits })
     this.loosenHolds(session)
     session.checkpoint()
-    this.watch(session)
+    // Another site's version has nothing to fetch. Left there, it could be resumed long after the session has moved on.
+    const abroad = session.feed.sources.filter(({ through }) => Object.keys(through).length === 0)
+    this.release(session, abroad)
   }
 }
