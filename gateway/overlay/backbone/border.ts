@@ -118,9 +118,15 @@ export class Border {
     versions: (Packed & { ownership?: Ownership | undefined })[],
     done: () => void,
   ): void {
+    const { clock } = this.parts
+    const sentMs = clock.monotonicMs() - this.sync.oneWayMs
     this.translation.findLanding((landing) => {
       if (!landing) return done()
-      for (const each of versions) this.deliver(from, to, { ...each, type: 'transfer', client, landing })
+      for (const each of versions)
+        this.deliver(from, to, {
+          ...aged({ ...each, type: 'transfer', client }, clock.monotonicMs() - sentMs),
+          landing,
+        })
       done()
     })
   }
@@ -163,11 +169,14 @@ export class Border {
     { from, to, client }: MessageOf<'offer' | 'copy-answer'>,
     pack: (done: (packed?: Packed) => void) => void,
   ): void {
+    const { clock, directory } = this.parts
+    const postedMs = clock.monotonicMs()
     this.enqueue(client, to, (next) =>
       pack((packed) => {
         if (!packed) return next()
-        const ownership = this.parts.directory.aged(client)
-        this.transmit({ from, to, message: { type: 'transfer', client, ownership, ...packed } }, next)
+        const message = { type: 'transfer', client, ownership: directory.aged(client), ...packed } as const
+        const waitedMs = clock.monotonicMs() - postedMs
+        this.transmit({ from, to, message: aged(message, waitedMs + this.sync.oneWayMs) }, next)
       }),
     )
   }
@@ -222,6 +231,8 @@ export class Border {
 function aged<Message extends SiteMessage>(message: Message, byMs: number): Message {
   if (message.type === 'pass' && message.connectedAgoMs !== undefined)
     return { ...message, connectedAgoMs: message.connectedAgoMs + byMs }
+  if (message.type === 'transfer' && message.version.connectedAgoMs !== undefined)
+    return { ...message, version: { ...message.version, connectedAgoMs: message.version.connectedAgoMs + byMs } }
   if (message.type !== 'claim' && message.type !== 'record') return message
   return { ...message, ownership: olderBy(message.ownership, byMs) }
 }

@@ -31,21 +31,18 @@ export class Translation {
   pack(offer: Offer, done: (packed?: Packed) => void): void {
     const { positions, terms, clock } = this.parts
     const { id, user, holder, key, visits, absorbed, connectedAgoMs } = offer.version
-    const offeredMs = clock.monotonicMs()
     positions.of(offer.version.acknowledged, (position) => {
       if (!position) return done()
-      const nowMs = clock.monotonicMs()
       const transfer = pack(key, offer, position, {
         origin: this.cluster.origin,
-        nowMs,
+        nowMs: clock.monotonicMs(),
         exports: (topic) => terms.exports(topic),
         exportsAll: (filter) => terms.exportsAll(filter),
         claims: terms.claims(),
       })
       const abortedTransactions = this.parts.leaveTransactions({ id, user })
-      const agoMs = connectedAgoMs === undefined ? undefined : connectedAgoMs + nowMs - offeredMs
       done({
-        version: { holder, key, visits, absorbed, connectedAgoMs: agoMs },
+        version: { holder, key, visits, absorbed, connectedAgoMs },
         transfer: abortedTransactions.length > 0 ? { ...transfer, abortedTransactions } : transfer,
       })
     })
