@@ -14,6 +14,8 @@ import { checked, type IsDeliverable } from './bodies.ts'
 const FORMAT = 2
 const MAX_INFLATED_BYTES = 16 << 20
 const MAX_PARCELS = 8
+/** Older than any connection that waits for its CONNACK. */
+const FORMER_AGE_MS = 60_000
 
 const format = z.literal(FORMAT)
 const ownerRecord = z.object({
@@ -97,7 +99,8 @@ export function migratedRecord(
   if (owner === undefined) return undefined
   const holder = parcels.length > 0 ? stream : owner
   const ownership = { ...client, owner: holder, visits: { [stream]: 1 }, turn: 0, wiped: {}, ended: false, from: [] }
-  return { ownership, untold: { [owner]: 0, [holder]: 0 } }
+  // That version cannot be asked how old its connection is.
+  return { ownership: { ...ownership, agedMs: FORMER_AGE_MS }, untold: { [owner]: 0, [holder]: 0 } }
 }
 
 function inflated(body: Uint8Array): unknown {
