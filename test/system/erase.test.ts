@@ -124,7 +124,7 @@ test('a mesh erases a device, at a member that was off too, and again after an o
   expect([hall, card, stairs].flatMap(({ data }) => tracesIn(data))).toEqual([])
   await expectPresses(lounge, ['oka', 'oka', 'oka'])
   for (const { log } of all) expect(log).not.toContain('damaged:')
-}, 120_000)
+})
 
 test('a lone gateway finishes after a kill, and erases again after a restore over its own folder', async () => {
   const hall = await startGateway({ site, config: { ...config } })
@@ -160,7 +160,7 @@ test('a lone gateway finishes after a kill, and erases again after a restore ove
   expect((await succeed(hall, 'history', 'waypost/button/okafor')).match(/"label":"[^"]*"/g)).toEqual([
     '"label":"okafor"',
   ])
-}, 120_000)
+})
 
 test('the command checks the name, asks first, and works on the folder of a stopped gateway', async () => {
   const hall = await startGateway({ site })
@@ -192,7 +192,7 @@ test('the command checks the name, asks first, and works on the folder of a stop
   await expectPresses(hall, ['oka'])
   expect(await succeed(hall, 'erase', 'okafor')).toContain('Erased "okafor" at hall.')
   expect(JSON.parse(await succeed(hall, 'erasures', '--json'))).toHaveLength(1)
-}, 120_000)
+})
 
 test("a device goes from a folder of 0.1.0, and another site's erasure is not restored", async () => {
   const folder = temporaryFolder()
@@ -216,7 +216,7 @@ test("a device goes from a folder of 0.1.0, and another site's erasure is not re
   await hall.stop()
   await succeed(hall, 'restore', backup, '--force')
   expect(await succeed(hall, 'devices')).toContain('fridge')
-}, 60_000)
+})
 
 test('the command says what it cannot find of a device that 0.1.0 unpaired, and names the children that have it', async () => {
   const hall = await startGateway()
@@ -244,7 +244,7 @@ test('the command says what it cannot find of a device that 0.1.0 unpaired, and 
   await succeed(hall, 'unpair', 'cord')
   expect(await succeed(hall, 'erase', 'cord', '--yes')).toMatch(/^Erased "cord"/)
   expect(tracesIn(hall.data)).toEqual([])
-}, 60_000)
+})
 
 test("the next wearer's press at a member that was off stays in the archives, without the last wearer's label", async () => {
   const hall = await startMember('hall', {}, { site: { ...site, devices: { oka } } })
@@ -268,7 +268,7 @@ test("the next wearer's press at a member that was off stays in the archives, wi
   for (const each of [hall, lounge]) await each.stop()
   expect([hall, lounge].flatMap(({ data }) => tracesIn(data)).join()).not.toContain(okafor.label)
   expect(readFileSync(join(lounge.data, 'archive.db'), 'latin1')).toContain('"device":"p1","label":"p1"')
-}, 90_000)
+})
 
 test("a damaged archive keeps other people's records, and the command says that it has not finished", async () => {
   const hall = await startGateway({ site })
@@ -287,4 +287,4 @@ test("a damaged archive keeps other people's records, and the command says that 
   rmSync(file)
   await succeed(hall, 'erase', 'okafor')
   expect(tracesIn(hall.data)).toEqual([])
-}, 60_000)
+})

@@ -84,7 +84,7 @@ test("stock verifiers take a gateway's certificate, and none for a public name f
     expect(await verdicts('bank.example.com', [usage, `subjectAltName=${names}`]), names).toEqual([false, false, false])
   expect(await verdicts('bank.example.com', [usage])).toEqual([false, false, false])
   for (const purpose of ['sslclient', 'smimesign']) expect(await verdicts('admin', [usage], purpose)).toEqual([false])
-}, 60_000)
+})
 
 test("a name that comes later is left out and listed, until a new authority covers every member's", async () => {
   const hall = await startMember('hall', {}, secure({ shared: 'site.example.org' }))
@@ -112,7 +112,7 @@ test("a name that comes later is left out and listed, until a new authority cove
   await wing.start()
   for (const name of ['wing.example.net', 'wing']) await eventually(() => trusts(wing, replaced, name))
   expect(await warnings()).toEqual([topLevel])
-}, 60_000)
+})
 
 test("an upgrade keeps the site's authority and invitations, and doctor names those that are wide", async () => {
   const { openssl, read } = workbench()
@@ -140,4 +140,4 @@ test("an upgrade keeps the site's authority and invitations, and doctor names th
     expect((await command(hall, 'gateway', 'invite', name, '--uplink')).stdout).toBe(`${key}\n`)
   await command(hall, 'certificate', '--replace')
   expect([await wide(), (await findings(hall, 'authority')).filter((line) => !line.startsWith('ok'))]).toEqual([[], []])
-}, 60_000)
+})

@@ -32,4 +32,4 @@ test("members share one authority, which a newcomer's does not displace and a ch
     return files.some((name) => readFileSync(join(gateway.data, name)).includes('PRIVATE KEY'))
   }
   expect([await holdsKey(van), await holdsKey(hall)]).toEqual([false, true])
-}, 60_000)
+})

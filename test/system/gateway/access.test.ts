@@ -216,4 +216,4 @@ test('the same rights hold at another member, behind an uplink, and under $me', 
   )
   for (const client of [admin, ...live, ...back, ...late, ...past, ...own]) await roundTrip(client)
   expect(found()).toEqual(expected)
-}, 120_000)
+})

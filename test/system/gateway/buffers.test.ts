@@ -77,4 +77,4 @@ test('a gateway with nothing to keep writes nothing', async () => {
   await uptimeReaches(watcher.bodies('/hall').at(-1).uptime + 5)
   expect(watcher.texts('chatter')).toEqual(['at QoS 0'])
   expect(snapshot()).toEqual(before)
-}, 120_000)
+})

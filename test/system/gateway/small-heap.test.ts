@@ -42,7 +42,7 @@ test('one user is refused by each limit in turn, while others are served, also a
     true,
   ])
   nurses.leave()
-}, 120_000)
+})
 
 test('a folder that is past the limits opens whole and carries calls, and only growth is refused', async () => {
   const { gateway, crowd, call } = await smallGateway({ limits: { memory: '2GB' } })
@@ -69,4 +69,4 @@ test('a folder that is past the limits opens whole and carries calls, and only g
   expect(await back.publish('state/new', 'on', { retain: true })).toBe(false)
   expect(await back.subscribe('more')).toBe(false)
   expect(await crowd.join('new')).toBeUndefined()
-}, 120_000)
+})

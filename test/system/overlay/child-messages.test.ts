@@ -25,4 +25,4 @@ test('all that honest children say in random runs is accepted', () => {
   }
   expect([...refusals]).toEqual([])
   expect([...types]).toEqual(expect.arrayContaining(['announce', 'want', 'batch', 'claim', 'offer', 'fetch', 'page']))
-}, 120_000)
+})

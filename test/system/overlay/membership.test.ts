@@ -38,7 +38,7 @@ test('every member forgets and refuses a removed one, until it is invited again'
 
   await command(lounge, 'gateway', 'invite', 'stairs')
   await expectPeers(stairs, ['hall', 'lounge'])
-}, 60_000)
+})
 
 test('a rotated secret outlasts restarts, and shuts out a member until it is given the new one', async () => {
   const gateways = await startMesh('hall', 'lounge', 'stairs')
@@ -66,4 +66,4 @@ test('a rotated secret outlasts restarts, and shuts out a member until it is giv
   const exported = (await command(hall, 'site', 'export')).stdout
   const visible = [stdout, exported, ...reader.texts(), ...gateways.map(({ log }) => log)].join()
   for (const text of [SECRET, secret]) expect(visible).not.toContain(text)
-}, 60_000)
+})

@@ -60,7 +60,7 @@ test('an uplink that would close a cycle is refused', async () => {
   proxy.leadTo(van.address)
   for (const gateway of [hall, van]) await expectLog(gateway, 'is refused: this uplink would close a cycle')
   await expectPeers(van, ['lounge'])
-}, 60_000)
+})
 
 test('another protocol version, a large frame and an early message are refused with the reason', async () => {
   const hall = await startMember('hall')

@@ -72,7 +72,7 @@ test('messages cross a link that falls silent, loses its relay and comes back, i
   expect(hall.log.slice(logsBefore[0])).toContain('The link to gateway "stairs" is direct again')
   expect(hall.log.slice(logsBefore[0])).not.toContain('"stairs" is down')
   expect(stairs.log.slice(logsBefore[1])).not.toContain('"hall" is down')
-}, 90_000)
+})
 
 test('a relayed member is named as such, follows a new secret, keeps its name and can be removed', async () => {
   const { hall, stairs, relays, proxy, way } = await siteWithProxy('lounge')
@@ -97,4 +97,4 @@ test('a relayed member is named as such, follows a new secret, keeps its name an
   await command(hall, 'gateway', 'remove', 'stairs')
   await expectPeers(stairs, [])
   await expectPeers(hall, ['lounge'])
-}, 90_000)
+})

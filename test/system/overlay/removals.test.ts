@@ -68,4 +68,4 @@ test('no removal is undone by a member that was off, or by its old backup, whate
   const folder = temporaryFolder()
   expect(await command({ configFile: join(folder, 'waypost.yaml') }, 'restore', backup)).toMatchObject({ code: 0 })
   await expectRemovedAt(await startMember('lounge', { mesh: [hall.address] }, { folder }))
-}, 120_000)
+})

@@ -44,7 +44,7 @@ test('a key opens one link, under one name, at any member, until it is revoked',
   await expectUsers(van, [])
   expect(await inviteChild(hall, 'van')).not.toBe(key)
   expect(hall.log + lounge.log + van.log).not.toContain(key)
-}, 60_000)
+})
 
 test('a session that crosses does not bring along a retained message that may not', async () => {
   const hq = await startMember('hq')
@@ -91,7 +91,7 @@ test('shared users flow down and never up, and only their sessions cross', async
   await expectUsers(van, ['clerk', 'fitter'])
   await expectLog(van, 'this site has its own of that name')
   await expectUsers(hq, ['clerk', 'driver'])
-}, 60_000)
+})
 
 test("a child's malformed message or grant closes its link, and the parent carries on", async () => {
   const hall = await startMember('hall')
