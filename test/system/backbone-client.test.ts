@@ -85,7 +85,8 @@ test('a dial that is never greeted leaves no socket open', async () => {
   await eventually(() => expect(socket.destroyed).toBe(true))
 })
 
-test('nor does one whose server stops greeting when it reconnects', async () => {
+// The client waits before it reconnects only if the connection is young.
+test.each([0, 400])('nor does one whose server stops greeting when it reconnects after %i ms', async (upMs) => {
   const nats = await startNats()
   const sockets = []
   const relay = await listen((socket) => {
@@ -93,9 +94,10 @@ test('nor does one whose server stops greeting when it reconnects', async () => 
     else socket.pipe(connect(nats.port, '127.0.0.1').on('error', () => {})).pipe(socket)
   })
   const { cluster } = await dial(relay.address().port)
+  await sleep(upMs)
+  const connecting = once(relay, 'connection').then(() => connect(nats.port, '127.0.0.1').on('error', () => {}))
   sockets[0].destroy()
-  await once(relay, 'connection')
-  const bystander = connect(nats.port, '127.0.0.1').on('error', () => {})
+  const bystander = await connecting
   cluster.close()
 
   await eventually(() => expect(sockets[1].destroyed).toBe(true))
