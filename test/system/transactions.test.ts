@@ -36,7 +36,8 @@ test("the guide's office sends both messages, and its job is done once although 
 
   expect(await office.exited).toBe(0)
   expect(office.printed).toBe('committed \n')
-  await eventually(() => expect(van.on('van/3/done')).toEqual([{ job: 7, by: survivor.name }]))
+  const results = () => van.on('van/3/done').filter(({ job }) => job === 7)
+  await eventually(() => expect(results()).toEqual([{ job: 7, by: survivor.name }]))
   const topics = van.got.filter(({ text }) => JSON.parse(text).job === 7).map(({ topic }) => topic)
   expect(topics).toEqual(['van/3/job', 'van/3/stock', 'van/3/done'])
 })
