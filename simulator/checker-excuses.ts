@@ -98,9 +98,12 @@ export function gravest(excuses: readonly (Excuse | undefined)[]): Excuse | unde
   return byGround(excuses).at(-1)
 }
 
-/** Those that blame a link or a gateway, in a run in which only disks and clocks failed. */
-export function unfounded(excused: Excused, history: readonly Happening[]): Excuse[] {
-  if (history.some((each) => 'between' in each || each.type === 'crash' || each.type === 'stop')) return []
+/** Those that blame a link or a gateway, in a run in which none failed. A carrier gives up its link when its disk fails. */
+export function unfounded(excused: Excused, history: readonly Happening[], carriers: readonly string[] = []): Excuse[] {
+  const breaksLink = (each: Happening): boolean =>
+    (each.type === 'disk-full' || each.type === 'disk-hung') && carriers.includes(each.gateway)
+  if (history.some((each) => 'between' in each || each.type === 'crash' || each.type === 'stop' || breaksLink(each)))
+    return []
   return (Object.keys(excused) as Excuse[]).filter((name) => EXCUSES[name] === 'out of reach')
 }
 

@@ -53,7 +53,7 @@ export function runSeed(
     ...verdict.violations,
     ...workload.strands.flatMap((strand) => strand.check(evidence, outages, verdict.excused)),
   ]
-  for (const detail of unfounded(verdict.excused, evidence.history))
+  for (const detail of unfounded(verdict.excused, evidence.history, site.layout.carriers))
     violations.push({ kind: 'unfounded excuse', atMs: evidence.endMs, detail })
   return { site, ...verdict, violations: violations.sort((a, b) => a.atMs - b.atMs) }
 }

@@ -111,7 +111,7 @@ export class Carrier {
     const { network, mesh, terms } = this.parts
     const turn = terms
       .candidates()
-      .filter((name) => mesh.isLive(name))
+      .filter((name) => mesh.isLive(name) && (name === mesh.self || mesh.isFit(name)))
       .indexOf(mesh.self)
     // Spread out, so that a cluster that comes back is not dialled by every site at once.
     const pauseMs = this.pauseMs * (0.5 + (hashText(network.origin) % 512) / 1024)
