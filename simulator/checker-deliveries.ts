@@ -61,7 +61,10 @@ function whyNotWiped({ story, outages }: Case, clean: Connection, atMs: number):
     const firstMs = Math.min(other.askedMs, clean.askedMs)
     const lastMs = Math.max(other.askedMs, clean.askedMs)
     const apart = touching(outages.apart(other.gateway, clean.gateway), lastMs, lastMs + HANDOVER_MS)
-    return apart.some(({ fromMs }) => fromMs <= firstMs + HANDOVER_MS)
+    // Another site hears of a connection only when it asks.
+    const isUnheard =
+      outages.atTwoSites(other.gateway, clean.gateway) && outages.isCutOffFromCluster(clean.gateway, clean.askedMs)
+    return isUnheard || apart.some(({ fromMs }) => fromMs <= firstMs + HANDOVER_MS)
   })
   if (spared) return 'unwanted: ending out of reach'
   return outages.diedAlone(clean.gateway, clean.acceptedMs) ? 'unsaved: died with no member in reach' : undefined

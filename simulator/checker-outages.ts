@@ -169,6 +169,11 @@ export class Outages {
     return this.atTwoSites(a, b) ? BACKBONE_RECOVERY_MS : this.recoveryMs
   }
 
+  isCutOffFromCluster(gateway: string, atMs: number): boolean {
+    const periods = this.partsToCluster(gateway).flatMap((part) => this.periodsOf(part))
+    return periods.some(({ fromMs, untilMs }) => fromMs <= atMs + NOTICE_MS && untilMs + BACKBONE_RECOVERY_MS >= atMs)
+  }
+
   inOneMesh(a: string, b: string): boolean {
     return a === b || this.wires.some(({ between, kind }) => kind === 'mesh' && wireName(between) === wireName([a, b]))
   }

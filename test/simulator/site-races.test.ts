@@ -260,3 +260,35 @@ test('a clean start that was held up within its site does not end the session ma
     expect([stayMs, handset.received]).toEqual([stayMs, ['one']])
   }
 })
+
+test('a clean start at a site that is cut off ends the older session of another, once it hears of it', () => {
+  const sites = simulate({ meshes: [['oak'], ['elm']], carriers: ['oak', 'elm'] })
+  const handset = sites.client('handset').connect('oak').subscribe('alarm/#').disconnect()
+  sites.run(1000).cut('elm', 'cluster').run(1000)
+  handset.connect('elm', { cleanStart: true }).subscribe('door/#')
+  sites.heal().settle().publish('oak', 'alarm/fire', 'old').publish('oak', 'door/front', 'new').run(1000)
+
+  expect([handset.received, holders(sites)]).toEqual([['new'], ['elm']])
+})
+
+test('a site does not resume a session from its replica once another site has taken it over', () => {
+  const sites = simulate({ meshes: [['oak1', 'oak2'], ['elm']], carriers: ['oak1', 'elm'] })
+  const handset = sites.client('handset').connect('oak1').subscribe('alarm/#', 2).connect('elm')
+  sites.publish('oak1', 'alarm/fire', 'one').run(4000).crash('elm')
+  handset.connect('oak2')
+  sites.run(6000).start('elm').settle().publish('oak1', 'alarm/fire', 'two').run(1000)
+
+  expect([handset.received, holders(sites)]).toEqual([['one', 'two'], ['oak2']])
+})
+
+test('a replica that stands in for a session still owes what that had in flight from another site', () => {
+  const sites = simulate({ meshes: [['oak'], ['elm1', 'elm2']], carriers: ['oak', 'elm2'] })
+  const handset = sites.client('handset').connect('oak').subscribe('alarm/#', 2).drop()
+  sites.publish('oak', 'alarm/fire', 'one').run(1000).waits = false
+  handset.connect('elm1').drop()
+  sites.run(3000).crash('elm1').waits = true
+  handset.connect('elm2')
+  sites.settle()
+
+  expect(handset.received).toEqual(['one'])
+})

@@ -94,7 +94,8 @@ export class DirectorySync {
       if (this.isStopped) return
       const work = this.workOn(client)
       if (found) this.take(work, found)
-      if (!work.isRunning) this.rest(work)
+      // A retry may be due, and must not be put off.
+      if (!work.isRunning && !work.cancel) this.rest(work)
       done()
     })
   }

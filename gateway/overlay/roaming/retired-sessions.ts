@@ -30,12 +30,7 @@ export class RetiredSessions {
     private readonly barrier: SubscribeBarrier,
     private readonly startup: StartupWait,
     private readonly lookups: OwnerLookups,
-  ) {
-    network.on('release', ({ client, key, from }) => {
-      const session = this.get(client, key)
-      if (session) sessions.release(session, `${from} has its backlog`)
-    })
-  }
+  ) {}
 
   get(client: Identity, key: string): Session | undefined {
     const session = this.sessions.retired.get(key)

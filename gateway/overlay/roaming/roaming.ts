@@ -40,8 +40,8 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private readonly idBlocks: PacketIdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
   private readonly hints = new ClaimHints()
-  /** Sessions made by a clean start since this gateway started. No replica from before may be merged into them. */
-  private readonly startedClean = new WeakSet<Session>()
+  /** When each session was made by a clean start, if in this run. No replica from before may be merged into it. */
+  private readonly startedClean = new WeakMap<Session, number>()
   private cancelReview: Cancel | undefined
 
   constructor(
@@ -61,6 +61,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     network.on('claim', (claim) => this.answerClaim(claim))
     network.on('offer', (offer) => (offer.version.arrears ? this.takeFromAbroad(offer) : this.takeOffer(offer)))
     network.on('transfer', (transfer) => this.takeFromAbroad(transfer))
+    network.on('release', (release) => this.takeRelease(release))
     network.on('undelivered', ({ client, from }) => this.claimFor(client)?.undelivered(from))
     network.on('pass', (pass) => this.takePass(pass))
     network.on('copy-answer', (answer) => this.takeCopy(answer))
@@ -117,7 +118,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       this.network.broadcast({ type: 'connected', client })
       return
     }
-    if (cleanStart) this.startedClean.add(session)
+    if (cleanStart) this.startedClean.set(session, this.ports.clock.monotonicMs() - (session.connectedAgoMs ?? 0))
     this.takeOwnership(session, cleanStart ? known?.visits : undefined)
   }
 
@@ -230,6 +231,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   }
 
   private heard(heard: Ownership, before: Ownership | undefined): void {
+    this.extendCleanStart(heard)
     const current = this.directory.of(heard) as Ownership
     for (const loser of [heard, before])
       if (loser && !isWithin(loser.visits, current.visits)) this.hints.add(heard, { rival: loser })
@@ -240,6 +242,17 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const isNewOwner = current !== before && current.owner !== before?.owner && !current.ended
     if (isNewOwner && !isOutdated(current, this.local(heard))) this.dropTransient(heard)
     this.followDirectory(heard)
+  }
+
+  /** A clean start at a site that was cut off could not name the other sites' versions. Those that are older end now. */
+  private extendCleanStart(heard: Ownership): void {
+    const session = this.local(heard)
+    const cleanMs = session && this.startedClean.get(session)
+    const current = this.directory.of(heard)
+    if (!session?.persistent || cleanMs === undefined || !heard.isAbroad || isWiped(heard, current)) return
+    if ((heard.agedMs ?? 0) <= this.ports.clock.monotonicMs() - cleanMs || isWiped(session.vectors, current)) return
+    session.vectors = { ...session.vectors, visits: joined(session.vectors.visits, heard.visits) }
+    this.takeOwnership(session, heard.visits)
   }
 
   /** Acts on what the directory says of the versions that are here. */
@@ -294,6 +307,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     }
     if (this.directory.of(client)?.owner === from) this.retiredSessions.offerAll(client, from, pass)
     else pass()
+  }
+
+  private takeRelease({ client, key, from }: MessageOf<'release'>): void {
+    const session = this.retiredSessions.get(client, key)
+    if (!session) return
+    if (!this.network.isInTree(from)) this.copies.sessionLeftSite(session)
+    this.sessions.release(session, `${from} has its backlog`)
   }
 
   private takeCopy({ client, from, copy }: MessageOf<'copy-answer'>): void {

@@ -134,6 +134,14 @@ export class SessionReplicas implements LinkWatcher {
     for (const [peer, sender] of this.outgoing) if (peer.writable && !peer.owesRecovery) sender.send(copy, false)
   }
 
+  /** Another site has it on disk, and will send no newer copy. Resumed from this one, it would repeat all that came since. */
+  sessionLeftSite(retired: Session): void {
+    if (this.sessions.get(retired.id)) return
+    const copy = { ...this.copyOf(retired), leftMs: 0 }
+    if (this.replicaOf(retired)) this.receive(copy, false)
+    for (const [peer, sender] of this.outgoing) if (!peer.owesRecovery) sender.send(copy, false)
+  }
+
   /** Whether the session as it is now has left for some member. */
   isSent(session: Session): boolean {
     return [...this.outgoing.values()].some(({ due }) => !due.has(session))

@@ -131,7 +131,7 @@ export class Outbox {
       if (delivery.hold && !delivery.packetId)
         delivery.hold = { ...delivery.hold, isAcknowledged: undefined, dueMs: undefined }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
-      else this.restored.add(delivery)
+      this.restored.add(delivery)
       if (delivery.packetId) this.launch(delivery)
       else this.unnumbered.push({ delivery, entry: undefined, held: false })
       if (delivery.packetId >= FIRST_QOS1_ID) this.lastQos1Id = delivery.packetId
@@ -215,7 +215,7 @@ export class Outbox {
   }
 
   add(delivery: Delivery, entry: Entry): void {
-    if (!delivery.inline && this.restored.has(delivery)) return
+    if (!delivery.inline && this.restored.has(delivery, entry)) return
     if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
     const { connection } = this
     const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable
