@@ -1,5 +1,5 @@
 import type { Cancel, Clock } from '../../base/clock.ts'
-import { type Frontier, isWithin, joined, seqAt } from '../../log/frontier.ts'
+import { type Frontier, isWithin, joined } from '../../log/frontier.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import type { Network } from '../links/network.ts'
 import { clientKey, type Directory } from '../roaming/directory.ts'
@@ -35,8 +35,8 @@ interface Work {
   readonly client: Identity
   found: Found | undefined
   isRunning: boolean
-  /** The highest turn that each former owner's site has been told of from here. */
-  told: Frontier
+  /** The latest record that each former owner's site has been told of from here. */
+  readonly told: Map<string, Ownership>
   readonly telling: Set<string>
   tries: number
   waiters: (() => void)[]
@@ -110,7 +110,8 @@ export class DirectorySync {
 
   noteTold(origin: string, ownership: Ownership): void {
     const work = this.workOn(ownership)
-    work.told = joined(work.told, { [origin]: turnOf(ownership) })
+    const before = work.told.get(origin)
+    if (!before || outranks(ownership, before)) work.told.set(origin, ownership)
     if (!work.isRunning) this.push(ownership)
   }
 
@@ -157,7 +158,7 @@ export class DirectorySync {
       client,
       found: undefined,
       isRunning: false,
-      told: {},
+      told: new Map(),
       telling: new Set(),
       tries: 0,
       waiters: [],
@@ -208,7 +209,7 @@ export class DirectorySync {
       ([origin, turn]) =>
         origin !== ownership.owner &&
         !this.parts.network.isInTree(origin) &&
-        !(origin in told && seqAt(told, origin) >= turn),
+        !displaces(told.get(origin), origin, turn),
     )
     return Object.fromEntries(untold.slice(-MAX_UNTOLD))
   }
@@ -239,6 +240,11 @@ export class DirectorySync {
       else if (work.telling.size === 0) this.work.delete(clientKey(work.client))
     })
   }
+}
+
+/** Whether a gateway that has heard of the record no longer takes itself for the owner at that turn. */
+function displaces(heard: Ownership | undefined, origin: string, turn: number): boolean {
+  return heard !== undefined && heard.owner !== origin && outranks(heard, { ...heard, owner: origin, turn })
 }
 
 function isBehind({ record, ageMs }: Found, ownership: Ownership, untold: Frontier): boolean {
