@@ -9,11 +9,9 @@ import { isWiped, type Ownership, olderBy } from '../roaming/ownership.ts'
 import type { WholeCopy } from '../roaming/session-replica.ts'
 import type { Cluster, SiteMessage, SiteUnicast } from './cluster.ts'
 import { DirectorySync } from './directory-sync.ts'
+import { SendQueues, type Step } from './send-queues.ts'
 import { Translation, type TranslationParts } from './translation.ts'
 
-/** For one client and one other gateway. Whatever is dropped is sent again by its sender. */
-const MAX_QUEUED = 8
-const MAX_QUEUES = 50_000
 /** A site that does not answer may only be changing its carrier. */
 const PERSIST_MS = 2500
 const RETRY_MS = 250
@@ -24,8 +22,6 @@ export interface BorderParts extends TranslationParts {
   directory: Directory
 }
 
-type Step = (done: () => void) => void
-
 /**
  * Where the tree's handover crosses the backbone, at the carrier. It decides nothing: claims, passes and releases go
  * through as they are, and offers are translated.
@@ -34,8 +30,7 @@ export class Border {
   readonly sync: DirectorySync
   private readonly translation: Translation
   private readonly warnings: ThrottledWarnings
-  /** Each message waits until the one before it has been handed on, as on a link. */
-  private readonly queues = new Map<string, Step[]>()
+  private readonly queues = new SendQueues()
   private isStopped = false
 
   constructor(
@@ -77,10 +72,11 @@ export class Border {
       const { epoch, known, leads, connectedAgoMs } = unicast
       this.post(from, to, { type: 'pass', client, epoch, known, leads, connectedAgoMs })
     } else if (unicast.type === 'release') this.post(from, to, { type: 'release', client, key: unicast.key })
-    else if (unicast.type === 'offer') this.postVersion(unicast, (done) => this.translation.pack(unicast, done))
+    else if (unicast.type === 'offer')
+      this.postVersion(unicast, unicast.version.key, (done) => this.translation.pack(unicast, done))
     // Every member offers its replica, and one is enough.
     else if (unicast.type === 'copy-answer' && from === this.parts.network.origin)
-      this.postVersion(unicast, (done) => this.translation.packCopy(unicast.copy as WholeCopy, done))
+      this.postVersion(unicast, 'copy', (done) => this.translation.packCopy(unicast.copy as WholeCopy, done))
   }
 
   /** Takes what another site has sent. `done` tells it so. */
@@ -105,9 +101,11 @@ export class Border {
 
   /** For a holder that is out of reach, the carrier answers with what it knows, and with its replica. */
   private takeClaim(from: string, to: string, claim: Extract<SiteMessage, { type: 'claim' }>): void {
-    const { network, clock } = this.parts
+    const { network, clock, directory } = this.parts
     const isReachable = network.reaches(to)
     this.deliver(from, isReachable ? to : network.origin, claim)
+    // The other site takes this one for told, though the claim may yet be lost on a link.
+    directory.hear(claim.ownership)
     if (!isReachable) clock.soon(() => this.post(to, from, { type: 'undelivered', client: claim.client }))
   }
 
@@ -167,11 +165,12 @@ export class Border {
 
   private postVersion(
     { from, to, client }: MessageOf<'offer' | 'copy-answer'>,
+    key: string,
     pack: (done: (packed?: Packed) => void) => void,
   ): void {
     const { clock, directory } = this.parts
     const postedMs = clock.monotonicMs()
-    this.enqueue(client, to, (next) =>
+    this.queues.addOnce(clientKey(client) + to, `transfer ${key}`, (next) =>
       pack((packed) => {
         if (!packed) return next()
         const message = { type: 'transfer', client, ownership: directory.aged(client), ...packed } as const
@@ -193,7 +192,8 @@ export class Border {
         next()
       })
     }
-    const isQueued = this.enqueue(message.client, to, attempt)
+    const name = message.type === 'release' ? `release ${message.key}` : `${message.type} ${from}`
+    const isQueued = this.queues.replace(clientKey(message.client) + to, name, attempt)
     if (!isQueued) done?.(false)
   }
 
@@ -206,20 +206,6 @@ export class Border {
       }
       done(answer === 'sent')
     })
-  }
-
-  private enqueue(client: Identity, to: string, step: Step): boolean {
-    const key = clientKey(client) + to
-    const queue = this.queues.get(key) ?? []
-    if (queue.length >= MAX_QUEUED || this.queues.size >= MAX_QUEUES) return false
-    const run = (): void => {
-      const [first] = queue
-      if (first) first(() => queue.shift() && run())
-      else this.queues.delete(key)
-    }
-    this.queues.set(key, queue)
-    if (queue.push(step) === 1) run()
-    return true
   }
 
   private deliver(from: string, to: string, unicast: Unicast | BackboneUnicast): void {

@@ -61,7 +61,7 @@ export class Outbox {
   holds: Holds | undefined
   /** It takes no more entries on this connection, while an agent's `agree` has yet to go ahead of them. */
   isPaused = false
-  private readonly restored = new RestoredDeliveries()
+  readonly restored = new RestoredDeliveries()
   private readonly inFlight = new InFlight()
   /** Waiting for a packet id: the deliveries of one entry at most. */
   private readonly unnumbered = new Queue<Turn>()
@@ -125,13 +125,17 @@ export class Outbox {
 
   restore(deliveries: readonly Delivery[]): void {
     for (const saved of deliveries) {
+      // A group may rightly give a member again what it has taken back from it.
+      if (!saved.share && saved.origin !== '' && !(saved.inline && saved.retain)) {
+        if (!saved.packetId && this.restored.has(saved, saved.inline)) continue
+        this.restored.add(saved, saved.inline)
+      }
       // It may have been sent after it was saved.
       const delivery: Delivery = { ...saved, state: saved.state === 'new' && saved.packetId ? 'sent' : saved.state }
       // Its time begins anew when it is sent, or it would be passed on again while its entry is read from disk.
       if (delivery.hold && !delivery.packetId)
         delivery.hold = { ...delivery.hold, isAcknowledged: undefined, dueMs: undefined }
       if (delivery.inline) this.inlineBytes += sizeOf(delivery.inline)
-      this.restored.add(delivery)
       if (delivery.packetId) this.launch(delivery)
       else this.unnumbered.push({ delivery, entry: undefined, held: false })
       if (delivery.packetId >= FIRST_QOS1_ID) this.lastQos1Id = delivery.packetId
@@ -215,7 +219,7 @@ export class Outbox {
   }
 
   add(delivery: Delivery, entry: Entry): void {
-    if (!delivery.inline && this.restored.has(delivery, entry)) return
+    if (!delivery.inline && !delivery.share && this.restored.has(delivery, entry)) return
     if (delivery.inline && delivery.qos > 0) this.inlineBytes += sizeOf(entry)
     const { connection } = this
     const isNext = delivery.qos < 2 && this.unnumbered.length + this.queue.length === 0 && connection?.writable

@@ -4,7 +4,7 @@ import type { Retained } from '../retained.ts'
 import type { Session } from '../session.ts'
 import type { ShareGroup } from '../share-groups.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
-import { firstDue, type Insertions } from './insertion.ts'
+import { firstDue, type Insertion, type Insertions } from './insertion.ts'
 import type { Notices } from './notices.ts'
 import type { StateMessages } from './state-messages.ts'
 
@@ -55,6 +55,17 @@ export class Pump {
     for (const group of this.sources.groups.values()) group.wake()
   }
 
+  /** Two versions that were apart can each be owed an entry, for subscriptions that are sent it alike. */
+  private firstTime({ entry, subscriptions }: Insertion): Subscription[] {
+    const { restored } = this.session.outbox
+    const { origin, seq } = entry
+    const due = subscriptions.filter(
+      ({ filter: { share, prefix } }) => share || !restored.has({ origin, seq, prefix }, entry),
+    )
+    for (const { filter } of due) if (!filter.share) restored.add({ origin, seq, prefix: filter.prefix }, entry)
+    return due
+  }
+
   /** Moves one message to the outbox. Returns false if none is ready. */
   private produce(): boolean {
     const { session, sources } = this
@@ -68,7 +79,7 @@ export class Pump {
     const owed = transferBacklog.next()
     if (owed === 'waiting') return false
     if (owed) {
-      session.deliver(owed.entry, owed.subscriptions, owed.source)
+      session.deliver(owed.entry, this.firstTime(owed), owed.source)
       session.drifted()
       return true
     }

@@ -1,31 +1,33 @@
 import type { Entry } from '../../log/entry.ts'
 import type { Delivery } from './delivery.ts'
 
-type Name = Pick<Entry, 'origin' | 'seq'>
+/** Two versions differ by what they had in flight, or by a short while apart. Past this, the oldest is forgotten. */
+const MAX_KEYS = 4096
 
-/** Deliveries that came with a version of the session. A later merge may make its spans find their entries again. */
+type Named = Pick<Delivery, 'origin' | 'seq' | 'prefix'>
+
+/** Deliveries that came with a version of the session. A later merge may bring their entries again. */
 export class RestoredDeliveries {
-  private byOrigin: Map<string, { lastSeq: number; keys: Set<string> }> | undefined
+  private keys: Set<string> | undefined
+  private lastSeqs: Map<string, number> | undefined
 
-  add(delivery: Delivery): void {
-    const { share, retain, inline, prefix } = delivery
-    // Another site knows an entry by its place in the backbone's stream, so it goes by the name that it had at home.
-    const { origin, seq } = inline?.extras?.relayed ?? delivery
-    // A group may rightly give a member again what it has taken back from it.
-    if (share || origin === '' || (inline && retain)) return
-    this.byOrigin ??= new Map()
-    const { lastSeq = 0, keys = new Set<string>() } = this.byOrigin.get(origin) ?? {}
-    this.byOrigin.set(origin, { lastSeq: Math.max(lastSeq, seq), keys: keys.add(`${seq} ${prefix}`) })
+  /** Another site knows an entry by its place in the backbone's stream, so it goes by the name that it had at home. */
+  add(delivery: Named, entry: Entry | undefined): void {
+    const { origin, seq } = entry?.extras?.relayed ?? delivery
+    this.keys ??= new Set()
+    this.lastSeqs ??= new Map()
+    this.lastSeqs.set(origin, Math.max(seq, this.lastSeqs.get(origin) ?? 0))
+    this.keys.add(`${origin} ${seq} ${delivery.prefix}`)
+    if (this.keys.size > MAX_KEYS) this.keys.delete(this.keys.keys().next().value as string)
   }
 
-  has(delivery: Delivery, entry: Entry): boolean {
-    if (!this.byOrigin || delivery.share) return false
-    const source = entry.extras?.relayed
+  has(delivery: Named, entry: Entry | undefined): boolean {
+    if (!this.keys) return false
+    const source = entry?.extras?.relayed
     return this.holds(delivery, delivery.prefix) || (source !== undefined && this.holds(source, delivery.prefix))
   }
 
-  private holds({ origin, seq }: Name, prefix: string): boolean {
-    const held = this.byOrigin?.get(origin)
-    return held !== undefined && seq <= held.lastSeq && held.keys.has(`${seq} ${prefix}`)
+  private holds({ origin, seq }: Pick<Entry, 'origin' | 'seq'>, prefix: string): boolean {
+    return seq <= (this.lastSeqs?.get(origin) ?? 0) && this.keys?.has(`${origin} ${seq} ${prefix}`) === true
   }
 }

@@ -47,19 +47,18 @@ function unpack(session: Session, transfer: SessionTransfer, terms: Landing & Ar
   }))
   const late = fresh ? undefined : sortOut(transfer, carried, own, terms)
   const buffered = transfer.subscriptions.filter(isBuffered)
-  const hadBefore = (arrears?.had ?? []).map(({ text, seqs }) => ({ text, seqs: capped(seqs, late?.before) }))
+  const hadBefore = (arrears?.had ?? []).map((each) => ({ ...each, seqs: capped(each.seqs, late?.before) }))
   const ahead = buffered.map(({ text, began }) => {
     // What came before the subscription may have yet to reach the stream, too.
     const before = Object.entries(began).filter(([at, seq]) => seq > (transfer.sent?.[at] ?? seq))
-    return { text, seqs: joined(capped(transfer.ahead, late?.before), Object.fromEntries(before)) }
+    return { text, seqs: joined(capped(transfer.ahead, late?.before), Object.fromEntries(before)), since: began }
   })
   const had = joinedHad(hadBefore, ahead)
   const subscriptions = transfer.subscriptions.map((record) => {
     // Back at a site that it has left, it may have had more than that site has yet sent.
     const seqs = had.find(({ text }) => text === record.text)?.seqs ?? {}
     const begins = joined(cut, Object.fromEntries(Object.entries(seqs).filter(([at]) => at in cut)))
-    const began = { ...begins, [origin]: Math.min(seqAt(cut, origin), seqAt(record.began, origin)) }
-    return { ...record, began, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
+    return { ...record, began: begins, spans: record.spans.slice(-1).map(({ area }) => ({ area, begins })) }
   })
   if (fresh) {
     session.expiryMs = transfer.expiryMs

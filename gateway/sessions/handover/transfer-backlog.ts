@@ -26,6 +26,8 @@ const PATIENCE_MS = 15_000
 interface Had {
   text: string
   seqs: Frontier
+  /** Up to here it was not yet subscribed, so it has spared no other subscription a message. */
+  since?: Frontier | undefined
 }
 
 /** Each frontier is as one site saw it: that site's origins by name, and all others as the backbone's. */
@@ -137,11 +139,16 @@ export class TransferBacklog {
     const source = entry.extras?.relayed
     if (!source || this.had.length === 0) return subscriptions
     const served = subscriptions.filter(({ filter }) => hasHad(this.had, filter.text, entry))
-    const owed = subscriptions.filter(({ filter }) => !served.some((each) => isSentAlike(each.filter, filter)))
+    const wasSent = ({ filter }: Subscription): boolean =>
+      this.had.some(({ text, since = {} }) => text === filter.text && source.seq > seqAt(since, source.origin))
+    const sent = served.filter(wasSent)
+    const owed = subscriptions.filter(
+      (each) => !served.includes(each) && !sent.some(({ filter }) => isSentAlike(filter, each.filter)),
+    )
     // Each origin comes in order, so nothing that it has passed comes again.
-    this.had = this.had.flatMap(({ text, seqs }) => {
+    this.had = this.had.flatMap(({ text, seqs, since }) => {
       const left = Object.entries(seqs).filter(([origin, seq]) => origin !== source.origin || seq > source.seq)
-      return left.length === 0 ? [] : { text, seqs: Object.fromEntries(left) }
+      return left.length === 0 ? [] : { text, seqs: Object.fromEntries(left), since }
     })
     return owed
   }
@@ -236,16 +243,20 @@ export class TransferBacklog {
 }
 
 export function joinedHad(a: readonly Had[], b: readonly Had[]): Had[] {
-  const byText = new Map<string, Frontier>()
-  for (const { text, seqs } of [...a, ...b]) byText.set(text, joined(byText.get(text) ?? {}, seqs))
-  return [...byText].flatMap(([text, seqs]) => {
-    const latest = Object.entries(seqs).slice(-MAX_HAD_ORIGINS)
-    return latest.length === 0 ? [] : { text, seqs: Object.fromEntries(latest) }
+  const byText = new Map<string, Had>()
+  for (const { text, seqs, since = {} } of [...a, ...b]) {
+    const held = byText.get(text)
+    byText.set(text, { text, seqs: joined(held?.seqs ?? {}, seqs), since: { ...since, ...held?.since } })
+  }
+  return [...byText.values()].flatMap(({ text, seqs, since = {} }) => {
+    const latest = Object.keys(seqs).slice(-MAX_HAD_ORIGINS)
+    const cut = (frontier: Frontier): Frontier => Object.fromEntries(latest.map((at) => [at, seqAt(frontier, at)]))
+    return latest.length === 0 ? [] : { text, seqs: cut(seqs), since: cut(since) }
   })
 }
 
 function isSentAlike(a: Subscription['filter'], b: Subscription['filter']): boolean {
-  return a === b || (a.prefix === b.prefix && !a.share && !b.share)
+  return a.prefix === b.prefix && !a.share && !b.share
 }
 
 function hasHad(had: readonly Had[], wanted: string, { extras }: Entry): boolean {

@@ -48,7 +48,7 @@ const subscription = object({
   ),
 }).refine(({ text, spans }) => spans.length > 0 || text.startsWith('$share/'))
 
-const had = z.array(object({ text: subscriptionText, seqs: frontier }))
+const had = z.array(object({ text: subscriptionText, seqs: frontier, since: frontier.optional() }))
 
 const coverage = z.array(object({ text: subscriptionText, token: text, since: frontier })).optional()
 
