@@ -13,7 +13,6 @@ import type { OwnerLookups } from './owner-lookups.ts'
 import { isWiped } from './ownership.ts'
 
 const OFFER_AGAIN_MS = 5000
-/** Another site may be away for days, so after this many tries it is offered to only at every twelfth turn. */
 const EAGER_TRIES = 24
 
 type Ports = Pick<OverlayPorts, 'log' | 'clock'>
@@ -75,7 +74,7 @@ export class RetiredSessions {
       if (owner === undefined) continue
       const last = this.offered.get(session)
       const isElsewhere = ended || isAbroad
-      const pauseMs = isElsewhere && (last?.tries ?? 0) > EAGER_TRIES ? 12 * OFFER_AGAIN_MS : OFFER_AGAIN_MS
+      const pauseMs = isElsewhere ? pauseAbroadMs(last?.tries ?? 0) : OFFER_AGAIN_MS
       if (last?.to === owner && nowMs - last.atMs < pauseMs && !moved?.has(owner)) continue
       // Nobody tells this tree where the session has gone from another site.
       if (isElsewhere && last && this.lookups.refresh(session)) this.noteTry(session, owner)
@@ -114,4 +113,10 @@ export class RetiredSessions {
       this.barrier.whenBegun(session, () => settleInbound(session, ports, () => prepareOffer(session, ports, send))),
     )
   }
+}
+
+/** At first the session may just have moved on from that site. Later the site may be away for days. */
+function pauseAbroadMs(tries: number): number {
+  if (tries === 0) return OFFER_AGAIN_MS / 5
+  return tries > EAGER_TRIES ? 12 * OFFER_AGAIN_MS : OFFER_AGAIN_MS
 }
