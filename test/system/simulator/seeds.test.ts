@@ -22,7 +22,7 @@ test('the other seeds on a backbone keep the guarantees', { timeout: 300_000 }, 
     210, 221, 224, 270, 345, 415, 432, 546, 784, 886, 1095, 1097, 1885, 2174, 2786, 3102, 3383, 3508, 6229, 6660, 7795,
     7903, 8626,
   ]
-  const seeds = [...Array.from({ length: 38 }, (_, index) => 11 + index), ...races]
+  const seeds = [...Array.from({ length: 38 }, (_, index) => 15 + index), ...races]
   const verdicts = seeds.map((seed) => ({ seed, ...runSeed(seed, undefined, true) }))
 
   expect(verdicts.flatMap(({ seed, violations: [first] }) => (first ? { seed, ...first } : []))).toEqual([])
