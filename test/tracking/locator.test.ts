@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest'
 import { replay } from '../../gateway/cli/locate/replay.ts'
-import { medianErrorM, rightRoom, share, syntheticSite } from './synthetic-site.ts'
+import { medianErrorM, moves, rightRoom, share, syntheticSite } from './synthetic-site.ts'
 
 test('receivers without coordinates give a place alone', () => {
   const { walk, tour } = syntheticSite({ plan: false })
@@ -30,6 +30,35 @@ test('a move through a wall takes longer than one through a door, but is made', 
   }
   expect(secondsToReach('b')).toBeOneOf([1, 2, 3])
   expect(secondsToReach('c')).toBeOneOf([5, 6, 7])
+})
+
+describe('a badge that advertises every 3 s', () => {
+  const site = { places: { a: {}, b: {} }, receivers: { a: { place: 'a' }, b: { place: 'b' } }, devices: {}, rules: {} }
+  /** Its place after each of `advertisements`, which follow a stay in room a. */
+  const placesAfter = (...advertisements) => {
+    const all = [...Array(10).fill({ a: -60, b: -80 }), ...advertisements]
+    const sightings = all.flatMap((signals, index) =>
+      Object.entries(signals).map(([receiver, rssi]) => ({ wallMs: index * 3000 + 500, device: 'x', receiver, rssi })),
+    )
+    return [...replay(site, [], sightings)]
+      .filter((_, second) => second % 3 === 0 && second >= 30)
+      .map(({ place }) => place)
+  }
+
+  test('moves at the first advertisement that is loud elsewhere, though its own radio misses that', () => {
+    expect(placesAfter({ b: -55 })).toEqual(['b'])
+  })
+
+  test('stays through a deep fade and lost packets', () => {
+    expect(placesAfter({ a: -88, b: -74 }, { b: -76 }, { b: -80 })).toEqual(['a', 'a', 'a'])
+  })
+
+  test.each([false, true])('is followed, and stays put by a wall. Outlines: %s', (plan) => {
+    const sites = [11, 12, 13, 14, 15, 16, 17, 18].map((seed) => syntheticSite({ plan, seed }))
+    const seconds = sites.flatMap(({ walk, tour }) => walk(tour(), { everyS: 3, stayS: 60 }))
+    expect(rightRoom(seconds)).toBeGreaterThan(plan ? 0.91 : 0.88)
+    expect(moves(sites[0].walk([{ x: 4.9, y: 2.5 }], { everyS: 3, stayS: 3600 }))).toBeLessThan(8)
+  })
 })
 
 describe.each([false, true])('presses, with outlines and coordinates: %s', (plan) => {

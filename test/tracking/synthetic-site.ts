@@ -8,7 +8,9 @@ const ROOM_M = 5
  * Floors of 5 m rooms named `f0.r2-1`, with a receiver in each. Its radio physics differs from the locator's on
  * purpose: a steeper path loss, shadowing, Rayleigh fading, lost packets, and each receiver's own gain.
  */
-export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, seed = 1, gainsDb = {} } = {}) {
+export function syntheticSite(options = {}) {
+  const { columns = 3, rows = 2, floors = 1, plan = true, seed = 1, gainsDb = {} } = options
+  const { gainSpreadDb = 2, wallDb = 4, dbADecade = 24 } = options
   let state = seed * 7919
   const random = () => {
     state = (state * 48271) % 2147483647
@@ -35,7 +37,7 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
           }
         : {}
       site.receivers[place] = plan ? { place, ...at } : { place }
-      const gainDb = 4 * random() - 2 + (gainsDb[place] ?? 0)
+      const gainDb = gainSpreadDb * (2 * random() - 1) + (gainsDb[place] ?? 0)
       radios.push({ receiver: place, ...at, floor, gainDb, phases: [7 * random(), 7 * random()] })
     }
   }
@@ -44,8 +46,8 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
     return radios.flatMap((radio) => {
       const apart = (a, b) => Math.abs(Math.floor(a / ROOM_M) - Math.floor(b / ROOM_M))
       const storeys = Math.abs(floor - radio.floor)
-      const lossDb = 24 * Math.log10(Math.hypot(x - radio.x, y - radio.y, 1 + 2 * storeys))
-      const wallsDb = 4 * (apart(x, radio.x) + apart(y, radio.y)) + 12 * storeys
+      const lossDb = dbADecade * Math.log10(Math.hypot(x - radio.x, y - radio.y, 1 + 2 * storeys))
+      const wallsDb = wallDb * (apart(x, radio.x) + apart(y, radio.y)) + 12 * storeys
       const shadowDb = 3 * (Math.sin(0.9 * x + radio.phases[0]) + Math.sin(0.7 * y + radio.phases[1]))
       const fadingDb = 10 * Math.log10(-Math.log(random()))
       const rssi = Math.round(-56 + badgeDb + radio.gainDb - lossDb - wallsDb + shadowDb + fadingDb)
@@ -119,7 +121,7 @@ export function syntheticSite({ columns = 3, rows = 2, floors = 1, plan = true, 
     })
   }
 
-  return { site, survey, walk, press, tour }
+  return { site, radios, hear, survey, record, walk, press, tour }
 }
 
 export const share = (seconds, holds) => seconds.filter(holds).length / seconds.length

@@ -7,7 +7,9 @@ import { Signals } from './signals.ts'
 import type { SiteModel } from './site-model.ts'
 
 /** However long the silence before it, one advertisement is no more evidence than this. */
-const MAX_STEP_S = 1
+const MAX_STEP_S = 3
+/** With no earlier levels to compare, a receiver that has lost a packet looks like one that is out of range. */
+const FIRST_STEP_S = 1
 /** The filter's odds have gathered a few seconds of evidence already, so they count for less than fresh ones. */
 const DB_A_FILTERED_LOG_ODDS = 2
 /** Smaller changes are noise, and not worth a message to every follower. */
@@ -60,9 +62,9 @@ export class Locator {
   /** Weighs the sightings so far. Call it once every receiver has had time to report an advertisement. */
   step(site: SiteModel, nowMs: number): void {
     const elapsedS = Math.min(3600, (nowMs - this.#steppedAtMs) / 1000)
-    const seconds = Math.min(MAX_STEP_S, elapsedS)
+    const seconds = this.hasStepped ? Math.min(MAX_STEP_S, elapsedS) : FIRST_STEP_S
     this.#steppedAtMs = nowMs
-    const levels = this.#signals.levels(nowMs)
+    const levels = this.#signals.levels(nowMs, elapsedS)
     const heardPlace = this.#heardPlace.update(scorePlaces(levels, site), seconds, site.canWalk)
     if (heardPlace === undefined || levels.length === 0) return
 

@@ -62,7 +62,7 @@ export class PositionFilter {
     const heard: [RadioMap, number][] = []
     for (const { receiver, recentDbm, fadeDb } of levels) {
       const map = fadeDb <= MAX_FADE_DB ? this.grid.mapOf(receiver) : undefined
-      if (map) heard.push([map, recentDbm])
+      if (map && recentDbm !== undefined) heard.push([map, recentDbm])
     }
     const loudest = heard[0]?.[0]
     if (!loudest) return false

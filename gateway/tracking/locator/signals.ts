@@ -16,11 +16,22 @@ const MAX_RECEIVERS = 32
 /** Further receivers are too faint to add anything but work. */
 const MAX_LEVELS = 12
 
+/** A device counts as quick with this gap between steps, and as wholly slow with twice that. */
+const QUICK_GAP_S = 1
+/** A slow device's last level keeps this share of the average, since one advertisement may fall in a deep fade. */
+const SLOW_KEPT_SHARE = 0.5
+const SLOW_MEMORY_S = 20
+const SLOW_MISS_DB = 1
+/** Fading alone lifts a signal by this much, and a faint one from anywhere up to `FAINT_DBM`. */
+const USUAL_RISE_DB = 6
+const FAINT_DBM = -85
+
 /** How well one receiver hears a device. */
 export interface Level {
   receiver: string
   dbm: number
-  recentDbm: number
+  /** Absent if the receiver has missed a slow device's last advertisement, which others heard. */
+  recentDbm: number | undefined
   /** How much has been taken off both because the receiver has gone quiet. */
   fadeDb: number
 }
@@ -32,6 +43,8 @@ interface Signal extends Level {
   /** How often this receiver usually hears the device. */
   intervalMs: number | undefined
   round: number
+  /** Heard since the levels were last taken. */
+  isFresh: boolean
 }
 
 /** Signals are averaged as amplitudes: fades are deep and peaks are not, so a mean of decibels follows the fades. */
@@ -47,6 +60,10 @@ function weightOf(gapMs: number, memoryMs: number): number {
   return Math.max(MIN_WEIGHT, 1 - Math.exp(-gapMs / memoryMs))
 }
 
+function riseDbOf({ amplitude, dbm }: Signal): number {
+  return Math.max(0, dbmOf(amplitude) - Math.max(FAINT_DBM, dbm) - USUAL_RISE_DB)
+}
+
 /** How well each receiver has been hearing one device. */
 export class Signals {
   readonly #signals = new Map<string, Signal>()
@@ -60,7 +77,7 @@ export class Signals {
       // One literal: an object made by spreading is several times slower to update.
       this.#signals.set(receiver, {
         receiver,
-        dbm,
+        dbm: Number.NEGATIVE_INFINITY,
         recentDbm: dbm,
         fadeDb: 0,
         amplitude,
@@ -68,6 +85,7 @@ export class Signals {
         heardAtMs: atMs,
         intervalMs: undefined,
         round: this.#round,
+        isFresh: true,
       })
       if (this.#signals.size > MAX_RECEIVERS) this.#forgetWeakest()
       return
@@ -80,6 +98,7 @@ export class Signals {
     const longestMs = (GRACE_INTERVALS + 1) * Math.max(MIN_INTERVAL_MS, usualMs)
     signal.intervalMs = 0.75 * usualMs + 0.25 * Math.min(gapMs, longestMs)
     signal.heardAtMs += gapMs
+    signal.isFresh = true
     if (signal.round === this.#round) this.#round += 1
     signal.round = this.#round
   }
@@ -88,13 +107,26 @@ export class Signals {
     this.#signals.delete(receiver)
   }
 
-  /** Loudest first. */
-  levels(nowMs: number): Level[] {
+  /** Loudest first. `gapS` is the time since they were last taken. */
+  levels(nowMs: number, gapS = 0): Level[] {
     const levels: Level[] = []
+    const slowness = Math.max(0, Math.min(1, gapS / QUICK_GAP_S - 1))
+    const keptShare = slowness * SLOW_KEPT_SHARE * Math.exp(-gapS / SLOW_MEMORY_S)
+    const fresh = slowness > 0 ? [...this.#signals.values()].filter(({ isFresh }) => isFresh) : []
+    const [loudest] = fresh.sort((a, b) => b.amplitude - a.amplitude)
+    // A wearer who has come much nearer to one radio has left the others, whether or not they say so.
+    const leftDb = loudest ? slowness * riseDbOf(loudest) : 0
     for (const signal of this.#signals.values()) {
-      signal.fadeDb = this.#fadeDb(signal, nowMs)
-      signal.dbm = dbmOf(signal.amplitude) - signal.fadeDb
-      signal.recentDbm = dbmOf(signal.recentAmplitude) - signal.fadeDb
+      const fadeDb = this.#fadeDb(signal, nowMs)
+      const beforeDbm = signal.dbm - (signal === loudest ? 0 : leftDb)
+      signal.dbm = signal.isFresh
+        ? dbmOf(keptShare * amplitudeOf(beforeDbm) + (1 - keptShare) * signal.amplitude) - fadeDb
+        : beforeDbm - Math.max(fadeDb - signal.fadeDb, slowness * SLOW_MISS_DB)
+      // Radios that report in turn, each in its own time, have missed nothing.
+      const hasMissed = !signal.isFresh && slowness === 1 && fresh.length > 1
+      signal.recentDbm = hasMissed ? undefined : dbmOf(signal.recentAmplitude) - fadeDb
+      signal.fadeDb = fadeDb
+      signal.isFresh = false
       if (signal.fadeDb >= FORGET_AT_FADE_DB) this.#signals.delete(signal.receiver)
       else levels.push(signal)
     }
@@ -103,7 +135,8 @@ export class Signals {
   }
 
   #forgetWeakest(): void {
-    this.forget([...this.#signals.values()].reduce((a, b) => (b.dbm < a.dbm ? b : a)).receiver)
+    const rankDbm = ({ amplitude, fadeDb }: Signal): number => dbmOf(amplitude) - fadeDb
+    this.forget([...this.#signals.values()].reduce((a, b) => (rankDbm(b) < rankDbm(a) ? b : a)).receiver)
   }
 
   #fadeDb(signal: Signal, nowMs: number): number {
