@@ -88,6 +88,25 @@ export function startMosquitto(inFlightWindow: number): Promise<Broker> {
   })
 }
 
+/** Set up to drop nothing. With no `storage_dir`, it keeps everything in memory. */
+export function startFlashMq({ threads, noDelay }: { threads: number; noDelay: boolean }): Promise<Broker> {
+  return startBroker('FlashMQ', (folder, port) => {
+    const config = join(folder, 'flashmq.conf')
+    const lines = [
+      'allow_anonymous true',
+      'log_level error',
+      `thread_count ${threads}`,
+      'max_qos_msg_pending_per_client 65535',
+      `max_qos_bytes_pending_per_client ${64 << 20}`,
+      `client_max_write_buffer_size ${64 << 20}`,
+      ...['listen {', 'protocol mqtt', 'inet_protocol ip4', 'inet4_bind_address 127.0.0.1', `port ${port}`],
+      ...[`tcp_nodelay ${noDelay}`, '}'],
+    ]
+    writeFileSync(config, `${lines.join('\n')}\n`)
+    return [needProgram('flashmq'), '-c', config]
+  })
+}
+
 export function startNats(monitorPort: number): Promise<Broker> {
   return startBroker('nats-server', (folder, port) => {
     return [

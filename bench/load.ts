@@ -17,6 +17,7 @@ const deliveryWindow = 5000
 export const payloadBytes = 64
 export const topic = 'bench/load'
 const pubackHeader = 0x4002
+const PUBACKS_BYTES = 64 << 10
 const roundTimeoutMs = 120_000
 
 type Connect = (port: number, clientId: string, options?: { clean: boolean }) => Promise<RawClient>
@@ -140,19 +141,35 @@ export class Receiver {
 
   constructor(client: RawClient, qos: 0 | 1, total: number, afterRead: () => void = () => {}) {
     const due = new Uint32Array(256)
-    const packetIds: number[] = []
+    let pubacks = Buffer.allocUnsafe(PUBACKS_BYTES)
+    let [written, filled] = [0, 0]
+    const acknowledge = (): void => {
+      if (filled > written) client.write(pubacks.subarray(written, filled))
+      written = filled
+    }
+    // By single bytes, since Buffer's checked readers would make the load dearer than the fastest brokers.
     client.onPacket = (type, bytes, start, end): void => {
       if (type !== packetType.publish) throw new Error(`a subscriber got a packet of type ${type}`)
-      const [publisher, number] = [bytes[end - 5] as number, bytes.readUInt32BE(end - 4)]
+      const publisher = bytes[end - 5] as number
+      let number = 0
+      for (let at = end - 4; at < end; at++) number = (number << 8) | (bytes[at] as number)
       if (number !== due[publisher])
         throw new Error(`a subscriber got message ${number} when ${due[publisher]} was due`)
       due[publisher] = number + 1
-      if (qos > 0) packetIds.push(bytes.readUInt16BE(start + 2 + topic.length))
       this.count++
+      if (qos === 0) return
+      pubacks[filled++] = pubackHeader >> 8
+      pubacks[filled++] = pubackHeader & 255
+      pubacks[filled++] = bytes[start + 2 + topic.length] as number
+      pubacks[filled++] = bytes[start + 3 + topic.length] as number
+      if (filled < PUBACKS_BYTES) return
+      acknowledge()
+      pubacks = Buffer.allocUnsafe(PUBACKS_BYTES)
+      written = filled = 0
     }
     this.finished = new Promise((resolve) => {
       client.afterRead = (): void => {
-        if (packetIds.length > 0) client.write(encodePubacks(packetIds.splice(0)))
+        acknowledge()
         afterRead()
         if (this.count === total) resolve()
       }

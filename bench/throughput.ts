@@ -2,6 +2,7 @@ import {
   type Broker,
   findProgram,
   needProgram,
+  startFlashMq,
   startMosquitto,
   startNatsMqtt,
   startStockAedes,
@@ -14,16 +15,19 @@ import { type Entrant, race, rounds, warmUp } from './race.ts'
 type Work = Omit<Load, 'protocolVersion'>
 
 const mosquittoWindows = [20, 100, 1000]
+const flashMqSettings = [1, 2].flatMap((threads) => [true, false].map((noDelay) => ({ threads, noDelay })))
 const SYNC_DELAY_MS = 30
 /** Half of what Node takes by itself on a board with 512 MB. */
 export const smallHeap = ['--max-old-space-size=128', '--max-semi-space-size=4']
 
-/** Waypost syncs to disk. The others do not, and only Mosquitto speaks MQTT 5 too. */
+/** Waypost syncs to disk. The others do not, and aedes and NATS lack MQTT 5. */
 export function compareBrokers(work: Work): Promise<void> {
   return inBothVersions(work, async (load, enter) => {
     enter(await startWaypost())
     if (load.protocolVersion === 4) enter(await startStockAedes())
     if (load.protocolVersion === 4 && isInstalled('nats-server')) enter(await startNatsMqtt())
+    if (findProgram('flashmq')) enter(await fastest(flashMqSettings, startFlashMq, load))
+    else console.log('  FlashMQ is left out: there is no flashmq on the PATH.')
     if (isInstalled('mosquitto')) enter(await fastestMosquitto(load))
   })
 }
@@ -88,12 +92,20 @@ function isInstalled(program: string): boolean {
   return findProgram(program) !== undefined
 }
 
-async function fastestMosquitto(load: Load): Promise<Broker> {
-  let best = { window: mosquittoWindows[0] as number, rate: 0 }
-  for (const window of load.qos > 0 ? mosquittoWindows : []) {
-    const broker = await startMosquitto(window)
+function fastestMosquitto(load: Load): Promise<Broker> {
+  return fastest(load.qos > 0 ? mosquittoWindows : mosquittoWindows.slice(0, 1), startMosquitto, load)
+}
+
+async function fastest<Setting>(
+  settings: Setting[],
+  start: (setting: Setting) => Promise<Broker>,
+  load: Load,
+): Promise<Broker> {
+  let best = { setting: settings[0] as Setting, rate: 0 }
+  for (const setting of settings.length > 1 ? settings : []) {
+    const broker = await start(setting)
     const { rate } = await warmUp({ name: broker.name, brokers: [broker] }, load).finally(broker.stop)
-    if (rate > best.rate) best = { window, rate }
+    if (rate > best.rate) best = { setting, rate }
   }
-  return startMosquitto(best.window)
+  return start(best.setting)
 }
