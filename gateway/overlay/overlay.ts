@@ -207,8 +207,8 @@ export class Overlay {
     // Nobody can say whether such a connection came before this one or after, and a clean start would wipe what it made.
     const isNews = (holder: string): boolean =>
       seqAt(visitsKnownTo(this.directory.of(client)), holder) > seqAt(known, holder)
-    const finish = (won: boolean, silent: readonly string[]): void =>
-      done(won && !(arrival.cleanStart && silent.some(isNews)))
+    const finish = (won: boolean, silent: readonly string[], isSuperseded = false): void =>
+      done(won && !(arrival.cleanStart && (isSuperseded || silent.some(isNews))))
     this.startup.whenLinked(LINK_WAIT_MS, (startMs) => {
       let hasWaited = false
       this.lookups.lookUp(client, leftMs() - LOOKUP_MARGIN_MS, () => {

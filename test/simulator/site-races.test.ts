@@ -292,3 +292,16 @@ test('a replica that stands in for a session still owes what that had in flight 
 
   expect(handset.received).toEqual(['one'])
 })
+
+test('a clean start that was given up ends nothing once the client has connected there again', () => {
+  const sites = simulate({ meshes: [['oak'], ['elm']], carriers: ['oak', 'elm'] })
+  const handset = sites.client('handset').connect('oak').subscribe('alarm/#').disconnect()
+  sites.run(1000).stall('oak', 'cluster').waits = false
+  handset.connect('elm', { cleanStart: true })
+  sites.run(300)
+  handset.connect('elm')
+  sites.run(300).waits = true
+  sites.heal().settle().publish('oak', 'alarm/fire', 'one').run(1000)
+
+  expect([handset.sessionPresent, handset.received]).toEqual([true, ['one']])
+})

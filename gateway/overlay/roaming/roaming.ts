@@ -25,8 +25,11 @@ const REVIEW_MS = 500
 /** Before going on from a replica, wait this long for a former holder's offer, which has more. */
 const OFFER_WAIT_MS = 1000
 
-/** `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain. */
-type HandoverDone = (won: boolean, silent: readonly string[]) => void
+/**
+ * `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain.
+ * `isSuperseded`: a later CONNECT of the client has waited here too.
+ */
+type HandoverDone = (won: boolean, silent: readonly string[], isSuperseded?: boolean) => void
 
 type Ports = Pick<OverlayPorts, 'log' | 'retention' | 'clock' | 'logger'>
 
@@ -102,7 +105,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
       if (won) this.adopt(client, claim)
       else this.hints.add(client, { leads: [...claim.asked] })
       const silent = [...claim.asked].filter((holder) => !claim.answered.has(holder))
-      for (const waiter of waiters) waiter(won, silent)
+      for (const waiter of waiters) waiter(won, silent, waiter !== waiters.at(-1))
     })
     this.claims.set(key, { claim, waiters })
     claim.takeCopy(undefined, this.copies.of(client))
