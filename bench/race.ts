@@ -112,7 +112,9 @@ function report(results: Result[]): void {
   ]
   printTable([['', ...headings], ...rows])
   const [first, ...rivals] = results.filter(({ failure }) => failure === undefined)
-  const ratios = rivals.map(({ name, rates }) => `${(median(first?.rates ?? []) / median(rates)).toFixed(2)} times ${name}`)
+  const ratios = rivals.map(
+    ({ name, rates }) => `${(median(first?.rates ?? []) / median(rates)).toFixed(2)} times ${name}`,
+  )
   if (first?.name === 'Waypost') console.log(`  Waypost: ${ratios.join(', ')}`)
   for (const { name, failure } of results) if (failure) console.log(`  ${name} failed: ${failure}`)
 }

@@ -109,6 +109,12 @@ export class Charge {
     return this.quota.roomOf(this.account)
   }
 
+  /** As `room`, but quick while the quota is far from full. */
+  hasRoom(bytes: number): boolean {
+    const { quota } = this
+    return 2 * (quota.bytes + bytes) <= quota.limit || this.room >= bytes
+  }
+
   add(bytes: number): void {
     if (this.isClosed) return
     this.bytes += bytes

@@ -134,6 +134,11 @@ export class Client {
       })
   }
 
+  /** `work` publishes what has arrived together. */
+  inOneRead(work: () => void): void {
+    this.broker.intake.inOneRead(work)
+  }
+
   /** `done` is called in the order of the publishes, for QoS 1 and 2. */
   publish(posting: Posting, packetId: number, done: (refusal?: Refusal) => void): void {
     if (posting.topic === ACL_TOPIC)
@@ -147,10 +152,9 @@ export class Client {
     if (!session) return
     const onDurable = (refusal?: Refusal): void => {
       if (posting.qos === 2) session.unsaved.delete(packetId)
-      this.broker.overlay.secondCopies.second.whenCopied(() => {
-        this.awaited--
-        done(refusal)
-      })
+      const { second } = this.broker.overlay.secondCopies
+      if (second.isAwaiting) second.whenCopied(() => this.answer(done, refusal))
+      else this.answer(done, refusal)
     }
     // The id alone is not enough: across a partition, the client may have released it to another version of the session.
     const digest = posting.qos === 2 ? digestOf(posting) : 0
@@ -176,6 +180,11 @@ export class Client {
     }
     this.awaited++
     this.broker.log.whenDurable(() => onDurable(refusal))
+  }
+
+  private answer(done: (refusal?: Refusal) => void, refusal: Refusal | undefined): void {
+    this.awaited--
+    done(refusal)
   }
 
   /** Why the connection must close instead of taking this QoS 2 message, if it must. */
@@ -343,6 +352,7 @@ export class Client {
     packetId: number,
     onDurable: () => void,
   ): Refusal | 'awaited' | 'done' {
+    if (this.broker.intake.takeAlike(session, posting, onDurable)) return posting.qos === 0 ? 'done' : 'awaited'
     if (isTransactionTopic(posting.topic)) {
       const outcome = this.broker.transactions.take(session, posting, packetId, onDurable)
       if (outcome instanceof Refusal) this.reportRefused(posting, outcome)

@@ -58,8 +58,39 @@ export interface IntakeParts {
 export class Intake {
   readonly types: EventTypes
 
+  /** The latest message, if the next of its client and topic can enter as it did. Only `inOneRead` keeps it. */
+  private ordinary: Draft | undefined
+  private isInRead = false
+
   constructor(private readonly parts: IntakeParts) {
     this.types = new EventTypes(parts.registry)
+  }
+
+  /** `work` takes messages that one client has sent together. Nothing but they can change its rights or its place. */
+  inOneRead(work: () => void): void {
+    this.isInRead = true
+    try {
+      this.parts.log.together(work)
+    } finally {
+      this.isInRead = false
+      this.ordinary = undefined
+    }
+  }
+
+  /** Takes a message that needs no checks, being just like the last. Returns false for any other. */
+  takeAlike(
+    client: Identity,
+    { topic, payload, qos, retain, position, extras }: Posting,
+    onDurable: () => void,
+  ): boolean {
+    const { ordinary } = this
+    if (topic !== ordinary?.topic || client.id !== ordinary.publisher || retain || position !== undefined || extras) {
+      this.ordinary = undefined
+      return false
+    }
+    const { publisher, location } = ordinary
+    this.append({ topic, payload, qos, retain, publisher, location, extras: ordinary.extras }, onDurable)
+    return true
   }
 
   /** Calls `onDurable` later if, and only if, it returns `'awaited'`. */
@@ -79,6 +110,15 @@ export class Intake {
     const full = draft.retain && retained.admit(draft, client.user)
     if (full) return new Refusal(Reason.quotaExceeded, `it cannot be retained: ${full}`)
     this.enter(client, draft, onDurable, replays)
+    const isPlain = !radio && !draft.retain && !posting.extras && posting.position === undefined
+    if (
+      this.isInRead &&
+      isPlain &&
+      draft.topic === posting.topic &&
+      this.types.isEmpty &&
+      !devices.onTopic(draft.topic)
+    )
+      this.ordinary = draft
     return draft.qos === 0 ? 'done' : 'awaited'
   }
 
@@ -102,12 +142,16 @@ export class Intake {
   }
 
   private enter(client: Identity, draft: Draft, onDurable: () => void, replays: Replays | undefined): void {
-    const { log, devices } = this.parts
+    const { devices } = this.parts
     const device = devices.onTopic(draft.topic)
     const freshness = device && devices.sensors.freshnessOf(device, draft, replays)
-    if (draft.qos === 0) log.append(draft)
-    else log.appendDurably(draft, onDurable)
+    this.append(draft, onDurable)
     if (device && freshness) this.observe(client, device, draft, freshness)
+  }
+
+  private append(draft: Draft, onDurable: () => void): void {
+    if (draft.qos === 0) this.parts.log.append(draft)
+    else this.parts.log.appendDurably(draft, onDurable)
   }
 
   /** What is not the device's own word may be a command to it, so it has been passed on all the same. */

@@ -1,6 +1,7 @@
 import { Buffer, isUtf8 } from 'node:buffer'
 import { Reason, Refusal } from '../base/refusal.ts'
 import { hasDisallowedCharacter } from './disallowed-characters.ts'
+import { PUBACK } from './packet-type.ts'
 
 const nothing = Buffer.alloc(0)
 const CHUNK_OVERHEAD_BYTES = 256
@@ -69,6 +70,12 @@ export class FrameReader {
 
   skip(): void {
     this.start = this.end
+  }
+
+  /** Whether a whole PUBACK with no reason code starts there. */
+  isShortPuback(at: number): boolean {
+    const { bytes } = this
+    return at + 4 <= bytes.length && bytes[at] === PUBACK << 4 && bytes[at + 1] === 2
   }
 
   /** What is wrong with the PUBLISH in view that `mqtt-packet` would let pass. */

@@ -252,6 +252,7 @@ export class Gate implements Connection, Passage, Carrier {
     if (this.state === 'new') return this.passConnect()
     if (type === packet.PUBLISH || type === packet.PUBREL) return this.passMessage()
     this.handOnMessages()
+    if (reader.isShortPuback(reader.start)) return this.passShortPubacks()
     switch (type) {
       case packet.PUBACK:
       case packet.PUBREC:
@@ -331,7 +332,20 @@ export class Gate implements Connection, Passage, Carrier {
     const frames = this.reader.bytes.subarray(this.runStart, this.reader.start)
     this.runStart = -1
     this.transit.progressed(this)
-    this.protocol?.messages(frames)
+    this.client.inOneRead(() => this.protocol?.messages(frames))
+  }
+
+  /** They come by the thousand. The last is left in view. */
+  private passShortPubacks(): true {
+    const { reader, protocol } = this
+    const { bytes } = reader
+    for (let at = reader.start; reader.isShortPuback(at) && this.state === 'open'; at = reader.end) {
+      const packetId = ((bytes[at + 2] as number) << 8) | (bytes[at + 3] as number)
+      this.client.session?.outbox.acknowledged(packetId)
+      protocol?.onAcknowledgement?.(packet.PUBACK, packetId)
+      reader.end = at + 4
+    }
+    return true
   }
 
   private passAcknowledgement(): true | Refusal {

@@ -4,6 +4,10 @@ import type { Qos } from '../log/publication.ts'
 import { FieldReader } from './message-properties.ts'
 import { PUBREL } from './packet-type.ts'
 
+const MAX_REMEMBERED_TOPIC = 256
+
+let lastTopic = ''
+
 /** The part of a PUBLISH that all versions share. */
 export interface PublishHead {
   topic: string
@@ -36,7 +40,9 @@ export function readMessages(frames: Buffer, handler: MessageHandler): void {
       const nameAt = reader.skip(nameLength)
       // Neighbours mostly share their topic. One string for them all is cheaper to make, to compare and to keep.
       if (nameLength !== topicLength || !isRepeated(frames, topicAt, nameAt, nameLength)) {
-        topic = frames.toString('utf8', nameAt, reader.at)
+        const read = frames.toString('utf8', nameAt, reader.at)
+        topic = read === lastTopic ? lastTopic : read
+        if (read.length <= MAX_REMEMBERED_TOPIC) lastTopic = topic
         topicAt = nameAt
         topicLength = nameLength
       }

@@ -27,6 +27,8 @@ export class PacketWriter {
   private buffer: Buffer = nothing
   private length = 0
   private flushDue = false
+  /** The next is likely to be as long, and growing to that would copy it several times. */
+  private lastFlushBytes = 0
   private lastTopic = ''
   private lastTopicBytes: Buffer = nothing
   /** What the socket has yet to be given: a shared payload, and whatever has come after it. */
@@ -57,16 +59,16 @@ export class PacketWriter {
 
   raw(bytes: Uint8Array): void {
     this.reserve(bytes.length)
-    this.put(bytes)
+    this.length = put(this.buffer, this.length, bytes)
   }
 
   /** PUBACK, PUBREC, PUBREL or PUBCOMP, meaning success. */
   answer(type: number, packetId: number): void {
     this.reserve(4)
-    const { buffer } = this
-    buffer[this.length++] = (type << 4) | (type === PUBREL ? 2 : 0)
-    buffer[this.length++] = 2
-    this.putUint16(packetId)
+    const { buffer, length } = this
+    buffer[length] = (type << 4) | (type === PUBREL ? 2 : 0)
+    buffer[length + 1] = 2
+    this.length = putUint16(buffer, length + 2, packetId)
   }
 
   /** `properties` is for MQTT 5 only. Returns false if the packet would pass `maxBytes` or cannot be encoded. */
@@ -85,16 +87,13 @@ export class PacketWriter {
     if (topicBytes.length > 0xffff || total > maxBytes) return false
     const isShared = payload.length >= PIECE_BYTES
     this.reserve(isShared ? total - payload.length : total)
-    this.buffer[this.length++] = (PUBLISH << 4) | (duplicate ? 8 : 0) | (qos << 1) | (retain ? 1 : 0)
-    this.putVarint(remaining)
-    this.putUint16(topicBytes.length)
-    this.put(topicBytes)
-    if (qos > 0) this.putUint16(packetId)
-    if (properties) {
-      this.putVarint(properties.length)
-      this.put(properties)
-    }
-    if (!isShared) this.put(payload)
+    const { buffer } = this
+    buffer[this.length] = (PUBLISH << 4) | (duplicate ? 8 : 0) | (qos << 1) | (retain ? 1 : 0)
+    let at = putVarint(buffer, this.length + 1, remaining)
+    at = put(buffer, putUint16(buffer, at, topicBytes.length), topicBytes)
+    if (qos > 0) at = putUint16(buffer, at, packetId)
+    if (properties) at = put(buffer, putVarint(buffer, at, properties.length), properties)
+    this.length = isShared ? at : put(buffer, at, payload)
     if (isShared || this.length >= BATCH_BYTES) this.flush()
     if (isShared) this.enqueue(payload)
     return true
@@ -105,6 +104,7 @@ export class PacketWriter {
     this.buffer = nothing
     this.length = 0
     if (bytes.length === 0) return
+    this.lastFlushBytes = Math.min(bytes.length, BATCH_BYTES)
     if (this.waitingBytes > 0) this.enqueue(bytes)
     else if (this.socket.writable) this.socket.write(bytes)
   }
@@ -160,7 +160,11 @@ export class PacketWriter {
   private reserve(bytes: number): void {
     if (this.length + bytes <= this.buffer.length) return
     const grown = Buffer.allocUnsafe(
-      Math.max(FIRST_BYTES, Math.min(this.length, BATCH_BYTES) * 3 + this.length + bytes),
+      Math.max(
+        FIRST_BYTES,
+        this.lastFlushBytes + FIRST_BYTES / 2,
+        Math.min(this.length, BATCH_BYTES) * 3 + this.length + bytes,
+      ),
     )
     if (this.length > 0) this.buffer.copy(grown, 0, 0, this.length)
     this.buffer = grown
@@ -174,25 +178,28 @@ export class PacketWriter {
     this.flush()
     this.onTurn()
   }
+}
 
-  private put(bytes: Uint8Array): void {
-    if (bytes.length <= 16) {
-      // Shorter than it takes to set up a copy.
-      for (let index = 0; index < bytes.length; index++) this.buffer[this.length++] = bytes[index] as number
-      return
-    }
-    this.buffer.set(bytes, this.length)
-    this.length += bytes.length
-  }
+// Each of these returns where it has ended.
 
-  private putUint16(value: number): void {
-    this.buffer[this.length++] = value >> 8
-    this.buffer[this.length++] = value & 255
-  }
+function put(buffer: Buffer, at: number, bytes: Uint8Array): number {
+  const { length } = bytes
+  // A few bytes take less than setting up a copy.
+  if (length > 16) buffer.set(bytes, at)
+  else for (let index = 0; index < length; index++) buffer[at + index] = bytes[index] as number
+  return at + length
+}
 
-  private putVarint(value: number): void {
-    let rest = value
-    for (; rest >= 128; rest >>>= 7) this.buffer[this.length++] = (rest & 127) | 128
-    this.buffer[this.length++] = rest
-  }
+function putUint16(buffer: Buffer, at: number, value: number): number {
+  buffer[at] = value >> 8
+  buffer[at + 1] = value & 255
+  return at + 2
+}
+
+function putVarint(buffer: Buffer, at: number, value: number): number {
+  let end = at
+  let rest = value
+  for (; rest >= 128; rest >>>= 7) buffer[end++] = (rest & 127) | 128
+  buffer[end] = rest
+  return end + 1
 }

@@ -47,8 +47,10 @@ class Cursor {
   }
 
   private varint(bytes: Uint8Array): number {
-    let value = 0
-    for (let scale = 1; ; scale *= 128) {
+    const first = bytes[this.offset++] as number
+    if (first < 128) return first
+    let value = first & 127
+    for (let scale = 128; ; scale *= 128) {
       const byte = bytes[this.offset++] as number
       value += (byte & 127) * scale
       if (byte < 128) return value
@@ -81,7 +83,7 @@ export class Backlog {
   }
 
   push(seq: number, size: number, enteredMs: number): void {
-    let chunk = this.chunks.at(-1)
+    let chunk = this.chunks[this.chunks.length - 1]
     const second = Math.max(Math.ceil(enteredMs / 1000), chunk?.lastSecond ?? Number.NEGATIVE_INFINITY)
     if (!chunk || chunk.count === CHUNK_POSITIONS) {
       if (chunk) chunk.bytes = chunk.bytes.slice(0, chunk.length)
@@ -123,15 +125,16 @@ export class Backlog {
   /** Forgets every position up to `through`. */
   trim(through: number): void {
     const { front, chunks } = this
+    if (through >= (chunks.at(-1)?.lastSeq ?? 0)) {
+      this.count = this.bytes = this.bestEffortCount = chunks.length = front.chunk = front.offset = 0
+      return
+    }
     while (scout.copyFrom(front).step(chunks) && scout.seq <= through) {
       this.tally(scout.size, -1)
       front.copyFrom(scout)
     }
     if (front.chunk > 0) chunks.splice(0, front.chunk)
     front.chunk = 0
-    if (!this.empty) return
-    chunks.length = 0
-    front.offset = 0
   }
 
   /** Forgets the best-effort positions up to `through` that nothing else comes before. */

@@ -2,6 +2,7 @@ import { appended } from '../base/appended.ts'
 import type { Charge, Holder } from '../base/quota.ts'
 import { matches } from '../filters/filter.ts'
 import { isStub } from '../filters/message.ts'
+import { topicMatches } from '../filters/topic.ts'
 import { type Entry, sizeOf } from '../log/entry.ts'
 import { type Frontier, joined, seqAt } from '../log/frontier.ts'
 import { gatewayOf } from '../log/origin.ts'
@@ -211,13 +212,16 @@ export class Feed implements LaneOwner {
     }
     const lane = this.lane(entry.origin)
     const { backlog } = lane
+    const { limits } = this
     if (bestEffort && backlog.bestEffortCount >= MAX_BEST_EFFORT) {
       lane.missed = entry.seq
       this.reader.gap({ cause: 'slow', count: 1 })
       return
     }
     backlog.push(entry.seq, bestEffort ? 0 : sizeOf(entry), entry.enteredMs)
-    if (!bestEffort) this.enforceLimits()
+    const isSurelyWithin =
+      this.lanes.length === 1 && backlog.count <= limits.messages && backlog.bytes <= limits.sizeBytes
+    if (!bestEffort && !isSurelyWithin) this.enforceLimits()
     this.reader.wake()
   }
 
@@ -266,6 +270,17 @@ export class Feed implements LaneOwner {
       if (spansEntry(span, entry) && matches(span.filter, entry)) found = appended(found, span)
     }
     return found ?? []
+  }
+
+  /** The entry's lane, if each later entry there with its topic and no extras is wanted by the same spans. */
+  laneDecidedByTopic(entry: Entry): Lane | undefined {
+    if (this.hasManySpans) return undefined
+    for (const span of this.spans) {
+      const { topic, condition, area } = span.filter
+      const mayDiffer = condition || area || span.ends || !spansEntry(span, entry)
+      if (mayDiffer && topicMatches(topic, entry.topic)) return undefined
+    }
+    return this.existingLane(entry.origin)
   }
 
   /** Drops what has been taken from the backlog. Returns whether there was any. */

@@ -31,6 +31,8 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   private matchedBytes = 0
   private readonly all = new Set<Feed>()
   private readonly released = new Map<string, number>()
+  /** Spares most acknowledgements a look at `released`. */
+  private readonly lastReleased: { origin: string | undefined; seq: number } = { origin: undefined, seq: 0 }
   private readonly atStart: Frontier
   private bytesSinceCheckpoint = 0
   private cancelAgeCheck: Cancel | undefined
@@ -137,12 +139,17 @@ export class Feeds implements LogWatcher, Pins, CatchUpHost {
   }
 
   noteReleased(origin: string, seq: number): void {
-    if (seq < (this.released.get(origin) ?? Number.POSITIVE_INFINITY)) this.released.set(origin, seq)
+    const { lastReleased } = this
+    if (origin === lastReleased.origin && seq >= lastReleased.seq) return
+    lastReleased.origin = origin
+    lastReleased.seq = Math.min(seq, this.released.get(origin) ?? seq)
+    this.released.set(origin, lastReleased.seq)
   }
 
   releasedWithin(frontier: Frontier): boolean {
     const within = [...this.released].some(([origin, seq]) => seq <= seqAt(frontier, origin))
     this.released.clear()
+    this.lastReleased.origin = undefined
     return within
   }
 

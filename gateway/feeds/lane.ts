@@ -92,9 +92,10 @@ export class Lane {
     if (this.ready.length > 0) this.rest()
     if (this.loading || this.backlog.empty) return false
     const seqs = this.backlog.list(this.sent, PAGE_POSITIONS)
+    const recent = this.log.recentOf(this.origin)
     let bytes = 0
     for (const seq of seqs) {
-      const entry = this.log.recent(this.origin, seq)
+      const entry = recent(seq)
       if (!entry || bytes > PAGE_BYTES) break
       this.ready.push(entry)
       bytes += sizeOf(entry)

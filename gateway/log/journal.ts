@@ -15,7 +15,7 @@ const PROBE_MS = 5000
 /** The log's side of a commit. */
 export interface EntrySource {
   gather(): Entry[]
-  settled(durable: boolean): void
+  settled(durable: boolean, tookMs: number): void
   /** The running commit is overdue. It may still succeed, and `settled` follows if it ever ends. */
   hung(): void
 }
@@ -50,6 +50,7 @@ export class Journal {
   /** `running` includes the wait to try again. While `settling`, those who waited for a commit are being told. */
   private phase: 'idle' | 'due' | 'running' | 'settling' = 'idle'
   private cancelLazyFlush: Cancel | undefined
+  private cancelDelay: Cancel | undefined
 
   constructor(
     private readonly store: Store,
@@ -150,7 +151,7 @@ export class Journal {
 
   flush(): void {
     this.wanted = true
-    if (this.phase !== 'idle') return
+    if (this.phase !== 'idle' || this.cancelDelay) return
     this.phase = 'due'
     this.clock.soon(() => this.phase === 'due' && this.commit())
   }
@@ -158,6 +159,14 @@ export class Journal {
   /** Starts a commit at once, if none is running. Nothing may be half changed, and entries must be waiting. */
   flushNow(): void {
     if (this.phase !== 'running') this.commit()
+  }
+
+  /** Only `flushNow` starts a commit in that time. */
+  delay(ms: number): void {
+    this.cancelDelay = this.clock.after(ms, () => {
+      this.cancelDelay = undefined
+      if (this.wanted) this.flush()
+    })
   }
 
   flushLater(): void {
@@ -175,6 +184,9 @@ export class Journal {
 
   private commit(): void {
     this.phase = 'running'
+    this.cancelDelay?.()
+    this.cancelDelay = undefined
+    const startedMs = this.clock.monotonicMs()
     // A prune relies on the latest acknowledgements, so they must not be left behind.
     if (this.prunes.length > 0) this.includeDrifting()
     const entries = this.source?.gather() ?? []
@@ -201,7 +213,7 @@ export class Journal {
       this.noteProblem(error?.message ?? (wasHung ? HUNG : undefined))
       if (wasHung) this.clock.after(PROBE_MS, () => this.flush())
       if (!error) this.phase = 'settling'
-      this.source?.settled(!error)
+      this.source?.settled(!error, this.clock.monotonicMs() - startedMs)
       if (error) {
         this.changes = new Map([...changes, ...this.changes])
         this.prunes = prunes.concat(this.prunes)

@@ -18,6 +18,8 @@ const UNWRITTEN_LIMIT_BYTES = 8 << 20
 const TAIL_PAGE_ENTRIES = 8192
 /** This many entries are worth a commit without waiting for more. */
 const AMPLE_BATCH = 256
+/** After a commit this slow and this full, the next waits a part of that time for its publishers' next messages. */
+const SLOW_COMMIT = { ms: 10, entries: 8, delayPart: 1 / 3, maxDelayMs: 25 }
 
 export interface LogWatcher {
   /** The entry has its `seq`. What is saved now is committed with it. */
@@ -32,6 +34,11 @@ export interface LogWatcher {
 
 /** Tells a publisher that its message is on disk. It also names that message, whose `seq` may still change. */
 type OnDurable = () => void
+
+interface Time {
+  wallMs: number
+  monotonicMs: number
+}
 
 interface Arrival {
   entry: Entry
@@ -77,6 +84,8 @@ export class Log implements EntrySource {
   private unwrittenCommitting = 0
   private untrimmedBytes = 0
   private waitingBytes = 0
+  private ampleBatch = AMPLE_BATCH
+  private arrivalTime: Time | undefined
   private reliefWaiters = new Set<() => void>()
 
   constructor(
@@ -215,7 +224,17 @@ export class Log implements EntrySource {
 
   /** In a flood, lets the disk work on one batch while the next is read. Call only where nothing is half changed. */
   commitIfAmple(): void {
-    if (this.awaited.length >= AMPLE_BATCH) this.journal.flushNow()
+    if (this.awaited.length >= this.ampleBatch) this.journal.flushNow()
+  }
+
+  /** What `work` adds has arrived together, and gets one time. */
+  together(work: () => void): void {
+    this.arrivalTime = this.now()
+    try {
+      work()
+    } finally {
+      this.arrivalTime = undefined
+    }
   }
 
   /** Adds a message that nobody waits on. At QoS 1 or 2 it is on disk within a second. */
@@ -278,6 +297,12 @@ export class Log implements EntrySource {
     return this.tail.get(origin, seq) ?? this.fills.get(origin, seq)
   }
 
+  /** As `recent`, for a page of ascending `seq`s. */
+  recentOf(origin: string): (seq: number) => Entry | undefined {
+    const inTail = this.tail.cursor(origin)
+    return (seq) => inTail(seq) ?? this.fills.get(origin, seq)
+  }
+
   /** Past this `seq`, all that the origin's stream has brought is in memory. */
   inMemoryAfter(origin: string): number {
     return Math.min(this.tail.wholeAfter(origin), this.head(origin))
@@ -327,6 +352,7 @@ export class Log implements EntrySource {
   }
 
   gather(): Entry[] {
+    this.ampleBatch = AMPLE_BATCH
     for (const arrival of this.parked.splice(0))
       this.lineUp({ ...arrival, entry: { ...arrival.entry, seq: this.nextSeq() } })
     if (this.leading.length > 0) this.committingLeading = this.committingLeading.concat(this.leading.splice(0))
@@ -336,7 +362,7 @@ export class Log implements EntrySource {
     return this.unwritten.concat(this.committing.map((arrival) => arrival.entry))
   }
 
-  settled(durable: boolean): void {
+  settled(durable: boolean, tookMs: number): void {
     const { committing, unwrittenCommitting } = this
     this.committing = []
     this.unwrittenCommitting = 0
@@ -344,7 +370,9 @@ export class Log implements EntrySource {
       const leading = this.committingLeading.splice(0)
       this.overdue.clear()
       this.unwritten = this.unwritten.slice(unwrittenCommitting)
-      this.commitIfAmple()
+      if (tookMs >= SLOW_COMMIT.ms && committing.length >= SLOW_COMMIT.entries)
+        this.awaitReplies(committing.length, tookMs)
+      else this.commitIfAmple()
       for (const arrival of committing) arrival.waits = false
       this.revealReady()
       for (const action of leading) action()
@@ -380,6 +408,15 @@ export class Log implements EntrySource {
     return payload ? { ...entry, payload } : blanked(entry)
   }
 
+  /**
+   * Publishers with a full window send more only once they are answered. If the next commit began at once, they would
+   * fall into two halves that take turns, and each message would wait for two syncs.
+   */
+  private awaitReplies(answered: number, tookMs: number): void {
+    this.ampleBatch = this.awaited.length + answered
+    this.journal.delay(Math.min(tookMs * SLOW_COMMIT.delayPart, SLOW_COMMIT.maxDelayMs))
+  }
+
   private withoutErased({ entries, through }: Page): Page {
     return { entries: entries.map(this.unlessErased), through }
   }
@@ -402,7 +439,12 @@ export class Log implements EntrySource {
 
   private stamp(draft: Draft): Entry {
     const marked = this.clock.isUncertain?.() ? { ...draft, extras: { ...draft.extras, timeUncertain: true } } : draft
-    return entryOf(marked, this.origin, this.nextSeq(), this.clock.wallMs(), this.clock.monotonicMs())
+    const { wallMs, monotonicMs } = this.arrivalTime ?? this.now()
+    return entryOf(marked, this.origin, this.nextSeq(), wallMs, monotonicMs)
+  }
+
+  private now(): Time {
+    return { wallMs: this.clock.wallMs(), monotonicMs: this.clock.monotonicMs() }
   }
 
   private nextSeq(): number {

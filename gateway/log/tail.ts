@@ -47,6 +47,18 @@ export class Tail {
     return entry?.seq === seq ? entry : undefined
   }
 
+  /** As `get`, for ascending `seq`s while nothing is added. Each mostly follows the last, and so needs no search. */
+  cursor(origin: string): (seq: number) => Entry | undefined {
+    const entries = this.stretches.get(origin)?.entries
+    let index = -1
+    return (seq) => {
+      if (!entries) return undefined
+      if (entries.at(++index)?.seq !== seq) index = firstPast(entries, seq - 1)
+      const entry = entries.at(index)
+      return entry?.seq === seq ? entry : undefined
+    }
+  }
+
   range(origin: string, after: number, through: number, limit: number): Entry[] {
     const entries = this.stretches.get(origin)?.entries
     const found: Entry[] = []

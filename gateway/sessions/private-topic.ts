@@ -6,7 +6,7 @@ const ME = '$me'
 export const CLIENT_RULE_PREFIX = `${ME}/rules/`
 
 export function isPrivate(topic: string): boolean {
-  return topic.startsWith(ME) && (topic.length === ME.length || topic[ME.length] === '/')
+  return topic[0] === '$' && topic.startsWith(ME) && (topic.length === ME.length || topic[ME.length] === '/')
 }
 
 /** In the log a `$me` topic names its client, so that it is buffered and ordered like any other and reaches nobody else. */

@@ -165,7 +165,7 @@ export class Session implements Identity, Reader, OutboxOwner {
     const insertions = [this.news, this.past, this.retainedReplays]
     this.states = new StateMessages(id, this.subscriptions, this.outbox)
     const { states, notices, groups } = this
-    this.pump = new Pump(this, { states, notices, insertions, groups, retained: context.retained }, context.clock)
+    this.pump = new Pump(this, { states, notices, insertions, groups, retained, log }, context.clock)
     this.myLoc = new MyLocSubscriptions(
       this,
       { news: this.news, past: this.past, retained: this.retainedReplays },
@@ -413,7 +413,7 @@ export class Session implements Identity, Reader, OutboxOwner {
 
   conversationOf({ prefix, share }: Delivery): Conversation | 'ended' | undefined {
     if (share) return this.subscriptions.get(share)?.options.conversation
-    if (!prefix.startsWith(ACL_PREFIX)) return undefined
+    if (prefix === '' || !prefix.startsWith(ACL_PREFIX)) return undefined
     const held = this.subscriptions.ofConversation(prefix.split('/', 2)[1] as string)
     return held?.options.conversation ?? 'ended'
   }

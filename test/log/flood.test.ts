@@ -60,6 +60,34 @@ test("a flood's next commit is under way while the last is acknowledged", () => 
   expect([...underWay]).toEqual([400])
 })
 
+test('after a slow commit, the next takes what its publishers send in answer too', () => {
+  const { publish, commits, clock, endCommit } = logOnHeldDisk()
+  publish(300)
+  publish(700)
+  clock.advance(30)
+  endCommit()
+  clock.advance(2)
+  publish(299)
+  expect(commits).toHaveLength(0)
+  publish(1)
+  expect(commits.map(({ batch }) => batch.entries.length)).toEqual([1000])
+})
+
+test.each([
+  [300, 10],
+  [1, 0],
+])('after a slow commit of %i, a lone message waits %i ms for others', (count, waitMs) => {
+  const { publish, commits, clock, endCommit } = logOnHeldDisk()
+  publish(count)
+  clock.advance(0)
+  clock.advance(30)
+  endCommit()
+  publish(1)
+  let waitedMs = 0
+  for (clock.advance(0); commits.length === 0 && waitedMs < 100; waitedMs++) clock.advance(1)
+  expect(waitedMs).toBe(waitMs)
+})
+
 test('however floods, failures and hangs fall, each message is written, revealed and acknowledged, once and in order', () => {
   const step = fc.constantFrom(1, 100, 300, 'refusal', 'turn', 'second', 'commit', 'commit', 'failure')
   const property = fc.property(fc.array(step, { maxLength: 40, size: 'max' }), (steps) => {

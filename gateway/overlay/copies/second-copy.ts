@@ -67,10 +67,14 @@ export class SecondCopy implements LogWatcher, LinkWatcher {
     return { at: this.keeper?.name ?? null, complete: this.isComplete && this.keptAfter === 0 }
   }
 
+  get isAwaiting(): boolean {
+    return this.unconfirmed.length + this.waiters.length > 0
+  }
+
   /** Calls back, in turn, once all that has been revealed has its second copy, or no member takes one. */
   whenCopied(action: () => void): void {
     const last = this.unconfirmed.at(this.unconfirmed.length - 1)
-    if (last || this.waiters.length > 0) this.waiters.push({ seq: last?.seq ?? 0, action })
+    if (this.isAwaiting) this.waiters.push({ seq: last?.seq ?? 0, action })
     else action()
   }
 

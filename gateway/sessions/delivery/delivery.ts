@@ -56,19 +56,9 @@ export function deliveriesOf(
     const share = filter.share && filter.text
     let delivery = deliveries && findAlike(deliveries, filter.prefix, share)
     if (!delivery) {
-      delivery = {
-        origin: entry.origin,
-        seq: entry.seq,
-        size: entry.payload.length,
-        prefix: filter.prefix,
-        share,
-        qos: 0,
-        retain: source === 'retained',
-        identifiers: undefined,
-        packetId: 0,
-        state: 'new',
-        inline: source === 'log' ? undefined : entry,
-      }
+      delivery = newDelivery(entry, filter.prefix, share)
+      delivery.retain = source === 'retained'
+      if (source !== 'log') delivery.inline = entry
       if (entry.extras?.tx?.awaited?.includes(clientId)) delivery.receipt = entry.extras.tx.name
       if (filter.holdMs) {
         const holder = share ? `${hashText(share)}${SHARED}` : hashText(`${clientId} ${filter.prefix}`)
@@ -84,6 +74,23 @@ export function deliveriesOf(
     if (options.identifier) delivery.identifiers = [...(delivery.identifiers ?? []), options.identifier]
   }
   return deliveries ?? []
+}
+
+/** At QoS 0, from the log. */
+export function newDelivery({ origin, seq, payload }: Entry, prefix: string, share: string | undefined): Delivery {
+  return {
+    origin,
+    seq,
+    size: payload.length,
+    prefix,
+    share,
+    qos: 0,
+    retain: false,
+    identifiers: undefined,
+    packetId: 0,
+    state: 'new',
+    inline: undefined,
+  }
 }
 
 /** Whether a hold of that name is a `$share` group's. */

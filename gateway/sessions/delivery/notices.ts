@@ -77,8 +77,13 @@ export class Notices {
     this.weigh()
   }
 
+  get isDue(): boolean {
+    const { gaps, others } = this.record
+    return this.subscriptions.size > 0 && (others.length > 0 || (gaps.length > 0 && !this.gapsPaused))
+  }
+
   next(): { entry: Entry; subscriptions: Subscription[] } | undefined {
-    if (this.subscriptions.size === 0) return undefined
+    if (!this.isDue) return undefined
     const notice = this.nextGap() ?? this.record.others.shift()
     if (!notice) return undefined
     this.weigh()

@@ -91,6 +91,11 @@ export class Outbox {
     return this.inFlight.size > 0
   }
 
+  /** Whether nothing waits here, and the connection takes more. */
+  get isFlowing(): boolean {
+    return this.unnumbered.length + this.queue.length === 0 && !this.isPaused && this.connection?.writable === true
+  }
+
   get isClogged(): boolean {
     return this.inlineBytes + this.unnumbered.length * INLINE_BYTES > CLOGGED_BYTES
   }
@@ -309,7 +314,7 @@ export class Outbox {
   private giveId(delivery: Delivery): boolean {
     if (delivery.qos === 0) return true
     if (this.windowFull || this.inFlightBytes >= MAX_IN_FLIGHT_BYTES) return false
-    if (this.charge.bytes >= ASSURED_BYTES && this.charge.room < DELIVERY_BYTES) return false
+    if (this.charge.bytes >= ASSURED_BYTES && !this.charge.hasRoom(DELIVERY_BYTES)) return false
     delivery.packetId = delivery.qos === 1 ? this.freeQos1Id() : this.freeQos2Id()
     if (delivery.packetId === 0) return false
     this.launch(delivery)

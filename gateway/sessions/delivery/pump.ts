@@ -1,9 +1,13 @@
 import type { Clock } from '../../base/clock.ts'
+import type { Entry } from '../../log/entry.ts'
+import type { Log } from '../../log/log.ts'
+import type { Qos } from '../../log/publication.ts'
 import { AlreadyDelivered } from '../handover/already-delivered.ts'
 import type { Retained } from '../retained.ts'
 import type { Session } from '../session.ts'
 import type { ShareGroup } from '../share-groups.ts'
 import type { Subscription, SubscriptionSpan } from '../subscription.ts'
+import { newDelivery } from './delivery.ts'
 import { firstDue, type Insertion, type Insertions } from './insertion.ts'
 import type { Notices } from './notices.ts'
 import type { StateMessages } from './state-messages.ts'
@@ -18,11 +22,14 @@ interface PumpSources {
   insertions: readonly Insertions[]
   groups: ReadonlyMap<string, ShareGroup>
   retained: Pick<Retained, 'examined'>
+  log: Pick<Log, 'isErased'>
 }
 
 /** Fills a session's outbox while there is room: alerts and notices first, then transfer backlog, then the feed with its insertions. */
 export class Pump {
   private due = false
+  private budget = 0
+  private lastTopic = ''
   private readonly served: AlreadyDelivered
 
   constructor(
@@ -44,15 +51,35 @@ export class Pump {
     const { outbox, feed, subscriptions } = session
     this.due = false
     this.sources.states.flush()
-    let budget = ENTRIES_PER_TURN
+    this.budget = ENTRIES_PER_TURN
     const { retained } = this.sources
     const examinedLimit = retained.examined + RETAINED_EXAMINED_PER_TURN
-    while (budget > 0 && outbox.flush() && this.produce()) budget = retained.examined < examinedLimit ? budget - 1 : 0
+    while (this.budget > 0 && outbox.flush() && this.produce())
+      this.budget = retained.examined < examinedLimit ? this.budget - 1 : 0
     // What went at QoS 0 is not worth a write: at worst a restart finds it gone or sends it again.
     if (feed.releaseTaken() && outbox.busy) session.drifted()
     subscriptions.tidy()
-    if (budget === 0) this.wake()
+    if (this.budget <= 0) this.wake()
     for (const group of this.sources.groups.values()) group.wake()
+  }
+
+  /** A flood is mostly of one topic. What was decided for its last entry holds for the next, and is most of their cost. */
+  private sendAlike(last: Entry, { filter, options }: Subscription): void {
+    const { session } = this
+    const { feed, outbox } = session
+    const lane = feed.laneDecidedByTopic(last)
+    const isPlain = !filter.share && !filter.holdMs && !options.noLocal && !options.identifier
+    if (!lane || !isPlain || last.extras || !session.mayRead(last)) return
+    const { notices } = this.sources
+    for (; this.budget > 1 && outbox.isFlowing && !notices.isDue; this.budget--) {
+      const entry = feed.peek()
+      if (entry?.topic !== last.topic || entry.origin !== lane.origin || entry.extras || entry.retain) return
+      if (this.sources.log.isErased(entry)) return
+      lane.sent = entry.seq
+      const delivery = newDelivery(entry, filter.prefix, undefined)
+      delivery.qos = Math.min(entry.qos, options.qos) as Qos
+      outbox.add(delivery, entry)
+    }
   }
 
   /** Two versions that were apart can each be owed an entry, for subscriptions that are sent it alike. */
@@ -89,11 +116,11 @@ export class Pump {
     if (entry) {
       feed.take(entry)
       const spans = feed.matching(entry) as SubscriptionSpan[]
-      session.deliver(
-        entry,
-        transferBacklog.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf))),
-        'log',
-      )
+      const wanting = transferBacklog.withoutRepeats(entry, this.served.without(entry, spans.map(subscriptionOf)))
+      session.deliver(entry, wanting, 'log')
+      if (!at && wanting.length === 1 && entry.topic === this.lastTopic)
+        this.sendAlike(entry, wanting[0] as Subscription)
+      this.lastTopic = entry.topic
       return true
     }
     if (!at || feed.holdsThrough(at)) return false

@@ -357,9 +357,8 @@ export class Registry {
   }
 
   #ofKind(kind: RegistryKind): Map<string, RegistryRecord> {
-    const records = this.#live.get(kind) ?? new Map()
-    this.#live.set(kind, records)
-    return records
+    if (!this.#live.has(kind)) this.#live.set(kind, new Map())
+    return this.#live.get(kind) as Map<string, RegistryRecord>
   }
 }
 
