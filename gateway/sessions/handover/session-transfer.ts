@@ -6,6 +6,7 @@ import type { Delivery } from '../delivery/delivery.ts'
 import { isPrivate, withoutPublishersUser } from '../private-topic.ts'
 import type { SubscriptionRecord } from '../subscription.ts'
 import { parseHeldFilter } from '../subscriptions.ts'
+import { coverageOf } from './coverage.ts'
 import type { SessionVersion, VersionName } from './session-version.ts'
 import { pastAcknowledged } from './subscription-merge.ts'
 import type { FormerSite, TransferBacklogRecord } from './transfer-backlog.ts'
@@ -81,10 +82,12 @@ export function pack(
   const through = packedThrough(version)
   const subscriptions = version.subscriptions.map((record) => pastAcknowledged(record, through))
   const buffered = subscriptions.filter(isBuffered)
-  const starts = buffered.flatMap(({ began, spans }) => [
-    position.after ?? seqAt(began, origin),
-    ...spans.map(({ begins }) => seqAt(begins, origin)),
-  ])
+  // A subscription's own beginning may be its arrival here, and this site's entries since may lie before that.
+  const firstBeginnings = coverageOf(buffered, arrears?.coverage).map(({ since }) => seqAt(since, origin))
+  const starts = [
+    ...(position.after === undefined ? firstBeginnings : [position.after]),
+    ...buffered.flatMap(({ spans }) => spans.map(({ begins }) => seqAt(begins, origin))),
+  ]
   const { deliveries, abandoned, lost } = inFlight(version, entries, customs)
   const hasOwnBacklog = Object.entries(version.indexed).some(([at, seq]) => !isBackbone(at) && seq > seqAt(through, at))
   const leavesSome =

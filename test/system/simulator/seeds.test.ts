@@ -19,8 +19,8 @@ test.each([1, 51, 101, 151, 201, 251])('the 50 seeds from %i keep the guarantees
 
 test('the other seeds on a backbone keep the guarantees', { timeout: 300_000 }, () => {
   const races = [
-    210, 221, 224, 270, 345, 415, 432, 546, 784, 886, 1095, 1097, 1885, 2174, 2786, 3102, 3383, 3508, 6229, 6660, 7795,
-    7903, 8626,
+    210, 221, 224, 270, 345, 415, 432, 546, 784, 886, 1095, 1097, 1885, 2174, 2786, 3102, 3383, 3508, 6229, 6313, 6660,
+    7795, 7903, 8626,
   ]
   const seeds = [...Array.from({ length: 38 }, (_, index) => 15 + index), ...races]
   const verdicts = seeds.map((seed) => ({ seed, ...runSeed(seed, undefined, true) }))
