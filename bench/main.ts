@@ -9,6 +9,7 @@ import { benchmarkIdle } from './idle.ts'
 import { benchmarkCosts } from './limits/costs.ts'
 import { benchmarkLimits } from './limits/limits.ts'
 import { benchmarkLocator } from './locator.ts'
+import { benchmarkLogins } from './logins.ts'
 import { benchmarkMoving } from './moving.ts'
 import { benchmarkProximity } from './proximity.ts'
 import { benchmarkReport } from './report.ts'
@@ -33,6 +34,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['selective', benchmarkSelective],
   ['scale', () => benchmarkScale(1)],
   ['scale-mesh', () => benchmarkScale(2)],
+  ['logins', benchmarkLogins],
   ['idle', benchmarkIdle],
   ['wear', benchmarkWear],
   ['backlog', benchmarkBacklog],

@@ -7,7 +7,7 @@ import { admittedUser } from '../site/users/admitted-users.ts'
 import type { ClientAddress } from './client-address.ts'
 import { FairTurns } from './fair-turns.ts'
 import { LoginThrottle, type Verdict } from './login-throttle.ts'
-import { verifyPassword } from './password-hash.ts'
+import { matchesGenerated, verifyPassword } from './password-hash.ts'
 
 export const MAX_PASSWORD_BYTES = 4096
 export const MAX_WAITING_FROM_ONE_ADDRESS = 1024
@@ -68,6 +68,8 @@ export class Logins {
 
   private async byPassword(address: string, name: string, password: Buffer, gone: () => boolean): Promise<Login> {
     if (this.waiting >= MAX_WAITING || (this.waitingFrom.get(address) ?? 0) >= MAX_WAITING_FROM_ONE_ADDRESS) {
+      // A crowd of slow logins must not shut out a handset, whose password cannot be guessed at any rate.
+      if (this.hasGenerated(name, password)) return name
       const bounds = `${MAX_WAITING}, or ${MAX_WAITING_FROM_ONE_ADDRESS} from one address`
       return new Refusal(Reason.serverBusy, `too many logins are waiting: the limit is ${bounds}`)
     }
@@ -84,6 +86,7 @@ export class Logins {
 
   private async check(address: string, name: string, password: Buffer, gone: () => boolean): Promise<Verdict> {
     if (gone()) return 'abandoned'
+    if (this.hasGenerated(name, password)) return 'right'
     const digest = createHmac('sha256', this.digestKey).update(password).digest()
     const proven = this.proven.get(name)
     if (proven && timingSafeEqual(proven, digest)) return 'right'
@@ -97,6 +100,10 @@ export class Logins {
       this.proven.set(name, digest)
       return 'right'
     })
+  }
+
+  private hasGenerated(name: string, password: Buffer): boolean {
+    return matchesGenerated(password, this.registry.get('users', name)?.passwordHash)
   }
 
   private countWaiting(address: string, change: number): void {

@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest'
 import { FairTurns } from '../../gateway/auth/fair-turns.ts'
 import { LoginThrottle } from '../../gateway/auth/login-throttle.ts'
 import { Logins, MAX_WAITING_FROM_ONE_ADDRESS } from '../../gateway/auth/logins.ts'
-import { hashPassword } from '../../gateway/auth/password-hash.ts'
+import { generatePassword, hashPassword } from '../../gateway/auth/password-hash.ts'
 import { Reason } from '../../gateway/base/refusal.ts'
 import { Registry } from '../../gateway/site/registry/registry.ts'
 import { manualClock } from '../support/manual-clock.ts'
@@ -54,6 +54,48 @@ test('an address that fills its queue is refused, and others are not', async () 
   for (let count = 0; count < MAX_WAITING_FROM_ONE_ADDRESS; count++) login('first', 'wrong')
   expect(await login('first', 'wrong')).toMatchObject({ reason: Reason.serverBusy })
   expect(await login('second', 'right')).toBe('ann')
+})
+
+async function siteWithHandset() {
+  const site = await siteWithAnn()
+  const { password, passwordHash } = generatePassword()
+  site.registry.set('users', 'handset', { role: 'handset', passwordHash, incarnation: '2' })
+  const as = (username, text) =>
+    site.logins.identify({ address: 'first' }, { username, password: Buffer.from(text) }, () => false)
+  return { ...site, password, as }
+}
+
+/** A scrypt is done on another thread, so it cannot end within promise jobs alone. */
+async function atOnce(login) {
+  let outcome = 'waiting'
+  login.then((value) => (outcome = value))
+  for (let job = 0; job < 100; job++) await undefined
+  return outcome
+}
+
+test('a generated password passes the slow logins that are waiting, even when they fill the queue', async () => {
+  const { as, password } = await siteWithHandset()
+  const slow = ['a', 'b', 'c', 'd'].map((name) => as(name, 'wrong'))
+  expect(await atOnce(as('handset', password))).toBe('handset')
+  for (let count = slow.length; count < MAX_WAITING_FROM_ONE_ADDRESS; count++) as('a', 'wrong')
+  expect(await atOnce(as('handset', password))).toBe('handset')
+  expect(await as('handset', 'wrong')).toMatchObject({ reason: Reason.serverBusy })
+  await Promise.all(slow)
+})
+
+test('a wrong guess at a generated password is as slow as any, and holds up the next', async () => {
+  const { as, password, clock } = await siteWithHandset()
+  const guess = as('handset', generatePassword().password)
+  expect(await atOnce(guess)).toBe('waiting')
+  expect(await guess).toMatchObject({ reason: Reason.badCredentials })
+  const held = as('handset', password)
+  expect(await atOnce(held)).toBe('waiting')
+  clock.advance(100)
+  expect(await atOnce(held)).toBe('handset')
+})
+
+test('a password that is given gets the slow hash, however random it looks', async () => {
+  expect(await hashPassword(Buffer.from(generatePassword().password))).toMatch(/^\$scrypt\$/)
 })
 
 test('a user who is removed while the password is hashed does not get in', async () => {

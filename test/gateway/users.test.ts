@@ -26,6 +26,22 @@ test('a new password disconnects and keeps the session; removal ends it, with no
   expect(watcher.texts()).toEqual(['first'])
 })
 
+test('a generated password is printed alone, works after a restart, and can be replaced by another', async () => {
+  const gateway = await startGateway()
+  const added = await userCommand(gateway, ['add', 'ann', '--role', 'handset', '--generate-password'])
+  expect(added.stdout).toMatch(/^[\w-]{24}\n$/)
+  const ann = { username: 'ann', password: added.stdout.trim() }
+  await gateway.stop()
+  await gateway.start()
+  const first = await stockClient(gateway.url, ann)
+
+  const { stdout } = await userCommand(gateway, ['passwd', 'ann', '--generate-password'])
+  await closed(first)
+  await expect(stockClient(gateway.url, ann)).rejects.toMatchObject({ code: 4 })
+  expect((await stockClient(gateway.url, { ...ann, password: stdout.trim() })).connected).toBe(true)
+  expect((await userCommand(gateway, ['passwd', 'ann'])).stderr).toContain('--password-stdin or --generate-password')
+})
+
 test('a right that is withdrawn stops buffered messages, wills and myLoc(x)', async () => {
   const gateway = await startGateway({ site })
   const bob = await addUser(gateway, 'bob', 'handset')

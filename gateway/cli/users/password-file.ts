@@ -1,4 +1,4 @@
-import { isPasswordHash } from '../../auth/password-hash.ts'
+import { isGeneratedHash, isPasswordHash } from '../../auth/password-hash.ts'
 import { quote } from '../../base/refusal.ts'
 import { ConfigError } from '../../config/config-error.ts'
 import { readTextFile } from '../../config/read-text-file.ts'
@@ -41,7 +41,8 @@ function nameProblem(name: string): string | undefined {
 }
 
 function hashProblem(hash: string): string | undefined {
-  if (isPasswordHash(hash)) return undefined
+  // A file cannot show that a password was made at random.
+  if (isPasswordHash(hash) && !isGeneratedHash(hash)) return undefined
   if (/^\$[67]\$/.test(hash)) return 'the hash is damaged, cut short, or has over 1,000,000 iterations.'
   if (/^\$\w+\$/.test(hash)) return 'only $6$ and $7$ hashes can be read. Add this user with "waypost user add".'
   return 'the password is not hashed. Run "mosquitto_passwd -U" on a copy of the file first.'

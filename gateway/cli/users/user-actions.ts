@@ -1,4 +1,4 @@
-import { hashPassword } from '../../auth/password-hash.ts'
+import { generatePassword, hashPassword } from '../../auth/password-hash.ts'
 import { quote } from '../../base/refusal.ts'
 import { ConfigError } from '../../config/config-error.ts'
 import { type Config, loadConfig } from '../../config/load-config.ts'
@@ -21,29 +21,40 @@ interface UserOptions {
   clearRead?: boolean
   clearWrite?: boolean
   passwordStdin?: boolean
+  generatePassword?: boolean
   certificateOnly?: boolean
   json?: boolean
 }
 
 export async function add(name: string, options: UserOptions): Promise<void> {
-  if (!options.passwordStdin && !options.certificateOnly) {
-    throw new ConfigError('Give --password-stdin, or --certificate-only for a user with no password.')
+  if (!options.passwordStdin && !options.generatePassword && !options.certificateOnly) {
+    throw new ConfigError(
+      'Give --password-stdin or --generate-password, or --certificate-only for a user with no password.',
+    )
   }
-  await askGateway(configOf(options), 'user add', await userFrom(name, options))
-  console.log(`Added user ${quote(name)}.`)
+  const { user, generated } = await userFrom(name, options)
+  await askGateway(configOf(options), 'user add', user)
+  report(`Added user ${quote(name)}.`, generated)
 }
 
 export async function set(name: string, options: UserOptions): Promise<void> {
   const { config: _, ...changes } = options
   if (Object.keys(changes).length === 0) throw new ConfigError('Nothing to change. See "waypost user set --help".')
-  const lostIds = await askGateway<string[]>(configOf(options), 'user set', await userFrom(name, options))
-  console.log(`Changed user ${quote(name)}.`)
+  const { user, generated } = await userFrom(name, options)
+  const lostIds = await askGateway<string[]>(configOf(options), 'user set', user)
+  report(`Changed user ${quote(name)}.`, generated)
   if (lostIds.length > 0)
     console.error(`It no longer goes by ${lostIds.map((id) => quote(id)).join(', ')}: --ids replaces the whole list.`)
 }
 
+export async function passwd(name: string, options: UserOptions): Promise<void> {
+  if (!options.passwordStdin && !options.generatePassword)
+    throw new ConfigError('Give --password-stdin or --generate-password.')
+  await set(name, options)
+}
+
 export async function remove(name: string, options: UserOptions): Promise<void> {
-  await askGateway(configOf(options), 'user remove', await userFrom(name, options))
+  await askGateway(configOf(options), 'user remove', (await userFrom(name, options)).user)
   console.log(`Removed user ${quote(name)}.`)
 }
 
@@ -64,17 +75,25 @@ function configOf(options: UserOptions): Config {
   return loadConfig(options.config).config
 }
 
+/** A generated password is alone on standard output, for a script to take. */
+function report(outcome: string, generated: string | undefined): void {
+  if (generated !== undefined) console.error(`${outcome} Its password is shown only this once.`)
+  console.log(generated ?? outcome)
+}
+
 /** The password is hashed here, so that it never leaves this process. */
-async function userFrom(name: string, options: UserOptions): Promise<Record<string, unknown>> {
-  return {
+async function userFrom(name: string, options: UserOptions): Promise<{ user: object; generated: string | undefined }> {
+  const made = options.generatePassword ? generatePassword() : undefined
+  const user = {
     name: checkedOption('the user name', nameSchema, name),
     role: checkedOption('--role', role.optional(), options.role),
     read: options.clearRead ? null : checkedOption('--read', filters.optional(), options.read),
     write: options.clearWrite ? null : checkedOption('--write', filters.optional(), options.write),
     ids: options.clearIds ? [] : checkedOption('--ids', clientIds.optional(), options.ids),
     code: options.code,
-    passwordHash: options.passwordStdin ? await hashPassword(await readPassword()) : undefined,
+    passwordHash: options.passwordStdin ? await hashPassword(await readPassword()) : made?.passwordHash,
   }
+  return { user, generated: made?.password }
 }
 
 function table(users: ListedUser[]): string {

@@ -6,6 +6,10 @@ const collect = (filter: string, earlier: string[] = []): string[] => [...earlie
 
 const ROLE = ['--role <role>', roles.join(', ')] as const
 const PASSWORD = ['--password-stdin', 'read the password from standard input'] as const
+const generate = (): Option =>
+  new Option('--generate-password', 'make a random password, which is quick to check, and print it').conflicts(
+    'passwordStdin',
+  )
 const READ = ['--read <filter>', 'read only these topics; may be repeated', collect] as const
 const WRITE = ['--write <filter>', 'publish only on these topics; may be repeated', collect] as const
 const CODE = ['--code', 'let it submit active subscriptions, whose code the gateways run'] as const
@@ -23,7 +27,10 @@ export function addUserCommands(program: Command): void {
   command('add <name>', 'add a user')
     .requiredOption(...ROLE)
     .option(...PASSWORD)
-    .addOption(new Option('--certificate-only', 'give the user no password').conflicts('passwordStdin'))
+    .addOption(generate())
+    .addOption(
+      new Option('--certificate-only', 'give the user no password').conflicts(['passwordStdin', 'generatePassword']),
+    )
     .option(...READ)
     .option(...WRITE)
     .option(...IDS)
@@ -33,6 +40,7 @@ export function addUserCommands(program: Command): void {
   command('set <name>', "change a user's role, lists or password; a list that is given replaces the old one")
     .option(...ROLE)
     .option(...PASSWORD)
+    .addOption(generate())
     .option(...READ)
     .option(...WRITE)
     .option(...IDS)
@@ -44,8 +52,9 @@ export function addUserCommands(program: Command): void {
     .action(async (name, options) => (await actions()).set(name, options))
 
   command('passwd <name>', "change a user's password, and disconnect its clients")
-    .requiredOption(...PASSWORD)
-    .action(async (name, options) => (await actions()).set(name, options))
+    .option(...PASSWORD)
+    .addOption(generate())
+    .action(async (name, options) => (await actions()).passwd(name, options))
 
   command('remove <name>', 'remove a user, disconnect its clients and end their sessions').action(
     async (name, options) => (await actions()).remove(name, options),

@@ -1,6 +1,6 @@
-import { randomBytes, randomUUID } from 'node:crypto'
+import { randomUUID } from 'node:crypto'
 import { z } from 'zod'
-import { hashPassword } from '../../auth/password-hash.ts'
+import { generatePassword } from '../../auth/password-hash.ts'
 import { quote } from '../../base/refusal.ts'
 import { didYouMean, name } from '../../site/setting-schemas.ts'
 import { HttpError } from '../reply.ts'
@@ -8,7 +8,6 @@ import { type Call, noInput, route } from '../route.ts'
 import { BUTTON_PREFIX, type Ringing, ringing } from './handset-ringing.ts'
 import { handsetServers } from './handset-servers.ts'
 
-const PASSWORD_BYTES = 18
 const newHandset = z.object({ name, replace: z.boolean().default(false) })
 
 export interface ListedHandset extends Ringing {
@@ -69,12 +68,8 @@ function byUser<Item extends { user?: string | undefined }>(items: readonly Item
   return groups
 }
 
-async function addHandset(
-  { core, visitor }: Call,
-  { name, replace }: z.output<typeof newHandset>,
-): Promise<NewHandset> {
-  const password = randomBytes(PASSWORD_BYTES).toString('base64url')
-  const passwordHash = await hashPassword(Buffer.from(password))
+function addHandset({ core, visitor }: Call, { name, replace }: z.output<typeof newHandset>): NewHandset {
+  const { password, passwordHash } = generatePassword()
   const known = core.registry.get('users', name)
   if (known && (known.role !== 'handset' || known.inheritedBy !== undefined)) {
     throw new HttpError(409, `the user ${quote(name)} exists, and is not a handset of this site. Choose another name.`)
