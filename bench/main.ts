@@ -2,6 +2,7 @@ import { cpus } from 'node:os'
 import { benchmarkArchive } from './archive.ts'
 import { benchmarkBackbone } from './backbone.ts'
 import { benchmarkBacklog } from './backlog.ts'
+import { benchmarkCall } from './call.ts'
 import { benchmarkErasure } from './erasure.ts'
 import { benchmarkFilterIndex } from './filter-index.ts'
 import { benchmarkHandover } from './handover.ts'
@@ -34,6 +35,7 @@ const benchmarks = new Map<string, () => void | Promise<void>>([
   ['selective', benchmarkSelective],
   ['scale', () => benchmarkScale(1)],
   ['scale-mesh', () => benchmarkScale(2)],
+  ['call', benchmarkCall],
   ['logins', benchmarkLogins],
   ['idle', benchmarkIdle],
   ['wear', benchmarkWear],

@@ -13,6 +13,7 @@ import { placeAmongBeacons } from './heard-beacons.ts'
 import type { Observation } from './observation.ts'
 import { ObservationRelay } from './observation-relay.ts'
 import { type PairedDevice, PairedDevices } from './paired-devices.ts'
+import { Gathering } from './presses/gathering.ts'
 import { Presses, type PressesOptions } from './presses/presses.ts'
 import { DeviceStatuses, type StatusesOptions } from './readings/device-statuses.ts'
 import { Readings } from './readings/readings.ts'
@@ -50,6 +51,7 @@ export class Devices {
   readonly #counters: FrameCounters
   readonly #relay: ObservationRelay
   readonly #readings: Readings
+  readonly #gathering: Gathering
   readonly #presses: Presses
   #stopped = false
 
@@ -68,8 +70,10 @@ export class Devices {
     this.#counters = new FrameCounters(options, this.#paired, warnings, records)
     this.#relay = new ObservationRelay({ mesh, clock, warnings, onObservations: (due) => this.#digest(due) })
     this.#readings = new Readings(options, this.#paired, this.#counters)
+    this.#gathering = new Gathering(registry)
+    mesh.onLink(() => this.#gathering.distrustAll())
     const pressParts = { paired: this.#paired, counters: this.#counters, sightings: this.#relay, warnings }
-    this.#presses = new Presses(options, pressParts, records)
+    this.#presses = new Presses(options, { ...pressParts, gathering: this.#gathering }, records)
     this.statuses = new DeviceStatuses(options, this.receivers.statuses)
     const sensorParts = { decoder: this.#decoder, relay: this.#relay, readings: this.#readings, presses: this.#presses }
     this.sensors = new MqttSensors(options, { ...sensorParts, paired: this.#paired }, records)
@@ -145,6 +149,7 @@ export class Devices {
       if (!device) continue
       const genuine = decoded && this.#counters.admitsReading(device, decoded) ? decoded : undefined
       this.statuses.hear(observation, genuine?.quantities)
+      if (heard) this.#gathering.note(name, heard.receiver, atMs)
       if (!heard || !genuine) continue
       this.#readings.hear(device, genuine, heard.receiver, atMs)
       this.#presses.hearCount(device, genuine, { ...heard, atMs })

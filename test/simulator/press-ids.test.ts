@@ -38,8 +38,9 @@ test('both sides of a partition give a press one id, whatever their wall clocks 
 test('an owner and its successor give a press one id, at whatever moment it is made', () => {
   for (let waitMs = 0; waitMs < 2600; waitMs += 200) {
     const { site, owner, other, ids } = home()
-    site.run(waitMs).advertise(ADDRESS, { [owner]: -50 }, UNNUMBERED)
-    site.run(250).advertise(ADDRESS, { [other]: -60 }, UNNUMBERED)
+    // Faint, so that the owner is still waiting for the third radio when it is cut off.
+    site.run(waitMs).advertise(ADDRESS, { [owner]: -70 }, UNNUMBERED)
+    site.run(250).advertise(ADDRESS, { [other]: -80 }, UNNUMBERED)
     site.run(90).stall(owner).run(5000)
     const [first, ...rest] = ids()
     expect(rest).toEqual([first])

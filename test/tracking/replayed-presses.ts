@@ -1,9 +1,9 @@
 import { ReplayClock } from '../../gateway/cli/locate/replay-clock.ts'
+import { GATHER_MS, Gathering } from '../../gateway/devices/presses/gathering.ts'
 import { Registry } from '../../gateway/site/registry/registry.ts'
 import { surveyPointName } from '../../gateway/site/survey-point.ts'
 import { HeardDevices } from '../../gateway/tracking/heard-devices.ts'
 
-const GATHER_MS = 350
 const logger = { debug() {}, info() {}, warn() {}, error() {} }
 
 /**
@@ -16,6 +16,11 @@ export function replayPresses(site, survey, sightings, { everyMs, silent = false
   registry.applySiteFile(site)
   for (const point of survey) registry.set('survey', surveyPointName(point), point)
   const heard = new HeardDevices({ registry, clock, logger, onChange() {} })
+  const gathering = new Gathering(registry)
+  // Every radio has proved prompt, so that as many presses as possible are judged early.
+  for (const second of [1, 2, 3]) {
+    for (const receiver of Object.keys(site.receivers)) gathering.note('other', receiver, second * 1000)
+  }
   const presses = []
   let copies: object[] | undefined
   let dueMs = sightings[0].wallMs + offsetMs
@@ -24,19 +29,27 @@ export function replayPresses(site, survey, sightings, { everyMs, silent = false
     if (wallMs >= dueMs) {
       dueMs = wallMs + everyMs
       copies = []
-      clock.after(GATHER_MS, () => {
+      const conclude = () => {
         const tracked = heard.locationOf(device)?.place
         presses.push({
           atMs: wallMs,
+          waitedMs: clock.wallMs() - wallMs,
           tracked,
           place: heard.press(device, copies, true),
           after: heard.locationOf(device),
         })
         copies = undefined
+      }
+      clock.after(GATHER_MS.least, () => {
+        const firsts = copies.filter((copy) => copy === copies.find(({ receiver }) => receiver === copy.receiver))
+        if (gathering.isEnough(firsts)) conclude()
+        else clock.after(GATHER_MS.most - GATHER_MS.least, conclude)
       })
     }
     copies?.push({ device, receiver, rssi, atMs: wallMs })
-    if (copies || !silent) heard.sight({ device, receiver, rssi, press: copies && `press${presses.length}` }, wallMs)
+    if (!copies && silent) continue
+    gathering.note(device, receiver, wallMs)
+    heard.sight({ device, receiver, rssi, press: copies && `press${presses.length}` }, wallMs)
   }
   return presses
 }

@@ -14,16 +14,15 @@ import { countedFrame } from '../decoding/frame-history.ts'
 import type { PressSighting } from '../observation.ts'
 import type { PairedDevice, PairedDevices } from '../paired-devices.ts'
 import { SiteTime } from '../site-time.ts'
+import { GATHER_MS, type Gathering } from './gathering.ts'
 import { endOf, type GestureFrame, HOLD_WAIT_MS, keyOfPress } from './gesture.ts'
 import { LatestPresses, type LatestPressesOptions } from './latest-presses.ts'
 import { PressCounts } from './press-counts.ts'
 import { type HeardPress, idOfPress, type KnownPress } from './press-memory.ts'
 import { PressRelay } from './press-relay.ts'
 
-/** Long enough for the other radios' copies, which may come from another gateway or over Wi-Fi. */
-const GATHER_MS = { oneRadio: 100, several: 350 }
-/** How often a button that is down is looked at, to see whether the gesture has ended. */
-const HOLD_CHECK_MS = 50
+/** How often a press that waits is looked at, to see whether its copies have come and its gesture has ended. */
+const CHECK_MS = 50
 /** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
 const RENEW_MS = 1000
 /** An older press may have been answered and forgotten, so it could ring again. */
@@ -49,31 +48,37 @@ interface Sightings {
   flush(device: string): void
 }
 
+interface PressParts {
+  paired: PairedDevices
+  counters: FrameCounters
+  sightings: Sightings
+  gathering: Gathering
+  warnings: ThrottledWarnings
+}
+
 /** Publishes each press once, however often it is repeated on air and however many radios hear it. */
 export class Presses {
   readonly #ports: PressesOptions
   readonly #paired: PairedDevices
   readonly #counters: FrameCounters
   readonly #sightings: Sightings
+  readonly #gathering: Gathering
   readonly #relay: PressRelay
   readonly #time: SiteTime
   readonly #latest: LatestPresses
   readonly #counts = new PressCounts()
   /** Presses whose copies are still being gathered, each with the callbacks that wait for it to be on disk. */
-  readonly #gathering = new Map<KnownPress, (() => void)[]>()
+  readonly #open = new Map<KnownPress, (() => void)[]>()
   /** Published in memory only, while no member had a working disk. */
   readonly #unsaved = new Set<KnownPress>()
   #stopped = false
 
-  constructor(
-    options: PressesOptions,
-    parts: { paired: PairedDevices; counters: FrameCounters; sightings: Sightings; warnings: ThrottledWarnings },
-    records: StoredRecords,
-  ) {
+  constructor(options: PressesOptions, parts: PressParts, records: StoredRecords) {
     this.#ports = options
     this.#paired = parts.paired
     this.#counters = parts.counters
     this.#sightings = parts.sightings
+    this.#gathering = parts.gathering
     this.#time = new SiteTime(options)
     this.#latest = new LatestPresses(options, parts.paired, records)
     this.#relay = new PressRelay({
@@ -114,7 +119,7 @@ export class Presses {
   stop(): void {
     this.#time.stop()
     for (const copy of this.#relay.stop()) this.#own(copy, () => {})
-    for (const press of [...this.#gathering.keys()]) this.#conclude(press)
+    for (const press of [...this.#open.keys()]) this.#conclude(press)
     this.#stopped = true
   }
 
@@ -133,7 +138,7 @@ export class Presses {
 
   #own(copy: HeardPress, done: () => void): void {
     if (this.#stopped) return
-    const { clock, journal, mesh } = this.#ports
+    const { journal, mesh } = this.#ports
     const device = this.#paired.named(copy.device)
     // A new member owns devices before it has been told of them. Unconfirmed, the press is offered again.
     if (!device && mesh.syncing) return
@@ -142,12 +147,11 @@ export class Presses {
     if (device && (press?.state === 'heard' || press?.state === 'refused')) {
       press.state = this.#counters.admitsPress(device, copy.counted) ? 'gathering' : 'refused'
       if (press.state === 'gathering') {
-        this.#gathering.set(press, [])
-        const untilMs = clock.monotonicMs() + HOLD_WAIT_MS
-        clock.after(this.#gatherMs(copy.device), () => this.#concludeAtEnd(press, untilMs))
+        this.#open.set(press, [])
+        this.#gather(press, copy.device)
       }
     }
-    const waiting = press && this.#gathering.get(press)
+    const waiting = press && this.#open.get(press)
     if (waiting) waiting.push(done)
     else if (press?.state === 'published') journal.whenSettled(done)
     else done()
@@ -162,10 +166,22 @@ export class Presses {
     return { press, isNewFrame }
   }
 
-  #gatherMs(device: string): number {
-    const { mesh, registry } = this.#ports
+  #gather(press: KnownPress, device: string): void {
+    const { mesh, registry, clock } = this.#ports
     const hasOneRadio = mesh.alone && registry.count('receivers') <= 1
-    return hasOneRadio ? GATHER_MS.oneRadio : Math.max(GATHER_MS.several, this.#sightings.warmUpLeftMs(device))
+    const leastMs = hasOneRadio ? GATHER_MS.oneRadio : Math.max(GATHER_MS.least, this.#sightings.warmUpLeftMs(device))
+    const mostMs = hasOneRadio ? 0 : GATHER_MS.most
+    const startMs = clock.monotonicMs()
+    const check = (): void => {
+      if (!this.#open.has(press)) return
+      const waitedMs = clock.monotonicMs() - startMs
+      const isDown = !endOf(press.frames) && waitedMs < HOLD_WAIT_MS
+      if (waitedMs < mostMs && !this.#gathering.isEnough(press.copies))
+        clock.after(Math.min(CHECK_MS, Math.ceil(mostMs - waitedMs)), check)
+      else if (isDown) clock.after(CHECK_MS, check)
+      else this.#conclude(press)
+    }
+    clock.after(leastMs, check)
   }
 
   #learn(copy: HeardPress): void {
@@ -179,17 +195,10 @@ export class Presses {
     for (const { counted } of frames) this.#counters.notePress(device, counted)
   }
 
-  #concludeAtEnd(press: KnownPress, untilMs: number): void {
-    const { clock } = this.#ports
-    const isDown = this.#gathering.has(press) && !endOf(press.frames) && clock.monotonicMs() < untilMs
-    if (isDown) clock.after(HOLD_CHECK_MS, () => this.#concludeAtEnd(press, untilMs))
-    else this.#conclude(press)
-  }
-
   #conclude(press: KnownPress): void {
-    const waiting = this.#gathering.get(press)
+    const waiting = this.#open.get(press)
     if (!waiting) return
-    this.#gathering.delete(press)
+    this.#open.delete(press)
     const first = press.copies.reduce((a, b) => (b.atMs < a.atMs ? b : a))
     // A former owner may have said meanwhile that it has logged it.
     if (press.state === 'gathering') {

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest'
 import { heardIn, home, ROOMS } from '../../tracking/pendant-home.ts'
 
 describe('when the owner dies', () => {
-  test.each([-500, 20, 200, 355])('%i ms after a press, it is placed by every radio that heard it', (delayMs) => {
+  test.each([-500, 20, 170, 185, 355])('%i ms after a press, it is placed by every radio that heard it', (delayMs) => {
     for (const seed of [1, 2, 3]) {
       const { site, owner, press, presses, whereNow } = home({ seed })
       const others = ROOMS.filter((name) => name !== owner)
