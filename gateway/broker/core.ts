@@ -207,7 +207,7 @@ export class Core implements Broker {
       policy: uplinkPolicy(registry, settings, isReport),
       strategy: settings.strategy ?? 'advertising',
       onPassedOver: (...note) => this.passedOver.note(...note),
-      onGap: (id, gap) => this.health.noteGap({ id }, gap),
+      onGap: (link, gap) => this.health.noteLinkGap(link, gap),
       onRetained: (entry) => this.tracking.takeRetained(entry),
     }
     const network: Network = new Network(ports, records)

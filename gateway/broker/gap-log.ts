@@ -12,7 +12,7 @@ interface Tally {
   quietUntilMs: number
 }
 
-/** At most one line a minute for each client and cause. What is held back is added to the next line, never left out. */
+/** At most one line a minute for each client or link, and cause. What is held back is added to the next line, never left out. */
 export class GapLog {
   private readonly tallies = new Map<string, Tally>()
 
@@ -22,14 +22,13 @@ export class GapLog {
   ) {}
 
   /** Returns whether it is the first of its kind, and so has a line due. */
-  note(clientId: string, { cause, count }: Gap): boolean {
-    const named = this.tallies.size < MAX_TALLIES || this.tallies.has(`${cause} ${clientId}`)
-    const key = named ? `${cause} ${clientId}` : cause
+  note(who: string, { cause, count }: Gap): boolean {
+    const named = this.tallies.size < MAX_TALLIES || this.tallies.has(`${cause} ${who}`)
+    const key = named ? `${cause} ${who}` : cause
     let tally = this.tallies.get(key)
     const first = !tally
     if (!tally) {
-      const who = named ? `client ${JSON.stringify(clientId)}` : 'further clients'
-      tally = { who, unlogged: undefined, quietUntilMs: Number.NEGATIVE_INFINITY }
+      tally = { who: named ? who : 'further clients', unlogged: undefined, quietUntilMs: Number.NEGATIVE_INFINITY }
       this.tallies.set(key, tally)
     }
     tally.unlogged ??= { cause, count: 0 }

@@ -44,10 +44,19 @@ export class Health {
   }
 
   noteGap({ id }: Identity, gap: Gap): void {
+    this.note(id, `client ${JSON.stringify(id)}`, gap)
+  }
+
+  /** `link` is such as "link to hall". */
+  noteLinkGap(link: string, gap: Gap): void {
+    this.note(link, `the ${link}`, gap)
+  }
+
+  private note(id: string, who: string, gap: Gap): void {
     this.gaps.messages += gap.count
     this.newestGap = { client: id, cause: gap.cause }
     // A client is told at once, so the line must not wait for the next round, which a crash may prevent.
-    if (this.gapLog.note(id, gap)) this.clock.soon(() => this.gapLog.write('due'))
+    if (this.gapLog.note(who, gap)) this.clock.soon(() => this.gapLog.write('due'))
     this.changed()
   }
 

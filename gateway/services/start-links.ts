@@ -39,7 +39,7 @@ async function offerToCarry(urls: string[], { name, overlay }: Config, core: Cor
   const { dialNats } = await import('../transport/nats/dial-nats.ts')
   const { age: ageMs = STREAM_AGE_MS, size: sizeBytes = STREAM_BYTES, ...rest } = overlay?.nats ?? {}
   const { clock, warnings, health } = core
-  const onGap = (gap: Gap): void => health.noteGap({ id: 'link to the backbone' }, gap)
+  const onGap = (gap: Gap): void => health.noteLinkGap('link to the backbone', gap)
   core.overlay.backbone.use(
     dialNats(
       { ...rest, name, urls, ageMs, sizeBytes, routeBy: overlay?.routeBy, readText: readTextFile },

@@ -1,4 +1,4 @@
-import { gatewayOf, isBackbone } from '../../log/origin.ts'
+import { isBackbone } from '../../log/origin.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import { recordKind } from '../../log/stored-records.ts'
 import { mayCross } from '../backbone/relayed.ts'
@@ -11,6 +11,9 @@ import { type Link, type LinkEvents, type PeerName, peerKey } from './link.ts'
 import type { Announcement, LinkMessage, MessageOf } from './messages.ts'
 import type { Network } from './network.ts'
 import { Peer, type PeerHost } from './peer.ts'
+
+/** No fault: the backbone has another carrier, or a child another parent. */
+const REROUTED = 'a route has moved onto it'
 
 const PEERS = recordKind<PeerRecord>('peer')
 
@@ -187,7 +190,7 @@ export class Links implements PeerHost {
     this.onChange()
     // A stream that was ignored while the origin had another route has to start again from what is here.
     const ignored = !fresh && rerouted.some((origin) => routesBefore.get(origin) !== undefined)
-    if (ignored) this.close(peer, `gateway "${gatewayOf(rerouted[0] as string)}" has moved behind it`)
+    if (ignored) this.close(peer, REROUTED)
     else if (changed.size > 0) this.reconsiderOthers(peer)
   }
 
@@ -213,7 +216,8 @@ export class Links implements PeerHost {
     peer.disconnect()
     this.heard.delete(peer)
     if (!wasUp || this.stopped) return
-    this.ports.logger.warn(`The link to ${peer.title} is down: ${reason}.`)
+    if (reason === REROUTED) this.ports.logger.info(`The link to ${peer.title} begins anew, since ${reason}.`)
+    else this.ports.logger.warn(`The link to ${peer.title} is down: ${reason}.`)
     for (const watcher of network.watchers) watcher.down?.(peer)
     network.routesChanged(this.originsBehind(peer))
     this.reconsiderOthers(peer)
