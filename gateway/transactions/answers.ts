@@ -6,7 +6,7 @@ import type { Session } from '../sessions/session.ts'
 import type { TransactionParts } from './parts.ts'
 import { TX_TOPIC } from './topics.ts'
 import { isActive } from './transaction.ts'
-import type { Found, TransactionTable } from './transaction-table.ts'
+import type { TransactionRecord, TransactionTable } from './transaction-table.ts'
 import { outOfReach } from './verdict.ts'
 
 export interface Answer {
@@ -56,24 +56,24 @@ export class Answers {
   }
 
   /** Answers a command, unless the outcome is about to. */
-  reply(session: Session, found: Found, reason?: string): void {
-    const answer = this.standingOf(found)
+  reply(session: Session, found: TransactionRecord, reason?: string): void {
+    const answer = this.answerFor(found)
     if (answer) this.send(session, found, { ...answer, reason: answer.reason ?? reason })
   }
 
   /** Tells the client what it has not heard, if it is connected here. */
-  update(found: Found): void {
+  update(found: TransactionRecord): void {
     const { ref, value } = found
     if (value.outcome) this.begunOn.delete(ref)
     const session = this.sessionOf(value.terms.client)
     if (!session?.connection) return
     const { tokens, states } = this.sentTo(session, session.connection)
-    const answer = value.isTold ? undefined : this.standingOf(found)
+    const answer = value.isTold ? undefined : this.answerFor(found)
     if (!answer) states.delete(ref)
     else if (tokens !== '' && states.get(ref) !== answer.state) this.send(session, found, answer)
   }
 
-  private standingOf({ value, openedMs }: Found): Answer | undefined {
+  private answerFor({ value, openedMs }: TransactionRecord): Answer | undefined {
     const { network, clock } = this.parts
     const { terms, outcome, isFinished, doubt } = value
     const { id, coordinator, timeoutMs } = terms
@@ -85,7 +85,7 @@ export class Answers {
     return reason === undefined ? undefined : { id, state: 'in-doubt', reason }
   }
 
-  private send(session: Session, { ref }: Found, answer: Answer): void {
+  private send(session: Session, { ref }: TransactionRecord, answer: Answer): void {
     const { connection } = session
     if (!connection) return
     const { states } = this.sentTo(session, connection)

@@ -2,7 +2,7 @@ import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
 import { isSharedHold } from '../sessions/delivery/delivery.ts'
 import type { TransactionParts } from './parts.ts'
 import { consumedNames } from './transaction.ts'
-import type { Found, TransactionTable } from './transaction-table.ts'
+import type { TransactionRecord, TransactionTable } from './transaction-table.ts'
 
 const ANSWER_MS = 1000
 
@@ -21,7 +21,7 @@ export class Arbiter {
   private readonly bids: MeshRpc<Bid, boolean>
   /** By name: the transaction that may consume it. */
   private readonly grants = new Map<string, string>()
-  private readonly standings = new Map<string, { unanswered: number; hasLost: boolean }>()
+  private readonly results = new Map<string, { unanswered: number; hasLost: boolean }>()
 
   constructor(
     private readonly parts: TransactionParts,
@@ -32,11 +32,11 @@ export class Arbiter {
   }
 
   /** Asks, the first time. */
-  standingOf(found: Found): 'waiting' | 'won' | 'lost' {
+  resultOf(found: TransactionRecord): 'waiting' | 'won' | 'lost' {
     const { mesh } = this.parts
     const { ref, value } = found
-    let standing = this.standings.get(ref)
-    if (!standing) {
+    let result = this.results.get(ref)
+    if (!result) {
       const names = mesh.alone ? [] : consumedNames(value).filter(isSharedHold)
       const twins = this.table.twinsOf(found).map((twin) => twin.ref)
       const asked = { unanswered: names.length, hasLost: false }
@@ -47,14 +47,14 @@ export class Arbiter {
           this.onAnswer(ref)
         })
       }
-      standing = asked
-      this.standings.set(ref, standing)
+      result = asked
+      this.results.set(ref, result)
     }
-    return standing.hasLost ? 'lost' : standing.unanswered > 0 ? 'waiting' : 'won'
+    return result.hasLost ? 'lost' : result.unanswered > 0 ? 'waiting' : 'won'
   }
 
-  forget({ ref, value }: Found): void {
-    this.standings.delete(ref)
+  forget({ ref, value }: TransactionRecord): void {
+    this.results.delete(ref)
     for (const name of consumedNames(value)) if (this.grants.get(name) === ref) this.grants.delete(name)
   }
 

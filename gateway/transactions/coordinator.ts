@@ -1,13 +1,12 @@
-import { gatewayOf } from '../log/origin.ts'
 import { MeshRpc } from '../overlay/mesh/mesh-rpc.ts'
-import type { Identity } from '../sessions/identity.ts'
 import { Arbiter } from './arbiter.ts'
 import type { Ballots, Vote } from './ballots.ts'
 import type { TransactionParts } from './parts.ts'
 import type { Publisher } from './publisher.ts'
+import type { Reachability } from './reachability.ts'
 import type { StagedMessages } from './staged-messages.ts'
 import { either, isActive, type Outcome, type Transaction } from './transaction.ts'
-import type { Found, TransactionTable } from './transaction-table.ts'
+import type { TransactionRecord, TransactionTable } from './transaction-table.ts'
 import { type Facts, judge, outOfReach, SETTLE_MS, total, type Verdict } from './verdict.ts'
 
 /** As for the second copy of a message. */
@@ -19,7 +18,7 @@ interface Copy {
   ageMs: number
 }
 
-export interface Books {
+export interface TransactionStores {
   table: TransactionTable
   staged: StagedMessages
   ballots: Ballots
@@ -39,94 +38,61 @@ export class Coordinator {
   private readonly promised = new Set<string>()
   /** The members that have been linked for long enough to have each transaction, and to have told of any twin. */
   private readonly aware = new Map<string, Set<string>>()
-  /** When each origin beyond an uplink was last found out of reach. Its records take a moment to follow its return. */
-  private readonly missedMs = new Map<string, number>()
-  private readonly linkedMs = new Map<string, number>()
 
   constructor(
     private readonly parts: TransactionParts,
-    private readonly books: Books,
+    private readonly stores: TransactionStores,
+    private readonly reachability: Reachability,
     private readonly onChange: (ref: string) => void,
   ) {
     const { mesh, clock } = parts
     this.copies = new MeshRpc('transaction', mesh, clock, ({ ref, transaction, ageMs }, reply) => {
-      books.table.take(ref, transaction, ageMs)
+      stores.table.take(ref, transaction, ageMs)
       reply(true)
     })
-    this.arbiter = new Arbiter(parts, books.table, onChange)
-    mesh.onLink((member) => this.linkedMs.set(member, clock.monotonicMs()))
-    mesh.onUnlink((member) => this.linkedMs.delete(member))
+    this.arbiter = new Arbiter(parts, stores.table, onChange)
   }
 
   /** Takes an unfinished transaction as far as it can go now, if that is this gateway's to do. */
-  drive(found: Found): void {
+  drive(found: TransactionRecord): void {
     const { ref, value } = found
     if (this.busy.has(ref) || !this.coordinates(found)) return
-    const outcome = value.outcome ?? this.books.publisher.decisionOf(ref) ?? this.decide(found)
+    const outcome = value.outcome ?? this.stores.publisher.decisionOf(ref) ?? this.decide(found)
     if (outcome) this.conclude(ref, outcome)
   }
 
-  forget(found: Found): void {
+  forget(found: TransactionRecord): void {
     this.aware.delete(found.ref)
     this.promised.delete(found.ref)
     this.arbiter.forget(found)
   }
 
-  /** A member that has not been in touch for the last few seconds. */
-  absentMember(except?: ReadonlySet<string>): string | undefined {
-    return this.parts.mesh.members().find((member) => !this.isInTouch(member) && !except?.has(member))
-  }
-
-  /** The origins of the tree's gateways that are not in this mesh. */
-  beyondUplinks(): string[] {
-    const { network } = this.parts
-    const present = [...network.routes.entries()].flatMap(([origin, { gone }]) => (gone ? [] : origin))
-    return present.filter((origin) => network.isInTree(origin) && !network.isInSite(origin))
-  }
-
   /** Tells a reaction's trigger how it stands. */
-  vote({ ref, value: { terms } }: Pick<Found, 'ref' | 'value'>, state: Vote['state']): void {
+  vote({ ref, value: { terms } }: Pick<TransactionRecord, 'ref' | 'value'>, state: Vote['state']): void {
     const { trigger, client } = terms
     if (!trigger) return
     const vote = trigger.isVital ? { ref, clientId: client.id, isTrusted: trigger.isTrusted, state } : undefined
-    if (vote || (trigger.if && state === 'open')) this.books.ballots.join(trigger, vote)
+    if (vote || (trigger.if && state === 'open')) this.stores.ballots.join(trigger, vote)
   }
 
-  /** A gateway across a broken uplink where the client has been, and so may find its session and go on. */
-  private absentHost(client: Identity): string | undefined {
-    const { network, overlay } = this.parts
-    const visits = overlay.directory.of(client)?.visits ?? {}
-    const hosts = this.beyondUplinks().filter((each) => each in visits)
-    const nowMs = this.parts.clock.monotonicMs()
-    for (const each of hosts) if (!network.reaches(each)) this.missedMs.set(each, nowMs)
-    const origin = hosts.find((each) => nowMs - (this.missedMs.get(each) ?? Number.NEGATIVE_INFINITY) < SETTLE_MS)
-    return origin && gatewayOf(origin)
-  }
-
-  private isInTouch(member: string): boolean {
-    const { mesh, clock } = this.parts
-    const linkedMs = this.linkedMs.get(member) ?? Number.POSITIVE_INFINITY
-    return member === mesh.self || (mesh.isLive(member) && clock.monotonicMs() - linkedMs > SETTLE_MS)
-  }
-
-  private coordinates({ ref, value: { terms, orphanedAt } }: Found): boolean {
+  private coordinates({ ref, value: { terms, orphanedAt } }: TransactionRecord): boolean {
     const { network, mesh, log } = this.parts
     if (network.isOwn(terms.coordinator)) return true
     if (orphanedAt !== undefined) {
       // Any member may have heard the decision.
       const isHeir = network.isInSite(orphanedAt) && mesh.usualOwnerOf(ref) === mesh.self
-      return isHeir && mesh.settled && this.absentMember() === undefined
+      return isHeir && mesh.settled && this.reachability.absentMember() === undefined
     }
     // The coordinator's own mesh takes over. A parent does so only for a child that had none.
     const via = network.peerFor(terms.coordinator)
     const isNearest = !via || via.kind === 'mesh' || (via.kind === 'child' && !network.relays(via))
     if (isNearest && network.routes.get(terms.coordinator)?.gone)
-      this.books.table.update(ref, { orphanedAt: log.origin })
+      this.stores.table.update(ref, { orphanedAt: log.origin })
     return false
   }
 
-  private decide(found: Found): Outcome | undefined {
-    const { table, staged, publisher } = this.books
+  private decide(found: TransactionRecord): Outcome | undefined {
+    const { table, staged, publisher } = this.stores
     const { ref, value } = found
     const included = { ...staged.batchOf(ref).counts }
     if (value.commit && !value.abort) publisher.showDeferred(found, included)
@@ -148,9 +114,9 @@ export class Coordinator {
   }
 
   /** Of twins, one is judged on the requests of all, and the others follow it. */
-  private verdictOn(found: Found): Verdict {
+  private verdictOn(found: TransactionRecord): Verdict {
     const { ref, value } = found
-    const twins = value.isPrepared ? [] : this.books.table.twinsOf(found)
+    const twins = value.isPrepared ? [] : this.stores.table.twinsOf(found)
     const facts = this.factsOf(found, twins)
     if (twins.length === 0) return this.arbitrated(found, judge(ref, value, facts))
     const outcomes = twins.flatMap((twin) => twin.value.outcome ?? [])
@@ -164,20 +130,20 @@ export class Coordinator {
     return judge(ref, { ...value, commit, abort }, { ...facts, ageMs: this.parts.clock.monotonicMs() - latestMs })
   }
 
-  private arbitrated(found: Found, verdict: Verdict): Verdict {
+  private arbitrated(found: TransactionRecord, verdict: Verdict): Verdict {
     if (found.value.isPrepared || verdict.state === 'aborted' || verdict.state === 'waiting') return verdict
-    const standing = this.arbiter.standingOf(found)
-    if (standing === 'lost') return { state: 'aborted', reason: 'another worker has consumed its message', counted: [] }
-    return standing === 'won' ? verdict : { state: 'waiting' }
+    const bid = this.arbiter.resultOf(found)
+    if (bid === 'lost') return { state: 'aborted', reason: 'another worker has consumed its message', counted: [] }
+    return bid === 'won' ? verdict : { state: 'waiting' }
   }
 
-  private factsOf({ ref, value, openedMs }: Found, twins: readonly Found[]): Facts {
+  private factsOf({ ref, value, openedMs }: TransactionRecord, twins: readonly TransactionRecord[]): Facts {
     const { network, access, clock, mesh } = this.parts
-    const { staged, ballots } = this.books
+    const { staged, ballots } = this.stores
     const { client, trigger, isPersistent } = value.terms
     const ageMs = clock.monotonicMs() - openedMs
     if (ageMs > SETTLE_MS && isActive(value)) {
-      const inTouch = mesh.members().filter((member) => this.isInTouch(member))
+      const inTouch = mesh.members().filter((member) => this.reachability.isInTouch(member))
       this.aware.set(ref, new Set([...(this.aware.get(ref) ?? []), ...inTouch]))
     }
     return {
@@ -187,7 +153,9 @@ export class Coordinator {
         (sum, twin) => sum + total({ ...twin.value.staged, ...staged.batchOf(twin.ref).counts }),
         0,
       ),
-      unaware: isPersistent ? (this.absentMember(this.aware.get(ref)) ?? this.absentHost(client)) : undefined,
+      unaware: isPersistent
+        ? (this.reachability.absentMember(this.aware.get(ref)) ?? this.reachability.absentHost(client))
+        : undefined,
       ballot: ballots.joint([ref, ...twins.map((twin) => twin.ref)]),
       triggerResult: trigger && ballots.find(trigger.ref)?.value.result,
       forbidden: () => staged.list(ref).find(({ draft }) => !access.mayWrite(client, draft.topic))?.draft.topic,
@@ -196,7 +164,7 @@ export class Coordinator {
     }
   }
 
-  private promise(found: Found): void {
+  private promise(found: TransactionRecord): void {
     const { ref } = found
     if (this.promised.has(ref)) return
     this.promised.add(ref)
@@ -205,7 +173,7 @@ export class Coordinator {
 
   private conclude(ref: string, outcome: Outcome): void {
     const { journal, log, overlay } = this.parts
-    const { table, publisher } = this.books
+    const { table, publisher } = this.stores
     const finish = (): void => {
       this.busy.delete(ref)
       table.update(ref, { isFinished: true })
@@ -229,7 +197,7 @@ export class Coordinator {
   /** Calls back once some member has the record as it is now, or none has answered. */
   private copy(ref: string, done: () => void): void {
     const { mesh, clock } = this.parts
-    const found = this.books.table.find(ref)
+    const found = this.stores.table.find(ref)
     const members = mesh.linked()
     if (!found || members.length === 0) {
       done()
@@ -248,6 +216,6 @@ export class Coordinator {
 }
 
 /** The first of twins is judged. That is the one with the client's options, if any has them. */
-export function rankOf({ ref, value }: Found): string {
+export function rankOf({ ref, value }: TransactionRecord): string {
   return `${value.terms.isBegun ? 0 : 1} ${value.terms.isResent ? 1 : 0} ${ref}`
 }

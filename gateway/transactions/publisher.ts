@@ -5,7 +5,7 @@ import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 import type { TransactionParts } from './parts.ts'
 import type { Staged, StagedMessages } from './staged-messages.ts'
 import { formatName, type Outcome } from './transaction.ts'
-import type { Found } from './transaction-table.ts'
+import type { TransactionRecord } from './transaction-table.ts'
 
 const PROGRESS = recordKind<Progress>('transaction-progress')
 
@@ -38,12 +38,12 @@ export class Publisher {
     this.note(ref, { outcome })
   }
 
-  showImmediately(found: Found, draft: Draft): void {
+  showImmediately(found: TransactionRecord, draft: Draft): void {
     this.parts.log.appendDurably({ ...marked(found, draft, 'immediate'), retain: false }, () => {})
   }
 
   /** Shows the messages up to `through` that have not been shown, here or up to `after` by the coordinator. */
-  showDeferred(found: Found, through: Frontier, after: Frontier = {}): void {
+  showDeferred(found: TransactionRecord, through: Frontier, after: Frontier = {}): void {
     const deferred = joined(after, this.progress.get(found.ref)?.deferred ?? {})
     if (Object.entries(through).every(([origin, count]) => count <= seqAt(deferred, origin))) return
     this.enter(found, this.between(found, deferred, through), 'deferred')
@@ -51,7 +51,7 @@ export class Publisher {
   }
 
   /** For the coordinator. */
-  publishIncluded(found: Found, { state, included }: Outcome): void {
+  publishIncluded(found: TransactionRecord, { state, included }: Outcome): void {
     if (this.progress.get(found.ref)?.isPublished) return
     if (state === 'committed') this.showDeferred(found, included)
     this.enter(found, this.between(found, {}, included), state === 'committed' ? 'commit' : 'abort')
@@ -59,7 +59,7 @@ export class Publisher {
   }
 
   /** Once the coordinator has finished: publishes what was staged here and had not reached it, and forgets the rest. */
-  finish(found: Found, { state, included }: Outcome): void {
+  finish(found: TransactionRecord, { state, included }: Outcome): void {
     const { ref } = found
     const own = this.ownCounts(ref)
     const late = this.between(found, included, own)
@@ -81,13 +81,13 @@ export class Publisher {
     return Object.fromEntries(counts.filter(([origin]) => this.parts.network.isOwn(origin)))
   }
 
-  private between({ ref }: Found, after: Frontier, through: Frontier): Staged[] {
+  private between({ ref }: TransactionRecord, after: Frontier, through: Frontier): Staged[] {
     return this.staged
       .list(ref)
       .filter(({ origin, index }) => index >= seqAt(after, origin) && index < seqAt(through, origin))
   }
 
-  private enter(found: Found, messages: readonly Staged[], stage: Stage): void {
+  private enter(found: TransactionRecord, messages: readonly Staged[], stage: Stage): void {
     const { intake, log } = this.parts
     for (const { draft } of messages) {
       if (stage === 'commit') intake.enterPrepared(found.value.terms.client, marked(found, draft, stage))
@@ -102,7 +102,7 @@ export class Publisher {
   }
 }
 
-function marked({ ref, value: { terms } }: Found, draft: Draft, stage: Stage): Draft {
+function marked({ ref, value: { terms } }: TransactionRecord, draft: Draft, stage: Stage): Draft {
   const awaited = stage === 'immediate' || stage === 'deferred' ? terms.awaitDelivery : undefined
   const tx = { name: formatName({ ref, coordinator: terms.coordinator }), stage, ...(awaited && { awaited }) }
   return { ...draft, extras: { ...draft.extras, tx } }

@@ -10,12 +10,13 @@ import type { Session } from '../sessions/session.ts'
 import type { Posting } from '../sessions/wills.ts'
 import type { Answers } from './answers.ts'
 import { type Command, DEFAULT_TIMEOUT_MS, isValidId, MAX_ID_LENGTH, readCommand } from './commands.ts'
-import { type Books, type Coordinator, rankOf } from './coordinator.ts'
+import { type Coordinator, rankOf, type TransactionStores } from './coordinator.ts'
 import type { TransactionParts } from './parts.ts'
+import type { Reachability } from './reachability.ts'
 import { bytesOfStaged } from './staged-messages.ts'
 import { CONSUME_PREFIX, splitPrefixes, TX_PREFIX, TX_TOPIC } from './topics.ts'
 import { isActive, MAX_ACTIVE, MAX_BYTES, MAX_CONSUMED, MAX_MESSAGES, type Options } from './transaction.ts'
-import type { Found } from './transaction-table.ts'
+import type { TransactionRecord } from './transaction-table.ts'
 import { outOfReach } from './verdict.ts'
 
 const RECORD_BYTES = 2000
@@ -32,8 +33,9 @@ interface Request {
 export class Requests {
   constructor(
     private readonly parts: TransactionParts,
-    private readonly books: Books,
+    private readonly stores: TransactionStores,
     private readonly coordinator: Coordinator,
+    private readonly reachability: Reachability,
     private readonly answers: Answers,
   ) {}
 
@@ -43,7 +45,11 @@ export class Requests {
     const digest = createHash('sha256').update(`${packetId} ${topic}\0`).update(payload).digest().readUIntLE(0, 6)
     const request = { session, posting, digest }
     const refusal =
-      topic === TX_TOPIC ? this.obey(request) : topic.startsWith(TX_PREFIX) ? this.add(request) : this.consume(request)
+      topic === TX_TOPIC
+        ? this.runCommand(request)
+        : topic.startsWith(TX_PREFIX)
+          ? this.add(request)
+          : this.consume(request)
     if (refusal) return refusal
     if (qos > 0) this.parts.log.whenDurable(onDurable)
     return qos > 0 ? 'awaited' : 'done'
@@ -54,7 +60,7 @@ export class Requests {
     this.fail(this.beginAfresh({ session, digest: 0 }, id), Reason.implementationSpecific, reason)
   }
 
-  private obey(request: Request): Refusal | undefined {
+  private runCommand(request: Request): Refusal | undefined {
     const { session, posting } = request
     const command = readCommand(posting.payload)
     if ('problem' in command) {
@@ -64,7 +70,7 @@ export class Requests {
       return this.refuse(session, id, Reason.invalidPayload, problem)
     }
     if (command.do === 'begin') return this.begin(request, command)
-    const found = this.books.table.latest(session, command.id)
+    const found = this.stores.table.latest(session, command.id)
     if (!found) this.answerUnknown(session, command.id)
     else if (command.do === 'commit') this.commit(request, found, command)
     else this.abort(session, found)
@@ -75,7 +81,7 @@ export class Requests {
     const { session, posting, digest } = request
     const { id, trigger: name, shared, timeout, awaitDelivery, awaitReaction } = command
     const { network, registry } = this.parts
-    const latest = this.books.table.latest(session, id)
+    const latest = this.stores.table.latest(session, id)
     let found = posting.duplicate && latest?.value.terms.digest === digest ? latest : undefined
     if (!found) {
       // Begun afresh, it would commit without what it has had so far.
@@ -87,7 +93,7 @@ export class Requests {
           Reason.invalidPayload,
           'its trigger is of no gateway known here',
         )
-      if (name && this.books.ballots.isFull)
+      if (name && this.stores.ballots.isFull)
         return this.fail(this.beginAfresh(request, id), Reason.quotaExceeded, 'too many triggers have yet to end')
       const role = session.user === undefined ? 'service' : registry.get('users', session.user)?.role
       const trigger = name && {
@@ -110,22 +116,22 @@ export class Requests {
     return undefined
   }
 
-  private beginAfresh(request: Omit<Request, 'posting'>, id: string, options?: Options): Found {
-    const latest = this.books.table.latest(request.session, id)
+  private beginAfresh(request: Omit<Request, 'posting'>, id: string, options?: Options): TransactionRecord {
+    const latest = this.stores.table.latest(request.session, id)
     // Its outcome would be taken for that of the new one.
     if (latest && !latest.value.commit)
-      this.books.table.update(latest.ref, { abort: { cause: 'client' }, isTold: true, isReleased: true })
+      this.stores.table.update(latest.ref, { abort: { cause: 'client' }, isTold: true, isReleased: true })
     return this.create(request, id, latest, options)
   }
 
   private create(
     { session, digest }: Omit<Request, 'posting'>,
     id: string,
-    former: Found | undefined,
+    former: TransactionRecord | undefined,
     options?: Options,
-  ): Found {
+  ): TransactionRecord {
     const { log, clock, quota } = this.parts
-    const { table } = this.books
+    const { table } = this.stores
     const client = { id: session.id, user: session.user }
     const ref = createHash('sha256')
       .update(`${log.uniqueName()} ${clock.wallMs()} ${digest}`)
@@ -145,8 +151,12 @@ export class Requests {
     })
   }
 
-  private commit(request: Request, found: Found, { count, begun }: Extract<Command, { do: 'commit' }>): void {
-    const { table, staged } = this.books
+  private commit(
+    request: Request,
+    found: TransactionRecord,
+    { count, begun }: Extract<Command, { do: 'commit' }>,
+  ): void {
+    const { table, staged } = this.stores
     const { ref, value, openedMs } = found
     if (value.commit || this.lapse(request, found) !== undefined) {
       if (!value.isReleased) table.update(ref, { isReleased: true })
@@ -163,16 +173,16 @@ export class Requests {
     this.answers.reply(request.session, found, value.outcome?.state === 'aborted' ? 'it had been aborted' : undefined)
   }
 
-  private abort(session: Session, found: Found): void {
+  private abort(session: Session, found: TransactionRecord): void {
     const { ref, value } = found
     const isTooLate = value.outcome?.state === 'committed'
-    if (!isTooLate) this.books.table.update(ref, { abort: { cause: 'client' }, isReleased: true })
+    if (!isTooLate) this.stores.table.update(ref, { abort: { cause: 'client' }, isReleased: true })
     this.answers.reply(session, found, isTooLate ? 'it had committed before the abort' : undefined)
   }
 
   private answerUnknown(session: Session, id: string): void {
-    const absent = session.persistent ? (this.coordinator.absentMember() ?? this.unheardFrom(session)) : undefined
-    const doubt = absent ? outOfReach(absent) : this.books.table.hasForgotten(session) && 'old outcomes are forgotten'
+    const absent = session.persistent ? (this.reachability.absentMember() ?? this.unheardFrom(session)) : undefined
+    const doubt = absent ? outOfReach(absent) : this.stores.table.hasForgotten(session) && 'old outcomes are forgotten'
     if (doubt) this.answers.tell(session, { id, state: 'unknown', reason: `it is not known here, and ${doubt}` })
     else this.answers.tell(session, { id, state: 'aborted', reason: 'there is no such transaction' })
   }
@@ -184,7 +194,7 @@ export class Requests {
     const known = joined(session.vectors.absorbed, wiped)
     const mayKnow = (origin: string): boolean =>
       !network.reaches(origin) || seqAt(visits, origin) > seqAt(known, origin)
-    const origin = Object.keys(session.feed.holds)[0] ?? this.coordinator.beyondUplinks().find(mayKnow)
+    const origin = Object.keys(session.feed.holds)[0] ?? this.reachability.beyondUplinks().find(mayKnow)
     return origin && gatewayOf(origin)
   }
 
@@ -197,7 +207,7 @@ export class Requests {
       return this.refuse(session, undefined, Reason.invalidTopic, problem)
     }
     const inner = { ...posting, topic: posting.topic.slice(TX_PREFIX.length + written.length + 1) }
-    const latest = this.books.table.latest(session, id)
+    const latest = this.stores.table.latest(session, id)
     const owed = latest && posting.duplicate ? this.firstToHave(latest, digest) : undefined
     if (owed && this.hasLost(owed, digest)) return this.stage({ ...request, posting: inner }, owed)
     if (latest && posting.duplicate && this.hasHad(latest, inner, digest)) return undefined
@@ -219,41 +229,41 @@ export class Requests {
   }
 
   /** Of the twins whose commit names that packet, the one that is judged. */
-  private firstToHave(found: Found, digest: number): Found | undefined {
-    const all = [found, ...this.books.table.twinsOf(found)].filter(({ value }) =>
+  private firstToHave(found: TransactionRecord, digest: number): TransactionRecord | undefined {
+    const all = [found, ...this.stores.table.twinsOf(found)].filter(({ value }) =>
       value.commit?.digests.includes(digest),
     )
     return all.sort((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))[0]
   }
 
   /** Members may have heard of a commit whose messages a crash then kept from this disk. */
-  private hasLost({ ref, value: { outcome, staged } }: Found, digest: number): boolean {
-    const { digests, counts } = this.books.staged.batchOf(ref)
+  private hasLost({ ref, value: { outcome, staged } }: TransactionRecord, digest: number): boolean {
+    const { digests, counts } = this.stores.staged.batchOf(ref)
     const { origin } = this.parts.log
     const isShort = !outcome && seqAt(counts, origin) < seqAt(staged, origin)
     return isShort && !digests.has(digest)
   }
 
-  private hasHad({ ref, value }: Found, { topic }: Posting, digest: number): boolean {
+  private hasHad({ ref, value }: TransactionRecord, { topic }: Posting, digest: number): boolean {
     if (topic.startsWith(CONSUME_PREFIX)) return value.consumed.some((each) => each.endsWith(` ${digest}`))
-    return this.books.staged.batchOf(ref).digests.has(digest) || value.commit?.digests.includes(digest) === true
+    return this.stores.staged.batchOf(ref).digests.has(digest) || value.commit?.digests.includes(digest) === true
   }
 
   /** Why it can take no more, if it cannot. */
-  private lapse({ posting }: Request, { ref, value, openedMs }: Found): string | undefined {
+  private lapse({ posting }: Request, { ref, value, openedMs }: TransactionRecord): string | undefined {
     const { abort, outcome, terms } = value
     if (outcome) return outcome.reason ?? `it has ${outcome.state}`
     const isLate = this.parts.clock.monotonicMs() - openedMs > terms.timeoutMs
     if (!abort && !isLate) return undefined
     const reason = abort?.reason ?? `its time limit of ${formatDuration(terms.timeoutMs)} has passed`
     // What is sent for the first time cannot have been committed elsewhere.
-    if (!posting.duplicate) this.books.table.update(ref, { abort: { cause: 'fault', reason } })
+    if (!posting.duplicate) this.stores.table.update(ref, { abort: { cause: 'fault', reason } })
     return reason
   }
 
-  private stage({ session, posting, digest }: Request, found: Found): Refusal | undefined {
+  private stage({ session, posting, digest }: Request, found: TransactionRecord): Refusal | undefined {
     const { intake, quota, network, log } = this.parts
-    const { table, staged, publisher } = this.books
+    const { table, staged, publisher } = this.stores
     const { ref, value } = found
     const draft = intake.prepare(session, { ...posting, qos: posting.qos || 1 })
     if (draft instanceof Refusal) return this.fail(found, draft.reason, `${quote(posting.topic)}: ${draft.message}`)
@@ -274,8 +284,8 @@ export class Requests {
     return undefined
   }
 
-  private claim(request: Request, found: Found): Refusal | undefined {
-    const { table } = this.books
+  private claim(request: Request, found: TransactionRecord): Refusal | undefined {
+    const { table } = this.stores
     if (found.value.consumed.length >= MAX_CONSUMED)
       return this.fail(found, Reason.quotaExceeded, `a transaction may consume ${MAX_CONSUMED} messages`)
     const candidates = heldBy(request).map(({ hold: { name } }) => ({ name, claims: table.claimsOn(name) }))
@@ -301,8 +311,8 @@ export class Requests {
     return undefined
   }
 
-  private fail({ ref }: Found, code: Refusal['reason'], reason: string): Refusal {
-    this.books.table.update(ref, { abort: { cause: 'fault', reason } })
+  private fail({ ref }: TransactionRecord, code: Refusal['reason'], reason: string): Refusal {
+    this.stores.table.update(ref, { abort: { cause: 'fault', reason } })
     return new Refusal(code, reason)
   }
 
@@ -313,7 +323,7 @@ export class Requests {
 }
 
 /** Whether its client has ended it, so that a further message begins another. */
-function isOver({ value: { commit, abort, outcome } }: Found): boolean {
+function isOver({ value: { commit, abort, outcome } }: TransactionRecord): boolean {
   return abort?.cause === 'client' || (outcome ? outcome.state === 'committed' : commit !== undefined)
 }
 

@@ -16,7 +16,7 @@ const REMEMBERED_MS = 7 * 86_400_000
 const FOLLOWING = 16
 const RECORD_BYTES = 900
 
-export interface Found extends Work<Transaction> {
+export interface TransactionRecord extends Work<Transaction> {
   ref: string
 }
 
@@ -81,15 +81,15 @@ export class TransactionTable {
     })
   }
 
-  find(ref: string): Found | undefined {
+  find(ref: string): TransactionRecord | undefined {
     const work = this.table.find(ref)
     return work && { ref, ...work }
   }
 
-  add(ref: string, transaction: Transaction): Found {
+  add(ref: string, transaction: Transaction): TransactionRecord {
     this.table.put(ref, transaction, 'atOnce')
     this.releaseOldest(transaction.terms.client)
-    return this.find(ref) as Found
+    return this.find(ref) as TransactionRecord
   }
 
   /** Takes a record that another member has sent ahead of the table. */
@@ -102,7 +102,7 @@ export class TransactionTable {
     if (held) this.table.put(ref, { ...held, ...change }, 'atOnce')
   }
 
-  of(client: Identity): Found[] {
+  of(client: Identity): TransactionRecord[] {
     return this.all(this.byClient.get(clientKey(client)))
   }
 
@@ -110,23 +110,23 @@ export class TransactionTable {
     return this.forgetful.has(user)
   }
 
-  activeOf(client: Identity): Found[] {
+  activeOf(client: Identity): TransactionRecord[] {
     return this.all(this.activeByClient.get(clientKey(client)))
   }
 
   /** The one that the client means by this id. */
-  latest(client: Identity, id: string): Found | undefined {
-    const isLater = (a: Found, b: Found): boolean =>
+  latest(client: Identity, id: string): TransactionRecord | undefined {
+    const isLater = (a: TransactionRecord, b: TransactionRecord): boolean =>
       (a.value.terms.generation - b.value.terms.generation || a.openedMs - b.openedMs) > 0
-    let latest: Found | undefined
+    let latest: TransactionRecord | undefined
     for (const each of this.all(this.byId.get(idKey(client, id)))) if (!latest || isLater(each, latest)) latest = each
     return latest
   }
 
   /** What its client has begun under the same id meanwhile, at a gateway that had not heard of this one. */
-  twinsOf({ ref, value: own, openedMs }: Found): Found[] {
+  twinsOf({ ref, value: own, openedMs }: TransactionRecord): TransactionRecord[] {
     const { terms } = own
-    const overlaps = ({ value, openedMs: theirsMs }: Found): boolean =>
+    const overlaps = ({ value, openedMs: theirsMs }: TransactionRecord): boolean =>
       repeats(own, value) ||
       repeats(value, own) ||
       (theirsMs + (value.commit?.afterMs ?? value.terms.timeoutMs) >= openedMs &&
@@ -140,7 +140,7 @@ export class TransactionTable {
     return this.byTrigger.get(ref)
   }
 
-  claimsOn(name: string): (Found & { claim: Claim })[] {
+  claimsOn(name: string): (TransactionRecord & { claim: Claim })[] {
     return this.all(this.byConsumed.get(name)).flatMap((found) => {
       const { commit, outcome } = found.value
       if (outcome) return outcome.state === 'committed' ? { ...found, claim: 'consumed' as const } : []
@@ -149,14 +149,14 @@ export class TransactionTable {
     })
   }
 
-  private all(refs: Iterable<string>): Found[] {
+  private all(refs: Iterable<string>): TransactionRecord[] {
     return [...refs].flatMap((ref) => this.find(ref) ?? [])
   }
 
   private releaseOldest({ user = '' }: Identity): void {
     const refs = this.unreleasedByUser.get(user)
     for (const ref of refs) {
-      const ageMs = this.parts.clock.monotonicMs() - (this.find(ref) as Found).openedMs
+      const ageMs = this.parts.clock.monotonicMs() - (this.find(ref) as TransactionRecord).openedMs
       if (refs.size <= REMEMBERED && ageMs < REMEMBERED_MS) return
       this.update(ref, { isReleased: true })
     }
@@ -194,7 +194,8 @@ export class TransactionTable {
     if (!policy.carriesSessionsOf(peer, terms.client.user)) return false
     const isBeyond = ({ staged }: Transaction): boolean =>
       Object.keys(staged).some((origin) => network.peerFor(origin) === peer)
-    if (isBeyond(transaction) || this.twinsOf(this.find(ref) as Found).some(({ value }) => isBeyond(value))) return true
+    if (isBeyond(transaction) || this.twinsOf(this.find(ref) as TransactionRecord).some(({ value }) => isBeyond(value)))
+      return true
     const owner = overlay.directory.of(terms.client)?.owner
     if (owner === undefined || network.peerFor(owner) !== peer) return false
     return (

@@ -6,13 +6,14 @@ import type { Session, SessionTransactions } from '../sessions/session.ts'
 import type { Posting } from '../sessions/wills.ts'
 import { Answers } from './answers.ts'
 import { Ballots } from './ballots.ts'
-import { type Books, Coordinator } from './coordinator.ts'
+import { Coordinator, type TransactionStores } from './coordinator.ts'
 import type { TransactionParts } from './parts.ts'
 import { Publisher } from './publisher.ts'
+import { Reachability } from './reachability.ts'
 import { Requests } from './requests.ts'
 import { StagedMessages } from './staged-messages.ts'
 import { consumedNames, isActive, isOpen, parseName } from './transaction.ts'
-import { type Found, TransactionTable } from './transaction-table.ts'
+import { type TransactionRecord, TransactionTable } from './transaction-table.ts'
 import { SETTLE_MS } from './verdict.ts'
 
 /** Time limits and gateways that go out of reach are noticed this soon. There is no tick while nothing is unfinished. */
@@ -23,7 +24,7 @@ const LEFT_BEHIND = 'its session has moved to another site'
 
 /** This gateway's part in transactions. Whenever anything about one changes, it is reviewed as a whole. */
 export class Transactions implements SessionTransactions {
-  private readonly books: Books
+  private readonly stores: TransactionStores
   private readonly coordinator: Coordinator
   private readonly answers: Answers
   private readonly requests: Requests
@@ -41,12 +42,13 @@ export class Transactions implements SessionTransactions {
     const table = new TransactionTable(parts, reviewSoon, records)
     const staged = new StagedMessages(parts, (ref) => table.find(ref)?.value.isFinished === true, reviewSoon, records)
     const ballots = new Ballots(parts, reviewSoon, records)
-    this.books = { table, staged, ballots, publisher: new Publisher(parts, staged, records) }
-    this.coordinator = new Coordinator(parts, this.books, reviewSoon)
+    this.stores = { table, staged, ballots, publisher: new Publisher(parts, staged, records) }
+    const reachability = new Reachability(parts)
+    this.coordinator = new Coordinator(parts, this.stores, reachability, reviewSoon)
     this.answers = new Answers(parts, table)
-    this.requests = new Requests(parts, this.books, this.coordinator, this.answers)
+    this.requests = new Requests(parts, this.stores, this.coordinator, reachability, this.answers)
     for (const ref of table.live) {
-      const found = table.find(ref) as Found
+      const found = table.find(ref) as TransactionRecord
       const { isPersistent, coordinator } = found.value.terms
       if (!isPersistent && parts.network.isOwn(coordinator)) this.abandon(found, 'its gateway has restarted')
     }
@@ -58,7 +60,7 @@ export class Transactions implements SessionTransactions {
   }
 
   forgetErased(): void {
-    this.books.staged.forgetErased()
+    this.stores.staged.forgetErased()
   }
 
   stop(): void {
@@ -67,35 +69,35 @@ export class Transactions implements SessionTransactions {
 
   /** The client has begun a new session, here. */
   sessionReplaced(client: Identity): void {
-    for (const found of this.books.table.activeOf(client)) this.abandon(found, 'its session has ended')
+    for (const found of this.stores.table.activeOf(client)) this.abandon(found, 'its session has ended')
   }
 
   /** Another version of the session may live on, with transactions that were begun there. */
   sessionEnded(client: Identity): void {
     const { network } = this.parts
-    for (const found of this.books.table.activeOf(client)) {
+    for (const found of this.stores.table.activeOf(client)) {
       if (Object.keys(found.value.staged).some((origin) => network.isOwn(origin)))
         this.abandon(found, 'its session has ended')
     }
   }
 
   claimOn(name: string): Claim | undefined {
-    const claims = this.books.table.claimsOn(name).map(({ claim }) => claim)
+    const claims = this.stores.table.claimsOn(name).map(({ claim }) => claim)
     return (['consumed', 'committing', 'open'] as const).find((claim) => claims.includes(claim))
   }
 
   revokeClaim(name: string): void {
-    for (const found of this.books.table.claimsOn(name)) this.abandon(found, 'the hold on its message has run out')
+    for (const found of this.stores.table.claimsOn(name)) this.abandon(found, 'the hold on its message has run out')
   }
 
   noteReceipt(client: Identity, transaction: string): void {
     const name = parseName(transaction)
-    if (name && !this.books.ballots.isFull) this.books.ballots.noteReceipt(name, client.id)
+    if (name && !this.stores.ballots.isFull) this.stores.ballots.noteReceipt(name, client.id)
   }
 
   /** Aborts what has not asked to commit. Returns the ids whose further messages the next site must refuse. */
   leaveSite(client: Identity): string[] {
-    const all = this.books.table.of(client)
+    const all = this.stores.table.of(client)
     for (const found of all) this.abandon(found, LEFT_BEHIND)
     return all.filter(({ value }) => isOpen(value) && !value.isReleased).map(({ value }) => value.terms.id)
   }
@@ -104,8 +106,8 @@ export class Transactions implements SessionTransactions {
     for (const id of ids) this.requests.noteAborted(session, id, LEFT_BEHIND)
   }
 
-  private abandon({ ref, value }: Found, reason: string): void {
-    if (isActive(value)) this.books.table.update(ref, { abort: { cause: 'absence', reason } })
+  private abandon({ ref, value }: TransactionRecord, reason: string): void {
+    if (isActive(value)) this.stores.table.update(ref, { abort: { cause: 'absence', reason } })
   }
 
   private reviewSoon(ref: string): void {
@@ -126,18 +128,18 @@ export class Transactions implements SessionTransactions {
   }
 
   private reviewAll(): void {
-    const { table, staged, ballots } = this.books
+    const { table, staged, ballots } = this.stores
     const unanswered = [...ballots.open].filter((ref) => this.isOwnBallot(ref))
     for (const ref of [...table.live, ...staged.refs(), ...unanswered]) this.reviewSoon(ref)
   }
 
   private isOwnBallot(ref: string): boolean {
-    const ballot = this.books.ballots.find(ref)?.value
+    const ballot = this.stores.ballots.find(ref)?.value
     return ballot !== undefined && this.parts.network.isOwn(ballot.coordinator)
   }
 
   private review(ref: string): void {
-    const { table, ballots } = this.books
+    const { table, ballots } = this.stores
     const found = table.find(ref)
     if (found) this.advance(found)
     else this.reviewUnknown(ref)
@@ -145,8 +147,8 @@ export class Transactions implements SessionTransactions {
     for (const reaction of table.reactionsTo(ref)) if (table.live.has(reaction)) this.reviewSoon(reaction)
   }
 
-  private advance(found: Found): void {
-    const { ballots, publisher } = this.books
+  private advance(found: TransactionRecord): void {
+    const { ballots, publisher } = this.stores
     const { ref, value } = found
     const { terms, commit, abort, outcome, isFinished } = value
     this.strays.delete(ref)
@@ -167,7 +169,7 @@ export class Transactions implements SessionTransactions {
   }
 
   private reviewUnknown(ref: string): void {
-    const { ballots, publisher, staged } = this.books
+    const { ballots, publisher, staged } = this.stores
     const nowMs = this.parts.clock.monotonicMs()
     const openedMs = ballots.find(ref)?.openedMs ?? nowMs
     if (this.isOwnBallot(ref) && nowMs - openedMs > SETTLE_MS) ballots.conclude(ref, { state: 'unknown', counted: [] })
