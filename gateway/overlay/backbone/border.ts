@@ -5,10 +5,11 @@ import type { Identity } from '../../sessions/identity.ts'
 import type { BackboneUnicast, LinkMessage, MessageOf, Unicast } from '../links/messages.ts'
 import type { Network } from '../links/network.ts'
 import { clientKey, type Directory } from '../roaming/directory.ts'
-import { isWiped, type Ownership, olderBy } from '../roaming/ownership.ts'
+import { type Ownership, olderBy } from '../roaming/ownership.ts'
 import type { WholeCopy } from '../roaming/session-replica.ts'
 import type { Cluster, SiteMessage, SiteUnicast } from './cluster.ts'
 import { DirectorySync } from './directory-sync.ts'
+import { ParkedSessions } from './parked-sessions.ts'
 import { SendQueues, type Step } from './send-queues.ts'
 import { Translation, type TranslationParts } from './translation.ts'
 
@@ -29,6 +30,7 @@ export interface BorderParts extends TranslationParts {
 export class Border {
   readonly sync: DirectorySync
   private readonly translation: Translation
+  private readonly parked: ParkedSessions
   private readonly warnings: ThrottledWarnings
   private readonly queues = new SendQueues()
   private isStopped = false
@@ -40,6 +42,10 @@ export class Border {
     private readonly enter: (message: LinkMessage) => void,
   ) {
     this.translation = new Translation(parts, cluster)
+    this.parked = new ParkedSessions(parts.network, cluster, {
+      land: (to, client, versions, done) => this.land(cluster.origin, to, client, versions, done),
+      deliver: (to, unicast) => this.deliver(cluster.origin, to, unicast),
+    })
     this.warnings = new ThrottledWarnings(parts.logger, parts.clock)
     this.sync = new DirectorySync(parts, cluster, (to, ownership, done) => this.tell(to, ownership, done))
   }
@@ -62,7 +68,7 @@ export class Border {
       else answer()
     } else if (!terms.roams(client)) {
       if (unicast.type === 'claim') fail()
-    } else if (to === this.cluster.origin) this.actAsHolder(unicast)
+    } else if (to === this.cluster.origin) this.parked.take(unicast)
     else if (unicast.type === 'claim') {
       const { ownership } = unicast
       this.post(from, to, { type: 'claim', client, ownership }, (isSent) =>
@@ -129,37 +135,9 @@ export class Border {
     })
   }
 
-  /** Version 0.1.0 left sessions in the bucket for their next site. The cluster holds those as a gateway would. */
-  private actAsHolder(unicast: LinkMessage): void {
-    if (unicast.type === 'release') this.cluster.call('parcels', { client: unicast.client, remove: true }, () => {})
-    if (unicast.type !== 'claim') return
-    const { from, client, ownership } = unicast
-    this.landParcels(ownership, (leads) => {
-      const pass = { type: 'pass', client, epoch: Number.MAX_SAFE_INTEGER, known: [], leads } as const
-      this.deliver(this.cluster.origin, from, { ...pass, known: [] })
-    })
-  }
-
-  private landParcels(ownership: Ownership, done: (leads: string[], isEmpty: boolean) => void): void {
-    const { id, user, owner, ended } = ownership
-    const { origin } = this.cluster
-    const client = { id, user }
-    const visits = { [origin]: 1 }
-    this.cluster.call('parcels', { client, remove: isWiped({ visits }, ownership) }, (found) => {
-      const versions = (found?.parcels ?? []).map((transfer) => ({
-        version: { holder: origin, key: transfer.id, visits, absorbed: {}, isStandIn: true as const },
-        transfer,
-      }))
-      const finish = (): void => done(found?.owner ? [found.owner] : [], found?.parcels.length === 0)
-      if (versions.length > 0 && !ended && this.parts.network.isInTree(owner))
-        this.land(origin, owner, client, versions, finish)
-      else finish()
-    })
-  }
-
   private tell(to: string, ownership: Ownership, done: (isTold: boolean) => void): void {
     const { id, user } = ownership
-    if (to === this.cluster.origin) this.landParcels(ownership, (_, isEmpty) => done(isEmpty))
+    if (to === this.cluster.origin) this.parked.land(ownership, (_, isEmpty) => done(isEmpty))
     else this.post(this.parts.network.origin, to, { type: 'record', client: { id, user }, ownership }, done)
   }
 
