@@ -1,5 +1,6 @@
 import { connect } from 'node:net'
 import type { Clock } from '../../gateway/base/clock.ts'
+import { addressText } from '../../gateway/base/socket-ends.ts'
 import type { Connection, ConnectionEvents } from '../keep-connected.ts'
 import { GpsdReports } from './gpsd-reports.ts'
 import type { NmeaEvents } from './nmea-decoder.ts'
@@ -11,13 +12,9 @@ export interface GpsdAddress {
   port: number
 }
 
-export function gpsdName({ host, port }: GpsdAddress): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
-}
-
 /** Watches gpsd, which looks after the receiver itself: its baud rate, its protocol and its being unplugged. */
 export function openGpsd(address: GpsdAddress, clock: Clock, events: ConnectionEvents, output: NmeaEvents): Connection {
-  const name = `gpsd at ${gpsdName(address)}`
+  const name = `gpsd at ${addressText(address)}`
   let answered = false
   let receiving = false
   const reports = new GpsdReports(output, (kind) => {

@@ -1,12 +1,13 @@
 import type { Cancel, Clock } from '../../gateway/base/clock.ts'
 import type { Logger } from '../../gateway/base/logger.ts'
+import { addressText } from '../../gateway/base/socket-ends.ts'
 import { ThrottledWarnings } from '../../gateway/base/throttled-warnings.ts'
 import type { Adapter } from '../adapter.ts'
 import { type Connection, type ConnectionEvents, keepConnected } from '../keep-connected.ts'
 import { superviseSerialLine } from '../serial-line.ts'
 import { BaudSearch } from './baud-search.ts'
 import type { Fix } from './fix.ts'
-import { type GpsdAddress, gpsdName, openGpsd } from './gpsd.ts'
+import { type GpsdAddress, openGpsd } from './gpsd.ts'
 import { NmeaDecoder, type NmeaEvents } from './nmea-decoder.ts'
 
 export type { Fix }
@@ -32,7 +33,7 @@ export interface GpsHost {
 /** Reads fixes from an NMEA receiver on a serial port, or from gpsd. */
 export function startGps(options: GpsOptions, host: GpsHost): Adapter {
   const warnings = new ThrottledWarnings(host.logger, host.clock)
-  const source = 'gpsd' in options ? gpsdName(options.gpsd) : options.port
+  const source = 'gpsd' in options ? addressText(options.gpsd) : options.port
   const figures = { ['gpsd' in options ? 'gpsd' : 'port']: source, fixes: 0, malformed: 0 }
   const output: NmeaEvents = {
     onFix(fix) {

@@ -1,6 +1,7 @@
 import { Buffer } from 'node:buffer'
 import { quote, Reason } from '../base/refusal.ts'
 import { hasDisallowedCharacter } from '../endpoint/disallowed-characters.ts'
+import { publishPrefixOf } from '../filters/publish-prefix.ts'
 import { topicMatches } from '../filters/topic.ts'
 import { addresseeOf } from './acl-message.ts'
 import { search } from './directory.ts'
@@ -61,6 +62,6 @@ function topicProblemOf(exchange: Exchange, topic: string): string | undefined {
   if (hasDisallowedCharacter(topic)) return 'the topic has a control character'
   const ontology = exchange.text('ontology') ?? ''
   const type = exchange.request.broker.registry.get('types', ontology)
-  if (!type || topicMatches(type.topic, topic.replace(/^(\$(tx|at)\/[^/]*\/)+/, ''))) return undefined
+  if (!type || topicMatches(type.topic, topic.slice(publishPrefixOf(topic).length))) return undefined
   return `the topic is not one of the event type ${quote(ontology)}`
 }

@@ -7,6 +7,11 @@ export function addressOf({ remoteAddress }: SocketEnds): string {
   return remoteAddress?.replace(/^::ffff:/, '') ?? 'an unknown address'
 }
 
+/** As in a URL, with an IPv6 host in brackets. */
+export function addressText({ host, port }: { host: string; port: number }): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
+}
+
 /** Of an address, or of a URL's host. */
 export function isLoopback(host: string): boolean {
   return /^(127(\.\d+){3}|\[?::1\]?|localhost)$/.test(host)

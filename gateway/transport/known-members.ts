@@ -1,10 +1,7 @@
+import { isLoopback } from '../base/socket-ends.ts'
 import { type Address, isWildcard } from '../site/gateways/membership.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import type { Greeting } from './control-messages.ts'
-
-function isLoopback(host: string): boolean {
-  return host === '::1' || host.startsWith('127.')
-}
 
 /** Writes down a member that has linked from `remoteHost`, which is how the rest of the site learns of it. */
 export function noteMember(registry: Registry, { name, origin, listen }: Greeting, remoteHost: string): void {

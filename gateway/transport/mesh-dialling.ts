@@ -1,6 +1,7 @@
+import { addressText } from '../base/socket-ends.ts'
 import type { Journal } from '../log/journal.ts'
 import { recordKind, type StoredRecords } from '../log/stored-records.ts'
-import { type Address, addressText } from '../site/gateways/membership.ts'
+import type { Address } from '../site/gateways/membership.ts'
 import type { Registry } from '../site/registry/registry.ts'
 import { Redial } from './redial.ts'
 

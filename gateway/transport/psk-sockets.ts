@@ -1,8 +1,9 @@
 import { once } from 'node:events'
 import type { AddressInfo, Socket } from 'node:net'
 import { connect, createServer, type SecureContextOptions, type TLSSocket } from 'node:tls'
+import { addressText } from '../base/socket-ends.ts'
 import { keyIdOf } from '../site/gateways/link-keys.ts'
-import { type Address, addressText } from '../site/gateways/membership.ts'
+import type { Address } from '../site/gateways/membership.ts'
 
 const HANDSHAKE_MS = 10_000
 const MAX_SOCKETS = 4096

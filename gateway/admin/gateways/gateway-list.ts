@@ -1,7 +1,8 @@
+import { addressText } from '../../base/socket-ends.ts'
 import type { Core } from '../../broker/core.ts'
 import { gatewayOf } from '../../log/origin.ts'
 import type { GatewayLinkKind } from '../../overlay/links/link.ts'
-import { type Address, addressText } from '../../site/gateways/membership.ts'
+import type { Address } from '../../site/gateways/membership.ts'
 
 export interface ListedGateway {
   name: string

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto'
 import { hostname } from 'node:os'
+import { addressText } from '../../base/socket-ends.ts'
 import type { Core } from '../../broker/core.ts'
 import type { PlaceTree } from '../../places/place-tree.ts'
 import { localNetworks } from '../../services/mdns/local-networks.ts'
-import { type Address, addressText, isWildcard } from '../../site/gateways/membership.ts'
+import { type Address, isWildcard } from '../../site/gateways/membership.ts'
 import { didYouMean } from '../../site/setting-schemas.ts'
 import type { Switchboard } from '../../transport/switchboard.ts'
 

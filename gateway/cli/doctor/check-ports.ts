@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { createServer } from 'node:net'
-import { type Address, addressText } from '../../site/gateways/membership.ts'
+import { addressText } from '../../base/socket-ends.ts'
+import type { Address } from '../../site/gateways/membership.ts'
 import type { Examination } from './examination.ts'
 import { type Finding, ok, problem, warning } from './finding.ts'
 

@@ -1,9 +1,10 @@
 import { hostname } from 'node:os'
 import { Document } from 'yaml'
+import { addressText } from '../../base/socket-ends.ts'
 import { mdnsHostOf } from '../../config/host-name.ts'
 import { DEFAULT_ARCHIVE_TEXT, DEFAULT_DAYS } from '../../services/archive/archive-defaults.ts'
 import { localNetworks } from '../../services/mdns/local-networks.ts'
-import { addressText, isWildcard } from '../../site/gateways/membership.ts'
+import { isWildcard } from '../../site/gateways/membership.ts'
 
 export interface FirstSettings {
   name: string

@@ -1,10 +1,9 @@
 import { Buffer } from 'node:buffer'
+import { publishPrefixOf } from '../../filters/publish-prefix.ts'
 import { topicProblem } from '../../filters/topic.ts'
 import type { Qos } from '../../log/publication.ts'
 import type { Posting } from '../../sessions/wills.ts'
 import { hasDisallowedCharacter } from '../disallowed-characters.ts'
-
-const PUBLISH_PREFIXES = /^(?:\$(?:tx|at)\/[^/]*\/)*/
 
 /** A PUBLISH as the module sees it. Prefixes are set apart, or any of them would slip a topic past a hook's check. */
 export interface HookPacket {
@@ -23,10 +22,6 @@ export function hookPacket(posting: Posting, packetId = 0, prefix = publishPrefi
   const { topic, payload, qos, retain, duplicate = false } = posting
   const packet = { topic: topic.slice(prefix.length), prefix, payload: Buffer.from(payload), qos, retain }
   return { cmd: 'publish', ...packet, dup: duplicate, ...(packetId > 0 && { messageId: packetId }) }
-}
-
-function publishPrefixOf(topic: string): string {
-  return PUBLISH_PREFIXES.exec(topic)?.[0] ?? ''
 }
 
 /** Reads a packet that the module has made or changed. Throws if it cannot be published. */

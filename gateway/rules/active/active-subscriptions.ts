@@ -2,10 +2,10 @@ import type { Cancel } from '../../base/clock.ts'
 import type { StoredRecords } from '../../log/stored-records.ts'
 import type { ErasedData } from '../../site/erasure/erased-data.ts'
 import { ActiveUplinks, type UplinkParts } from './active-uplinks.ts'
-import { Allowance } from './allowance.ts'
 import { activeSchema, isActive, mayRunCode } from './definition.ts'
 import type { LoadSandbox, Sandbox } from './sandbox.ts'
 import { ACTIVE_STATES, type SavedSubscription, Subscription, type SubscriptionParts } from './subscription.ts'
+import { TokenBucket } from './token-bucket.ts'
 
 /** All subscriptions together have a quarter of the gateway's time, and give way to other work after `TURN_MS`. */
 const MS_A_SECOND = 250
@@ -25,7 +25,7 @@ export class ActiveSubscriptions {
   private readonly running = new Map<string, Subscription>()
   /** Those that may have a call to make, the longest waiting first. */
   private readonly awake = new Set<Subscription>()
-  private readonly time: Allowance
+  private readonly time: TokenBucket
   private sandbox: Sandbox | 'loading' | undefined
   private cancelRest: Cancel | undefined
   private turnDue = false
@@ -36,7 +36,7 @@ export class ActiveSubscriptions {
     records: StoredRecords,
   ) {
     const { registry, journal, clock } = parts
-    this.time = new Allowance(clock, MS_A_SECOND, TURN_MS)
+    this.time = new TokenBucket(clock, MS_A_SECOND, TURN_MS)
     new ActiveUplinks(parts)
     const saved = new Map(records.all(ACTIVE_STATES))
     for (const key of registry.all('clientRules').keys()) this.follow(key, saved)

@@ -16,11 +16,11 @@ import type { ErasedData } from '../../site/erasure/erased-data.ts'
 import { type Access, namedBy } from '../../site/users/access.ts'
 import { isStateRemoval } from '../retained-states.ts'
 import { ASSURED_CLIENT_BYTES } from '../rule-rooms.ts'
-import { Allowance } from './allowance.ts'
 import type { ActiveDefinition, ActiveRule } from './definition.ts'
 import { Instance, type InstanceParts, type SavedInstance } from './instance.ts'
 import { decodePeerMessage, encodePeerMessage, peerTopic } from './peer-message.ts'
 import type { Call, Effects, Sandbox } from './sandbox.ts'
+import { TokenBucket } from './token-bucket.ts'
 
 const MS_A_SECOND = 100
 const BURST_MS = 200
@@ -73,8 +73,8 @@ export class Subscription implements Reader {
   private stalls = 0
   private slowed: { sinceMs: number; untilMs: number } | undefined
   private gapToldMs = Number.NEGATIVE_INFINITY
-  private readonly time: Allowance
-  private readonly outputs: Allowance
+  private readonly time: TokenBucket
+  private readonly outputs: TokenBucket
   private readonly states: Charge
   private readonly peerTopic: string
 
@@ -85,8 +85,8 @@ export class Subscription implements Reader {
     saved: SavedSubscription | undefined,
     readonly wake: () => void,
   ) {
-    this.time = new Allowance(parts.clock, MS_A_SECOND, BURST_MS)
-    this.outputs = new Allowance(parts.clock, OUTPUTS_A_SECOND, BURST_OUTPUTS)
+    this.time = new TokenBucket(parts.clock, MS_A_SECOND, BURST_MS)
+    this.outputs = new TokenBucket(parts.clock, OUTPUTS_A_SECOND, BURST_OUTPUTS)
     this.states = parts.quotas.clientRulesSize.charge(rule.client.user)
     this.peerTopic = peerTopic(this.id)
     this.stopped = saved?.stopped

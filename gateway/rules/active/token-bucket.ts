@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.ts'
 
-/** A token bucket that may be overdrawn, since what a call costs is known only afterwards. */
-export class Allowance {
+/** It may be overdrawn, since what a call costs is known only afterwards. */
+export class TokenBucket {
   private left: number
   private atMs: number
 

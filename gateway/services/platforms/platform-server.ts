@@ -7,6 +7,7 @@ import { TLSSocket } from 'node:tls'
 import { AclError, MAX_ACL_BYTES } from '../../agents/expression.ts'
 import type { Cancel } from '../../base/clock.ts'
 import { Refusal } from '../../base/refusal.ts'
+import { addressOf, addressText, isFromAnotherMachine } from '../../base/socket-ends.ts'
 import type { Core } from '../../broker/core.ts'
 import type { Config } from '../../config/load-config.ts'
 import { ListenError } from '../../endpoint/endpoint.ts'
@@ -55,7 +56,7 @@ export class PlatformServer {
       throw new ListenError(`Cannot listen on port ${port} of ${host} for agents.listen: ${error.message}`)
     })
     const taken = (opened.server.address() as { port: number }).port
-    const where = `${secure ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${taken}`
+    const where = `${secure ? 'https' : 'http'}://${addressText({ host, port: taken })}`
     core.logger.info(`Agent platforms can post to ${where}/acc`)
     opened.resume()
     return opened
@@ -128,14 +129,13 @@ export class PlatformServer {
     const inAddress = /^https?:\/\/([^/@]*)@/i.exec(url)?.[1] ?? ''
     const [name = '', ...rest] = (basic ? Buffer.from(basic, 'base64').toString() : inAddress).split(':')
     const [username, password = ''] = [name, rest.join(':')].map((part) => (basic ? part : percentDecoded(part)))
-    const address = socket.remoteAddress ?? ''
     const isSecure = socket instanceof TLSSocket
     const certified = isSecure && socket.authorized ? socket.getPeerCertificate().subject?.CN : undefined
     const peer = {
-      address,
+      address: addressOf(socket),
       anonymousRefusal: "a platform must give its user's password or certificate",
       certificateName: typeof certified === 'string' ? certified : undefined,
-      isExposed: !isSecure && !/^(::1$|(::ffff:)?127\.)/.test(address),
+      isExposed: !isSecure && isFromAnotherMachine(socket),
     }
     return this.core.logins.identify(peer, { username, password: Buffer.from(password) }, () => socket.destroyed)
   }

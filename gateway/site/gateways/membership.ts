@@ -69,7 +69,3 @@ export interface Authority {
 export function isWildcard(host: string): boolean {
   return /^[0:.]+$/.test(host)
 }
-
-export function addressText({ host, port }: Address): string {
-  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
-}
