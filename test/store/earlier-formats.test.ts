@@ -1,5 +1,5 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { gunzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
 import { Core } from '../../gateway/broker/core.ts'
@@ -99,4 +99,34 @@ test('calls that waited for a webhook in version 0.1.0 are made once, and its pa
   expect(records.filter(({ kind }) => kind === 'rule-track')).toMatchObject([
     { key: 'close/truck\0walker', value: ['truck\0walker', { state: { raised: true } }] },
   ])
+})
+
+// Version 0.1.0 raised three calls for the nearest of the staff. The first was answered, and the third found nobody.
+const RAISED_MS = Date.parse('2027-01-01T03:18:28Z')
+
+async function startLater(folder, laterMs) {
+  const shift = join(folder, 'clock-shift')
+  writeFileSync(shift, `${RAISED_MS + laterMs - Date.now()}`)
+  const env = { SOAK_CLOCK_FILE: shift, NODE_OPTIONS: `--import ${resolve('soak/shifted-clock.js')}` }
+  return startGateway({ folder, env })
+}
+
+const openAlerts = async (gateway) => JSON.parse((await command(gateway, 'alerts', '--json')).stdout)
+
+test('calls that were open in version 0.1.0 ring again, and stay answered after a restart', async () => {
+  const gateway = await startLater(unpacked('format-2-alerts'), 60_000)
+  const handset = await stockClient(gateway.url, { clientId: 'staff-2' })
+  await handset.subscribeAsync('$me/alerts', { qos: 1 })
+  const calls = (state) => handset.bodies('$me/alerts').filter((alert) => alert.state === state)
+  await eventually(() => expect(calls('raised').map(({ events }) => events[0].payload.n)).toEqual([2, 3]))
+
+  for (const { id } of calls('raised')) await handset.publishAsync('$me/alerts', JSON.stringify({ id }), { qos: 1 })
+  await eventually(() => expect(calls('cleared')).toHaveLength(2))
+  await gateway.stop()
+  await gateway.start()
+  expect(await openAlerts(gateway)).toEqual([])
+})
+
+test('those that are days old do not', async () => {
+  expect(await openAlerts(await startLater(unpacked('format-2-alerts'), 2 * 86_400_000))).toEqual([])
 })

@@ -17,6 +17,7 @@ import { Audience, type AudienceParts } from './audience.ts'
 import { Duty } from './duty.ts'
 import { Escalation, type EscalationParts } from './escalation.ts'
 import { Listeners } from './listeners.ts'
+import { migrateAlerts } from './migrate-alerts.ts'
 import { Supervisor, type SupervisorParts } from './supervisor.ts'
 
 export const ALERTS = recordKind<SavedWork<Alert>>('alert')
@@ -100,6 +101,7 @@ export class Alerts {
       const hasJustSettled = formerOwnerOf(mesh.self) === undefined
       if (hasJustSettled) for (const { id } of sessions.values()) ringer.greet(id)
     })
+    migrateAlerts(parts, table, records)
   }
 
   isAbandoned(id: string): boolean {
