@@ -85,7 +85,7 @@ function* settingsIn(schema: z.core.$ZodType, outer: Setting): Iterable<Setting>
     yield* settingsIn(schema.in instanceof z.ZodTransform ? schema.out : schema.in, setting)
   else if (schema instanceof z.ZodArray) yield* settingsIn(schema.element, { ...setting, listed: true })
   else if (schema instanceof z.ZodMap)
-    yield* settingsIn(schema.valueType, { key: `${outer.key}.<name>`, optional: true })
+    yield* settingsIn(schema.valueType, { key: `${outer.key}.<name>`, optional: true, meaning: setting.meaning })
   else if (schema instanceof z.ZodObject) {
     const prefix = outer.key && `${outer.key}${outer.listed ? '[]' : ''}.`
     for (const [key, child] of Object.entries(schema.shape)) yield* settingsIn(child, { key: prefix + key })
