@@ -17,7 +17,7 @@ import {
 const SITE = { mesh: ['hall', 'yard', 'shed'], uplinks: { cab: 'yard' } }
 const distinct = (client) => [...new Set(got(client))]
 const hasAskedAtHall = (site) =>
-  site.gateway('hall').core.transactions.books.table.of({ id: 'office' }).at(-1).value.commit
+  site.gateway('hall').core.transactions.stores.table.of({ id: 'office' }).at(-1).value.commit
 
 function opened(at = 'hall', options = undefined, layout = SITE) {
   const site = simulated(layout)
