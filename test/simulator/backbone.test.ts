@@ -224,3 +224,11 @@ test('a carrier whose disk hangs leaves the link to another member', () => {
   sites.hangDisk('oak1', true).publish('oak1', 'note', '').settle().publish('elm', 'alarm/fire', 'one').settle()
   expect([carrier(), desk.received]).toEqual(['oak2', ['one']])
 })
+
+test('a link that begins anew for another carrier is no warning at either end', () => {
+  const sites = simulate({ meshes: [['oak1', 'oak2', 'oak3'], ['elm']], carriers: ['oak1', 'oak2', 'elm'] })
+  sites.hangDisk('oak1', true).publish('oak1', 'note', '').settle()
+  const lines = sites.logs.filter(({ message }) => /^The link to gateway/.test(message))
+  expect(lines.map(({ gateway }) => gateway)).toEqual(expect.arrayContaining(['oak2', 'oak3']))
+  for (const line of lines) expect(line).toMatchObject({ level: 'info', message: expect.stringContaining('anew') })
+})
