@@ -14,6 +14,8 @@ const latencySamples = 100
 export interface Entrant {
   name: string
   brokers: Broker[]
+  /** The most deliveries a second that its disk allows the publishers' window. */
+  ceiling?: number | undefined
 }
 
 interface Result extends Entrant {
@@ -116,5 +118,7 @@ function report(results: Result[]): void {
     ({ name, rates }) => `${(median(first?.rates ?? []) / median(rates)).toFixed(2)} times ${name}`,
   )
   if (first?.name === 'Waypost') console.log(`  Waypost: ${ratios.join(', ')}`)
+  for (const { name, rates, ceiling } of results)
+    if (ceiling) console.log(`  ${name}: ${Math.round((100 * median(rates)) / ceiling)}% of what the window allows`)
   for (const { name, failure } of results) if (failure) console.log(`  ${name} failed: ${failure}`)
 }

@@ -56,7 +56,8 @@ export async function benchmarkSmallBoard(works: Work[]): Promise<void> {
   ]
   for (const work of works) {
     await inBothVersions(work, async (load, enter) => {
-      enter(await startWaypost({ wrapper }), `Syncs ${SYNC_DELAY_MS} ms longer`)
+      const ceiling = (load.subscribers * publisherWindow * 1000) / SYNC_DELAY_MS
+      enter(await startWaypost({ wrapper }), `Syncs ${SYNC_DELAY_MS} ms longer`, ceiling)
       enter(await startWaypost({ nodeFlags: smallHeap }), 'Heap of 128 MB')
       if (isInstalled('mosquitto')) enter(await fastestMosquitto(load))
     })
@@ -65,7 +66,7 @@ export async function benchmarkSmallBoard(works: Work[]): Promise<void> {
 
 async function inBothVersions(
   work: Work,
-  start: (load: Load, enter: (brokers: Broker | Broker[], name?: string) => void) => Promise<void>,
+  start: (load: Load, enter: (brokers: Broker | Broker[], name?: string, ceiling?: number) => void) => Promise<void>,
 ): Promise<void> {
   for (const protocolVersion of [4, 5] as const) {
     const load = { ...work, protocolVersion }
@@ -76,9 +77,9 @@ async function inBothVersions(
         `${payloadBytes} bytes${inFlight}; median of ${rounds} rounds after a warm-up`,
     )
     try {
-      await start(load, (started, name) => {
+      await start(load, (started, name, ceiling) => {
         const brokers = [started].flat()
-        entrants.push({ name: name ?? (brokers[0] as Broker).name, brokers })
+        entrants.push({ name: name ?? (brokers[0] as Broker).name, brokers, ceiling })
       })
       await race(entrants, load)
     } finally {

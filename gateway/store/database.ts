@@ -10,7 +10,8 @@ import { fromColumn, isTextColumn, toColumn } from './text-column.ts'
 
 /** The running time is saved with a commit this often at most, since it costs a page. */
 export const RUNNING_TIME_STEP_MS = 10_000
-const CHECKPOINT_BYTES = 4 << 20
+/** A checkpoint takes three syncs, and holds up the commits behind it. */
+const CHECKPOINT_BYTES = 8 << 20
 const RECORD_PAGE_BYTES = 256 << 10
 
 export interface EncodedRecord {

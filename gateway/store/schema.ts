@@ -36,6 +36,6 @@ export function prepareSchema(database: DatabaseSyncInstance, file: string): voi
   database.exec('PRAGMA schema_version')
   const version = (database.prepare('PRAGMA user_version').get() as { user_version: number }).user_version
   refuseLaterFormat(version, file)
-  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608')
+  database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 12582912')
   if (version === 0) database.exec(`BEGIN; ${SCHEMA} COMMIT`)
 }
