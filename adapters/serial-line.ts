@@ -1,15 +1,23 @@
+import { readSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import type { Clock } from '../gateway/base/clock.ts'
 import type { Connection } from './keep-connected.ts'
 
 const HANG_UP_CHECK_MS = 1000
 
+/** The open port under a `SerialPort`. It has no `poller` on Windows. */
+interface Binding {
+  fd?: number | null
+  poller?: { once(event: 'readable', listener: (error: Error | null) => void): unknown }
+  read(buffer: Buffer, offset: number, length: number): Promise<{ buffer: Buffer; bytesRead: number }>
+}
+
 /** What we use of a `SerialPort`. The Bluetooth driver brings its own version of that class. */
 export interface SerialLine {
   readonly path: string
   readonly isOpen: boolean
   readonly opening: boolean
-  readonly port?: { fd?: number | null }
+  readonly port?: Binding
   on(event: 'open' | 'close' | 'error', listener: (error: Error) => void): unknown
   close(callback: () => void): void
 }
@@ -25,7 +33,9 @@ export function superviseSerialLine(line: SerialLine, clock: Clock, lost: (cause
   })
   line.on('open', () => {
     wasOpen = true
+    readWhenReady(line.port)
   })
+  if (wasOpen) readWhenReady(line.port)
   line.on('error', (error) => (wasOpen ? unplugged() : lost(explainOpenFailure(line.path, error))))
   line.on('close', unplugged)
 
@@ -44,6 +54,29 @@ export function superviseSerialLine(line: SerialLine, clock: Clock, lost: (cause
       await openingOver
       if (line.isOpen) await new Promise<void>((resolve) => line.close(() => resolve()))
     },
+  }
+}
+
+/**
+ * serialport tries each read on Node's thread pool, waits for data when that fails, and goes to the pool again. Those
+ * wake-ups would be most of an idle gateway's work. The port does not block, so this waits first and reads in place.
+ */
+function readWhenReady(port: Binding | undefined): void {
+  const poller = port?.poller
+  if (!port || !poller) return
+  const readOnPool = port.read.bind(port)
+  port.read = async (buffer, offset, length) => {
+    if (typeof port.fd === 'number')
+      await new Promise<void>((resolve, reject) =>
+        poller.once('readable', (error) => (error ? reject(error) : resolve())),
+      )
+    try {
+      const bytesRead = typeof port.fd === 'number' ? readSync(port.fd, buffer, offset, length, null) : 0
+      if (bytesRead > 0) return { buffer, bytesRead }
+    } catch {
+      // The library's own read meets the same error, and knows what it means.
+    }
+    return readOnPool(buffer, offset, length)
   }
 }
 
