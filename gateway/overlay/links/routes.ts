@@ -47,6 +47,7 @@ function savedRoutes(records: StoredRecords): RoutesRecord {
 export class Routes {
   readonly own: ReadonlySet<string>
   private readonly byOrigin = new Map<string, Route>()
+  private readonly beforeWrite: (() => void)[] = []
 
   constructor(
     private readonly log: Log,
@@ -80,8 +81,14 @@ export class Routes {
     return route
   }
 
-  save(): void {
-    this.journal.save(ROUTES, '', this.record)
+  /** `onWrite` runs once, as the commit starts, when the log's heads are those that it will save. */
+  save(onWrite?: () => void): void {
+    if (onWrite) this.beforeWrite.push(onWrite)
+    this.journal.save(ROUTES, '', this.record, this.prepare)
+  }
+
+  private readonly prepare = (): void => {
+    for (const action of this.beforeWrite.splice(0)) action()
   }
 
   private readonly record = (): RoutesRecord =>

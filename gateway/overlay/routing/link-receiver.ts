@@ -71,11 +71,16 @@ export class LinkReceiver {
   private acknowledge(): void {
     if (this.acknowledging) return
     this.acknowledging = true
-    const { connection, receivedBytes: bytes } = this
-    const heads = Object.fromEntries(
-      Object.entries(this.heads()).filter(([origin]) => this.network.peerFor(origin) === this.peer),
-    )
-    this.network.routes.save()
+    const { connection } = this
+    let heads: Frontier = {}
+    let bytes = 0
+    // What comes before the commit starts is in it, and would otherwise cost another write to acknowledge.
+    this.network.routes.save(() => {
+      heads = Object.fromEntries(
+        Object.entries(this.heads()).filter(([origin]) => this.network.peerFor(origin) === this.peer),
+      )
+      bytes = this.receivedBytes
+    })
     this.ports.journal.whenFlushed(() => {
       if (connection !== this.connection) return
       this.acknowledging = false
