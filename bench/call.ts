@@ -12,6 +12,8 @@ const ROOMS = 6
 const SETTLE_MS = 3000
 const PAUSE_MS = 100
 const TIMEOUT_MS = 5000
+/** A BTHome button's frame. */
+const PRESS = '0816d2fc4400013a01'
 const names = ['hall', 'lounge', 'stairs']
 
 interface Setting {
@@ -20,6 +22,8 @@ interface Setting {
   isBadge?: true
   /** In its own room. The next rooms hear it 20 dB less, and the others not at all. */
   dbm: number
+  /** The press goes on air five times, this far apart. Otherwise once. */
+  repeatMs?: number
   /** Of every other room's radio. */
   lateMs?: number
   killsOne?: true
@@ -29,8 +33,9 @@ const settings: Setting[] = [
   { title: 'A badge', isBadge: true, dbm: -65 },
   { title: 'A badge, half the radios 100 ms late', isBadge: true, dbm: -65, lateMs: 100 },
   { title: 'A silent pendant beside a radio', dbm: -50 },
-  { title: 'A silent pendant further off', dbm: -65 },
-  { title: 'The same, half the radios 300 ms late', dbm: -65, lateMs: 300 },
+  { title: 'Further off, repeating each 50 ms', dbm: -65, repeatMs: 50 },
+  { title: 'The same, half the radios 300 ms late', dbm: -65, repeatMs: 50, lateMs: 300 },
+  { title: 'Further off, on air once', dbm: -65 },
   { title: 'A badge, one gateway down', isBadge: true, dbm: -65, killsOne: true },
 ]
 
@@ -54,7 +59,7 @@ export async function benchmarkCall(): Promise<void> {
   printTable(rows)
 }
 
-async function measure({ isBadge, dbm, lateMs = 0, killsOne }: Setting): Promise<string[]> {
+async function measure({ isBadge, dbm, repeatMs, lateMs = 0, killsOne }: Setting): Promise<string[]> {
   const gateways = await startMesh(names, site)
   const clients: MqttClient[] = []
   const connect = async ({ port }: Broker, clientId: string): Promise<MqttClient> => {
@@ -90,7 +95,7 @@ async function measure({ isBadge, dbm, lateMs = 0, killsOne }: Setting): Promise
     let right = 0
     for (const device of range(PRESSES)) {
       const [startMs, alert] = [performance.now(), nextAlert(handset)]
-      advertise(device, '0816d2fc4400013a01')
+      for (const repeat of range(repeatMs ? 5 : 1)) setTimeout(advertise, repeat * (repeatMs ?? 0), device, PRESS)
       if ((await alert).place === roomName(device % ROOMS)) right++
       times.push(performance.now() - startMs)
       await sleep(PAUSE_MS)

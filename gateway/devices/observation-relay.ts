@@ -71,6 +71,11 @@ export class ObservationRelay {
     else this.#keep(this.#unrouted, { observation })
   }
 
+  /** Sends the owners what waits for the next batch. */
+  hurry(): void {
+    if (this.#unrouted.length > 0) this.#route(this.#ports.clock.monotonicMs())
+  }
+
   warmUpLeftMs(device: string): number {
     const { mesh, clock } = this.#ports
     const waits = this.#warmUps.filter(({ formerOwnerOf }) => !mesh.alone && formerOwnerOf(device) !== mesh.self)

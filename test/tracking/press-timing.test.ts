@@ -43,6 +43,16 @@ describe.each([{ mesh: true }, { mesh: false }])('with mesh: $mesh', (layout) =>
     expect(places()).toEqual(['b'])
   })
 
+  test('once it has been repeated, prompt radios that have heard nothing are out of range', () => {
+    const { site, press, advertise, stay, places } = home(layout)
+    stay('a', 10)
+    site.run(60_000)
+    press({ a: -70, b: -85 }).run(50)
+    advertise({ a: -70, b: -85 }, pressFrame(1)).run(50)
+    advertise({ a: -70, b: -85 }, pressFrame(1)).run(EARLY_MS - 100)
+    expect(places()).toEqual(['a'])
+  })
+
   test('a badge that is heard all the time does not wait for prompt radios that are out of range', () => {
     const { press, stay, places } = home(layout)
     stay('a', 10)

@@ -1,5 +1,6 @@
 import { ReplayClock } from '../../gateway/cli/locate/replay-clock.ts'
 import { GATHER_MS, Gathering } from '../../gateway/devices/presses/gathering.ts'
+import { CHECK_MS } from '../../gateway/devices/presses/presses.ts'
 import { Registry } from '../../gateway/site/registry/registry.ts'
 import { surveyPointName } from '../../gateway/site/survey-point.ts'
 import { HeardDevices } from '../../gateway/tracking/heard-devices.ts'
@@ -40,11 +41,13 @@ export function replayPresses(site, survey, sightings, { everyMs, silent = false
         })
         copies = undefined
       }
-      clock.after(GATHER_MS.least, () => {
+      const check = () => {
         const firsts = copies.filter((copy) => copy === copies.find(({ receiver }) => receiver === copy.receiver))
-        if (gathering.isEnough(firsts)) conclude()
-        else clock.after(GATHER_MS.most - GATHER_MS.least, conclude)
-      })
+        const leftMs = Math.ceil(wallMs + GATHER_MS.most - clock.wallMs())
+        if (leftMs <= 0 || gathering.isEnough(firsts)) conclude()
+        else clock.after(Math.min(CHECK_MS, leftMs), check)
+      }
+      clock.after(GATHER_MS.least, check)
     }
     copies?.push({ device, receiver, rssi, atMs: wallMs })
     if (!copies && silent) continue

@@ -15,6 +15,8 @@ const CLEAR_LEAD_DB = 10
 const BESIDE_DBM = -55
 /** The place of a device that was heard this lately does not rest on the press alone. */
 const TRACKED_MS = 2500
+/** A radio that has missed this many in a row is out of range. */
+const ENOUGH_ADVERTISEMENTS = 3
 /** A radio gains one for each prompt report. One that was surely late takes a long time to be trusted again. */
 const SCORE = { least: -32, trusted: 3, most: 8 }
 
@@ -26,10 +28,12 @@ interface Burst {
   silentFromMs: number
   fromMs: number
   toMs: number
-  receivers: string[]
-  /** Whether it has more than one advertisement, and whether the burst before it had. */
-  repeats: boolean
-  repeated: boolean
+  /** By radio, the earliest first. */
+  counts: Map<string, number>
+  /** The most that one radio has heard. */
+  advertisements: number
+  /** False if the burst before it was a single advertisement. */
+  mayRepeat: boolean
 }
 
 /** Learns which radios report promptly, and so can tell when a press need wait for no more copies. */
@@ -52,28 +56,23 @@ export class Gathering {
     const burst = this.#bursts.get(device)
     if (!this.#registry.get('receivers', receiver)) return
     if (!burst || atMs - burst.toMs > GATHER_MS.most) {
-      const { toMs: silentFromMs = Number.NEGATIVE_INFINITY, repeats: repeated = true } = burst ?? {}
-      this.#bursts.set(device, {
-        silentFromMs,
-        fromMs: atMs,
-        toMs: atMs,
-        receivers: [receiver],
-        repeats: false,
-        repeated,
-      })
+      const silentFromMs = burst?.toMs ?? Number.NEGATIVE_INFINITY
+      const [counts, mayRepeat] = [new Map([[receiver, 1]]), burst?.advertisements !== 1]
+      this.#bursts.set(device, { silentFromMs, fromMs: atMs, toMs: atMs, counts, advertisements: 1, mayRepeat })
       return
     }
-    burst.toMs = Math.max(burst.toMs, atMs)
+    const count = (burst.counts.get(receiver) ?? 0) + 1
     const lagMs = atMs - burst.fromMs
-    if (burst.receivers.includes(receiver)) burst.repeats = true
-    else if (lagMs <= GATHER_MS.most) {
-      // Only now, since a radio that alone hears something may have been late with it.
-      if (burst.receivers.push(receiver) === 2) this.#score(burst.receivers[0] as string, 1)
-      if (lagMs <= PROMPT_MS) this.#score(receiver, 1)
-      // It may only have missed the first advertisement.
-      else if (burst.repeats || burst.repeated) this.#score(receiver, -1)
-      else this.#scores.set(receiver, SCORE.least)
-    }
+    burst.counts.set(receiver, count)
+    burst.advertisements = Math.max(burst.advertisements, count)
+    burst.toMs = Math.max(burst.toMs, atMs)
+    if (count > 1 || lagMs > GATHER_MS.most) return
+    // Only now, since a radio that alone hears something may have been late with it.
+    if (burst.counts.size === 2) this.#score(burst.counts.keys().next().value as string, 1)
+    if (lagMs <= PROMPT_MS) this.#score(receiver, 1)
+    // It may only have missed the first advertisement.
+    else if (burst.advertisements > 1 || burst.mayRepeat) this.#score(receiver, -1)
+    else this.#scores.set(receiver, SCORE.least)
   }
 
   /** For when reports may have come to take another way. */
@@ -96,8 +95,8 @@ export class Gathering {
     const rival = heard.find(({ place }) => place !== loudest?.place)
     if (loudest && rival && loudest.dbm - rival.dbm < CLEAR_LEAD_DB) return false
     const isBeside = loudest !== undefined && loudest.dbm >= BESIDE_DBM
-    // However prompt it is, the room's own radio may have lost a packet, which only the press's repeat makes good.
-    const whenFaint = this.#wasTracked(first) ? SCORE.trusted : Number.POSITIVE_INFINITY
+    // However prompt it is, the room's own radio may have lost a packet.
+    const whenFaint = this.#hadSecondChance(first) ? SCORE.trusted : Number.POSITIVE_INFINITY
     const excusingScore = isBeside ? 0 : whenFaint
     return [...this.#registry.all('receivers')].every(([name, { place, ignore }]) => {
       if (place === undefined || ignore || copies.some(({ receiver }) => receiver === name)) return true
@@ -105,10 +104,12 @@ export class Gathering {
     })
   }
 
-  #wasTracked({ device, atMs }: Copy): boolean {
+  /** Whether every radio has had another chance to hear the device: just before the press, or at its repeats. */
+  #hadSecondChance({ device, atMs }: Copy): boolean {
     const burst = this.#bursts.get(device)
     if (!burst) return false
     const isOfPress = burst.fromMs > atMs - GATHER_MS.most
+    if (isOfPress && burst.advertisements >= ENOUGH_ADVERTISEMENTS) return true
     return atMs - (isOfPress ? burst.silentFromMs : burst.toMs) <= TRACKED_MS
   }
 

@@ -22,7 +22,7 @@ import { type HeardPress, idOfPress, type KnownPress } from './press-memory.ts'
 import { PressRelay } from './press-relay.ts'
 
 /** How often a press that waits is looked at, to see whether its copies have come and its gesture has ended. */
-const CHECK_MS = 50
+export const CHECK_MS = 50
 /** A press that stays on air is reported again this often, so that the owner knows it to be the same. */
 const RENEW_MS = 1000
 /** An older press may have been answered and forgotten, so it could ring again. */
@@ -45,6 +45,7 @@ type Radio = Pick<PressSighting, 'receiver' | 'rssi' | 'atMs'>
 interface Sightings {
   /** How long a new owner has yet to wait for those that the radios send again. */
   warmUpLeftMs(device: string): number
+  hurry(): void
   flush(device: string): void
 }
 
@@ -96,6 +97,8 @@ export class Presses {
     const { counter, packetId = counter } = decoded
     for (const { action, input, isHeld } of pressesIn(decoded)) {
       const counted = counter === undefined ? undefined : countedFrame(counter, [decoded, input])
+      // The owner counts the repeats, of which only the first is a copy.
+      this.#sightings.hurry()
       this.#hearCopy(device, radio, { action, packetId, input: input?.toString(), isHeld, counted })
     }
   }
@@ -175,6 +178,7 @@ export class Presses {
     const check = (): void => {
       if (!this.#open.has(press)) return
       const waitedMs = clock.monotonicMs() - startMs
+      if (waitedMs < mostMs) this.#sightings.flush(device)
       const isDown = !endOf(press.frames) && waitedMs < HOLD_WAIT_MS
       if (waitedMs < mostMs && !this.#gathering.isEnough(press.copies))
         clock.after(Math.min(CHECK_MS, Math.ceil(mostMs - waitedMs)), check)
