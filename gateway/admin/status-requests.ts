@@ -7,6 +7,7 @@ import type { KeyProblem } from '../devices/decoding/key-problems.ts'
 import type { ListedReceiver } from '../devices/receivers/receiver-statuses.ts'
 import type { ListedAlert } from '../rules/alerts/alert-list.ts'
 import { Watches } from '../services/watches.ts'
+import type { LocatingAdvice } from '../tracking/calibration/advice.ts'
 import type { Control } from './control/control.ts'
 import { type ListedGateway, listGateways } from './gateways/gateway-list.ts'
 
@@ -24,6 +25,7 @@ export interface Status {
     keyProblems: KeyProblem[]
   }
   receivers: ListedReceiver[]
+  locating: LocatingAdvice[]
   alerts: ListedAlert[]
 }
 
@@ -63,6 +65,7 @@ export function statusOf(core: Core): Status {
     sessions: listSessions(core),
     devices,
     receivers,
+    locating: core.tracker.advice(),
     alerts: core.rules.alerts.list(),
   }
 }

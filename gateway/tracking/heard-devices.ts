@@ -5,6 +5,7 @@ import { isMeasured } from '../devices/decoding/sighting-payload.ts'
 import type { PressSighting, Sighting } from '../devices/observation.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry/registry.ts'
+import { Calibrator } from './calibration/calibrator.ts'
 import { SILENCE_DBM } from './locator/radio-map.ts'
 import { siteModelOf } from './locator/site-model.ts'
 import { TrackedDevice } from './tracked-device.ts'
@@ -21,6 +22,7 @@ interface HeardDevicesOptions {
 
 /** Where radios put the devices that this gateway tracks. The only caller of the locator; the registry bounds it. */
 export class HeardDevices {
+  readonly calibrator: Calibrator
   readonly #ports: HeardDevicesOptions
   readonly #warnings: ThrottledWarnings
   readonly #devices = new Map<string, TrackedDevice>()
@@ -29,6 +31,7 @@ export class HeardDevices {
 
   constructor(options: HeardDevicesOptions) {
     this.#ports = options
+    this.calibrator = new Calibrator(options.registry, options.clock)
     this.#warnings = new ThrottledWarnings(options.logger, options.clock)
   }
 
@@ -46,9 +49,10 @@ export class HeardDevices {
     const site = siteModelOf(this.#ports.registry)
     const heard = copies.flatMap(({ receiver, rssi, atMs }) => {
       const { place, offset = 0 } = site.receiver(receiver) ?? {}
+      if (place === undefined) return []
       // Marked as a press's, since a copy stands in for a sighting that is late or lost.
-      const dbm = isMeasured(rssi) ? rssi + offset : SILENCE_DBM
-      return place === undefined ? [] : { receiver, dbm, atMs, press: '' }
+      const dbm = isMeasured(rssi) ? rssi + offset - this.calibrator.correctionDb(receiver) : SILENCE_DBM
+      return { receiver, dbm, atMs, press: '' }
     })
     return heard.length === 0 ? undefined : this.#track(device).press(heard, mayMove)
   }
@@ -58,7 +62,8 @@ export class HeardDevices {
     const { place, offset = 0, ignore } = this.#ports.registry.get('receivers', receiver) ?? {}
     if (place === undefined && !ignore) this.#warnOfUnplaced(receiver)
     if (place === undefined || ignore) return false
-    this.#track(device).sight(receiver, place, rssi + offset, atMs, press)
+    this.calibrator.hear(device, receiver, rssi + offset, atMs)
+    this.#track(device).sight(receiver, place, rssi + offset - this.calibrator.correctionDb(receiver), atMs, press)
     return true
   }
 
@@ -70,6 +75,7 @@ export class HeardDevices {
   drop(device: string): void {
     this.#devices.get(device)?.stop()
     this.#devices.delete(device)
+    this.calibrator.drop(device)
   }
 
   receiverChanged(receiver: string): void {
@@ -78,6 +84,7 @@ export class HeardDevices {
 
   stop(): void {
     for (const device of this.#devices.values()) device.stop()
+    this.calibrator.calibrations.stop()
   }
 
   #track(name: string): TrackedDevice {

@@ -10,6 +10,7 @@ import type { Location } from '../places/location.ts'
 import type { Identity } from '../sessions/identity.ts'
 import type { Registry, RegistryRecord } from '../site/registry/registry.ts'
 import { LOCATION_PREFIX } from '../site/users/access.ts'
+import { type LocatingAdvice, locatingAdvice } from './calibration/advice.ts'
 import { LocationPublisher } from './location-publisher.ts'
 import { LocationTopics, type TopicPorts } from './location-topics.ts'
 import { Locations, type Move } from './locations.ts'
@@ -198,6 +199,16 @@ export class Tracker {
   /** `listener` runs whenever `locate` or `whereIs` may have changed, before the location is published. */
   onMove(listener: (move: Move) => void): void {
     this.#locations.onMove(listener)
+  }
+
+  /** What the installer could do for better locations. */
+  advice(): LocatingAdvice[] {
+    return locatingAdvice(this.#registry, this.#tracks.calibrations)
+  }
+
+  /** How much better than the others a radio has been found to hear, after its offset. */
+  learnedGainDb(receiver: string): number {
+    return this.#tracks.calibrations.gainOf(receiver).db
   }
 
   stop(): void {

@@ -7,6 +7,7 @@ import { LatestValues } from '../overlay/mesh/latest-values.ts'
 import type { Channel, Mesh, OwnerOf } from '../overlay/mesh/mesh.ts'
 import type { Location } from '../places/location.ts'
 import type { Registry } from '../site/registry/registry.ts'
+import type { Calibrations } from './calibration/calibrations.ts'
 import { HeardDevices } from './heard-devices.ts'
 import { SNAPSHOT_MS } from './locator/snapshots.ts'
 import { copyLocation, differsMarkedly, isNoBetter, LONG_AGO_MS, type Position, positionOfFix } from './position.ts'
@@ -45,6 +46,7 @@ interface TracksOptions {
 /** Where each mobile device of the site is. Its owner works that out, and tells the other members. */
 export class Tracks {
   readonly watchers: Watchers
+  readonly calibrations: Calibrations
   readonly #ports: TracksOptions
   /** Those that have moved since every member was last told. */
   readonly #untold = new Set<string>()
@@ -63,6 +65,7 @@ export class Tracks {
     const { registry, clock, logger, mesh } = options
     this.#ports = options
     this.#heard = new HeardDevices({ registry, clock, logger, onChange: (device) => this.#readRadios(device) })
+    this.calibrations = this.#heard.calibrator.calibrations
     this.#latestValues = new LatestValues(mesh, clock, {
       channel: 'tracks',
       keys: () => this.names().filter((device) => mesh.owns(device)),

@@ -5,6 +5,7 @@ import type { Config } from '../../config/load-config.ts'
 import type { KeyProblem } from '../../devices/decoding/key-problems.ts'
 import type { ListedReceiver } from '../../devices/receivers/receiver-statuses.ts'
 import type { BackboneFigures } from '../../overlay/backbone/backbone.ts'
+import type { LocatingAdvice } from '../../tracking/calibration/advice.ts'
 import type { CopyHealth } from '../status/overlay-problems.ts'
 import type { Machine } from './machine.ts'
 
@@ -27,6 +28,7 @@ export interface Examination {
   /** As the running gateway knows them. */
   gateways?: ListedGateway[]
   receivers?: ListedReceiver[]
+  locating?: LocatingAdvice[]
   keyProblems?: KeyProblem[]
   authority?: PublicAuthority | null
 }

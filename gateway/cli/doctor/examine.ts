@@ -6,6 +6,7 @@ import { checkClock } from './check-clock.ts'
 import { checkConfig } from './check-config.ts'
 import { checkDisk } from './check-disk.ts'
 import { checkKeys } from './check-keys.ts'
+import { checkLocating } from './check-locating.ts'
 import { checkPeers } from './check-peers.ts'
 import { checkPorts } from './check-ports.ts'
 import { checkRadio } from './check-radio.ts'
@@ -22,10 +23,14 @@ export async function examine(file: string | undefined, machine: Machine): Promi
   if (!config) return findings
   const examination: Examination = { config, machine }
   try {
-    const { version, health, gateways, receivers, devices } = await askRunningGateway<Status>(config, 'status')
+    const { version, health, gateways, receivers, locating, devices } = await askRunningGateway<Status>(
+      config,
+      'status',
+    )
     examination.health = health
     examination.gateways = gateways
     examination.receivers = receivers
+    examination.locating = locating
     examination.keyProblems = devices.keyProblems
     examination.authority = await askRunningGateway<PublicAuthority | null>(config, 'certificate show')
     findings.push(ok('gateway', `"${config.name}" is running Waypost ${version}.`))
@@ -45,6 +50,7 @@ export async function examine(file: string | undefined, machine: Machine): Promi
     checkAuthority,
     checkRadio,
     checkReceivers,
+    checkLocating,
     checkKeys,
     checkSerialPorts,
     checkClock,

@@ -5,6 +5,7 @@ export type Check =
   | 'site'
   | 'radio'
   | 'receivers'
+  | 'locating'
   | 'devices'
   | 'rfkill'
   | 'permissions'

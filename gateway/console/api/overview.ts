@@ -7,7 +7,7 @@ import { type ShownGateway, shownGateways } from './gateways.ts'
 const MAX_NAMED = 200
 
 export interface Trouble {
-  kind: 'gateway' | 'van' | 'radio' | 'silent' | 'key' | 'battery' | 'health' | 'rule'
+  kind: 'gateway' | 'van' | 'radio' | 'silent' | 'key' | 'battery' | 'health' | 'rule' | 'locating'
   name: string
   /** When it was last heard. */
   since?: string | null | undefined
@@ -58,6 +58,9 @@ async function overview(call: Call): Promise<Overview> {
     ...statuses
       .filter(({ lowBattery }) => lowBattery)
       .map(({ device: name }): Trouble => ({ kind: 'battery', name, place: placeOf(name) })),
+    ...(visitor.role === 'admin' ? tracker.advice() : []).flatMap(({ level, receivers: [name], message }): Trouble[] =>
+      level === 'warning' && name !== undefined ? [{ kind: 'locating', name, text: message }] : [],
+    ),
   ]
   return {
     troubles: troubles.slice(0, MAX_NAMED),

@@ -3,6 +3,7 @@ import { compareStamps, HybridClock, type Stamp, ZERO_STAMP } from '../../base/s
 import { recordKind } from '../../log/stored-records.ts'
 import { isWithin } from '../../places/place-name.ts'
 import { type PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
+import type { Calibration } from '../calibration.ts'
 import type { DeviceDefinition } from '../device-definition.ts'
 import { withEdits } from '../device-hardware.ts'
 import { digestOf, type Traces, tracesAfterChange } from '../erasure/digests.ts'
@@ -55,6 +56,8 @@ interface RecordValues {
   offDuty: { user?: string | undefined; sinceMs: number }
   /** By `surveyPointName`. */
   survey: SurveyPoint
+  /** By receiver. */
+  calibrations: Calibration
   plans: PlanImage
   users: User
   gateways: Member

@@ -1,3 +1,4 @@
+import { hashText } from '../../base/text-hash.ts'
 import type { PlaceDefinition, PlaceTree } from '../../places/place-tree.ts'
 import type { ReceiverDefinition } from '../../site/receiver-definition.ts'
 import type { Registry } from '../../site/registry/registry.ts'
@@ -45,6 +46,10 @@ export class SiteModel {
   readonly #doors = new Map<string, Set<string>>()
   readonly #fingerprints = new Map<string, Fingerprint[]>()
   readonly #surveyedWhole = new Set<string>()
+  /** By receiver: the number of surveyed spots that it heard, and the time of the latest. */
+  readonly #spots = new Map<string, [count: number, wallMs: number]>()
+  readonly #inWholeSurvey = new Set<string>()
+  readonly #bases = new Map<string, number>()
   readonly #plans = new Map<string, FloorPlan>()
   readonly #grids = new Map<FloorPlan, FloorGrid>()
   readonly #planByPlace = new Map<string, FloorPlan>()
@@ -67,6 +72,21 @@ export class SiteModel {
     return this.#receivers.get(name)
   }
 
+  /** The finer kind of survey that the receiver has heard, if any. */
+  surveyOf(receiver: string): 'spots' | 'places' | undefined {
+    return this.#spots.has(receiver) ? 'spots' : this.#inWholeSurvey.has(receiver) ? 'places' : undefined
+  }
+
+  /** Changes with whatever makes it another radio, or changes what it is expected to hear. */
+  basisOf(name: string): number | undefined {
+    const receiver = this.#receivers.get(name)
+    if (!receiver || this.#bases.has(name)) return this.#bases.get(name)
+    const { place, x, y, z, offset = 0, profile } = receiver
+    const basis = hashText(JSON.stringify([place, x, y, z, offset, profile, this.#spots.get(name)]))
+    this.#bases.set(name, basis)
+    return basis
+  }
+
   fingerprintsNear(receiver: string): readonly Fingerprint[] {
     return this.#fingerprints.get(receiver) ?? []
   }
@@ -74,6 +94,10 @@ export class SiteModel {
   /** Whether it was surveyed as a whole, without coordinates. */
   isSurveyedWhole(place: string): boolean {
     return this.#surveyedWhole.has(place)
+  }
+
+  doorsOf(place: string): string[] {
+    return [...(this.#doors.get(place) ?? [])]
   }
 
   /** A place for which no door is listed is taken to be open to all. */
@@ -108,7 +132,7 @@ export class SiteModel {
     }
   }
 
-  #addPoint({ place, x, y, levels }: SurveyPoint): void {
+  #addPoint({ place, x, y, wallMs, levels }: SurveyPoint): void {
     const heard = levels
       .filter(([name]) => this.#receivers.has(name))
       .map(([name, dbm]): [string, number] => [name, dbm + (this.#receivers.get(name)?.offset ?? 0)])
@@ -121,8 +145,16 @@ export class SiteModel {
       near.push(fingerprint)
       this.#fingerprints.set(name, near)
     }
-    if (x === undefined || y === undefined) this.#surveyedWhole.add(place)
-    else this.#planOf(place).points.push({ place, x, y, dbmByReceiver: fingerprint.dbmByReceiver })
+    if (x === undefined || y === undefined) {
+      this.#surveyedWhole.add(place)
+      for (const [name] of heard) this.#inWholeSurvey.add(name)
+      return
+    }
+    this.#planOf(place).points.push({ place, x, y, dbmByReceiver: fingerprint.dbmByReceiver })
+    for (const [name] of heard) {
+      const [count, latestMs] = this.#spots.get(name) ?? [0, wallMs]
+      this.#spots.set(name, [count + 1, Math.max(latestMs, wallMs)])
+    }
   }
 }
 

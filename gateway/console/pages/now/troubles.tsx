@@ -15,6 +15,7 @@ const kinds: Record<Trouble['kind'], { tone: Tone; tag: string; page: string }> 
   radio: { tone: 'bad', tag: 'Radio down', page: 'radios' },
   key: { tone: 'bad', tag: 'Unreadable', page: 'devices' },
   silent: { tone: 'warn', tag: 'Not heard', page: 'devices' },
+  locating: { tone: 'warn', tag: 'Locating', page: 'radios' },
   battery: { tone: 'warn', tag: 'Low battery', page: 'devices' },
 }
 

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact'
 import { useEffect } from 'preact/hooks'
-import type { ShownRadio } from '../../api/radios.ts'
+import type { ShownRadio, ShownRadios } from '../../api/radios.ts'
 import { linkTo } from '../address.ts'
 import { call, usePoll } from '../api.ts'
 import { Problem, Removal, Tag } from '../controls.tsx'
@@ -8,6 +8,7 @@ import { EntryHeading, Facts, inOrder } from '../entries.tsx'
 import { List } from '../list.tsx'
 import { useNames } from '../names.tsx'
 import type { PageProps } from '../page-props.ts'
+import { AdviceList } from './advice-list.tsx'
 import { MAKES, RadioForm } from './radio-form.tsx'
 
 const filters: Record<string, (radio: ShownRadio) => boolean> = {
@@ -35,7 +36,7 @@ function RadioState({ radio }: { radio: ShownRadio }): JSX.Element {
 }
 
 function Radio({ radio, isAdmin }: { radio: ShownRadio; isAdmin: boolean }): JSX.Element {
-  const { receiver: name, place, lastSeen, gateway, host, port, settings } = radio
+  const { receiver: name, place, lastSeen, gateway, host, port, settings, learnedGain } = radio
   const names = useNames()
   const remove = (): Promise<void> => call('DELETE /api/receivers', { name }).then(() => location.assign('#radios'))
   return (
@@ -69,6 +70,8 @@ function Radio({ radio, isAdmin }: { radio: ShownRadio; isAdmin: boolean }): JSX
           'Encryption key': host && (settings?.hasKey ? 'Set' : 'None'),
           Topic: settings?.topic,
           'Signal offset': settings?.offset && `${settings.offset} dB`,
+          'Found to hear':
+            learnedGain && `${Math.abs(learnedGain)} dB ${learnedGain > 0 ? 'louder' : 'fainter'} than those round it`,
           Locating: settings?.ignore && 'Gives readings only',
         }}
       />
@@ -117,10 +120,11 @@ function RadioList({ radios, isAdmin }: { radios: ShownRadio[] | undefined; isAd
 }
 
 export function RadiosPage({ me, item, query }: PageProps): JSX.Element {
-  const { data, error, refresh } = usePoll<{ radios: ShownRadio[] }>('GET /api/radios', 3000)
+  const { data, error, refresh } = usePoll<ShownRadios>('GET /api/radios', 3000)
   useEffect(refresh, [item, query.edit, query.add])
   const isAdmin = me.role === 'admin'
   const radio = data?.radios.find(({ receiver }) => receiver === item)
+  const advice = (data?.advice ?? []).filter(({ receivers }) => !radio || receivers.includes(radio.receiver))
   if (isAdmin && data && (radio ? query.edit : query.add)) {
     return (
       <>
@@ -138,6 +142,7 @@ export function RadiosPage({ me, item, query }: PageProps): JSX.Element {
     <>
       <Problem text={error} />
       {radio ? <Radio radio={radio} isAdmin={isAdmin} /> : <RadioList radios={data?.radios} isAdmin={isAdmin} />}
+      <AdviceList advice={advice} {...(radio && { shown: radio.receiver })} />
     </>
   )
 }
