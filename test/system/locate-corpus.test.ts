@@ -19,12 +19,30 @@ async function locate(folder, surveyed, recording) {
   return parseJsonLines((await promisify(execFile)(process.execPath, args)).stdout)
 }
 
+/** A badge that saves its battery. */
+const slow = (rows) => rows.filter(([time]) => (time - rows[0][0]) % 3 < 0.25)
+
+/** Radios of mixed makes. */
+function mixed(rows) {
+  const receivers = [...new Set(rows.map(([, receiver]) => receiver))].sort()
+  const gainDb = (receiver) => [7, -7, 3, -3][receivers.indexOf(receiver) % 4]
+  return rows.map(([time, receiver, device, rssi]) => [time, receiver, device, Number(rssi) + gainDb(receiver)])
+}
+
+function changedCopy(recording, change) {
+  const [header, ...rows] = readFileSync(recording, 'utf8').trim().split(/\r?\n/)
+  const copy = join(temporaryFolder(), 'walk.csv')
+  writeFileSync(copy, [header, ...change(rows.map((row) => row.split(',')))].join('\n'))
+  return copy
+}
+
 /** For each walk, each labelled moment with the newest line at or before it. */
-function walks(folder, surveyed) {
+function walks(folder, surveyed, change) {
   const truths = readdirSync(corpusPath(folder)).filter((file) => file.endsWith('.truth.csv'))
   return Promise.all(
     truths.map(async (file) => {
-      const lines = await locate(folder, surveyed, corpusPath(folder, file.replace('.truth', '')))
+      const recording = corpusPath(folder, file.replace('.truth', ''))
+      const lines = await locate(folder, surveyed, change ? changedCopy(recording, change) : recording)
       const rows = readFileSync(corpusPath(folder, file), 'utf8').trim().split(/\r?\n/).slice(1)
       const moments = rows.map((row) => row.split(',')).map(([time, ...truth]) => ({ timeS: Number(time), truth }))
       return moments
@@ -40,8 +58,10 @@ const isRight = ({ said, truth }) => said.place === truth[0]
 test.each([
   { surveyed: false, accuracy: 0.98, lagS: 2.4 },
   { surveyed: true, accuracy: 0.98, lagS: 2.5 },
-])('rooms of a real house, surveyed: $surveyed', async ({ surveyed, accuracy, lagS }) => {
-  const all = await walks('house', surveyed)
+  { surveyed: false, change: slow, accuracy: 0.955, lagS: 4, falseMovesAnHour: 8 },
+])('rooms of a real house, surveyed: $surveyed, changed: $change', async (settings) => {
+  const { surveyed, change, accuracy, lagS, falseMovesAnHour = 3 } = settings
+  const all = await walks('house', surveyed, change)
   const moments = all.flat()
   const falseMoves = all.flatMap((walk) =>
     walk.filter((moment, i) => i > 0 && moment.said.place !== walk[i - 1].said.place && !isRight(moment)),
@@ -52,15 +72,16 @@ test.each([
     ),
   )
   expect(moments.filter(isRight).length / moments.length).toBeGreaterThan(accuracy)
-  expect((falseMoves.length * 3600) / moments.length).toBeLessThan(3)
+  expect((falseMoves.length * 3600) / moments.length).toBeLessThan(falseMovesAnHour)
   expect(quantile(lagsS, 0.5)).toBeLessThan(lagS)
 })
 
 test.each([
-  { surveyed: false, medianM: 2.1, p90M: 3.9 },
-  { surveyed: true, medianM: 1.65, p90M: 2.9 },
-])('positions in a real hall, surveyed: $surveyed', async ({ surveyed, medianM, p90M }) => {
-  const moments = (await walks('lab', surveyed)).flat()
+  { surveyed: false, medianM: 1.8, p90M: 3.6 },
+  { surveyed: true, medianM: 1.55, p90M: 2.75 },
+  { surveyed: false, change: mixed, medianM: 2.1, p90M: 4.2 },
+])('positions in a real hall, surveyed: $surveyed, changed: $change', async ({ surveyed, change, medianM, p90M }) => {
+  const moments = (await walks('lab', surveyed, change)).flat()
   const errorsM = moments.map(({ said, truth: [x, y] }) => Math.hypot(said.x - x, said.y - y))
   const within = (times) => moments.filter(({ said }, i) => errorsM[i] <= times * said.accuracy).length / moments.length
   expect(quantile(errorsM, 0.5)).toBeLessThan(medianM)
