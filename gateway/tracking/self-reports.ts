@@ -16,7 +16,7 @@ export interface SelfReport extends Identity {
   position?: Position | undefined
   /** Monotonic. It is copied as the time from the moment of sending. */
   atMs: number
-  /** When and where it was made or withdrawn. One that was restored from the disk has `ZERO_STAMP`. */
+  /** When and where it was made or withdrawn. See `restoredStamp` for one that was read from the disk. */
   stamp: Stamp
 }
 
@@ -28,6 +28,15 @@ export function reportKey({ id, user }: Identity): string {
 export function reporterOf(key: string): Identity {
   const [id = '', user] = key.split('\0')
   return { id, user }
+}
+
+/** Loses to any report that has been made since a start. Of two that members have restored, the later wins. */
+function restoredStamp(wallMs: number): Stamp {
+  return { ...ZERO_STAMP, count: Math.max(0, Math.floor(wallMs)) }
+}
+
+function isRestored({ stamp }: SelfReport): boolean {
+  return stamp.gateway === ZERO_STAMP.gateway
 }
 
 interface SelfReportsOptions {
@@ -94,8 +103,8 @@ export class SelfReports implements Table {
   /** Takes what the disk says, unless a report has been made or received since the start. */
   restore({ id, user }: Identity, position: Position | undefined, wallMs: number): void {
     const held = this.#held(reportKey({ id, user }))
-    if (held && compareStamps(held.stamp, ZERO_STAMP) > 0) return
-    if (position) this.#keep({ id, user, position, atMs: LONG_AGO_MS + wallMs, stamp: ZERO_STAMP })
+    if (held && !isRestored(held)) return
+    if (position) this.#keep({ id, user, position, atMs: LONG_AGO_MS + wallMs, stamp: restoredStamp(wallMs) })
     else this.drop({ id, user })
   }
 
@@ -147,7 +156,7 @@ export class SelfReports implements Table {
   #outdates(restored: SelfReport, { stamp, position }: SelfReport): boolean {
     const hasMoved = position !== undefined && restored.position?.location.place !== position.location.place
     const isLater = stamp.gateway === this.#ports.gateway && restored.atMs - LONG_AGO_MS > stamp.timeMs
-    return compareStamps(restored.stamp, ZERO_STAMP) === 0 && hasMoved && isLater
+    return isRestored(restored) && hasMoved && isLater
   }
 
   #sendLater(key: string): void {

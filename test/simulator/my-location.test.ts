@@ -82,3 +82,19 @@ test('a room that is entered gives its retained messages, after the news of the 
   site.settle()
   expect(story()).toEqual(['in a', 'in d', 'standing'])
 })
+
+test.each([
+  ['hall', 'lounge'],
+  ['lounge', 'hall'],
+])('after both restart, the report that the %s took in a partition reaches the %s', (near, far) => {
+  const site = simulate({ mesh: ['hall', 'lounge'], settings })
+  const { handset, story, enter } = follower(site, near)
+  site.settle().cut('hall', 'lounge').run(6000)
+  enter('d')
+  site.run(3000).crash('hall').crash('lounge').start('hall').start('lounge').run(8000)
+  site.heal('hall', 'lounge').settle()
+  handset.connect(far)
+  site.settle()
+
+  expect(story().at(-1)).toBe('in d')
+})
