@@ -216,6 +216,6 @@ export class Coordinator {
 }
 
 /** The first of twins is judged. That is the one with the client's options, if any has them. */
-export function rankOf({ ref, value }: TransactionRecord): string {
+function rankOf({ ref, value }: TransactionRecord): string {
   return `${value.terms.isBegun ? 0 : 1} ${value.terms.isResent ? 1 : 0} ${ref}`
 }

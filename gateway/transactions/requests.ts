@@ -10,7 +10,7 @@ import type { Session } from '../sessions/session.ts'
 import type { Posting } from '../sessions/wills.ts'
 import type { Answers } from './answers.ts'
 import { type Command, DEFAULT_TIMEOUT_MS, isValidId, MAX_ID_LENGTH, readCommand } from './commands.ts'
-import { type Coordinator, rankOf, type TransactionStores } from './coordinator.ts'
+import type { Coordinator, TransactionStores } from './coordinator.ts'
 import type { TransactionParts } from './parts.ts'
 import type { Reachability } from './reachability.ts'
 import { bytesOfStaged } from './staged-messages.ts'
@@ -208,8 +208,6 @@ export class Requests {
     }
     const inner = { ...posting, topic: posting.topic.slice(TX_PREFIX.length + written.length + 1) }
     const latest = this.stores.table.latest(session, id)
-    const owed = latest && posting.duplicate ? this.firstToHave(latest, digest) : undefined
-    if (owed && this.hasLost(owed, digest)) return this.stage({ ...request, posting: inner }, owed)
     if (latest && posting.duplicate && this.hasHad(latest, inner, digest)) return undefined
     const found =
       latest && !isOver(latest)
@@ -226,22 +224,6 @@ export class Requests {
     return inner.topic.startsWith(CONSUME_PREFIX)
       ? this.claim({ ...request, posting: inner }, found)
       : this.stage({ ...request, posting: inner }, found)
-  }
-
-  /** Of the twins whose commit names that packet, the one that is judged. */
-  private firstToHave(found: TransactionRecord, digest: number): TransactionRecord | undefined {
-    const all = [found, ...this.stores.table.twinsOf(found)].filter(({ value }) =>
-      value.commit?.digests.includes(digest),
-    )
-    return all.sort((a, b) => (rankOf(a) < rankOf(b) ? -1 : 1))[0]
-  }
-
-  /** Members may have heard of a commit whose messages a crash then kept from this disk. */
-  private hasLost({ ref, value: { outcome, staged } }: TransactionRecord, digest: number): boolean {
-    const { digests, counts } = this.stores.staged.batchOf(ref)
-    const { origin } = this.parts.log
-    const isShort = !outcome && seqAt(counts, origin) < seqAt(staged, origin)
-    return isShort && !digests.has(digest)
   }
 
   private hasHad({ ref, value }: TransactionRecord, { topic }: Posting, digest: number): boolean {

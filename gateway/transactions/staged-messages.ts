@@ -66,6 +66,10 @@ export class StagedMessages implements Table {
     return this.batches.get(ref) ?? { byKey: new Map(), digests: new Set(), bytes: 0, counts: {} }
   }
 
+  hasUnsaved(ref: string): boolean {
+    return this.unsaved.size > 0 && [...this.batchOf(ref).byKey.keys()].some((key) => this.unsaved.has(key))
+  }
+
   /** In the order of their publishing, less those that came twice or have been erased. */
   list(ref: string): Staged[] {
     const all = [...this.batchOf(ref).byKey.values()].sort((a, b) => a.position - b.position || a.index - b.index)

@@ -51,6 +51,7 @@ export class TransactionTable {
 
   constructor(
     private readonly parts: TransactionParts,
+    hasUnsavedMessages: (ref: string) => boolean,
     onChange: (ref: string) => void,
     records: StoredRecords,
   ) {
@@ -68,6 +69,8 @@ export class TransactionTable {
         groupOf: ({ terms }) => terms.client.user ?? '',
         onChange,
         onHold: (ref, before, after) => this.index(ref, before, after),
+        // A crash could otherwise leave a commit without its messages, which would pass for repeats when sent again.
+        isAheadOfDisk: (ref, { commit }) => commit !== undefined && hasUnsavedMessages(ref),
         uplinks: {
           crosses: (ref, transaction, peer) => this.crosses(ref, transaction, peer),
           screen: (heard, held, peer) => this.screen(heard, held, peer),

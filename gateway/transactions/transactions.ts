@@ -39,7 +39,7 @@ export class Transactions implements SessionTransactions {
     records: StoredRecords,
   ) {
     const reviewSoon = (ref: string): void => this.reviewSoon(ref)
-    const table = new TransactionTable(parts, reviewSoon, records)
+    const table = new TransactionTable(parts, (ref): boolean => staged.hasUnsaved(ref), reviewSoon, records)
     const staged = new StagedMessages(parts, (ref) => table.find(ref)?.value.isFinished === true, reviewSoon, records)
     const ballots = new Ballots(parts, reviewSoon, records)
     this.stores = { table, staged, ballots, publisher: new Publisher(parts, staged, records) }

@@ -58,14 +58,22 @@ describe('a restart', () => {
     }
   })
 
-  test('that loses messages whose commit the members have heard of takes them again', () => {
+  test.each([
+    ['hall', 'hall'],
+    ['hall', 'yard'],
+    ['hall', 'cab'],
+    ['yard', 'hall'],
+    ['cab', 'cab'],
+    ['cab', 'hall'],
+  ])('of the %s that loses messages and their commit lets the %s take them again', (lost, next) => {
     const { site, office, desk } = opened()
-    site.hangDisk('hall', true).waits = false
+    office.drop().connect(lost)
+    site.run(1000).hangDisk(lost, true).waits = false
     commit(put(put(office, 'other', 'never'), 't', 'two'), 't')
-    site.run(500).crash('hall').start('hall').run(3000)
-    office.connect('hall')
+    site.run(500).crash(lost).start(lost).run(3000)
+    office.connect(next)
     site.run(8000)
-    expect([outcomes(office, 't'), got(desk)]).toEqual([['committed'], ['one', 'two']])
+    expect([outcomes(office, 't'), got(desk).sort()]).toEqual([['committed'], ['one', 'two']])
   })
 
   test('of everything keeps a reaction waiting for its trigger', () => {

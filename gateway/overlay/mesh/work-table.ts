@@ -31,6 +31,8 @@ interface WorkTableOptions<Value> {
   groupOf?(value: Value): string
   /** For indexes. It also runs for what is restored or forgotten, and must not change the table. */
   onHold?(key: string, before: Value | undefined, after: Value | undefined): void
+  /** Whether a record speaks of something that this disk has yet to hold. Nobody is sent it until the disk does. */
+  isAheadOfDisk?(key: string, value: Value): boolean
   /** For a table that crosses uplinks. It costs a link nothing while it is empty. */
   uplinks?: {
     crosses(key: string, value: Value, peer: Peer): boolean
@@ -66,6 +68,7 @@ export class WorkTable<Value> implements DurableTable {
   readonly open = new Set<string>()
   private readonly byKey = new Map<string, Work<Value>>()
   private readonly batch = new Set<string>()
+  private readonly withheld = new Set<string>()
 
   constructor(
     private readonly parts: WorkTableParts,
@@ -115,8 +118,10 @@ export class WorkTable<Value> implements DurableTable {
   }
 
   get(key: string): Row | undefined {
-    const value = this.toSend(key)
-    return value && { value }
+    const sent = this.toSend(key)
+    if (!sent || !this.options.isAheadOfDisk?.(key, sent.value)) return sent && { value: sent }
+    this.shareWhenDurable(key)
+    return undefined
   }
 
   merge(replica: Row, from: Peer): string | undefined {
@@ -154,6 +159,16 @@ export class WorkTable<Value> implements DurableTable {
     if (held) this.options.onHold?.(key, held.value, undefined)
     this.byKey.delete(key)
     this.save(key)
+  }
+
+  private shareWhenDurable(key: string): void {
+    const { journal, tables } = this.parts
+    if (this.withheld.has(key)) return
+    this.withheld.add(key)
+    journal.whenDurable(() => {
+      this.withheld.delete(key)
+      tables.written(this, key)
+    })
   }
 
   private shareInBatch(key: string): void {
