@@ -11,7 +11,8 @@ export const FEATURE_EXCUSES = {
   // A clock has jumped, and two gateways' messages are under 0.3 s apart. Their order cannot be known.
   'past: close in time, by clocks that differ': 'term',
 
-  // A member is dead for good and has not been removed, and the client was told `in-doubt` or `unknown`.
+  // A member is dead for good and has not been removed, and the client was told `in-doubt` or `unknown`. Or the
+  // client of a vital reaction was, and the run ends within the time limit.
   'tx: waits for a member that never returns': 'out of reach',
   // A member that the transaction was used at is destroyed before it is all out. Its messages come once more.
   'tx: committed again by another member': 'out of reach',

@@ -152,8 +152,16 @@ export class Observed {
   }
 
   gaps(client: string): { atMs: number; cause: string; count?: number; gateways?: string }[] {
+    return this.notices(client, 'gap')
+  }
+
+  refusedTopics(client: string): string[] {
+    return this.notices<{ topic: string }>(client, 'bad-publish').map(({ topic }) => topic)
+  }
+
+  private notices<Notice>(client: string, wanted: string): Notice[] {
     const notices = this.of(client, 'deliver').filter(({ topic }) => topic === '$me/notices')
-    return notices.map(({ atMs, payload }) => ({ atMs, ...JSON.parse(payload) })).filter(({ type }) => type === 'gap')
+    return notices.map(({ atMs, payload }) => ({ atMs, ...JSON.parse(payload) })).filter(({ type }) => type === wanted)
   }
 
   /** Applies if a small limit dropped messages after that time, and the client was told so. */

@@ -87,13 +87,24 @@ export class TransactionsCheck {
     }
     if (outcomesTold(attempt).length > 0) return
     const states = answers.map(({ state }) => state)
-    const isInDoubt = states.includes('in-doubt') || states.includes('unknown')
     observed.report(
       'tx undecided',
       observed.evidence.endMs,
       `of ${id}, ${client} was told only [${[...new Set(states)]}]`,
-      [this.hasDeadMember && isInDoubt && 'tx: waits for a member that never returns'],
+      [this.hasDeadMember && this.isHeldUp(attempt) && 'tx: waits for a member that never returns'],
     )
+  }
+
+  /** It is in doubt, or its time limit outlasts the run and a vital reaction to it is in doubt. */
+  private isHeldUp(attempt: Attempt): boolean {
+    const { id, answers, begunMs, timeoutMs } = attempt
+    if (outcomesTold(attempt).length > 0) return false
+    if (answers.some(({ state }) => state === 'in-doubt' || state === 'unknown')) return true
+    return begunMs + timeoutMs > this.observed.evidence.endMs && this.vitalTo(id).some((each) => this.isHeldUp(each))
+  }
+
+  private vitalTo(id: string): Attempt[] {
+    return this.attempts.filter(({ reactsTo, options }) => reactsTo === id && (options?.vital || options?.shared))
   }
 
   private checkWhole(attempt: Attempt, { id, sees }: Watcher): void {
@@ -116,7 +127,11 @@ export class TransactionsCheck {
   private takenBeforeAbort(attempt: Attempt): Message[] {
     const { id, options, job, begunMs, timeoutMs } = attempt
     if (job || Object.keys(options ?? {}).length > 1 || this.attempts.some(({ reactsTo }) => reactsTo === id)) return []
-    return this.stepsOf(attempt).filter(({ topic, endMs }) => topic.startsWith('$tx/') && endMs < begunMs + timeoutMs)
+    // A clock that jumps while its gateway is off brings the limit forward. What is refused is acknowledged too.
+    const refused = this.observed.refusedTopics(attempt.client)
+    return this.stepsOf(attempt).filter(
+      ({ topic, endMs }) => topic.startsWith('$tx/') && endMs < begunMs + timeoutMs && !refused.includes(topic),
+    )
   }
 
   private checkTiming(attempt: Attempt, { id, sees }: Watcher): void {
@@ -167,9 +182,7 @@ export class TransactionsCheck {
     const [sign] = this.signsOf(attempt)
     if (sign?.outcome !== 'aborted' || isLost || job || options?.if || options?.shared) return
     if (options?.awaitDelivery || options?.awaitReaction) return
-    const canBeVetoed = this.attempts.some(
-      (each) => each.reactsTo === id && (each.options?.vital || each.options?.shared),
-    )
+    const canBeVetoed = this.vitalTo(id).length > 0
     const commit = this.stepsOf(attempt).find(({ payload, confirmed }) => confirmed && payload.includes('"commit"'))
     if (canBeVetoed || (commit?.endMs ?? NEVER) + HANDOVER_MS > begunMs + timeoutMs) return
     const { gateways } = observed
