@@ -106,7 +106,7 @@ export class Coordinator {
         table.update(ref, { doubt: outOfReach(gateway) })
       if (value.isPrepared) this.promise(found)
     } else {
-      const outcome = { ...verdict, included }
+      const outcome = { ...verdict, included, packets: publisher.packetsOf(found) }
       publisher.noteDecision(ref, outcome)
       return outcome
     }

@@ -38,6 +38,16 @@ export class Publisher {
     this.note(ref, { outcome })
   }
 
+  /** For an outcome, so that a gateway with another copy of one of these messages leaves it out. */
+  packetsOf({ ref, value }: TransactionRecord): Outcome['packets'] {
+    if (!value.terms.isPersistent) return undefined
+    const { counts } = this.staged.batchOf(ref)
+    const messages = this.between(ref, {}, counts, counts)
+    const digests = (wanted: boolean): number[] =>
+      messages.filter(({ isResent }) => isResent === wanted).map(({ digest }) => digest)
+    return { first: digests(false), resent: digests(true) }
+  }
+
   showImmediately(found: TransactionRecord, draft: Draft): void {
     this.parts.log.appendDurably({ ...marked(found, draft, 'immediate'), retain: false }, () => {})
   }
@@ -46,7 +56,7 @@ export class Publisher {
   showDeferred(found: TransactionRecord, through: Frontier, after: Frontier = {}): void {
     const deferred = joined(after, this.progress.get(found.ref)?.deferred ?? {})
     if (Object.entries(through).every(([origin, count]) => count <= seqAt(deferred, origin))) return
-    this.enter(found, this.between(found, deferred, through), 'deferred')
+    this.enter(found, this.between(found.ref, deferred, through, deferred), 'deferred')
     this.note(found.ref, { deferred: joined(deferred, through) })
   }
 
@@ -54,20 +64,22 @@ export class Publisher {
   publishIncluded(found: TransactionRecord, { state, included }: Outcome): void {
     if (this.progress.get(found.ref)?.isPublished) return
     if (state === 'committed') this.showDeferred(found, included)
-    this.enter(found, this.between(found, {}, included), state === 'committed' ? 'commit' : 'abort')
+    this.enter(found, this.between(found.ref, {}, included, included), state === 'committed' ? 'commit' : 'abort')
     this.note(found.ref, { isPublished: true })
   }
 
   /** Once the coordinator has finished: publishes what was staged here and had not reached it, and forgets the rest. */
-  finish(found: TransactionRecord, { state, included }: Outcome): void {
+  finish(found: TransactionRecord, { state, included, packets }: Outcome): void {
     const { ref } = found
-    const own = this.ownCounts(ref)
-    const late = this.between(found, included, own)
-    // The client may have sent one again at a gateway whose copy the coordinator has published.
-    const elsewhere = new Set(this.between(found, {}, included).map(({ digest }) => digest))
-    const fresh = late.filter(({ digest }) => !elsewhere.has(digest))
-    if (state === 'committed' && fresh.length > 0) this.showDeferred(found, own, included)
-    this.enter(found, fresh, state === 'committed' ? 'commit' : 'abort')
+    const [first, resent] = [new Set(packets?.first), new Set(packets?.resent)]
+    // The client may have sent one at another gateway too, whose copy the coordinator has published.
+    const late = this.between(ref, included, this.ownCounts(ref), included).filter(
+      ({ digest, isResent }) => !resent.has(digest) && !(isResent && first.has(digest)),
+    )
+    const shown = this.progress.get(ref)?.deferred ?? {}
+    const unshown = late.filter(({ origin, index }) => index >= seqAt(shown, origin))
+    if (state === 'committed') this.enter(found, unshown, 'deferred')
+    this.enter(found, late, state === 'committed' ? 'commit' : 'abort')
     this.forget(ref)
   }
 
@@ -81,9 +93,9 @@ export class Publisher {
     return Object.fromEntries(counts.filter(([origin]) => this.parts.network.isOwn(origin)))
   }
 
-  private between({ ref }: TransactionRecord, after: Frontier, through: Frontier): Staged[] {
+  private between(ref: string, after: Frontier, through: Frontier, kept: Frontier): Staged[] {
     return this.staged
-      .list(ref)
+      .list(ref, kept)
       .filter(({ origin, index }) => index >= seqAt(after, origin) && index < seqAt(through, origin))
   }
 

@@ -1,6 +1,6 @@
 import { BLANK_TOPIC } from '../log/blank-entries.ts'
 import { type Draft, detached, entryOf, sizeOf } from '../log/entry.ts'
-import type { Frontier } from '../log/frontier.ts'
+import { type Frontier, seqAt } from '../log/frontier.ts'
 import { recordKind, type StoredRecords } from '../log/stored-records.ts'
 import type { Row, Table } from '../overlay/mesh/replicated-tables.ts'
 import type { TransactionParts } from './parts.ts'
@@ -70,15 +70,16 @@ export class StagedMessages implements Table {
     return this.unsaved.size > 0 && [...this.batchOf(ref).byKey.keys()].some((key) => this.unsaved.has(key))
   }
 
-  /** In the order of their publishing, less those that came twice or have been erased. */
-  list(ref: string): Staged[] {
+  /** In the order of their publishing, less what has been erased. Of one that came twice, a copy up to `kept` stays. */
+  list(ref: string, kept: Frontier = {}): Staged[] {
     const all = [...this.batchOf(ref).byKey.values()].sort((a, b) => a.position - b.position || a.index - b.index)
     const first = new Map<number, Staged>()
+    for (const staged of [...all.filter(({ origin, index }) => index < seqAt(kept, origin)), ...all])
+      if (!first.has(staged.digest)) first.set(staged.digest, staged)
     return all.filter((staged) => {
-      const earlier = first.get(staged.digest)
-      if (!earlier) first.set(staged.digest, staged)
+      const chosen = first.get(staged.digest) as Staged
       if (staged.draft.topic === BLANK_TOPIC) return false
-      return !earlier || !(staged.isResent || earlier.isResent) || earlier.origin === staged.origin
+      return chosen.origin === staged.origin || !(staged.isResent || chosen.isResent)
     })
   }
 

@@ -68,6 +68,8 @@ export interface Outcome {
   reason?: string | undefined
   /** How many of each origin's messages the coordinator publishes. Each origin publishes its later ones. */
   included: Frontier
+  /** The digests of the included messages, by whether they had been sent before. Only a session that roams needs them. */
+  packets?: { first: number[]; resent: number[] } | undefined
   /** The vital reactions that it has waited for. */
   counted: string[]
 }

@@ -365,3 +365,22 @@ describe('a backbone', () => {
     expect([outcomes(office, 't'), got(desk), got(bin)]).toEqual([['aborted'], [], ['one']])
   })
 })
+
+describe('a failing disk', () => {
+  const moves = [
+    ['yard', 'hall'],
+    ['yard', 'shed'],
+    ['cab', 'hall'],
+    ['hall', 'cab'],
+  ]
+  test.each(moves)('at the %s does not double what is sent again at the %s', (failing, next) => {
+    const { site, office, desk } = opened()
+    office.drop().connect(failing)
+    site.run(1000).hangDisk(failing, true).waits = false
+    commit(put(office, 't', 'two'), 't')
+    site.run(200)
+    office.drop().connect(next)
+    site.run(1500).hangDisk(failing, false).run(8000)
+    expect([outcomes(office, 't'), got(desk).sort()]).toEqual([['committed'], ['one', 'two']])
+  })
+})

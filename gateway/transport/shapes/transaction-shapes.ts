@@ -12,6 +12,7 @@ const ref = z.string().regex(/^[0-9a-f]{24}$/)
 const words = z.string().max(2048)
 const flag = z.literal(true).optional()
 const clientIds = z.array(words).max(MAX_AWAITED).optional()
+const digests = z.array(seq).max(2 * MAX_MESSAGES)
 const counted = z.array(ref).max(MAX_VOTERS)
 const state = z.enum(['committed', 'aborted'])
 
@@ -49,7 +50,7 @@ export const transaction = work(
       afterMs: z.number(),
       count: seq.optional(),
       needsBegin: flag,
-      digests: z.array(seq).max(2 * MAX_MESSAGES),
+      digests,
     }).optional(),
     abort: object({ cause: z.enum(ABORT_CAUSES), reason: words.optional() }).optional(),
     isTold: flag,
@@ -57,7 +58,13 @@ export const transaction = work(
     orphanedAt: origin.optional(),
     doubt: words.optional(),
     isPrepared: flag,
-    outcome: object({ state, reason: words.optional(), included: frontier, counted }).optional(),
+    outcome: object({
+      state,
+      reason: words.optional(),
+      included: frontier,
+      packets: object({ first: digests, resent: digests }).optional(),
+      counted,
+    }).optional(),
     isFinished: flag,
   }),
 )
