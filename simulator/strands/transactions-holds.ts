@@ -23,7 +23,11 @@ export function checkHolds(
     }
 
     const told = atomic.flatMap(outcomesTold).filter(({ state }) => state === 'committed')
-    const doneMs = Math.min(...explicit.map(({ endMs }) => endMs), ...told.map(({ atMs }) => atMs))
+    // One that is sent again after a reconnection is ignored.
+    const heeded = explicit.filter(
+      (each, index) => explicit.slice(0, index).findLast(({ client }) => client === each.client)?.confirmed !== false,
+    )
+    const doneMs = Math.min(...heeded.map(({ endMs }) => endMs), ...told.map(({ atMs }) => atMs))
     const again = copies.find(({ atMs }) => atMs > doneMs + SPREAD_MS)
     if (!again) continue
     const fromMs = job.startMs - HANDOVER_MS

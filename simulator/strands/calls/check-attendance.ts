@@ -19,6 +19,7 @@ interface Shown {
   id: string
   state: 'raised' | 'accepted' | 'cleared'
   by?: string
+  presses: number
 }
 
 type Said = Message & { id?: string; done?: boolean; place?: string }
@@ -73,13 +74,23 @@ function checkPresses(subject: Case): void {
   for (const { startMs, confirmed } of presses) {
     const dueMs = startMs + PROMPT_MS
     if (!confirmed || !mesh.wasCalm(startMs, dueMs)) continue
-    const rang = shown.some(({ state, atMs }) => state === 'raised' && atMs > startMs && atMs <= dueMs)
+    const soon = shown.filter(({ atMs }) => atMs > startMs && atMs <= dueMs)
+    const rang = soon.some((each) => each.state === 'raised' || isAcceptedWithPress(subject, each, startMs))
     if (!rang && CARERS.some((client) => wasAttentive(subject, client, startMs, dueMs)))
       observed.report('G10 unheard', dueMs, `the press at ${startMs.toFixed(1)} rang nobody`)
   }
   const [first, second] = [...new Set(shown.map(({ id }) => id))].map((id) => shown.find((each) => each.id === id))
   if (first && second && mesh.wasCalm(0, second.atMs) && !mayHaveEnded(subject, first.id, second.atMs))
     observed.report('G10 doubled', second.atMs, `${second.id} was raised while ${first.id} was open`)
+}
+
+/** An acceptance that is sent after a press can overtake its ring. The carers must still be shown the press. */
+function isAcceptedWithPress({ shown, answers }: Case, { id, state, by, presses }: Shown, pressedMs: number): boolean {
+  const acceptance = answers.find((each) => each.id === id && each.client === by && !each.done)
+  const before = shown.filter((each) => each.id === id && each.atMs <= pressedMs)
+  return (
+    state === 'accepted' && (acceptance?.startMs ?? 0) > pressedMs && before.every((each) => each.presses < presses)
+  )
 }
 
 /** The first acceptance gives quiet for `attend` and no longer, and an arrival ends the alert. */
