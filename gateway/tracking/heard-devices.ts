@@ -84,7 +84,7 @@ export class HeardDevices {
 
   stop(): void {
     for (const device of this.#devices.values()) device.stop()
-    this.calibrator.calibrations.stop()
+    this.calibrator.calibrations.writeAll()
   }
 
   #track(name: string): TrackedDevice {

@@ -4,9 +4,13 @@ import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
 import { readRecording } from '../../gateway/cli/locate/recording.ts'
+import { ReplayClock } from '../../gateway/cli/locate/replay-clock.ts'
 import { readSurvey } from '../../gateway/cli/survey/survey-csv.ts'
 import { loadSite } from '../../gateway/config/load-site.ts'
 import { PlaceTree } from '../../gateway/places/place-tree.ts'
+import { Registry } from '../../gateway/site/registry/registry.ts'
+import { Calibrator } from '../../gateway/tracking/calibration/calibrator.ts'
+import { findRadioDoubts } from '../../gateway/tracking/calibration/radio-doubts.ts'
 import { corpusPath, parseJsonLines } from '../support/corpus.ts'
 import { program, temporaryFolder } from '../support/gateway-process.ts'
 import { replayPresses } from '../tracking/replayed-presses.ts'
@@ -119,6 +123,26 @@ test.each([
   const presses = housePresses(settings.surveyed, settings)
   const right = presses.filter(({ place, room }) => place === room)
   expect(right.length / presses.length).toBeGreaterThan(settings.accuracy)
+})
+
+test.each(['house', 'lab'])('no radio of the real %s is doubted, however long it is walked', (folder) => {
+  const { site } = loadSite(corpusPath(folder, 'site.yaml'))
+  const clock = new ReplayClock(0)
+  const registry = new Registry({ gateway: 'test', clock, stored: [], save() {} })
+  registry.applySiteFile(site)
+  const calibrator = new Calibrator(registry, clock)
+  const files = readdirSync(corpusPath(folder)).filter((file) => /^walk-[^.]*\.csv$/.test(file))
+  const recordings = files.map((file) => readRecording(corpusPath(folder, file), site))
+  for (const sightings of Array(5).fill(recordings).flat()) {
+    const shiftMs = clock.monotonicMs() + 1000 - sightings[0].wallMs
+    for (const { device, receiver, rssi, wallMs } of sightings) {
+      clock.advanceTo(wallMs + shiftMs)
+      calibrator.hear(device, receiver, rssi, wallMs + shiftMs)
+    }
+    expect(findRadioDoubts(registry, calibrator.calibrations)).toEqual([])
+  }
+  const dwells = Object.keys(site.receivers).map((name) => calibrator.calibrations.of(name).dwells)
+  expect(Math.max(...dwells)).toBeGreaterThan(20)
 })
 
 test('no line depends on later sightings', async () => {

@@ -66,7 +66,7 @@ function adviceOn(doubt: RadioDoubt, registry: Registry): LocatingAdvice {
       return {
         ...warning,
         level: 'note',
-        message: `${radio} has never been the nearest to a badge for long.`,
+        message: `${radio} has not yet been the nearest to a badge for long.`,
         fix: 'If people with badges do stay there, check that the radio is in that room, with its antenna on and clear of metal.',
       }
   }

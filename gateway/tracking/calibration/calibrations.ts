@@ -13,7 +13,7 @@ const MAX_LEVELS = 8
 const SPREAD_DB = { modelled: 6, surveyed: 2.5 }
 
 const REVIEW_MS = 30_000
-/** All that has been learned is written this often. In between, only news is. */
+/** All that has been learned is written within this. Only news is written sooner. */
 const WRITE_ALL_MS = 3_600_000
 const NEWS_DB = 3
 /** Less than this is not worth a write. */
@@ -33,13 +33,12 @@ export class Calibrations {
   readonly #unwritten = new Map<string, Calibration>()
   /** Asked for at each sighting. */
   readonly #gains = new Map<string, Gain>()
-  #wroteAllAtMs: number
   #cancelReview: Cancel | undefined
+  #cancelWriteAll: Cancel | undefined
 
   constructor(registry: Registry, clock: Clock) {
     this.#registry = registry
     this.#clock = clock
-    this.#wroteAllAtMs = clock.monotonicMs()
     registry.onChange(({ kind, name }) => {
       if (kind === 'calibrations') this.#gains.delete(name)
       else if (kind === 'receivers' || kind === 'survey' || kind === 'places') this.#gains.clear()
@@ -68,19 +67,22 @@ export class Calibrations {
     const before = this.#ifValid(receiver, this.#unwritten.get(receiver))
     this.#unwritten.set(receiver, { basis, ...blend(before, { ...NOTHING, ...learned }) })
     this.#gains.delete(receiver)
-    this.#cancelReview ??= this.#clock.after(REVIEW_MS, () => this.#review())
+    this.#cancelReview ??= this.#clock.after(REVIEW_MS, () => this.#writeNews())
+    this.#cancelWriteAll ??= this.#clock.after(WRITE_ALL_MS, () => this.writeAll())
   }
 
-  stop(): void {
+  /** Leaves no timer running. */
+  writeAll(): void {
     this.#cancelReview?.()
+    this.#cancelWriteAll?.()
+    this.#cancelReview = undefined
+    this.#cancelWriteAll = undefined
     this.#write([...this.#unwritten.keys()])
   }
 
-  #review(): void {
+  #writeNews(): void {
     this.#cancelReview = undefined
-    const isAllDue = this.#clock.monotonicMs() - this.#wroteAllAtMs >= WRITE_ALL_MS
-    if (isAllDue) this.#wroteAllAtMs = this.#clock.monotonicMs()
-    this.#write([...this.#unwritten.keys()].filter((name) => isAllDue || isNews(this.#written(name), this.of(name))))
+    this.#write([...this.#unwritten.keys()].filter((name) => isNews(this.#written(name), this.of(name))))
   }
 
   #write(receivers: readonly string[]): void {

@@ -14,7 +14,7 @@ const ODD_GAIN_DB = { fitted: 10, byDwells: 8 }
 const ALIKE_DB = 4
 /** A radio's neighbours are the nearest so many on the plan, and one must be among the loudest so many round it. */
 const NEIGHBOURS = { onPlan: 3, heard: 3 }
-/** Those that hear about as well as the best count too: the rooms above and below may be the loudest. */
+/** A radio within this of another hears about as well. */
 const AS_WELL_DB = 10
 
 export type RadioDoubt =
@@ -73,22 +73,35 @@ class RadioDoubts {
     return radio.levels.flatMap(([name]) => (name === radio.name ? [] : (this.radios.get(name) ?? [])))
   }
 
+  /** The few that hear its dwells best. The rooms above and below may be among them, and then more are taken. */
+  #nearestByEar(radio: Radio): Radio[] {
+    const heard = this.#heardWith(radio)
+    const onFloor = heard.filter(({ floor }) => floor === radio.floor).slice(0, NEIGHBOURS.heard)
+    const isAsLoud = ({ name }: Radio): boolean =>
+      dbmAt(radio, heard[0]?.name ?? name) - dbmAt(radio, name) < AS_WELL_DB
+    return heard.filter((other, rank) => rank < NEIGHBOURS.heard || (onFloor.includes(other) && isAsLoud(other)))
+  }
+
   #isMisplaced(radio: Radio): boolean {
-    const heard = this.#heardWith(radio).filter(
-      ({ name }, rank, [best]) =>
-        rank < NEIGHBOURS.heard || dbmAt(radio, best?.name ?? name) - dbmAt(radio, name) < AS_WELL_DB,
-    )
+    const heard = this.#nearestByEar(radio)
     if (radio.dwells < MIN_DWELLS || heard.length < 2) return false
-    // One that has never had a badge by it may be dead, and so is not expected to be heard.
+    const missing = this.#nearerOnPlan(radio, heard)
+    // A corridor's radio may hear the others along it better than the rooms behind its walls, but those rooms hear it.
+    return missing.length >= NEIGHBOURS.onPlan && !missing.some((other) => this.#nearestByEar(other).includes(radio))
+  }
+
+  /** The radios that the site puts nearer to it than any of `heard`. One that has had no dwell may be dead. */
+  #nearerOnPlan(radio: Radio, heard: readonly Radio[]): Radio[] {
     const others = this.#all.filter((other) => other !== radio && other.floor === radio.floor && other.dwells > 0)
     const heardOnFloor = heard.filter(({ floor }) => floor === radio.floor)
     if (![radio, ...others, ...heardOnFloor].every(({ x, y }) => x !== undefined && y !== undefined)) {
       const isNear = this.#nearByDoors(radio)
-      return !heardOnFloor.some(isNear) && others.filter(isNear).length >= NEIGHBOURS.onPlan
+      return heardOnFloor.some(isNear) ? [] : others.filter(isNear)
     }
     const squareTo = ({ x = 0, y = 0 }: Radio): number => (x - (radio.x ?? 0)) ** 2 + (y - (radio.y ?? 0)) ** 2
     const nearestHeard = Math.min(...heardOnFloor.map(squareTo))
-    return others.filter((other) => squareTo(other) < nearestHeard).length >= NEIGHBOURS.onPlan
+    const nearer = others.filter((other) => squareTo(other) < nearestHeard)
+    return nearer.sort((a, b) => squareTo(a) - squareTo(b)).slice(0, NEIGHBOURS.onPlan)
   }
 
   /** Within two doors, as rooms on one corridor are. Where no doors are listed, the whole floor is near. */

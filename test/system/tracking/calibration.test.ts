@@ -68,19 +68,20 @@ describe('gains', () => {
     registry.remove('receivers', FAR_CORNER)
     tours(4)
     expect(Math.max(Math.abs(gainDb(INNER)), Math.abs(gainDb(CORNER)))).toBeLessThan(2)
-    calibrator.calibrations.stop()
+    calibrator.calibrations.writeAll()
     expect(registry.get('calibrations', FAR_CORNER)).toBeUndefined()
   })
 
-  test('once learned are written about hourly, and set no timer when nobody walks', () => {
-    const { radios, tours, writes, clock } = learningSite({ seed: 34 })
+  test('once learned are written about hourly, and leave nothing unwritten and no timer when nobody walks', () => {
+    const { radios, tours, writes, clock, registry, calibrator } = learningSite({ seed: 34 })
     tours(30)
     const startMs = clock.monotonicMs()
     writes.length = 0
     tours(20)
     const hours = (clock.monotonicMs() - startMs) / 3_600_000
     expect(writes.length).toBeLessThan(radios.length * (hours + 2))
-    clock.advanceTo(clock.monotonicMs() + 60_000)
+    clock.advanceTo(clock.monotonicMs() + 3_600_000)
+    expect(registry.get('calibrations', INNER)).toMatchObject(calibrator.calibrations.of(INNER))
     expect(clock.timers).toEqual([])
   })
 
@@ -162,4 +163,20 @@ test('a room with no radio is noted, unless its outline or a survey finds it', (
   }
   expect(notes(false, false)).toEqual([expect.stringContaining('note: There is no radio in "r1-1"')])
   expect([...notes(true, false), ...notes(false, true)]).toEqual([])
+})
+
+test('the radios of a corridor with thick walls are not taken for misplaced', () => {
+  const { registry, calibrator, doubts } = learningSite({ columns: 7 })
+  const names = [...registry.all('receivers').keys()]
+  const corridor = ['f0.r0-1', 'f0.r2-1', 'f0.r4-1', 'f0.r6-1']
+  for (const name of names) if (name.endsWith('-1') && !corridor.includes(name)) registry.remove('receivers', name)
+  const radios = [...registry.all('receivers')]
+  for (const [name, here] of radios) {
+    const levels = radios.map(([other, there]) => {
+      const walls = other === name ? 0 : [name, other].filter((each) => !corridor.includes(each)).length
+      return [other, -55 - 12 * Math.log10(Math.hypot(here.x - there.x, here.y - there.y, 1)) - 20 * walls]
+    })
+    calibrator.calibrations.add(name, { dwells: 20, levels })
+  }
+  expect(doubts()).toEqual([])
 })
