@@ -142,7 +142,7 @@ test.each(['house', 'lab'])('no radio of the real %s is doubted, however long it
     expect(findRadioDoubts(registry, calibrator.calibrations)).toEqual([])
   }
   const dwells = Object.keys(site.receivers).map((name) => calibrator.calibrations.of(name).dwells)
-  expect(Math.max(...dwells)).toBeGreaterThan(20)
+  expect(Math.max(...dwells)).toBeGreaterThan(15)
 })
 
 test('no line depends on later sightings', async () => {

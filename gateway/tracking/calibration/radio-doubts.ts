@@ -11,7 +11,7 @@ const MIN_GAIN_WEIGHT = 2 * KNOWN_GAIN_WEIGHT
 /** Sound radios of mixed makes differ from their neighbours by less. Dwells show only part of a gain. */
 const ODD_GAIN_DB = { fitted: 10, byDwells: 8 }
 /** Two rooms are alike if their radios' leads over each other, each in its own room, average less. */
-const ALIKE_DB = 4
+const ALIKE_DB = 5
 /** A radio's neighbours are the nearest so many on the plan, and one must be among the loudest so many round it. */
 const NEIGHBOURS = { onPlan: 3, heard: 3 }
 /** A radio within this of another hears about as well. */
