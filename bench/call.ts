@@ -18,7 +18,7 @@ const names = ['hall', 'lounge', 'stairs']
 
 interface Setting {
   title: string
-  /** The device advertises each second. Otherwise it is heard only when it is pressed. */
+  /** The device advertises each second. Otherwise it is heard only when pressed, and other badges are about. */
   isBadge?: true
   /** In its own room. The next rooms hear it 20 dB less, and the others not at all. */
   dbm: number
@@ -47,7 +47,7 @@ const addressOf = (device: number): string => `c4:7c:8d:6a:01:${byte(device)}`
 const site = {
   places: Object.fromEntries(range(ROOMS).map((room) => [roomName(room), {}])),
   receivers: Object.fromEntries(range(ROOMS).map((room) => [`radio-${room}`, { place: roomName(room) }])),
-  devices: Object.fromEntries(range(PRESSES).map((device) => [`pendant-${device}`, { address: addressOf(device) }])),
+  devices: Object.fromEntries(range(2 * PRESSES).map((device) => [`pendant-${device}`, { address: addressOf(device) }])),
   rules: { call: { when: { topic: 'waypost/button/+' }, per: 'device', alert: [{ to: 'handset' }] } },
 }
 
@@ -88,7 +88,8 @@ async function measure({ isBadge, dbm, repeatMs, lateMs = 0, killsOne }: Setting
       }
     }
     let turn = 0
-    if (isBadge) advertising = setInterval(() => advertise(turn++ % PRESSES), 1000 / PRESSES)
+    const firstBadge = isBadge ? 0 : PRESSES
+    advertising = setInterval(() => advertise(firstBadge + (turn++ % PRESSES)), 1000 / PRESSES)
     await sleep(killsOne ? 3 * SETTLE_MS : SETTLE_MS)
 
     const times: number[] = []
