@@ -6,6 +6,7 @@ import type { Delivery } from '../delivery/delivery.ts'
 import { blockOf, idsOf } from '../delivery/packet-ids.ts'
 import type { Session } from '../session.ts'
 import { type Subscription, type SubscriptionRecord, subscriptionRecord } from '../subscription.ts'
+import { withoutCovered } from './carried-deliveries.ts'
 import { type Coverage, coverageOf, judgeInFlight } from './coverage.ts'
 import { acknowledgedIn, strandedIn } from './delivery-merge.ts'
 import type {
@@ -145,7 +146,8 @@ export function mergeInto(
 ): void {
   if (!hasAbsorbed(session.vectors.absorbed, version) && !session.isNamesakeOf(version.incarnation)) {
     const covered = coveredBy(session)
-    const stranded = strandedIn(withoutCovered(version, covered), entries, session)
+    const uncovered = withoutCovered(version, covered)
+    const stranded = strandedIn(uncovered, entries, session)
     session.outbox.forgo(acknowledgedIn(version, version.exchange.deliveries))
     // Across a backbone the session has gone on from the same subscriptions, though it names a later beginning.
     const subscriptions =
@@ -156,7 +158,7 @@ export function mergeInto(
       expired,
       version.exchange.departures,
     )
-    session.transferBacklog.absorb(version.arrears, covered)
+    session.transferBacklog.absorb(uncovered.arrears, covered)
     session.outbox.releaseForeign(heldIds(version.exchange.deliveries))
     session.outbox.restore(stranded())
     session.retainedReplays.merge(version.exchange.debts)
@@ -243,14 +245,6 @@ function lessOwed(session: Session, records: SubscriptionRecord[], { arrears }: 
   return records.map((record) =>
     session.subscriptions.get(record.text) ? { ...record, began: joined(record.began, through) } : record,
   )
-}
-
-/** What a version has in flight from another site is not in its spans, and the session may have had it by itself. */
-function withoutCovered(version: SessionVersion, covered: readonly Coverage[]): SessionVersion {
-  if (!version.arrears) return version
-  const judge = judgeInFlight(version.subscriptions, covered)
-  const deliveries = version.exchange.deliveries.filter((each) => each.logged || judge(each).verdict !== 'covered')
-  return { ...version, exchange: { ...version.exchange, deliveries } }
 }
 
 function coveredBy({ subscriptions, transferBacklog }: Session): Coverage[] {

@@ -3,6 +3,7 @@ import { isBackbone } from '../../log/origin.ts'
 import type { Delivery } from '../delivery/delivery.ts'
 import type { Session } from '../session.ts'
 import { subscriptionRecord } from '../subscription.ts'
+import { capped, spansFinding } from './carried-deliveries.ts'
 import { type Coverage, coverageOf, joinedCoverage, judgeInFlight, ownCoverageOf } from './coverage.ts'
 import { absorb, hasAbsorbed, mergeSubscriptions } from './handover.ts'
 import { isBuffered, type Packed, qos2IdsOf, type SessionTransfer } from './session-transfer.ts'
@@ -115,16 +116,10 @@ function sortOut(transfer: SessionTransfer, carried: Delivery[], own: Coverage[]
     const { origin: source, seq } = delivery
     before[source] = Math.min(before[source] ?? seq, seq - 1)
     if (verdict === 'covered') continue
-    const begins = { [source]: seq - 1, [origin]: Number.MAX_SAFE_INTEGER }
-    for (const text of texts) sorted.spans.push({ text, begins, ends: { [source]: seq }, until: cut })
+    sorted.spans.push(...spansFinding(delivery, texts, origin, cut))
     // It has been in flight since an earlier site, so nothing says where it lies.
     if (!transfer.site?.origins.includes(source))
       sorted.after = Math.min(sorted.after, ...beginnings.map(({ since }) => seqAt(since, origin)))
   }
   return { ...sorted, before }
-}
-
-/** `seqs`, but nowhere past `limits`. */
-function capped(seqs: Frontier, limits: Frontier = {}): Frontier {
-  return Object.fromEntries(Object.entries(seqs).map(([at, seq]) => [at, Math.min(seq, limits[at] ?? seq)]))
 }
