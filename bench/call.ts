@@ -47,7 +47,9 @@ const addressOf = (device: number): string => `c4:7c:8d:6a:01:${byte(device)}`
 const site = {
   places: Object.fromEntries(range(ROOMS).map((room) => [roomName(room), {}])),
   receivers: Object.fromEntries(range(ROOMS).map((room) => [`radio-${room}`, { place: roomName(room) }])),
-  devices: Object.fromEntries(range(2 * PRESSES).map((device) => [`pendant-${device}`, { address: addressOf(device) }])),
+  devices: Object.fromEntries(
+    range(2 * PRESSES).map((device) => [`pendant-${device}`, { address: addressOf(device) }]),
+  ),
   rules: { call: { when: { topic: 'waypost/button/+' }, per: 'device', alert: [{ to: 'handset' }] } },
 }
 
