@@ -61,3 +61,19 @@ test.each([
     expect([handset.connected, handset.sessionPresent]).toEqual([true, true])
   },
 )
+
+test('a clean start is not refused for a CONNECT that lost long ago at a gateway that is out of reach', () => {
+  const home = site({ mesh: ['hall', 'lounge'], uplinks: { van: 'lounge', wagon: 'van' }, linkDelayMs: 20 })
+  const handset = home.client('handset').connect('wagon').subscribe('alarm/#')
+  home.run(2000).stall('hall', 'lounge').waits = false
+  handset.connect('hall')
+  home.run(3).waits = true
+  handset.drop().connect('wagon')
+  // The lounge has heard of the winner by now, so only the wagon is told of the loser.
+  home.run(200).heal().run(4000).crash('lounge').run(5000)
+
+  handset.drop().connect('van', { cleanStart: true })
+  home.run(2000)
+
+  expect(handset.connected).toBe(true)
+})

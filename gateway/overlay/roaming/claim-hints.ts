@@ -1,6 +1,7 @@
+import type { Clock } from '../../base/clock.ts'
 import type { Identity } from '../../sessions/identity.ts'
 import { clientKey } from './directory.ts'
-import type { Ownership } from './ownership.ts'
+import { type Ownership, olderBy } from './ownership.ts'
 
 const MAX_HINTS = 10_000
 
@@ -14,16 +15,22 @@ export interface Hint {
 
 /** Hints by client, in memory only. Past the limit the oldest goes. */
 export class ClaimHints {
-  private readonly byKey = new Map<string, Hint>()
+  private readonly byKey = new Map<string, Hint & { addedMs: number }>()
 
+  constructor(private readonly clock: Pick<Clock, 'monotonicMs'>) {}
+
+  /** The rival's age is that of now. */
   of(client: Identity): Hint {
-    return this.byKey.get(clientKey(client)) ?? { leads: [] }
+    const { rival, leads = [], addedMs = 0 } = this.byKey.get(clientKey(client)) ?? {}
+    if (!rival) return { leads }
+    return { rival: rival.agedMs === undefined ? rival : olderBy(rival, this.clock.monotonicMs() - addedMs), leads }
   }
 
   add(client: Identity, hint: Partial<Hint>): void {
     const held = this.of(client)
     this.delete(client)
-    this.byKey.set(clientKey(client), { ...held, ...hint, leads: [...new Set([...held.leads, ...(hint.leads ?? [])])] })
+    const leads = [...new Set([...held.leads, ...(hint.leads ?? [])])]
+    this.byKey.set(clientKey(client), { ...held, ...hint, leads, addedMs: this.clock.monotonicMs() })
     if (this.byKey.size > MAX_HINTS) this.byKey.delete(this.byKey.keys().next().value as string)
   }
 

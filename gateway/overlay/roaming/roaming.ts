@@ -27,6 +27,7 @@ const OFFER_WAIT_MS = 1000
 
 /**
  * `won` is false if the client has moved on. `silent` are the gateways that were asked for the session in vain.
+ * Those whose connection is known to be the earlier are left out.
  * `isSuperseded`: a later CONNECT of the client has waited here too.
  */
 type HandoverDone = (won: boolean, silent: readonly string[], isSuperseded?: boolean) => void
@@ -42,7 +43,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   private readonly adoption: Adoption
   private readonly idBlocks: PacketIdBlocks
   private readonly claims = new Map<string, { claim: Claim; waiters: HandoverDone[] }>()
-  private readonly hints = new ClaimHints()
+  private readonly hints: ClaimHints
   /** When each session was made by a clean start, if in this run. No replica from before may be merged into it. */
   private readonly startedClean = new WeakMap<Session, number>()
   private cancelReview: Cancel | undefined
@@ -57,6 +58,7 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     startup: StartupWait,
     lookups: OwnerLookups,
   ) {
+    this.hints = new ClaimHints(ports.clock)
     this.retiredSessions = new RetiredSessions(ports, network, directory, sessions, barrier, startup, lookups)
     this.adoption = new Adoption(ports, network, directory, sessions)
     this.idBlocks = new PacketIdBlocks(network.origin, network.routes)
@@ -102,9 +104,11 @@ export class Roaming implements SessionWatcher, LinkWatcher {
     const waiters = [done]
     const claim = new Claim(this.ports, client, known, this.network, this.directory, (won) => {
       this.claims.delete(key)
+      const silent = [...claim.asked].filter(
+        (holder) => !claim.answered.has(holder) && !this.cameEarlier(client, holder, claim.connectedAgoMs),
+      )
       if (won) this.adopt(client, claim)
       else this.hints.add(client, { leads: [...claim.asked] })
-      const silent = [...claim.asked].filter((holder) => !claim.answered.has(holder))
       for (const waiter of waiters) waiter(won, silent, waiter !== waiters.at(-1))
     })
     this.claims.set(key, { claim, waiters })
@@ -185,6 +189,13 @@ export class Roaming implements SessionWatcher, LinkWatcher {
   /** Every connection of the client that this gateway has heard of, those that lost included. */
   visitsHeardOf(client: Identity): Frontier {
     return joined(this.directory.visitsOf(client), this.hints.of(client).rival?.visits ?? {})
+  }
+
+  /** Whether the last that is known of the client at that gateway is a connection that lost, over `agoMs` ago. */
+  private cameEarlier(client: Identity, holder: string, agoMs: number): boolean {
+    const { rival } = this.hints.of(client)
+    if (rival?.owner !== holder || (rival.agedMs ?? 0) <= agoMs) return false
+    return seqAt(this.visitsHeardOf(client), holder) <= seqAt(rival.visits, holder)
   }
 
   /** The age of the client's connection here, if it has one that is open. */
