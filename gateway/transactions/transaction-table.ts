@@ -70,7 +70,7 @@ export class TransactionTable {
         onChange,
         onHold: (ref, before, after) => this.index(ref, before, after),
         // A crash could otherwise leave a commit without its messages, which would pass for repeats when sent again.
-        isAheadOfDisk: (ref, { commit }) => commit !== undefined && hasUnsavedMessages(ref),
+        whileUnsaved: (ref, value) => (value.commit && hasUnsavedMessages(ref) ? beforeCommit(value) : undefined),
         uplinks: {
           crosses: (ref, transaction, peer) => this.crosses(ref, transaction, peer),
           screen: (heard, held, peer) => this.screen(heard, held, peer),
@@ -218,6 +218,11 @@ export class TransactionTable {
     if (isBehind(terms.coordinator) && (orphanedAt === undefined || isBehind(orphanedAt))) return heard
     return held && { ...held, staged, consumed, commit, abort, isTold, isReleased }
   }
+}
+
+/** Enough for the client to go on with it elsewhere, and not begin a twin. */
+function beforeCommit({ terms, staged, consumed }: Transaction): Transaction {
+  return { terms, staged: Object.fromEntries(Object.keys(staged).map((origin) => [origin, 0])), consumed }
 }
 
 /** Whether the one began with a packet that the other has had. */

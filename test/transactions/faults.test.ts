@@ -383,4 +383,15 @@ describe('a failing disk', () => {
     site.run(1500).hangDisk(failing, false).run(8000)
     expect([outcomes(office, 't'), got(desk).sort()]).toEqual([['committed'], ['one', 'two']])
   })
+
+  test('does not double a transaction that came in one piece, and is sent again elsewhere', () => {
+    const site = simulated(SITE)
+    const [desk, office] = [watcher(site, 'shed'), party(site, 'office', 'hall')]
+    site.run(2000).hangDisk('hall', true).waits = false
+    commit(put(office, 't', 'one', 'two'), 't')
+    site.run(200)
+    office.drop().connect('yard')
+    site.run(1500).hangDisk('hall', false).run(8000)
+    expect([outcomes(office, 't'), got(desk)]).toEqual([['committed'], ['one', 'two']])
+  })
 })

@@ -31,8 +31,8 @@ interface WorkTableOptions<Value> {
   groupOf?(value: Value): string
   /** For indexes. It also runs for what is restored or forgotten, and must not change the table. */
   onHold?(key: string, before: Value | undefined, after: Value | undefined): void
-  /** Whether a record speaks of something that this disk has yet to hold. Nobody is sent it until the disk does. */
-  isAheadOfDisk?(key: string, value: Value): boolean
+  /** For a record that speaks of something that this disk has yet to hold: the part that may be sent until it does. */
+  whileUnsaved?(key: string, value: Value): Value | undefined
   /** For a table that crosses uplinks. It costs a link nothing while it is empty. */
   uplinks?: {
     crosses(key: string, value: Value, peer: Peer): boolean
@@ -119,9 +119,10 @@ export class WorkTable<Value> implements DurableTable {
 
   get(key: string): Row | undefined {
     const sent = this.toSend(key)
-    if (!sent || !this.options.isAheadOfDisk?.(key, sent.value)) return sent && { value: sent }
+    const part = sent && this.options.whileUnsaved?.(key, sent.value)
+    if (part === undefined) return sent && { value: sent }
     this.shareWhenDurable(key)
-    return undefined
+    return { value: { ...sent, value: part } }
   }
 
   merge(replica: Row, from: Peer): string | undefined {
