@@ -192,8 +192,10 @@ export class Requests {
     const { network, overlay } = this.parts
     const { visits = {}, wiped = {} } = overlay.directory.of(session) ?? {}
     const known = joined(session.vectors.absorbed, wiped)
+    // A session can overtake its transactions on an uplink, so a holder counts until it has been released.
+    const holders = session.feed.sources.map(({ holder }) => holder)
     const mayKnow = (origin: string): boolean =>
-      !network.reaches(origin) || seqAt(visits, origin) > seqAt(known, origin)
+      !network.reaches(origin) || holders.includes(origin) || seqAt(visits, origin) > seqAt(known, origin)
     const origin = Object.keys(session.feed.holds)[0] ?? this.reachability.beyondUplinks().find(mayKnow)
     return origin && gatewayOf(origin)
   }
