@@ -85,7 +85,7 @@ export class Coordinator {
     }
     // The coordinator's own mesh takes over. A parent does so only for a child that had none.
     const via = network.peerFor(terms.coordinator)
-    const isNearest = !via || via.kind === 'mesh' || (via.kind === 'child' && !network.relays(via))
+    const isNearest = !via || network.isInSite(terms.coordinator) || (via.kind === 'child' && !network.relays(via))
     if (isNearest && network.routes.get(terms.coordinator)?.gone)
       this.stores.table.update(ref, { orphanedAt: log.origin })
     return false

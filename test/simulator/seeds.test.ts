@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest'
 import { runSeed } from '../../simulator/run-seed.ts'
 
-// A sample. The system tests run hundreds. In the last, a commit is repeated just as an uplink returns.
-test.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 390])('seed %i keeps the guarantees', (seed) => {
+// A sample. The system tests run hundreds. In 390 a session overtakes its transaction on an uplink, and in 3368 a
+// transaction's coordinator is destroyed while a child's mesh has some of its messages.
+test.each([1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 390, 3368])('seed %i keeps the guarantees', (seed) => {
   const { violations, totals } = runSeed(seed)
   expect(violations).toEqual([])
   expect(totals.deliveries).toBeGreaterThan(0)
