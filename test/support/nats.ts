@@ -98,7 +98,8 @@ ${Buffer.from(user.getSeed())}
 export async function withNats(servers, use) {
   const connection = await connect({ servers: servers.map(({ url }) => url) })
   try {
-    return await use(await jetstreamManager(connection), connection)
+    // A cluster drops requests until its new leader has taken up its work, which is after it has been announced.
+    return await use(await eventually(() => jetstreamManager(connection), 60_000), connection)
   } finally {
     await connection.close()
   }
